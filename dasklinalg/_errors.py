@@ -1,0 +1,37 @@
+"""Info codes and the exceptions that users catch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from numpy.linalg import LinAlgError
+
+#: The info code of a matrix with NaN or Inf in the part that is read. Zero means fine, and a
+#: positive code is the 1-based place at which a factorization broke down.
+NON_FINITE = -1
+
+
+class BatchError(LinAlgError):
+    """One or more matrices of a stack failed under ``on_error="raise"``.
+
+    Attributes
+    ----------
+    indices : list of tuple of int
+        The batch indices of the first 100 failed matrices of the block that raised.
+    """
+
+    __module__ = "dasklinalg"
+
+    def __init__(self, message: str, indices: Iterable[tuple[int, ...]] = ()) -> None:
+        super().__init__(message)
+        self.indices = list(indices)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.args[0], self.indices), self.__dict__
+
+
+class BackendError(RuntimeError):
+    """The back end that was asked for cannot serve the call."""
+
+    __module__ = "dasklinalg"

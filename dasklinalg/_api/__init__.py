@@ -1,0 +1,1 @@
+"""The public functions, by topic, and the types of their results."""

@@ -1,0 +1,50 @@
+"""Which back end serves a block. Only the worker knows its hardware, so the worker chooses."""
+
+from __future__ import annotations
+
+import importlib
+import logging
+import threading
+from typing import Any
+
+from dasklinalg._errors import BackendError
+from dasklinalg._problem import Problem
+
+BACKENDS = ("simd", "lapack", "cuda")
+BACKEND_CHOICES = ("auto", "cpu", *BACKENDS)
+
+logger = logging.getLogger("dasklinalg")
+_logged_causes: set[str] = set()
+_logging_lock = threading.Lock()
+
+
+def load_backend(name: str) -> Any:
+    """The subpackage of that name, which fits `Backend`."""
+    return importlib.import_module(f"dasklinalg._backends.{name}")
+
+
+def choose(requested: str, function: str, problem: Problem, count: int, resident: bool) -> str:
+    """The name of the back end for a block of ``count`` matrices, on a device if ``resident``."""
+    if requested in BACKENDS:
+        refusal = load_backend(requested).refusal(problem)
+        if refusal is not None:
+            raise BackendError(f"{function} cannot run with backend={requested!r}: {refusal}")
+        return requested
+    if requested == "auto" and load_backend("cuda").preferred(problem, count, resident):
+        return "cuda"
+    return choose_cpu(problem)
+
+
+def choose_cpu(problem: Problem) -> str:
+    # Blind to the batch length, so that rechunking cannot change an answer.
+    return "simd" if load_backend("simd").preferred(problem) else "lapack"
+
+
+def log_fallback(error: BackendError) -> None:
+    """Say once per cause that the GPU gave a block up."""
+    cause = str(error)
+    with _logging_lock:
+        is_new = cause not in _logged_causes
+        _logged_causes.add(cause)
+    if is_new:
+        logger.warning("Using the CPU in place of the GPU: %s", cause)

@@ -1,0 +1,164 @@
+"""The function of every factorization task."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dasklinalg._backends import Array
+from dasklinalg._block.chooser import choose, choose_cpu, load_backend, log_fallback
+from dasklinalg._block.failures import can_raise, raise_failures
+from dasklinalg._block.metering import metered
+from dasklinalg._block.slabs import solve_block
+from dasklinalg._devices import array_module, on_device, to_host
+from dasklinalg._errors import BackendError
+from dasklinalg._operations import Field
+from dasklinalg._problem import Problem
+
+
+class OperandLayout(NamedTuple):
+    #: The core shape as the caller gave it: a vector lacks its unit axis.
+    core: tuple[int, ...]
+    #: For each batch axis of the call, whether the operand has it rather than broadcasts along it.
+    spans: tuple[bool, ...]
+
+
+class OutputLayout(NamedTuple):
+    """An output as the caller gets it."""
+
+    name: str
+    core: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+
+_INFO = OutputLayout("info", (), np.dtype(np.int32))
+
+
+@dataclass(frozen=True, eq=False)
+class BlockTask:
+    """Maps one block of each operand to a tuple of result blocks, or to the only one."""
+
+    #: The name of the public function, for messages.
+    function: str
+    problem: Problem
+    operands: tuple[OperandLayout, ...]
+    outputs: tuple[OutputLayout, ...]
+    backend: str
+    on_error: str
+    return_info: bool
+    sizes_known: bool
+
+    def __dask_tokenize__(self) -> str:
+        return repr(self)
+
+    @property
+    def results(self) -> tuple[OutputLayout, ...]:
+        return (*self.outputs, _INFO) if self.return_info else self.outputs
+
+    @property
+    def raises(self) -> bool:
+        return self.on_error == "raise" and not self.return_info and can_raise(self.problem)
+
+    def __call__(self, place: tuple[slice, ...] | None, *blocks: Any) -> Any:
+        """``place`` starts at the block's origin, as `raise_failures` takes it; None at zero."""
+        fields = self.problem.operands
+        arrays = {
+            field.name: self._normalized(field, layout, block)
+            for field, layout, block in zip(fields, self.operands, blocks, strict=True)
+        }
+        batch = self._common_batch(arrays)
+        *outputs, info = self._solve(arrays, batch)
+
+        info = info.reshape(batch)
+        if self.raises and info.size:
+            origin = tuple(axis.start for axis in place) if place else (0,) * len(batch)
+            raise_failures(self.function, self.problem, info, origin, self.sizes_known)
+        # Indexing by () makes a NumPy scalar of an array without axes, as NumPy's functions give.
+        results = tuple(
+            array.reshape(batch + layout.core)[()]
+            for layout, array in zip(self.results, (*outputs, info), strict=False)
+        )
+        return results if len(results) > 1 else results[0]
+
+    def _normalized(self, field: Field, layout: OperandLayout, block: Any) -> Array:
+        """A view of the block with every batch axis of the call, and the field's core shape."""
+        # Blockwise wraps a block in one list for each core axis.
+        while isinstance(block, list):
+            (block,) = block
+        if not (on_device(block) or np.ma.isMaskedArray(block)):
+            block = np.asarray(block)
+
+        # Back ends work on raw memory, so a dask array that misstates its blocks must stop here.
+        own_ndim = block.ndim - len(layout.core)
+        if not 0 <= own_ndim <= len(layout.spans) or block.shape[own_ndim:] != layout.core:
+            raise ValueError(
+                f"{self.function}: a block of {field.name} has shape {block.shape}, "
+                f"but its dask array promised a shape that ends in {layout.core}"
+            )
+        if not np.can_cast(block.dtype, self.problem.dtype_of(field), "same_kind"):
+            raise TypeError(
+                f"{self.function}: a block of {field.name} has dtype {block.dtype}, "
+                "which is not what its dask array promised"
+            )
+        if field.kind == "index":
+            block = self._checked_pivots(block)
+        padding = (1,) * (len(layout.spans) - own_ndim)
+        return block.reshape(padding + block.shape[:own_ndim] + self.problem.shape_of(field))
+
+    def _checked_pivots(self, pivots: Array) -> Array:
+        rows = self.problem.shape_of(self.problem.operands[0])[0]
+        if np.ma.is_masked(pivots) or (pivots.size and (pivots.min() < 0 or pivots.max() >= rows)):
+            raise ValueError(
+                f"{self.function}: pivots must be row numbers from 0 to {rows - 1}, "
+                "as lu_factor gives them"
+            )
+        return pivots
+
+    def _common_batch(self, arrays: Mapping[str, Array]) -> tuple[int, ...]:
+        """The block's batch shape. Only what broadcast when the graph was built does so now."""
+        pairs = list(zip(arrays.values(), self.operands, strict=True))
+        batch = []
+        for axis in range(len(self.operands[0].spans)):
+            lengths = {array.shape[axis] for array, layout in pairs if layout.spans[axis]}
+            broadcast = {array.shape[axis] for array, layout in pairs if not layout.spans[axis]}
+            if len(lengths) != 1 or broadcast - {1}:
+                shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+                raise ValueError(
+                    f"{self.function}: blocks disagree along batch axis {axis}: {shapes}. Operands "
+                    "of unknown size must be selected alike; or call compute_chunk_sizes() first."
+                )
+            batch.append(lengths.pop())
+        return tuple(batch)
+
+    def _solve(self, arrays: Mapping[str, Array], batch: tuple[int, ...]) -> Sequence[Array]:
+        """The outputs and info, with one batch axis, on the device if any operand is."""
+        xp = array_module(*arrays.values())
+        name = choose(self.backend, self.function, self.problem, math.prod(batch), xp is not np)
+        if name == "cuda":
+            try:
+                return self._solve_on(name, xp, arrays, batch)
+            except BackendError as error:
+                if self.backend != "auto":
+                    raise
+                log_fallback(error)
+            name = choose_cpu(self.problem)
+        on_host = {operand: to_host(array) for operand, array in arrays.items()}
+        return [xp.asarray(result) for result in self._solve_on(name, np, on_host, batch)]
+
+    def _solve_on(
+        self, backend: str, xp: Any, arrays: Mapping[str, Array], batch: tuple[int, ...]
+    ) -> Sequence[Array]:
+        count = math.prod(batch)
+        outputs = [
+            xp.empty((count, *self.problem.shape_of(field)), layout.dtype)
+            for field, layout in zip(self.problem.outputs, self.outputs, strict=True)
+        ]
+        info = xp.empty(count, _INFO.dtype)
+        if count:
+            with metered(backend, count):
+                solve_block(load_backend(backend), self.problem, arrays, batch, outputs, info)
+        return *outputs, info

@@ -1,0 +1,8 @@
+"""From a call to lazy arrays: input forms, checks, chunk planning and the dask layers."""
+
+from dasklinalg._graph.call import Policy, apply
+from dasklinalg._graph.dtypes import epsilon
+from dasklinalg._graph.inputs import as_array
+from dasklinalg._graph.shapes import matrix_shape
+
+__all__ = ["Policy", "apply", "as_array", "epsilon", "matrix_shape"]

@@ -1,0 +1,161 @@
+"""Chunk planning: one grid of blocks over the batch, with whole matrices in each."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import dask
+import dask.array as da
+from dask.system import CPU_COUNT
+from dask.utils import parse_bytes
+
+from dasklinalg._graph.inputs import Chunks, storage_chunks
+from dasklinalg._graph.shapes import Operand
+from dasklinalg._problem import Problem
+
+#: The inputs plus outputs of a block whose size is ours to choose: large enough to hide the cost
+#: of a task, and small enough to spread over a cluster.
+_CHOSEN_BLOCK_BYTES = 2**25
+#: Bytes times the order of the matrices: about the work that pays for one more task.
+_LEAST_BLOCK_WORK = 2**20
+
+#: Bytes per matrix, and the batch axes along which they repeat.
+_Load = tuple[int, tuple[bool, ...]]
+
+
+def plan_batch_chunks(
+    function: str, problem: Problem, operands: Sequence[Operand], batch: tuple[Any, ...]
+) -> Chunks:
+    spans = [operand.spans(batch) for operand in operands]
+    loads = [(problem.bytes_of(o.field), s) for o, s in zip(operands, spans, strict=True)]
+    loads.append((problem.bytes_of(*problem.outputs), (True,) * len(batch)))
+
+    chunks, grains = [], {}
+    for axis, length in enumerate(batch):
+        # Each array that has the axis, with the number that the axis has there.
+        holders = [
+            (operand.array, axis - len(batch) + operand.batch_ndim)
+            for operand, own in zip(operands, spans, strict=True)
+            if own[axis]
+        ]
+        given = [array.chunks[own] for array, own in holders if isinstance(array, da.Array)]
+        if math.isnan(length):
+            chunks.append(_unknown_chunks(function, axis, holders))
+        elif given:
+            chunks.append(_common_chunks(given))
+        else:
+            chunks.append((length,))
+            grains[axis] = max(storage_chunks(array)[own] for array, own in holders)
+
+    if 0 in batch:
+        return tuple(chunks)
+    if grains:
+        _split(chunks, loads, _chosen_block_bytes(problem, loads, chunks), grains)
+    known = [axis for axis, length in enumerate(batch) if not math.isnan(length)]
+    limit = 2 * parse_bytes(dask.config.get("array.chunk-size"))
+    _split(chunks, loads, limit, dict.fromkeys(known, 1))
+    return tuple(chunks)
+
+
+def operand_chunks(operand: Operand, batch: tuple[Any, ...], batch_chunks: Chunks) -> Chunks:
+    """The chunks with which an operand lines up with the planned grid."""
+    missing = len(batch) - operand.batch_ndim
+    chunks = []
+    for axis, spans in enumerate(operand.spans(batch)[missing:]):
+        planned = batch_chunks[missing + axis]
+        if spans and not math.isnan(planned[0]):
+            chunks.append(planned)
+        elif math.isnan(operand.batch[axis]) or (spans and len(planned) > 1):
+            chunks.append(operand.array.chunks[axis])
+        else:
+            chunks.append((operand.batch[axis],))
+    return (*chunks, *((length,) for length in operand.core))
+
+
+def _common_chunks(given: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+    """The coarsest chunks that respect every operand's borders."""
+    if all(chunks == given[0] for chunks in given[1:]):
+        return given[0]
+    borders = sorted({0}.union(*map(itertools.accumulate, given)))
+    return tuple(stop - start for start, stop in itertools.pairwise(borders)) or (0,)
+
+
+def _unknown_chunks(
+    function: str, axis: int, holders: Iterable[tuple[Any, int]]
+) -> tuple[float, ...]:
+    """Blocks of unknown length can only be paired as they are."""
+    counts, unknown_counts = set(), set()
+    for array, own in holders:
+        count = array.numblocks[own] if isinstance(array, da.Array) else 1
+        counts.add(count)
+        if math.isnan(array.shape[own]):
+            unknown_counts.add(count)
+    if unknown_counts != {1} and len(counts) > 1:
+        raise ValueError(
+            f"{function}: the length of batch axis {axis} is unknown, and the operands have "
+            f"different numbers of blocks along it: {sorted(counts)}. "
+            "Call compute_chunk_sizes() first."
+        )
+    return (math.nan,) * unknown_counts.pop()
+
+
+def _longest(chunks: Iterable[tuple[Any, ...]]) -> list[int]:
+    return [1 if math.isnan(lengths[0]) else max(lengths) for lengths in chunks]
+
+
+def _block_bytes(loads: Iterable[_Load], lengths: Sequence[int]) -> int:
+    return sum(size * math.prod(itertools.compress(lengths, spans)) for size, spans in loads)
+
+
+def _chosen_block_bytes(
+    problem: Problem, loads: Sequence[_Load], chunks: Sequence[tuple[Any, ...]]
+) -> int:
+    """The block size that gives every core the same number of blocks, if the work is worth it."""
+    shared = sum(size for size, spans in loads if not any(spans))
+    total = _block_bytes(loads, _longest(chunks)) - shared
+    order = min(problem.shape_of(problem.operands[0]))
+    cores = dask.config.get("num_workers", None) or CPU_COUNT
+    # A large shared matrix is factorized again in each block, so blocks must outweigh it.
+    rounds = math.ceil(total / (cores * max(_CHOSEN_BLOCK_BYTES, shared)))
+    count = max(1, min(cores * rounds, total * order // _LEAST_BLOCK_WORK))
+    one_matrix = _block_bytes(loads, [1] * len(chunks))
+    # The allowance of nearly one matrix keeps a remainder from making one block more.
+    return max(one_matrix, total // count + one_matrix - 1)
+
+
+def _split(
+    chunks: list[tuple[Any, ...]], loads: Sequence[_Load], limit: int, grains: dict[int, int]
+) -> None:
+    """Shorten chunks to multiples of their axes' grains, until no block passes the limit.
+
+    Leading axes go first, because that leaves the pieces of a contiguous block contiguous.
+    """
+    shared = sum(size for size, spans in loads if not any(spans))
+    if shared >= limit:
+        # No split can meet the limit, and each one repeats the work on the shared operands.
+        limit += shared
+    lengths = _longest(chunks)
+    for axis, grain in grains.items():
+        total = _block_bytes(loads, lengths)
+        if total <= limit:
+            return
+        fixed = _block_bytes((load for load in loads if not load[1][axis]), lengths)
+        fitting = (limit - fixed) * lengths[axis] // max(1, total - fixed)
+        most = max(1, fitting // grain)
+        chunks[axis] = tuple(part for n in chunks[axis] for part in _even_parts(n, most, grain))
+        lengths[axis] = max(chunks[axis])
+
+
+def _even_parts(length: int, most: int, grain: int) -> list[int]:
+    """The fewest parts of at most ``most`` grains each, as equal as whole grains allow."""
+    units = -(-length // grain)
+    if units <= most:
+        return [length]
+    count = -(-units // most)
+    size, longer = divmod(units, count)
+    parts = [(size + 1) * grain] * longer + [size * grain] * (count - longer)
+    parts[-1] -= units * grain - length
+    return parts

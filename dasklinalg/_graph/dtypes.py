@@ -1,0 +1,36 @@
+"""Which dtypes are accepted, and which one a call computes in."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._operations import Field
+
+_FLOATING = "efdFD"
+_ACCEPTED = {
+    "working": ("biufc", "float16, float32, float64, complex64, complex128, integer or bool"),
+    "real": ("biuf", "float16, float32, float64, integer or bool"),
+    "index": ("iu", "integer"),
+}
+
+
+def check_dtype(function: str, field: Field, dtype: np.dtype[Any]) -> None:
+    kinds, description = _ACCEPTED[field.kind]
+    if dtype.kind not in kinds or (dtype.kind in "fc" and dtype.char not in _FLOATING):
+        raise TypeError(f"{function}: {field.name} has dtype {dtype}, but must be {description}")
+
+
+def common_dtype(*arrays: Any) -> np.dtype[Any]:
+    """The floating dtype, float16 included, in which the results come back."""
+    return np.result_type(*(a.dtype.char if a.dtype.char in _FLOATING else "d" for a in arrays))
+
+
+def working_dtype(*arrays: Any) -> np.dtype[Any]:
+    return np.promote_types(common_dtype(*arrays), np.float32)
+
+
+def epsilon(*arrays: Any) -> float:
+    """The machine epsilon of a call on these operands."""
+    return float(np.finfo(working_dtype(*arrays)).eps)

@@ -1,0 +1,35 @@
+"""The ``lapack`` back end: SciPy's LAPACK in a compiled loop, for every size and dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import scipy
+
+from dasklinalg._backends import Solver
+from dasklinalg._backends.lapack.library import Lapack
+from dasklinalg._backends.lapack.threads import BLAS_THREADS, blas_libraries
+from dasklinalg._backends.recipes import recipe_solver
+from dasklinalg._problem import Problem
+
+SLAB_BYTES: int | None = 1 << 21
+
+#: Up to this size results must not depend on the chunks, so neither may the number of threads.
+_REPRODUCIBLE_SIZE = 64
+
+
+def refusal(problem: Problem) -> str | None:
+    return None
+
+
+@contextmanager
+def solver(problem: Problem, count: int) -> Iterator[Solver]:
+    size = max(problem.sizes.get(axis, 0) for axis in "mn")
+    with BLAS_THREADS.task(may_use_threads=count == 1 and size > _REPRODUCIBLE_SIZE):
+        yield recipe_solver(problem, Lapack())
+
+
+def describe() -> str:
+    loaded = {f"{blas['internal_api']} {blas['version']}" for blas in blas_libraries().info()}
+    return ", ".join([f"SciPy {scipy.__version__}", *sorted(loaded)])

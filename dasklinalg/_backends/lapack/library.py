@@ -1,0 +1,184 @@
+"""The recipes' routines, from SciPy's BLAS and LAPACK.
+
+LAPACK reads a C-ordered matrix as its transpose. Where the algebra allows, the routines use that
+in place of a transposed copy.
+"""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._backends import Array
+from dasklinalg._backends.lapack.bindings import Argument, call, optimal_work
+from dasklinalg._backends.lapack.workspace import Workspace
+from dasklinalg._backends.recipes.arrays import from_parts, is_complex, real_dtype, transpose
+from dasklinalg._backends.recipes.layout import (
+    by_columns,
+    by_rows,
+    copy_by_columns,
+    copy_by_rows,
+    empty_by_columns,
+    reflectors_for_q,
+)
+from dasklinalg._backends.recipes.library import Vectors
+
+_TRANS = "NTC"
+_SVD_JOBS = {"none": "N", "thin": "S", "full": "A"}
+
+
+class Lapack:
+    xp: ModuleType = np
+    tolerates_wide_range = True
+
+    def __init__(self) -> None:
+        self._workspace = Workspace()
+        self._work_sizes: dict[tuple[Any, ...], int] = {}
+
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        return self._workspace.empty(shape, dtype)
+
+    def assign(self, target: Array, source: Array) -> None:
+        target[...] = source
+
+    def _scratch(self, length: int, dtype: Any) -> Array:
+        """An array that all matrices use in turn."""
+        return self.empty((1, max(length, 1)), dtype)
+
+    def _call_with_work(
+        self, routine: str, a: Array, before: tuple[Argument, ...], *after: Argument
+    ) -> Array:
+        """Call a routine that takes ``*before, work, lwork, *after, info``; return the info."""
+        key = (routine, *(argument for argument in before if isinstance(argument, str | int)))
+        if key not in self._work_sizes:
+            self._work_sizes[key] = optimal_work(routine, a.dtype, before, after)
+        size, status = self._work_sizes[key], np.empty(len(a), np.int32)
+        call(routine, a.dtype, *before, self._scratch(size, a.dtype), size, *after, status)
+        return status
+
+    def matmul(self, a: Array, b: Array, out: Array | None = None) -> Array:
+        (_, m, k), n = a.shape, b.shape[2]
+        out = self.empty((max(len(a), len(b)), m, n), a.dtype) if out is None else out
+        if out.size:
+            a, b = by_rows(self, a), by_rows(self, b)
+            call("gemm", a.dtype, "N", "N", n, m, k, 1.0, b, n, a, k, 0.0, out, n)
+        return out
+
+    def lu(self, a: Array, pivot: bool) -> tuple[Array, Array]:
+        count, m, n = a.shape
+        lu, swaps = copy_by_columns(self, a), np.empty((count, min(m, n)), np.int32)
+        if pivot:
+            call("getrf", a.dtype, m, n, lu, m, swaps, np.empty(1, np.int32))
+            swaps -= 1
+        else:
+            _eliminate(lu, m)
+            swaps[...] = np.arange(min(m, n))
+        return lu, swaps
+
+    def permutation(self, swaps: Array, rows: int) -> Array:
+        order = np.tile(np.arange(rows, dtype=np.float64), (len(swaps), 1))
+        call("laswp", order.dtype, 1, order, rows, 1, swaps.shape[1], swaps + 1, 1)
+        return order.astype(np.int32)
+
+    def lu_solve(self, lu: Array, swaps: Array, b: Array, trans: int) -> Array:
+        _, n, sides = b.shape
+        lu, x = by_columns(self, lu), copy_by_columns(self, b, max(len(lu), len(swaps)))
+        status = np.empty(1, np.int32)
+        call("getrs", b.dtype, _TRANS[trans], n, sides, lu, n, swaps + 1, x, n, status)
+        return x
+
+    def lu_invert(self, lu: Array, swaps: Array) -> Array:
+        lu, n = by_columns(self, lu), lu.shape[1]
+        self._call_with_work("getri", lu, (n, lu, n, swaps + 1))
+        return lu
+
+    def solve_triangular(self, a: Array, b: Array, lower: bool, trans: int) -> Array:
+        _, n, sides = b.shape
+        a, x, uplo = by_rows(self, a), copy_by_rows(self, b, len(a)), "U" if lower else "L"
+        if sides == 1 and not (trans == 2 and is_complex(a)):
+            call("trsv", a.dtype, uplo, "N" if trans else "T", "N", n, a, n, x, 1)
+        elif sides:
+            call("trsm", a.dtype, "R", uplo, _TRANS[trans], "N", sides, n, 1.0, a, n, x, sides)
+        return x
+
+    def cholesky(self, a: Array, lower: bool) -> Array:
+        n, status = a.shape[1], np.empty(len(a), np.int32)
+        call("potrf", a.dtype, "U" if lower else "L", n, a, n, status)
+        return status
+
+    def qr(self, a: Array, columns: int) -> tuple[Array | None, Array]:
+        count, m, n = a.shape
+        packed, tau = copy_by_columns(self, a), np.empty((count, min(m, n)), a.dtype)
+        self._call_with_work("geqrf", a, (m, n, packed, m, tau))
+        if not columns:
+            return None, packed
+        q = reflectors_for_q(self, packed, columns)
+        self._call_with_work("orgqr", a, (m, columns, min(m, n), q, m, tau))
+        return q, packed
+
+    def svd(self, a: Array, vectors: Vectors) -> tuple[Array | None, Array, Array | None, Array]:
+        # LAPACK is faster on tall matrices, and a square one needs no transposed copy this way.
+        mirrored = a.shape[1] <= a.shape[2]
+        tall = transpose(a) if mirrored else a
+        u, s, vh, status = self._tall_svd("gesdd", tall, vectors)
+        if status.any():
+            failed = status != 0
+            retried = self._tall_svd("gesvd", tall[failed], vectors)
+            u[failed], s[failed], vh[failed], status[failed] = retried
+        if vectors == "none":
+            return None, s, None, status
+        return (transpose(vh), s, transpose(u), status) if mirrored else (u, s, vh, status)
+
+    def _tall_svd(self, routine: str, a: Array, vectors: Vectors) -> tuple[Array, ...]:
+        (count, m, n), job = a.shape, _SVD_JOBS[vectors]
+        u = empty_by_columns(self, count, m, {"none": 0, "thin": n, "full": m}[vectors], a.dtype)
+        vh = empty_by_columns(self, count, n, 0 if vectors == "none" else n, a.dtype)
+        s = np.empty((count, n), real_dtype(a))
+        scratch = []
+        if is_complex(a):
+            length = 7 * n if vectors == "none" else n * max(5 * n + 7, 2 * m + 2 * n + 1)
+            scratch.append(self._scratch(length, s.dtype))
+        if routine == "gesdd":
+            scratch.append(self._scratch(8 * n, np.int32))
+        jobs = (job,) if routine == "gesdd" else (job, job)
+        arguments = (*jobs, m, n, copy_by_columns(self, a), m, s, u, m, vh, n)
+        return u, s, vh, self._call_with_work(routine, a, arguments, *scratch)
+
+    def eigh(self, a: Array, lower: bool, vectors: bool) -> tuple[Array, Array | None, Array]:
+        count, n, _ = a.shape
+        basis, values = copy_by_columns(self, a), np.empty((count, n), real_dtype(a))
+        reals, integers = (2 * n * n + 5 * n + 1, 5 * n + 3) if vectors else (n, 1)
+        scratch: list[Argument] = [self._scratch(integers, np.int32), integers]
+        if is_complex(a):
+            scratch = [self._scratch(reals, values.dtype), reals, *scratch]
+        arguments = ("V" if vectors else "N", "L" if lower else "U", n, basis, n, values)
+        status = self._call_with_work("syevd", a, arguments, *scratch)
+        return values, basis if vectors else None, status
+
+    def eig(self, a: Array, vectors: bool) -> tuple[Array, Array | None, Array]:
+        count, n, _ = a.shape
+        basis = empty_by_columns(self, count, n, n if vectors else 0, a.dtype)
+        parts = [np.empty((count, n), a.dtype) for _ in range(1 if is_complex(a) else 2)]
+        scratch = [self._scratch(2 * n, real_dtype(a))] if is_complex(a) else []
+        job, no_left_vectors = "V" if vectors else "N", self._scratch(1, a.dtype)
+        arguments = ("N", job, n, copy_by_columns(self, a), n, *parts, no_left_vectors, 1, basis, n)
+        status = self._call_with_work("geev", a, arguments, *scratch)
+        return parts[0] if is_complex(a) else from_parts(*parts), basis if vectors else None, status
+
+
+def _eliminate(a: Array, lead: int) -> None:
+    """LU without pivoting, which LAPACK lacks, by halving the columns. ``lead`` is ``lda``."""
+    _, m, n = a.shape
+    if n == 1 and m > 1:
+        call("trsm", a.dtype, "R", "U", "N", "N", m - 1, 1, 1.0, a, lead, a[:, 1:], lead)
+    if min(m, n) == 1:
+        return
+    k = min(m, n) // 2
+    below, right, rest = a[:, k:, :k], a[:, :k, k:], a[:, k:, k:]
+    _eliminate(a[:, :, :k], lead)
+    call("trsm", a.dtype, "L", "L", "N", "U", k, n - k, 1.0, a, lead, right, lead)
+    factors = (below, lead, right, lead)
+    call("gemm", a.dtype, "N", "N", m - k, n - k, k, -1.0, *factors, 1.0, rest, lead)
+    _eliminate(rest, lead)

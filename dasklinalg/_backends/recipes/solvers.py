@@ -1,0 +1,96 @@
+"""Square linear systems and the inverse."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from dasklinalg._backends import Array
+from dasklinalg._backends.recipes.arrays import diagonal, identity_like, larger_part
+from dasklinalg._backends.recipes.lu import Factors, factorize, report_zero_pivot, upper_shift
+from dasklinalg._backends.recipes.scaling import (
+    Balance,
+    balance,
+    column_shift,
+    is_extreme,
+    largest_part,
+    negated,
+    scale_down,
+    scale_up,
+    transposed,
+)
+from dasklinalg._backends.recipes.slab import Screened, Slab
+
+
+def _solve_balanced(
+    shifts: Balance, trans: int, b: Screened, solve_shifted: Callable[[Array], Array]
+) -> Array:
+    """Solve through the balanced matrix, with each extreme right side shifted as well."""
+    rows, columns, chosen = shifts.transposed() if trans else shifts
+    extreme = is_extreme(b.largest) if chosen is None else is_extreme(b.largest) | chosen
+    sides = column_shift(b.values, extreme, rows) if b.values.size and extreme.any() else None
+    solution = solve_shifted(scale_down(b.values, rows, sides))
+    return scale_up(solution, sides, negated(transposed(columns)))
+
+
+def _solve_factored(slab: Slab, factors: Factors, trans: int) -> None:
+    def solve_shifted(b: Array) -> Array:
+        return slab.library.lu_solve(factors.lu, factors.swaps, b, trans)
+
+    slab.store(_solve_balanced(factors.balance, trans, slab.read("b"), solve_shifted))
+
+
+def _triangular_solver(
+    slab: Slab, name: str, lower: bool, unit_diagonal: bool = False
+) -> Callable[[Screened, int], Array]:
+    """BLAS multiplies by reciprocals of the diagonal, so an extreme one must be balanced."""
+    a, largest = slab.read_triangle(name, lower, "none" if unit_diagonal else "whole")
+    if unit_diagonal:
+        a += identity_like(a)
+    report_zero_pivot(slab, a)
+    shifts = balance(a, largest, diagonal(a), rows=False)
+    a, library = scale_down(a, shifts.columns), slab.library
+    return lambda b, trans: _solve_balanced(
+        shifts, trans, b, lambda shifted: library.solve_triangular(a, shifted, lower, trans)
+    )
+
+
+def inverse(slab: Slab, a: Screened) -> Array:
+    lu, swaps, shifts = factorize(slab, a)
+    rows, columns, _ = shifts.transposed()
+    return scale_down(slab.library.lu_invert(lu, swaps), rows, columns)
+
+
+def inv(slab: Slab) -> None:
+    slab.store(inverse(slab, slab.read("a")))
+
+
+def solve(slab: Slab) -> None:
+    _solve_factored(slab, slab.once("factors", ["a"], lambda: factorize(slab, slab.read("a"))), 0)
+
+
+def lu_solve(slab: Slab) -> None:
+    def prepare() -> tuple[Array, Balance]:
+        lu = slab.read("lu").values
+        report_zero_pivot(slab, lu)
+        chosen = is_extreme(larger_part(diagonal(lu))).any(axis=1)
+        if not chosen.any():
+            return lu, Balance()
+        shifts = Balance(None, column_shift(slab.triangle(lu, lower=False), chosen), chosen)
+        return scale_down(lu, upper_shift(slab, lu, shifts.columns)), shifts
+
+    lu, shifts = slab.once("factors", ["lu"], prepare)
+    _solve_factored(slab, Factors(lu, slab.operands["piv"], shifts), slab.options["trans"])
+
+
+def solve_triangular(slab: Slab) -> None:
+    lower, unit_diagonal = slab.options["lower"], slab.options["unit_diagonal"]
+    solver = slab.once("solver", ["a"], lambda: _triangular_solver(slab, "a", lower, unit_diagonal))
+    slab.store(solver(slab.read("b"), slab.options["trans"]))
+
+
+def cho_solve(slab: Slab) -> None:
+    lower = slab.options["lower"]
+    solver = slab.once("solver", ["c"], lambda: _triangular_solver(slab, "c", lower))
+    first, second = (0, 2) if lower else (2, 0)
+    halfway = solver(slab.read("b"), first)
+    slab.store(solver(Screened(halfway, largest_part(halfway)), second))

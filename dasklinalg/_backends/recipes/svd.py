@@ -1,0 +1,85 @@
+"""The singular value decomposition, and the rank and pseudo-inverse that follow from it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from dasklinalg._backends import Array
+from dasklinalg._backends.recipes.arrays import adjoint, divide_where, multiply, transpose
+from dasklinalg._backends.recipes.library import Vectors
+from dasklinalg._backends.recipes.scaling import Shift, expanded, norm_shift, scale_down, scale_up
+from dasklinalg._backends.recipes.signs import canonical
+from dasklinalg._backends.recipes.slab import Screened, Slab
+
+
+class Decomposition(NamedTuple):
+    """The SVD of a matrix that was scaled down by one shift. The vectors may be None."""
+
+    u: Array
+    s: Array
+    vh: Array
+    shift: Shift
+
+    @property
+    def unscaled_values(self) -> Array:
+        return scale_up(self.s, expanded(self.shift, 1))
+
+
+def _hermitian_svd(slab: Slab, a: Array, vectors: Vectors) -> tuple[Array, Array, Array, Array]:
+    xp = slab.xp
+    values, u, status = slab.library.eigh(a, True, vectors != "none")
+    order = xp.argsort(-abs(values), axis=1, kind="stable")
+    values = xp.take_along_axis(values, order, axis=1)
+    if u is None:
+        return None, abs(values), None, status
+    u = xp.take_along_axis(u, order[:, None, :], axis=2)
+    return u, abs(values), adjoint(xp.where(values[:, None, :] < 0, -u, u)), status
+
+
+def decompose(slab: Slab, a: Screened, vectors: Vectors, hermitian: bool = False) -> Decomposition:
+    shift = norm_shift(slab.library, a.largest)
+    scaled = scale_down(a.values, expanded(shift, 2))
+    u, s, vh, status = (
+        _hermitian_svd(slab, scaled, vectors) if hermitian else slab.library.svd(scaled, vectors)
+    )
+    slab.report(status)
+    # LAPACK can return a singular value of minus zero.
+    return Decomposition(u, abs(s), vh, shift)
+
+
+def _decompose_operand(slab: Slab, vectors: Vectors) -> Decomposition:
+    def compute() -> Decomposition:
+        hermitian = slab.options["hermitian"]
+        a = slab.read_triangle("a", True, "real") if hermitian else slab.read("a")
+        return decompose(slab, a, vectors, hermitian)
+
+    return slab.once("svd", ["a"], compute)
+
+
+def svd(slab: Slab) -> None:
+    factors = _decompose_operand(slab, "full" if slab.options["full_matrices"] else "thin")
+    (u, s, vh), k = slab.outputs, factors.s.shape[1]
+    turned, phases = canonical(factors.u)
+    slab.library.assign(u, turned)
+    s[...] = factors.unscaled_values
+    slab.library.assign(vh[:, :k], multiply(factors.vh[:, :k], transpose(phases[:, :, :k])))
+    if vh.shape[1] > k:
+        slab.library.assign(vh[:, k:], transpose(canonical(transpose(factors.vh[:, k:]))[0]))
+
+
+def svdvals(slab: Slab) -> None:
+    slab.store(_decompose_operand(slab, "none").unscaled_values)
+
+
+def matrix_rank(slab: Slab) -> None:
+    _, s, _, shift = _decompose_operand(slab, "none")
+    absolute = scale_down(slab.read_tolerance("tol"), expanded(shift, 1))
+    relative = slab.read_tolerance("rtol") * s[:, :1]
+    slab.store(((s > absolute) & (s > relative)).sum(axis=1))
+
+
+def pinv(slab: Slab) -> None:
+    u, s, vh, shift = _decompose_operand(slab, "thin")
+    kept = (s > slab.read_tolerance("rtol") * s[:, :1]) & (s > 0)
+    divided = divide_where(kept[:, :, None], adjoint(u), s[:, :, None])
+    slab.store(scale_down(slab.library.matmul(adjoint(vh), divided), expanded(shift, 2)))

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+#: The extra that matches the CUDA driver: cuda12 or cuda13.
+CUDA ?= cuda13
+#: Passed on to pytest, the soak or the benchmark.
+ARGS ?=
+
+.PHONY: demo test test-gpu lint soak benchmark benchmark-gpu
+
+demo: $(VENV)/has-demo
+	$(BIN)/python examples/demo.py
+
+test: $(VENV)/has-test
+	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+test-gpu: $(VENV)/has-test $(VENV)/has-$(CUDA)
+	$(BIN)/python -m pytest --require-gpu -m gpu $(ARGS)
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+soak: $(VENV)/has-test
+	$(BIN)/python -m tests.accuracy.soak $(ARGS)
+
+# PyTorch and JAX join the comparison if you install them into the environment.
+benchmark: $(VENV)/has-demo
+	$(BIN)/python -m benchmarks $(ARGS)
+
+benchmark-gpu: $(VENV)/has-demo $(VENV)/has-$(CUDA)
+	$(BIN)/python -m benchmarks --gpu $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp per extra, so that each target installs only what it needs, and only once.
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	touch $@

@@ -1,0 +1,93 @@
+"""LAPACK's ratios, for the worst matrix of batches that mix all the families.
+
+Every small shape costs the simd back end a compilation, so the dtypes take turns over the shapes
+instead of multiplying with them.
+"""
+
+import zlib
+
+import numpy as np
+import pytest
+
+from tests.accuracy.matrices import DTYPES, Source
+from tests.accuracy.running import skip_unless_served
+from tests.accuracy.trials import TRIALS, label
+from tests.accuracy.trials.bench import Bench
+
+#: More than there are families, and a partial pack at every vector width.
+COUNT = 37
+
+SMALL_SQUARE = [(1, 1), (2, 2), (3, 3), (4, 4), (5, 5), (8, 8)]
+SMALL_OBLONG = [(4, 2), (2, 3), (7, 5), (3, 1), (1, 4)]
+SQUARE = [(n, n) for n in (9, 10, 16, 17, 32, 33, 50, 64)]
+TALL = [(12, 9), (64, 3), (200, 8), (50, 33)]
+WIDE = [(9, 12), (4, 32), (1, 9), (17, 40)]
+
+#: The factorizations that the other functions are built from get every dtype at every size.
+FOUNDATIONS = {"svd", "lu_factor", "cholesky", "qr", "eigh"}
+#: Their reference costs an SVD per eigenvalue, or one wide product per power.
+LARGEST_SIZE = {"eigvals": 17, "matrix_power": 33}
+#: Their cut-offs and gaps would vanish in the rounding errors of float16.
+NEEDS_MORE_DIGITS = {"pinv", "lstsq"}
+
+
+def _default_cases(trial, turn):
+    large = SQUARE + ([] if trial.square else TALL + WIDE)
+    large = [shape for shape in large if min(shape) <= LARGEST_SIZE.get(trial.name, 64)]
+    small = SMALL_SQUARE + ([] if trial.square else SMALL_OBLONG)
+    if trial.name in FOUNDATIONS:
+        yield from ((shape, dtype) for shape in large for dtype in DTYPES)
+        large = []
+    elif not trial.square:
+        small = small[turn % 2 :: 2]
+    for index, shape in enumerate(large + small):
+        yield shape, DTYPES[(turn + index) % 4]
+    if trial.name not in NEEDS_MORE_DIGITS:
+        yield (9, 9), np.dtype("float16")
+
+
+def _variant_cases(square, turn):
+    small = [(2, 2), (3, 3), (4, 4)] + ([] if square else [(4, 3), (2, 4)])
+    yield small[turn % len(small)], DTYPES[turn % 4]
+    for shape in [(9, 9), (10, 10), (33, 33)] if square else [(10, 10), (35, 9), (9, 14)]:
+        yield from ((shape, np.dtype(dtype)) for dtype in ("float64", "complex64"))
+
+
+def _cases():
+    for turn, trial in enumerate(TRIALS):
+        for shape, dtype in _default_cases(trial, turn):
+            yield trial, {}, shape, dtype
+        for index, options in enumerate(trial.variants):
+            for shape, dtype in _variant_cases(trial.needs_square(options), turn + index):
+                yield trial, options, shape, dtype
+
+
+def _name(trial, options, shape, dtype):
+    return f"{label(trial.name, options)}-{shape[0]}x{shape[1]}-{dtype}"
+
+
+def _assert_passes(backend, trial, options, shape, dtype, count):
+    skip_unless_served(backend, trial.name)
+    rng = np.random.default_rng(zlib.crc32(_name(trial, options, shape, dtype).encode()))
+    # The awkward families need more range than float16 has.
+    bench = Bench(Source(rng, count, *shape, dtype), [backend], awkward=dtype != np.float16)
+    faults = [
+        f"{name}: {verdict[index]} for matrix {index} ({bench.families[index]})"
+        for name, (verdict,) in trial.verdicts(bench, options).items()
+        for index in np.flatnonzero(~trial.passes(verdict))
+    ]
+    if faults:
+        pytest.fail("\n".join([f"threshold {trial.threshold}", *faults]), pytrace=False)
+
+
+@pytest.mark.parametrize("case", _cases(), ids=lambda case: _name(*case))
+def test_ratios(backend, case):
+    _assert_passes(backend, *case, COUNT)
+
+
+@pytest.mark.parametrize(
+    "trial", [trial for trial in TRIALS if trial.name in FOUNDATIONS], ids=lambda t: t.name
+)
+def test_ratios_where_lapack_works_in_blocks(backend, trial):
+    size = 128 if backend == "simd" else 150
+    _assert_passes(backend, trial, {}, (size, size), np.dtype("float32"), COUNT)

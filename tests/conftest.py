@@ -1,0 +1,58 @@
+"""The back ends that tests run on, and what happens to GPU tests without a device."""
+
+import functools
+
+import pytest
+
+pytest.register_assert_rewrite("tests.accuracy.running")
+
+CPU_BACKENDS = ["lapack", "simd"]
+
+
+@functools.cache
+def why_no_gpu():
+    try:
+        import cupy
+
+        devices = cupy.cuda.runtime.getDeviceCount()
+    except (ImportError, RuntimeError) as error:
+        return f"no usable GPU ({type(error).__name__}: {error})"
+    return None if devices else "no usable GPU (CUDA lists no device)"
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-gpu",
+        action="store_true",
+        help="fail at once without a GPU, instead of skipping the tests that need one",
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--require-gpu") and why_no_gpu():
+        raise pytest.UsageError(f"--require-gpu: {why_no_gpu()}")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("gpu") and why_no_gpu():
+            item.add_marker(pytest.mark.skip(reason=why_no_gpu()))
+
+
+@pytest.fixture(params=CPU_BACKENDS)
+def cpu_backend(request):
+    return request.param
+
+
+@pytest.fixture(
+    params=[*CPU_BACKENDS, pytest.param("cuda", marks=pytest.mark.gpu), "cuda-emulated"]
+)
+def backend(request):
+    """The value of the ``backend`` keyword, for each back end in turn."""
+    if request.param == "cuda-emulated":
+        from tests.cuda.emulation import emulated_gpu
+
+        with emulated_gpu():
+            yield "cuda"
+    else:
+        yield request.param

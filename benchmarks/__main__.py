@@ -1,0 +1,121 @@
+"""Measure dasklinalg and print Markdown tables. Progress goes to standard error.
+
+table    each function beside NumPy, SciPy, PyTorch and JAX (the default)
+report   the tables again, from --json
+plot     speed-up against n, from --json
+sweep    auto against simd and lapack at every size, and where those two cross
+dirty    NaN and rank-deficient matrices against clean ones
+latency  calls on NumPy arrays, and the first result in a new process
+scaling  large graphs, large batches and more worker processes
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import dask
+
+from benchmarks import peers, results, sweep, targets
+from benchmarks.cases import CASES, Case
+from benchmarks.compare import Effort, compare
+from benchmarks.dirty import dirty
+from benchmarks.latency import latency
+from benchmarks.report import entry, label, report
+from benchmarks.scaling import scaling
+
+_SMALL_SIZES = [2, 3, 4, 8, 16, 32]
+_SIZES = [*_SMALL_SIZES, 64, 128, 512]
+
+
+def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    commands = ["table", "report", "plot", "sweep", "dirty", "latency", "scaling"]
+    add("command", nargs="?", default="table", choices=commands)
+    add("--functions", nargs="+", choices=CASES, metavar="NAME", help=", ".join(CASES))
+    add("--sizes", nargs="+", type=int, metavar="N")
+    dtypes = ["float32", "float64", "complex64", "complex128"]
+    add("--dtypes", nargs="+", choices=dtypes, default=dtypes[:2])
+    add("--backend", choices=["auto", "cpu", "simd", "lapack", "cuda"])
+    add("--peers", nargs="+", choices=sorted({*peers.ON_CPU, *peers.ON_GPU}))
+    add("--gpu", action="store_true", help="the table on a GPU, resident and with transfers")
+    add("--details", action="store_true", help="also list the times behind each ratio")
+    add("--json", type=Path, help="the file that the table's cells are merged into")
+    add("--image", type=Path, default=Path("output/speed-up.png"), help="where the plot goes")
+    add("--block-mb", type=float, default=16, help="MiB of matrices per block (16)")
+    add("--budget", type=float, default=0.2, help="seconds of repeats per contender (0.2)")
+    add("--scale", type=float, default=1, help="factor on the sizes of latency and scaling (1)")
+    options = parser.parse_args(arguments)
+    if options.command in ("report", "plot") and not (options.json and options.json.exists()):
+        parser.error(f"{options.command} needs --json with a file that table has written")
+    if options.gpu and options.command != "table":
+        parser.error("--gpu goes with table only")
+    options.backend = options.backend or ("cuda" if options.gpu else "auto")
+    return options
+
+
+def _table(options: argparse.Namespace, cases: list[Case], effort: Effort) -> list[results.Cell]:
+    libraries = options.peers or list(peers.ON_GPU if options.gpu else peers.ON_CPU)
+    # JAX would take most of the device's memory for itself.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    found = peers.find_peers(libraries, options.gpu)
+    machine = results.describe_machine(libraries)
+    places = [results.CPU]
+    if options.gpu:
+        places = [results.GPU_RESIDENT, results.GPU_WITH_TRANSFERS]
+        machine = f"{peers.gpu_name()}; {machine}"
+    cells = []
+    for place, dtype, case in itertools.product(places, options.dtypes, cases):
+        for shape in case.shapes(options.sizes or _SIZES):
+            cell = compare(case, shape, dtype, place, found, effort)
+            print(
+                f"{dtype} {label(cell)}: {entry(cell)} against {cell.fastest_peer};"
+                f" {1e3 * cell.ours.seconds:.1f} ms, {cell.copies:.1f} copies",
+                file=sys.stderr,
+            )
+            cells.append(cell)
+            if options.json:
+                results.merge_into(options.json, machine, [cell])
+    print(report(machine, cells, options.details))
+    return cells
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns 1 if one of our results was wrong. A missed target is only marked."""
+    options = _parse(arguments)
+    effort = Effort(options.block_mb * 2**20, options.budget)
+    default_functions = CASES if options.command == "table" else targets.HEADLINE_FUNCTIONS
+    cases = [CASES[name] for name in options.functions or default_functions]
+    with dask.config.set({"dasklinalg.backend": options.backend}):
+        match options.command:
+            case "table":
+                return int(not all(cell.correct for cell in _table(options, cases, effort)))
+            case "report":
+                print(report(*results.load(options.json), options.details))
+            case "plot":
+                from benchmarks.plot import plot  # Only this command needs Matplotlib.
+
+                plot(results.load(options.json)[1], options.image)
+            case "sweep":
+                sizes, least = options.sizes or sweep.SIZES, options.budget / 40
+                print(sweep.sweep(cases, sizes, options.dtypes, least, options.details))
+            case "dirty":
+                print(dirty(cases, options.sizes or _SMALL_SIZES, options.dtypes, effort))
+            case "latency":
+                print(latency(options.scale, options.budget))
+            case "scaling":
+                print(scaling(options.scale, effort.block_bytes, options.budget))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

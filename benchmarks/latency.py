@@ -1,0 +1,50 @@
+"""What someone with a NumPy array waits for: a large call, a tiny one, and the very first."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+
+import numpy as np
+
+import dasklinalg as dl
+from benchmarks import checks, targets
+from benchmarks.markdown import at_least, at_most, measurements, untargeted
+from benchmarks.matrices import gaussian
+from benchmarks.timing import best_of
+
+_FIRST_RESULT = """
+import time
+start = time.perf_counter()
+import numpy, dasklinalg
+dasklinalg.svd(numpy.random.default_rng(0).random((10, 3, 3))).compute()
+print(time.perf_counter() - start)
+"""
+
+
+def latency(scale: float, budget: float) -> str:
+    a = gaussian((max(10, int(1e6 * scale)), 3, 3), "float64")
+    dl.svd(a[:10]).compute()
+    ours, factors = best_of(lambda: dl.svd(a).compute(), 4 * budget)
+    if not checks.agree(checks.svd(a, *factors), "float64"):
+        raise SystemExit("The SVD is wrong.")
+    numpy, _ = best_of(lambda: np.linalg.svd(a), 4 * budget)
+    ten, _ = best_of(lambda: dl.svd(a[:10]).compute(), budget)
+    rows = [
+        untargeted(f"SVD of {len(a):,} matrices of 3 x 3 from memory, ms", 1e3 * ours.seconds),
+        untargeted("the same by numpy.linalg.svd, ms", 1e3 * numpy.seconds),
+        at_least("speed-up", numpy.seconds / ours.seconds, targets.FROM_MEMORY_SPEED_UP),
+        at_most("SVD of ten matrices, ms", 1e3 * ten.seconds, targets.TEN_MATRICES_MS),
+    ]
+    with tempfile.TemporaryDirectory() as cache:
+        for state, target in targets.FIRST_RESULT_SECONDS.items():
+            label = f"first result in a new process, {state} compile cache, s"
+            rows.append(at_most(label, _first_result_seconds(cache), target))
+    return measurements(rows)
+
+
+def _first_result_seconds(cache: str) -> float:
+    environment = os.environ | {"DASKLINALG_CACHE_DIR": cache}
+    return float(subprocess.check_output([sys.executable, "-c", _FIRST_RESULT], env=environment))

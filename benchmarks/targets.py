@@ -1,0 +1,51 @@
+"""The speed that the project asks of itself."""
+
+from __future__ import annotations
+
+import numpy as np
+
+#: A size between two columns takes the column to its right.
+_COLUMNS = (4, 8, 16, 32, 512)
+
+_DIRECT = ("cholesky", "lu_factor", "det", "solve", "inv", "qr")
+_ITERATIVE = ("svd", "svdvals", "matrix_rank", "eigh", "pinv")
+
+#: Speed-up over the fastest peer, for real types.
+_SPEED_UPS: dict[tuple[str, ...], tuple[float, ...]] = {
+    _DIRECT: (5, 3.5, 2.5, 2.5, 0.95),
+    _ITERATIVE: (20, 8, 3.5, 2, 0.95),
+    ("cho_solve", "solve_triangular"): (3, 2, 1.5, 1.5, 0.8),
+    ("eig",): (0.8, 0.8, 0.8, 0.8, 0.8),
+    ("matmul",): (2, 2),
+    ("lstsq",): (5,),
+}
+
+#: The geometric mean is taken over these functions, up to this size, in the real types.
+HEADLINE_FUNCTIONS = _DIRECT + _ITERATIVE
+HEADLINE_LARGEST = 32
+GEOMETRIC_MEAN = 7
+
+#: A cell also holds within this many plain copies of its input blocks.
+COPIES = 1.5
+GPU_RESIDENT_SPEED_UP = 0.9
+
+AUTO_OVER_BEST_BACKEND = 1.15
+DIRTY_OVER_CLEAN = 1.3
+
+FROM_MEMORY_SPEED_UP = 25
+TEN_MATRICES_MS = 5
+FIRST_RESULT_SECONDS = {"empty": 6, "filled": 1.5}
+
+GRAPH_SECONDS = 0.5
+TENFOLD_BATCH_TIME = 11
+#: The peak should not grow at all, but a longer run gets more chances at a high-water mark.
+TENFOLD_BATCH_MEMORY = 1.1
+TWO_WORKERS_SPEED_UP = 1.8
+
+
+def speed_up(function: str, columns: int, dtype: str) -> float | None:
+    row = next(row for functions, row in _SPEED_UPS.items() if function in functions)
+    for largest, figure in zip(_COLUMNS, row, strict=False):
+        if columns <= largest:
+            return max(figure / 2, 1) if np.dtype(dtype).kind == "c" else figure
+    return None

@@ -1,0 +1,51 @@
+"""Stopwatches that spend their repeats where repeats are cheap."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+Run = Callable[[], object]
+
+
+class Timing(NamedTuple):
+    seconds: float
+    #: How many runs it is the best of. Zero marks an estimate from a sample.
+    runs: int
+
+
+def once(run: Run) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = run()
+    return time.perf_counter() - start, result
+
+
+def best_of(run: Run, budget: float) -> tuple[Timing, Any]:
+    """The best time and the last result.
+
+    Repeats for ``budget`` seconds, and at least twice unless one run takes four times that.
+    """
+    times: list[float] = []
+    while True:
+        seconds, result = once(run)
+        times.append(seconds)
+        if sum(times) >= (budget if len(times) > 1 else max(4 * budget, 0.1)):
+            return Timing(min(times), len(times)), result
+        del result  # So that every run finds the same memory free.
+
+
+class Sample(NamedTuple):
+    seconds_per_item: float
+    length: int
+    result: Any
+
+
+def time_sample(run_on: Callable[[int], Run], start: int, limit: int, least: float) -> Sample:
+    """Lengthen a sample, in multiples of ``start``, until a run takes ``least`` seconds."""
+    length = min(start, limit)
+    while True:
+        (seconds, _), result = best_of(run_on(length), 0)
+        if seconds >= least or length == limit:
+            return Sample(seconds / length, length, result)
+        length = min(limit, start * int(length / start * 1.3 * least / seconds + 1))

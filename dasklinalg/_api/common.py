@@ -51,7 +51,7 @@ def run(
     **layout: Any,
 ) -> Any:
     """The lazy result of a call. See `apply` for ``layout``."""
-    return packed(apply(function, operands, options, policy, **layout))
+    return packed(*apply(function, operands, options, policy, **layout))
 
 
 def given(**operands: Any) -> dict[str, Any]:

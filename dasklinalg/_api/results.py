@@ -8,27 +8,32 @@ from typing import Any, NamedTuple, Self
 import dask
 
 from dasklinalg._api.tables import html_table
+from dasklinalg._graph import InPlacePlan
 
 
 class Result:
     """What a named tuple of lazy arrays can do as a whole."""
 
-    __slots__ = ()
+    _plan: InPlacePlan | None = None
 
     def compute(self, **kwargs: Any) -> Self:
         """Compute all fields together, so that each block is factorized once."""
-        return dask.compute(self, **kwargs)[0]
+        values = self._plan.compute(unpacked(self), kwargs) if self._plan else None
+        return packed(values) if values else dask.compute(self, **kwargs)[0]
 
     def persist(self, **kwargs: Any) -> Self:
         """Persist all fields together, so that each block is factorized once."""
         return dask.persist(self, **kwargs)[0]
+
+    def __getstate__(self) -> None:
+        """Pickle the fields alone: the plan would carry the operands a second time."""
 
     def _repr_html_(self) -> str | None:
         arrays = dict(_arrays_in(self))
         # Once computed, the values say more than their shapes.
         if not all(map(dask.is_dask_collection, arrays.values())):
             return None
-        rows = [(name, a.shape, a.dtype, a.chunksize, a.npartitions) for name, a in arrays.items()]
+        rows = [(name, *_summary(array)) for name, array in arrays.items()]
         return html_table((type(self).__name__, "shape", "dtype", "chunk", "blocks"), rows)
 
 
@@ -38,6 +43,14 @@ def _arrays_in(result: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield from _arrays_in(value, f"{name}.")
         else:
             yield prefix + name, value
+
+
+def _summary(array: Any) -> tuple[object, ...]:
+    shape = array.shape
+    if hasattr(array, "dims"):
+        shape = f"({', '.join(f'{dim}: {length}' for dim, length in array.sizes.items())})"
+        array = array.data
+    return shape, array.dtype, array.chunksize, array.npartitions
 
 
 class SVDResult(Result, NamedTuple("SVDResult", [("U", Any), ("S", Any), ("Vh", Any)])):
@@ -84,9 +97,18 @@ _TYPES_BY_FIELDS: dict[tuple[str, ...], Any] = {
 }
 
 
-def packed(arrays: Mapping[str, Any]) -> Any:
+def packed(arrays: Mapping[str, Any], plan: InPlacePlan | None = None) -> Any:
     """Outputs by name, perhaps with ``info``, as the caller gets them."""
     outputs = {name: array for name, array in arrays.items() if name != "info"}
     values = list(outputs.values())
     result = _TYPES_BY_FIELDS[tuple(outputs)](*values) if len(values) > 1 else values[0]
-    return ResultWithInfo(result, arrays["info"]) if "info" in arrays else result
+    if "info" in arrays:
+        result = ResultWithInfo(result, arrays["info"])
+    if plan and isinstance(result, Result):
+        result._plan = plan
+    return result
+
+
+def unpacked(result: Any) -> list[Any]:
+    """The arrays that `packed` was given, in order."""
+    return [array for _, array in _arrays_in(result)] if isinstance(result, Result) else [result]

@@ -63,15 +63,21 @@ class BlockTask:
     def raises(self) -> bool:
         return self.on_error == "raise" and not self.return_info and can_raise(self.problem)
 
-    def __call__(self, place: tuple[slice, ...] | None, *blocks: Any) -> Any:
-        """``place`` starts at the block's origin, as `raise_failures` takes it; None at zero."""
+    def __call__(
+        self, place: tuple[slice, ...] | None, *blocks: Any, into: Sequence[np.ndarray] = ()
+    ) -> Any:
+        """Run one block.
+
+        ``place`` starts at the block's origin, as `raise_failures` takes it, and may be None where
+        that is zero or not needed. ``into`` may give contiguous memory for the results.
+        """
         fields = self.problem.operands
         arrays = {
             field.name: self._normalized(field, layout, block)
             for field, layout, block in zip(fields, self.operands, blocks, strict=True)
         }
         batch = self._common_batch(arrays)
-        *outputs, info = self._solve(arrays, batch)
+        *outputs, info = self._solve(arrays, batch, into)
 
         info = info.reshape(batch)
         if self.raises and info.size:
@@ -134,30 +140,38 @@ class BlockTask:
             batch.append(lengths.pop())
         return tuple(batch)
 
-    def _solve(self, arrays: Mapping[str, Array], batch: tuple[int, ...]) -> Sequence[Array]:
+    def _solve(
+        self, arrays: Mapping[str, Array], batch: tuple[int, ...], into: Sequence[np.ndarray]
+    ) -> Sequence[Array]:
         """The outputs and info, with one batch axis, on the device if any operand is."""
         xp = array_module(*arrays.values())
         name = choose(self.backend, self.function, self.problem, math.prod(batch), xp is not np)
         if name == "cuda":
             try:
-                return self._solve_on(name, xp, arrays, batch)
+                return self._solve_on(name, xp, arrays, batch, into)
             except BackendError as error:
                 if self.backend != "auto":
                     raise
                 log_fallback(error)
             name = choose_cpu(self.problem)
         on_host = {operand: to_host(array) for operand, array in arrays.items()}
-        return [xp.asarray(result) for result in self._solve_on(name, np, on_host, batch)]
+        return [xp.asarray(result) for result in self._solve_on(name, np, on_host, batch, into)]
 
     def _solve_on(
-        self, backend: str, xp: Any, arrays: Mapping[str, Array], batch: tuple[int, ...]
+        self,
+        backend: str,
+        xp: Any,
+        arrays: Mapping[str, Array],
+        batch: tuple[int, ...],
+        into: Sequence[np.ndarray],
     ) -> Sequence[Array]:
         count = math.prod(batch)
-        outputs = [
-            xp.empty((count, *self.problem.shape_of(field)), layout.dtype)
-            for field, layout in zip(self.problem.outputs, self.outputs, strict=True)
-        ]
-        info = xp.empty(count, _INFO.dtype)
+        shapes = [(count, *self.problem.shape_of(field)) for field in self.problem.outputs]
+        layouts = zip((*shapes, (count,)), (*self.outputs, _INFO), strict=True)
+        *outputs, info = (
+            into[number].reshape(shape) if number < len(into) else xp.empty(shape, layout.dtype)
+            for number, (shape, layout) in enumerate(layouts)
+        )
         if count:
             with metered(backend, count):
                 solve_block(load_backend(backend), self.problem, arrays, batch, outputs, info)

@@ -14,6 +14,7 @@ from dask.utils import format_bytes, parse_bytes
 from dasklinalg._block import BACKEND_CHOICES, BlockTask, OperandLayout, OutputLayout
 from dasklinalg._graph.chunks import operand_chunks, plan_batch_chunks
 from dasklinalg._graph.dtypes import check_dtype, common_dtype, working_dtype
+from dasklinalg._graph.in_place import InPlacePlan
 from dasklinalg._graph.inputs import Chunks, as_array, as_dask
 from dasklinalg._graph.layers import build_layers
 from dasklinalg._graph.shapes import Operand, batch_shape, core_sizes, visible_axes
@@ -38,8 +39,10 @@ def apply(
     operation: str | None = None,
     unit_axes: str = "",
     keepdims: bool = False,
-) -> dict[str, da.Array]:
+) -> tuple[dict[str, da.Array], InPlacePlan | None]:
     """Check a call, and return its lazy outputs by name, with ``info`` last if it is asked for.
+
+    If the operands are NumPy arrays, a faster way to compute all outputs comes with them.
 
     ``operation`` names the record, if that is not the function's own. ``unit_axes`` are the
     letters of the matrix axes that vectors lack. ``keepdims`` gives outputs two axes of length 1.
@@ -76,7 +79,11 @@ def apply(
     )
     chunks = plan_batch_chunks(function, problem, operands, batch)
     arrays = build_layers(task, [_lined_up(operand, batch, chunks) for operand in operands], chunks)
-    return {result.name: array for result, array in zip(task.results, arrays, strict=True)}
+    by_name = {result.name: array for result, array in zip(task.results, arrays, strict=True)}
+    given = [operand.array for operand in operands]
+    if not all(isinstance(array, np.ndarray) for array in given):
+        return by_name, None
+    return by_name, InPlacePlan(task, given, chunks, [array.name for array in arrays])
 
 
 def _checked_backend(function: str, policy: Policy) -> str:

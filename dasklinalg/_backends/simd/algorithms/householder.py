@@ -1,0 +1,121 @@
+"""Householder reflectors with LAPACK's signs, and the reductions that are built from them.
+
+Matrices must come from `scale_for_squaring`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from dasklinalg._backends.jit.tracing import Cell, Flag, Size, backwards, span, when
+from dasklinalg._backends.simd.algorithms.norms import sum_of_squares
+from dasklinalg._backends.simd.algorithms.products import set_identity
+from dasklinalg._backends.simd.arrays import Array, tiles
+from dasklinalg._backends.simd.lanes import Number, elementwise, lanes, sqrt, where
+
+
+@dataclass(frozen=True)
+class Reflectors:
+    """The unitary ``Q = H[0] @ H[1] @ ...``, with ``H[j] = I - tau[j] * v @ v.H``.
+
+    The j-th ``v`` is 1 in row ``j + offset``, and below that is column j of ``vectors``.
+    """
+
+    vectors: Array
+    tau: Array
+    offset: int = 0
+
+    @property
+    def count(self) -> Size:
+        return self.tau.size - self.offset
+
+    def _needed(self, j: Size) -> Flag | bool:
+        """A real reflector of length one is the identity."""
+        return self.vectors.is_complex or j + self.offset + 1 < self.vectors.rows
+
+    def annihilate(self, j: Size) -> None:
+        """Make ``H[j]`` from column j, which leaves a real entry on top of its ``v``."""
+        x = self.vectors[j + self.offset :, j]
+        self.tau[j] = 0
+        for _ in when(self._needed(j)):
+            head, tail = x[0], x[1:]
+            unwanted = sum_of_squares(tail)
+            if x.is_complex:
+                unwanted += head.imag * head.imag
+            is_needed = unwanted > lanes().safe_minimum
+            beta = -elementwise("copysign", sqrt(unwanted + head.real * head.real), head.real)
+            gap = head - beta
+            self.tau[j] = where(is_needed, -gap / beta, 0)
+            tail.scale(where(is_needed, 1.0 / gap, 0))
+            x[0] = where(is_needed, beta, head.real)
+
+    def reflect(self, j: Size, b: Array, adjoint: bool = False) -> None:
+        """``b = H[j] @ b``, or its adjoint."""
+        top = j + self.offset
+        for _ in when(self._needed(j)):
+            tau = self.tau[j].conj() if adjoint else self.tau[j]
+            _reflect(self.vectors[top + 1 :, j], tau, b[top], b[top + 1 :])
+
+    def apply(self, b: Array) -> None:
+        for j in backwards(self.count):
+            self.reflect(j, b)
+
+    def apply_adjoint(self, b: Array) -> None:
+        for j in span(self.count):
+            self.reflect(j, b, adjoint=True)
+
+    def form(self, q: Array) -> Array:
+        """Fill ``q`` with the leading columns of Q."""
+        set_identity(q)
+        for j in backwards(self.count):
+            # The columns before these still have nothing in the rows that H[j] touches.
+            self.reflect(j, q[:, j + self.offset :])
+        return q
+
+
+def _reflect(v: Array, tau: Number, first_row: Array, other_rows: Array) -> None:
+    for columns in tiles(first_row.size):
+        projections = [Cell(first_row[j]) for j in columns]
+        for i in span(v.size):
+            entry = v[i].conj()
+            for j, projection in zip(columns, projections, strict=True):
+                projection.value += entry * other_rows[i, j]
+        weights = [tau * projection.value for projection in projections]
+        for j, weight in zip(columns, weights, strict=True):
+            first_row[j] -= weight
+        for i in span(v.size):
+            entry = v[i]
+            for j, weight in zip(columns, weights, strict=True):
+                other_rows[i, j] -= entry * weight
+
+
+def triangularize(a: Array, steps: Size) -> Reflectors:
+    """``a = Q @ R``, with R left in the upper triangle."""
+    q = Reflectors(a, a.new(steps))
+    for j in span(steps):
+        q.annihilate(j)
+        q.reflect(j, a[:, j + 1 :], adjoint=True)
+    return q
+
+
+def bidiagonalize(a: Array) -> tuple[Reflectors, Reflectors]:
+    """``a = Q @ B @ P.T`` for a tall ``a``, with the real upper bidiagonal B left in place."""
+    n = a.columns
+    q, p = Reflectors(a, a.new(n)), Reflectors(a.T, a.new(n), offset=1)
+    for j in span(n):
+        q.annihilate(j)
+        for _ in when(j + 1 < n):
+            q.reflect(j, a[:, j + 1 :], adjoint=True)
+            p.annihilate(j)
+            p.reflect(j, a[j + 1 :].T, adjoint=True)
+    return q, p
+
+
+def tridiagonalize(a: Array) -> Reflectors:
+    """``a = Q @ T @ Q.H`` for a Hermitian ``a``. T is real, and left on and below the diagonal."""
+    q = Reflectors(a, a.new(a.rows), offset=1)
+    for j in span(q.count):
+        q.annihilate(j)
+        q.reflect(j, a[:, j + 1 :], adjoint=True)
+        q.reflect(j, a[j + 1 :].H, adjoint=True)
+    return q

@@ -1,0 +1,63 @@
+"""Sums, extremes and scaling."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+
+from dasklinalg._backends.jit.tracing import Cell, span
+from dasklinalg._backends.simd.arrays import Array
+from dasklinalg._backends.simd.lanes import (
+    Number,
+    Real,
+    lanes,
+    larger_magnitude,
+    minimum,
+    normalizer,
+    real,
+    where,
+)
+
+
+def fold(
+    combine: Callable[[Number, Number], Number], start: Number, terms: Iterable[Number]
+) -> Number:
+    result = Cell(start)
+    for term in terms:
+        result.value = combine(result.value, term)
+    return result.value
+
+
+def total(terms: Iterable[Real]) -> Real:
+    return fold(Real.__add__, real(0), terms)
+
+
+def sum_of_squares(x: Array) -> Real:
+    return total(entry.abs2() for entry in x)
+
+
+def largest_part(x: Array) -> Real:
+    """The largest real or imaginary part in magnitude; NaN if there is one."""
+    if len(x.shape) == 2:
+        # A maximum for each row keeps the chains of dependent instructions short.
+        return fold(larger_magnitude, real(0), (largest_part(x[i]) for i in span(x.rows)))
+    return fold(larger_magnitude, real(0), x)
+
+
+def smallest_nonzero(x: Array) -> Real:
+    """By `abs1`; infinite if all entries are zero."""
+    if len(x.shape) == 2:
+        return fold(minimum, real(math.inf), (smallest_nonzero(x[i]) for i in span(x.rows)))
+    magnitudes = (entry.abs1() for entry in x)
+    return fold(minimum, real(math.inf), (where(m > 0, m, math.inf) for m in magnitudes))
+
+
+def scale_for_squaring(a: Array, largest: Real) -> Real:
+    """Scale ``a`` by a power of two, which is returned, so that norms need no further care.
+
+    It becomes as large as it can be without its sum of squares overflowing. That leaves the most
+    room below, where squares underflow.
+    """
+    factor = normalizer(largest, lanes().limits.maxexp // 2 - 13)
+    a.scale(factor)
+    return factor

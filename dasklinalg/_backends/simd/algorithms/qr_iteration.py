@@ -1,0 +1,184 @@
+"""The implicit QR iteration on symmetric tridiagonal and on bidiagonal matrices.
+
+See Golub and Van Loan, Matrix Computations, 8.3 and 8.6. Every lane works on its own last
+unreduced block with its own shift. Outside that block, and once it has converged, its bulge is
+zero and its rotations are exactly the identity, so waiting for its neighbours changes nothing.
+
+``d`` is the diagonal. ``e`` is the off-diagonal, with a zero added to make it as long. Vectors
+are accumulated in the rows of real matrices. Both come scaled by `scale_for_squaring`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from dasklinalg._backends.jit.tracing import (
+    Cell,
+    Integer,
+    Size,
+    at_run_time,
+    choose,
+    repeat,
+    span,
+    when,
+)
+from dasklinalg._backends.simd.arrays import Array
+from dasklinalg._backends.simd.lanes import Mask, Real, lanes, maximum, minimum, real, sqrt, where
+
+
+class _Rotation(NamedTuple):
+    """The Givens rotation that takes ``(f, g)`` to ``(length, 0)``."""
+
+    c: Real
+    s: Real
+    length: Real
+    is_active: Mask
+
+    @classmethod
+    def of(cls, f: Real, g: Real) -> _Rotation:
+        square = f * f + g * g
+        active = (g != 0) & (square > lanes().safe_minimum)
+        # The root and the quotient do not wait for each other.
+        length, inverse = sqrt(square), 1.0 / square
+        c, s = f * inverse * length, g * inverse * length
+        return cls(where(active, c, 1), where(active, s, 0), where(active, length, f), active)
+
+    def __call__(self, x: Real, y: Real) -> tuple[Real, Real]:
+        return self.s * y + self.c * x, self.c * y - self.s * x
+
+    def accumulate(self, vectors: Array | None, k: Size) -> None:
+        if vectors is not None:
+            for j in span(vectors.columns):
+                vectors[k, j], vectors[k + 1, j] = self(vectors[k, j], vectors[k + 1, j])
+
+
+class _Block(NamedTuple):
+    """Each lane's last unreduced block."""
+
+    #: Its first row, or -1 if the lane has converged.
+    first: Real
+    #: Its last two diagonal entries and the entry between them.
+    corner: tuple[Real, Real, Real]
+    smallest_on_diagonal: Real
+    largest_off_diagonal: Real
+
+
+def _rows_before(end: Integer, d: Array) -> Iterator[Size]:
+    if isinstance(d.size, int):
+        return (k for k in range(d.size - 1) for _ in when(end > k))
+    return span(end)
+
+
+def _deflate(d: Array, e: Array, end: Cell[Integer]) -> _Block:
+    """Zero what is negligible in ``e``, and move ``end`` up to where only zeros follow."""
+    first, previous_is_live = Cell(real(-1)), Cell(Mask.none())
+    corner = [Cell(real(0)) for _ in range(3)]
+    smallest, largest = Cell(real(0)), Cell(real(0))
+    old_end, end.value = end.value, at_run_time(0)
+    for k in _rows_before(old_end, d):
+        above, below, between = abs(d[k]), abs(d[k + 1]), abs(e[k])
+        # Twice the root keeps the rotations that start at a live entry active.
+        floor = real(2 * math.sqrt(lanes().safe_minimum))
+        live = between > floor + (above + below) * (lanes().eps / 2)
+        e[k] = where(live, e[k], 0)
+        starts = live & ~previous_is_live.value
+        previous_is_live.value = live
+        first.value = where(starts, k, first.value)
+        for cell, entry in zip(corner, (d[k], e[k], d[k + 1]), strict=True):
+            cell.value = where(live, entry, cell.value)
+        so_far = where(starts, above, smallest.value)
+        smallest.value = where(live, minimum(below, so_far), so_far)
+        largest.value = maximum(abs(e[k]), where(starts, 0, largest.value))
+        end.value = at_run_time(choose(live.any(), k + 1, end.value))
+    a, b, c = (cell.value for cell in corner)
+    return _Block(first.value, (a, b, c), smallest.value, largest.value)
+
+
+def _iterate(d: Array, e: Array, sweep: Callable[[_Block, Iterator[Size]], None]) -> Mask:
+    """Sweep until every lane is diagonal, and return those that never were."""
+    end, sweeps_left = Cell(at_run_time(d.size - 1)), Cell(at_run_time(30 + 10 * d.size))
+    unconverged = Cell(Mask.none())
+    for _ in repeat(lambda: (end.value > 0) & (sweeps_left.value > 0)):
+        block = _deflate(d, e, end)
+        unconverged.value = block.first >= 0
+        sweeps_left.value -= 1
+        for _ in when(end.value > 0):
+            sweep(block, _rows_before(end.value, d))
+    return unconverged.value
+
+
+def _close_bulge(e: Array, k: Size, is_first: Mask, rotation: _Rotation) -> None:
+    for _ in when(k > 0):
+        e[k - 1] = where(is_first, 0, rotation.length)
+
+
+def diagonalize_tridiagonal(d: Array, e: Array, vectors: Array | None = None) -> Mask:
+    def sweep(block: _Block, rows: Iterator[Size]) -> None:
+        a, b, c = block.corner
+        half_gap = (a - c) * 0.5
+        root = sqrt(half_gap * half_gap + b * b)
+        wilkinson_shift = c - b * b / (half_gap + where(half_gap < 0, -root, root))
+        pivot, bulge = Cell(real(0)), Cell(real(0))
+        for k in rows:
+            is_first = block.first == k
+            rotation = _Rotation.of(
+                where(is_first, d[k] - wilkinson_shift, pivot.value),
+                where(is_first, e[k], bulge.value),
+            )
+            _close_bulge(e, k, is_first, rotation)
+            cosine, sine = rotation.c, rotation.s
+            t = sine * (d[k + 1] - d[k]) + cosine * (e[k] + e[k])
+            d[k] += sine * t
+            d[k + 1] -= sine * t
+            e[k] = pivot.value = cosine * t - e[k]
+            bulge.value, e[k + 1] = sine * e[k + 1], cosine * e[k + 1]
+            rotation.accumulate(vectors, k)
+
+    return _iterate(d, e, sweep)
+
+
+def _smaller_singular_value(a: Real, b: Real, c: Real) -> Real:
+    """Of ``[[a, b], [0, c]]``."""
+    a, c = abs(a), abs(c)
+    twice_the_larger = sqrt((a + c).abs2() + b * b) + sqrt((a - c).abs2() + b * b)
+    return (a + a) * (c / twice_the_larger)
+
+
+def diagonalize_bidiagonal(
+    d: Array, e: Array, left: Array | None = None, right: Array | None = None
+) -> Mask:
+    def sweep(block: _Block, rows: Iterator[Size]) -> None:
+        shift = _smaller_singular_value(*block.corner)
+        # As in LAPACK, a nearly singular block gets Demmel and Kahan's sweep without a shift. It
+        # never subtracts, so it keeps small values accurate, and it drives out zeros in d.
+        negligible = block.largest_off_diagonal * math.sqrt(lanes().eps)
+        unshifted = block.smallest_on_diagonal <= negligible
+        cancels = Cell(Mask.none())
+        pivot, bulge = Cell(real(0)), Cell(real(0))
+        for k in rows:
+            is_first = block.first == k
+            f, g = Cell(pivot.value), Cell(bulge.value)
+            for _ in when(is_first.any()):
+                # The first column of B.T @ B - shift**2, divided by |d| + shift.
+                shifted = abs(d[k]) - shift, e[k] * (d[k] / (abs(d[k]) + shift))
+                f.value = where(is_first, where(unshifted, d[k], shifted[0]), f.value)
+                g.value = where(is_first, where(unshifted, e[k], shifted[1]), g.value)
+
+            of_columns = _Rotation.of(f.value, g.value)
+            _close_bulge(e, k, is_first, of_columns)
+            diagonal, beside = of_columns(d[k], e[k])
+            cancels.value = (cancels.value | is_first & unshifted) & of_columns.is_active
+            beside = where(cancels.value, 0, beside)
+
+            of_rows = _Rotation.of(diagonal, of_columns.s * d[k + 1])
+            d[k] = of_rows.length
+            e[k], d[k + 1] = of_rows(beside, of_columns.c * d[k + 1])
+            pivot.value = e[k]
+            bulge.value, e[k + 1] = of_rows.s * e[k + 1], of_rows.c * e[k + 1]
+
+            of_columns.accumulate(right, k)
+            of_rows.accumulate(left, k)
+
+    return _iterate(d, e, sweep)

@@ -1,0 +1,142 @@
+"""Cholesky and LU factorization, and the solvers that use them."""
+
+from __future__ import annotations
+
+from dasklinalg._backends.jit.tracing import Size, span
+from dasklinalg._backends.simd.algorithms import elimination
+from dasklinalg._backends.simd.algorithms.products import clear_below_diagonal, set_identity
+from dasklinalg._backends.simd.arrays import Array
+from dasklinalg._backends.simd.lanes import where
+from dasklinalg._backends.simd.pack import Pack
+
+
+def read_for_elimination(pack: Pack, name: str) -> Array:
+    array = pack.load(name)
+    pack.require_range(pack.screen(array))
+    return array
+
+
+def check_pivots(pack: Pack, factors: Array, count: Size, smallest: float | None = None) -> None:
+    for k in span(count):
+        magnitude = factors[k, k].abs1()
+        pack.report(magnitude == 0, k + 1)
+        pack.require_range(magnitude, smallest)
+
+
+def factor_cholesky(pack: Pack, a: Array, smallest: float | None = None) -> None:
+    pack.require_range(pack.screen_lower(a, diagonal="real"), smallest)
+    pivots = elimination.cholesky(a)
+    for k in span(a.rows):
+        pack.report(~(pivots[k] > 0), k + 1)
+        pack.require_range(pivots[k], smallest)
+
+
+def factor_lu(pack: Pack, a: Array, steps: Size, pivoting: bool = True) -> Array:
+    swaps = elimination.lu(a, steps, pivoting)
+    check_pivots(pack, a, steps)
+    return swaps
+
+
+def invert(pack: Pack, a: Array) -> Array:
+    """Solves ``inverse @ a = I``, as LAPACK does. ``a`` is lost."""
+    swaps = factor_lu(pack, a, a.rows)
+    inverse = set_identity(a.new(*a.shape))
+    elimination.lu_solve(a, swaps, inverse.T, trans=1)
+    return inverse
+
+
+def cholesky(pack: Pack) -> None:
+    a = pack.load("a")
+    lower = a.T if pack.options["upper"] else a
+    factor_cholesky(pack, lower)
+    clear_below_diagonal(lower.T)
+    pack.write(a)
+
+
+def lu_factor(pack: Pack) -> None:
+    a = read_for_elimination(pack, "a")
+    pack.write(a, factor_lu(pack, a, pack.sizes["k"], pack.options["pivot"]))
+
+
+def _write_unpacked(pack: Pack, factors: Array, swaps: Array, any_order: bool) -> None:
+    m, k = factors.rows, swaps.size
+    lower, upper = factors.new(m, k), factors.new(k, factors.columns)
+    lower[:], upper[:] = factors[:, :k], factors[:k]
+    clear_below_diagonal(lower.T).diagonal(k)[:] = 1
+    clear_below_diagonal(upper)
+    if pack.options["permute_l"]:
+        elimination.permute(lower, swaps, undo=True, any_order=any_order)
+        pack.write(lower, upper)
+        return
+    rows = factors.new_real(m, 1)
+    for i in span(m):
+        rows[i, 0] = i
+    elimination.permute(rows, swaps, undo=True, any_order=any_order)
+    if pack.options["p_indices"]:
+        pack.write(rows[:, 0], lower, upper)
+        return
+    permutation = factors.new_real(m, m)
+    for i, j in permutation.indices():
+        permutation[i, j] = where(rows[i, 0] == j, 1, 0)
+    pack.write(permutation, lower, upper)
+
+
+def lu(pack: Pack) -> None:
+    a = read_for_elimination(pack, "a")
+    _write_unpacked(pack, a, factor_lu(pack, a, pack.sizes["k"]), any_order=False)
+
+
+def lu_unpack(pack: Pack) -> None:
+    factors = pack.load("lu")
+    pack.screen(factors)
+    _write_unpacked(pack, factors, pack.load("piv"), any_order=True)
+
+
+def solve(pack: Pack) -> None:
+    for _ in pack.if_new("a"):
+        a = read_for_elimination(pack, "a")
+        swaps = factor_lu(pack, a, a.rows)
+    b = read_for_elimination(pack, "b")
+    elimination.lu_solve(a, swaps, b)
+    pack.write(b)
+
+
+def inv(pack: Pack) -> None:
+    pack.write(invert(pack, read_for_elimination(pack, "a")))
+
+
+def lu_solve(pack: Pack) -> None:
+    for _ in pack.if_new("lu"):
+        factors = read_for_elimination(pack, "lu")
+        check_pivots(pack, factors, factors.rows)
+    b = read_for_elimination(pack, "b")
+    elimination.lu_solve(factors, pack.load("piv"), b, pack.options["trans"], any_order=True)
+    pack.write(b)
+
+
+def _read_triangle(pack: Pack, name: str, unit_diagonal: bool = False) -> Array:
+    for _ in pack.if_new(name):
+        t = pack.load(name)
+        lower = t if pack.options["lower"] else t.T
+        pack.require_range(pack.screen_lower(lower, "unread" if unit_diagonal else "read"))
+        if not unit_diagonal:
+            check_pivots(pack, t, t.rows)
+    return t
+
+
+def cho_solve(pack: Pack) -> None:
+    c = _read_triangle(pack, "c")
+    lower = c if pack.options["lower"] else c.H
+    b = read_for_elimination(pack, "b")
+    elimination.solve_triangular(lower, b, lower=True)
+    elimination.solve_triangular(lower.H, b, lower=False)
+    pack.write(b)
+
+
+def solve_triangular(pack: Pack) -> None:
+    trans, unit_diagonal = pack.options["trans"], pack.options["unit_diagonal"]
+    t = _read_triangle(pack, "a", unit_diagonal)
+    b = read_for_elimination(pack, "b")
+    lower = pack.options["lower"] == (trans == 0)
+    elimination.solve_triangular((t, t.T, t.H)[trans], b, lower, unit_diagonal)
+    pack.write(b)

@@ -19,7 +19,37 @@ def lu_factor(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """lu factor of each matrix."""
+    """LU factorization of each matrix, in the compact form that `lu_solve` takes.
+
+    Parameters
+    ----------
+    a : (..., m, n) array_like
+    pivot : bool
+        Swap rows for stability (partial pivoting).
+
+    Returns
+    -------
+    lu : (..., m, n) dask array
+        ``U`` in the upper triangle, and below it ``L`` without its unit diagonal.
+    piv : (..., min(m, n)) dask array of int32
+        At step ``i``, row ``i`` was swapped with row ``piv[i]``, counted from 0 as in SciPy.
+
+    Notes
+    -----
+    With pivoting, a singular matrix is no failure: its factors are valid, and its info names the
+    first zero pivot. Without pivoting, a zero pivot is a failure. Where ``lu`` is NaN, ``piv``
+    swaps nothing.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> lu, piv = dl.lu_factor([[1.0, 3.0], [2.0, 4.0]]).compute()
+    >>> lu
+    array([[2. , 4. ],
+           [0.5, 1. ]])
+    >>> piv
+    array([1, 1], dtype=int32)
+    """
     return run(
         "lu_factor", {"a": a}, {"pivot": bool(pivot)}, Policy(on_error, return_info, backend)
     )
@@ -35,7 +65,37 @@ def lu(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """lu of each matrix."""
+    """LU factorization of each matrix, with partial pivoting: ``a = P @ L @ U``.
+
+    Parameters
+    ----------
+    a : (..., m, n) array_like
+    permute_l : bool
+        Return ``(PL, U)``, where ``PL = P @ L``.
+    p_indices : bool
+        Return ``P`` as int32 row indices of shape ``(..., m)``, so that ``a = L[P] @ U``.
+
+    Returns
+    -------
+    P : (..., m, m) dask array
+        A real permutation matrix.
+    L : (..., m, k) dask array
+        Lower triangular with a unit diagonal, where ``k = min(m, n)``.
+    U : (..., k, n) dask array
+        Upper triangular.
+
+    Notes
+    -----
+    A singular matrix is no failure: its factors are valid, and its info names the first zero pivot.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> P, L, U = dl.lu([[1.0, 3.0], [2.0, 4.0]]).compute()
+    >>> P @ L @ U
+    array([[1., 3.],
+           [2., 4.]])
+    """
     options = {"permute_l": bool(permute_l), "p_indices": bool(p_indices)}
     return run("lu", {"a": a}, options, Policy(on_error, return_info, backend))
 
@@ -49,7 +109,34 @@ def lu_unpack(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """lu unpack of each matrix."""
+    """Expand what `lu_factor` gives into the factors of ``a = P @ L @ U``.
+
+    Parameters
+    ----------
+    lu : (..., m, n) array_like
+    piv : (..., min(m, n)) array_like of int
+        Successive row swaps, counted from 0.
+
+    Returns
+    -------
+    P : (..., m, m) dask array
+        A real permutation matrix.
+    L : (..., m, k) dask array
+        Lower triangular with a unit diagonal, where ``k = min(m, n)``.
+    U : (..., k, n) dask array
+        Upper triangular.
+
+    Notes
+    -----
+    A pivot outside ``range(m)`` raises `ValueError` when it is computed, whatever ``on_error`` is.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.lu_unpack(*dl.lu_factor([[1.0, 3.0], [2.0, 4.0]])).L.compute()
+    array([[1. , 0. ],
+           [0.5, 1. ]])
+    """
     options = {"permute_l": False, "p_indices": False}
     return run("lu_unpack", {"lu": lu, "piv": piv}, options, Policy(on_error, return_info, backend))
 
@@ -63,7 +150,36 @@ def cholesky(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """cholesky of each matrix."""
+    """Cholesky factor of each Hermitian positive definite matrix: ``a = L @ Lh``.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+    upper : bool
+        Read the upper triangle in place of the lower, and return ``U`` with ``a = Uh @ U``.
+
+    Returns
+    -------
+    factor : (..., n, n) dask array
+        Its other triangle is zero.
+
+    Notes
+    -----
+    The default is the lower factor, as in NumPy and unlike in ``dask.array.linalg``. A matrix that
+    is not positive definite fails, and its info is the order of the first leading minor that is not
+    positive.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> a = [[[4.0, 2.0], [2.0, 5.0]], [[4.0, 2.0], [2.0, 1.0]]]
+    >>> factor, info = dl.cholesky(a, return_info=True).compute()
+    >>> factor[0]
+    array([[2., 0.],
+           [1., 2.]])
+    >>> info
+    array([0, 2], dtype=int32)
+    """
     return run("cholesky", {"a": a}, {"upper": bool(upper)}, Policy(on_error, return_info, backend))
 
 
@@ -76,6 +192,32 @@ def qr(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """qr of each matrix."""
+    """QR factorization of each matrix: ``a = Q @ R``.
+
+    Parameters
+    ----------
+    a : (..., m, n) array_like
+    mode : {"reduced", "complete", "r"}
+        Whether ``Q`` has ``k = min(m, n)`` columns, has ``m`` columns, or is left out.
+
+    Returns
+    -------
+    Q : (..., m, k) or (..., m, m) dask array
+        Orthonormal columns. Mode ``"r"`` returns ``R`` alone.
+    R : (..., k, n) or (..., m, n) dask array
+        Upper triangular.
+
+    Notes
+    -----
+    The signs are LAPACK's, so the diagonal of ``R`` may be negative. NumPy's mode ``"raw"`` does
+    not exist here. No finite matrix fails.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.qr([[3.0, 1.0], [4.0, 2.0]], mode="r").compute().round(3)
+    array([[-5. , -2.2],
+           [ 0. ,  0.4]])
+    """
     options = {"mode": look_up("qr", "mode", mode, _QR_MODES)}
     return run("qr", {"a": a}, options, Policy(on_error, return_info, backend))

@@ -20,7 +20,39 @@ def eigh(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """eigh of each matrix."""
+    """Eigenvalues and eigenvectors of each Hermitian matrix: ``a @ v = w * v``.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+    UPLO : {"L", "U"}
+        The triangle that is read, in ``a`` and in ``b``.
+    b : (..., n, n) array_like, optional
+        Positive definite matrices, for the generalized problem ``a @ v = w * b @ v``.
+
+    Returns
+    -------
+    eigenvalues : (..., n) dask array
+        Real, and ascending.
+    eigenvectors : (..., n, n) dask array
+        Orthonormal columns; with ``b``, in the inner product that ``b`` defines.
+
+    Notes
+    -----
+    Unlike NumPy's, the signs are canonical: in each eigenvector, the first entry within 1 % of the
+    largest magnitude is real and positive. The vectors of repeated eigenvalues are still not
+    unique. A matrix fails if ``b`` is not positive definite or the iteration does not converge.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> w, v = dl.eigh([[2.0, 1.0], [1.0, 2.0]]).compute()
+    >>> w.round(3)
+    array([1., 3.])
+    >>> v.round(3)
+    array([[ 0.707,  0.707],
+           [-0.707,  0.707]])
+    """
     return _hermitian("eigh", a, b, UPLO, Policy(on_error, return_info, backend))
 
 
@@ -34,7 +66,31 @@ def eigvalsh(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """eigvalsh of each matrix."""
+    """Eigenvalues of each Hermitian matrix.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+    UPLO : {"L", "U"}
+        The triangle that is read, in ``a`` and in ``b``.
+    b : (..., n, n) array_like, optional
+        Positive definite matrices, for the generalized problem ``a @ v = w * b @ v``.
+
+    Returns
+    -------
+    eigenvalues : (..., n) dask array
+        Real, and ascending.
+
+    Notes
+    -----
+    This is cheaper than `eigh`, and fails where that does.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.eigvalsh([[2.0, 1.0], [1.0, 2.0]], b=[[2.0, 0.0], [0.0, 2.0]]).compute().round(3)
+    array([0.5, 1.5])
+    """
     return _hermitian("eigvalsh", a, b, UPLO, Policy(on_error, return_info, backend))
 
 
@@ -46,7 +102,31 @@ def eig(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """eig of each matrix."""
+    """Eigenvalues and right eigenvectors of each matrix: ``a @ v = w * v``.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+
+    Returns
+    -------
+    eigenvalues : (..., n) dask array
+        Complex, and in no particular order.
+    eigenvectors : (..., n, n) dask array
+        Complex columns of unit length, with the canonical phase that `eigh` describes.
+
+    Notes
+    -----
+    The results are always complex, as in the array API standard, whereas NumPy's dtype depends on
+    the values. A matrix fails if the iteration does not converge.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> w, v = dl.eig([[0.0, -1.0], [1.0, 0.0]]).compute()
+    >>> w.imag.round(3)
+    array([ 1., -1.])
+    """
     return run("eig", {"a": a}, {}, Policy(on_error, return_info, backend))
 
 
@@ -58,7 +138,28 @@ def eigvals(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """eigvals of each matrix."""
+    """Eigenvalues of each matrix.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+
+    Returns
+    -------
+    eigenvalues : (..., n) dask array
+        Complex, and in no particular order.
+
+    Notes
+    -----
+    This is cheaper than `eig`, and fails where that does. Unlike in NumPy, the result is complex
+    even if every eigenvalue is real.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.eigvals([[2.0, 7.0], [0.0, 3.0]]).compute()
+    array([2.+0.j, 3.+0.j])
+    """
     return run("eigvals", {"a": a}, {}, Policy(on_error, return_info, backend))
 
 

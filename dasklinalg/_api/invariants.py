@@ -25,7 +25,27 @@ def det(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """det of each matrix."""
+    """Determinant of each matrix: the signed product of the pivots of its LU factorization.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+
+    Returns
+    -------
+    det : (...) dask array
+
+    Notes
+    -----
+    Unlike in NumPy, nothing overflows or underflows unless the result does. A singular matrix is no
+    failure: it gives 0, and its info names the first zero pivot.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.det([[[1.0, 3.0], [2.0, 4.0]], [[1.0, 2.0], [2.0, 4.0]]]).compute() == [-2, 0]
+    array([ True,  True])
+    """
     return run("det", {"a": a}, {}, Policy(on_error, return_info, backend))
 
 
@@ -37,7 +57,31 @@ def slogdet(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """slogdet of each matrix."""
+    """Sign and logarithm of each determinant: ``det = sign * exp(logabsdet)``.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+
+    Returns
+    -------
+    sign : (...) dask array
+        Of magnitude 1, or 0.
+    logabsdet : (...) dask array
+        Real.
+
+    Notes
+    -----
+    A singular matrix is no failure: it gives ``(0, -inf)``, and its info names the first zero
+    pivot.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> sign, logabsdet = dl.slogdet([[[0.0, 1e300], [1e300, 0.0]]]).compute()
+    >>> sign, logabsdet.round(2)
+    (array([-1.]), array([1381.55]))
+    """
     return run("slogdet", {"a": a}, {}, Policy(on_error, return_info, backend))
 
 
@@ -50,7 +94,31 @@ def cond(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """cond of each matrix."""
+    """Condition number of each matrix: ``norm(a, p) * norm(inv(a), p)``.
+
+    Parameters
+    ----------
+    a : (..., m, n) array_like
+    p : {"fro", "nuc", 1, -1, 2, -2, inf, -inf}, optional
+        The norm. The default, 2, and -2 are ratios of the extreme singular values. The others need
+        square matrices.
+
+    Returns
+    -------
+    cond : (...) dask array
+        Real.
+
+    Notes
+    -----
+    A singular matrix is no failure, and gives ``inf`` where NumPy does. A matrix fails if its SVD
+    does not converge. Empty matrices raise ``LinAlgError`` at the call.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.cond([[[4.0, 0.0], [0.0, 1.0]], [[1.0, 2.0], [2.0, 4.0]]], p=1).compute()
+    array([ 4., inf])
+    """
     order = look_up("cond", "p", 2 if p is None else p, _ORDERS)
     a = as_array(a)
     if 0 in matrix_shape("cond", a, square=order not in (2, -2)):
@@ -68,7 +136,33 @@ def matrix_norm(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """matrix norm of each matrix."""
+    """Norm of each matrix.
+
+    Parameters
+    ----------
+    a : (..., m, n) array_like
+    keepdims : bool
+        Leave the two matrix axes in the result, with length 1.
+    ord : {"fro", "nuc", 1, -1, 2, -2, inf, -inf}
+        The Frobenius norm; the sum of the singular values; or the largest (if negative, the
+        smallest) column sum (1), singular value (2) or row sum (inf).
+
+    Returns
+    -------
+    norm : (...) dask array
+        Real.
+
+    Notes
+    -----
+    A matrix that holds Inf counts as missing and gives NaN, where NumPy may give ``inf``. A matrix
+    fails if the norm needs its SVD and that does not converge.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.matrix_norm([[[1.0, -2.0], [3.0, 4.0]]], ord=1).compute()
+    array([6.])
+    """
     order = look_up("matrix_norm", "ord", "fro" if ord is None else ord, _ORDERS)
     a = as_array(a)
     m, n = matrix_shape("matrix_norm", a)

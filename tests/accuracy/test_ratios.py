@@ -80,7 +80,7 @@ def _assert_passes(backend, trial, options, shape, dtype, count):
         pytest.fail("\n".join([f"threshold {trial.threshold}", *faults]), pytrace=False)
 
 
-@pytest.mark.parametrize("case", _cases(), ids=lambda case: _name(*case))
+@pytest.mark.parametrize("case", list(_cases()), ids=lambda case: _name(*case))
 def test_ratios(backend, case):
     _assert_passes(backend, *case, COUNT)
 

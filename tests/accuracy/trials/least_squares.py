@@ -36,19 +36,20 @@ def _put_nan_in_rows(bench, rows, operands):
 
 def lstsq(bench, weighted=False, omit=False):
     a = bench.draw(matrices.LEAST_SQUARES)
-    unweighted = Scaled(a)
-    # The first right side is consistent. Both have the root of the scale of a, which keeps the
-    # solution and the squared residual in range.
-    consistent = bench.widen(unweighted.values) @ bench.gaussian(bench.n, 1)
-    b = np.concatenate([double(consistent), bench.gaussian(bench.m, 1)], -1)
-    b = unweighted.alike(b, power=-0.5).astype(bench.dtype)
-    weights, operands = np.ones((bench.count, bench.m), bench.real_dtype), [a, b]
+    weights = np.ones((bench.count, bench.m), bench.real_dtype)
     if weighted:
         weights[:] = bench.rng.uniform(0.5, 2, weights.shape) * ~_some_rows(bench)
-        operands.append(weights)
-    if omit:
-        missing = _some_rows(bench)
-        operands, weights = _put_nan_in_rows(bench, missing, operands), weights * ~missing
+    missing = _some_rows(bench) & omit
+    roots = np.sqrt(double(weights) * ~missing)[..., None]
+    unweighted, scaled = Scaled(a), Scaled(double(a) * roots, bench.dtype)
+
+    # The first right side is consistent, with a solution of minimum norm. Both have the root of
+    # the scale of a, which keeps the solution and the squared residual in range.
+    solution = adjoint(scaled.values) @ bench.gaussian(bench.m, 1)
+    consistent = double(bench.widen(unweighted.values) @ solution)
+    b = np.concatenate([consistent, bench.gaussian(bench.m, 1)], -1)
+    b = unweighted.alike(b, power=-0.5).astype(bench.dtype)
+    operands = _put_nan_in_rows(bench, missing, [a, b, weights] if weighted else [a, b])
 
     rcond = np.sqrt(bench.ulp) / 4
     x, residuals, rank, s, info = bench.run(
@@ -59,8 +60,6 @@ def lstsq(bench, weighted=False, omit=False):
         nan_policy="omit" if omit else "propagate",
     )
 
-    roots = np.sqrt(double(weights))[..., None]
-    scaled = Scaled(double(a) * roots, bench.dtype)
     a, b = unweighted.values * roots, unweighted.alike(b, power=0.5) * roots
     x = unweighted.alike(x, power=-0.5)
     residuals = times_power_of_two(residuals, -unweighted.exponent[:, None])

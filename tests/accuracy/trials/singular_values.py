@@ -113,7 +113,9 @@ def cond(bench, p=2):
     a = bench.draw(matrices.GENERAL)
     value, info = bench.run(dl.cond, a, p)
     scaled = Scaled(a)
-    exact, zero = np.linalg.cond(scaled.values, p), largest(a) == 0
+    s, zero = scaled.singular_values, largest(a) == 0
+    # NumPy would take the SVD of an inverse that is NaN, and raise.
+    exact = s.sum(-1) * (1 / s).sum(-1) if p == "nuc" else np.linalg.cond(scaled.values, p)
     verdicts = {"no NaN": ~np.isnan(value), "a zero matrix gives inf": ~zero | (value == np.inf)}
     if p in (2, -2):
         # It is the smallest value over the largest that has a small absolute error.

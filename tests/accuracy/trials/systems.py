@@ -35,14 +35,14 @@ def _judge_solver(bench, a, function, operand, trans=0, **options):
     excused, verdicts = _excuse_singular(bench, scaled, x, info)
 
     # Where b is subnormal, its rounding errors are relative to tiny, whatever the size of x.
-    size = scaled.norm[:, None] * column_norms(double(x)) + bench.n * scaled.tiny[:, None]
-    backward = column_norms(bench.residual(scaled.alike(b), scaled.values, x)) / size
-    forward = np.abs(double(x) - exact).max(-2) / np.abs(exact).max(-2)
-    amplification = scaled.condition * scaled.norm / norm(scaled.values)
+    size, floor = norm(scaled.values)[:, None], bench.n * scaled.tiny[:, None]
+    residual = column_norms(bench.residual(scaled.alike(b), scaled.values, x))
+    backward = residual / (scaled.norm[:, None] * column_norms(double(x)) + floor)
+    forward = np.abs(double(x) - exact).max(-2) / (np.abs(exact).max(-2) + floor / size)
     return verdicts | {
         "residual": np.where(excused, 0, backward.max(-1) / bench.eps),
         "forward error": np.where(
-            bench.nearly_singular(scaled), 0, forward.max(-1) / amplification / bench.eps
+            bench.nearly_singular(scaled), 0, forward.max(-1) / scaled.condition / bench.eps
         ),
     }
 

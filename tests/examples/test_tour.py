@@ -1,0 +1,33 @@
+"""The tour notebook, run in a real kernel."""
+
+import os
+import re
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from tests.cluster.clusters import PATIENCE
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_tour_runs_and_shows_what_it_says(monkeypatch):
+    notebook = nbformat.read(ROOT / "examples" / "tour.ipynb", as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+
+    NotebookClient(notebook, timeout=PATIENCE, startup_timeout=PATIENCE).execute()
+
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    printed = "".join(output.get("text", "") for output in outputs)
+    shown = [output["data"] for output in outputs if "data" in output]
+    factors, backends = (data["text/html"] for data in shown if "text/html" in data)
+    assert "(32, 32, 16, 16)" in factors
+    assert backends.count("lapack") == 2
+    assert sum("image/png" in data for data in shown) == 2
+    assert "[0, 0, -1, 0, 0, 2, 0, 0]" in [data["text/plain"] for data in shown]
+    assert "(5,)" in printed
+    assert 0.1 < float(re.search(r"error of a slope: (\S+)", printed)[1]) < 0.14
+    assert "bit for bit: True" in printed

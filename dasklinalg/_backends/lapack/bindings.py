@@ -12,14 +12,13 @@ import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
 
 from dasklinalg._backends.lapack.loop import call_for_each
+from dasklinalg._backends.recipes.layout import routine_name
 from dasklinalg._errors import BackendError
 
 #: A string is a flag, an int an INTEGER, and a float a scalar of the routine's dtype. An array
 #: gives each call the next entry of its first axis, or every call the same if it has only one.
 Argument = str | int | float | np.ndarray
 
-_PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
-_COMPLEX_NAMES = {"syevd": "heevd", "orgqr": "ungqr"}
 _LARGEST_INTEGER = 2**31 - 1
 _SLOT_BYTES = 16
 
@@ -33,9 +32,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 @functools.cache
 def _address(routine: str, dtype: np.dtype[Any]) -> int:
-    if dtype.kind == "c":
-        routine = _COMPLEX_NAMES.get(routine, routine)
-    name = _PREFIXES[dtype.char] + routine
+    name = routine_name(routine, dtype)
     capsule = cython_lapack.__pyx_capi__.get(name) or cython_blas.__pyx_capi__[name]
     return int(_capsule_pointer(capsule, _capsule_name(capsule)))
 

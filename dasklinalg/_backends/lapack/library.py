@@ -14,19 +14,17 @@ import numpy as np
 from dasklinalg._backends import Array
 from dasklinalg._backends.lapack.bindings import Argument, call, optimal_work
 from dasklinalg._backends.lapack.workspace import Workspace
-from dasklinalg._backends.recipes.arrays import from_parts, is_complex, real_dtype, transpose
+from dasklinalg._backends.recipes.arrays import from_parts, is_complex, real_dtype
 from dasklinalg._backends.recipes.layout import (
     by_columns,
     by_rows,
     copy_by_columns,
     copy_by_rows,
     empty_by_columns,
-    reflectors_for_q,
 )
-from dasklinalg._backends.recipes.library import Vectors
+from dasklinalg._backends.recipes.library import SVD_JOBS, Vectors, redo_failures
 
 _TRANS = "NTC"
-_SVD_JOBS = {"none": "N", "thin": "S", "full": "A"}
 
 
 class Lapack:
@@ -114,25 +112,17 @@ class Lapack:
         self._call_with_work("geqrf", a, (m, n, packed, m, tau))
         if not columns:
             return None, packed
-        q = reflectors_for_q(self, packed, columns)
+        q = empty_by_columns(self, count, m, columns, a.dtype)
+        q[:, :, : min(m, n)] = packed[:, :, : min(m, n)]
         self._call_with_work("orgqr", a, (m, columns, min(m, n), q, m, tau))
         return q, packed
 
-    def svd(self, a: Array, vectors: Vectors) -> tuple[Array | None, Array, Array | None, Array]:
-        # LAPACK is faster on tall matrices, and a square one needs no transposed copy this way.
-        mirrored = a.shape[1] <= a.shape[2]
-        tall = transpose(a) if mirrored else a
-        u, s, vh, status = self._tall_svd("gesdd", tall, vectors)
-        if status.any():
-            failed = status != 0
-            retried = self._tall_svd("gesvd", tall[failed], vectors)
-            u[failed], s[failed], vh[failed], status[failed] = retried
-        if vectors == "none":
-            return None, s, None, status
-        return (transpose(vh), s, transpose(u), status) if mirrored else (u, s, vh, status)
+    def tall_svd(self, a: Array, vectors: Vectors) -> tuple[Array, ...]:
+        results = self._svd("gesdd", a, vectors)
+        return redo_failures(results, lambda failed: self._svd("gesvd", a[failed], vectors))
 
-    def _tall_svd(self, routine: str, a: Array, vectors: Vectors) -> tuple[Array, ...]:
-        (count, m, n), job = a.shape, _SVD_JOBS[vectors]
+    def _svd(self, routine: str, a: Array, vectors: Vectors) -> tuple[Array, ...]:
+        (count, m, n), job = a.shape, SVD_JOBS[vectors]
         u = empty_by_columns(self, count, m, {"none": 0, "thin": n, "full": m}[vectors], a.dtype)
         vh = empty_by_columns(self, count, n, 0 if vectors == "none" else n, a.dtype)
         s = np.empty((count, n), real_dtype(a))
@@ -146,7 +136,7 @@ class Lapack:
         arguments = (*jobs, m, n, copy_by_columns(self, a), m, s, u, m, vh, n)
         return u, s, vh, self._call_with_work(routine, a, arguments, *scratch)
 
-    def eigh(self, a: Array, lower: bool, vectors: bool) -> tuple[Array, Array | None, Array]:
+    def eigh(self, a: Array, lower: bool, vectors: bool) -> tuple[Array, ...]:
         count, n, _ = a.shape
         basis, values = copy_by_columns(self, a), np.empty((count, n), real_dtype(a))
         reals, integers = (2 * n * n + 5 * n + 1, 5 * n + 3) if vectors else (n, 1)
@@ -155,9 +145,9 @@ class Lapack:
             scratch = [self._scratch(reals, values.dtype), reals, *scratch]
         arguments = ("V" if vectors else "N", "L" if lower else "U", n, basis, n, values)
         status = self._call_with_work("syevd", a, arguments, *scratch)
-        return values, basis if vectors else None, status
+        return values, basis, status
 
-    def eig(self, a: Array, vectors: bool) -> tuple[Array, Array | None, Array]:
+    def eig(self, a: Array, vectors: bool) -> tuple[Array, ...]:
         count, n, _ = a.shape
         basis = empty_by_columns(self, count, n, n if vectors else 0, a.dtype)
         parts = [np.empty((count, n), a.dtype) for _ in range(1 if is_complex(a) else 2)]
@@ -165,7 +155,7 @@ class Lapack:
         job, no_left_vectors = "V" if vectors else "N", self._scratch(1, a.dtype)
         arguments = ("N", job, n, copy_by_columns(self, a), n, *parts, no_left_vectors, 1, basis, n)
         status = self._call_with_work("geev", a, arguments, *scratch)
-        return parts[0] if is_complex(a) else from_parts(*parts), basis if vectors else None, status
+        return parts[0] if is_complex(a) else from_parts(*parts), basis, status
 
 
 def _eliminate(a: Array, lead: int) -> None:

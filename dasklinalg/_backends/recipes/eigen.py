@@ -75,7 +75,7 @@ def _general(slab: Slab, vectors: bool) -> tuple[Array, Array]:
     shift = norm_shift(slab.library, largest)
     values, basis, status = slab.library.eig(scale_down(a, expanded(shift, 2)), vectors)
     slab.report(status)
-    if basis is not None and not is_complex(basis):
+    if vectors and not is_complex(basis):
         basis = _unpack_conjugate_pairs(values, basis)
     return scale_up(values, expanded(shift, 1)), basis
 

@@ -1,8 +1,10 @@
-"""Storage orders for libraries, whose routines all read matrices column by column."""
+"""LAPACK's conventions, which every library follows: storage by columns, and typed names."""
 
 from __future__ import annotations
 
 from typing import Any
+
+import numpy as np
 
 from dasklinalg._backends import Array
 from dasklinalg._backends.recipes.arrays import transpose
@@ -33,9 +35,8 @@ def by_columns(library: Library, a: Array) -> Array:
     return transpose(by_rows(library, transpose(a)))
 
 
-def reflectors_for_q(library: Library, packed: Array, columns: int) -> Array:
-    """A copy of geqrf's reflectors, in the room that orgqr needs for that many columns of Q."""
-    count, m, n = packed.shape
-    q = empty_by_columns(library, count, m, columns, packed.dtype)
-    q[:, :, : min(m, n)] = packed[:, :, : min(m, n)]
-    return q
+def routine_name(routine: str, dtype: np.dtype[Any]) -> str:
+    """The full name of a routine that is given as for real matrices, without its prefix."""
+    if dtype.kind == "c":
+        routine = routine.replace("syev", "heev").replace("orgqr", "ungqr")
+    return {"f": "s", "d": "d", "F": "c", "D": "z"}[dtype.char] + routine

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, Literal, Protocol
 
 from dasklinalg._backends import Array
 
 Vectors = Literal["none", "thin", "full"]
+SVD_JOBS = {"none": "N", "thin": "S", "full": "A"}
 
 
 class Library(Protocol):
@@ -16,11 +18,12 @@ class Library(Protocol):
     Arguments may have any strides, which never change a bit of the result, and are only read
     unless stated. Results may have any strides too. Of two operands, one may have batch length 1
     and then serves every matrix. The first operand has no empty axis, and the iterative routines
-    get finite entries only. A status is int32, one per matrix, and positive on failure.
+    get finite entries only. A status is int32, one per matrix, and positive on failure. Vectors
+    that were not asked for are undefined.
     """
 
     xp: ModuleType
-    #: Whether `svd`, `eigh`, `eig` and `qr` tolerate the range of norms that LAPACK's drivers do.
+    #: Whether the orthogonal factorizations tolerate the range of norms that LAPACK's do.
     #: If not, every matrix is brought to a norm near 1 for them.
     tolerates_wide_range: bool
 
@@ -57,15 +60,26 @@ class Library(Protocol):
     def qr(self, a: Array, columns: int) -> tuple[Array | None, Array]:
         """The first ``columns`` of Q, if any, and a matrix whose upper triangle is R."""
 
-    def svd(self, a: Array, vectors: Vectors) -> tuple[Array | None, Array, Array | None, Array]:
-        """U, the descending values, Vh and the status."""
+    def tall_svd(self, a: Array, vectors: Vectors) -> tuple[Array, ...]:
+        """U, the descending values, Vh and the status, for m >= n."""
 
-    def eigh(self, a: Array, lower: bool, vectors: bool) -> tuple[Array, Array | None, Array]:
+    def eigh(self, a: Array, lower: bool, vectors: bool) -> tuple[Array, ...]:
         """The ascending values, the vectors and the status."""
 
-    def eig(self, a: Array, vectors: bool) -> tuple[Array, Array | None, Array]:
+    def eig(self, a: Array, vectors: bool) -> tuple[Array, ...]:
         """The complex values, the unit vectors and the status.
 
         The vectors have the dtype of ``a``: if that is real, a conjugate pair is packed as in
         LAPACK, with the real part in one column and the imaginary part in the next.
         """
+
+
+def redo_failures(
+    results: tuple[Array, ...], redo: Callable[[Array], tuple[Array, ...]]
+) -> tuple[Array, ...]:
+    """Replace the results whose status, the last of them, is not 0 by ``redo(mask)``."""
+    failed = results[-1] != 0
+    if failed.any():
+        for result, redone in zip(results, redo(failed), strict=True):
+            result[failed] = redone
+    return results

@@ -128,9 +128,9 @@ class Slab:
         xp, (_, m, n) = self.xp, a.shape
         rows, columns = xp.arange(m)[:, None], xp.arange(n)
         mask = xp.empty((m, n, 1 + is_complex(a)), bits if m * n <= _WIDE_MASK_ENTRIES else np.int8)
-        mask[...] = (rows > columns if lower else rows < columns)[:, :, None]
-        places = xp.arange(min(m, n))
-        mask[places, places, : {"none": 0, "real": 1, "whole": 2}[diagonal]] = 1
+        major, minor = (rows, columns) if lower else (columns, rows)
+        mask[:, :, -1] = major >= minor if diagonal == "whole" else major > minor
+        mask[:, :, 0] = major > minor if diagonal == "none" else major >= minor
         return xp.negative(mask, out=mask).reshape(m, -1)
 
     def store(self, *results: Array) -> None:

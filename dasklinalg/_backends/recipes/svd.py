@@ -13,7 +13,7 @@ from dasklinalg._backends.recipes.slab import Screened, Slab
 
 
 class Decomposition(NamedTuple):
-    """The SVD of a matrix that was scaled down by one shift. The vectors may be None."""
+    """The SVD of a matrix that was scaled down by one shift. Unwanted vectors are undefined."""
 
     u: Array
     s: Array
@@ -25,12 +25,22 @@ class Decomposition(NamedTuple):
         return scale_up(self.s, expanded(self.shift, 1))
 
 
-def _hermitian_svd(slab: Slab, a: Array, vectors: Vectors) -> tuple[Array, Array, Array, Array]:
+def _general_svd(slab: Slab, a: Array, vectors: Vectors) -> tuple[Array, ...]:
+    if a.shape[1] > a.shape[2]:
+        return slab.library.tall_svd(a, vectors)
+    # A square matrix goes this way too, since its transpose is already stored by columns.
+    u, s, vh, status = slab.library.tall_svd(transpose(a), vectors)
+    return (
+        (None, s, None, status) if vectors == "none" else (transpose(vh), s, transpose(u), status)
+    )
+
+
+def _hermitian_svd(slab: Slab, a: Array, vectors: Vectors) -> tuple[Array, ...]:
     xp = slab.xp
     values, u, status = slab.library.eigh(a, True, vectors != "none")
     order = xp.argsort(-abs(values), axis=1, kind="stable")
     values = xp.take_along_axis(values, order, axis=1)
-    if u is None:
+    if vectors == "none":
         return None, abs(values), None, status
     u = xp.take_along_axis(u, order[:, None, :], axis=2)
     return u, abs(values), adjoint(xp.where(values[:, None, :] < 0, -u, u)), status
@@ -39,9 +49,7 @@ def _hermitian_svd(slab: Slab, a: Array, vectors: Vectors) -> tuple[Array, Array
 def decompose(slab: Slab, a: Screened, vectors: Vectors, hermitian: bool = False) -> Decomposition:
     shift = norm_shift(slab.library, a.largest)
     scaled = scale_down(a.values, expanded(shift, 2))
-    u, s, vh, status = (
-        _hermitian_svd(slab, scaled, vectors) if hermitian else slab.library.svd(scaled, vectors)
-    )
+    u, s, vh, status = (_hermitian_svd if hermitian else _general_svd)(slab, scaled, vectors)
     slab.report(status)
     # LAPACK can return a singular value of minus zero.
     return Decomposition(u, abs(s), vh, shift)

@@ -1,0 +1,88 @@
+"""Takes a slab through the GPU in slices that the device and the batched routines can hold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from dasklinalg._backends import Array, Solver
+from dasklinalg._backends.cuda import device
+from dasklinalg._errors import BackendError
+from dasklinalg._problem import Problem
+
+#: Some batched routines go wrong from 65,535 matrices on, where a grid dimension ends.
+MOST_MATRICES = 1 << 15
+#: Others index the whole batch with 32 bits, and go wrong from 2^29 entries on.
+_MOST_BYTES = 1 << 29
+#: Room for the recipes' temporaries, as a multiple of operands plus outputs.
+_TEMPORARIES = 8
+#: syevjBatched has been seen to ask for about this much workspace per matrix, however small.
+_WORKSPACE_ENTRIES = 1100
+
+
+def slice_length(problem: Problem, free_bytes: int) -> int:
+    own = problem.bytes_of(*problem.operands, *problem.outputs)
+    needed = _TEMPORARIES * own + _WORKSPACE_ENTRIES * problem.dtype.itemsize
+    # Half is left to the other threads of the worker.
+    return max(1, min(MOST_MATRICES, _MOST_BYTES // max(own, 1), free_bytes // 2 // needed))
+
+
+class SlicingSolver:
+    """Wraps a solver of device arrays into one that takes host arrays too, of any length."""
+
+    def __init__(self, problem: Problem, solve_on_device: Solver) -> None:
+        self._problem = problem
+        self._solve_on_device = solve_on_device
+        self._length = 0
+        self._lone: dict[str, tuple[Array, Array]] = {}
+
+    def __call__(
+        self, operands: Mapping[str, Array], outputs: Sequence[Array], info: Array
+    ) -> None:
+        start = 0
+        while start < len(info):
+            rows = slice(start, start)
+            try:
+                self._length = self._length or slice_length(self._problem, device.free_bytes())
+                rows = slice(start, min(start + self._length, len(info)))
+                self._solve_rows(operands, [result[rows] for result in (*outputs, info)], rows)
+                start = rows.stop
+                continue
+            except BackendError:
+                raise
+            except (MemoryError, RuntimeError) as error:
+                if not device.is_out_of_memory(error):
+                    raise BackendError(f"the GPU failed: {error}") from error
+            # Only outside the handler has the traceback let go of the slice's arrays.
+            self._halve(rows.stop - start)
+
+    def _halve(self, length: int) -> None:
+        device.cupy().get_default_memory_pool().free_all_blocks()
+        if length <= 1:
+            raise BackendError(
+                "the GPU is out of memory even for one matrix at a time; free some, or pass "
+                "backend='cpu'"
+            )
+        self._length = length // 2
+
+    def _solve_rows(
+        self, operands: Mapping[str, Array], results: Sequence[Array], rows: slice
+    ) -> None:
+        cupy = device.cupy()
+        sliced = {name: self._on_device(name, operand, rows) for name, operand in operands.items()}
+        on_host = isinstance(results[0], np.ndarray)
+        targets = [cupy.empty(r.shape, r.dtype) for r in results] if on_host else results
+        self._solve_on_device(sliced, targets[:-1], targets[-1])
+        if on_host:
+            for result, target in zip(results, targets, strict=True):
+                target.get(out=result)
+
+    def _on_device(self, name: str, operand: Array, rows: slice) -> Array:
+        if len(operand) > 1:
+            return device.cupy().asarray(operand[rows])
+        # A shared operand is sent once, and stays the same object so that it is factorized once.
+        if name not in self._lone or self._lone[name][0] is not operand:
+            self._lone.pop(name, None)
+            self._lone[name] = operand, device.cupy().asarray(operand)
+        return self._lone[name][1]

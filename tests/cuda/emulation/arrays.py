@@ -1,0 +1,152 @@
+"""The device array and the array functions. Each takes only the arguments that are listed."""
+
+import inspect
+from types import SimpleNamespace
+
+import numpy as np
+
+from tests.cuda.emulation.memory import GPU
+
+#: NumPy does the work of these, with the parameters that CuPy shares with it.
+FUNCTIONS = {
+    "arange": "start, stop=None, dtype=None",
+    "argsort": "a, axis=-1, kind=None",
+    "ascontiguousarray": "a",
+    "broadcast_to": "array, shape",
+    "clip": "a, a_min, a_max",
+    "concatenate": "tup, axis=0",
+    "copyto": "dst, src, where=None",
+    "eye": "N, M=None, dtype=float",
+    "matmul": "x1, x2, out=None",
+    "ones": "shape, dtype=float",
+    "roll": "a, shift, axis=None",
+    "take_along_axis": "a, indices, axis",
+    "tril": "m",
+    "triu": "m",
+    "where": "condition, x, y",
+    "zeros": "shape, dtype=float",
+    "zeros_like": "a",
+}
+UNARY_UFUNCS = ("frexp", "isfinite", "isnan", "log", "negative", "sqrt")
+BINARY_UFUNCS = (
+    *("bitwise_and", "copysign", "divide", "hypot"),
+    *("ldexp", "maximum", "minimum", "multiply"),
+)
+_REDUCTION = "axis=None, keepdims=False"
+METHODS = {
+    **dict.fromkeys(("all", "any", "max", "min", "prod", "sum"), _REDUCTION),
+    "argmax": "axis=None",
+    "argsort": "axis=-1",
+    "astype": "dtype",
+    "conj": "",
+    "copy": "",
+    "diagonal": "offset=0, axis1=0, axis2=1",
+    "reshape": "*shape",
+    "swapaxes": "axis1, axis2",
+    "view": "dtype",
+}
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "and", "or")
+_OPERATORS = (
+    *(prefix + name for name in _ARITHMETIC for prefix in ("", "r", "i")),
+    *("lt", "le", "eq", "ne", "ge", "gt", "neg", "abs", "invert", "getitem", "setitem"),
+)
+
+
+def signature(parameters):
+    return inspect.signature(eval(f"lambda {parameters}: None"))
+
+
+def _unwrap(value):
+    if isinstance(value, np.ndarray):
+        raise TypeError("Unsupported type <class 'numpy.ndarray'>")
+    if type(value) in (tuple, list):
+        return type(value)(map(_unwrap, value))
+    return value._values if isinstance(value, ndarray) else value
+
+
+def _wrap(value):
+    if isinstance(value, tuple):
+        return tuple(map(_wrap, value))
+    # CuPy has no scalars of its own: a full reduction stays on the device.
+    return ndarray(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else value
+
+
+def on_device(function, parameters="*operands"):
+    accepted = signature(parameters)
+
+    def call(*arguments, **keywords):
+        accepted.bind(*arguments, **keywords)
+        keywords = {name: _unwrap(value) for name, value in keywords.items()}
+        with np.errstate(all="ignore"):
+            return _wrap(function(*_unwrap(arguments), **keywords))
+
+    return call
+
+
+class ndarray:
+    __array_ufunc__ = None
+    __hash__ = None
+
+    def __init__(self, values):
+        GPU.allocate(values)
+        self._values = values
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed")
+
+    def __array_function__(self, function, types, arguments, keywords):
+        # Real CuPy forwards these, and dask relies on it to join blocks.
+        if function is not np.concatenate:
+            return NotImplemented
+        return on_device(function, FUNCTIONS["concatenate"])(*arguments, **keywords)
+
+    def __len__(self):
+        return len(self._values)
+
+    def __bool__(self):
+        return bool(self._values)
+
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=GPU.address_of(self._values))
+
+    @property
+    def flags(self):
+        return SimpleNamespace(c_contiguous=self._values.flags.c_contiguous)
+
+    def get(self, out=None):
+        if out is None:
+            return self._values.copy()
+        if (out.shape, out.dtype) != (self.shape, self.dtype) or not out.flags.c_contiguous:
+            raise ValueError("out must be contiguous, with the same shape and dtype")
+        out[...] = self._values
+        return out
+
+
+for _name in ("shape", "dtype", "ndim", "size", "nbytes", "strides"):
+    setattr(ndarray, _name, property(lambda self, name=_name: getattr(self._values, name)))
+for _name in ("real", "imag"):
+    setattr(ndarray, _name, property(lambda self, name=_name: _wrap(getattr(self._values, name))))
+for _name, _parameters in METHODS.items():
+    setattr(ndarray, _name, on_device(getattr(np.ndarray, _name), f"self, {_parameters}"))
+for _name in _OPERATORS:
+    setattr(ndarray, f"__{_name}__", on_device(getattr(np.ndarray, f"__{_name}__")))
+
+
+def empty(shape, dtype=float):
+    values = np.empty(shape, dtype)
+    # All bits set is NaN or -1, so that whatever is read before it is written shows.
+    values.reshape(-1).view(np.uint8)[...] = 0xFF
+    return ndarray(values)
+
+
+def asarray(a):
+    if isinstance(a, ndarray):
+        return a
+    values = np.array(a)
+    GPU.uploaded_bytes += values.nbytes
+    return ndarray(values)
+
+
+def asnumpy(a):
+    return a.get() if isinstance(a, ndarray) else np.asarray(a)

@@ -1,0 +1,92 @@
+"""The emulated device: its memory, its addresses, and the faults that tests can give it."""
+
+import ctypes
+import threading
+import weakref
+
+import numpy as np
+
+#: Set in every device address, so that host and device pointers cannot be mixed up.
+DEVICE_BIT = 1 << 60
+
+
+class OutOfMemoryError(MemoryError):
+    pass
+
+
+class InvalidCall(AssertionError):
+    """Something that real hardware would refuse, or answer wrongly."""
+
+
+def require(condition, complaint):
+    if not condition:
+        raise InvalidCall(complaint)
+
+
+def _owner(array):
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+class Gpu:
+    def __init__(self):
+        self._lock = threading.RLock()
+        self.reset()
+
+    def reset(self):
+        self.devices = 1
+        #: The bytes that allocations may take, if they are counted at all.
+        self.capacity = None
+        self.reported_free = 1 << 34
+        #: The Jacobi routines give up on the matrices for which this is true.
+        self.stalls = lambda matrix: False
+        #: The name and batch size of every library call.
+        self.calls = []
+        self.uploaded_bytes = 0
+        self.open_parameters = set()
+        self._counted = weakref.WeakValueDictionary()
+        self._exposed = weakref.WeakValueDictionary()
+        self._last_hit = 0
+
+    def batches(self, routine):
+        return [count for name, count in self.calls if name == routine]
+
+    def allocate(self, array):
+        if self.capacity is None:
+            return
+        with self._lock:
+            owner = _owner(array)
+            self._counted[id(owner)] = owner
+            if sum(live.nbytes for live in self._counted.values()) > self.capacity:
+                raise OutOfMemoryError(f"Out of memory allocating {owner.nbytes} bytes")
+
+    def address_of(self, array):
+        with self._lock:
+            owner = _owner(array)
+            self._exposed[owner.ctypes.data] = owner
+        return array.ctypes.data | DEVICE_BIT
+
+    def on_device(self, pointer, dtype, length):
+        """The entries at a device address, which must lie within one live allocation."""
+        require(pointer & DEVICE_BIT, "a host or null pointer was given for device memory")
+        address, size = pointer ^ DEVICE_BIT, length * np.dtype(dtype).itemsize
+
+        def holds(start):
+            owner = self._exposed.get(start)
+            return owner is not None and start <= address <= start + owner.nbytes - size
+
+        with self._lock:
+            if not holds(self._last_hit):
+                self._last_hit = next(filter(holds, list(self._exposed)), 0)
+            require(self._last_hit, "device memory was freed, or is too short")
+        return on_host(address, dtype, length)
+
+
+def on_host(pointer, dtype, length):
+    require(pointer and not pointer & DEVICE_BIT, "a device pointer was given for host memory")
+    size = length * np.dtype(dtype).itemsize
+    return np.frombuffer((ctypes.c_char * size).from_address(pointer), dtype)
+
+
+GPU = Gpu()

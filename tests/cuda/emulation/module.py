@@ -1,0 +1,111 @@
+"""Assembles the stand-in for the ``cupy`` module."""
+
+import functools
+import inspect
+import itertools
+import threading
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+
+from tests.cuda.emulation import arrays, routines
+from tests.cuda.emulation.memory import GPU, require
+
+_PREFIXES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
+_numbers = itertools.count(1)
+
+
+def _handle(library):
+    return hash((library, threading.get_ident()))
+
+
+def _binding(library, name, function, parameters):
+    """A function of integers alone, whose first is this thread's handle of the right library."""
+    names = parameters.split(", ")
+
+    def call(handle, *arguments):
+        require(handle == _handle(library), "the handle is another library's or thread's")
+        require(all(type(argument) is int for argument in arguments), "arguments are integers")
+        given = dict(zip(names, arguments, strict=True))
+        GPU.calls.append((name, given.get("batchSize", given.get("batchCount", 1))))
+        with np.errstate(all="ignore"):
+            return function(**given)
+
+    call.parameters = ["handle", *names]
+    return call
+
+
+def _typed_bindings(library, implementations):
+    bindings = {}
+    for name, function in inspect.getmembers(implementations, inspect.isfunction):
+        parameters = ", ".join(list(inspect.signature(function).parameters)[1:])
+        for prefix, dtype in _PREFIXES.items():
+            stem = name.replace("sy", "he").replace("org", "ung") if prefix in "cz" else name
+            typed = functools.partial(function, dtype)
+            bindings[prefix + stem] = _binding(library, name, typed, parameters)
+            if name in routines.BUFFER_SIZES:
+                query = (routines.buffer_size, routines.BUFFER_SIZES[name])
+                bindings[f"{prefix}{stem}_bufferSize"] = _binding(library, "query", *query)
+    return bindings
+
+
+def _create(kind):
+    number = next(_numbers)
+    GPU.open_parameters.add((kind, number))
+    return number
+
+
+@functools.cache
+def _libraries():
+    cusolver = _typed_bindings("cusolver", routines.Cusolver)
+    problem, work = routines.GEEV_PROBLEM, routines.GEEV_WORK
+    cusolver["xgeev"] = _binding("cusolver", "geev", routines.geev, f"{problem}, {work}")
+    cusolver["xgeev_bufferSize"] = _binding("cusolver", "query", routines.geev_buffer_size, problem)
+    for kind in ("GesvdjInfo", "SyevjInfo", "Params"):
+        cusolver[f"create{kind}"] = functools.partial(_create, kind)
+        cusolver[f"destroy{kind}"] = lambda n, kind=kind: GPU.open_parameters.remove((kind, n))
+    return _typed_bindings("cublas", routines.Cublas), cusolver
+
+
+@functools.cache
+def _array_functions():
+    parameters = {
+        **arrays.FUNCTIONS,
+        **dict.fromkeys(arrays.UNARY_UFUNCS, "x, /, *, out=None"),
+        **dict.fromkeys(arrays.BINARY_UFUNCS, "x1, x2, /, *, out=None"),
+    }
+    return {name: arrays.on_device(getattr(np, name), text) for name, text in parameters.items()}
+
+
+def _device_count():
+    if not GPU.devices:
+        raise RuntimeError("cudaErrorNoDevice: no CUDA-capable device is detected")
+    return GPU.devices
+
+
+def build_module():
+    cublas, cusolver = _libraries()
+    cupy = ModuleType("cupy")
+    vars(cupy).update(_array_functions())
+    for name in ("ndarray", "empty", "asarray", "asnumpy"):
+        setattr(cupy, name, getattr(arrays, name))
+    cupy.__version__ = "14.2.0"
+    pool = SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)
+    cupy.get_default_memory_pool = lambda: pool
+    cupy.cuda = SimpleNamespace(
+        cublas=SimpleNamespace(**cublas),
+        cusolver=SimpleNamespace(**cusolver),
+        device=SimpleNamespace(
+            get_cublas_handle=lambda: _handle("cublas"),
+            get_cusolver_handle=lambda: _handle("cusolver"),
+        ),
+        get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None),
+        runtime=SimpleNamespace(
+            getDevice=lambda: 0,
+            getDeviceCount=_device_count,
+            getDeviceProperties=lambda _: {"name": b"Emulated GPU", "totalGlobalMem": 1 << 34},
+            memGetInfo=lambda: (GPU.reported_free, 1 << 34),
+            runtimeGetVersion=lambda: 13000,
+        ),
+    )
+    return cupy

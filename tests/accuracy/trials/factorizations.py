@@ -80,8 +80,8 @@ def lu(bench, **options):
 def lu_unpack(bench):
     a = bench.draw(matrices.GENERAL)
     packed, piv, _ = run(dl.lu_factor, a, backend="lapack")
-    *factors, _ = bench.run(dl.lu_unpack, packed, piv)
-    return _judge_unpacked(bench, a, *factors)
+    *factors, info = bench.run(dl.lu_unpack, packed, piv)
+    return _judge_unpacked(bench, a, *factors) | {"info is 0": info == 0}
 
 
 def cholesky(bench, upper=False):

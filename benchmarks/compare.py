@@ -68,7 +68,7 @@ def compare(
         case.name,
         *shape,
         dtype,
-        dask.config.get("dasklinalg.backend"),
+        dask.config.get("dasklinalg.backend", "auto"),
         place,
         matrices=sum(len(block[0]) for block in peer_blocks),
         first_call=first_call,

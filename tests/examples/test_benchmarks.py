@@ -1,0 +1,103 @@
+"""The benchmark runs, on tiny settings, and judges as it says. No time is asserted."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+from benchmarks import results, stacks, sweep, targets
+from benchmarks.__main__ import main
+from benchmarks.cases import CASES
+from benchmarks.compare import Effort, compare
+from benchmarks.peers import Peer
+from benchmarks.report import entry
+from benchmarks.timing import Timing
+
+TINY = "--block-mb 0.002 --budget 0 --dtypes float64 --peers numpy scipy dask"
+
+
+def run(command, *arguments):
+    assert main([*command.split(), *TINY.split(), *map(str, arguments)]) == 0
+
+
+def test_every_function_is_timed_checked_saved_and_plotted(tmp_path, capsys):
+    saved, image = tmp_path / "cells.json", tmp_path / "plot.png"
+    run("table --sizes 3", "--json", saved)
+    run("table --sizes 2 3 --functions det", "--json", saved)
+    capsys.readouterr()
+    run("report --details", "--json", saved)
+    run("plot", "--json", saved, "--image", image)
+
+    _, cells = results.load(saved)
+    assert [cell.function for cell in cells] == [*CASES, "det"]
+    assert all(cell.fastest_peer and not cell.excluded for cell in cells)
+    printed = capsys.readouterr().out
+    assert all(f"| {name} " in printed for name in CASES)
+    assert imread(image).std() > 0
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_a_wrong_result_is_caught(case):
+    def off_by_one(*operands):
+        first, *others = case(*operands)
+        return first + 1, *others
+
+    broken = replace(case, call=off_by_one)
+    shape = case.shapes([3])[0]
+    cell = compare(broken, shape, "float64", results.CPU, [], Effort(2**11, budget=0))
+    assert entry(cell) == "WRONG"
+
+
+def test_peers_that_are_wrong_or_raise_do_not_count():
+    peers = [
+        Peer("wrong", {"det": lambda a: a[:, 0, 0]}),
+        Peer("raising", {"det": lambda a: a.missing}),
+        Peer("right", {"det": np.linalg.det}),
+    ]
+    cell = compare(CASES["det"], (3, 3), "float64", results.CPU, peers, Effort(2**11, budget=0))
+    assert list(cell.excluded.values()) == ["wrong result", "raised AttributeError"]
+    assert cell.fastest_peer == peers[-1].name
+
+
+@pytest.mark.parametrize(
+    ("copy", "peer", "text"), [(0.1, 5.0, "5.0"), (0.1, 4.0, "4.0 ✗"), (0.7, 4.0, "4.0 †")]
+)
+def test_a_cell_holds_by_its_target_or_by_the_copy_rule(copy, peer, text):
+    timings = {"ours": Timing(1, 1), "copy": Timing(copy, 1)}
+    peers = {"timed": Timing(peer, 1), "estimated": Timing(0.5, 0)}
+    where = "det", 4, 4, "float64", "auto", results.CPU
+    cell = results.Cell(*where, matrices=1, first_call=0, correct=True, peers=peers, **timings)
+    assert entry(cell) == text
+
+
+def test_targets_between_columns_and_for_complex_types():
+    assert targets.speed_up("svd", 5, "float32") == 8
+    assert targets.speed_up("svd", 5, "complex64") == 4
+    assert targets.speed_up("svd", 33, "complex64") == 1
+    assert targets.speed_up("matmul", 9, "float64") is None
+
+
+def test_the_crossover_ignores_one_noisy_size():
+    simd = {1: 0.2, 2: 1.1, 3: 0.5, 4: 1.5, 5: 0.95, 6: float("inf")}
+    assert sweep.crossover({n: {"simd": rate, "lapack": 1} for n, rate in simd.items()}) == 3
+
+
+def test_dask_reads_the_very_blocks_that_the_peers_read():
+    blocks = stacks.make_blocks(stacks.make_pool(CASES["det"], (2, 2), "float64"), 2, 10)
+    (a,) = stacks.as_dask(blocks)
+    assert a.dask[a.name, 1, 0, 0] is blocks[1][0]
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("sweep --functions qr --sizes 3 --details", "| qr 64 x 3 float64 "),
+        ("dirty --functions cholesky svd --sizes 3", "rank-deficient"),
+        ("latency --scale 0.001", "filled compile cache"),
+        ("scaling --scale 0.01", "speed-up of two workers"),
+    ],
+)
+def test_the_other_commands_report(command, expected, capsys):
+    run(command)
+    assert expected in capsys.readouterr().out

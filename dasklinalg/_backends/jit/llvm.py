@@ -25,6 +25,10 @@ class Host:
         return 64 if "+avx512f" in enabled else 32 if "+avx" in enabled else 16
 
     @property
+    def register_count(self) -> int:
+        return 32 if self.vector_bytes == 64 or "+neon" in self.features.split(",") else 16
+
+    @property
     def identity(self) -> str:
         """Everything about this process that machine code depends on."""
         return f"{llvmlite.__version__} {binding.get_process_triple()} {self.cpu} {self.features}"

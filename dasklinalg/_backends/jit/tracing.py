@@ -3,7 +3,7 @@
 A traced function runs once, at compile time. Python's own ``if`` and ``for`` therefore decide
 what code is written, while `when`, `span` and `repeat` become branches and loops of that code.
 A value that changes across their bodies must live in a `Cell`. Python integers stay Python
-integers, so a loop whose bounds are known at compile time is unrolled.
+integers, so a loop whose length is known at compile time is unrolled.
 """
 
 from __future__ import annotations
@@ -77,9 +77,27 @@ def _comparison(operator: str) -> Callable[[Integer, Size], Flag]:
 class Integer(Traced):
     """A 64-bit size, index or address."""
 
-    __add__ = __radd__ = _arithmetic("add", 0)
+    def __init__(self, value: ir.Value, base: ir.Value | None = None, offset: int = 0) -> None:
+        super().__init__(value)
+        # Kept as a base plus a constant, so that the length of a[i : i + 4] is known to be 4.
+        self._base, self._offset = value if base is None else base, offset
+
+    def __add__(self, other: Size) -> Integer:
+        if isinstance(other, Integer):
+            return Integer(builder().add(self.ir, other.ir))
+        if other == 0:
+            return self
+        return Integer(builder().add(self.ir, INT64(other)), self._base, self._offset + other)
+
+    def __sub__(self, other: Size) -> Size:
+        if isinstance(other, int):
+            return self + -other
+        if other._base is self._base:
+            return self._offset - other._offset
+        return Integer(builder().sub(self.ir, other.ir))
+
+    __radd__ = __add__
     __mul__ = __rmul__ = _arithmetic("mul", 1)
-    __sub__ = _arithmetic("sub", 0)
     __and__ = _arithmetic("and_")
     __xor__ = _arithmetic("xor")
     __rshift__ = _arithmetic("lshr", 0)
@@ -182,8 +200,8 @@ def span(start: Size, stop: Size | None = None, step: int = 1) -> Iterator[Size]
     """Like ``range``."""
     if stop is None:
         start, stop = 0, start
-    if isinstance(start, int) and isinstance(stop, int):
-        yield from range(start, stop, step)
+    if isinstance(length := stop - start, int):
+        yield from (start + offset for offset in range(0, length, step))
         return
     counter, bound = Cell(at_run_time(start)), stop
     for _ in repeat(lambda: counter.value < bound if step > 0 else counter.value > bound):

@@ -23,7 +23,6 @@ from dasklinalg._backends.simd.lanes import Complex, Number, Real, lanes, real
 
 #: A row length that is a multiple of this would map a whole column onto a few cache sets.
 _PADDED_MULTIPLE = 16
-_TILE = 4
 
 
 class Workspace:
@@ -174,13 +173,18 @@ class Array:
         return duplicate
 
 
-def tiles(length: Size) -> Iterator[list[Size]]:
-    """The indices below ``length``, a few at a time, for loops that keep that many sums going."""
+def tiles(length: Size, width: int = 4) -> Iterator[list[Size]]:
+    """The indices below ``length``, a few at a time. ``width`` is a power of two."""
     if isinstance(length, int):
-        yield from (list(range(i, min(i + _TILE, length))) for i in range(0, length, _TILE))
+        yield from (list(range(i, min(i + width, length))) for i in range(0, length, width))
         return
-    in_whole_tiles = length & -_TILE
-    for first in span(0, in_whole_tiles, _TILE):
-        yield [first + i for i in range(_TILE)]
+    in_whole_tiles = length & -width if width > 1 else 0
+    for first in span(0, in_whole_tiles, width):
+        yield [first + i for i in range(width)]
     for index in span(in_whole_tiles, length):
         yield [index]
+
+
+def panels(length: Size) -> Iterator[tuple[Size, Size]]:
+    """The same tiles, as the start and stop of a slice."""
+    return ((tile[0], tile[-1] + 1) for tile in tiles(length))

@@ -32,7 +32,7 @@ Finish = Callable[[Real, Size], Real]
 
 _CACHE_LINE = 64
 #: Beyond this many bytes, a pack that is fetched ahead would push out the one being worked on.
-_PREFETCH_LIMIT = 1 << 17
+_PREFETCH_LIMIT = 1 << 14
 
 
 @dataclass(frozen=True)

@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
+from dasklinalg._backends.jit.llvm import host
 from dasklinalg._backends.jit.tracing import Cell, smaller, span
 from dasklinalg._backends.simd.arrays import Array, tiles
-
-
-def subtract_product(y: Array, a: Array, x: Array) -> None:
-    """``y -= a @ x`` for vectors ``x`` and ``y``: the inner loop of every elimination."""
-    _accumulate(y, a, x, subtract=True)
-
-
-def _accumulate(y: Array, a: Array, x: Array, subtract: bool) -> None:
-    for rows in tiles(y.size):
-        sums = [Cell(y[i] if subtract else y.number(0)) for i in rows]
-        for j in span(x.size):
-            factor = -x[j] if subtract else x[j]
-            for i, running in zip(rows, sums, strict=True):
-                running.value += a[i, j] * factor
-        for i, running in zip(rows, sums, strict=True):
-            y[i] = running.value
+from dasklinalg._backends.simd.lanes import lanes
 
 
 def multiply(a: Array, b: Array, out: Array) -> Array:
     """``out = a @ b``."""
-    for j in span(b.columns):
-        _accumulate(out[:, j], a, b[:, j], subtract=False)
+    _accumulate(out, a, b, subtract=False)
     return out
+
+
+def subtract_product(c: Array, a: Array, b: Array) -> None:
+    """``c -= a @ b``: where every elimination spends its time."""
+    _accumulate(c, a, b, subtract=True)
+
+
+def _accumulate(c: Array, a: Array, b: Array, subtract: bool) -> None:
+    """A tile of ``c`` stays in half of the registers, so that each load serves several sums."""
+    entry_bytes = lanes().count * lanes().dtype.itemsize * (2 if c.is_complex else 1)
+    tile_entries = host().register_count * host().vector_bytes // 2 // entry_bytes
+    for rows in tiles(c.rows):
+        for columns in tiles(c.columns, max(1, tile_entries // 4)):
+            sums = [[Cell(c[i, j] if subtract else c.number(0)) for j in columns] for i in rows]
+            for k in span(a.columns):
+                from_b = [b[k, j] for j in columns]
+                for i, row_of_sums in zip(rows, sums, strict=True):
+                    from_a = -a[i, k] if subtract else a[i, k]
+                    for entry, running in zip(from_b, row_of_sums, strict=True):
+                        running.value += from_a * entry
+            for i, row_of_sums in zip(rows, sums, strict=True):
+                for j, running in zip(columns, row_of_sums, strict=True):
+                    c[i, j] = running.value
 
 
 def set_identity(a: Array) -> Array:

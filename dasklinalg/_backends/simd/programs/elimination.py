@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dasklinalg._backends.jit.tracing import Size, span
 from dasklinalg._backends.simd.algorithms import elimination
+from dasklinalg._backends.simd.algorithms.pivoting import permute
 from dasklinalg._backends.simd.algorithms.products import clear_below_diagonal, set_identity
 from dasklinalg._backends.simd.arrays import Array
 from dasklinalg._backends.simd.lanes import where
@@ -65,13 +66,13 @@ def _write_unpacked(pack: Pack, factors: Array, swaps: Array, any_order: bool) -
     clear_below_diagonal(lower.T).diagonal(k)[:] = 1
     clear_below_diagonal(upper)
     if pack.options["permute_l"]:
-        elimination.permute(lower, swaps, undo=True, any_order=any_order)
+        permute(lower, swaps, undo=True, any_order=any_order)
         pack.write(lower, upper)
         return
     rows = factors.new_real(m, 1)
     for i in span(m):
         rows[i, 0] = i
-    elimination.permute(rows, swaps, undo=True, any_order=any_order)
+    permute(rows, swaps, undo=True, any_order=any_order)
     if pack.options["p_indices"]:
         pack.write(rows[:, 0], lower, upper)
         return

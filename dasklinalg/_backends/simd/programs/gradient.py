@@ -40,6 +40,7 @@ def _through_vectors(
         (v, dv, along_v, dv_size) if pack.is_wide else (u, du, along_u, du_size)
     )
     is_square = real(long.rows) == k
+    subtract_product(outside, long, along)
 
     for j in span(k):
         is_repeated = Cell(Mask.none())
@@ -58,7 +59,6 @@ def _through_vectors(
             turn = (along_u[j, j].imag - along_v[j, j].imag) * 0.5
             core[j, j] = Complex(0, where(is_zero, 0, turn / s[j]))
             is_undefined |= is_zero & (abs(along_v[j, j].imag) > rounding * dv_size[j])
-        subtract_product(outside[:, j], long, along[:, j])
         is_undefined |= is_zero & ~is_square & (largest_part(outside[:, j]) > rounding * size[j])
         for i in span(long.rows):
             outside[i, j] = where(is_zero | is_square, 0, outside[i, j] / s[j])

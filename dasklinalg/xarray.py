@@ -22,6 +22,7 @@ Examples
 from __future__ import annotations
 
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
@@ -29,6 +30,7 @@ import numpy as np
 import xarray as xr
 
 import dasklinalg as dl
+from dasklinalg._api.common import pair
 from dasklinalg._api.results import packed, unpacked
 from dasklinalg._graph import as_array
 from dasklinalg._operations import OPERATIONS, Field, Operation
@@ -95,8 +97,9 @@ def _call(
     name = function.__name__
     operation = OPERATIONS[name if arguments.get("compute_uv", True) else "svdvals"]
     naming = _Naming(operation, dims, rhs_dim, new_dim, arguments.get("trans", 0) not in (0, "N"))
-    for pair in _PAIRS.keys() & arguments.keys():
-        arguments.update(zip(_PAIRS[pair], arguments.pop(pair), strict=True))
+    pairs = {key: _PAIRS[key] for key in arguments if key in _PAIRS}
+    for key, parts in pairs.items():
+        arguments.update(zip(parts, pair(name, str(parts), arguments.pop(key)), strict=True))
 
     operands = _aligned_operands(name, operation, arguments)
     cores = {key: naming.of_operand(field, array) for key, (field, array) in operands.items()}
@@ -113,18 +116,17 @@ def _call(
             else:
                 arguments[key] = arguments[key][..., np.newaxis]
 
-    for pair, parts in _PAIRS.items():
-        if pair in inspect.signature(function).parameters:
-            arguments[pair] = tuple(arguments.pop(part) for part in parts)
+    for key, parts in pairs.items():
+        arguments[key] = tuple(arguments.pop(part) for part in parts)
     results = unpacked(function(**arguments))
 
     arrays = [array for _, array in operands.values()]
     labels = xr.merge([a.coords.to_dataset() for a in arrays], compat="override", join="exact")
     k = min(array.sizes[dim] for array in arrays for dim in dims if dim in array.dims)
+    # An option of the record that the function does not offer is off.
+    fields = (*operation.outputs(defaultdict(bool, arguments)), Field("info", ""))
     outputs = {}
-    for field, data in zip(
-        (*operation.outputs(arguments), Field("info", "")), results, strict=False
-    ):
+    for field, data in zip(fields, results, strict=False):
         core = naming.of_output(field, data.shape, k)
         if arguments.get("keepdims") and field.name != "info":
             core = list(dims)

@@ -66,3 +66,11 @@ def look_up(function: str, name: str, value: Any, choices: Mapping[Any, _Value])
     except (KeyError, TypeError):
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"{function}: {name} must be one of {listed}, not {value!r}") from None
+
+
+def pair(function: str, form: str, value: Any) -> tuple[Any, Any]:
+    """The two parts of a factorization that comes as one argument."""
+    # A stack of two matrices would unpack too, into nonsense.
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        raise TypeError(f"{function}: the first argument must be the pair {form}")
+    return value[0], value[1]

@@ -8,7 +8,16 @@ from typing import Any, Literal
 import numpy as np
 from dask.base import is_dask_collection
 
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, public, run
+from dasklinalg._api.common import (
+    ArrayLike,
+    BackendName,
+    OnError,
+    given,
+    look_up,
+    pair,
+    public,
+    run,
+)
 from dasklinalg._graph import Policy, as_array, epsilon, matrix_shape
 
 Transposition = Literal[0, 1, 2, "N", "T", "C"]
@@ -131,7 +140,7 @@ def lu_solve(
     >>> dl.lu_solve(factors, [4.0, 6.0]).compute()
     array([1., 1.])
     """
-    lu, piv = _pair("lu_solve", "(lu, piv)", lu_and_piv)
+    lu, piv = pair("lu_solve", "(lu, piv)", lu_and_piv)
     options = {"trans": look_up("lu_solve", "trans", trans, _TRANSPOSITIONS)}
     policy = Policy(on_error, return_info, backend)
     return _solve("lu_solve", {"lu": lu, "piv": piv}, b, vector, options, policy)
@@ -175,7 +184,7 @@ def cho_solve(
     >>> dl.cho_solve((factor, True), [6.0, 7.0]).compute()
     array([1., 1.])
     """
-    c, lower = _pair("cho_solve", "(c, lower)", c_and_lower)
+    c, lower = pair("cho_solve", "(c, lower)", c_and_lower)
     if not isinstance(lower, int | np.integer | np.bool_):
         raise TypeError(f"cho_solve: lower must be one bool for all matrices, not {lower!r}")
     policy = Policy(on_error, return_info, backend)
@@ -317,10 +326,3 @@ def _solve(
     b = as_array(b)
     unit_axes = "r" if vector or b.ndim == 1 else ""
     return run(function, {**operands, "b": b}, options, policy, unit_axes=unit_axes)
-
-
-def _pair(function: str, form: str, value: Any) -> tuple[Any, Any]:
-    # A stack of two matrices would unpack too, into nonsense.
-    if not isinstance(value, tuple | list) or len(value) != 2:
-        raise TypeError(f"{function}: the first argument must be the pair {form}")
-    return value[0], value[1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import dask
@@ -53,7 +53,7 @@ def plan_batch_chunks(
     if 0 in batch:
         return tuple(chunks)
     if grains:
-        _split(chunks, loads, _chosen_block_bytes(problem, loads, chunks), grains)
+        _split(chunks, loads, _chosen_block_bytes(problem, loads, chunks, grains), grains)
     known = [axis for axis, length in enumerate(batch) if not math.isnan(length)]
     limit = 2 * parse_bytes(dask.config.get("array.chunk-size"))
     _split(chunks, loads, limit, dict.fromkeys(known, 1))
@@ -110,20 +110,30 @@ def _block_bytes(loads: Iterable[_Load], lengths: Sequence[int]) -> int:
     return sum(size * math.prod(itertools.compress(lengths, spans)) for size, spans in loads)
 
 
+def _shared_bytes(loads: Iterable[_Load], lengths: Sequence[int], axes: Collection[int]) -> int:
+    """The bytes of a block that no split along these axes makes smaller."""
+    return _block_bytes((load for load in loads if not any(load[1][a] for a in axes)), lengths)
+
+
 def _chosen_block_bytes(
-    problem: Problem, loads: Sequence[_Load], chunks: Sequence[tuple[Any, ...]]
+    problem: Problem,
+    loads: Sequence[_Load],
+    chunks: Sequence[tuple[Any, ...]],
+    axes: Collection[int],
 ) -> int:
-    """The block size that gives every core the same number of blocks, if the work is worth it."""
-    shared = sum(size for size, spans in loads if not any(spans))
-    total = _block_bytes(loads, _longest(chunks)) - shared
-    order = min(problem.shape_of(problem.operands[0]))
+    """The block size that gives every core as many blocks, by splitting these axes."""
+    lengths = _longest(chunks)
+    shared = _shared_bytes(loads, lengths, axes)
+    total = _block_bytes(loads, lengths) - shared
     cores = dask.config.get("num_workers", None) or CPU_COUNT
-    # A large shared matrix is factorized again in each block, so blocks must outweigh it.
-    rounds = math.ceil(total / (cores * max(_CHOSEN_BLOCK_BYTES, shared)))
-    count = max(1, min(cores * rounds, total * order // _LEAST_BLOCK_WORK))
-    one_matrix = _block_bytes(loads, [1] * len(chunks))
-    # The allowance of nearly one matrix keeps a remainder from making one block more.
-    return max(one_matrix, total // count + one_matrix - 1)
+    idle_cores = math.ceil(cores / math.prod(map(len, chunks)))
+    wanted = idle_cores * math.ceil(total / (idle_cores * _CHOSEN_BLOCK_BYTES))
+    order = min(problem.shape_of(problem.operands[0]))
+    # What is shared is factorized again in each block, so the rest of a block must outweigh it.
+    count = max(1, min(wanted, total * order // _LEAST_BLOCK_WORK, total // max(1, shared)))
+    smallest = _block_bytes(loads, [1 if axis in axes else n for axis, n in enumerate(lengths)])
+    # Rounding up by nearly one matrix keeps a remainder from making one block more.
+    return smallest + max(0, total // count - 1)
 
 
 def _split(
@@ -133,16 +143,16 @@ def _split(
 
     Leading axes go first, because that leaves the pieces of a contiguous block contiguous.
     """
-    shared = sum(size for size, spans in loads if not any(spans))
+    lengths = _longest(chunks)
+    shared = _shared_bytes(loads, lengths, grains)
     if shared >= limit:
         # No split can meet the limit, and each one repeats the work on the shared operands.
         limit += shared
-    lengths = _longest(chunks)
     for axis, grain in grains.items():
         total = _block_bytes(loads, lengths)
         if total <= limit:
             return
-        fixed = _block_bytes((load for load in loads if not load[1][axis]), lengths)
+        fixed = _shared_bytes(loads, lengths, [axis])
         fitting = (limit - fixed) * lengths[axis] // max(1, total - fixed)
         most = max(1, fitting // grain)
         chunks[axis] = tuple(part for n in chunks[axis] for part in _even_parts(n, most, grain))

@@ -19,6 +19,7 @@ import numpy as np
 from dask.array.core import slices_from_chunks
 from dask.base import get_scheduler
 
+from dasklinalg._backends import Array
 from dasklinalg._block import BlockTask
 from dasklinalg._graph.inputs import Chunks
 
@@ -26,7 +27,7 @@ from dasklinalg._graph.inputs import Chunks
 @dataclass(frozen=True, eq=False)
 class InPlacePlan:
     task: BlockTask
-    operands: Sequence[np.ndarray]
+    operands: Sequence[Array]
     #: Split along leading axes first, so that every block is a contiguous part of a result.
     chunks: Chunks
     #: The names of the dask arrays that this stands for. Assigning to one changes its name.
@@ -52,7 +53,7 @@ class InPlacePlan:
         get(graph, list(graph), num_workers=keywords.get("num_workers"))
         return {field: array[()] for field, array in results.items()}
 
-    def _fill(self, place: tuple[slice, ...], results: Sequence[np.ndarray]) -> None:
+    def _fill(self, place: tuple[slice, ...], results: Sequence[Array]) -> None:
         blocks = []
         for array, layout in zip(self.operands, self.task.operands, strict=True):
             box = [
@@ -60,4 +61,6 @@ class InPlacePlan:
             ]
             missing = len(box) + len(layout.core) - array.ndim
             blocks.append(array[(*box[missing:], ...)])
-        self.task(place, *blocks, into=[result[(*place, ...)] for result in results])
+        parts = [result[(*place, ...)] for result in results]
+        assert all(part.flags.c_contiguous for part in parts)
+        self.task(place, *blocks, into=parts)

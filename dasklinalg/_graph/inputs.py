@@ -91,14 +91,16 @@ def as_dask(array: Any, chunks: Chunks) -> da.Array:
         if not changed:
             return array
         if array.size != 0:
-            return array.rechunk(changed)
+            # We only split batches and merge matrices, which takes one step. The threshold stops
+            # dask from planning a shuffle in stages, where it trips over empty blocks.
+            return array.rechunk(changed, threshold=sys.maxsize)
         # Dask does not rechunk every empty array.
         array = meta_module(array).empty(array.shape, array.dtype)
 
     # A random name costs nothing and, unlike a hash of a store's path, cannot outlive the data.
     name = f"array-{uuid.uuid4().hex}"
     meta = meta_module(array).empty((0,) * array.ndim, array.dtype)
-    if is_in_memory(array) and not _plans_queries():
+    if is_in_memory(array) and not plans_queries():
         # da.from_array would copy the data, which takes longer than most of our kernels.
         keys = itertools.product([name], *(range(len(lengths)) for lengths in chunks))
         views = (array[(*box, ...)] for box in slices_from_chunks(chunks))
@@ -106,6 +108,6 @@ def as_dask(array: Any, chunks: Chunks) -> da.Array:
     return da.from_array(array, chunks=chunks, name=name, meta=meta)
 
 
-def _plans_queries() -> bool:
+def plans_queries() -> bool:
     """Whether dask arrays are expressions, which cannot be made from a graph."""
     return hasattr(da.Array, "expr")

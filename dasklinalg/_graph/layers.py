@@ -12,7 +12,7 @@ from dask.base import tokenize
 from dask.layers import ArraySliceDep
 
 from dasklinalg._block import BlockTask, OutputLayout
-from dasklinalg._graph.inputs import Chunks, meta_module
+from dasklinalg._graph.inputs import Chunks, meta_module, plans_queries
 
 _TUPLES = OutputLayout("tuples", (), np.dtype(object))
 
@@ -42,7 +42,9 @@ def build_layers(
             function,
             index,
             *arguments,
-            name=f"{label}-{token}",
+            # An expression's name must change when dask rewrites it. Elsewhere ours saves time.
+            name=None if plans_queries() else f"{label}-{token}",
+            token=label,
             meta=(np if result is _TUPLES else xp).empty((0,) * len(index), result.dtype),
             new_axes=new_axes,
             adjust_chunks=dict(zip(batch_index, chunks, strict=True)),

@@ -1,0 +1,54 @@
+"""What lies between the caller and the back ends is the same for all of them, so one will do."""
+
+import contextlib
+from dataclasses import dataclass, field
+
+import dask
+import pytest
+
+from dasklinalg._backends import lapack
+
+
+@pytest.fixture(autouse=True)
+def on_lapack():
+    with dask.config.set({"dasklinalg.backend": "lapack"}):
+        yield
+
+
+@dataclass
+class Block:
+    """What a back end saw of one block."""
+
+    problem: object
+    count: int
+    slabs: list = field(default_factory=list)
+
+
+@pytest.fixture
+def blocks(monkeypatch):
+    """The blocks that reach the lapack back end, which is also held to get what it is promised."""
+    seen = []
+    real_solver = lapack.solver
+
+    @contextlib.contextmanager
+    def solver(problem, count):
+        block = Block(problem, count)
+        seen.append(block)
+
+        def checked(operands, outputs, info):
+            arrays = zip(
+                (*problem.operands, *problem.outputs), (*operands.values(), *outputs), strict=True
+            )
+            for declared, array in arrays:
+                assert array.flags.c_contiguous and array.flags.aligned
+                assert array.dtype == problem.dtype_of(declared)
+                assert array.shape[1:] == problem.shape_of(declared)
+                assert len(array) in (1, len(info))
+            block.slabs.append(operands)
+            solve(operands, outputs, info)
+
+        with real_solver(problem, count) as solve:
+            yield checked
+
+    monkeypatch.setattr(lapack, "solver", solver)
+    return seen

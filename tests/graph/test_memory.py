@@ -1,0 +1,98 @@
+"""A task needs its inputs, its outputs and a small workspace."""
+
+import contextlib
+import tracemalloc
+
+import dask
+import numpy as np
+import pytest
+
+import dasklinalg as dl
+from dasklinalg._api.results import unpacked
+from dasklinalg._backends import lapack
+from tests.graph.helpers import assert_same, lazy, stack
+
+A = stack(64, 128, 16, 16)
+FORMS = {
+    "plain": lambda a: a,
+    "big-endian": lambda a: a.astype(">f8"),
+    "integer": lambda a: (100 * a).astype("i4"),
+    "float16": lambda a: a.astype("f2"),
+    "fortran": np.asfortranarray,
+    "masked": lambda a: np.ma.masked_greater(a, 16.999),
+    "partly broadcast": lambda a: np.broadcast_to(a[:1], a.shape),
+}
+
+
+def bytes_beyond_results(call):
+    tracemalloc.start()
+    try:
+        values = call().compute(scheduler="sync")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    return peak - sum(array.nbytes for array in unpacked(values))
+
+
+@pytest.fixture
+def idle_backend(monkeypatch):
+    """A back end that asks for whole blocks and needs no memory, so that all we see is ours."""
+
+    def solve(operands, outputs, info):
+        for array in (*outputs, info):
+            array.fill(0)
+
+    monkeypatch.setattr(lapack, "solver", lambda problem, count: contextlib.nullcontext(solve))
+    monkeypatch.setattr(lapack, "SLAB_BYTES", None)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_no_temporary_has_the_size_of_a_block(form, idle_backend):
+    a = FORMS[form](A)
+    with dask.config.set(num_workers=1):
+        assert bytes_beyond_results(lambda: dl.lu_factor(a)) < A.nbytes / 10
+
+
+@pytest.mark.parametrize("name", ["lapack", "simd"])
+def test_a_real_back_end_adds_a_small_workspace(name):
+    dl.lu_factor(A[0], backend=name).compute()
+    assert bytes_beyond_results(lambda: dl.lu_factor(A, backend=name)) < A.nbytes / 2
+
+
+def test_a_call_does_not_read_numpy_input(monkeypatch):
+    monkeypatch.setattr("dask.hashing.hashers", [lambda data: pytest.fail("data was hashed")])
+    dl.svd(A)
+
+
+def test_contiguous_blocks_reach_the_back_end_whole_and_uncopied(blocks, monkeypatch):
+    monkeypatch.setattr(lapack, "SLAB_BYTES", None)
+    a = A[:8]
+    dl.det(a).compute()
+    assert all(len(block.slabs) == 1 for block in blocks)
+    assert all(np.shares_memory(block.slabs[0]["a"], a) for block in blocks)
+
+
+@pytest.mark.parametrize(
+    "form", [lambda a: a, lambda a: a.astype(">f4"), lambda a: np.broadcast_to(a, (900, 16, 16))]
+)
+def test_a_shared_matrix_is_one_object_for_the_whole_block(form, blocks, monkeypatch):
+    monkeypatch.setattr(lapack, "SLAB_BYTES", 10_000)
+    b = lazy(stack(900, 16), -1)
+    dl.solve(form(A[0, 0]), b, vector=True).compute()
+    (block,) = blocks
+    assert len(block.slabs) > 1
+    assert len({id(slab["a"]) for slab in block.slabs}) == 1
+    assert len(block.slabs[0]["a"]) == 1
+
+
+def test_a_matrix_that_a_long_run_shares_is_not_copied_for_each(blocks):
+    a, b = stack(3, 1, 32, 32), lazy(stack(300, 32), -1)
+    x = dl.solve(lazy(a, -1), b, vector=True).compute()
+    assert [block.count for block in blocks] == [300] * 3
+    assert all(len(slab["a"]) == 1 for block in blocks for slab in block.slabs)
+    assert_same(x, dl.solve(a.repeat(300, axis=1), b, vector=True))
+
+
+def test_empty_blocks_reach_no_back_end(blocks):
+    dl.inv(lazy(A[0, :4], (0, 4, 0))).compute()
+    assert [block.count for block in blocks] == [4]

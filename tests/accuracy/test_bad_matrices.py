@@ -25,20 +25,18 @@ def _assert_only_these_differ(call, backend, results, clean, spoiled):
 
 def _spoil(call, operands):
     """Put each non-finite value into each operand, one matrix each. Returns those matrices."""
-    spoiled = iter(np.random.default_rng(0).permutation(COUNT))
+    order, used = np.random.default_rng(0).permutation(COUNT), 0
     for name, operand in call.operands.items():
         stack = operands[name]
         places = np.argwhere(operand.is_read(stack.shape[1:]))
-        # Entries of the first and last rows, where a loop's bounds go wrong.
-        corners = [places[0], places[-1], places[len(places) - min(2, len(places))]]
-        for value, place in zip(operand.non_finite, corners, strict=False):
-            matrix = next(spoiled)
-            stack[matrix, *place] = value
-            yield matrix
+        chosen = [places[0], places[-1], places[len(places) // 2]]
+        for value, place in zip(operand.non_finite, chosen, strict=False):
+            stack[order[used], *place] = value
+            used += 1
         if stack.dtype.kind == "c" and operand.non_finite:
-            matrix = next(spoiled)
-            stack.imag[matrix, *places[1 if operand.hermitian else 0]] = operand.non_finite[0]
-            yield matrix
+            stack.imag[order[used], *places[1 if operand.hermitian else 0]] = operand.non_finite[0]
+            used += 1
+    return order[:used]
 
 
 def _break(call, operands):
@@ -60,21 +58,32 @@ def test_every_function_has_a_row_and_a_trial():
 def test_non_finite_input_fills_its_own_matrix(backend, call, setting):
     clean = call.draw(setting, COUNT)
     operands = _copy(clean)
-    spoiled = list(_spoil(call, operands))
-    before = _copy(operands)
+    spoiled = _spoil(call, operands)
 
     *outputs, info = results = call.run(operands, backend)
 
     assert (info[spoiled] == -1).all()
     assert_filled(outputs, spoiled)
     _assert_only_these_differ(call, backend, results, clean, spoiled)
+
+
+@for_settings
+@for_calls()
+def test_inputs_are_not_written(backend, call, setting):
+    operands = call.draw(setting, COUNT)
+    # An extreme scale invites rescaling in place, as NaN invites overwriting.
+    next(iter(operands.values()))[::5] *= np.finfo(setting.dtype).tiny * 2**10
+    _spoil(call, operands)
+    before = _copy(operands)
+    # NumPy arrays reach the back end as they are, whereas `dask.array.from_array` would copy them.
+    call(operands, backend=backend, return_info=True).compute()
     assert all(operands[name].tobytes() == before[name].tobytes() for name in operands)
 
 
 @for_calls(lambda call: call.function != "matrix_rank")
 def test_non_finite_input_does_not_raise(backend, call):
     operands = call.draw(SETTINGS[0], COUNT)
-    spoiled = list(_spoil(call, operands))
+    spoiled = _spoil(call, operands)
     assert_filled(fields_of(call(operands, backend=backend).compute()), spoiled)
 
 

@@ -1,5 +1,6 @@
 """Inputs that other libraries get wrong, each placed among ordinary matrices."""
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -161,12 +162,15 @@ def test_a_persisted_array_is_unchanged(backend, order):
         *((name, 65_537) for name in ("svdvals", "cholesky", "inv", "det")),
         ("cholesky", 65_535),
         ("cholesky", 65_536),
-        ("eigvalsh", 2_100_000),
+        ("eigh", 2_100_000),
+        ("det", 2**29 // 16 + 1),
     ],
 )
 def test_a_gpu_batch_is_right_to_its_last_matrix(function, count):
-    distinct = ordinary(4, count=101)
+    """These lengths pass the limits of CUDA's grids and 32-bit sizes, if kept in one block."""
+    distinct = ordinary(4, "float32", count=101)
     origins = np.arange(count) % len(distinct)
-    actual = run(getattr(dl, function), distinct[origins], backend="cuda")
+    with dask.config.set({"array.chunk-size": "8 GiB"}):
+        actual = run(getattr(dl, function), distinct[origins], backend="cuda")
     expected = run(getattr(dl, function), distinct, backend="lapack")
     assert_same(actual, [output[origins] for output in expected], "cuda")

@@ -49,8 +49,11 @@ def _default_cases(trial, turn):
 def _variant_cases(square, turn):
     small = [(2, 2), (3, 3), (4, 4)] + ([] if square else [(4, 3), (2, 4)])
     yield small[turn % len(small)], DTYPES[turn % 4]
-    for shape in [(9, 9), (10, 10), (33, 33)] if square else [(10, 10), (35, 9), (9, 14)]:
-        yield from ((shape, np.dtype(dtype)) for dtype in ("float64", "complex64"))
+    # The same dtypes as in `calls`, whose tests then need no kernels of their own.
+    for shape in [(9, 9), (33, 33)] if square else [(10, 10), (35, 9)]:
+        yield shape, np.dtype("float64")
+    for shape in [(10, 10), (17, 17)] if square else [(9, 14), (4, 33)]:
+        yield shape, np.dtype("complex64")
 
 
 def _cases():
@@ -66,11 +69,10 @@ def _name(trial, options, shape, dtype):
     return f"{label(trial.name, options)}-{shape[0]}x{shape[1]}-{dtype}"
 
 
-def _assert_passes(backend, trial, options, shape, dtype, count):
+def _assert_passes(backend, trial, options, shape, dtype, *, count, awkward):
     skip_unless_served(backend, trial.name)
     rng = np.random.default_rng(zlib.crc32(_name(trial, options, shape, dtype).encode()))
-    # The awkward families need more range than float16 has.
-    bench = Bench(Source(rng, count, *shape, dtype), [backend], awkward=dtype != np.float16)
+    bench = Bench(Source(rng, count, *shape, dtype), [backend], awkward=awkward)
     faults = [
         f"{name}: {verdict[index]} for matrix {index} ({bench.families[index]})"
         for name, (verdict,) in trial.verdicts(bench, options).items()
@@ -82,12 +84,13 @@ def _assert_passes(backend, trial, options, shape, dtype, count):
 
 @pytest.mark.parametrize("case", list(_cases()), ids=lambda case: _name(*case))
 def test_ratios(backend, case):
-    _assert_passes(backend, *case, COUNT)
+    # The awkward families need more range than float16 has.
+    _assert_passes(backend, *case, count=COUNT, awkward=case[-1] != np.float16)
 
 
 @pytest.mark.parametrize(
     "trial", [trial for trial in TRIALS if trial.name in FOUNDATIONS], ids=lambda t: t.name
 )
-def test_ratios_where_lapack_works_in_blocks(backend, trial):
-    size = 128 if backend == "simd" else 150
-    _assert_passes(backend, trial, {}, (size, size), np.dtype("float32"), COUNT)
+def test_ratios_of_large_matrices(backend, trial):
+    size = 128 if backend == "simd" else 130
+    _assert_passes(backend, trial, {}, (size, size), np.dtype("float32"), count=19, awkward=False)

@@ -73,7 +73,7 @@ def matrix_rank(bench, hermitian=False):
     distance = (np.abs(s - cutoff) * miscounted).max(-1)
     return {
         "miscounted value": distance / scaled.spectral_norm / (bench.k * bench.ulp),
-        "a zero matrix has rank 0": (rank == 0) | (s[:, 0] > 0),
+        "the rank is in range": (rank >= 0) & (rank <= np.where(s[:, 0] > 0, bench.k, 0)),
         "info is 0": info == 0,
     }
 

@@ -95,7 +95,8 @@ def _finish_with_lapack(
     from dasklinalg._backends import lapack
 
     unfinished = np.flatnonzero(info == UNFINISHED)
-    step = max(1, lapack.SLAB_BYTES // problem.bytes_of(*problem.operands, *problem.outputs))
+    matrix_bytes = problem.bytes_of(*problem.operands, *problem.outputs)
+    step = max(1, (lapack.SLAB_BYTES or 0) // matrix_bytes)
     with lapack.solver(problem, len(unfinished)) as solve:
         for start in range(0, len(unfinished), step):
             chosen = unfinished[start : start + step]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -77,7 +77,7 @@ class Array:
 
     @property
     def size(self) -> Any:
-        return math.prod(self.shape)  # type: ignore[type-var]
+        return math.prod(self.shape)
 
     def _view(self, **changes: Any) -> Array:
         return replace(self, is_whole=False, **changes)
@@ -173,10 +173,10 @@ class Array:
         return duplicate
 
 
-def tiles(length: Size, width: int = 4) -> Iterator[list[Size]]:
+def tiles(length: Size, width: int = 4) -> Iterator[Sequence[Size]]:
     """The indices below ``length``, a few at a time. ``width`` is a power of two."""
     if isinstance(length, int):
-        yield from (list(range(i, min(i + width, length))) for i in range(0, length, width))
+        yield from (range(i, min(i + width, length)) for i in range(0, length, width))
         return
     in_whole_tiles = length & -width if width > 1 else 0
     for first in span(0, in_whole_tiles, width):

@@ -98,12 +98,12 @@ def _deflate(d: Array, e: Array, end: Cell[Integer]) -> _Block:
 
 def _iterate(d: Array, e: Array, sweep: Callable[[_Block, Iterator[Size]], None]) -> Mask:
     """Sweep until every lane is diagonal, and return those that never were."""
-    end, sweeps_left = Cell(at_run_time(d.size - 1)), Cell(at_run_time(30 + 10 * d.size))
+    end, sweeps = Cell(at_run_time(d.size - 1)), Cell(at_run_time(0))
     unconverged = Cell(Mask.none())
-    for _ in repeat(lambda: (end.value > 0) & (sweeps_left.value > 0)):
+    for _ in repeat(lambda: (end.value > 0) & (sweeps.value < 30 + 10 * d.size)):
         block = _deflate(d, e, end)
         unconverged.value = block.first >= 0
-        sweeps_left.value -= 1
+        sweeps.value += 1
         for _ in when(end.value > 0):
             sweep(block, _rows_before(end.value, d))
     return unconverged.value

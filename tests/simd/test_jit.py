@@ -1,0 +1,58 @@
+"""Tracing, and when compiled code may be taken from the disk."""
+
+import pytest
+
+from dasklinalg._backends import jit
+from dasklinalg._backends.jit import cache
+from dasklinalg._backends.jit.tracing import Cell, at_run_time, backwards, span, when
+
+
+@pytest.fixture
+def new_process(monkeypatch, tmp_path):
+    """Forgets what a process remembers, and keeps what is on disk."""
+    monkeypatch.setenv("DASKLINALG_CACHE_DIR", str(tmp_path / "cache"))
+
+    def forget():
+        monkeypatch.setattr(jit, "_loaded", {})
+        cache._source_digest.cache_clear()
+
+    forget()
+    return forget
+
+
+def test_loops_and_branches_run_as_in_python(new_process):
+    def body(arguments):
+        limit, digits = next(arguments), Cell(at_run_time(0))
+        for i in backwards(limit):
+            for j in span(i, i + 2):
+                for _ in when(j & 1 == 1):
+                    digits.value = digits.value * 10 + j
+        return digits.value
+
+    function = jit.compiled("digits", (), body)
+    assert [function(limit) for limit in (0, 1, 4)] == [0, 1, 3311]
+
+
+def test_a_run_time_value_cannot_steer_python(new_process):
+    with pytest.raises(TypeError, match="known only at run time"):
+        jit.compiled("steered", (), lambda arguments: 1 if next(arguments) > 0 else 2)
+
+
+def test_cached_code_is_used_until_a_source_changes(new_process, tmp_path):
+    source = tmp_path / "kernel.py"
+    source.write_text("first")
+    assert jit.compiled("constant", (source,), lambda arguments: 1)() == 1
+    new_process()
+    assert jit.compiled("constant", (source,), lambda arguments: 2)() == 1
+    new_process()
+    source.write_text("second")
+    assert jit.compiled("constant", (source,), lambda arguments: 3)() == 3
+
+
+def test_a_file_under_another_kernels_name_is_a_miss(new_process, tmp_path):
+    jit.compiled("one", (), lambda arguments: 1)
+    jit.compiled("two", (), lambda arguments: 2)
+    one, two = sorted((tmp_path / "cache").iterdir())
+    two.write_bytes(one.read_bytes())
+    new_process()
+    assert jit.compiled("two", (), lambda arguments: 2)() == 2

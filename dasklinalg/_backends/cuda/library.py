@@ -11,7 +11,7 @@ from dasklinalg._backends.cuda import elimination, householder, spectral, thresh
 from dasklinalg._backends.cuda.bindings import LOWER, UPPER
 from dasklinalg._backends.cuda.device import cupy
 from dasklinalg._backends.cuda.self_checks import Routine, run_checked
-from dasklinalg._backends.recipes.arrays import identity_like, transpose
+from dasklinalg._backends.recipes.arrays import components, identity_like, transpose
 from dasklinalg._backends.recipes.layout import by_columns, by_rows, copy_by_columns, copy_by_rows
 from dasklinalg._backends.recipes.library import Vectors, redo_failures
 
@@ -28,6 +28,10 @@ class Cusolver:
 
     def assign(self, target: Array, source: Array) -> None:
         target[...] = source
+
+    def largest_part(self, a: Array) -> Array:
+        parts = abs(components(a))
+        return parts.max(axis=1) if parts.size else self.xp.zeros(len(a), parts.dtype)
 
     def matmul(self, a: Array, b: Array, out: Array | None = None) -> Array:
         return self.xp.matmul(a, b, out=out)

@@ -10,6 +10,7 @@ import scipy
 from dasklinalg._backends import Solver
 from dasklinalg._backends.lapack.library import Lapack
 from dasklinalg._backends.lapack.threads import BLAS_THREADS, blas_libraries
+from dasklinalg._backends.lapack.workspace import WORKSPACE
 from dasklinalg._backends.recipes import recipe_solver
 from dasklinalg._problem import Problem
 
@@ -27,7 +28,10 @@ def refusal(problem: Problem) -> str | None:
 def solver(problem: Problem, count: int) -> Iterator[Solver]:
     size = max(problem.sizes.get(axis, 0) for axis in "mn")
     with BLAS_THREADS.task(may_use_threads=count == 1 and size > _REPRODUCIBLE_SIZE):
-        yield recipe_solver(problem, Lapack())
+        try:
+            yield recipe_solver(problem, Lapack())
+        finally:
+            WORKSPACE.trim()
 
 
 def describe() -> str:

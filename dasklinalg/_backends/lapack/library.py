@@ -13,8 +13,9 @@ import numpy as np
 
 from dasklinalg._backends import Array
 from dasklinalg._backends.lapack.bindings import Argument, call, optimal_work
-from dasklinalg._backends.lapack.workspace import Workspace
-from dasklinalg._backends.recipes.arrays import from_parts, is_complex, real_dtype
+from dasklinalg._backends.lapack.passes import copy_stack, largest_in_rows
+from dasklinalg._backends.lapack.workspace import WORKSPACE
+from dasklinalg._backends.recipes.arrays import components, from_parts, is_complex, real_dtype
 from dasklinalg._backends.recipes.layout import (
     by_columns,
     by_rows,
@@ -32,14 +33,16 @@ class Lapack:
     tolerates_wide_range = True
 
     def __init__(self) -> None:
-        self._workspace = Workspace()
         self._work_sizes: dict[tuple[Any, ...], int] = {}
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
-        return self._workspace.empty(shape, dtype)
+        return WORKSPACE.empty(shape, dtype)
 
     def assign(self, target: Array, source: Array) -> None:
-        target[...] = source
+        copy_stack(target, source)
+
+    def largest_part(self, a: Array) -> Array:
+        return largest_in_rows(components(a))
 
     def _scratch(self, length: int, dtype: Any) -> Array:
         """An array that all matrices use in turn."""

@@ -1,8 +1,9 @@
-"""Scratch memory that the slabs of one block use in turn."""
+"""Scratch memory that the slabs of one thread use in turn."""
 
 from __future__ import annotations
 
 import math
+import threading
 import weakref
 from typing import Any
 
@@ -12,13 +13,15 @@ import numpy as np
 #: dwarfs the page faults, and should go back to the system at once.
 _POOLED_BYTES = range(1 << 15, 1 << 25)
 _CACHE_LINE = 64
+#: How much a thread keeps between blocks.
+KEPT_BYTES = 1 << 24
 
 
-class Workspace:
+class Workspace(threading.local):
     """Lends buffers, and takes each back when the last view of it is gone.
 
     On a dask worker, malloc returns every large array to the system, so that without this each
-    slab would fault in fresh pages.
+    slab would fault in fresh pages, which costs a tenth of the time of an LU.
     """
 
     def __init__(self) -> None:
@@ -35,9 +38,17 @@ class Workspace:
         self._loans.append((buffer, weakref.ref(loan)))
         return loan.reshape(shape)
 
+    def trim(self) -> None:
+        """Drop the buffers that were used longest ago, down to `KEPT_BYTES`."""
+        while sum(len(buffer) for buffer, _ in self._loans) > KEPT_BYTES:
+            del self._loans[0]
+
     def _free_buffer(self, size: int) -> memoryview:
         for place, (buffer, loan) in enumerate(self._loans):
             if size <= len(buffer) <= 2 * size and loan() is None:
                 return self._loans.pop(place)[0]
         padded = np.empty(size + _CACHE_LINE, np.uint8)
         return padded[-padded.ctypes.data % _CACHE_LINE :][:size].data
+
+
+WORKSPACE = Workspace()

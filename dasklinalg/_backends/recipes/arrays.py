@@ -40,7 +40,8 @@ def adjoint(a: Array) -> Array:
 
 
 def diagonal(a: Array) -> Array:
-    return a.diagonal(0, 1, 2)
+    """A copy, since each entry of a view would cost a cache line at every use."""
+    return a.diagonal(0, 1, 2).copy()
 
 
 def identity_like(a: Array) -> Array:

@@ -19,8 +19,9 @@ _MANTISSAS_PER_PRODUCT = 64
 def _mantissa_and_exponent(slab: Slab) -> tuple[Array, Array]:
     xp = slab.xp
     lu, swaps, shifts = factorize(slab, slab.read("a"))
-    exponents = exponent_of(diagonal(lu))
-    mantissas = xp.ascontiguousarray(scale_down(diagonal(lu), exponents))
+    pivots = diagonal(lu)
+    exponents = exponent_of(pivots)
+    mantissas = scale_down(pivots, exponents)
     exponent = exponents.sum(axis=1)
     for shift in (shifts.rows, shifts.columns):
         if shift is not None:

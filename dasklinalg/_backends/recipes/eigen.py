@@ -12,14 +12,13 @@ from dasklinalg._backends.recipes.scaling import (
     expanded,
     exponent_range,
     is_extreme,
-    largest_part,
     norm_shift,
     ordinary_exponent,
     scale_down,
     scale_up,
     transposed,
 )
-from dasklinalg._backends.recipes.signs import canonical
+from dasklinalg._backends.recipes.signs import store_canonical
 from dasklinalg._backends.recipes.slab import Screened, Slab
 
 
@@ -53,10 +52,10 @@ def _generalized(slab: Slab, a: Screened, vectors: bool) -> tuple[Array, Array]:
     half = library.solve_triangular(factor, scale_down(whole, both, shift), True, 0)
     reduced = library.solve_triangular(factor, adjoint(half), True, 0)
     # What is left of a failed factor, or a b so nearly singular that it overflows, goes no further.
-    lost = ~xp.isfinite(largest_part(reduced))
+    lost = ~xp.isfinite(library.largest_part(reduced))
     slab.report(lost.astype(np.int32) * factor.shape[1])
     reduced[lost] = 0
-    values, basis, inner = _standard(slab, Screened(reduced, largest_part(reduced)), vectors)
+    values, basis, inner = _standard(slab, slab.measure(reduced), vectors)
     if vectors:
         basis = scale_down(library.solve_triangular(factor, basis, True, 2), rows)
     return scale_up(values, inner, expanded(shift, 1)), basis
@@ -88,9 +87,13 @@ def _unpack_conjugate_pairs(values: Array, packed: Array) -> Array:
     return from_parts(real, imag)
 
 
+def _store_pairs(slab: Slab, values: Array, basis: Array) -> None:
+    slab.outputs[0][...] = values
+    store_canonical(slab.library, slab.outputs[1], basis)
+
+
 def eigh(slab: Slab) -> None:
-    values, basis = _hermitian(slab, vectors=True)
-    slab.store(values, canonical(basis)[0])
+    _store_pairs(slab, *_hermitian(slab, vectors=True))
 
 
 def eigvalsh(slab: Slab) -> None:
@@ -98,8 +101,7 @@ def eigvalsh(slab: Slab) -> None:
 
 
 def eig(slab: Slab) -> None:
-    values, basis = _general(slab, vectors=True)
-    slab.store(values, canonical(basis)[0])
+    _store_pairs(slab, *_general(slab, vectors=True))
 
 
 def eigvals(slab: Slab) -> None:

@@ -36,7 +36,7 @@ def _fix_phases(slab: Slab, u: Array, du: Array, v: Array, dv: Array) -> Array:
 
     A canonical anchor entry stays real, so an imaginary cotangent there changes no derivative.
     """
-    xp, matmul, rows = slab.xp, slab.library.matmul, anchor_rows(u)
+    xp, matmul, rows = slab.xp, slab.library.matmul, anchor_rows(slab.library, u)
     turn = diagonal(matmul(adjoint(u), du) + matmul(adjoint(v), dv)).imag[:, None, :]
     anchors = xp.take_along_axis(u, rows, axis=1)
     step = divide(multiply(anchors, turn), squared_magnitude(anchors))

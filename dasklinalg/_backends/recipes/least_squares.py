@@ -16,7 +16,6 @@ from dasklinalg._backends.recipes.arrays import (
 from dasklinalg._backends.recipes.scaling import (
     Shift,
     expanded,
-    largest_part,
     negated,
     scale_down,
     scale_up,
@@ -49,7 +48,7 @@ def _decompose_design(slab: Slab, a: Screened, roots: Array | None) -> tuple[Dec
         return decompose(slab, a, "thin"), None
     shift = unit_shift(a.largest)
     weighted = multiply(scale_down(a.values, expanded(shift, 2)), roots[:, :, None])
-    return decompose(slab, Screened(weighted, largest_part(weighted)), "thin"), shift
+    return decompose(slab, slab.measure(weighted), "thin"), shift
 
 
 def _right_sides(b: Array, roots: Array | None) -> tuple[Array, Shift]:

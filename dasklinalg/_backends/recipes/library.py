@@ -33,6 +33,9 @@ class Library(Protocol):
     def assign(self, target: Array, source: Array) -> None:
         """``target[...] = source`` for stacks, fast also when it transposes."""
 
+    def largest_part(self, a: Array) -> Array:
+        """The largest real or imaginary part of each matrix or vector: finite only if all are."""
+
     def matmul(self, a: Array, b: Array, out: Array | None = None) -> Array:
         """``a @ b``, written to the C-contiguous ``out`` if that is given."""
 

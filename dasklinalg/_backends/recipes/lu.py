@@ -18,8 +18,8 @@ class Factors(NamedTuple):
     balance: Balance
 
 
-def report_zero_pivot(slab: Slab, triangle: Array) -> None:
-    zero = diagonal(triangle) == 0
+def report_zero_pivot(slab: Slab, pivots: Array) -> None:
+    zero = pivots == 0
     if zero.any():
         slab.report(first_place(zero))
 
@@ -27,10 +27,12 @@ def report_zero_pivot(slab: Slab, triangle: Array) -> None:
 def factorize(slab: Slab, a: Screened, *, pivot: bool = True, shift_rows: bool = True) -> Factors:
     """Factorize as is, which the pivots nearly always justify, and else again after balancing."""
     lu, swaps = slab.library.lu(a.values, pivot)
-    shifts = balance(a.values, a.largest, diagonal(lu), rows=shift_rows)
+    pivots = diagonal(lu)
+    shifts = balance(a.values, a.largest, pivots, rows=shift_rows)
     if shifts.chosen is not None:
         lu, swaps = slab.library.lu(scale_down(a.values, shifts.rows, shifts.columns), pivot)
-    report_zero_pivot(slab, lu)
+        pivots = diagonal(lu)
+    report_zero_pivot(slab, pivots)
     return Factors(lu, swaps, shifts)
 
 

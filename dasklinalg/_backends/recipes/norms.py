@@ -8,7 +8,6 @@ from dasklinalg._backends import Array
 from dasklinalg._backends.recipes.arrays import components, magnitude, row_sums, transpose
 from dasklinalg._backends.recipes.scaling import (
     expanded,
-    largest_part,
     norm_shift,
     scale_down,
     scale_up,
@@ -36,7 +35,7 @@ def _condition_by_inverse(slab: Slab, a: Screened, order: float | str) -> Array:
     xp, shift = slab.xp, norm_shift(slab.library, a.largest)
     a = Screened(scale_down(a.values, expanded(shift, 2)), scale_down(a.largest, shift))
     inverted = inverse(slab, a)
-    largest = largest_part(inverted)
+    largest = slab.library.largest_part(inverted)
     unbounded = ~xp.isfinite(largest) | (slab.codes() > 0)
     inverted[unbounded] = 0
     inverse_norm = _norm(slab, Screened(inverted, xp.where(unbounded, 0, largest)), order)

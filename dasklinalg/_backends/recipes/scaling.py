@@ -12,7 +12,6 @@ import numpy as np
 
 from dasklinalg._backends import Array
 from dasklinalg._backends.recipes.arrays import (
-    components,
     larger_part,
     namespace,
     partwise,
@@ -37,14 +36,6 @@ def is_tiny(magnitudes: Array) -> Array:
 def is_extreme(magnitudes: Array) -> Array:
     ordinary = magnitudes <= 2.0 ** ordinary_exponent(magnitudes)
     return ~ordinary | (is_tiny(magnitudes) & (magnitudes > 0))
-
-
-def largest_part(a: Array) -> Array:
-    """The largest real or imaginary part of each matrix, which is finite only if all are."""
-    xp, parts = namespace(a), components(a)
-    if parts.size == 0:
-        return xp.zeros(len(a), parts.dtype)
-    return xp.maximum(parts.max(axis=1), -parts.min(axis=1))
 
 
 def exponent_of(a: Array) -> Array:

@@ -10,28 +10,42 @@ from dasklinalg._backends.recipes.arrays import (
     magnitude,
     multiply,
     namespace,
+    real_dtype,
+    transpose,
 )
+from dasklinalg._backends.recipes.layout import by_rows
+from dasklinalg._backends.recipes.library import Library
 
 _NEARLY_LARGEST = 0.99
 
 
-def anchor_rows(vectors: Array) -> Array:
+def anchor_rows(library: Library, vectors: Array) -> Array:
     """For each column, the row of the entry that fixes its phase, as ``(batch, 1, columns)``."""
-    sizes = magnitude(vectors)
-    nearly_largest = sizes >= _NEARLY_LARGEST * sizes.max(axis=1, keepdims=True)
-    return nearly_largest.argmax(axis=1)[:, None, :]
+    count, length, columns = vectors.shape
+    as_rows = by_rows(library, transpose(vectors)).reshape(count * columns, length)
+    sizes = library.xp.abs(as_rows, out=library.empty(as_rows.shape, real_dtype(vectors)))
+    nearly_largest = sizes >= _NEARLY_LARGEST * library.largest_part(sizes)[:, None]
+    return nearly_largest.argmax(axis=1).reshape(count, 1, columns)
 
 
 def is_anchor(vectors: Array, rows: Array) -> Array:
     return namespace(vectors).arange(vectors.shape[1])[:, None] == rows
 
 
-def canonical(vectors: Array) -> tuple[Array, Array]:
-    """The canonical columns, and the phases ``(batch, 1, columns)`` that were taken out."""
-    xp, rows = namespace(vectors), anchor_rows(vectors)
+def store_turned(library: Library, out: Array, vectors: Array, phases: Array) -> None:
+    if is_complex(vectors):
+        library.assign(out, multiply(vectors, phases))
+    else:
+        library.assign(out, vectors)
+        out *= phases
+
+
+def store_canonical(library: Library, out: Array, vectors: Array) -> Array:
+    """Store the canonical columns, and return the phases ``(batch, 1, columns)`` taken out."""
+    xp, rows = library.xp, anchor_rows(library, vectors)
     anchors = xp.take_along_axis(vectors, rows, axis=1)
     phases = divide(anchors, magnitude(anchors))
-    turned = multiply(vectors, conjugate(phases))
+    store_turned(library, out, vectors, conjugate(phases))
     if is_complex(vectors):
-        xp.copyto(turned.imag, 0, where=is_anchor(vectors, rows))
-    return turned, phases
+        xp.copyto(out.imag, 0, where=is_anchor(vectors, rows))
+    return phases

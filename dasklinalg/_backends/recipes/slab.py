@@ -10,7 +10,6 @@ import numpy as np
 from dasklinalg._backends import Array
 from dasklinalg._backends.recipes.arrays import identity_like, is_complex, real_dtype
 from dasklinalg._backends.recipes.library import Library
-from dasklinalg._backends.recipes.scaling import largest_part
 from dasklinalg._errors import NON_FINITE
 from dasklinalg._problem import Problem
 
@@ -85,8 +84,12 @@ class Slab:
             merged = self.xp.where((merged == 0) | (codes == NON_FINITE), codes, merged)
         return merged
 
+    def measure(self, values: Array) -> Screened:
+        """For an intermediate result, which is no reason to report non-finite input."""
+        return Screened(values, self.library.largest_part(values))
+
     def screen(self, values: Array) -> Screened:
-        largest = largest_part(values)
+        largest = self.library.largest_part(values)
         finite = self.xp.isfinite(largest)
         if finite.all():
             return Screened(values, largest)

@@ -12,7 +12,6 @@ from dasklinalg._backends.recipes.scaling import (
     balance,
     column_shift,
     is_extreme,
-    largest_part,
     negated,
     scale_down,
     scale_up,
@@ -46,8 +45,9 @@ def _triangular_solver(
     a, largest = slab.read_triangle(name, lower, "none" if unit_diagonal else "whole")
     if unit_diagonal:
         a += identity_like(a)
-    report_zero_pivot(slab, a)
-    shifts = balance(a, largest, diagonal(a), rows=False)
+    pivots = diagonal(a)
+    report_zero_pivot(slab, pivots)
+    shifts = balance(a, largest, pivots, rows=False)
     a, library = scale_down(a, shifts.columns), slab.library
     return lambda b, trans: _solve_balanced(
         shifts, trans, b, lambda shifted: library.solve_triangular(a, shifted, lower, trans)
@@ -71,8 +71,9 @@ def solve(slab: Slab) -> None:
 def lu_solve(slab: Slab) -> None:
     def prepare() -> tuple[Array, Balance]:
         lu = slab.read("lu").values
-        report_zero_pivot(slab, lu)
-        chosen = is_extreme(larger_part(diagonal(lu))).any(axis=1)
+        pivots = diagonal(lu)
+        report_zero_pivot(slab, pivots)
+        chosen = is_extreme(larger_part(pivots)).any(axis=1)
         if not chosen.any():
             return lu, Balance()
         shifts = Balance(None, column_shift(slab.triangle(lu, lower=False), chosen), chosen)
@@ -93,4 +94,4 @@ def cho_solve(slab: Slab) -> None:
     solver = slab.once("solver", ["c"], lambda: _triangular_solver(slab, "c", lower))
     first, second = (0, 2) if lower else (2, 0)
     halfway = solver(slab.read("b"), first)
-    slab.store(solver(Screened(halfway, largest_part(halfway)), second))
+    slab.store(solver(slab.measure(halfway), second))

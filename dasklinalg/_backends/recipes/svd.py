@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from dasklinalg._backends import Array
-from dasklinalg._backends.recipes.arrays import adjoint, divide_where, multiply, transpose
+from dasklinalg._backends.recipes.arrays import adjoint, divide_where, transpose
 from dasklinalg._backends.recipes.library import Vectors
 from dasklinalg._backends.recipes.scaling import Shift, expanded, norm_shift, scale_down, scale_up
-from dasklinalg._backends.recipes.signs import canonical
+from dasklinalg._backends.recipes.signs import store_canonical, store_turned
 from dasklinalg._backends.recipes.slab import Screened, Slab
 
 
@@ -67,12 +67,11 @@ def _decompose_operand(slab: Slab, vectors: Vectors) -> Decomposition:
 def svd(slab: Slab) -> None:
     factors = _decompose_operand(slab, "full" if slab.options["full_matrices"] else "thin")
     (u, s, vh), k = slab.outputs, factors.s.shape[1]
-    turned, phases = canonical(factors.u)
-    slab.library.assign(u, turned)
     s[...] = factors.unscaled_values
-    slab.library.assign(vh[:, :k], multiply(factors.vh[:, :k], transpose(phases[:, :, :k])))
+    phases = store_canonical(slab.library, u, factors.u)
+    store_turned(slab.library, vh[:, :k], factors.vh[:, :k], transpose(phases[:, :, :k]))
     if vh.shape[1] > k:
-        slab.library.assign(vh[:, k:], transpose(canonical(transpose(factors.vh[:, k:]))[0]))
+        store_canonical(slab.library, transpose(vh[:, k:]), transpose(factors.vh[:, k:]))
 
 
 def svdvals(slab: Slab) -> None:

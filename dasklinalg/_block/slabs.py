@@ -51,8 +51,8 @@ def _axes_before_runs(
     """How many leading axes to loop over, so that the rest share one matrix; 0 for no loop."""
     outer = max((axis + 1 for axis, length in enumerate(distinct) if length > 1), default=0)
     run = math.prod(batch[outer:])
-    # A back end that asks for large slabs gains more from them than from sharing.
-    least = max(_RUN_BYTES, backend.SLAB_BYTES or 0)
+    # A back end that asks for large slabs has a high cost per call, which sharing must outweigh.
+    least = max(_RUN_BYTES, (backend.SLAB_BYTES or 0) // 16)
     return outer if run > 1 and run * problem.bytes_of(problem.operands[0]) >= least else 0
 
 

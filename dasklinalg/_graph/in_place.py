@@ -7,6 +7,7 @@ them. Tasks that share this process's memory can each fill a part of the results
 from __future__ import annotations
 
 import functools
+import sys
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ class InPlacePlan:
         """The values of the arrays by name, or None if dask has to compute them its own way."""
         if [a.name for a in arrays] != self.names or keywords.keys() - {"scheduler", "num_workers"}:
             return None
-        get = get_scheduler(scheduler=keywords.get("scheduler"), collections=arrays)
+        get = _scheduler(keywords.get("scheduler"), arrays)
         if get not in (dask.threaded.get, dask.local.get_sync):
             return None
 
@@ -64,3 +65,10 @@ class InPlacePlan:
         parts = [result[(*place, ...)] for result in results]
         assert all(part.flags.c_contiguous for part in parts)
         self.task(place, *blocks, into=parts)
+
+
+def _scheduler(given: Any, arrays: Sequence[da.Array]) -> Any:
+    # Dask would spend half a second on importing distributed, to look for a client that cannot be.
+    if not (given or dask.config.get("scheduler", None) or "distributed" in sys.modules):
+        return dask.threaded.get
+    return get_scheduler(scheduler=given, collections=arrays)

@@ -11,7 +11,8 @@ from dasklinalg._backends import lapack
 
 @pytest.fixture(autouse=True)
 def on_lapack():
-    with dask.config.set({"dasklinalg.backend": "lapack"}):
+    # Dask's threads go on after one of them has raised, and would be seen by the next test.
+    with dask.config.set({"dasklinalg.backend": "lapack", "scheduler": "sync"}):
         yield
 
 

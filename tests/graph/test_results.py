@@ -39,6 +39,14 @@ def test_a_compute_from_memory_is_seen_by_progress_bars():
     assert names == ["svd"]
 
 
+def test_threads_fill_one_result_together():
+    a = stack(2, 20_000, 2, 2)
+    with dask.config.set(scheduler="threads", num_workers=6):
+        result = dl.lu_factor(a, return_info=True)
+        assert result.info.npartitions > 2
+        assert_same(result.compute(), dl.lu_factor(lazy(a), return_info=True))
+
+
 def test_each_compute_gives_new_arrays():
     result = dl.qr(A)
     assert not np.shares_memory(result.compute().R, result.compute().R)

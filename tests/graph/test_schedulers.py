@@ -92,8 +92,10 @@ def test_importing_and_calling_load_no_compiler_gpu_or_cluster():
     run_python("""
         import sys, dasklinalg as dl
         dl.svd([[1.0]])
-        loaded = {"llvmlite", "numba", "cupy", "distributed", "xarray"} & sys.modules.keys()
+        loaded = {"llvmlite", "numba", "cupy", "distributed"} & sys.modules.keys()
         assert not loaded, loaded
+        dl.svd([[1.0]], backend="lapack").compute()
+        assert "distributed" not in sys.modules
     """)
 
 

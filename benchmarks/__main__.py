@@ -67,12 +67,12 @@ def _table(options: argparse.Namespace, cases: list[Case], effort: Effort) -> li
     libraries = options.peers or list(peers.ON_GPU if options.gpu else peers.ON_CPU)
     # JAX would take most of the device's memory for itself.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    found = peers.find_peers(libraries, options.gpu)
     machine = results.describe_machine(libraries)
     places = [results.CPU]
     if options.gpu:
         places = [results.GPU_RESIDENT, results.GPU_WITH_TRANSFERS]
         machine = f"{peers.gpu_name()}; {machine}"
+    found = peers.find_peers(libraries, options.gpu)
     cells = []
     for place, dtype, case in itertools.product(places, options.dtypes, cases):
         for shape in case.shapes(options.sizes or _SIZES):

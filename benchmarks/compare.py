@@ -20,7 +20,7 @@ from benchmarks.cases import Case, Operands
 from benchmarks.peers import Peer, wait_for_gpu
 from benchmarks.results import CPU, GPU_RESIDENT, Cell
 from benchmarks.stacks import Blocks
-from benchmarks.timing import Run, Timing, best_of, once, time_sample
+from benchmarks.timing import Run, Timing, best_of, once, time_sample, wait_until_idle
 
 _CHECKED_MATRICES = 2
 _FIRST_SAMPLE_BYTES = 2**12
@@ -94,6 +94,8 @@ def _time_peers(cell: Cell, case: Case, blocks: Blocks, peers: list[Peer], effor
             longest_sample = max(longest_sample, sample)
         except Exception as error:  # Whatever a peer cannot do must not end a long run.
             cell.excluded[peer.name] = f"raised {type(error).__name__}"
+        if not peer.dask_threads:
+            wait_until_idle()
     ranked = [peer for peer in peers if peer.name not in cell.excluded]
     ranked.sort(key=lambda peer: cell.peers[peer.name].seconds)
     for peer in ranked:
@@ -106,6 +108,7 @@ def _time_peers(cell: Cell, case: Case, blocks: Blocks, peers: list[Peer], effor
                 break
         run = _peer_run(peer, case, blocks, cell.place)
         cell.peers[peer.name] = best_of(run, effort.budget)[0]
+        wait_until_idle()
 
 
 def _screen(

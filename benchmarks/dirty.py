@@ -43,5 +43,8 @@ def _slowdowns(case: Case, n: int, dtype: str, effort: Effort) -> dict[str, floa
         timing, _ = best_of(lambda: dask.persist(*case(*operands, on_error="nan")), effort.budget)
         return timing.seconds
 
-    clean_seconds = seconds(clean)
-    return {kind: seconds(spoil(clean)) / clean_seconds for kind, spoil in _SPOILERS.items()}
+    # Clean data runs first and last, since whatever runs first also warms the allocator.
+    before = seconds(clean)
+    spoiled = {kind: seconds(spoil(clean)) for kind, spoil in _SPOILERS.items()}
+    clean_seconds = min(before, seconds(clean))
+    return {kind: time / clean_seconds for kind, time in spoiled.items()}

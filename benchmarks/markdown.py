@@ -21,7 +21,7 @@ def _line(cells: Sequence[str], widths: list[int]) -> str:
 
 def figure(value: float) -> str:
     """Two or three significant digits, without an exponent."""
-    return f"{value:.{0 if value >= 20 else 1 if value >= 2 else 2}f}"
+    return f"{value:.{0 if value >= 20 else 1 if value >= 2 else 2 if value >= 0.1 else 3}f}"
 
 
 def marked(value: float, missed: bool) -> str:

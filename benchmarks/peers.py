@@ -117,7 +117,7 @@ def _torch(gpu: bool) -> Iterator[Peer]:
         lu, pivots, _ = linalg.lu_factor_ex(a)
         return lu, pivots.sub_(1)
 
-    functions = _same_names(linalg) | {
+    functions: dict[str, Any] = _same_names(linalg) | {
         "cholesky": lambda a: linalg.cholesky_ex(a).L,
         "lu_factor": lu_factor,
         "solve": lambda a, b: linalg.solve_ex(a, b).result,
@@ -154,7 +154,7 @@ def _jax(gpu: bool) -> Iterator[Peer]:
     except RuntimeError as error:
         raise ImportError("it sees no GPU") from error
     linalg = jax.numpy.linalg
-    functions = _like_numpy(linalg) | {
+    functions: dict[str, Any] = _like_numpy(linalg) | {
         "cholesky": partial(linalg.cholesky, symmetrize_input=False),
         "lu_factor": lambda a: jax.lax.linalg.lu(a)[:2],
         "eigh": partial(linalg.eigh, symmetrize_input=False),
@@ -182,7 +182,7 @@ def _cupy(gpu: bool) -> Iterator[Peer]:
         return tuple(map(cupy.stack, zip(*pairs, strict=True)))
 
     lower = partial(solve_triangular, lower=True)
-    functions = _like_numpy(cupy.linalg) | {
+    functions: dict[str, Any] = _like_numpy(cupy.linalg) | {
         "lu_factor": looped_lu_factor,
         "svdvals": partial(cupy.linalg.svd, compute_uv=False),
         "cho_solve": lambda c, b: lower(c, lower(c, b), trans="C"),

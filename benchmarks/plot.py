@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from matplotlib import colormaps
+from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
@@ -26,7 +26,7 @@ def plot(cells: list[Cell], path: Path) -> None:
         {cell.dtype for cell in shown}, key=lambda name: (name[0] == "c", len(name), name)
     )
     sizes = sorted({cell.columns for cell in shown})
-    colours = [*colormaps["tab10"].colors, "black"]
+    colours = [*TABLEAU_COLORS, "black"]
     figure = Figure(figsize=(1.6 + 4.2 * len(dtypes), 4.2), layout="constrained")
     panels = figure.subplots(1, len(dtypes), sharey=True, squeeze=False)[0]
     lines = {}

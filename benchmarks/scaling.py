@@ -91,7 +91,8 @@ def _tasks_seen(dask_scheduler: Any) -> int:
 
 def _time_and_peak(client: Client, blocks: int, length: int, budget: float) -> tuple[float, int]:
     workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
-    done, sizes = threading.Event(), []
+    done = threading.Event()
+    sizes: list[int] = []
 
     def watch() -> None:
         while not sizes or not done.wait(0.01):

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 import sys
+import time
 from collections.abc import Iterator
 from functools import partial
 
 import dask
+import scipy.linalg  # noqa: F401  (Its BLAS must be loaded before its threads can be limited.)
+from threadpoolctl import threadpool_limits
 
 import dasklinalg as dl
 from benchmarks import stacks, targets
@@ -34,7 +37,10 @@ def sweep(
         crossovers.append([case.name])
         for dtype in dtypes:
             print(f"{case.name} {dtype}", file=sys.stderr)
-            rates = {shape: _confirmed(case, shape, dtype, least) for shape in _shapes(case, sizes)}
+            with threadpool_limits(1):  # As when every core has a block.
+                rates = {
+                    shape: _confirmed(case, shape, dtype, least) for shape in _shapes(case, sizes)
+                }
             crossovers[-1].append(str(crossover({n: r for (m, n), r in rates.items() if m == n})))
             for shape, rate in rates.items():
                 row = [f"{case.name} {shape_label(*shape)} {dtype}"]
@@ -92,7 +98,9 @@ def _confirmed(case: Case, shape: tuple[int, int], dtype: str, least: float) -> 
             run_on(backend, 1)()
         except dl.BackendError:
             return math.inf
-        return time_sample(partial(run_on, backend), start, limit, seconds).seconds_per_item
+        # The block runs in this thread, whose own clock does not see other work on the machine.
+        sample = time_sample(partial(run_on, backend), start, limit, seconds, time.thread_time)
+        return sample.seconds_per_item
 
     rates = {backend: rate(backend, least) for backend in ("auto", "simd", "lapack")}
     if _regret(rates) > targets.AUTO_OVER_BEST_BACKEND:

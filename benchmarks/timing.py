@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 Run = Callable[[], object]
+Clock = Callable[[], float]
 
 
 class Timing(NamedTuple):
@@ -15,24 +16,33 @@ class Timing(NamedTuple):
     runs: int
 
 
-def once(run: Run) -> tuple[float, Any]:
-    start = time.perf_counter()
+def once(run: Run, clock: Clock = time.perf_counter) -> tuple[float, Any]:
+    start = clock()
     result = run()
-    return time.perf_counter() - start, result
+    return clock() - start, result
 
 
-def best_of(run: Run, budget: float) -> tuple[Timing, Any]:
+def best_of(run: Run, budget: float, clock: Clock = time.perf_counter) -> tuple[Timing, Any]:
     """The best time and the last result.
 
     Repeats for ``budget`` seconds, and at least twice unless one run takes four times that.
     """
     times: list[float] = []
     while True:
-        seconds, result = once(run)
+        seconds, result = once(run, clock)
         times.append(seconds)
         if sum(times) >= (budget if len(times) > 1 else max(4 * budget, 0.1)):
             return Timing(min(times), len(times)), result
         del result  # So that every run finds the same memory free.
+
+
+def wait_until_idle() -> None:
+    """BLAS and OpenMP threads spin for a while after their work, which would slow the next run."""
+    for _ in range(30):
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.002:
+            return
 
 
 class Sample(NamedTuple):
@@ -41,11 +51,17 @@ class Sample(NamedTuple):
     result: Any
 
 
-def time_sample(run_on: Callable[[int], Run], start: int, limit: int, least: float) -> Sample:
+def time_sample(
+    run_on: Callable[[int], Run],
+    start: int,
+    limit: int,
+    least: float,
+    clock: Clock = time.perf_counter,
+) -> Sample:
     """Lengthen a sample, in multiples of ``start``, until a run takes ``least`` seconds."""
     length = min(start, limit)
     while True:
-        (seconds, _), result = best_of(run_on(length), 0)
+        (seconds, _), result = best_of(run_on(length), 0, clock)
         if seconds >= least or length == limit:
             return Sample(seconds / length, length, result)
         length = min(limit, start * int(length / start * 1.3 * least / seconds + 1))

@@ -7,6 +7,7 @@ The photograph is scikit-image's "camera", by Lav Varshney (CC0).
 """
 
 from pathlib import Path
+from typing import Any
 
 import dask
 import dask.array as da
@@ -46,7 +47,7 @@ def orientation_and_coherence(picture: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def draw(photograph: np.ndarray, orientation: np.ndarray, coherence: np.ndarray) -> Figure:
     figure = Figure(figsize=(13, 5.6), layout="constrained")
     left, middle, right = figure.subplots(1, 3)
-    below = {"location": "bottom", "shrink": 0.9, "pad": 0.02}
+    below: dict[str, Any] = {"location": "bottom", "shrink": 0.9, "pad": 0.02}
     figure.colorbar(left.imshow(photograph, cmap="gray"), label="grey level", **below)
     hues = ScalarMappable(Normalize(0, 180), colormaps["hsv"])
     middle.imshow(hues.to_rgba(orientation)[..., :3] * coherence[..., None])

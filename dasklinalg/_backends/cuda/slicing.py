@@ -51,9 +51,12 @@ class SlicingSolver:
                 continue
             except BackendError:
                 raise
-            except (MemoryError, RuntimeError) as error:
+            # A missing library or compiler shows as almost any type, and "auto" must survive it.
+            except Exception as error:
                 if not device.is_out_of_memory(error):
-                    raise BackendError(f"the GPU failed: {error}") from error
+                    raise BackendError(
+                        f"the GPU failed with {type(error).__name__}: {error}"
+                    ) from error
             # Only outside the handler has the traceback let go of the slice's arrays.
             self._halve(rows.stop - start)
 

@@ -9,15 +9,14 @@ from tests.cuda.emulation.memory import GPU
 
 #: NumPy does the work of these, with the parameters that CuPy shares with it.
 FUNCTIONS = {
-    "arange": "start, stop=None, dtype=None",
+    "arange": "start, stop=None, *, dtype=None",
     "argsort": "a, axis=-1, kind=None",
     "ascontiguousarray": "a",
     "broadcast_to": "array, shape",
     "clip": "a, a_min, a_max",
     "concatenate": "tup, axis=0",
-    "copyto": "dst, src, where=None",
-    "eye": "N, M=None, dtype=float",
-    "matmul": "x1, x2, out=None",
+    "copyto": "dst, src, *, where=None",
+    "eye": "N, M=None, *, dtype=float",
     "ones": "shape, dtype=float",
     "roll": "a, shift, axis=None",
     "take_along_axis": "a, indices, axis",
@@ -32,7 +31,7 @@ BINARY_UFUNCS = (
     *("bitwise_and", "copysign", "divide", "hypot"),
     *("ldexp", "maximum", "minimum", "multiply"),
 )
-_REDUCTION = "axis=None, keepdims=False"
+_REDUCTION = "axis=None, *, keepdims=False"
 METHODS = {
     **dict.fromkeys(("all", "any", "max", "min", "prod", "sum"), _REDUCTION),
     "argmax": "axis=None",
@@ -114,7 +113,7 @@ class ndarray:
     def flags(self):
         return SimpleNamespace(c_contiguous=self._values.flags.c_contiguous)
 
-    def get(self, out=None):
+    def get(self, *, out=None):
         if out is None:
             return self._values.copy()
         if (out.shape, out.dtype) != (self.shape, self.dtype) or not out.flags.c_contiguous:

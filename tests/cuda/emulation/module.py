@@ -72,7 +72,7 @@ def _array_functions():
     parameters = {
         **arrays.FUNCTIONS,
         **dict.fromkeys(arrays.UNARY_UFUNCS, "x, /, *, out=None"),
-        **dict.fromkeys(arrays.BINARY_UFUNCS, "x1, x2, /, *, out=None"),
+        **dict.fromkeys((*arrays.BINARY_UFUNCS, "matmul"), "x1, x2, /, *, out=None"),
     }
     return {name: arrays.on_device(getattr(np, name), text) for name, text in parameters.items()}
 

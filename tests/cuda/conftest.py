@@ -1,0 +1,15 @@
+import dask
+import pytest
+
+from tests.cuda.emulation import emulated_gpu
+
+
+@pytest.fixture
+def gpu():
+    """The state of an emulated GPU, on which every call of the test runs."""
+    with (
+        dask.config.set({"dasklinalg.backend": "cuda", "scheduler": "synchronous"}),
+        emulated_gpu() as state,
+    ):
+        yield state
+        assert not state.open_parameters

@@ -1,0 +1,101 @@
+"""No CuPy, no GPU, and bindings that no longer do what they did."""
+
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import dasklinalg as dl
+from dasklinalg._backends import cuda
+from dasklinalg._backends.cuda import self_checks
+from dasklinalg._block import chooser
+from tests.accuracy.running import run
+from tests.graph.helpers import stack
+
+LARGE_ENOUGH = stack(40, 32, 32)
+
+
+def remove_cupy(gpu):
+    sys.modules["cupy"] = None
+
+
+def remove_device(gpu):
+    gpu.devices = 0
+
+
+def remove_binding(gpu):
+    del sys.modules["cupy"].cuda.cublas.dgetrfBatched
+
+
+def ignore_pivots(gpu):
+    cublas = sys.modules["cupy"].cuda.cublas
+    binding = cublas.dgetrfBatched
+    cublas.dgetrfBatched = lambda *given: binding(*given[:4], 0, *given[5:])
+
+
+def fail_on_real_work(gpu):
+    cublas = sys.modules["cupy"].cuda.cublas
+    binding = cublas.dgetrfBatched
+
+    def failing(*given):
+        if given[-1] > 2:
+            raise RuntimeError("CUBLAS_STATUS_EXECUTION_FAILED")
+        binding(*given)
+
+    cublas.dgetrfBatched = failing
+
+
+def fill_memory(gpu):
+    gpu.capacity = 0
+
+
+ABSENCES = {remove_cupy: "cuda12 or cuda13 extra", remove_device: "finds no GPU"}
+BREAKDOWNS = {
+    remove_binding: "getrf_batched failed its self-check for float64 with AttributeError",
+    ignore_pivots: "getrf_batched failed its self-check for float64 with a wrong answer",
+    fail_on_real_work: "EXECUTION_FAILED",
+    fill_memory: "out of memory",
+}
+
+
+@pytest.mark.parametrize(("harm", "message"), (ABSENCES | BREAKDOWNS).items())
+def test_a_forced_gpu_raises(gpu, harm, message):
+    harm(gpu)
+    with pytest.raises(dl.BackendError, match=message):
+        run(dl.det, LARGE_ENOUGH)
+
+
+@pytest.mark.parametrize("harm", ABSENCES | BREAKDOWNS)
+def test_auto_uses_the_cpu_and_logs_a_breakdown_once(gpu, harm, caplog, monkeypatch):
+    monkeypatch.setattr(chooser, "_logged_causes", set())
+    harm(gpu)
+    for _ in range(2):
+        assert_allclose(run(dl.det, LARGE_ENOUGH, backend="auto")[0], np.linalg.det(LARGE_ENOUGH))
+    logged = [BREAKDOWNS.get(harm, "") in message for message in caplog.messages]
+    assert logged == [True] * (harm in BREAKDOWNS)
+
+
+def test_a_routine_is_checked_once_per_dtype(gpu):
+    for dtype in ("float64", "float64", "float32"):
+        run(dl.cholesky, stack(5, 3, 3, dtype=dtype))
+    assert gpu.batches("potrfBatched") == [2, 5, 5, 2, 5]
+
+
+@pytest.mark.parametrize("routine", self_checks.TRIALS, ids=lambda routine: routine.__name__)
+def test_each_trial_notices_a_transposed_layout(gpu, routine):
+    def transposing(a, *arguments):
+        a[...] = a.swapaxes(1, 2).copy()
+        return routine(a, *arguments)
+
+    a = np.array([[[1, 2 + 1j], [4, 3]], [[5, 1j], [2, 3]]])
+    assert self_checks.TRIALS[routine](routine, a)
+    assert not self_checks.TRIALS[routine](transposing, a)
+
+
+def test_the_description_names_the_device_or_the_remedy(gpu):
+    assert cuda.describe() == "Emulated GPU (16 GiB), CuPy 14.2.0, CUDA 13.0"
+    cuda.device.absence.cache_clear()
+    remove_device(gpu)
+    with pytest.raises(dl.BackendError, match="NVIDIA driver"):
+        cuda.describe()

@@ -54,6 +54,9 @@ _ROLES = {
 _PAIRS = {"lu_and_piv": ("lu", "piv"), "c_and_lower": ("c", "lower")}
 _ALIASES = {"rcond": "rtol"}
 
+#: Labelled operands by the name of their argument.
+_Operands = dict[str, tuple[Field, xr.DataArray]]
+
 
 class _Naming:
     """The names of the core dimensions in one call."""
@@ -102,20 +105,7 @@ def _call(
         arguments.update(zip(parts, pair(name, str(parts), arguments.pop(key)), strict=True))
 
     operands = _aligned_operands(name, operation, arguments)
-    cores = {key: naming.of_operand(field, array) for key, (field, array) in operands.items()}
-    others = (d for key, (_, a) in operands.items() for d in a.dims if d not in cores[key])
-    batch = list(dict.fromkeys(others))
-    for key, (field, array) in operands.items():
-        _check_distinct(name, key, batch + cores[key])
-        if not set(cores[key]) <= set(array.dims):
-            raise ValueError(f"{name}: {key} needs dimensions {cores[key]}, but has {array.dims}")
-        arguments[key] = _unlabelled(array, batch, cores[key])
-        if len(cores[key]) < len(field.axes):
-            if "vector" in arguments:
-                arguments["vector"] = True
-            else:
-                arguments[key] = arguments[key][..., np.newaxis]
-
+    batch = _unlabel_operands(name, operands, naming, arguments)
     for key, parts in pairs.items():
         arguments[key] = tuple(arguments.pop(part) for part in parts)
     results = unpacked(function(**arguments))
@@ -135,9 +125,30 @@ def _call(
     return packed(outputs)
 
 
+def _unlabel_operands(
+    function: str, operands: _Operands, naming: _Naming, arguments: dict[str, Any]
+) -> list[Hashable]:
+    """Put the operands' data into the arguments, and return the batch dimensions."""
+    cores = {key: naming.of_operand(field, array) for key, (field, array) in operands.items()}
+    others = (d for key, (_, a) in operands.items() for d in a.dims if d not in cores[key])
+    batch = list(dict.fromkeys(others))
+    for key, (field, array) in operands.items():
+        core = cores[key]
+        _check_distinct(function, key, batch + core)
+        if not set(core) <= set(array.dims):
+            raise ValueError(f"{function}: {key} needs dimensions {core}, but has {array.dims}")
+        arguments[key] = _unlabelled(array, batch, core)
+        if len(core) < len(field.axes):
+            if "vector" in arguments:
+                arguments["vector"] = True
+            else:
+                arguments[key] = arguments[key][..., np.newaxis]
+    return batch
+
+
 def _aligned_operands(
     function: str, operation: Operation, arguments: Mapping[str, Any]
-) -> dict[str, tuple[Field, xr.DataArray]]:
+) -> _Operands:
     """The arguments that are labelled operands, joined as in xarray's arithmetic."""
     declared = {field.name: field for field in operation.operands}
     fields = {}

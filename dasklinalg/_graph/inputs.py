@@ -63,12 +63,16 @@ def _holds_arrays(items: Sequence[Any]) -> bool:
 def _stacked(items: Sequence[Any]) -> Any:
     parts = [as_array(item) for item in items]
     if any(isinstance(part, da.Array) for part in parts):
-        return da.stack([as_dask(part, tuple((n,) for n in part.shape)) for part in parts])
+        return da.stack([p if isinstance(p, da.Array) else _as_one_block(p) for p in parts])
     xp = array_module(*parts)
     return np.ma.stack(parts) if xp is np else xp.stack([xp.asarray(part) for part in parts])
 
 
-def is_in_memory(array: object) -> bool:
+def _as_one_block(array: Any) -> da.Array:
+    return as_dask(array, tuple((length,) for length in array.shape))
+
+
+def _is_in_memory(array: object) -> bool:
     return isinstance(array, np.ndarray) or on_device(array)
 
 
@@ -100,7 +104,7 @@ def as_dask(array: Any, chunks: Chunks) -> da.Array:
     # A random name costs nothing and, unlike a hash of a store's path, cannot outlive the data.
     name = f"array-{uuid.uuid4().hex}"
     meta = meta_module(array).empty((0,) * array.ndim, array.dtype)
-    if is_in_memory(array) and not plans_queries():
+    if _is_in_memory(array) and not plans_queries():
         # da.from_array would copy the data, which takes longer than most of our kernels.
         keys = itertools.product([name], *(range(len(lengths)) for lengths in chunks))
         views = (array[(*box, ...)] for box in slices_from_chunks(chunks))

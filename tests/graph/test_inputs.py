@@ -58,6 +58,10 @@ def test_forms(form, blocks):
     assert_same(result.compute(), dl.svd(A))
 
 
+def test_dask_arrays_in_a_list_keep_their_chunks():
+    assert dl.det([lazy(A[0], 2), A[1]]).chunks == ((1, 1), (2, 2, 1))
+
+
 def test_a_numpy_matrix_is_a_plain_array():
     assert type(dl.inv(A[0, 0].view(np.matrix)).compute()) is np.ndarray
 

@@ -47,6 +47,12 @@ def times_power_of_two(x, exponent):
     return np.ldexp(x.real, exponent) + 1j * np.ldexp(x.imag, exponent)
 
 
+def eigenvalues_of(hermitian):
+    """Reference values. LAPACK can go wrong on entries far too small to matter, so they go."""
+    negligible = np.abs(hermitian) < 2.0**-60 * largest(hermitian)[..., None, None]
+    return np.linalg.eigh(np.where(negligible, 0, hermitian)).eigenvalues
+
+
 class Precision:
     """The rounding errors of a dtype. As in LAPACK, ``eps`` is half of ``ulp``."""
 

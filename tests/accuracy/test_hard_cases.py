@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dasklinalg as dl
 from tests.accuracy import matrices
+from tests.accuracy.ratios import Scaled, eigenvalues_of
 from tests.accuracy.running import assert_filled, assert_same, run, skip_unless_served
 
 COUNT, PLACE = 10, 7
@@ -84,6 +85,29 @@ def test_known_value(result_for, case):
     function, matrix, expected = KNOWN_VALUES[case]
     for got, wanted in zip(result_for(getattr(dl, function), matrix), expected, strict=True):
         assert_allclose(got, wanted, rtol=1e-14)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_eigvalsh_of_wide_ranging_entries(backend, dtype):
+    """LAPACK's sterf gets about one in a thousand of these wrong, some in the first digit."""
+    source = matrices.Source(np.random.default_rng(0), 5000, 3, 3, np.dtype(dtype))
+    a = matrices.HERMITIAN.awkward["wide-ranging"](source).astype(dtype)
+    values, _ = run(dl.eigvalsh, a, backend=backend)
+    scaled = Scaled(a)
+    expected = eigenvalues_of(scaled.values)
+    assert_allclose(scaled.alike(values, core=1), expected, rtol=0, atol=60 * np.finfo(dtype).eps)
+
+
+def test_eigh_converges_on_wide_ranging_entries(result_for):
+    """LAPACK's steqr gives up on this matrix."""
+    exponents = [
+        [-423, 176, -77, 395],
+        [176, -454, -407, -349],
+        [-77, -407, -373, -419],
+        [395, -349, -419, -351],
+    ]
+    values, _, _ = result_for(dl.eigh, np.ldexp(1.0, exponents))
+    assert_allclose(values / 2.0**395, [-1, 0, 0, 1], atol=1e-14)
 
 
 def test_inv_names_the_singular_matrix(backend):

@@ -5,7 +5,7 @@ import numpy as np
 import dasklinalg as dl
 from tests.accuracy import matrices
 from tests.accuracy.matrices import adjoint
-from tests.accuracy.ratios import Scaled, double, norm
+from tests.accuracy.ratios import Scaled, double, eigenvalues_of, norm
 
 
 class _Pencil:
@@ -34,7 +34,7 @@ class _Pencil:
         if self.generalized:
             inverse = np.linalg.inv(np.linalg.cholesky(double(self.b)))
             reduced = inverse @ reduced @ adjoint(inverse)
-        exact = np.linalg.eigvalsh(reduced)
+        exact = eigenvalues_of(reduced)
         size = np.abs(exact).max(-1) + self.scaled.tiny
         return {
             "eigenvalues": np.abs(values - exact).max(-1) / size / self.bench.ulp,

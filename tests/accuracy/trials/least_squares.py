@@ -72,7 +72,7 @@ def lstsq(bench, weighted=False, omit=False):
 
 
 def _judge_solution(bench, a, b, x, residuals, rank, rcond, tiny):
-    _, s, vh = np.linalg.svd(a, full_matrices=False)
+    u, s, _ = np.linalg.svd(a, full_matrices=False)
     s = s / (s[:, :1] + bench.source.tiny)
     kept = s > rcond
     # The ratios presume that what is cut off is noise, and that nothing lies near the cut-off.
@@ -87,7 +87,8 @@ def _judge_solution(bench, a, b, x, residuals, rank, rcond, tiny):
         return np.where(clear, error / unit, 0)
 
     r = bench.residual(b, a, x)
-    row_space = vh * kept[..., None]
+    # LAPACK stops iterating at up to 100 eps, so its own Vh is too rough a basis to measure with.
+    row_space = adjoint(np.linalg.qr(adjoint(a) @ u).Q) * kept[..., None]
     outside = bench.residual(x, adjoint(row_space), row_space, x)
     squares = np.abs(residuals - (np.abs(r) ** 2).sum(-2)).max(-1)
     return {

@@ -155,7 +155,10 @@ _declare("inv", (_SQUARE,), (Field("inverse", "nn"),), _SINGULAR)
 
 # Options: trans (0, 1 or 2).
 _declare(
-    "lu_solve", (Field("lu", "nn"), Field("piv", "n", "index"), _RIGHT_SIDE), (_SOLUTION,), _SINGULAR
+    "lu_solve",
+    (Field("lu", "nn"), Field("piv", "n", "index"), _RIGHT_SIDE),
+    (_SOLUTION,),
+    _SINGULAR,
 )
 
 # Options: lower.
@@ -170,7 +173,12 @@ _declare("solve_triangular", (_SQUARE, _RIGHT_SIDE), (_SOLUTION,), _SINGULAR)
 _declare(
     "lstsq",
     (_RECTANGULAR, Field("b", "mr"), Field("weights", "m", "real")),
-    (_SOLUTION, Field("residuals", "r", "real"), Field("rank", "", "count"), Field("s", "k", "real")),
+    (
+        _SOLUTION,
+        Field("residuals", "r", "real"),
+        Field("rank", "", "count"),
+        Field("s", "k", "real"),
+    ),
     "weight {info} (counted from 1) is negative, or the SVD did not converge",
 )
 

@@ -18,7 +18,7 @@ from dasklinalg._backends.simd.lanes import (
     real,
     where,
 )
-from dasklinalg._backends.simd.packing import Finish, deinterleave, interleave
+from dasklinalg._backends.simd.packing import Finish, Watcher, deinterleave, interleave
 from dasklinalg._errors import NON_FINITE
 from dasklinalg._operations import Field
 from dasklinalg._problem import Problem
@@ -61,12 +61,21 @@ class Pack:
         shape = tuple(self.sizes[axis] for axis in field.axes)
         return self._workspace.empty(shape, self._problem.dtype_of(field).kind == "c")
 
-    def load(self, name: str) -> Array:
+    def load(self, name: str, *watchers: Watcher) -> Array:
         """An operand, not yet screened."""
         field, address = self._operands[name]
         array = self._empty(field)
-        interleave(address, self._problem.dtype_of(field), array)
+        interleave(address, self._problem.dtype_of(field), array, *watchers)
         return array
+
+    def read(self, name: str, *watchers: Watcher) -> tuple[Array, Real]:
+        """An operand that is screened as it is loaded, and its largest real or imaginary part."""
+        largest = Cell(real(0))
+
+        def watch(scalar: Real) -> None:
+            largest.value = larger_magnitude(largest.value, scalar)
+
+        return self.load(name, watch, *watchers), self._screened(largest.value)
 
     def screen(self, array: Array) -> Real:
         """Mark the lanes with NaN or Inf, and return the largest real or imaginary part."""

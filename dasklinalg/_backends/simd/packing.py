@@ -27,12 +27,15 @@ from dasklinalg._backends.jit.tracing import (
 from dasklinalg._backends.simd.arrays import Array
 from dasklinalg._backends.simd.lanes import Real, lanes, shuffle
 
+#: Sees each scalar that is loaded, some of them twice, while it is still in a register.
+Watcher = Callable[[Real], None]
 #: ``finish(value, position)`` has the last word on each scalar that is stored.
 Finish = Callable[[Real, Size], Real]
 
 _CACHE_LINE = 64
 #: Beyond this many bytes, a pack that is fetched ahead would push out the one being worked on.
 _PREFETCH_LIMIT = 1 << 14
+_PREFETCH_DISTANCE = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -122,24 +125,23 @@ def _concatenate(pieces: list[ir.Value]) -> ir.Value:
     return pieces[0]
 
 
-def _prefetch_next_pack(stack: _Stack, position: Size, width: int) -> None:
-    """Ask for this tile's share of the next pack, whose order of use the hardware cannot guess."""
-    if isinstance(stack.scalars_per_matrix, int):
-        return
+def _prefetch(stack: _Stack, position: Size, width: int) -> None:
+    """Ask for this tile's share of a later pack. The tiles' order misleads the hardware's guess."""
     across_lanes = lanes().count * stack.scalar_bytes
     pack_bytes = stack.scalars_per_matrix * across_lanes
     for _ in when(pack_bytes <= _PREFETCH_LIMIT):
-        share = (stack.address + pack_bytes + position * across_lanes).pointer()
-        # The hints say: for reading, into the second level of the data cache.
-        hints = [ir.IntType(32)(hint) for hint in (0, 2, 1)]
+        ahead = choose(pack_bytes > _PREFETCH_DISTANCE, pack_bytes, _PREFETCH_DISTANCE)
+        share = (stack.address + ahead + position * across_lanes).pointer()
+        # The hints say: for reading, to be kept close, and data rather than code.
+        hints = [ir.IntType(32)(hint) for hint in (0, 3, 1)]
         for offset in range(0, width * across_lanes, _CACHE_LINE):
             call_intrinsic("llvm.prefetch.p0", ir.VoidType(), _bytes_on(share, offset), *hints)
 
 
-def interleave(address: Integer, dtype: np.dtype[Any], array: Array) -> None:
+def interleave(address: Integer, dtype: np.dtype[Any], array: Array, *watchers: Watcher) -> None:
     stack = _Stack(address, dtype, array.size)
     for position, vectors, width in _tiles(stack, array):
-        _prefetch_next_pack(stack, position, width)
+        _prefetch(stack, position, width)
         tile = stack.vector(width)
         rows = [builder().load(place, typ=tile, align=1) for place in stack.places(position)]
         blocks = [_concatenate(rows[i::width]) for i in range(width)]
@@ -147,6 +149,8 @@ def interleave(address: Integer, dtype: np.dtype[Any], array: Array) -> None:
             if stack.holds_integers:
                 vector = builder().sitofp(vector, lanes().vector)
             vectors[i] = Real(vector)
+            for watch in watchers:
+                watch(Real(vector))
 
 
 def deinterleave(array: Array, address: Integer, dtype: np.dtype[Any], finish: Finish) -> None:
@@ -159,4 +163,4 @@ def deinterleave(array: Array, address: Integer, dtype: np.dtype[Any], finish: F
         for lane, place in enumerate(stack.places(position)):
             block, start = blocks[lane % width], lane - lane % width
             builder().store(shuffle(block, block, range(start, start + width)), place, align=1)
-        _prefetch_next_pack(stack, position, width)
+        _prefetch(stack, position, width)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable
 
 from dasklinalg._backends.jit.tracing import Cell, span
@@ -12,10 +11,8 @@ from dasklinalg._backends.simd.lanes import (
     Real,
     lanes,
     larger_magnitude,
-    minimum,
     normalizer,
     real,
-    where,
 )
 
 
@@ -42,14 +39,6 @@ def largest_part(x: Array) -> Real:
         # A maximum for each row keeps the chains of dependent instructions short.
         return fold(larger_magnitude, real(0), (largest_part(x[i]) for i in span(x.rows)))
     return fold(larger_magnitude, real(0), x)
-
-
-def smallest_nonzero(x: Array) -> Real:
-    """By `abs1`; infinite if all entries are zero."""
-    if len(x.shape) == 2:
-        return fold(minimum, real(math.inf), (smallest_nonzero(x[i]) for i in span(x.rows)))
-    magnitudes = (entry.abs1() for entry in x)
-    return fold(minimum, real(math.inf), (where(m > 0, m, math.inf) for m in magnitudes))
 
 
 def scale_for_squaring(a: Array, largest: Real) -> Real:

@@ -59,8 +59,10 @@ class _Block(NamedTuple):
 
     #: Its first row, or -1 if the lane has converged.
     first: Real
+    #: The entries of that row.
+    top: list[Real]
     #: Its last two diagonal entries and the entry between them.
-    corner: tuple[Real, Real, Real]
+    corner: list[Real]
     smallest_on_diagonal: Real
     largest_off_diagonal: Real
 
@@ -74,7 +76,7 @@ def _rows_before(end: Integer, d: Array) -> Iterator[Size]:
 def _deflate(d: Array, e: Array, end: Cell[Integer]) -> _Block:
     """Zero what is negligible in ``e``, and move ``end`` up to where only zeros follow."""
     first, previous_is_live = Cell(real(-1)), Cell(Mask.none())
-    corner = [Cell(real(0)) for _ in range(3)]
+    top, corner = [Cell(real(0)) for _ in range(2)], [Cell(real(0)) for _ in range(3)]
     smallest, largest = Cell(real(0)), Cell(real(0))
     old_end, end.value = end.value, at_run_time(0)
     for k in _rows_before(old_end, d):
@@ -86,14 +88,16 @@ def _deflate(d: Array, e: Array, end: Cell[Integer]) -> _Block:
         starts = live & ~previous_is_live.value
         previous_is_live.value = live
         first.value = where(starts, k, first.value)
+        for cell, entry in zip(top, (d[k], e[k]), strict=True):
+            cell.value = where(starts, entry, cell.value)
         for cell, entry in zip(corner, (d[k], e[k], d[k + 1]), strict=True):
             cell.value = where(live, entry, cell.value)
         so_far = where(starts, above, smallest.value)
         smallest.value = where(live, minimum(below, so_far), so_far)
         largest.value = maximum(abs(e[k]), where(starts, 0, largest.value))
         end.value = at_run_time(choose(live.any(), k + 1, end.value))
-    a, b, c = (cell.value for cell in corner)
-    return _Block(first.value, (a, b, c), smallest.value, largest.value)
+    top_row, last_three = ([cell.value for cell in cells] for cells in (top, corner))
+    return _Block(first.value, top_row, last_three, smallest.value, largest.value)
 
 
 def _iterate(d: Array, e: Array, sweep: Callable[[_Block, Iterator[Size]], None]) -> Mask:
@@ -155,18 +159,17 @@ def diagonalize_bidiagonal(
         # never subtracts, so it keeps small values accurate, and it drives out zeros in d.
         negligible = block.largest_off_diagonal * math.sqrt(lanes().eps)
         unshifted = block.smallest_on_diagonal <= negligible
+        # The first column of B.T @ B - shift**2, divided by |a| + shift, or by a if unshifted.
+        a, b = block.top
+        f = where(unshifted, a, abs(a) - shift)
+        g = where(unshifted, b, b * (a / (abs(a) + shift)))
         cancels = Cell(Mask.none())
         pivot, bulge = Cell(real(0)), Cell(real(0))
         for k in rows:
             is_first = block.first == k
-            f, g = Cell(pivot.value), Cell(bulge.value)
-            for _ in when(is_first.any()):
-                # The first column of B.T @ B - shift**2, divided by |d| + shift.
-                shifted = abs(d[k]) - shift, e[k] * (d[k] / (abs(d[k]) + shift))
-                f.value = where(is_first, where(unshifted, d[k], shifted[0]), f.value)
-                g.value = where(is_first, where(unshifted, e[k], shifted[1]), g.value)
-
-            of_columns = _Rotation.of(f.value, g.value)
+            of_columns = _Rotation.of(
+                where(is_first, f, pivot.value), where(is_first, g, bulge.value)
+            )
             _close_bulge(e, k, is_first, of_columns)
             diagonal, beside = of_columns(d[k], e[k])
             cancels.value = (cancels.value | is_first & unshifted) & of_columns.is_active

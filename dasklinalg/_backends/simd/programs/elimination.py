@@ -12,8 +12,8 @@ from dasklinalg._backends.simd.pack import Pack
 
 
 def read_for_elimination(pack: Pack, name: str) -> Array:
-    array = pack.load(name)
-    pack.require_range(pack.screen(array))
+    array, largest = pack.read(name)
+    pack.require_range(largest)
     return array
 
 
@@ -88,8 +88,7 @@ def lu(pack: Pack) -> None:
 
 
 def lu_unpack(pack: Pack) -> None:
-    factors = pack.load("lu")
-    pack.screen(factors)
+    factors, _ = pack.read("lu")
     _write_unpacked(pack, factors, pack.load("piv"), any_order=True)
 
 

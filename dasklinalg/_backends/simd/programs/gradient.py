@@ -67,9 +67,7 @@ def _through_vectors(
 
 
 def svd_vjp(pack: Pack) -> None:
-    given = {name: pack.load(name) for name in pack.given}
-    for array in given.values():
-        pack.screen(array)
+    given = {name: pack.read(name)[0] for name in pack.given}
     m, n, k = (pack.sizes[axis] for axis in "mnk")
     s, u, v = given["S"], given["U"][:, :k], given["Vh"].H[:, :k]
     core, outside = u.new(k, k), None

@@ -11,12 +11,12 @@ from dasklinalg._backends.simd.algorithms.norms import (
     fold,
     largest_part,
     scale_for_squaring,
-    smallest_nonzero,
     sum_of_squares,
     total,
 )
 from dasklinalg._backends.simd.arrays import Array
 from dasklinalg._backends.simd.lanes import (
+    Mask,
     Number,
     Real,
     elementwise,
@@ -43,14 +43,19 @@ from dasklinalg._backends.simd.programs.orthogonal import decompose, read_and_de
 
 def _determinant(pack: Pack) -> tuple[Number, Real]:
     """As mantissa and exponent, so that the running product neither overflows nor underflows."""
-    a = pack.load("a")
     # Within this range, a multiplier that underflows is too small to matter to any pivot.
     smallest = math.sqrt(lanes().safe_minimum)
-    pack.require_range(pack.screen(a), smallest)
-    has_tiny_entry = smallest_nonzero(a) < smallest
+    has_tiny_entry = Cell(Mask.none())
+
+    def watch(scalar: Real) -> None:
+        has_tiny_entry.value |= (abs(scalar) < smallest) & (scalar != 0)
+
+    a, largest = pack.read("a", watch)
+    pack.require_range(largest, smallest)
     swaps = lu(a, a.rows)
     check_pivots(pack, a, a.rows, smallest)
-    pack.leave_to_lapack(has_tiny_entry & (pack.code > 0))
+    # A pivot may also have underflowed all the way to zero.
+    pack.leave_to_lapack(has_tiny_entry.value & (pack.code > 0))
 
     mantissa, exponent = Cell(a.number(1)), Cell(real(0))
     for k in span(a.rows):
@@ -95,8 +100,7 @@ def _norm(pack: Pack, a: Array, order: Any) -> Real:
 
 
 def matrix_norm(pack: Pack) -> None:
-    a = pack.load("a")
-    pack.screen(a)
+    a, _ = pack.read("a")
     pack.write(_norm(pack, a, pack.options["ord"]))
 
 

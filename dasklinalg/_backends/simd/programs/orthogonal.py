@@ -16,8 +16,8 @@ from dasklinalg._backends.simd.programs.elimination import factor_cholesky
 
 
 def qr(pack: Pack) -> None:
-    a, k, mode = pack.load("a"), pack.sizes["k"], pack.options["mode"]
-    unscale = 1.0 / scale_for_squaring(a, pack.screen(a))
+    (a, largest), k, mode = pack.read("a"), pack.sizes["k"], pack.options["mode"]
+    unscale = 1.0 / scale_for_squaring(a, largest)
     reflectors = triangularize(a, k)
     rank = a.rows if mode == "complete" else k
     q = [] if mode == "r" else [reflectors.form(a.new(a.rows, rank))]
@@ -43,8 +43,7 @@ def decompose(pack: Pack, a: Array, largest: Real, vectors: bool) -> Svd:
 def read_and_decompose(pack: Pack, vectors: bool) -> Svd:
     if pack.options.get("hermitian"):
         return decompose(pack, *_read_hermitian(pack, lower=True), vectors)
-    a = pack.load("a")
-    return decompose(pack, a, pack.screen(a), vectors)
+    return decompose(pack, *pack.read("a"), vectors)
 
 
 def svd(pack: Pack) -> None:

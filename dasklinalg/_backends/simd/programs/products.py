@@ -10,10 +10,8 @@ from dasklinalg._backends.simd.programs.elimination import invert, read_for_elim
 
 def matmul(pack: Pack) -> None:
     for _ in pack.if_new("a"):
-        a = pack.load("a")
-        pack.screen(a)
-    b = pack.load("b")
-    pack.screen(b)
+        a = pack.read("a")[0]
+    b = pack.read("b")[0]
     pack.write(multiply(a, b, out=a.new(a.rows, b.columns)))
 
 
@@ -22,8 +20,7 @@ def matrix_power(pack: Pack) -> None:
     if pack.options["exponent"] < 0:
         square = invert(pack, read_for_elimination(pack, "a"))
     else:
-        square = pack.load("a")
-        pack.screen(square)
+        square = pack.read("a")[0]
     power, scratch = set_identity(square.new(*square.shape)), square.new(*square.shape)
     bits, is_identity = Cell(pack.parameter), Cell(pack.parameter >= 0)
     for _ in repeat(lambda: bits.value > 0):

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import dask
+import dask.array as da
 
 from benchmarks import matrices, stacks, targets
 from benchmarks.cases import Case
 from benchmarks.compare import Effort
 from benchmarks.markdown import marked, table
-from benchmarks.matrices import Array
-from benchmarks.timing import best_of
+from benchmarks.timing import once
 
+_LEAST_ROUNDS = 8
 _SPOILERS = {
     "30 % NaN matrices": lambda a: matrices.with_gaps(a, 0.3, (len(a), 1, 1)),
     "rank-deficient matrices": matrices.rank_deficient,
@@ -37,14 +40,18 @@ def dirty(cases: list[Case], sizes: list[int], dtypes: list[str], effort: Effort
 def _slowdowns(case: Case, n: int, dtype: str, effort: Effort) -> dict[str, float]:
     clean, *others = stacks.make_pool(case, (n, n), dtype)
 
-    def seconds(a: Array) -> float:
-        operands = stacks.as_dask(effort.make_blocks((a, *others), (n, n), dtype))
-        dask.compute(*case(*(operand[:1] for operand in operands), on_error="nan"))  # Compiles.
-        timing, _ = best_of(lambda: dask.persist(*case(*operands, on_error="nan")), effort.budget)
-        return timing.seconds
+    pools = {"clean": clean} | {kind: spoil(clean) for kind, spoil in _SPOILERS.items()}
+    stacked = {
+        kind: stacks.as_dask(effort.make_blocks((a, *others), (n, n), dtype))
+        for kind, a in pools.items()
+    }
 
-    # Clean data runs first and last, since whatever runs first also warms the allocator.
-    before = seconds(clean)
-    spoiled = {kind: seconds(spoil(clean)) for kind, spoil in _SPOILERS.items()}
-    clean_seconds = min(before, seconds(clean))
-    return {kind: time / clean_seconds for kind, time in spoiled.items()}
+    def seconds(operands: Sequence[da.Array]) -> float:
+        return once(lambda: dask.persist(*case(*operands, on_error="nan")))[0]
+
+    # The kinds take turns, so that a slow spell of the machine falls on all of them.
+    rounds: list[list[float]] = []
+    while len(rounds) < _LEAST_ROUNDS or sum(map(sum, rounds)) < len(stacked) * effort.budget:
+        rounds.append([seconds(operands) for operands in stacked.values()])
+    best = dict(zip(stacked, map(min, zip(*rounds, strict=True)), strict=True))
+    return {kind: best[kind] / best["clean"] for kind in _SPOILERS}

@@ -1,13 +1,14 @@
 """BLAS threads and scratch memory."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
 import dasklinalg as dl
 from dasklinalg._backends.lapack import workspace
 from dasklinalg._backends.lapack.threads import BlasThreads, blas_libraries
-from tests.accuracy.running import run
-from tests.graph.helpers import stack
+from tests.graph.helpers import lazy, stack
 
 
 def threads():
@@ -15,32 +16,44 @@ def threads():
 
 
 @pytest.fixture
-def two_threads():
-    if not blas_libraries().info():
-        pytest.skip("this BLAS has no thread control")
-    with blas_libraries().limit(limits=2):
-        yield
+def unlimited():
+    """BLAS's own number of threads. A limit set here would keep other threads from setting one."""
+    if not blas_libraries().info() or threads() == 1:
+        pytest.skip("this BLAS has no threads to limit")
+    return threads()
 
 
-@pytest.mark.parametrize(("count", "size", "expected"), [(1, 64, 1), (2, 65, 1), (1, 65, 2)])
+@pytest.mark.parametrize("scheduler", ["synchronous", "threads"])
+@pytest.mark.parametrize(
+    ("count", "size", "keeps"), [(1, 64, False), (2, 65, False), (1, 65, True)]
+)
 def test_only_a_lone_large_matrix_keeps_its_threads(
-    two_threads, after_each_call, count, size, expected
+    unlimited, after_each_call, scheduler, count, size, keeps
 ):
     seen = set()
     after_each_call(lambda routine, arguments: seen.add(threads()))
-    run(dl.det, stack(count, size, size))
-    assert (seen, threads()) == ({expected}, 2)
+    dl.det(lazy(stack(count, size, size), -1)).compute(scheduler=scheduler)
+    assert (seen, threads()) == ({unlimited if keeps else 1}, unlimited)
 
 
-def test_threads_come_back_with_the_last_of_overlapping_tasks(two_threads):
+def test_threads_come_back_with_the_last_of_overlapping_tasks(unlimited):
     limits = BlasThreads()
-    first, second = (limits.task(may_use_threads=True) for _ in range(2))
-    first.__enter__()
-    with second:
+    first, second = (limits.task(may_use_threads=False) for _ in range(2))
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.__enter__).result()
+        other.submit(second.__enter__).result()
+        assert [pool.submit(threads).result() for pool in (one, other)] == [1, 1]
+        one.submit(first.__exit__, None, None, None).result()
+        assert other.submit(threads).result() == 1
+        other.submit(second.__exit__, None, None, None).result()
+        assert [pool.submit(threads).result() for pool in (one, other)] == [unlimited] * 2
+
+
+def test_users_can_still_set_a_limit_of_their_own(unlimited):
+    dl.det(lazy(stack(8, 3, 3), 2)).compute(scheduler="threads")
+    with blas_libraries().limit(limits=1):
         assert threads() == 1
-        first.__exit__(None, None, None)
-        assert threads() == 1
-    assert threads() == 2
+    assert threads() == unlimited
 
 
 def test_a_buffer_is_lent_again_only_when_its_last_view_is_gone():

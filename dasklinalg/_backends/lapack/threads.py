@@ -1,6 +1,7 @@
 """Keeps BLAS from starting threads of its own under dask's.
 
-The limit is process-wide, so it is set by the first task that needs it and lifted by the last.
+MKL and builds on OpenMP have a limit for each calling thread, which every task sets for itself.
+The others have one for the process, which the first task that needs it sets and the last lifts.
 """
 
 from __future__ import annotations
@@ -8,7 +9,7 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -17,6 +18,26 @@ from threadpoolctl import ThreadpoolController
 @functools.cache
 def blas_libraries() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+@functools.cache
+def _libraries(*, limited_per_thread: bool) -> ThreadpoolController:
+    paths = [
+        blas["filepath"]
+        for blas in blas_libraries().info()
+        if limited_per_thread
+        == (blas["internal_api"] == "mkl" or blas.get("threading_layer") == "openmp")
+    ]
+    return blas_libraries().select(filepath=paths)
+
+
+def _borrowed_control() -> AbstractContextManager[Any]:
+    """A ``with`` block that limits nothing.
+
+    Once a thread has set OpenBLAS's limit, threadpoolctl ignores all other threads until that one
+    leaves such a block. Ours is often lifted by another thread, and users have limits to set too.
+    """
+    return blas_libraries().select(filepath=[]).limit()
 
 
 class BlasThreads:
@@ -29,16 +50,20 @@ class BlasThreads:
     def task(self, *, may_use_threads: bool) -> Iterator[None]:
         """Run a task on one BLAS thread, unless it may use more and no other task is running."""
         with self._lock:
-            if self._limit is None and (self._tasks or not may_use_threads):
-                self._limit = blas_libraries().limit(limits=1)
+            limit = 1 if self._tasks or not may_use_threads else None
+            if limit and self._limit is None:
+                with _borrowed_control():
+                    self._limit = _libraries(limited_per_thread=False).limit(limits=limit)
             self._tasks += 1
         try:
-            yield
+            with _libraries(limited_per_thread=True).limit(limits=limit):
+                yield
         finally:
             with self._lock:
                 self._tasks -= 1
                 if self._limit is not None and not self._tasks:
-                    self._limit.restore_original_limits()
+                    with _borrowed_control():
+                        self._limit.restore_original_limits()
                     self._limit = None
 
 

@@ -88,9 +88,10 @@ def test_known_value(result_for, case):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_eigvalsh_of_wide_ranging_entries(backend, dtype):
+@pytest.mark.parametrize("n", [3, 6])
+def test_eigvalsh_of_wide_ranging_entries(backend, n, dtype):
     """LAPACK's sterf gets about one in a thousand of these wrong, some in the first digit."""
-    source = matrices.Source(np.random.default_rng(0), 5000, 3, 3, np.dtype(dtype))
+    source = matrices.Source(np.random.default_rng(0), 5000, n, n, np.dtype(dtype))
     a = matrices.HERMITIAN.awkward["wide-ranging"](source).astype(dtype)
     values, _ = run(dl.eigvalsh, a, backend=backend)
     scaled = Scaled(a)

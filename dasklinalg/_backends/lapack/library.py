@@ -15,7 +15,14 @@ from dasklinalg._backends import Array
 from dasklinalg._backends.lapack.bindings import Argument, call, optimal_work
 from dasklinalg._backends.lapack.passes import copy_stack, largest_in_rows
 from dasklinalg._backends.lapack.workspace import WORKSPACE
-from dasklinalg._backends.recipes.arrays import components, from_parts, is_complex, real_dtype
+from dasklinalg._backends.recipes.arrays import (
+    components,
+    from_parts,
+    identity_like,
+    is_complex,
+    real_dtype,
+    row_sums,
+)
 from dasklinalg._backends.recipes.layout import (
     by_columns,
     by_rows,
@@ -140,15 +147,43 @@ class Lapack:
         return u, s, vh, self._call_with_work(routine, a, arguments, *scratch)
 
     def eigh(self, a: Array, lower: bool, vectors: bool) -> tuple[Array, ...]:
+        results = self._eigenpairs(a, lower) if vectors else self._eigenvalues(a, lower)
+        return redo_failures(results, lambda failed: self._shifted_eigenpairs(a[failed], lower))
+
+    def _eigenpairs(self, a: Array, lower: bool) -> tuple[Array, ...]:
         count, n, _ = a.shape
         basis, values = copy_by_columns(self, a), np.empty((count, n), real_dtype(a))
-        reals, integers = (2 * n * n + 5 * n + 1, 5 * n + 3) if vectors else (n, 1)
+        reals, integers = 2 * n * n + 5 * n + 1, 5 * n + 3
         scratch: list[Argument] = [self._scratch(integers, np.int32), integers]
         if is_complex(a):
             scratch = [self._scratch(reals, values.dtype), reals, *scratch]
-        arguments = ("V" if vectors else "N", "L" if lower else "U", n, basis, n, values)
-        status = self._call_with_work("syevd", a, arguments, *scratch)
-        return values, basis, status
+        arguments = ("V", "L" if lower else "U", n, basis, n, values)
+        return values, basis, self._call_with_work("syevd", a, arguments, *scratch)
+
+    def _shifted_eigenpairs(self, a: Array, lower: bool) -> tuple[Array, ...]:
+        """The QR iteration can stall on a block of tiny entries, but not on a large diagonal."""
+        shift = 2 * np.sqrt(row_sums(np.square(components(a))))[:, None]
+        values, basis, status = self._eigenpairs(a + shift[:, None] * identity_like(a), lower)
+        return values - shift, basis, status
+
+    def _eigenvalues(self, a: Array, lower: bool) -> tuple[Array, ...]:
+        """As syevd, but graded matrices go to steqr. sterf works on the squares of their entries,
+        and where those underflow it gives wrong values without a word."""
+        count, n, _ = a.shape
+        reduced, tau = copy_by_columns(self, a), self._scratch(n, a.dtype)
+        values, beside = np.zeros((2, count, n), real_dtype(a))
+        arguments = ("L" if lower else "U", n, reduced, n, values, beside, tau)
+        status = self._call_with_work("sytrd", a, arguments)
+        small = np.finfo(a.dtype).eps * np.maximum(abs(values), abs(beside)).max(1, keepdims=True)
+        is_graded = ((beside != 0) & (abs(beside) < small)).any(axis=1)
+        d, e, graded_status = values[is_graded], beside[is_graded], status[is_graded]
+        beside[is_graded] = 0
+        call("sterf", values.dtype, n, values, beside, status)
+        if len(d):
+            unused = self._scratch(1, d.dtype)
+            call("steqr", d.dtype, "N", n, d, e, unused, 1, unused, graded_status)
+            values[is_graded], status[is_graded] = d, graded_status
+        return values, reduced, status
 
     def eig(self, a: Array, vectors: bool) -> tuple[Array, ...]:
         count, n, _ = a.shape

@@ -38,5 +38,6 @@ def by_columns(library: Library, a: Array) -> Array:
 def routine_name(routine: str, dtype: np.dtype[Any]) -> str:
     """The full name of a routine that is given as for real matrices, without its prefix."""
     if dtype.kind == "c":
-        routine = routine.replace("syev", "heev").replace("orgqr", "ungqr")
+        routine = routine.replace("syev", "heev").replace("sytrd", "hetrd")
+        routine = routine.replace("orgqr", "ungqr")
     return {"f": "s", "d": "d", "F": "c", "D": "z"}[dtype.char] + routine

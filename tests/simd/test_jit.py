@@ -1,10 +1,15 @@
 """Tracing, and when compiled code may be taken from the disk."""
 
+from fractions import Fraction
+
+import numpy as np
 import pytest
 
 from dasklinalg._backends import jit
 from dasklinalg._backends.jit import cache
 from dasklinalg._backends.jit.tracing import Cell, at_run_time, backwards, span, when
+from dasklinalg._backends.simd.arrays import Array
+from dasklinalg._backends.simd.lanes import Format, inverse_sqrt, using
 
 
 @pytest.fixture
@@ -56,3 +61,22 @@ def test_a_file_under_another_kernels_name_is_a_miss(new_process, tmp_path):
     two.write_bytes(one.read_bytes())
     new_process()
     assert jit.compiled("two", (), lambda arguments: 2)() == 2
+
+
+def test_the_inverse_square_root_is_within_an_ulp(new_process):
+    """Only some CPUs use it, so the accuracy tests may not."""
+
+    def body(arguments):
+        address, length = next(arguments), next(arguments)
+        with using(Format(np.dtype("float64"), count=1)):
+            numbers = Array(None, address.pointer(), (length,), (1,), is_complex=False)
+            for i in span(length):
+                numbers[i] = inverse_sqrt(numbers[i])
+        return 0
+
+    x = np.append(2 ** np.random.default_rng(0).uniform(-1022, 1023, 2000), [1, 4, 2.0**-1022])
+    y = x.copy()
+    jit.compiled("inverse_sqrt", (), body)(y.ctypes.data, len(y))
+    errors = [abs(Fraction(a) * Fraction(b) ** 2 - 1) / 2 for a, b in zip(x, y, strict=True)]
+    assert max(errors) < np.finfo(float).eps
+    assert list(y[-3:]) == [1, 0.5, 2.0**511]

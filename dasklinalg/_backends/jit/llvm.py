@@ -29,6 +29,11 @@ class Host:
         return 32 if self.vector_bytes == 64 or "+neon" in self.features.split(",") else 16
 
     @property
+    def is_recent_intel(self) -> bool:
+        """Haswell or later: the x86 cores with fused multiply-add that are not AMD's."""
+        return "+fma" in self.features.split(",") and not self.cpu.startswith(("znver", "bdver"))
+
+    @property
     def identity(self) -> str:
         """Everything about this process that machine code depends on."""
         return f"{llvmlite.__version__} {binding.get_process_triple()} {self.cpu} {self.features}"

@@ -56,12 +56,17 @@ class Lapack:
         return self.empty((1, max(length, 1)), dtype)
 
     def _call_with_work(
-        self, routine: str, a: Array, before: tuple[Argument, ...], *after: Argument
+        self,
+        routine: str,
+        a: Array,
+        before: tuple[Argument, ...],
+        *after: Argument,
+        size: int | None = None,
     ) -> Array:
         """Call a routine that takes ``*before, work, lwork, *after, info``; return the info."""
         key = (routine, *(argument for argument in before if isinstance(argument, str | int)))
         if key not in self._work_sizes:
-            self._work_sizes[key] = optimal_work(routine, a.dtype, before, after)
+            self._work_sizes[key] = size or optimal_work(routine, a.dtype, before, after)
         size, status = self._work_sizes[key], np.empty(len(a), np.int32)
         call(routine, a.dtype, *before, self._scratch(size, a.dtype), size, *after, status)
         return status
@@ -192,7 +197,9 @@ class Lapack:
         scratch = [self._scratch(2 * n, real_dtype(a))] if is_complex(a) else []
         job, no_left_vectors = "V" if vectors else "N", self._scratch(1, a.dtype)
         arguments = ("N", job, n, copy_by_columns(self, a), n, *parts, no_left_vectors, 1, basis, n)
-        status = self._call_with_work("geev", a, arguments, *scratch)
+        # The least workspace keeps geev from blocking, which only slows small matrices down.
+        size = 4 * n if n < 64 else None
+        status = self._call_with_work("geev", a, arguments, *scratch, size=size)
         return parts[0] if is_complex(a) else from_parts(*parts), basis, status
 
 

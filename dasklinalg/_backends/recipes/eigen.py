@@ -5,7 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from dasklinalg._backends import Array
-from dasklinalg._backends.recipes.arrays import adjoint, diagonal, from_parts, is_complex, namespace
+from dasklinalg._backends.recipes.arrays import (
+    adjoint,
+    diagonal,
+    from_parts,
+    is_complex,
+    namespace,
+    transpose,
+)
 from dasklinalg._backends.recipes.cholesky import factorize_in_place, symmetric_shift
 from dasklinalg._backends.recipes.scaling import (
     Shift,
@@ -80,11 +87,13 @@ def _general(slab: Slab, vectors: bool) -> tuple[Array, Array]:
 
 
 def _unpack_conjugate_pairs(values: Array, packed: Array) -> Array:
-    xp = namespace(packed)
-    first, second = values.imag[:, None, :] > 0, values.imag[:, None, :] < 0
-    real = xp.where(second, xp.roll(packed, 1, axis=2), packed)
-    imag = xp.where(first, xp.roll(packed, -1, axis=2), xp.where(second, -packed, 0))
-    return from_parts(real, imag)
+    """The first of a pair holds the real part of both vectors, and the second the imaginary."""
+    xp, rows = namespace(packed), transpose(packed).reshape(-1, packed.shape[1])
+    imag = values.imag.reshape(-1)
+    first, second, place = imag > 0, imag < 0, xp.arange(len(rows))
+    signs = first.astype(rows.dtype) - second.astype(rows.dtype)
+    vectors = from_parts(rows[place - second], rows[place + first] * signs[:, None] + 0.0)
+    return transpose(vectors.reshape(packed.shape))
 
 
 def _store_pairs(slab: Slab, values: Array, basis: Array) -> None:

@@ -302,6 +302,23 @@ def larger_magnitude(magnitude: Real, x: Number) -> Real:
     return Real(builder().bitcast(largest, lanes().vector))
 
 
+def inverse_sqrt(x: Real) -> Real:
+    """``1 / sqrt(x)`` for a normal ``x``, to within an ulp, from products alone."""
+    # The bits of a float are nearly its logarithm, so halving them gives a guess within 3.5 %.
+    limits, code = lanes().limits, builder()
+    bias = int((1.5 * (limits.maxexp - 1) - 0.0675) * 2**limits.nmant)
+    guess = code.sub(splat(lanes().integers, bias), code.lshr(_bits(x), splat(lanes().integers, 1)))
+    y = Real(code.bitcast(guess, lanes().vector))
+    # The answer is y / sqrt(1 - e). Its binomial series, cut short, gives 13 bits and then 63.
+    for series in ((1 / 2, 3 / 8), (1 / 2, 3 / 8, 5 / 16, 35 / 128)):
+        e = real(1) - x * y * y
+        correction = real(series[-1])
+        for coefficient in reversed(series[:-1]):
+            correction = correction * e + coefficient
+        y = y * e * correction + y
+    return y
+
+
 def exponent_of(magnitude: Real) -> Real:
     """``floor(log2(magnitude))`` for normal numbers; one below their range for the rest."""
     limits = lanes().limits

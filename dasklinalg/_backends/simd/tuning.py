@@ -1,6 +1,8 @@
-"""The measured choices of this back end. None depends on the length of the batch."""
+"""This back end's choices, measured on Zen 5 and Ice Lake. None depends on the batch length."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
@@ -30,11 +32,17 @@ def lane_count(problem: Problem) -> int:
     if problem.name in _VALUES_ONLY:
         registers = 4 if entries <= 32 * 32 else 2
     elif problem.name in _WITH_VECTORS:
-        registers = 2 if entries <= 32 * 32 else 1
+        registers = 2 if entries <= (20 * 20 if host().is_recent_intel else 32 * 32) else 1
     else:
         is_mid_sized = entries <= 16 * 16 and not fixed_sizes(problem)
-        registers = 2 if is_mid_sized and problem.dtype.kind == "f" else 1
+        gains = is_mid_sized and problem.dtype.kind == "f" and not host().is_recent_intel
+        registers = 2 if gains else 1
     return registers * host().vector_bytes // np.finfo(problem.dtype).dtype.itemsize
+
+
+def avoids_divider(dtype: np.dtype[Any]) -> bool:
+    """Whether a root and a quotient take longer than the dozen products of an iteration."""
+    return dtype == np.float64 and host().is_recent_intel
 
 
 def beats_lapack(problem: Problem) -> bool:

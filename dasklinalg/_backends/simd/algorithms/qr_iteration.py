@@ -24,8 +24,19 @@ from dasklinalg._backends.jit.tracing import (
     span,
     when,
 )
+from dasklinalg._backends.simd import tuning
 from dasklinalg._backends.simd.arrays import Array
-from dasklinalg._backends.simd.lanes import Mask, Real, lanes, maximum, minimum, real, sqrt, where
+from dasklinalg._backends.simd.lanes import (
+    Mask,
+    Real,
+    inverse_sqrt,
+    lanes,
+    maximum,
+    minimum,
+    real,
+    sqrt,
+    where,
+)
 
 
 class _Rotation(NamedTuple):
@@ -40,9 +51,13 @@ class _Rotation(NamedTuple):
     def of(cls, f: Real, g: Real) -> _Rotation:
         square = f * f + g * g
         active = (g != 0) & (square > lanes().safe_minimum)
-        # The root and the quotient do not wait for each other.
-        length, inverse = sqrt(square), 1.0 / square
-        c, s = f * inverse * length, g * inverse * length
+        if tuning.avoids_divider(lanes().dtype):
+            inverse = inverse_sqrt(square)
+            c, s, length = f * inverse, g * inverse, square * inverse
+        else:
+            # The root and the quotient do not wait for each other.
+            length, inverse = sqrt(square), 1.0 / square
+            c, s = f * inverse * length, g * inverse * length
         return cls(where(active, c, 1), where(active, s, 0), where(active, length, f), active)
 
     def __call__(self, x: Real, y: Real) -> tuple[Real, Real]:

@@ -8,6 +8,9 @@ from typing import Any, Protocol
 
 from dasklinalg._problem import Problem
 
+#: Up to this size, results on the CPU must not depend on the chunks in any bit.
+REPRODUCIBLE_SIZE = 64
+
 #: A NumPy or a CuPy array.
 Array = Any
 

@@ -32,12 +32,11 @@ def choose(requested: str, function: str, problem: Problem, count: int, resident
         return requested
     if requested == "auto" and load_backend("cuda").preferred(problem, count, resident):
         return "cuda"
-    return choose_cpu(problem)
+    return choose_cpu(problem, count)
 
 
-def choose_cpu(problem: Problem) -> str:
-    # Blind to the batch length, so that rechunking cannot change an answer.
-    return "simd" if load_backend("simd").preferred(problem) else "lapack"
+def choose_cpu(problem: Problem, count: int) -> str:
+    return "simd" if load_backend("simd").preferred(problem, count) else "lapack"
 
 
 def log_fallback(error: BackendError) -> None:

@@ -153,7 +153,7 @@ class BlockTask:
                 if self.backend != "auto":
                     raise
                 log_fallback(error)
-            name = choose_cpu(self.problem)
+            name = choose_cpu(self.problem, math.prod(batch))
         on_host = {operand: to_host(array) for operand, array in arrays.items()}
         return [xp.asarray(result) for result in self._solve_on(name, np, on_host, batch, into)]
 

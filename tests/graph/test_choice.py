@@ -70,6 +70,12 @@ def test_without_a_gpu_the_size_decides_and_the_batch_length_does_not(backend, u
     assert used == ["simd", "simd", "lapack", "lapack"]
 
 
+def test_a_few_matrices_go_to_lapack_only_beyond_the_reproducible_size(used):
+    for a in stack(1, 64, 64), stack(1, 65, 65), stack(32, 65, 65):
+        dl.det(lazy(a, -1), backend="cpu").compute()
+    assert used == ["simd", "lapack", "simd"]
+
+
 @pytest.mark.parametrize("a", [A, A[:0]])
 def test_a_forced_back_end_never_falls_back(a, used, no_cupy):
     with pytest.raises(dl.BackendError, match="eig cannot run with backend='simd'"):

@@ -50,6 +50,7 @@ def idle_backend(monkeypatch):
 def test_no_temporary_has_the_size_of_a_block(form, idle_backend):
     a = FORMS[form](A)
     with dask.config.set(num_workers=1):
+        dl.lu_factor(a[0, 0]).compute()  # Its imports would count as temporaries.
         assert bytes_beyond_results(lambda: dl.lu_factor(a)) < A.nbytes / 10
 
 
@@ -85,7 +86,8 @@ def test_a_shared_matrix_is_one_object_for_the_whole_block(form, blocks, monkeyp
     assert len(block.slabs[0]["a"]) == 1
 
 
-def test_a_matrix_that_a_long_run_shares_is_not_copied_for_each(blocks):
+def test_a_matrix_that_a_long_run_shares_is_not_copied_for_each(blocks, monkeypatch):
+    monkeypatch.setattr(lapack, "SLAB_BYTES", None)
     a, b = stack(3, 1, 32, 32), lazy(stack(300, 32), -1)
     x = dl.solve(lazy(a, -1), b, vector=True).compute()
     assert [block.count for block in blocks] == [300] * 3

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import scipy
 
-from dasklinalg._backends import Solver
+from dasklinalg._backends import REPRODUCIBLE_SIZE, Solver
 from dasklinalg._backends.lapack.library import Lapack
 from dasklinalg._backends.lapack.threads import BLAS_THREADS, blas_libraries
 from dasklinalg._backends.lapack.workspace import WORKSPACE
@@ -15,9 +15,6 @@ from dasklinalg._backends.recipes import recipe_solver
 from dasklinalg._problem import Problem
 
 SLAB_BYTES: int | None = 1 << 21
-
-#: Up to this size results must not depend on the chunks, so neither may the number of threads.
-_REPRODUCIBLE_SIZE = 64
 
 
 def refusal(problem: Problem) -> str | None:
@@ -27,7 +24,7 @@ def refusal(problem: Problem) -> str | None:
 @contextmanager
 def solver(problem: Problem, count: int) -> Iterator[Solver]:
     size = max(problem.sizes.get(axis, 0) for axis in "mn")
-    with BLAS_THREADS.task(may_use_threads=count == 1 and size > _REPRODUCIBLE_SIZE):
+    with BLAS_THREADS.task(may_use_threads=count == 1 and size > REPRODUCIBLE_SIZE):
         try:
             yield recipe_solver(problem, Lapack())
         finally:

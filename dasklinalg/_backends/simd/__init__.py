@@ -41,8 +41,8 @@ def refusal(problem: Problem) -> str | None:
     return f'{reason}; use backend="cpu" or "lapack"'
 
 
-def preferred(problem: Problem) -> bool:
-    return refusal(problem) is None and tuning.beats_lapack(problem)
+def preferred(problem: Problem, count: int) -> bool:
+    return refusal(problem) is None and tuning.beats_lapack(problem, count)
 
 
 def describe() -> str:

@@ -1,4 +1,4 @@
-"""This back end's choices, measured on Zen 5 and Ice Lake. None depends on the batch length."""
+"""This back end's choices, measured on Zen 5 and Ice Lake."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._backends import REPRODUCIBLE_SIZE
 from dasklinalg._backends.jit.llvm import host
 from dasklinalg._problem import Problem
 
@@ -45,8 +46,10 @@ def avoids_divider(dtype: np.dtype[Any]) -> bool:
     return dtype == np.float64 and host().is_recent_intel
 
 
-def beats_lapack(problem: Problem) -> bool:
+def beats_lapack(problem: Problem, count: int) -> bool:
     is_spectral_norm = problem.options.get("ord") in ("nuc", 2, -2)
     narrow, wide = _CROSSOVERS.get("svdvals" if is_spectral_norm else problem.name, _CROSSOVER)
     order = min(problem.shape_of(problem.operands[0]))
+    if order > REPRODUCIBLE_SIZE and count < lane_count(problem):
+        return False  # Idle lanes cost as much as busy ones.
     return order <= (narrow if host().vector_bytes == 16 else wide)

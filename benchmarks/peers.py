@@ -16,6 +16,7 @@ Functions = Mapping[str, Callable[..., Any]]
 
 # Below this size, BLAS does not split one matrix among threads to any gain.
 _THREADED_BLAS_FROM = 128
+_LARGEST_SMALL = 128
 
 
 def _unchanged(value: Any) -> Any:
@@ -39,6 +40,8 @@ class Peer:
     compiler: Callable[..., Callable[..., Any]] | None = None
     #: Sets the library's own threads, in the thread that runs a block.
     enter: Callable[[], None] = lambda: None
+    #: The functions that it must not be given large matrices for.
+    small_only: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -46,6 +49,8 @@ class Peer:
         return f"{self.library}, {threads} threads"
 
     def serves(self, function: str, columns: int) -> bool:
+        if function in self.small_only and columns > _LARGEST_SMALL:
+            return False
         worthwhile = self.blas_threads == 1 or columns >= _THREADED_BLAS_FROM
         return function in self.functions and worthwhile
 
@@ -140,7 +145,13 @@ def _torch(gpu: bool) -> Iterator[Peer]:
         )
     linalg.svd(peer.load(np.eye(2)))  # Loads its LAPACK, which no timing should pay for.
     yield replace(peer, enter=partial(torch.set_num_threads, 1))
-    yield replace(peer, enter=partial(torch.set_num_threads, CPU_COUNT), dask_threads=False)
+    yield replace(
+        peer,
+        enter=partial(torch.set_num_threads, CPU_COUNT),
+        dask_threads=False,
+        # On Intel CPUs, MKL's threaded LU never returns from inside PyTorch's threaded loop.
+        small_only=() if gpu else ("lu_factor", "det", "solve", "inv"),
+    )
 
 
 def _jax(gpu: bool) -> Iterator[Peer]:

@@ -12,6 +12,7 @@ from dasklinalg._backends.recipes.scaling import (
     balance,
     column_shift,
     is_extreme,
+    is_tiny,
     negated,
     scale_down,
     scale_up,
@@ -38,13 +39,24 @@ def _solve_factored(slab: Slab, factors: Factors, trans: int) -> None:
     slab.store(_solve_balanced(factors.balance, trans, slab.read("b"), solve_shifted))
 
 
+def _read_for_substitution(slab: Slab, name: str, lower: bool, unit_diagonal: bool) -> Screened:
+    """A copy of the triangle takes longer than the solve, so an ordinary operand serves as is."""
+    if not unit_diagonal:
+        whole = slab.measure(slab.operands[name])
+        pivots = larger_part(diagonal(whole.values))
+        if not (is_extreme(whole.largest).any() or is_tiny(pivots).any()):
+            return whole
+    triangle = slab.read_triangle(name, lower, "none" if unit_diagonal else "whole")
+    if unit_diagonal:
+        triangle.values[...] += identity_like(triangle.values)
+    return triangle
+
+
 def _triangular_solver(
     slab: Slab, name: str, lower: bool, unit_diagonal: bool = False
 ) -> Callable[[Screened, int], Array]:
     """BLAS multiplies by reciprocals of the diagonal, so an extreme one must be balanced."""
-    a, largest = slab.read_triangle(name, lower, "none" if unit_diagonal else "whole")
-    if unit_diagonal:
-        a += identity_like(a)
+    a, largest = _read_for_substitution(slab, name, lower, unit_diagonal)
     pivots = diagonal(a)
     report_zero_pivot(slab, pivots)
     shifts = balance(a, largest, pivots, rows=False)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy
 from matplotlib.image import imread
 
 from benchmarks import results, stacks, sweep, targets
@@ -21,6 +22,9 @@ def run(command, *arguments):
     assert main([*command.split(), *TINY.split(), *map(str, arguments)]) == 0
 
 
+@pytest.mark.skipif(
+    np.lib.NumpyVersion(scipy.__version__) < "1.16.0", reason="this SciPy takes no stacks"
+)
 def test_every_function_is_timed_checked_saved_and_plotted(tmp_path, capsys):
     saved, image = tmp_path / "cells.json", tmp_path / "plot.png"
     run("table --sizes 3", "--json", saved)

@@ -6,6 +6,9 @@ product with what is already finished, and then eliminated column by column.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from operator import truediv
+
 from dasklinalg._backends.jit.tracing import Size, span
 from dasklinalg._backends.simd.algorithms.pivoting import permute, row_of_largest, swap_rows
 from dasklinalg._backends.simd.algorithms.products import subtract_product
@@ -28,7 +31,9 @@ def cholesky(a: Array) -> Array:
                 a[i, k] /= root
                 for j in span(k + 1, i + 1):
                     a[i, j] -= a[i, k] * a[j, k].conj()
-        _substitute(a[start:stop, start:stop], a[stop:, start:stop].H, unit_diagonal=False)
+        # As in LAPACK, the rows below are multiplied by reciprocals, which spares the divider.
+        below = a[stop:, start:stop].H
+        _substitute(a[start:stop, start:stop], below, divide=lambda x, root: x * (1.0 / root.real))
     return pivots
 
 
@@ -49,12 +54,15 @@ def lu(a: Array, steps: Size, pivoting: bool = True) -> Array:
                 for j, entry in zip(span(k + 1, stop), pivot_row, strict=True):
                     a[i, j] -= multiplier * entry
         subtract_product(a[start:stop, stop:], a[start:stop, :start], a[:start, stop:])
-        _substitute(a[start:stop, start:stop], a[start:stop, stop:], unit_diagonal=True)
+        _substitute(a[start:stop, start:stop], a[start:stop, stop:], divide=None)
     return swaps
 
 
-def _substitute(lower: Array, b: Array, unit_diagonal: bool) -> None:
-    """Forward substitution with the triangle of one panel, which is held in registers."""
+def _substitute(lower: Array, b: Array, divide: Callable[[Number, Number], Number] | None) -> None:
+    """Forward substitution with the triangle of one panel, which is held in registers.
+
+    Without ``divide``, its diagonal counts as ones.
+    """
     rows = [list(lower[i, : i + 1]) for i in span(lower.rows)]
     for j in span(b.columns):
         solved: list[Number] = []
@@ -62,7 +70,7 @@ def _substitute(lower: Array, b: Array, unit_diagonal: bool) -> None:
             x = b[i, j]
             for coefficient, earlier in zip(coefficients, solved, strict=True):
                 x -= coefficient * earlier
-            b[i, j] = x = x if unit_diagonal else x / diagonal
+            b[i, j] = x = divide(x, diagonal) if divide else x
             solved.append(x)
 
 
@@ -72,7 +80,7 @@ def solve_triangular(t: Array, b: Array, lower: bool, unit_diagonal: bool = Fals
         t, b = t.upside_down().T.upside_down().T, b.upside_down()
     for start, stop in panels(t.rows):
         subtract_product(b[start:stop], t[start:stop, :start], b[:start])
-        _substitute(t[start:stop, start:stop], b[start:stop], unit_diagonal)
+        _substitute(t[start:stop, start:stop], b[start:stop], None if unit_diagonal else truediv)
 
 
 def lu_solve(

@@ -107,3 +107,23 @@ def test_alignment_changes_no_bit(dtype, size):
 def test_a_size_beyond_lapacks_integers_is_refused():
     with pytest.raises(dl.BackendError, match="32-bit"):
         call("getrf", np.dtype(float), 2**31)
+
+
+@pytest.mark.parametrize("leftover", [1.0, -1.0])
+@pytest.mark.parametrize("place", [0, 2])
+def test_what_a_failed_geev_leaves_behind_costs_only_that_matrix(after_each_call, place, leftover):
+    a = np.random.default_rng(0).standard_normal((3, 4, 4))
+    expected = dl.eig(a).compute()
+
+    def fail(routine, arguments):
+        if routine == "geev":
+            imaginary_parts, status = arguments[6], arguments[-1]
+            imaginary_parts[place], status[place] = leftover, 4
+
+    after_each_call(fail)
+    result, info = dl.eig(a, return_info=True).compute()
+    others = np.arange(3) != place
+    assert info.tolist() == np.where(others, 0, 4).tolist()
+    for output, undisturbed in zip(result, expected, strict=True):
+        assert np.isnan(output[place]).all()
+        assert_array_equal(output[others], undisturbed[others])

@@ -92,7 +92,9 @@ def _unpack_conjugate_pairs(values: Array, packed: Array) -> Array:
     imag = values.imag.reshape(-1)
     first, second, place = imag > 0, imag < 0, xp.arange(len(rows))
     signs = first.astype(rows.dtype) - second.astype(rows.dtype)
-    vectors = from_parts(rows[place - second], rows[place + first] * signs[:, None] + 0.0)
+    # A matrix that failed has arbitrary values, so even the last row may claim a partner.
+    partner = (place + first) % len(rows)
+    vectors = from_parts(rows[place - second], rows[partner] * signs[:, None] + 0.0)
     return transpose(vectors.reshape(packed.shape))
 
 

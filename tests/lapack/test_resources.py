@@ -49,6 +49,15 @@ def test_threads_come_back_with_the_last_of_overlapping_tasks(unlimited):
         assert [pool.submit(threads).result() for pool in (one, other)] == [unlimited] * 2
 
 
+def test_a_second_large_matrix_ends_the_use_of_threads(unlimited):
+    limits = BlasThreads()
+    with limits.task(may_use_threads=True):
+        assert threads() == unlimited
+        with limits.task(may_use_threads=True):
+            assert threads() == 1
+    assert threads() == unlimited
+
+
 def test_users_can_still_set_a_limit_of_their_own(unlimited):
     dl.det(lazy(stack(8, 3, 3), 2)).compute(scheduler="threads")
     with blas_libraries().limit(limits=1):

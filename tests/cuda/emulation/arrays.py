@@ -18,7 +18,6 @@ FUNCTIONS = {
     "copyto": "dst, src, *, where=None",
     "eye": "N, M=None, *, dtype=float",
     "ones": "shape, dtype=float",
-    "roll": "a, shift, axis=None",
     "take_along_axis": "a, indices, axis",
     "tril": "m",
     "triu": "m",

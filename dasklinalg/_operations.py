@@ -37,6 +37,8 @@ class Operation:
     allows_singular: Callable[[Options], bool] = lambda options: False
     #: Whether non-finite input raises, because no output can hold the NaN that would show it.
     raises_on_non_finite: bool = False
+    #: If back ends may answer `NEEDS_DOUBLE`, the options with which such a matrix is redone.
+    options_in_double: Callable[[Options], Options] | None = None
 
 
 OPERATIONS: dict[str, Operation] = {}
@@ -167,9 +169,18 @@ _declare("cho_solve", (Field("c", "nn"), _RIGHT_SIDE), (_SOLUTION,), _SINGULAR)
 # Options: trans (0, 1 or 2), lower, unit_diagonal.
 _declare("solve_triangular", (_SQUARE, _RIGHT_SIDE), (_SOLUTION,), _SINGULAR)
 
-# Options: rcond (a float), omit. Weights are optional. Residuals are the weighted sums of
-# squares, whatever the rank. The rank is at most the number of rows that are kept and have a
-# positive weight; if m > 0 and there is none, the code is NON_FINITE but the rank is 0.
+
+def _lstsq_in_double(options: Options) -> Options:
+    if options["cutoff"] == "given":
+        return options
+    # The mantissa of a double has 29 bits more.
+    return {**options, "cutoff": "single", "rcond": options["rcond"] * 2.0**-29}
+
+
+# Options: rcond (a float), cutoff (see `_backends.cutoffs`), omit. Weights are optional. Residuals
+# are the weighted sums of squares, whatever the rank. Beyond the number of rows that are kept and
+# have a positive weight, singular values are zero; if m > 0 and there is no such row, the code is
+# NON_FINITE but the rank is 0.
 _declare(
     "lstsq",
     (_RECTANGULAR, Field("b", "mr"), Field("weights", "m", "real")),
@@ -180,6 +191,7 @@ _declare(
         Field("s", "k", "real"),
     ),
     "weight {info} (counted from 1) is negative, or the SVD did not converge",
+    options_in_double=_lstsq_in_double,
 )
 
 _QR_OUTPUTS = {

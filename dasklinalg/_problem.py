@@ -41,6 +41,10 @@ class Problem:
     def allows_singular(self) -> bool:
         return self.operation.allows_singular(self.options)
 
+    @property
+    def is_single(self) -> bool:
+        return self.dtype.char in "fF"
+
     def shape_of(self, field: Field) -> tuple[int, ...]:
         return tuple(self.sizes[axis] for axis in field.axes)
 

@@ -301,6 +301,7 @@ def lstsq(
            [2., 1.]])
     """
     a, b = as_array(a), as_array(b)
+    cutoff = "default" if rcond is None else "given"
     if rcond is None:
         rcond = epsilon(a, b) * max(matrix_shape("lstsq", a))
     elif is_dask_collection(rcond) or np.ndim(rcond) or math.isnan(rcond):
@@ -309,6 +310,7 @@ def lstsq(
         rcond = epsilon(a, b)
     options = {
         "rcond": float(rcond),
+        "cutoff": cutoff,
         "omit": look_up("lstsq", "nan_policy", nan_policy, _OMITS_NAN),
     }
     policy = Policy(on_error, return_info, backend)

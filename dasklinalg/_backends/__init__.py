@@ -23,7 +23,8 @@ Array = Any
 #:
 #: The solver writes every entry of ``outputs`` and ``info``. Where the code is ``NON_FINITE``,
 #: or positive and the problem does not allow singular matrices, floating outputs are NaN, index
-#: outputs the identity and counts -1. ``NON_FINITE`` wins over a positive code.
+#: outputs the identity and counts -1. ``NON_FINITE`` wins over a positive code. Where the
+#: operation provides for it, the code may also be ``NEEDS_DOUBLE``, with any outputs.
 Solver = Callable[[Mapping[str, Array], Sequence[Array], Array], None]
 
 

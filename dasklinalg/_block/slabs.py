@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from dasklinalg._backends import Array, Backend
+from dasklinalg._block import precision
 from dasklinalg._block.feeds import Feed, Slab
 from dasklinalg._devices import array_module
 from dasklinalg._problem import Problem
@@ -32,7 +33,10 @@ def solve_block(
 ) -> None:
     """Fill ``outputs`` and ``info``, whose batch is flat, from blocks that broadcast to it."""
     xp = array_module(info)
-    feeds = {f.name: Feed(blocks[f.name], batch, problem.dtype_of(f), xp) for f in problem.operands}
+    feeds = {}
+    for field in problem.operands:
+        block = blocks[field.name]
+        feeds[field.name] = Feed(block, batch, precision.fed_dtype(problem, field, block.dtype), xp)
 
     outer = _axes_before_runs(backend, problem, feeds[problem.given[0]].distinct, batch)
     if not outer:
@@ -76,13 +80,18 @@ def _solve_slabs(
         if outputs[number].dtype != problem.dtype_of(field)
     }
     count = len(info)
-    length = min(count, _slab_length(backend, problem, feeds, problem.bytes_of(*narrowed.values())))
+    converted = list(narrowed.values())
+    if problem.is_single:
+        converted += [
+            f for f in problem.operands if f.name == "weights" and not feeds[f.name].shared
+        ]
+    length = min(count, _slab_length(backend, problem, feeds, problem.bytes_of(*converted)))
     wide = {
         number: array_module(info).empty((length, *problem.shape_of(f)), problem.dtype_of(f))
         for number, f in narrowed.items()
     }
 
-    with backend.solver(problem, count) as solver:
+    with precision.solver(backend, problem, count) as solver:
         for slab in _slabs(batch, length):
             rows = slice(slab.start, slab.stop)
             targets = [
@@ -96,13 +105,13 @@ def _solve_slabs(
 
 
 def _slab_length(
-    backend: Backend, problem: Problem, feeds: Mapping[str, Feed], narrowed_bytes: int
+    backend: Backend, problem: Problem, feeds: Mapping[str, Feed], converted_bytes: int
 ) -> int:
     """The most matrices that a slab should hold."""
     if backend.SLAB_BYTES is not None:
         varying = (field for field in problem.operands if not feeds[field.name].shared)
         return max(1, backend.SLAB_BYTES // max(1, problem.bytes_of(*varying, *problem.outputs)))
-    copied = narrowed_bytes + sum(feed.copied_bytes for feed in feeds.values())
+    copied = converted_bytes + sum(feed.copied_bytes for feed in feeds.values())
     if not copied:
         return sys.maxsize
     in_cache = _COPY_BYTES // copied // _LANES * _LANES

@@ -79,7 +79,9 @@ def _around_the_default_cutoff(shape, dtype):
 def test_the_default_cutoff(backend, shape, dtype):
     a, ranks = _around_the_default_cutoff(shape, dtype)
     assert_array_equal(run(dl.matrix_rank, a, backend=backend)[0], ranks)
-    assert_array_equal(run(dl.lstsq, a, np.ones(shape[0], dtype), backend=backend)[2], ranks)
+    # As in NumPy and SciPy, a fit in single precision keeps a column that is merely this small.
+    fitted = ranks[1] if np.finfo(dtype).bits == 32 else ranks
+    assert_array_equal(run(dl.lstsq, a, np.ones(shape[0], dtype), backend=backend)[2], fitted)
     inverse, _ = run(dl.pinv, a, backend=backend)
     assert_allclose(np.linalg.trace(inverse @ a), ranks, rtol=1e-5)
 

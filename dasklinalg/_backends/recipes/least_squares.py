@@ -1,11 +1,13 @@
-"""Weighted least squares with gaps, by the SVD of the rows that are kept."""
+"""Weighted least squares with gaps: the rows that count, the rank, and the scales."""
 
 from __future__ import annotations
 
-from dasklinalg._backends import Array
+from collections.abc import Iterator
+
+import numpy as np
+
+from dasklinalg._backends import Array, cutoffs
 from dasklinalg._backends.recipes.arrays import (
-    adjoint,
-    divide_where,
     first_place,
     larger_part,
     multiply,
@@ -13,16 +15,27 @@ from dasklinalg._backends.recipes.arrays import (
     squared_magnitude,
     transpose,
 )
+from dasklinalg._backends.recipes.minimum_norm import Design
 from dasklinalg._backends.recipes.scaling import (
     Shift,
     expanded,
     negated,
+    norm_shift,
     scale_down,
     scale_up,
     unit_shift,
 )
 from dasklinalg._backends.recipes.slab import Screened, Slab
-from dasklinalg._backends.recipes.svd import Decomposition, decompose
+from dasklinalg._errors import NEEDS_DOUBLE, NON_FINITE
+
+#: The right sides of one matrix go in panels of about this size, or of the size of the design.
+_PANEL_BYTES = 1 << 21
+
+
+def _panels(slab: Slab) -> Iterator[slice]:
+    sizes = slab.problem.sizes
+    width = max(1, sizes["n"], _PANEL_BYTES // (sizes["m"] * slab.problem.dtype.itemsize))
+    return (slice(start, start + width) for start in range(0, sizes["r"], width))
 
 
 def _gaps(slab: Slab) -> Array | None:
@@ -30,75 +43,121 @@ def _gaps(slab: Slab) -> Array | None:
     if not slab.options["omit"]:
         return None
     xp, operands = slab.xp, slab.operands
-    gaps = xp.isnan(operands["a"]).any(axis=2) | xp.isnan(operands["b"]).any(axis=2)
+    gaps = xp.isnan(operands["a"]).any(axis=2)
+    for panel in _panels(slab):
+        gaps = gaps | xp.isnan(operands["b"][:, :, panel]).any(axis=2)
     if "weights" in operands:
         gaps = gaps | xp.isnan(operands["weights"])
     return gaps if gaps.any() else None
 
 
-def _read_without(slab: Slab, name: str, gaps: Array | None) -> Screened:
-    if gaps is None:
-        return slab.read(name)
-    operand = slab.operands[name]
-    return slab.screen(slab.xp.where(gaps[:, :, None] if operand.ndim == 3 else gaps, 0, operand))
+def _screen_without(slab: Slab, values: Array, gaps: Array | None) -> Screened:
+    if gaps is not None:
+        values = slab.xp.where(gaps[:, :, None] if values.ndim == 3 else gaps, 0, values)
+    return slab.screen(values)
 
 
-def _decompose_design(slab: Slab, a: Screened, roots: Array | None) -> tuple[Decomposition, Shift]:
-    if roots is None:
-        return decompose(slab, a, "thin"), None
-    shift = unit_shift(a.largest)
-    weighted = multiply(scale_down(a.values, expanded(shift, 2)), roots[:, :, None])
-    return decompose(slab, slab.measure(weighted), "thin"), shift
+class _Rows:
+    """Which rows each matrix uses, and the roots of their weights after a shift."""
+
+    def __init__(self, slab: Slab) -> None:
+        xp, self.gaps = slab.xp, _gaps(slab)
+        used = xp.ones((1, slab.problem.sizes["m"]), bool) if self.gaps is None else ~self.gaps
+        self.roots: Array | None = None
+        self.shift: Shift = None
+        if "weights" in slab.operands:
+            weights = _screen_without(slab, slab.operands["weights"], self.gaps).values
+            slab.report(first_place(weights < 0))
+            used = used & (weights > 0)
+            roots = xp.sqrt(xp.maximum(weights, 0))
+            self.shift = expanded(unit_shift(roots.max(axis=1)), 2)
+            self.roots = scale_down(roots[:, :, None], self.shift)
+        self.count = used.sum(axis=1)[:, None]
+
+    def weigh(self, x: Array) -> Array:
+        return x if self.roots is None else multiply(x, self.roots)
 
 
-def _right_sides(b: Array, roots: Array | None) -> tuple[Array, Shift]:
-    """The weighted right sides, each shifted so that its squares can be summed."""
-    shift = unit_shift(larger_part(b).max(axis=1, keepdims=True))
-    b = scale_down(b, shift)
-    return b if roots is None else multiply(b, roots[:, :, None]), shift
+def _squared_column_norms(a: Array) -> Array:
+    return row_sums(transpose(squared_magnitude(a)))
+
+
+def _rounding_of_columns(slab: Slab, a: Array, rows: _Rows, shift: Shift) -> Array:
+    """By how much single precision leaves each column in doubt, as ``(batch, n, 1)``."""
+    xp = slab.xp
+    norms = xp.sqrt(_squared_column_norms(a))[:, :, None]
+    weight = rows.count if rows.roots is None else _squared_column_norms(rows.roots)
+    largest = norms.max(axis=1, keepdims=True)
+    is_quiet = scale_up(norms, shift) < cutoffs.LOUDEST_NOISE * xp.sqrt(weight)[:, :, None]
+    is_noise = is_quiet & (norms <= cutoffs.SINGLE_EPS * largest)
+    return xp.where(is_noise, largest, norms) * cutoffs.ROUNDING
+
+
+def _decide_rank(slab: Slab, design: Design, a: Array, rows: _Rows, shift: Shift) -> None:
+    xp, (_, m, n), rcond = slab.xp, a.shape, slab.options["rcond"]
+    s = design.values = xp.where(xp.arange(min(m, n)) < rows.count, design.values, 0)
+    if slab.options["cutoff"] != "given":
+        rcond = rcond * (xp.maximum(rows.count, n) / max(m, n))
+    counts = (s > rcond * s[:, :1]) & (s > 0)
+    if cutoffs.defers_to_double(slab.problem):
+        is_clear = counts[:, -1] & (s[:, -1] * cutoffs.SAFE_CONDITION > s[:, 0])
+        slab.report(~is_clear * np.int32(NEEDS_DOUBLE))
+    elif slab.options["cutoff"] == "single":
+        rounding = _rounding_of_columns(slab, a, rows, shift)
+        design.truncate(
+            slab,
+            ~counts[:, -1] | (s[:, -1] <= cutoffs.ROUNDING * s[:, 0]),
+            lambda v: counts & (s * s > _squared_column_norms(multiply(v, rounding))),
+        )
+    else:
+        design.truncate(slab, ~counts[:, -1], lambda v: counts)
+
+
+def _factorize(slab: Slab, rows: _Rows) -> tuple[Design, Shift]:
+    """The weighted design, after it was scaled down by the shift that comes with it."""
+    a, shift = _screen_without(slab, slab.operands["a"], rows.gaps), None
+    if rows.roots is not None:
+        shift = expanded(unit_shift(a.largest), 2)
+        a = slab.measure(rows.weigh(scale_down(a.values, shift)))
+    further = expanded(norm_shift(slab.library, a.largest), 2)
+    scaled = scale_down(a.values, further)
+    if further is not None:
+        shift = further if shift is None else shift + further
+    design = Design(slab, scaled)
+    _decide_rank(slab, design, scaled, rows, shift)
+    return design, shift
 
 
 def _sums_of_squares(misfit: Array, *shifts: Shift) -> Array:
     own = unit_shift(larger_part(misfit).max(axis=1, keepdims=True))
-    sums = row_sums(transpose(squared_magnitude(scale_down(misfit, own))))[:, None, :]
+    sums = _squared_column_norms(scale_down(misfit, own))[:, None, :]
     return scale_up(sums, own, own, *shifts, *shifts)[:, 0]
 
 
 def lstsq(slab: Slab) -> None:
-    xp, library, gaps = slab.xp, slab.library, _gaps(slab)
-    a, b = _read_without(slab, "a", gaps), _read_without(slab, "b", gaps).values
-    used = xp.ones((1, b.shape[1]), bool) if gaps is None else ~gaps
-    roots, root_shift = None, None
-    if "weights" in slab.operands:
-        weights = _read_without(slab, "weights", gaps).values
-        slab.report(first_place(weights < 0))
-        used = used & (weights > 0)
-        roots = xp.sqrt(xp.maximum(weights, 0))
-        root_shift = unit_shift(roots.max(axis=1))
-        roots = scale_down(roots, expanded(root_shift, 1))
-    rows = used.sum(axis=1)
-    slab.failed_count = xp.where((rows == 0) & (slab.codes() >= 0), 0, -1)
-    slab.report_non_finite(rows == 0)
+    (x, residuals, rank, s), rows = slab.outputs, _Rows(slab)
+    design, a_shift = None, None
+    rank[...] = 0
+    if slab.problem.sizes["n"]:
+        names = [name for name in ("a", "weights") if name in slab.operands]
+        design, a_shift = (
+            slab.once("design", names, lambda: _factorize(slab, rows))
+            if rows.gaps is None
+            else _factorize(slab, rows)
+        )
+        rank[...] = design.kept.sum(axis=1)
+        s[...] = scale_up(design.values[:, None], a_shift, rows.shift)[:, 0]
 
-    b, b_shift = _right_sides(b, roots)
-    if a.values.size == 0:
-        slab.outputs[1][...] = _sums_of_squares(b, b_shift, expanded(root_shift, 2))
-        slab.outputs[2][...] = 0
-        return
-    if gaps is None:
-        design = [name for name in ("a", "weights") if name in slab.operands]
-        factors, a_shift = slab.once("svd", design, lambda: _decompose_design(slab, a, roots))
-    else:
-        factors, a_shift = _decompose_design(slab, a, roots)
-    u, s, vh, svd_shift = factors
+    for panel in _panels(slab):
+        b = _screen_without(slab, slab.operands["b"][:, :, panel], rows.gaps).values
+        # Each right side is shifted so that its squares can be summed.
+        b_shift = unit_shift(larger_part(b).max(axis=1, keepdims=True))
+        misfit = rows.weigh(scale_down(b, b_shift))
+        if design:
+            solution, misfit = design.solve(misfit)
+            x[:, :, panel] = scale_up(solution, b_shift, negated(a_shift))
+        residuals[:, panel] = _sums_of_squares(misfit, b_shift, rows.shift)
 
-    s = xp.where(xp.arange(s.shape[1]) < rows[:, None], s, 0)
-    kept = ((s > slab.options["rcond"] * s[:, :1]) & (s > 0))[:, :, None]
-    projection = xp.where(kept, library.matmul(adjoint(u), b), 0)
-    x = library.matmul(adjoint(vh), divide_where(kept, projection, s[:, :, None]))
-    slab.store(
-        scale_up(x, b_shift, *(negated(expanded(shift, 2)) for shift in (a_shift, svd_shift))),
-        _sums_of_squares(b - library.matmul(u, projection), b_shift, expanded(root_shift, 2)),
-        kept.sum(axis=(1, 2)),
-        scale_up(s, *(expanded(shift, 1) for shift in (a_shift, svd_shift, root_shift))),
-    )
+    has_no_rows = rows.count[:, 0] == 0
+    slab.failed_count = slab.xp.where(has_no_rows & (slab.codes() != NON_FINITE), 0, -1)
+    slab.report_non_finite(has_no_rows)

@@ -26,9 +26,10 @@ class Decomposition(NamedTuple):
 
 
 def _general_svd(slab: Slab, a: Array, vectors: Vectors) -> tuple[Array, ...]:
-    if a.shape[1] > a.shape[2]:
+    # A square matrix is not transposed, though that would save a pass: LAPACK keeps the small
+    # values of an upper bidiagonal or triangular matrix better than those of a lower one.
+    if a.shape[1] >= a.shape[2]:
         return slab.library.tall_svd(a, vectors)
-    # A square matrix goes this way too, since its transpose is already stored by columns.
     u, s, vh, status = slab.library.tall_svd(transpose(a), vectors)
     return (
         (None, s, None, status) if vectors == "none" else (transpose(vh), s, transpose(u), status)

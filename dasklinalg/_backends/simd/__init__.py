@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 
 from dasklinalg._backends import Solver
 from dasklinalg._backends.jit.llvm import host
+from dasklinalg._backends.redo import Redo
 from dasklinalg._backends.simd import tuning
 from dasklinalg._backends.simd.kernel import Kernel
 from dasklinalg._backends.simd.pack import UNFINISHED
 from dasklinalg._backends.simd.programs import PROGRAMS
+from dasklinalg._errors import NEEDS_DOUBLE
+from dasklinalg._metering import metered
 from dasklinalg._problem import Problem
 
 SLAB_BYTES: int | None = None
@@ -94,14 +97,8 @@ def _finish_with_lapack(
     # Imported here, as SciPy takes longer to load than most kernels take to run.
     from dasklinalg._backends import lapack
 
-    unfinished = np.flatnonzero(info == UNFINISHED)
-    matrix_bytes = problem.bytes_of(*problem.operands, *problem.outputs)
-    step = max(1, (lapack.SLAB_BYTES or 0) // matrix_bytes)
-    with lapack.solver(problem, len(unfinished)) as solve:
-        for start in range(0, len(unfinished), step):
-            chosen = unfinished[start : start + step]
-            slab = {name: x if len(x) == 1 else x[chosen] for name, x in operands.items()}
-            *redone, redone_info = results = [result[chosen] for result in (*outputs, info)]
-            solve(slab, redone, redone_info)
-            for destination, result in zip((*outputs, info), results, strict=True):
-                destination[chosen] = result
+    unfinished = info == UNFINISHED
+    with metered("lapack") as tally, lapack.solver(problem, int(unfinished.sum())) as solve:
+        Redo(problem, solve)(unfinished, operands, outputs, info)
+        # The others come back in double precision, and are counted then.
+        tally.matrices = int(np.count_nonzero(unfinished & (info != NEEDS_DOUBLE)))

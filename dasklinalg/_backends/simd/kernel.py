@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dasklinalg import _operations
+from dasklinalg._backends import cutoffs
 from dasklinalg._backends.jit import compiled
 from dasklinalg._backends.jit.tracing import (
     Cell,
@@ -29,7 +30,7 @@ from dasklinalg._backends.simd.pack import INFO, Pack
 from dasklinalg._backends.simd.programs import PROGRAMS
 from dasklinalg._problem import Problem
 
-_SOURCES = (Path(__file__).parent, Path(_operations.__file__))
+_SOURCES = (Path(__file__).parent, Path(_operations.__file__), Path(cutoffs.__file__))
 
 
 def _split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], int]:

@@ -45,7 +45,7 @@ class Pack:
         self.is_wide = problem.sizes.get("m", math.inf) < problem.sizes.get("n", 0)
         #: The one option that is passed at run time, if the operation has one.
         self.parameter = parameter
-        self._problem = problem
+        self.problem = problem
         self._workspace = workspace
         names = [field.name for field in problem.operands]
         self._operands = dict(
@@ -59,13 +59,13 @@ class Pack:
 
     def _empty(self, field: Field) -> Array:
         shape = tuple(self.sizes[axis] for axis in field.axes)
-        return self._workspace.empty(shape, self._problem.dtype_of(field).kind == "c")
+        return self._workspace.empty(shape, self.problem.dtype_of(field).kind == "c")
 
     def load(self, name: str, *watchers: Watcher) -> Array:
         """An operand, not yet screened."""
         field, address = self._operands[name]
         array = self._empty(field)
-        interleave(address, self._problem.dtype_of(field), array, *watchers)
+        interleave(address, self.problem.dtype_of(field), array, *watchers)
         return array
 
     def read(self, name: str, *watchers: Watcher) -> tuple[Array, Real]:
@@ -99,7 +99,7 @@ class Pack:
         self._non_finite.value |= mask
 
     def report(self, mask: Mask, code: Real | Size) -> None:
-        """Give these lanes a positive info code, unless they have one."""
+        """Give these lanes an info code, unless they have one."""
         self._code.value = where(mask & (self._code.value == 0), code, self._code.value)
 
     def leave_to_lapack(self, mask: Mask) -> None:
@@ -146,7 +146,7 @@ class Pack:
     def write(self, *results: Array | Number, failed_count: Real | float = -1) -> None:
         """Store the operation's outputs, filled where a lane has failed, and the info codes."""
         failed = self._non_finite.value
-        if not self._problem.allows_singular:
+        if not self.problem.allows_singular:
             failed |= self.code > 0
 
         finishes: dict[str, Finish] = {
@@ -158,7 +158,7 @@ class Pack:
             # Adding zero clears the sign of a zero, which the idle turns of a lane can change.
             return where(failed, math.nan, value + 0.0)
 
-        outputs = zip(self._problem.outputs, self._output_addresses, results, strict=True)
+        outputs = zip(self.problem.outputs, self._output_addresses, results, strict=True)
         for field, address, result in outputs:
             self._store(field, address, result, finishes.get(field.kind, floating))
         info = where(self.unfinished, UNFINISHED, self.code)
@@ -171,4 +171,4 @@ class Pack:
         if not (isinstance(result, Array) and result.is_whole):
             result, view = self._empty(field), result
             result[()] = view
-        deinterleave(result, address, self._problem.dtype_of(field), finish)
+        deinterleave(result, address, self.problem.dtype_of(field), finish)

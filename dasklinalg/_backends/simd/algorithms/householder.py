@@ -8,10 +8,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from dasklinalg._backends.jit.tracing import Cell, Flag, Size, backwards, span, when
-from dasklinalg._backends.simd.algorithms.norms import sum_of_squares
+from dasklinalg._backends.simd.algorithms.grading import Interchanges
 from dasklinalg._backends.simd.algorithms.products import set_identity
+from dasklinalg._backends.simd.algorithms.sums import sum_of_squares, summing
 from dasklinalg._backends.simd.arrays import Array, tiles
-from dasklinalg._backends.simd.lanes import Number, elementwise, lanes, sqrt, where
+from dasklinalg._backends.simd.lanes import Mask, Number, elementwise, lanes, sqrt, where
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,26 @@ class Reflectors:
         return q
 
 
+@dataclass(frozen=True)
+class Reduction:
+    """The unitary matrix of a reduction: its interchanges, and then its reflectors."""
+
+    interchanges: Interchanges
+    reflectors: Reflectors
+
+    @classmethod
+    def of(cls, a: Array, steps: Size, is_graded: Mask, offset: int = 0) -> Reduction:
+        return cls(Interchanges(is_graded, a.new_real(steps)), Reflectors(a, a.new(steps), offset))
+
+    def apply(self, b: Array) -> None:
+        self.reflectors.apply(b)
+        self.interchanges.undo(b)
+
+
 def _reflect(v: Array, tau: Number, first_row: Array, other_rows: Array) -> None:
     for columns in tiles(first_row.size):
         projections = [Cell(first_row[j]) for j in columns]
-        for i in span(v.size):
+        for i in summing(v.size, projections):
             entry = v[i].conj()
             for j, projection in zip(columns, projections, strict=True):
                 projection.value += entry * other_rows[i, j]
@@ -98,24 +115,28 @@ def triangularize(a: Array, steps: Size) -> Reflectors:
     return q
 
 
-def bidiagonalize(a: Array) -> tuple[Reflectors, Reflectors]:
+def bidiagonalize(a: Array, is_graded: Mask) -> tuple[Reduction, Reduction]:
     """``a = Q @ B @ P.T`` for a tall ``a``, with the real upper bidiagonal B left in place."""
     n = a.columns
-    q, p = Reflectors(a, a.new(n)), Reflectors(a.T, a.new(n), offset=1)
+    q, p = Reduction.of(a, n, is_graded), Reduction.of(a.T, n, is_graded, offset=1)
     for j in span(n):
-        q.annihilate(j)
+        q.interchanges.lead_with_largest(a, j, j)
+        q.reflectors.annihilate(j)
         for _ in when(j + 1 < n):
-            q.reflect(j, a[:, j + 1 :], adjoint=True)
-            p.annihilate(j)
-            p.reflect(j, a[j + 1 :].T, adjoint=True)
+            q.reflectors.reflect(j, a[:, j + 1 :], adjoint=True)
+            p.interchanges.lead_with_largest(a.T, j + 1, j)
+            p.reflectors.annihilate(j)
+            p.reflectors.reflect(j, a[j + 1 :].T, adjoint=True)
     return q, p
 
 
-def tridiagonalize(a: Array) -> Reflectors:
+def tridiagonalize(a: Array, is_graded: Mask) -> Reduction:
     """``a = Q @ T @ Q.H`` for a Hermitian ``a``. T is real, and left on and below the diagonal."""
-    q = Reflectors(a, a.new(a.rows), offset=1)
-    for j in span(q.count):
-        q.annihilate(j)
-        q.reflect(j, a[:, j + 1 :], adjoint=True)
-        q.reflect(j, a[j + 1 :].H, adjoint=True)
+    q = Reduction.of(a, a.rows, is_graded, offset=1)
+    q.interchanges.lead_symmetrically(a, 0)
+    for j in span(q.reflectors.count):
+        q.interchanges.lead_symmetrically(a, j + 1)
+        q.reflectors.annihilate(j)
+        q.reflectors.reflect(j, a[:, j + 1 :], adjoint=True)
+        q.reflectors.reflect(j, a[j + 1 :].H, adjoint=True)
     return q

@@ -1,4 +1,4 @@
-"""Sums, extremes and scaling."""
+"""Extremes and scaling."""
 
 from __future__ import annotations
 
@@ -23,14 +23,6 @@ def fold(
     for term in terms:
         result.value = combine(result.value, term)
     return result.value
-
-
-def total(terms: Iterable[Real]) -> Real:
-    return fold(Real.__add__, real(0), terms)
-
-
-def sum_of_squares(x: Array) -> Real:
-    return total(entry.abs2() for entry in x)
 
 
 def largest_part(x: Array) -> Real:

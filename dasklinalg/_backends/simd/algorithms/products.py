@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dasklinalg._backends.jit.llvm import host
 from dasklinalg._backends.jit.tracing import Cell, smaller, span
+from dasklinalg._backends.simd.algorithms.sums import summing
 from dasklinalg._backends.simd.arrays import Array, tiles
 from dasklinalg._backends.simd.lanes import lanes
 
@@ -26,7 +27,9 @@ def _accumulate(c: Array, a: Array, b: Array, subtract: bool) -> None:
     for rows in tiles(c.rows):
         for columns in tiles(c.columns, max(1, tile_entries // 4)):
             sums = [[Cell(c[i, j] if subtract else c.number(0)) for j in columns] for i in rows]
-            for k in span(a.columns):
+            # An elimination's sums are no longer than those that BLAS takes in one run.
+            every_sum = [running for row_of_sums in sums for running in row_of_sums]
+            for k in span(a.columns) if subtract else summing(a.columns, every_sum):
                 from_b = [b[k, j] for j in columns]
                 for i, row_of_sums in zip(rows, sums, strict=True):
                     from_a = -a[i, k] if subtract else a[i, k]

@@ -6,6 +6,9 @@ zero and its rotations are exactly the identity, so waiting for its neighbours c
 
 ``d`` is the diagonal. ``e`` is the off-diagonal, with a zero added to make it as long. Vectors
 are accumulated in the rows of real matrices. Both come scaled by `scale_for_squaring`.
+
+An entry of ``e`` is negligible if it is so beside its neighbours in ``d``. That can still cost a
+tiny value its digits, so graded lanes go by LAPACK's stricter criteria.
 """
 
 from __future__ import annotations
@@ -37,6 +40,9 @@ from dasklinalg._backends.simd.lanes import (
     sqrt,
     where,
 )
+
+#: Shifts are safe on a graded block up to this condition number per row. LAPACK's bdsqr has 100.
+_CONDITION_PER_ROW = 16
 
 
 class _Rotation(NamedTuple):
@@ -88,7 +94,7 @@ def _rows_before(end: Integer, d: Array) -> Iterator[Size]:
     return span(end)
 
 
-def _deflate(d: Array, e: Array, end: Cell[Integer]) -> _Block:
+def _deflate(d: Array, e: Array, end: Cell[Integer], tolerance: Real) -> _Block:
     """Zero what is negligible in ``e``, and move ``end`` up to where only zeros follow."""
     first, previous_is_live = Cell(real(-1)), Cell(Mask.none())
     top, corner = [Cell(real(0)) for _ in range(2)], [Cell(real(0)) for _ in range(3)]
@@ -98,7 +104,7 @@ def _deflate(d: Array, e: Array, end: Cell[Integer]) -> _Block:
         above, below, between = abs(d[k]), abs(d[k + 1]), abs(e[k])
         # Twice the root keeps the rotations that start at a live entry active.
         floor = real(2 * math.sqrt(lanes().safe_minimum))
-        live = between > floor + (above + below) * (lanes().eps / 2)
+        live = between > floor + (above + below) * tolerance
         e[k] = where(live, e[k], 0)
         starts = live & ~previous_is_live.value
         previous_is_live.value = live
@@ -115,12 +121,21 @@ def _deflate(d: Array, e: Array, end: Cell[Integer]) -> _Block:
     return _Block(first.value, top_row, last_three, smallest.value, largest.value)
 
 
-def _iterate(d: Array, e: Array, sweep: Callable[[_Block, Iterator[Size]], None]) -> Mask:
+def _iterate(
+    d: Array,
+    e: Array,
+    is_graded: Mask,
+    deflate_graded: Callable[[Iterator[Size]], None],
+    sweep: Callable[[_Block, Iterator[Size]], None],
+) -> Mask:
     """Sweep until every lane is diagonal, and return those that never were."""
     end, sweeps = Cell(at_run_time(d.size - 1)), Cell(at_run_time(0))
     unconverged = Cell(Mask.none())
+    tolerance, any_graded = where(is_graded, 0, lanes().eps / 2), is_graded.any()
     for _ in repeat(lambda: (end.value > 0) & (sweeps.value < 30 + 10 * d.size)):
-        block = _deflate(d, e, end)
+        for _ in when(any_graded):
+            deflate_graded(_rows_before(end.value, d))
+        block = _deflate(d, e, end, tolerance)
         unconverged.value = block.first >= 0
         sweeps.value += 1
         for _ in when(end.value > 0):
@@ -133,7 +148,15 @@ def _close_bulge(e: Array, k: Size, is_first: Mask, rotation: _Rotation) -> None
         e[k - 1] = where(is_first, 0, rotation.length)
 
 
-def diagonalize_tridiagonal(d: Array, e: Array, vectors: Array | None = None) -> Mask:
+def diagonalize_tridiagonal(
+    d: Array, e: Array, is_graded: Mask, vectors: Array | None = None
+) -> Mask:
+    def deflate_graded(rows: Iterator[Size]) -> None:
+        """Against the geometric mean of the neighbours, as in steqr."""
+        for k in rows:
+            is_negligible = e[k].abs2() <= abs(d[k] * d[k + 1]) * (lanes().eps / 2) ** 2
+            e[k] = where(is_graded & is_negligible, 0, e[k])
+
     def sweep(block: _Block, rows: Iterator[Size]) -> None:
         a, b, c = block.corner
         half_gap = (a - c) * 0.5
@@ -155,7 +178,7 @@ def diagonalize_tridiagonal(d: Array, e: Array, vectors: Array | None = None) ->
             bulge.value, e[k + 1] = sine * e[k + 1], cosine * e[k + 1]
             rotation.accumulate(vectors, k)
 
-    return _iterate(d, e, sweep)
+    return _iterate(d, e, is_graded, deflate_graded, sweep)
 
 
 def _smaller_singular_value(a: Real, b: Real, c: Real) -> Real:
@@ -166,14 +189,31 @@ def _smaller_singular_value(a: Real, b: Real, c: Real) -> Real:
 
 
 def diagonalize_bidiagonal(
-    d: Array, e: Array, left: Array | None = None, right: Array | None = None
+    d: Array, e: Array, is_graded: Mask, left: Array | None = None, right: Array | None = None
 ) -> Mask:
+    is_ill_conditioned = Cell(Mask.none())
+
+    def deflate_graded(rows: Iterator[Size]) -> None:
+        """Against Demmel and Kahan's running estimate ``mu`` of the smallest singular value."""
+        mu, least, largest = (Cell(abs(d[0])) for _ in range(3))
+        limit = real(d.size * _CONDITION_PER_ROW)
+        for k in rows:
+            between, below = abs(e[k]), abs(d[k + 1])
+            beside = maximum(mu.value, where(e[k + 1] == 0, below, 0))
+            splits = between <= beside * lanes().eps
+            e[k] = where(is_graded & splits, 0, e[k])
+            mu.value = where(splits, below, below * (mu.value / (mu.value + between)))
+            least.value = where(splits, below, minimum(mu.value, least.value))
+            largest.value = maximum(below, where(splits, 0, maximum(between, largest.value)))
+            is_ill = is_graded & (least.value * limit < largest.value)
+            is_ill_conditioned.value = splits & is_ill_conditioned.value | ~splits & is_ill
+
     def sweep(block: _Block, rows: Iterator[Size]) -> None:
         shift = _smaller_singular_value(*block.corner)
         # As in LAPACK, a nearly singular block gets Demmel and Kahan's sweep without a shift. It
         # never subtracts, so it keeps small values accurate, and it drives out zeros in d.
         negligible = block.largest_off_diagonal * math.sqrt(lanes().eps)
-        unshifted = block.smallest_on_diagonal <= negligible
+        unshifted = (block.smallest_on_diagonal <= negligible) | is_ill_conditioned.value
         # The first column of B.T @ B - shift**2, divided by |a| + shift, or by a if unshifted.
         a, b = block.top
         f = where(unshifted, a, abs(a) - shift)
@@ -199,4 +239,4 @@ def diagonalize_bidiagonal(
             of_columns.accumulate(right, k)
             of_rows.accumulate(left, k)
 
-    return _iterate(d, e, sweep)
+    return _iterate(d, e, is_graded, deflate_graded, sweep)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dasklinalg._backends.jit.tracing import Size, span
 from dasklinalg._backends.simd.algorithms import householder, ordering, qr_iteration
-from dasklinalg._backends.simd.algorithms.householder import Reflectors
+from dasklinalg._backends.simd.algorithms.grading import grading_of
+from dasklinalg._backends.simd.algorithms.householder import Reduction
 from dasklinalg._backends.simd.algorithms.norms import scale_for_squaring
 from dasklinalg._backends.simd.algorithms.products import set_identity
 from dasklinalg._backends.simd.arrays import Array
@@ -14,10 +15,10 @@ from dasklinalg._backends.simd.lanes import Real, where
 class Basis:
     """Orthonormal vectors, kept as ``Q @ rotated.T`` with a small real matrix ``rotated``."""
 
-    def __init__(self, reflectors: Reflectors) -> None:
-        self.reflectors = reflectors
-        count = reflectors.tau.size
-        self.rotated = set_identity(reflectors.tau.new_real(count, count))
+    def __init__(self, reduction: Reduction) -> None:
+        self.reduction = reduction
+        tau = reduction.reflectors.tau
+        self.rotated = set_identity(tau.new_real(tau.size, tau.size))
 
     def form(self, out: Array) -> Array:
         """Write the vectors into the columns of ``out``. Further columns complete the basis."""
@@ -27,7 +28,7 @@ class Basis:
         for j in span(count, out.columns):
             out[j, j] = 1
         out[:count, :count] = self.rotated.T
-        self.reflectors.apply(out)
+        self.reduction.apply(out)
         return out
 
 
@@ -43,19 +44,23 @@ def _band(a: Array, size: Size) -> tuple[Array, Array]:
 
 
 class Svd:
-    """``scale * a = left @ diag(values) @ right.T``, at the cost of ``a``.
+    """``scale * a = left @ diag(values) @ right.T``. Overwrites ``a``.
 
-    The values stay scaled, as they might overflow otherwise.
+    The values stay scaled, as they might overflow otherwise. The ``unfinished`` lanes did not
+    converge, or are graded too steeply.
     """
 
     def __init__(self, a: Array, largest: Real, is_wide: bool, vectors: bool) -> None:
         self.scale = scale_for_squaring(a, largest)
+        self.new = a.new
+        is_graded, is_too_steep = grading_of(a, largest * self.scale)
         tall = a.T if is_wide else a
-        q, p = householder.bidiagonalize(tall)
+        q, p = householder.bidiagonalize(tall, is_graded)
         d, e = _band(tall, tall.columns)
         bases = [Basis(q), Basis(p)] if vectors else []
         rotated = [basis.rotated for basis in bases]
-        self.unconverged = qr_iteration.diagonalize_bidiagonal(d, e, *rotated)
+        unconverged = qr_iteration.diagonalize_bidiagonal(d, e, is_graded, *rotated)
+        self.unfinished = unconverged | is_too_steep
         for i in span(d.size):
             if vectors:
                 rotated[0][i].scale(where(d[i] < 0, -1, 1))
@@ -67,15 +72,17 @@ class Svd:
 
 
 class Eigh:
-    """``scale * a = basis @ diag(values) @ basis.H``, at the cost of the Hermitian ``a``."""
+    """``scale * a = basis @ diag(values) @ basis.H``. Overwrites the Hermitian ``a``."""
 
     def __init__(self, a: Array, largest: Real, vectors: bool) -> None:
         self.scale = scale_for_squaring(a, largest)
-        q = householder.tridiagonalize(a)
+        is_graded, is_too_steep = grading_of(a, largest * self.scale, is_hermitian=True)
+        q = householder.tridiagonalize(a, is_graded)
         d, e = _band(a.T, a.rows)
         if vectors:
             self.basis = Basis(q)
         rotated = [self.basis.rotated] if vectors else []
-        self.unconverged = qr_iteration.diagonalize_tridiagonal(d, e, *rotated)
+        unconverged = qr_iteration.diagonalize_tridiagonal(d, e, is_graded, *rotated)
+        self.unfinished = unconverged | is_too_steep
         ordering.sort(d, *rotated)
         self.values = d

@@ -31,7 +31,7 @@ PROGRAMS: dict[str, Callable[[Pack], None]] = {
     "eigvalsh": orthogonal.eigvalsh,
     "svd_vjp": gradient.svd_vjp,
     "lstsq": least_squares.lstsq,
-    "pinv": least_squares.pinv,
+    "pinv": orthogonal.pinv,
     "det": measures.det,
     "slogdet": measures.slogdet,
     "matrix_rank": measures.matrix_rank,

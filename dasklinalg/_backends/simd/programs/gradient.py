@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from dasklinalg._backends.jit.tracing import Cell, span, when
-from dasklinalg._backends.simd.algorithms.norms import fold, largest_part
+from dasklinalg._backends.simd.algorithms.norms import largest_part
 from dasklinalg._backends.simd.algorithms.ordering import anchor
 from dasklinalg._backends.simd.algorithms.products import multiply, subtract_product
+from dasklinalg._backends.simd.algorithms.sums import inner_product
 from dasklinalg._backends.simd.arrays import Array
-from dasklinalg._backends.simd.lanes import Complex, Mask, Number, lanes, maximum, real, where
+from dasklinalg._backends.simd.lanes import Complex, Mask, lanes, maximum, real, where
 from dasklinalg._backends.simd.pack import Pack
-
-
-def _inner(x: Array, y: Array) -> Number:
-    return fold(lambda a, b: a + b, x.number(0), (x[i].conj() * y[i] for i in span(x.size)))
 
 
 def _fix_phase(u: Array, du: Array, v: Array, dv: Array) -> None:
     """Make the loss indifferent to the pair's common phase, by a cotangent at its anchor."""
-    turn = (_inner(u, du) + _inner(v, dv)).imag
+    turn = (inner_product(u, du) + inner_product(v, dv)).imag
     place, value = anchor(u)
     correction = Complex(0, -turn) / value.conj()
     for i in span(u.size):

@@ -7,13 +7,8 @@ from typing import Any
 
 from dasklinalg._backends.jit.tracing import Cell, span
 from dasklinalg._backends.simd.algorithms.elimination import lu
-from dasklinalg._backends.simd.algorithms.norms import (
-    fold,
-    largest_part,
-    scale_for_squaring,
-    sum_of_squares,
-    total,
-)
+from dasklinalg._backends.simd.algorithms.norms import fold, largest_part, scale_for_squaring
+from dasklinalg._backends.simd.algorithms.sums import sum_of_squares, total
 from dasklinalg._backends.simd.arrays import Array
 from dasklinalg._backends.simd.lanes import (
     Mask,
@@ -37,8 +32,11 @@ from dasklinalg._backends.simd.programs.elimination import (
     invert,
     read_for_elimination,
 )
-from dasklinalg._backends.simd.programs.least_squares import read_tolerance
-from dasklinalg._backends.simd.programs.orthogonal import decompose, read_and_decompose
+from dasklinalg._backends.simd.programs.orthogonal import (
+    decompose,
+    read_and_decompose,
+    read_tolerance,
+)
 
 
 def _determinant(pack: Pack) -> tuple[Number, Real]:
@@ -82,7 +80,7 @@ def matrix_rank(pack: Pack) -> None:
     absolute = read_tolerance(pack, "tol") * svd.scale
     relative = read_tolerance(pack, "rtol") * svd.values[0]
     cutoff = maximum(relative, absolute)
-    pack.write(total(where(value > cutoff, 1, 0) for value in svd.values))
+    pack.write(total(svd.values, lambda value: where(value > cutoff, 1, 0)))
 
 
 def _norm(pack: Pack, a: Array, order: Any) -> Real:
@@ -95,7 +93,7 @@ def _norm(pack: Pack, a: Array, order: Any) -> Real:
         s = svd.values
         return (total(s) if order == "nuc" else s[0 if order == 2 else s.size - 1]) / svd.scale
     lines = a.T if abs(order) == 1 else a
-    sums = (total(map(abs, lines[i])) for i in span(lines.rows))
+    sums = (total(lines[i], abs) for i in span(lines.rows))
     return fold(maximum, real(0), sums) if order > 0 else fold(minimum, real(math.inf), sums)
 
 

@@ -1,4 +1,4 @@
-"""The decompositions with orthonormal factors: QR, the SVD and Hermitian eigenvectors."""
+"""The decompositions with orthonormal factors: QR, the SVD with pinv, and eigh."""
 
 from __future__ import annotations
 
@@ -7,10 +7,22 @@ from dasklinalg._backends.simd.algorithms.elimination import solve_triangular
 from dasklinalg._backends.simd.algorithms.householder import triangularize
 from dasklinalg._backends.simd.algorithms.norms import largest_part, scale_for_squaring
 from dasklinalg._backends.simd.algorithms.ordering import make_canonical
-from dasklinalg._backends.simd.algorithms.products import clear_below_diagonal, mirror_lower
+from dasklinalg._backends.simd.algorithms.products import (
+    clear_below_diagonal,
+    mirror_lower,
+    multiply,
+)
 from dasklinalg._backends.simd.algorithms.spectral import Eigh, Svd
 from dasklinalg._backends.simd.arrays import Array
-from dasklinalg._backends.simd.lanes import Real, exponent_of, lanes, ldexp, normalizer
+from dasklinalg._backends.simd.lanes import (
+    Real,
+    exponent_of,
+    is_nan,
+    lanes,
+    ldexp,
+    normalizer,
+    where,
+)
 from dasklinalg._backends.simd.pack import Pack
 from dasklinalg._backends.simd.programs.elimination import factor_cholesky
 
@@ -36,7 +48,7 @@ def _read_hermitian(pack: Pack, lower: bool) -> tuple[Array, Real]:
 
 def decompose(pack: Pack, a: Array, largest: Real, vectors: bool) -> Svd:
     result = Svd(a, largest, pack.is_wide, vectors)
-    pack.leave_to_lapack(result.unconverged)
+    pack.leave_to_lapack(result.unfinished)
     return result
 
 
@@ -49,7 +61,7 @@ def read_and_decompose(pack: Pack, vectors: bool) -> Svd:
 def svd(pack: Pack) -> None:
     result = read_and_decompose(pack, vectors=True)
     m, n, k = (pack.sizes[axis] for axis in "mnk")
-    new = result.left.reflectors.vectors.new
+    new = result.new
     u, vh = (new(m, m), new(n, n)) if pack.options["full_matrices"] else (new(m, k), new(k, n))
     result.left.form(u)
     result.right.form(vh.T)
@@ -66,6 +78,29 @@ def svdvals(pack: Pack) -> None:
     result = read_and_decompose(pack, vectors=False)
     result.values.scale(1.0 / result.scale)
     pack.write(result.values)
+
+
+def read_tolerance(pack: Pack, name: str) -> Real:
+    tolerance: Real = pack.load(name)[()]
+    pack.mark_non_finite(is_nan(tolerance))
+    return tolerance
+
+
+def pinv(pack: Pack) -> None:
+    result = read_and_decompose(pack, vectors=True)
+    m, n, k = (pack.sizes[axis] for axis in "mnk")
+    s, new = result.values, result.new
+    cutoff = read_tolerance(pack, "rtol") * s[0]
+    for j in span(k):
+        result.right.rotated[j].scale(where((s[j] > cutoff) & (s[j] > 0), 1.0 / s[j], 0))
+    # The inverse is conj(right) @ inv(S) @ left.H, so its conjugate needs no conjugates.
+    inverse = new(n, m)
+    conjugate = inverse.conj()
+    multiply(result.right.rotated.T, result.left.form(new(m, k)).T, out=conjugate[:k])
+    conjugate[k:] = 0
+    result.right.reduction.apply(conjugate)
+    inverse.scale(result.scale)
+    pack.write(inverse)
 
 
 def _eigenproblem(pack: Pack, vectors: bool) -> None:
@@ -87,7 +122,7 @@ def _eigenproblem(pack: Pack, vectors: bool) -> None:
         pack.leave_to_lapack(~(largest < 1 / lanes().safe_minimum) & (pack.code == 0))
 
     result = Eigh(a, largest, vectors)
-    pack.leave_to_lapack(result.unconverged)
+    pack.leave_to_lapack(result.unfinished)
     values = result.values
     if is_generalized:
         exponent = -(exponent_of(first_scale) + exponent_of(result.scale))

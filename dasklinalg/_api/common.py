@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar
 
 from dasklinalg._api.results import packed
-from dasklinalg._graph import Policy, apply
+from dasklinalg._graph import Policy, apply, warning_of_losses
 
-#: A dask, NumPy, CuPy, zarr, h5py or xarray array, or nested lists.
+#: A dask, NumPy, CuPy or stored array, a container of one, or nested lists of them.
 ArrayLike = Any
 OnError = Literal["raise", "nan"]
 BackendName = Literal["auto", "cpu", "simd", "lapack", "cuda"] | None
@@ -35,12 +35,12 @@ backend : {"auto", "cpu", "simd", "lapack", "cuda"}, optional
 
 
 def public(function: _Function) -> _Function:
-    """Document the three common keywords in a docstring."""
+    """Document the three common keywords, and warn of what is dropped from the operands."""
     if function.__doc__:
         text = inspect.cleandoc(function.__doc__)
         section = "Notes\n-----" if "Notes\n-----" in text else "Examples\n--------"
         function.__doc__ = text.replace(section, _COMMON_KEYWORDS + section)
-    return function
+    return warning_of_losses(function)
 
 
 def run(

@@ -164,5 +164,10 @@ def eigvals(
 
 
 def _hermitian(function: str, a: ArrayLike, b: ArrayLike, triangle: str, policy: Policy) -> Any:
+    if not isinstance(triangle, str):
+        raise ValueError(
+            f"{function}: the second argument is UPLO, 'L' or 'U', as in NumPy, but got "
+            f"{type(triangle).__name__}. For the generalized problem, call {function}(a, b=b)."
+        )
     options = {"lower": look_up(function, "UPLO", triangle, _READS_LOWER)}
     return run(function, {"a": a, **given(b=b)}, options, policy)

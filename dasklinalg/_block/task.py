@@ -12,9 +12,10 @@ import numpy as np
 from dasklinalg._backends import Array
 from dasklinalg._block.chooser import choose, choose_cpu, load_backend, log_fallback
 from dasklinalg._block.failures import can_raise, raise_failures
+from dasklinalg._block.feeds import plain_block
 from dasklinalg._block.metering import metered
 from dasklinalg._block.slabs import solve_block
-from dasklinalg._devices import array_module, on_device, to_host
+from dasklinalg._devices import array_module, to_host
 from dasklinalg._errors import BackendError
 from dasklinalg._operations import Field
 from dasklinalg._problem import Problem
@@ -95,8 +96,7 @@ class BlockTask:
         # Blockwise wraps a block in one list for each core axis.
         while isinstance(block, list):
             (block,) = block
-        if not (on_device(block) or np.ma.isMaskedArray(block)):
-            block = np.asarray(block)
+        block = plain_block(block)
 
         # Back ends work on raw memory, so a dask array that misstates its blocks must stop here.
         own_ndim = block.ndim - len(layout.core)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import dask
@@ -13,9 +13,10 @@ from dask.utils import format_bytes, parse_bytes
 
 from dasklinalg._block import BACKEND_CHOICES, BlockTask, OperandLayout, OutputLayout
 from dasklinalg._graph.chunks import operand_chunks, plan_batch_chunks
+from dasklinalg._graph.dask_arrays import Chunks, as_dask
 from dasklinalg._graph.dtypes import check_dtype, common_dtype, working_dtype
 from dasklinalg._graph.in_place import InPlacePlan
-from dasklinalg._graph.inputs import Chunks, as_array, as_dask
+from dasklinalg._graph.inputs import as_array
 from dasklinalg._graph.layers import build_layers
 from dasklinalg._graph.shapes import Operand, batch_shape, core_sizes, visible_axes
 from dasklinalg._operations import OPERATIONS, Options
@@ -78,7 +79,7 @@ def apply(
         sizes_known=not any(map(math.isnan, batch)),
     )
     chunks = plan_batch_chunks(function, problem, operands, batch)
-    arrays = build_layers(task, [_lined_up(operand, batch, chunks) for operand in operands], chunks)
+    arrays = build_layers(task, _lined_up(operands, batch, chunks), chunks)
     by_name = {result.name: array for result, array in zip(task.results, arrays, strict=True)}
     given = [operand.array for operand in operands]
     if not all(isinstance(array, np.ndarray) for array in given):
@@ -130,9 +131,28 @@ def _output_layouts(
     return tuple(layouts)
 
 
-def _lined_up(operand: Operand, batch: tuple[Any, ...], chunks: Chunks) -> da.Array | float:
-    array = operand.array
-    if type(array) is np.ndarray and not array.ndim and not operand.field.axes:
-        # A plain tolerance travels inside the tasks.
-        return float(array)
-    return as_dask(array, operand_chunks(operand, batch, chunks))
+def _lined_up(
+    operands: Sequence[Operand], batch: tuple[Any, ...], chunks: Chunks
+) -> list[da.Array | float]:
+    # An array that is given twice, as in matmul(a, a), enters the graph once.
+    made: dict[tuple[Hashable, Chunks], da.Array] = {}
+    lined_up: list[da.Array | float] = []
+    for operand in operands:
+        array = operand.array
+        if type(array) is np.ndarray and not array.ndim and not operand.field.axes:
+            # A plain tolerance travels inside the tasks.
+            lined_up.append(float(array))
+            continue
+        own = operand_chunks(operand, batch, chunks)
+        key = _identity(array), own
+        if key not in made:
+            made[key] = as_dask(array, own)
+        lined_up.append(made[key])
+    return lined_up
+
+
+def _identity(array: Any) -> Hashable:
+    if type(array) is not np.ndarray:
+        return id(array)
+    # A memory map or a DataArray gives a new view of the same memory each time it is asked.
+    return array.__array_interface__["data"], array.shape, array.strides, array.dtype

@@ -12,8 +12,9 @@ import dask.array as da
 from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
 
-from dasklinalg._graph.inputs import Chunks, storage_chunks
+from dasklinalg._graph.dask_arrays import Chunks
 from dasklinalg._graph.shapes import Operand
+from dasklinalg._graph.stored import storage_chunks
 from dasklinalg._problem import Problem
 
 #: The inputs plus outputs of a block whose size is ours to choose: large enough to hide the cost

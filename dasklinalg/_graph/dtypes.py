@@ -14,12 +14,20 @@ _ACCEPTED = {
     "real": ("biuf", "float16, float32, float64, integer or bool"),
     "index": ("iu", "integer"),
 }
+#: By the kind of the dtype that is refused.
+_REMEDIES = {
+    "M": "Count the times from an origin in a unit, as by (t - t.min()) / np.timedelta64(1, 'D').",
+    "m": "Count the durations in a unit, as by t / np.timedelta64(1, 'D').",
+    "O": "Pass an array of numbers, with NaN for what is missing, as astype(float) makes it.",
+    "V": "Make an axis of its fields, as by numpy.lib.recfunctions.structured_to_unstructured.",
+}
 
 
 def check_dtype(function: str, field: Field, dtype: np.dtype[Any]) -> None:
     kinds, description = _ACCEPTED[field.kind]
     if dtype.kind not in kinds or (dtype.kind in "fc" and dtype.char not in _FLOATING):
-        raise TypeError(f"{function}: {field.name} has dtype {dtype}, but must be {description}")
+        mistake = f"{function}: {field.name} has dtype {dtype}, but must be {description}"
+        raise TypeError(f"{mistake}. {_REMEDIES.get(dtype.kind, 'Convert it with astype.')}")
 
 
 def common_dtype(*arrays: Any) -> np.dtype[Any]:

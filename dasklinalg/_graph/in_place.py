@@ -22,7 +22,7 @@ from dask.base import get_scheduler
 
 from dasklinalg._backends import Array
 from dasklinalg._block import BlockTask
-from dasklinalg._graph.inputs import Chunks
+from dasklinalg._graph.dask_arrays import Chunks
 
 
 @dataclass(frozen=True, eq=False)

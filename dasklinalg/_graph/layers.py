@@ -12,7 +12,7 @@ from dask.base import tokenize
 from dask.layers import ArraySliceDep
 
 from dasklinalg._block import BlockTask, OutputLayout
-from dasklinalg._graph.inputs import Chunks, meta_module, plans_queries
+from dasklinalg._graph.dask_arrays import Chunks, meta_module, plans_queries
 
 _TUPLES = OutputLayout("tuples", (), np.dtype(object))
 

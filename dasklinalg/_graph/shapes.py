@@ -75,7 +75,8 @@ def core_sizes(function: str, operands: Sequence[Operand], unit_axes: str) -> di
             if sizes.setdefault(axis, int(length)) != length:
                 is_oblong = operand.axes == "nn" and len(set(operand.core)) == 2
                 mistake = "must be square" if is_oblong else "does not fit"
-                raise error(f"{function}: {name} {mistake}: {_expected(operands)}")
+                hint = _vector_hint(function, operands) if name == "b" else ""
+                raise error(f"{function}: {name} {mistake}: {_expected(operands)}{hint}")
         if "m" in sizes and "n" in sizes:
             shorter = min(sizes["m"], sizes["n"])
             if sizes.setdefault("k", shorter) != shorter:
@@ -94,9 +95,25 @@ def batch_shape(function: str, operands: Sequence[Operand]) -> tuple[Any, ...]:
         lengths = [shape[axis] for shape in shapes if len(shape) >= -axis]
         known = {length for length in lengths if not math.isnan(length)} - {1}
         if len(known) > 1:
-            raise ValueError(f"{function}: batch axes do not broadcast: {_expected(operands)}")
+            raise ValueError(
+                f"{function}: batch axes do not broadcast: {_expected(operands)}"
+                + _vector_hint(function, operands)
+            )
         batch.append(math.nan if any(map(math.isnan, lengths)) else max(known, default=1))
     return tuple(batch)
+
+
+def _vector_hint(function: str, operands: Sequence[Operand]) -> str:
+    """The remedy, if a right-hand side that was read as matrices would fit as vectors."""
+    a = operands[0]
+    b = next((operand for operand in operands if operand.axes in ("mr", "nr")), None)
+    if b is None or b.core[-1] != a.core[a.axes.index(b.axes[0])]:
+        return ""
+    pairs = zip(reversed(a.batch), reversed(b.array.shape[:-1]), strict=False)
+    if any(len({n for n in pair if not math.isnan(n)} - {1}) > 1 for pair in pairs):
+        return ""
+    remedy = "b[..., None]" if function == "matmul" else "vector=True"
+    return f". If b is a stack of vectors, pass {remedy}."
 
 
 def _expected(operands: Sequence[Operand]) -> str:

@@ -143,6 +143,38 @@ def test_only_a_1d_b_is_a_vector_unless_the_caller_says_so(solve):
     assert_same(solve(a, b[0]), solve(a, b[0, :, None])[..., 0])
 
 
+@pytest.mark.parametrize(
+    "solve",
+    [
+        dl.solve,
+        dl.solve_triangular,
+        dl.lstsq,
+        lambda a, b: dl.lu_solve((a, [0, 1, 2]), b),
+        lambda a, b: dl.cho_solve((a, True), b),
+    ],
+)
+def test_the_keyword_for_vectors_is_suggested_only_where_it_would_help(solve):
+    for a, b in [(SQUARE, (4, 3)), (SQUARE[0], (7, 3)), (ones((5, 3, 3, 3)), (5, 3, 3))]:
+        with pytest.raises(ValueError, match="pass vector=True"):
+            solve(a, ones(b))
+    for b in (4, 2), (5, 3), (2,):
+        with pytest.raises(ValueError) as caught:
+            solve(SQUARE, ones(b))
+        assert "vector" not in str(caught.value)
+
+
+def test_a_product_with_a_stack_of_vectors_suggests_an_axis():
+    with pytest.raises(ValueError, match=r"pass b\[\.\.\., None\]"):
+        dl.matmul(TALL, ones((4, 2)))
+
+
+@pytest.mark.parametrize("name", ["eigh", "eigvalsh"])
+@pytest.mark.parametrize("b", [SQUARE, SQUARE.tolist(), lazy(SQUARE, 2), None])
+def test_scipys_second_argument_suggests_the_keyword(name, b):
+    with never_computing(), pytest.raises(ValueError, match=rf"call {name}\(a, b=b\)"):
+        getattr(dl, name)(SQUARE, b)
+
+
 def test_vectors_and_keepdims_cost_no_layers():
     a, b = lazy(SQUARE, 2), lazy(ones((4, 3)), 2)
     assert len(dl.solve(a, b, vector=True).dask.layers) == 3

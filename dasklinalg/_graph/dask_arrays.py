@@ -1,0 +1,54 @@
+"""How an operand becomes a dask array with the planned chunks, without being read or copied."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+import uuid
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.array.core import slices_from_chunks
+
+from dasklinalg._devices import array_module, on_device
+
+Chunks = tuple[tuple[Any, ...], ...]
+
+
+def is_in_memory(array: object) -> bool:
+    return isinstance(array, np.ndarray) or on_device(array)
+
+
+def meta_module(*arrays: Any) -> Any:
+    """The array module of the blocks that come of these operands."""
+    return array_module(*(getattr(array, "_meta", array) for array in arrays))
+
+
+def as_dask(array: Any, chunks: Chunks) -> da.Array:
+    """The array as a dask array with these chunks."""
+    if isinstance(array, da.Array):
+        changed = {axis: new for axis, new in enumerate(chunks) if new != array.chunks[axis]}
+        if not changed:
+            return array
+        if array.size != 0:
+            # We only split batches and merge matrices, which takes one step. The threshold stops
+            # dask from planning a shuffle in stages, where it trips over empty blocks.
+            return array.rechunk(changed, threshold=sys.maxsize)
+        # Dask does not rechunk every empty array.
+        array = meta_module(array).empty(array.shape, array.dtype)
+
+    # A random name costs nothing and, unlike a hash of a store's path, cannot outlive the data.
+    name = f"array-{uuid.uuid4().hex}"
+    meta = meta_module(array).empty((0,) * array.ndim, array.dtype)
+    if is_in_memory(array) and not plans_queries():
+        # da.from_array would copy the data, which takes longer than most of our kernels.
+        keys = itertools.product([name], *(range(len(lengths)) for lengths in chunks))
+        views = (array[(*box, ...)] for box in slices_from_chunks(chunks))
+        return da.Array(dict(zip(keys, views, strict=True)), name, chunks, meta=meta)
+    return da.from_array(array, chunks=chunks, name=name, meta=meta)
+
+
+def plans_queries() -> bool:
+    """Whether dask arrays are expressions, which cannot be made from a graph."""
+    return hasattr(da.Array, "expr")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import logging
 import threading
 from typing import Any
 
 from dasklinalg._errors import BackendError
+from dasklinalg._forks import delaying_forks
 from dasklinalg._problem import Problem
 
 BACKENDS = ("simd", "lapack", "cuda")
@@ -18,9 +20,11 @@ _logged_causes: set[str] = set()
 _logging_lock = threading.Lock()
 
 
+@functools.cache
 def load_backend(name: str) -> Any:
     """The subpackage of that name, which fits `Backend`."""
-    return importlib.import_module(f"dasklinalg._backends.{name}")
+    with delaying_forks():
+        return importlib.import_module(f"dasklinalg._backends.{name}")
 
 
 def choose(requested: str, function: str, problem: Problem, count: int, resident: bool) -> str:
@@ -42,7 +46,7 @@ def choose_cpu(problem: Problem, count: int) -> str:
 def log_fallback(error: BackendError) -> None:
     """Say once per cause that the GPU gave a block up."""
     cause = str(error)
-    with _logging_lock:
+    with delaying_forks(), _logging_lock:
         is_new = cause not in _logged_causes
         _logged_causes.add(cause)
     if is_new:

@@ -1,12 +1,13 @@
 """Tracing, and when compiled code may be taken from the disk."""
 
+import shutil
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from dasklinalg._backends import jit
-from dasklinalg._backends.jit import cache
+from dasklinalg._backends.jit import fingerprints
 from dasklinalg._backends.jit.tracing import Cell, at_run_time, backwards, span, when
 from dasklinalg._backends.simd.arrays import Array
 from dasklinalg._backends.simd.lanes import Format, inverse_sqrt, using
@@ -19,7 +20,7 @@ def new_process(monkeypatch, tmp_path):
 
     def forget():
         monkeypatch.setattr(jit, "_loaded", {})
-        cache._source_digest.cache_clear()
+        fingerprints.digest.cache_clear()
 
     forget()
     return forget
@@ -52,6 +53,38 @@ def test_cached_code_is_used_until_a_source_changes(new_process, tmp_path):
     new_process()
     source.write_text("second")
     assert jit.compiled("constant", (source,), lambda arguments: 3)() == 3
+
+
+@pytest.mark.parametrize("source", ["kernels", "kernels/inner/module{}"])
+@pytest.mark.parametrize("suffix", [".py", ".pyc"])
+@pytest.mark.parametrize("zipped", [False, True])
+def test_every_kind_of_installation_notices_edits(new_process, tmp_path, source, suffix, zipped):
+    module = tmp_path / "site/kernels/inner" / f"module{suffix}"
+    module.parent.mkdir(parents=True)
+
+    def result_with(content, constant):
+        module.write_text(content)
+        place = tmp_path / "site"
+        if zipped:
+            place = tmp_path / shutil.make_archive(place, "zip", place)
+        new_process()
+        return jit.compiled("constant", (place / source.format(suffix),), lambda _: constant)()
+
+    assert result_with("first", 1) == 1
+    (module.parent / "__pycache__").mkdir()
+    (module.parent / "__pycache__/module.cpython-311.pyc").touch()
+    assert result_with("first", 2) == 1
+    assert result_with("second", 3) == 3
+
+
+@pytest.mark.parametrize("source", ["empty", "empty/missing.py", "empty.zip/missing", "program/x"])
+def test_code_without_readable_sources_is_not_cached(new_process, tmp_path, source):
+    (tmp_path / "empty").mkdir()
+    shutil.make_archive(tmp_path / "empty", "zip", tmp_path / "empty")
+    (tmp_path / "program").write_text("no zip")
+    for constant in 1, 2:
+        new_process()
+        assert jit.compiled("constant", (tmp_path / source,), lambda _, c=constant: c)() == constant
 
 
 def test_a_file_under_another_kernels_name_is_a_miss(new_process, tmp_path):

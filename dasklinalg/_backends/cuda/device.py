@@ -4,9 +4,19 @@ from __future__ import annotations
 
 import functools
 import importlib
+import os
 from typing import Any
 
+from dasklinalg._forks import delaying_forks, in_every_child
+
 _INSTALL = "install dasklinalg with its cuda12 or cuda13 extra on the workers"
+_FORKED = (
+    "CUDA does not work in a process that was forked after its parent had started it; "
+    'start processes by the "spawn" method'
+)
+
+#: The process in which CUDA was started and found a GPU: this one, or one it was forked from.
+_cuda_process: int | None = None
 
 
 def cupy() -> Any:
@@ -14,8 +24,12 @@ def cupy() -> Any:
 
 
 @functools.cache
+@delaying_forks()
 def absence() -> str | None:
     """Why there is no GPU to use, with the remedy; None if there is one."""
+    global _cuda_process
+    if _cuda_process not in (None, os.getpid()):
+        return _FORKED
     try:
         runtime = cupy().cuda.runtime
     except ImportError as error:
@@ -25,8 +39,12 @@ def absence() -> str | None:
     except RuntimeError as error:
         devices, detail = 0, str(error)
     if devices:
+        _cuda_process = os.getpid()
         return None
     return f"CuPy finds no GPU ({detail}); check the NVIDIA driver and CUDA_VISIBLE_DEVICES"
+
+
+in_every_child(absence.cache_clear)
 
 
 def free_bytes() -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 from dasklinalg._backends.jit import cache, llvm
 from dasklinalg._backends.jit.llvm import Compiled
 from dasklinalg._backends.jit.tracing import Body, trace
+from dasklinalg._forks import delaying_forks, in_every_child
 
 _loaded: dict[str, Compiled] = {}
 _loading = threading.Lock()
@@ -21,12 +22,23 @@ def compiled(name: str, sources: tuple[Path, ...], body: Body) -> Callable[..., 
     and folders whose edits change it. Code comes from memory, else from disk, else is compiled.
     """
     if name not in _loaded:
+        with delaying_forks():  # Reading a zip imports codecs.
+            path = cache.path_for(name, (Path(__file__).parent, *sources), llvm.host().identity)
         with _loading:
             if name not in _loaded:
-                path = cache.path_for(name, (Path(__file__).parent, *sources), llvm.host().identity)
-                code = cache.read(path)
+                code = cache.read(path) if path else None
                 if code is None:
                     code = llvm.compile_module(trace(body))
-                    cache.write(path, code)
+                    if path:
+                        cache.write(path, code)
                 _loaded[name] = Compiled(code)
     return _loaded[name]
+
+
+def _abandon_loading() -> None:
+    """A kernel that another thread was compiling at a fork has left no trace but the lock."""
+    global _loading
+    _loading = threading.Lock()
+
+
+in_every_child(_abandon_loading)

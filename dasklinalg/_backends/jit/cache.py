@@ -7,12 +7,13 @@ lock, and a damaged file is a miss. Where nothing can be written, every process 
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
 import logging
 import os
 import uuid
 from pathlib import Path
+
+from dasklinalg._backends.jit.fingerprints import digest
 
 _logger = logging.getLogger("dasklinalg")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -24,14 +25,14 @@ def _folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "dasklinalg")
 
 
-@functools.cache
-def _source_digest(source: Path) -> bytes:
-    files = sorted(source.rglob("*.py")) if source.is_dir() else [source]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
-
-
-def path_for(name: str, sources: tuple[Path, ...], host: str) -> Path:
-    key = b"".join([name.encode(), host.encode(), *map(_source_digest, sources)])
+def path_for(name: str, sources: tuple[Path, ...], host: str) -> Path | None:
+    """None if a source cannot be read, since a file of another release could then be a hit."""
+    key = name.encode() + host.encode()
+    for source in sources:
+        if (fingerprint := digest(source)) is None:
+            _logger.info("A compiled kernel is not cached, since %s cannot be read", source)
+            return None
+        key += fingerprint
     return _folder() / f"{name.split()[0]}-{hashlib.sha256(key).hexdigest()[:32]}.kernel"
 
 

@@ -12,6 +12,10 @@ import llvmlite
 from llvmlite import binding, ir
 
 from dasklinalg._backends.jit.tracing import ENTRY_POINT
+from dasklinalg._forks import hold_during_forks
+
+# llvmlite takes this around every call into LLVM: ours, Numba's and the garbage collector's.
+hold_during_forks(binding.ffi.lib._lock)
 
 
 @dataclass(frozen=True)

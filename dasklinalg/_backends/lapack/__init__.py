@@ -12,6 +12,7 @@ from dasklinalg._backends.lapack.library import Lapack
 from dasklinalg._backends.lapack.threads import BLAS_THREADS, blas_libraries
 from dasklinalg._backends.lapack.workspace import WORKSPACE
 from dasklinalg._backends.recipes import recipe_solver
+from dasklinalg._forks import delaying_forks
 from dasklinalg._problem import Problem
 
 SLAB_BYTES: int | None = 1 << 21
@@ -26,7 +27,8 @@ def solver(problem: Problem, count: int) -> Iterator[Solver]:
     size = max(problem.sizes.get(axis, 0) for axis in "mn")
     with BLAS_THREADS.task(may_use_threads=count == 1 and size > REPRODUCIBLE_SIZE):
         try:
-            yield recipe_solver(problem, Lapack())
+            # At a fork, OpenBLAS ends its threads even if they are at work, and keeps its locks.
+            yield delaying_forks()(recipe_solver(problem, Lapack()))
         finally:
             WORKSPACE.trim()
 

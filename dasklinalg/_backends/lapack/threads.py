@@ -9,10 +9,12 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
+
+from dasklinalg._forks import delaying_forks, in_every_child
 
 
 @functools.cache
@@ -43,28 +45,42 @@ def _borrowed_control() -> AbstractContextManager[Any]:
 class BlasThreads:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._tasks = 0
+        #: The thread of each running task.
+        self._tasks: list[int] = []
         self._limit: Any = None
 
     @contextmanager
     def task(self, *, may_use_threads: bool) -> Iterator[None]:
         """Run a task on one BLAS thread, unless it may use more and no other task is running."""
-        with self._lock:
+        thread, own_limit = threading.get_ident(), ExitStack()
+        # threadpoolctl has a lock too, which every change of a limit may take.
+        with delaying_forks(), self._lock:
             limit = 1 if self._tasks or not may_use_threads else None
             if limit and self._limit is None:
                 with _borrowed_control():
                     self._limit = _libraries(limited_per_thread=False).limit(limits=limit)
-            self._tasks += 1
+            own_limit.enter_context(_libraries(limited_per_thread=True).limit(limits=limit))
+            self._tasks.append(thread)
         try:
-            with _libraries(limited_per_thread=True).limit(limits=limit):
-                yield
+            yield
         finally:
-            with self._lock:
-                self._tasks -= 1
-                if self._limit is not None and not self._tasks:
-                    with _borrowed_control():
-                        self._limit.restore_original_limits()
-                    self._limit = None
+            with delaying_forks(), self._lock:
+                self._tasks.remove(thread)
+                own_limit.close()
+                self._lift_if_idle()
+
+    def forget_other_threads(self) -> None:
+        """Their tasks never end in a forked child, which would stay on one BLAS thread."""
+        self._lock = threading.Lock()
+        self._tasks = [thread for thread in self._tasks if thread == threading.get_ident()]
+        self._lift_if_idle()
+
+    def _lift_if_idle(self) -> None:
+        if self._limit is not None and not self._tasks:
+            with _borrowed_control():
+                self._limit.restore_original_limits()
+            self._limit = None
 
 
 BLAS_THREADS = BlasThreads()
+in_every_child(BLAS_THREADS.forget_other_threads)

@@ -40,7 +40,11 @@ def choose(requested: str, function: str, problem: Problem, count: int, resident
 
 
 def choose_cpu(problem: Problem, count: int) -> str:
-    return "simd" if load_backend("simd").preferred(problem, count) else "lapack"
+    simd = load_backend("simd")
+    if simd.preferred(problem, count):
+        return "simd"
+    is_only_choice = load_backend("lapack").refusal(problem) and not simd.refusal(problem)
+    return "simd" if is_only_choice else "lapack"
 
 
 def log_fallback(error: BackendError) -> None:

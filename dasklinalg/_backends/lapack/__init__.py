@@ -8,10 +8,12 @@ from contextlib import contextmanager
 import scipy
 
 from dasklinalg._backends import REPRODUCIBLE_SIZE, Solver
+from dasklinalg._backends.lapack.bindings import incompatibility
 from dasklinalg._backends.lapack.library import Lapack
 from dasklinalg._backends.lapack.threads import BLAS_THREADS, blas_libraries
 from dasklinalg._backends.lapack.workspace import WORKSPACE
 from dasklinalg._backends.recipes import recipe_solver
+from dasklinalg._errors import BackendError
 from dasklinalg._forks import delaying_forks
 from dasklinalg._problem import Problem
 
@@ -19,11 +21,14 @@ SLAB_BYTES: int | None = 1 << 21
 
 
 def refusal(problem: Problem) -> str | None:
-    return None
+    return incompatibility()
 
 
 @contextmanager
 def solver(problem: Problem, count: int) -> Iterator[Solver]:
+    # Matrices also come here unasked for: as the last choice, and when simd hands them over.
+    if reason := incompatibility():
+        raise BackendError(f"{problem.name} needs LAPACK for these matrices: {reason}")
     size = max(problem.sizes.get(axis, 0) for axis in "mn")
     with BLAS_THREADS.task(may_use_threads=count == 1 and size > REPRODUCIBLE_SIZE):
         try:
@@ -34,5 +39,7 @@ def solver(problem: Problem, count: int) -> Iterator[Solver]:
 
 
 def describe() -> str:
+    if reason := incompatibility():
+        raise BackendError(reason)
     loaded = {f"{blas['internal_api']} {blas['version']}" for blas in blas_libraries().info()}
     return ", ".join([f"SciPy {scipy.__version__}", *sorted(loaded)])

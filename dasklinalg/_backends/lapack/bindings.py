@@ -9,6 +9,7 @@ import struct
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy.linalg import cython_blas, cython_lapack
 
 from dasklinalg._backends.lapack.loop import call_for_each
@@ -28,6 +29,19 @@ _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+
+
+@functools.cache
+def incompatibility() -> str | None:
+    """Why this SciPy's routines must not be called, with the remedy; None if they may be."""
+    # "has ilp64" is about SciPy's own calls. Before 1.18 this key is absent, and int is the rule.
+    if not scipy.show_config("dicts")["Build Dependencies"]["blas"].get("cython blas ilp64"):
+        return None
+    return (
+        f"SciPy {scipy.__version__} was built with 64-bit LAPACK integers (ILP64), but dasklinalg "
+        "passes 32-bit ones; install SciPy's wheel from PyPI on the workers, or build it with "
+        "-Dcython-blas-abi=lp64"
+    )
 
 
 @functools.cache

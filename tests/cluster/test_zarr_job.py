@@ -1,6 +1,7 @@
 """The batch job of ``examples/zarr_job.py``, interrupted in every way and started again."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,28 +9,51 @@ import time
 
 import numpy as np
 import pytest
+import xarray as xr
 import zarr
+from zarr.storage import LocalStore
 
 import dasklinalg as dl
 from examples import zarr_job
 from tests.cluster.clusters import PATIENCE, worker_processes
+from tests.cluster.zarr_stores import contents, write_version_1
 
 CORE_AXES = {"U": 2, "S": 1, "Vh": 2, "info": 0}
 FIELDS = tuple(CORE_AXES)
 BLOCKS = 12
 
 
+def run(source, target, address):
+    zarr_job.main([str(source), str(target), "--scheduler", address])
+
+
+def assert_refused(source, target, address):
+    before = contents(target)
+    with pytest.raises(SystemExit, match="belongs to another job"):
+        run(source, target, address)
+    assert contents(target) == before
+
+
+def assert_xarray_reads_factors_of(stack, target):
+    with xr.open_zarr(target) as lazy:
+        found = lazy.compute(scheduler="sync")
+    good = np.isfinite(stack).all(axis=(-2, -1))
+    np.testing.assert_array_equal(found["info"], np.where(good, 0, -1).astype("i4"), strict=True)
+    product = (found.U * found.S * found.Vh).sum("mode").transpose(..., "row", "column")
+    np.testing.assert_allclose(product.values[good], stack[good], atol=1e-13, strict=True)
+
+
 class Job:
     """A stack with two batch axes, ragged last blocks and three bad matrices."""
 
-    def __init__(self, folder):
-        self.stack = np.random.default_rng(0).standard_normal((550, 3, 4, 3))
+    def __init__(self, folder, seed=0):
+        self.stack = np.random.default_rng(seed).standard_normal((550, 3, 4, 3))
         self.stack[[0, 99, 549], 1, 2, 2] = np.nan, np.inf, np.nan
         self.source, self.target = folder / "stack.zarr", folder / "factors.zarr"
         zarr.create_array(self.source, data=self.stack, chunks=(100, 2, 4, 3))
 
     def run(self, address):
-        zarr_job.main([str(self.source), str(self.target), "--scheduler", address])
+        run(self.source, self.target, address)
 
     def chunk(self, field, block):
         return self.target.joinpath(field, "c", *map(str, block), *"00"[: CORE_AXES[field]])
@@ -123,3 +147,133 @@ def test_a_finished_job_writes_nothing_and_keeps_other_jobs_out(job, address):
         job.run(address)
 
     assert job.write_times(job.finished()) == written
+
+
+def test_the_same_source_resumes_under_every_spelling(job, address, tmp_path, monkeypatch, capsys):
+    # The workers stay in another folder.
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "link").symlink_to(job.source)
+    run("stack.zarr/", "factors.zarr", address)
+    job.assert_complete()
+    assert_xarray_reads_factors_of(job.stack, job.target)
+    before = contents(job.target)
+
+    for source in "stack.zarr", "./link", f"{job.source}//", f"{job.source.as_uri()}/":
+        run(source, f"{job.target}/", address)
+        assert f"{BLOCKS} of {BLOCKS} blocks are finished" in capsys.readouterr().out
+    assert contents(job.target) == before
+
+
+def test_urls_differ_by_more_than_their_last_part():
+    urls = ["s3://a/x", "gs://a/x", "s3://b/x", "zip://x::a.zip", "zip://x::b.zip", "a/x"]
+    assert len({zarr_job.location(url + end) for url in urls for end in ("", "/")}) == len(urls)
+
+
+def test_a_namesake_in_another_folder_is_refused(job, address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run("stack.zarr", job.target, address)
+    monkeypatch.chdir(Job(tmp_path / "other", seed=1).source.parent)
+    assert_refused("stack.zarr", job.target, address)
+
+    # A copy of the target cannot tell by the places, but does by its blocks.
+    assert_refused("stack.zarr", shutil.copytree(job.target, tmp_path / "copy.zarr"), address)
+
+
+def test_a_job_resumes_after_its_folder_has_moved(address, tmp_path, monkeypatch, capsys):
+    job = Job(tmp_path / "old")
+    monkeypatch.chdir(tmp_path / "old")
+    run("stack.zarr", "factors.zarr", address)
+    job.chunk("info", (5, 1)).unlink()
+    monkeypatch.chdir((tmp_path / "old").rename(tmp_path / "new"))
+
+    run("stack.zarr", "factors.zarr", address)
+
+    assert f"11 of {BLOCKS} blocks are finished" in capsys.readouterr().out
+    assert_xarray_reads_factors_of(job.stack, "factors.zarr")
+
+
+@pytest.mark.parametrize("tried_by_version_1", [False, True])
+@pytest.mark.parametrize("shape", [(0, 4, 3), (5, 0, 4, 3), (5, 0, 3)])
+def test_an_empty_stack(address, tmp_path, shape, tried_by_version_1):
+    source, target, stack = tmp_path / "stack.zarr", tmp_path / "factors.zarr", np.empty(shape)
+    zarr.create_array(source, shape=shape, dtype=float, chunks=[3] * len(shape))
+    if tried_by_version_1:
+        write_version_1(target, str(source), stack, [min(3, n) for n in shape[:-2]], [])
+    for _ in range(2):
+        run(source, target, address)
+        assert_xarray_reads_factors_of(stack, target)
+
+
+HALF = [(0, 0), (2, 1), (5, 0), (5, 1)]
+
+
+@pytest.mark.parametrize(
+    ("typed", "finished"),
+    [("stack.zarr", HALF), ("{}/stack.zarr/", list(np.ndindex(6, 2))), ("../x/stack.zarr", [])],
+)
+def test_a_version_1_target_resumes(job, address, tmp_path, capsys, typed, finished):
+    write_version_1(job.target, typed.format(tmp_path), job.stack, [100, 2], finished)
+    written = job.write_times(finished)
+
+    job.run(address)
+
+    assert f"{len(finished)} of {BLOCKS} blocks are finished" in capsys.readouterr().out
+    assert job.write_times(finished) == written
+    assert_xarray_reads_factors_of(job.stack, job.target)
+    namesake = shutil.copytree(job.source, tmp_path / "other/stack.zarr")
+    assert_refused(namesake, job.target, address)
+
+
+@pytest.mark.parametrize(
+    ("entry", "change"), [((548, 2, 0, 0), 1e-9), ((0, 0, 0, 0), np.nan), ((0, 1, 2, 2), None)]
+)
+def test_a_version_1_target_refuses_a_stack_with_one_other_entry(job, address, entry, change):
+    job.stack[entry] = 0 if change is None else job.stack[entry] + change
+    write_version_1(job.target, "stack.zarr", job.stack, [100, 2], HALF)
+    assert_refused(job.source, job.target, address)
+
+
+@pytest.mark.parametrize(
+    ("typed", "length", "chunks"),
+    [
+        ("other.zarr", 550, [100, 2]),
+        ("/elsewhere/stack.zarr", 550, [100, 2]),
+        ("stack.zarr", 500, [100, 2]),
+        ("stack.zarr", 550, [50, 2]),
+    ],
+)
+def test_a_version_1_target_refuses_other_names_and_layouts(job, address, typed, length, chunks):
+    write_version_1(job.target, typed, job.stack[:length], chunks, [])
+    assert_refused(job.source, job.target, address)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale"),
+    [("f2", 1e-6), ("f2", 1), ("f4", 1e37), ("c8", 1j), ("f8", 1e-315), ("i8", 10), ("f8", 0)],
+)
+def test_rounding_is_told_from_another_stack_at_every_scale(tmp_path, dtype, scale):
+    stack = (np.random.default_rng(0).standard_normal((50, 5, 6)) * scale).astype(dtype)
+    write_version_1(tmp_path / "factors", "stack", stack, [50], [(0,)])
+    targets = [zarr.open_array(tmp_path / "factors" / field) for field in FIELDS]
+    assert zarr_job.block_fits((0,), stack, targets)
+    assert not zarr_job.block_fits((0,), stack[::-1] + (scale == 0), targets)
+
+
+@pytest.mark.parametrize("files_written", range(6))
+def test_a_kill_during_the_upgrade_of_version_1(job, address, monkeypatch, files_written):
+    write_version_1(job.target, "stack.zarr", job.stack, [100, 2], HALF)
+    written, real_set, lives = job.write_times(HALF), LocalStore.set, iter(range(files_written))
+
+    async def set_until_killed(*arguments):
+        if next(lives, None) is None:
+            raise InterruptedError
+        await real_set(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(LocalStore, "set", set_until_killed)
+        job.run(address)
+    assert sorted(zarr.open_group(job.target, mode="r").array_keys()) == sorted(FIELDS)
+    job.run(address)
+
+    assert job.write_times(HALF) == written
+    assert_xarray_reads_factors_of(job.stack, job.target)

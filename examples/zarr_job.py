@@ -55,8 +55,9 @@ def block_fits(index: tuple[int, ...], stack: zarr.Array, targets: list[zarr.Arr
     rounding = 4 * float(stored.eps) + (200 + sum(a.shape[-2:])) * float(computed.eps)
     S = S.astype(np.float64)
     with np.errstate(all="ignore"):  # Failed matrices have NaN factors, and differ from nothing.
-        error = abs(U * S[..., None, :] @ Vh - a).max(axis=(-2, -1))
-        differs = error > rounding * (S[..., 0] + stored.tiny)
+        size = np.hypot.reduce(S, axis=-1) + stored.tiny * a.shape[-1]
+        error = abs(U * S[..., None, :] @ Vh - a) / size[..., None, None]
+        differs = np.linalg.matrix_norm(error) > rounding
     return not differs.any() and np.array_equal(info >= 0, np.isfinite(a).all(axis=(-2, -1)))
 
 

@@ -259,6 +259,14 @@ def test_rounding_is_told_from_another_stack_at_every_scale(tmp_path, dtype, sca
     assert not zarr_job.block_fits((0,), stack[::-1] + (scale == 0), targets)
 
 
+def test_tall_matrices_are_told_from_ones_that_are_a_little_larger(tmp_path):
+    stack = np.full((1, 30_000, 2), 0.1, np.float32)
+    write_version_1(tmp_path / "factors", "stack", stack, [1], [(0,)])
+    targets = [zarr.open_array(tmp_path / "factors" / field) for field in FIELDS]
+    assert zarr_job.block_fits((0,), stack, targets)
+    assert not zarr_job.block_fits((0,), 1.01 * stack, targets)
+
+
 @pytest.mark.parametrize("files_written", range(6))
 def test_a_kill_during_the_upgrade_of_version_1(job, address, monkeypatch, files_written):
     write_version_1(job.target, "stack.zarr", job.stack, [100, 2], HALF)

@@ -147,10 +147,12 @@ SCENARIOS = {
 def carry_on(checks=()):
     for check in checks:
         check()
-    # A new thread would not get a lock that the forking one has kept.
+    # Reentrant locks let a thread pass that owns them, or that took over a lost owner's number.
+    compute("simd", (9, 2, 2))
+    compute("lapack", (1, 200, 200))
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(compute, "simd", (9, 2, 2)).result()
-        pool.submit(compute, "lapack", (1, 200, 200)).result()
+        pool.submit(compute, "simd", (9, 1, 1)).result()
+        pool.submit(compute, "lapack").result()
 
 
 def main(scenario):

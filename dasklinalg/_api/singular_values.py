@@ -230,7 +230,9 @@ def pinv(
     Notes
     -----
     The default cut-off is ``eps * max(m, n)``, as in the array API standard, where NumPy's is
-    1e-15. A matrix fails if its SVD does not converge.
+    1e-15. In float32 that drops real directions of a matrix whose columns differ in offset or
+    unit, such as a constant beside calendar years. For a fit use `lstsq`, which keeps them, or
+    pass a smaller ``rcond``. A matrix fails if its SVD does not converge.
 
     Examples
     --------

@@ -18,7 +18,7 @@ from dasklinalg._api.common import (
     public,
     run,
 )
-from dasklinalg._graph import Policy, as_array, epsilon, matrix_shape
+from dasklinalg._graph import Policy, as_array, epsilon, matrix_shape, nan_filled
 
 Transposition = Literal[0, 1, 2, "N", "T", "C"]
 
@@ -265,8 +265,11 @@ def lstsq(
     b : (..., m, r) or (m,) array_like
         Observations. As in NumPy 2, only a one-dimensional ``b`` is a vector.
     rcond : float, optional
-        Singular values up to ``rcond * s_max`` count as zero. The default is ``eps * max(m, n)``,
-        and a negative value means ``eps``.
+        Singular values up to ``rcond * s_max`` count as zero, and a negative value means ``eps``.
+        The default is NumPy's: ``max(m, n)`` times the ``eps`` of float64, where ``m`` counts the
+        rows that are used. In single precision it also drops what rounding could have made: a
+        dependence among the columns within 4 ``eps`` once they are scaled, and a column that is
+        below ``eps`` times the largest and has a root mean square under 3e-4.
     weights : (..., m) array_like, optional
         They multiply the squared residuals.
     nan_policy : {"propagate", "omit"}
@@ -304,8 +307,8 @@ def lstsq(
     cutoff = "default" if rcond is None else "given"
     if rcond is None:
         rcond = epsilon(a, b) * max(matrix_shape("lstsq", a))
-    elif is_dask_collection(rcond) or np.ndim(rcond) or math.isnan(rcond):
-        raise ValueError(f"lstsq: rcond must be one number for all matrices, not {rcond!r}")
+    elif math.isnan(rcond := _one_number(rcond)):
+        raise ValueError("lstsq: rcond must be one number for all matrices, and not NaN or masked")
     elif rcond < 0:
         rcond = epsilon(a, b)
     options = {
@@ -315,6 +318,12 @@ def lstsq(
     }
     policy = Policy(on_error, return_info, backend)
     return _solve("lstsq", {"a": a, **given(weights=weights)}, b, vector, options, policy)
+
+
+def _one_number(value: ArrayLike) -> float:
+    """NaN for anything else."""
+    array = as_array(value)
+    return math.nan if is_dask_collection(array) or array.ndim else float(nan_filled(array))
 
 
 def _solve(

@@ -12,8 +12,8 @@ import numpy as np
 from dasklinalg._backends import Array
 from dasklinalg._block.chooser import choose, choose_cpu, load_backend, log_fallback
 from dasklinalg._block.failures import can_raise, raise_failures
-from dasklinalg._block.feeds import plain_block
 from dasklinalg._block.slabs import solve_block
+from dasklinalg._block.wrappers import plain_block
 from dasklinalg._devices import array_module, to_host
 from dasklinalg._errors import BackendError
 from dasklinalg._metering import metered

@@ -12,7 +12,7 @@ import numpy as np
 from dask.array.core import normalize_chunks
 from dask.base import is_dask_collection
 
-from dasklinalg._block.feeds import check_dense, is_wrapper, masked_block, plain_block, unwrapped
+from dasklinalg._block.wrappers import check_dense, is_wrapper, masked_block, plain_block, unwrapped
 from dasklinalg._devices import array_module, on_device
 from dasklinalg._graph.dask_arrays import as_dask, is_in_memory, meta_module
 from dasklinalg._graph.dtypes import common_dtype

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from dask.utils import SerializableLock
 
-from dasklinalg._block.feeds import plain_block
+from dasklinalg._block.wrappers import plain_block
 from dasklinalg._graph.encodings import FILLS, PACKING, Encoding, note_unapplied
 
 #: The netCDF C library is not thread-safe, and the sections of a FITS file share one position.

@@ -65,6 +65,29 @@ def importing_lapack():
     compute("lapack")
 
 
+def importing_lapack_for_simd():
+    simd = chooser.load_backend("simd")
+    real_run = simd.Kernel.run
+
+    def leave_unfinished(kernel, operands, outputs, info):
+        real_run(kernel, operands, outputs, info)
+        info[...] = simd.UNFINISHED
+        return True
+
+    simd.Kernel.run = leave_unfinished
+    hold_up_import_of("dasklinalg._backends.lapack.bindings")
+    compute("simd")
+
+
+def importing_the_rest_of_cuda():
+    from tests.cuda.emulation import emulated_gpu
+
+    hold_up_import_of("dasklinalg._backends.cuda.slicing")
+    CHILD_CHECKS.append(lambda: sys.modules["dasklinalg._backends.cuda.slicing"].SlicingSolver)
+    with emulated_gpu():
+        compute("cuda")
+
+
 def compiling():
     from dasklinalg._backends import jit
 
@@ -134,6 +157,8 @@ SCENARIOS = {
     for scenario in (
         importing_simd,
         importing_lapack,
+        importing_lapack_for_simd,
+        importing_the_rest_of_cuda,
         compiling,
         inside_llvm,
         between_lapack_slabs,

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dasklinalg._backends import Solver
 from dasklinalg._backends.cuda import device, thresholds
 from dasklinalg._errors import BackendError
+from dasklinalg._forks import delaying_forks
 from dasklinalg._problem import Problem
 
 #: Large enough to hold a usual block whole. The solver slices further as the device requires.
@@ -26,9 +27,10 @@ def preferred(problem: Problem, count: int, resident: bool) -> bool:
 @contextmanager
 def solver(problem: Problem, count: int) -> Iterator[Solver]:
     # Every call under "auto" imports this module, and most processes need no more of it.
-    from dasklinalg._backends.cuda.library import Cusolver
-    from dasklinalg._backends.cuda.slicing import SlicingSolver
-    from dasklinalg._backends.recipes import recipe_solver
+    with delaying_forks():
+        from dasklinalg._backends.cuda.library import Cusolver
+        from dasklinalg._backends.cuda.slicing import SlicingSolver
+        from dasklinalg._backends.recipes import recipe_solver
 
     yield SlicingSolver(problem, recipe_solver(problem, Cusolver()))
 

@@ -19,6 +19,7 @@ from dasklinalg._backends.simd.kernel import Kernel
 from dasklinalg._backends.simd.pack import UNFINISHED
 from dasklinalg._backends.simd.programs import PROGRAMS
 from dasklinalg._errors import NEEDS_DOUBLE
+from dasklinalg._forks import delaying_forks
 from dasklinalg._metering import metered
 from dasklinalg._problem import Problem
 
@@ -95,7 +96,8 @@ def _finish_with_lapack(
     info: NDArray[Any],
 ) -> None:
     # Imported here, as SciPy takes longer to load than most kernels take to run.
-    from dasklinalg._backends import lapack
+    with delaying_forks():
+        from dasklinalg._backends import lapack
 
     unfinished = info == UNFINISHED
     with metered("lapack") as tally, lapack.solver(problem, int(unfinished.sum())) as solve:

@@ -1,22 +1,28 @@
 """Put millions of matrices through every simd operation, and tabulate the worst test ratios.
 
 Run it with ``make soak``. Each cell gives the worst ratio of the simd back end, then that of the
-lapack back end on the same matrices. The exit status is 1 if a ratio of the first reaches its
-threshold, or one of its results lacks a required property.
+lapack back end on the same matrices. A second table holds users' families against LAPACK's own
+error. The exit status is 1 if a ratio of the first back end reaches its threshold, or one of its
+results lacks a required property.
 """
 
 import argparse
+import contextlib
 import itertools
 import multiprocessing
 import os
 import sys
+from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from unittest import mock
 
 import dask
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from dasklinalg._backends import simd
+from tests.accuracy import comparisons
 from tests.accuracy.matrices import DTYPES, Source
 from tests.accuracy.trials import TRIALS, label
 from tests.accuracy.trials.bench import Bench
@@ -27,6 +33,9 @@ OBLONG_SHARES = {(4, 2): 800, (2, 3): 800, (7, 5): 200, (4, 32): 20, (54, 4): 10
 
 #: Bounds the memory of one batch, whose residuals take 32 bytes for each complex entry.
 ENTRIES_PER_BATCH = 500_000
+
+#: The entries in all the matrices of one comparison, for each million of the soak's count.
+COMPARED_ENTRIES = 20_000
 
 SIMD_TRIALS = {trial.name: trial for trial in TRIALS if trial.name not in ("eig", "eigvals")}
 
@@ -72,13 +81,29 @@ def plan(arguments):
                 remaining -= count
 
 
+@contextlib.contextmanager
+def _counting_matrices():
+    """Of the matrices that go through kernels, how many they take and how many they hand over."""
+    counts, run_kernel = Counter(), simd._run_in_whole_packs
+
+    def counting(kernel, operands, outputs, info):
+        any_unfinished = run_kernel(kernel, operands, outputs, info)
+        counts.update(taken=len(info), handed_over=int((info == simd.UNFINISHED).sum()))
+        return any_unfinished
+
+    with mock.patch.object(simd, "_run_in_whole_packs", counting):
+        yield counts
+
+
 def judge(batch):
-    """The worst ratio of each back end by name, and a line for each fault of the first."""
+    """The worst ratio of each back end by name, the faults of the first, and its counts."""
     trial = SIMD_TRIALS[batch.name]
     source = Source(np.random.default_rng(batch.seed), batch.count, *batch.shape, batch.dtype)
     bench = Bench(source, batch.backends, awkward=batch.awkward)
     worst, faults = {}, []
-    for name, verdict in trial.verdicts(bench, batch.options).items():
+    with _counting_matrices() as counts:
+        verdicts = trial.verdicts(bench, batch.options)
+    for name, verdict in verdicts.items():
         if verdict.dtype != bool:
             worst[name] = verdict.max(-1)
         failed = ~trial.passes(verdict[0])
@@ -88,7 +113,17 @@ def judge(batch):
                 f"- {label(batch.name, batch.options)}, {batch.dtype}, {batch.shape}: '{name}' "
                 f"fails for {failed.sum()} of {batch.count} matrices ({families})"
             )
-    return worst, faults
+    return worst, faults, counts
+
+
+def plan_comparisons(arguments):
+    for name, family in comparisons.FAMILIES.items():
+        quantities = [quantity for quantity in family.quantities if quantity in arguments.functions]
+        for quantity, shape, dtype in itertools.product(quantities, family.shapes, DTYPES):
+            entries = COMPARED_ENTRIES * arguments.count // 1_000_000
+            count = max(min(entries // (shape[0] * shape[1]), arguments.count // 10_000), 11)
+            source = Source(np.random.default_rng(arguments.seed), count, *shape, dtype)
+            yield name, quantity, source, arguments.backend
 
 
 def _start_worker():
@@ -96,14 +131,55 @@ def _start_worker():
     threadpool_limits(1)
 
 
-def _print_table(table):
-    def print_row(*cells):
+def _print_table(headings, rows):
+    rule = ["---", "---", *["---:"] * (len(headings) - 2)]
+    for cells in (headings, rule, *rows):
         print("|", " | ".join(map(str, cells)), "|")
 
-    print_row("Function", "Ratio", "Threshold", *DTYPES)
-    print_row("---", "---", *["---:"] * (1 + len(DTYPES)))
-    for heading, cells in table.items():
-        print_row(*heading, *("{:.1f} / {:.1f}".format(*cells[dtype]) for dtype in DTYPES))
+
+def _soak_test_types(pool, arguments):
+    batches = list(plan(arguments))
+    table, counts, all_faults = {}, defaultdict(Counter), []
+    for batch, (worst, faults, seen) in zip(batches, pool.map(judge, batches), strict=True):
+        all_faults += faults
+        function = label(batch.name, batch.options)
+        counts[function].update(seen)
+        for name, ratios in worst.items():
+            cells = table.setdefault((function, name, SIMD_TRIALS[batch.name].threshold), {})
+            cells[batch.dtype] = np.maximum(cells.get(batch.dtype, 0), ratios)
+
+    def row(heading, cells):
+        share = counts[heading[0]]["handed_over"] / max(counts[heading[0]]["taken"], 1)
+        return *heading, *("{:.1f} / {:.1f}".format(*cells[t]) for t in DTYPES), f"{share:.1%}"
+
+    total = sum(batch.count for batch in batches)
+    print(f"Worst ratios over {total:,} matrices, as {arguments.backend} / lapack.\n")
+    headings = ["Function", "Ratio", "Threshold", *DTYPES, "Handed over"]
+    _print_table(headings, itertools.starmap(row, table.items()))
+    return all_faults
+
+
+def _soak_users_families(pool, arguments):
+    cases, table = list(plan_comparisons(arguments)), defaultdict(list)
+    for case, ratios in zip(cases, pool.map(_compare, cases), strict=True):
+        table[case[:2]] += list(ratios)
+
+    def row(heading, ratios):
+        figures = (f"{figure:.1f}" for figure in np.quantile(ratios, [0.5, 0.99, 1]))
+        return *heading, f"{len(ratios):,}", *figures
+
+    print(f"\nErrors of {arguments.backend} over LAPACK's, in the worst entry of each matrix.\n")
+    headings = ["Family", "Function", "Matrices", "Median", "99 %", "Worst"]
+    _print_table(headings, itertools.starmap(row, table.items()))
+    return [
+        f"- {quantity} of {family}: errors reach {comparisons.THRESHOLD} times LAPACK's"
+        for (family, quantity), ratios in table.items()
+        if not comparisons.passes(quantity, np.array(ratios))
+    ]
+
+
+def _compare(case):
+    return comparisons.ratios(*case)
 
 
 def _parse_arguments():
@@ -121,22 +197,11 @@ def _parse_arguments():
 
 def main():
     arguments = _parse_arguments()
-    batches = list(plan(arguments))
-    table, all_faults = {}, []
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(arguments.processes, context, _start_worker) as pool:
-        for batch, (worst, faults) in zip(batches, pool.map(judge, batches), strict=True):
-            all_faults += faults
-            for name, ratios in worst.items():
-                heading = label(batch.name, batch.options), name, SIMD_TRIALS[batch.name].threshold
-                cells = table.setdefault(heading, {})
-                cells[batch.dtype] = np.maximum(cells.get(batch.dtype, 0), ratios)
-
-    total = sum(batch.count for batch in batches)
-    print(f"Worst ratios over {total:,} matrices, as {arguments.backend} / lapack.\n")
-    _print_table(table)
-    print("", *(all_faults or ["Every matrix passes."]), sep="\n")
-    return 1 if all_faults else 0
+        faults = _soak_test_types(pool, arguments) + _soak_users_families(pool, arguments)
+    print("", *(faults or ["Everything passes."]), sep="\n")
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":

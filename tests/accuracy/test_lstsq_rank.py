@@ -125,7 +125,7 @@ def test_a_polynomial_with_large_residuals_has_lapacks_digits(backend, misfit):
     a = np.vander(np.arange(21.0), 6, increasing=True)
     b = a.sum(1) + misfit * np.diff(np.eye(21), 6).sum(1) * 10
     x, _, _, _ = _fit(backend, a, b, "float64", rcond=0)
-    assert abs(x - 1).max() < 1e-9 + 1e-13 * misfit
+    assert abs(x - 1).max() < 10 * abs(np.linalg.lstsq(a, b, 0)[0] - 1).max()
 
 
 def test_a_polynomial_of_degree_ten_far_from_the_origin(backend):

@@ -60,6 +60,25 @@ def test_a_real_back_end_adds_a_small_workspace(name):
     assert bytes_beyond_results(lambda: dl.lu_factor(A, backend=name)) < A.nbytes / 2
 
 
+@pytest.mark.parametrize("nan_policy", ["propagate", "omit"])
+def test_many_right_sides_of_one_fit_go_in_panels(nan_policy):
+    a, b = stack(300, 4), np.random.default_rng(0).random((300, 30_000))
+    b[7, 29_000] = np.nan if nan_policy == "omit" else 0
+    dl.lstsq(a, a, backend="lapack").compute()
+    assert bytes_beyond_results(lambda: dl.lstsq(a, b, nan_policy=nan_policy)) < b.nbytes / 3
+    x, _, _, _ = dl.lstsq(a, b, nan_policy=nan_policy).compute()
+    rows = np.isfinite(b).all(1)
+    np.testing.assert_allclose(x, np.linalg.lstsq(a[rows], b[rows])[0], atol=1e-12)
+
+
+@pytest.mark.parametrize("function", [dl.pinv, dl.svd, dl.eigh, dl.qr, dl.inv])
+def test_the_workspace_of_a_large_matrix_is_as_documented(function):
+    a = stack(600, 600)
+    outputs = sum(output.nbytes for output in unpacked(function(a)))
+    function(a[:2, :2], backend="lapack").compute()
+    assert bytes_beyond_results(lambda: function(a)) < 6 * (a.nbytes + outputs)
+
+
 def test_a_call_does_not_read_numpy_input(monkeypatch):
     monkeypatch.setattr("dask.hashing.hashers", [lambda data: pytest.fail("data was hashed")])
     dl.svd(A)

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from distributed.metrics import context_meter
 
 import dasklinalg as dl
 from dasklinalg._backends import simd
 from dasklinalg._backends.simd.pack import UNFINISHED
 from tests.accuracy import matrices
 from tests.accuracy.matrices import Source, mix
-from tests.accuracy.running import run
+from tests.accuracy.running import one_block, run
 
 
 @pytest.fixture
@@ -56,6 +57,17 @@ def test_elimination_hands_over_only_extreme_scales(handed_over, function, n):
         np.testing.assert_array_equal(output[[7, 40]], expected[[7, 40]])
 
 
+def test_matrices_that_are_handed_over_are_metered_as_lapack():
+    a = np.tile(np.eye(3), (41, 1, 1))
+    a[[7, 40]] *= 1e-300
+    metrics = []
+    with context_meter.add_callback(lambda *metric: metrics.append(metric)):
+        dl.inv(one_block(a), backend="simd").compute(scheduler="sync")
+    counts = {activity: count for activity, count, unit in metrics if unit == "matrices"}
+    assert counts == {"dasklinalg-simd": 39, "dasklinalg-lapack": 2}
+    assert {activity for activity, _, unit in metrics if unit == "seconds"} == set(counts)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 def test_every_width_of_matrix_survives_packing(dtype):
     rng = np.random.default_rng(0)
@@ -88,6 +100,6 @@ def test_kernels_for_a_generic_cpu_pass_the_ratios():
         return subprocess.run(command, env=environment, cwd=root, capture_output=True, text=True)
 
     assert "128-bit" in python("-c", "import dasklinalg as dl; print(dl.backends())").stdout
-    chosen = "simd and (svd-17x17-float or lu_factor-17x17 or cholesky-3x3 or eigh-3x3)"
+    chosen = "simd and (inv-4x4 or svd-17x17-float or lu_factor-17x17 or cholesky-3x3 or eigh-3x3)"
     tests = python("-m", "pytest", "tests/accuracy/test_ratios.py", "-k", chosen)
     assert tests.returncode == 0, tests.stdout

@@ -14,6 +14,7 @@ from dasklinalg._backends.recipes.arrays import (
     transpose,
 )
 from dasklinalg._backends.recipes.cholesky import factorize_in_place, symmetric_shift
+from dasklinalg._backends.recipes.grading import graded_eigh
 from dasklinalg._backends.recipes.scaling import (
     Shift,
     expanded,
@@ -32,7 +33,7 @@ from dasklinalg._backends.recipes.slab import Screened, Slab
 def _standard(slab: Slab, a: Screened, vectors: bool) -> tuple[Array, Array, Shift]:
     shift = norm_shift(slab.library, a.largest)
     scaled = scale_down(a.values, expanded(shift, 2))
-    values, basis, status = slab.library.eigh(scaled, slab.options["lower"], vectors)
+    values, basis, status = graded_eigh(slab, scaled, slab.options["lower"], vectors)
     slab.report(status)
     return values, basis, expanded(shift, 1)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dasklinalg._backends import Array
 from dasklinalg._backends.recipes.arrays import diagonal, first_place, identity_like
 from dasklinalg._backends.recipes.scaling import Balance, Shift, balance, scale_down, scale_up
+from dasklinalg._backends.recipes.singularity import clear_noise_pivots
 from dasklinalg._backends.recipes.slab import Screened, Slab
 
 
@@ -30,8 +31,10 @@ def factorize(slab: Slab, a: Screened, *, pivot: bool = True, shift_rows: bool =
     pivots = diagonal(lu)
     shifts = balance(a.values, a.largest, pivots, rows=shift_rows)
     if shifts.chosen is not None:
-        lu, swaps = slab.library.lu(scale_down(a.values, shifts.rows, shifts.columns), pivot)
+        a = slab.measure(scale_down(a.values, shifts.rows, shifts.columns))
+        lu, swaps = slab.library.lu(a.values, pivot)
         pivots = diagonal(lu)
+    clear_noise_pivots(a, lu, pivots)
     report_zero_pivot(slab, pivots)
     return Factors(lu, swaps, shifts)
 

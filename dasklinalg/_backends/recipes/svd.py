@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dasklinalg._backends import Array
 from dasklinalg._backends.recipes.arrays import adjoint, divide_where, transpose
+from dasklinalg._backends.recipes.grading import graded_eigh
 from dasklinalg._backends.recipes.library import Vectors
 from dasklinalg._backends.recipes.scaling import Shift, expanded, norm_shift, scale_down, scale_up
 from dasklinalg._backends.recipes.signs import store_canonical, store_turned
@@ -38,7 +39,7 @@ def _general_svd(slab: Slab, a: Array, vectors: Vectors) -> tuple[Array, ...]:
 
 def _hermitian_svd(slab: Slab, a: Array, vectors: Vectors) -> tuple[Array, ...]:
     xp = slab.xp
-    values, u, status = slab.library.eigh(a, True, vectors != "none")
+    values, u, status = graded_eigh(slab, a, True, vectors != "none")
     order = xp.argsort(-abs(values), axis=1, kind="stable")
     values = xp.take_along_axis(values, order, axis=1)
     if vectors == "none":

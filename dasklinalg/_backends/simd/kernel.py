@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dasklinalg import _operations
-from dasklinalg._backends import cutoffs
+from dasklinalg._backends import cutoffs, typed
 from dasklinalg._backends.jit import compiled
 from dasklinalg._backends.jit.tracing import (
     Cell,
@@ -30,7 +30,10 @@ from dasklinalg._backends.simd.pack import INFO, Pack
 from dasklinalg._backends.simd.programs import PROGRAMS
 from dasklinalg._problem import Problem
 
-_SOURCES = (Path(__file__).parent, Path(_operations.__file__), Path(cutoffs.__file__))
+_SOURCES = (
+    Path(__file__).parent,
+    *(Path(str(module.__file__)) for module in (_operations, cutoffs, typed)),
+)
 
 
 def _split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], int]:

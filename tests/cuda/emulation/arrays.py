@@ -25,7 +25,7 @@ FUNCTIONS = {
     "zeros": "shape, dtype=float",
     "zeros_like": "a",
 }
-UNARY_UFUNCS = ("abs", "frexp", "isfinite", "isnan", "log", "negative", "sqrt")
+UNARY_UFUNCS = ("abs", "frexp", "isfinite", "isnan", "log", "negative", "rint", "sqrt")
 BINARY_UFUNCS = (
     *("bitwise_and", "copysign", "divide", "hypot"),
     *("ldexp", "maximum", "minimum", "multiply"),

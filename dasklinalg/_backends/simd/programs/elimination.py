@@ -6,9 +6,11 @@ from dasklinalg._backends.jit.tracing import Size, span
 from dasklinalg._backends.simd.algorithms import elimination
 from dasklinalg._backends.simd.algorithms.pivoting import permute
 from dasklinalg._backends.simd.algorithms.products import clear_below_diagonal, set_identity
+from dasklinalg._backends.simd.algorithms.singularity import clear_noise_pivots
 from dasklinalg._backends.simd.arrays import Array
 from dasklinalg._backends.simd.lanes import where
 from dasklinalg._backends.simd.pack import Pack
+from dasklinalg._backends.simd.packing import Watcher
 
 
 def read_for_elimination(pack: Pack, name: str) -> Array:
@@ -32,17 +34,24 @@ def factor_cholesky(pack: Pack, a: Array, smallest: float | None = None) -> None
         pack.require_range(pivots[k], smallest)
 
 
-def factor_lu(pack: Pack, a: Array, steps: Size, pivoting: bool = True) -> Array:
+def factor_lu(
+    pack: Pack, *watchers: Watcher, pivoting: bool = True, smallest: float | None = None
+) -> tuple[Array, Array]:
+    """The packed factors and the swaps of the operand ``a``."""
+    a, largest = pack.read("a", *watchers)
+    steps = pack.sizes.get("k", a.rows)
+    pack.require_range(largest, smallest)
     swaps = elimination.lu(a, steps, pivoting)
-    check_pivots(pack, a, steps)
-    return swaps
+    clear_noise_pivots(a, steps, largest, lambda: pack.load("a"))
+    check_pivots(pack, a, steps, smallest)
+    return a, swaps
 
 
-def invert(pack: Pack, a: Array) -> Array:
-    """Solves ``inverse @ a = I``, as LAPACK does. ``a`` is lost."""
-    swaps = factor_lu(pack, a, a.rows)
-    inverse = set_identity(a.new(*a.shape))
-    elimination.lu_solve(a, swaps, inverse.T, trans=1)
+def invert(pack: Pack) -> Array:
+    """Solves ``inverse @ a = I``, as LAPACK does."""
+    factors, swaps = factor_lu(pack)
+    inverse = set_identity(factors.new(*factors.shape))
+    elimination.lu_solve(factors, swaps, inverse.T, trans=1)
     return inverse
 
 
@@ -55,8 +64,7 @@ def cholesky(pack: Pack) -> None:
 
 
 def lu_factor(pack: Pack) -> None:
-    a = read_for_elimination(pack, "a")
-    pack.write(a, factor_lu(pack, a, pack.sizes["k"], pack.options["pivot"]))
+    pack.write(*factor_lu(pack, pivoting=pack.options["pivot"]))
 
 
 def _write_unpacked(pack: Pack, factors: Array, swaps: Array, any_order: bool) -> None:
@@ -83,8 +91,7 @@ def _write_unpacked(pack: Pack, factors: Array, swaps: Array, any_order: bool) -
 
 
 def lu(pack: Pack) -> None:
-    a = read_for_elimination(pack, "a")
-    _write_unpacked(pack, a, factor_lu(pack, a, pack.sizes["k"]), any_order=False)
+    _write_unpacked(pack, *factor_lu(pack), any_order=False)
 
 
 def lu_unpack(pack: Pack) -> None:
@@ -94,15 +101,14 @@ def lu_unpack(pack: Pack) -> None:
 
 def solve(pack: Pack) -> None:
     for _ in pack.if_new("a"):
-        a = read_for_elimination(pack, "a")
-        swaps = factor_lu(pack, a, a.rows)
+        factors, swaps = factor_lu(pack)
     b = read_for_elimination(pack, "b")
-    elimination.lu_solve(a, swaps, b)
+    elimination.lu_solve(factors, swaps, b)
     pack.write(b)
 
 
 def inv(pack: Pack) -> None:
-    pack.write(invert(pack, read_for_elimination(pack, "a")))
+    pack.write(invert(pack))
 
 
 def lu_solve(pack: Pack) -> None:

@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 from dasklinalg._backends.jit.tracing import Cell, span
-from dasklinalg._backends.simd.algorithms.elimination import lu
 from dasklinalg._backends.simd.algorithms.norms import fold, largest_part, scale_for_squaring
 from dasklinalg._backends.simd.algorithms.sums import sum_of_squares, total
 from dasklinalg._backends.simd.arrays import Array
@@ -28,9 +27,8 @@ from dasklinalg._backends.simd.lanes import (
 )
 from dasklinalg._backends.simd.pack import Pack
 from dasklinalg._backends.simd.programs.elimination import (
-    check_pivots,
+    factor_lu,
     invert,
-    read_for_elimination,
 )
 from dasklinalg._backends.simd.programs.orthogonal import (
     decompose,
@@ -48,10 +46,7 @@ def _determinant(pack: Pack) -> tuple[Number, Real]:
     def watch(scalar: Real) -> None:
         has_tiny_entry.value |= (abs(scalar) < smallest) & (scalar != 0)
 
-    a, largest = pack.read("a", watch)
-    pack.require_range(largest, smallest)
-    swaps = lu(a, a.rows)
-    check_pivots(pack, a, a.rows, smallest)
+    a, swaps = factor_lu(pack, watch, smallest=smallest)
     # A pivot may also have underflowed all the way to zero.
     pack.leave_to_lapack(has_tiny_entry.value & (pack.code > 0))
 
@@ -109,9 +104,8 @@ def cond(pack: Pack) -> None:
         ratio = s[0] / s[s.size - 1] if order == 2 else s[s.size - 1] / s[0]
         pack.write(where(is_nan(ratio), math.inf, ratio))
         return
-    a = read_for_elimination(pack, "a")
-    norm = _norm(pack, a.copy(), order)
-    inverse = invert(pack, a)
+    norm = _norm(pack, pack.load("a"), order)
+    inverse = invert(pack)
     is_singular = pack.code > 0
     pack.leave_to_lapack(~(largest_part(inverse) < 1 / lanes().safe_minimum) & ~is_singular)
     pack.write(where(is_singular, math.inf, norm * _norm(pack, inverse, order)))

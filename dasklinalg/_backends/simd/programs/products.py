@@ -5,7 +5,7 @@ from __future__ import annotations
 from dasklinalg._backends.jit.tracing import Cell, repeat, when
 from dasklinalg._backends.simd.algorithms.products import multiply, set_identity
 from dasklinalg._backends.simd.pack import Pack
-from dasklinalg._backends.simd.programs.elimination import invert, read_for_elimination
+from dasklinalg._backends.simd.programs.elimination import invert
 
 
 def matmul(pack: Pack) -> None:
@@ -17,10 +17,7 @@ def matmul(pack: Pack) -> None:
 
 def matrix_power(pack: Pack) -> None:
     """By repeated squaring. The pack's parameter is the magnitude of the exponent."""
-    if pack.options["exponent"] < 0:
-        square = invert(pack, read_for_elimination(pack, "a"))
-    else:
-        square = pack.read("a")[0]
+    square = invert(pack) if pack.options["exponent"] < 0 else pack.read("a")[0]
     power, scratch = set_identity(square.new(*square.shape)), square.new(*square.shape)
     bits, is_identity = Cell(pack.parameter), Cell(pack.parameter >= 0)
     for _ in repeat(lambda: bits.value > 0):

@@ -1,0 +1,35 @@
+"""Hermitian matrices whose variables differ widely in size, as when their units differ."""
+
+from __future__ import annotations
+
+from dasklinalg._backends import Array
+from dasklinalg._backends.recipes.arrays import adjoint, diagonal
+from dasklinalg._backends.recipes.slab import Slab
+
+#: A diagonal within this range costs too few digits to be worth a pass.
+_TOLERATED_RANGE = 64
+
+
+def graded_eigh(slab: Slab, a: Array, lower: bool, vectors: bool) -> tuple[Array, ...]:
+    """The library's `eigh`, with the variables of each graded matrix sorted in place.
+
+    A reduction keeps the small eigenvalues only if it starts from the large end. A tridiagonal
+    matrix needs no reduction, and stays as it is.
+    """
+    xp, sizes = slab.xp, abs(diagonal(a).real)
+    chosen = sizes.min(axis=1) * _TOLERATED_RANGE < sizes.max(axis=1)
+    if chosen.any():
+        places = xp.arange(a.shape[1])
+        is_outside_band = abs(places[:, None] - places) > 1
+        chosen[chosen.copy()] = ((a[chosen] != 0) & is_outside_band).any(axis=(1, 2))
+    if not chosen.any():
+        return slab.library.eigh(a, lower, vectors)
+    order = xp.argsort(-sizes[chosen] if lower else sizes[chosen], axis=1, kind="stable")
+    graded = a[chosen]
+    whole = slab.triangle(graded, lower) + adjoint(slab.triangle(graded, lower, "none"))
+    each = xp.arange(len(order))[:, None]
+    a[chosen] = whole[each[:, :, None], order[:, :, None], order[:, None, :]]
+    values, basis, status = slab.library.eigh(a, lower, vectors)
+    if vectors:
+        basis[chosen] = basis[chosen][each, order.argsort(axis=1)]
+    return values, basis, status

@@ -1,0 +1,85 @@
+"""Zero pivots where rounding has left a singular matrix tiny ones. See `_backends.typed`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from dasklinalg._backends import typed
+from dasklinalg._backends.jit.tracing import Cell, Size, span, when
+from dasklinalg._backends.simd.algorithms.norms import fold
+from dasklinalg._backends.simd.arrays import Array
+from dasklinalg._backends.simd.lanes import (
+    Mask,
+    Real,
+    elementwise,
+    lanes,
+    minimum,
+    normalizer,
+    real,
+    where,
+)
+
+
+class _Places:
+    """The last binary and decimal places that typed entries may have beside the largest."""
+
+    def __init__(self, largest: Real) -> None:
+        digits = typed.digits(lanes().limits.nmant)
+        self._binary, self._decimal = normalizer(largest, digits - 1), real(1)
+        for step in typed.DECIMAL_STEPS:
+            finer = self._decimal * 10.0**step
+            self._decimal = where(largest * finer < 2.0**digits, finer, self._decimal)
+        self._has_decimals = largest < 2.0**digits
+
+    def _is_binary(self, x: Real) -> Mask:
+        return elementwise("rint", x * self._binary) == x * self._binary
+
+    def hold(self, x: Real) -> Mask:
+        decimal = elementwise("rint", x * self._decimal) / self._decimal
+        is_near = self._has_decimals & (abs(x - decimal) <= abs(x) * lanes().eps)
+        return self._is_binary(x) | is_near & ~self._is_binary(decimal)
+
+
+def _has_equal_columns(a: Array) -> Mask:
+    found = Cell(Mask.none())
+    for j in span(1, a.columns):
+        for k in span(j):
+            gaps = ((a[i, j] - a[i, k]).abs1() for i in span(a.rows))
+            found.value |= fold(Real.__add__, real(0), gaps) == 0
+    return found.value
+
+
+def _may_repeat_a_line(lu: Array) -> Mask:
+    """Equal columns show in the first row of U, and equal rows in the first column of L."""
+    if not lu.is_complex:
+        return _has_equal_columns(lu[:1])
+    multipliers = lu[:, :1].copy()
+    multipliers[0, 0] = lu[0, 0] / lu[0, 0]
+    return _has_equal_columns(lu[:1]) | _has_equal_columns(multipliers.T)
+
+
+def _repeats_a_line(a: Array) -> Mask:
+    """Fused products leave a remainder of two equal columns, where LAPACK's mostly leave none.
+
+    Equal rows cancel exactly if they are real.
+    """
+    found = _has_equal_columns(a)
+    return found | _has_equal_columns(a.T) if a.is_complex else found
+
+
+def clear_noise_pivots(lu: Array, steps: Size, largest: Real, load: Callable[[], Array]) -> None:
+    """``load`` gives the matrix that was factorized, and ``largest`` is its largest part."""
+    least = fold(minimum, largest, (pivot.abs1() for pivot in lu.diagonal(steps)))
+    bound = largest * (real(steps) * (typed.SUSPICIOUS * lanes().eps))
+    is_suspect = (least > 0) & (least <= bound)
+    for _ in when(is_suspect.any()):
+        places = _Places(largest)
+        for _ in when((is_suspect & (places.hold(largest) | _may_repeat_a_line(lu))).any()):
+            a = load()
+            verdicts = (places.hold(Real(part)) for entry in a for part in entry.parts)
+            is_typed = fold(Mask.__and__, ~Mask.none(), verdicts)
+            is_chosen = is_suspect & (is_typed | _repeats_a_line(a))
+            for k in span(1, steps):
+                terms = (lu[k, j].abs1() * lu[j, k].abs1() for j in span(k))
+                noise = fold(Real.__add__, real(0), terms) * (typed.NOISE * lanes().eps)
+                lu[k, k] = where(is_chosen & (lu[k, k].abs1() <= noise), 0, lu[k, k])

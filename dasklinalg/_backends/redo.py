@@ -51,13 +51,16 @@ class Redo:
         varying = (field for field in problem.operands if len(operands[field.name]) > 1)
         step = max(1, _PIECE_BYTES // problem.bytes_of(*varying, *problem.outputs))
         for start in range(0, len(places), step):
-            piece = places[start : start + step]
+            span = slice(start, start + step)
+            count = len(places[span])
+            # When all are chosen, a slice spares the copy that indexing by places makes.
+            piece: Array = span if len(places) == len(info) else places[span]
             gathered = {name: x if len(x) == 1 else x[piece] for name, x in operands.items()}
             redone = [
-                xp.empty((len(piece), *problem.shape_of(field)), problem.dtype_of(field))
+                xp.empty((count, *problem.shape_of(field)), problem.dtype_of(field))
                 for field in problem.outputs
             ]
-            codes = xp.empty(len(piece), info.dtype)
+            codes = xp.empty(count, info.dtype)
             self._solve(self._convert(gathered), redone, codes)
             with np.errstate(all="ignore"):
                 for destination, result in zip((*outputs, info), (*redone, codes), strict=True):

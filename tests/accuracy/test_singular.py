@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dasklinalg as dl
+from dasklinalg._backends.jit.llvm import host
 from tests.accuracy.running import assert_same, run
 
 TYPED = {
@@ -101,7 +102,8 @@ def test_inverse_iteration_finds_an_eigenvector(backend, n, dtype):
     shifted = (a + a.mT - values[:, -1, None, None] * np.eye(n)).astype(dtype)
     x, info = run(dl.solve, shifted, np.ones(n, dtype), backend=backend)
     solved = info == 0
-    assert solved.mean() > (0.98 if backend == "simd" else 0.5)
+    fuses_products = backend == "simd" and host().vector_bytes > 16
+    assert solved.mean() > (0.98 if fuses_products else 0.5)
     cosines = (x * vectors[:, :, -1]).sum(-1) / np.linalg.norm(x.astype(float), axis=-1)
     assert_allclose(abs(cosines[solved]), 1, atol=1e-4)
 

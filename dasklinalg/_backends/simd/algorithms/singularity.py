@@ -74,7 +74,9 @@ def clear_noise_pivots(lu: Array, steps: Size, largest: Real, load: Callable[[],
     is_suspect = (least > 0) & (least <= bound)
     for _ in when(is_suspect.any()):
         places = _Places(largest)
-        for _ in when((is_suspect & (places.hold(largest) | _may_repeat_a_line(lu))).any()):
+        # The first row of U is one of the matrix, and spares nearly all others a second load.
+        may_be_typed = places.hold(largest) & places.hold(lu[0, lu.columns - 1].real)
+        for _ in when((is_suspect & (may_be_typed | _may_repeat_a_line(lu))).any()):
             a = load()
             verdicts = (places.hold(Real(part)) for entry in a for part in entry.parts)
             is_typed = fold(Mask.__and__, ~Mask.none(), verdicts)

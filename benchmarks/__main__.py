@@ -4,7 +4,7 @@ table    each function beside NumPy, SciPy, PyTorch and JAX (the default)
 report   the tables again, from --json
 plot     speed-up against n, from --json
 sweep    auto against simd and lapack at every size, and where those two cross
-dirty    NaN and rank-deficient matrices against clean ones
+dirty    NaN, rank-deficient and graded matrices against clean ones; hard designs for lstsq
 latency  calls on NumPy arrays, and the first result in a new process
 scaling  large graphs, large batches and more worker processes
 """

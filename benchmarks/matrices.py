@@ -63,3 +63,16 @@ def rank_deficient(a: Array) -> Array:
     basis[::2] = np.eye(n, n // 2)
     projection = basis @ adjoint(basis)
     return projection @ a @ projection
+
+
+def graded(a: Array) -> Array:
+    """Variables in units from 0.01 to 100, in an order of each matrix's own."""
+    units = np.geomspace(0.01, 100, a.shape[1], dtype=a.real.dtype)
+    units = units[np.random.default_rng(4).random(a.shape[:2]).argsort()]
+    return a * (units[:, :, None] * units[:, None, :])
+
+
+def with_powers_of_years(design: Array, degree: int) -> Array:
+    """The first columns of one design become a polynomial in the years from 1970."""
+    powers = np.vander(1970.0 + np.arange(len(design)), degree + 1, increasing=True)
+    return np.hstack([powers, design[:, degree + 1 :]]).astype(design.dtype)

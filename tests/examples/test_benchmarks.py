@@ -98,6 +98,7 @@ def test_dask_reads_the_very_blocks_that_the_peers_read():
     [
         ("sweep --functions qr --sizes 3 --details", "| qr 64 x 3 float64 "),
         ("dirty --functions cholesky svd --sizes 3", "rank-deficient"),
+        ("dirty --functions lstsq", "| a repeated column "),
         ("latency --scale 0.001", "filled compile cache"),
         ("scaling --scale 0.01", "speed-up of two workers"),
     ],

@@ -54,8 +54,9 @@ def solve(
     Notes
     -----
     The batches of ``a`` and ``b`` broadcast, and a matrix that a whole block shares is factorized
-    once. A matrix fails if a pivot is exactly zero, and its info is the 1-based place of that
-    pivot.
+    once. A matrix fails if a pivot is zero, and its info is the 1-based place of that pivot. In a
+    matrix of integers or short fractions, a pivot that is only rounding error counts as zero. Any
+    other nearly singular system gets its solution.
 
     Examples
     --------
@@ -87,8 +88,8 @@ def inv(
 
     Notes
     -----
-    A matrix fails if a pivot is exactly zero, and its info is the 1-based place of that pivot.
-    Unlike NumPy's, the error says which matrix it was.
+    A matrix fails if a pivot is zero, as in `solve`, and its info is the 1-based place of that
+    pivot. Unlike NumPy's, the error says which matrix it was.
 
     Examples
     --------

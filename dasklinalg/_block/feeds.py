@@ -35,7 +35,7 @@ class Feed:
     """
 
     def __init__(self, block: Array, batch: tuple[int, ...], dtype: np.dtype[Any], xp: Any) -> None:
-        self._batch, self._dtype, self._xp = batch, dtype, xp
+        self._batch, self.dtype, self._xp = batch, dtype, xp
         self._core = block.shape[len(batch) :]
         self._mask = None
         if np.ma.isMaskedArray(block):
@@ -68,7 +68,7 @@ class Feed:
     @property
     def copied_bytes(self) -> int:
         """The bytes per matrix that a slab has to copy."""
-        return 0 if self._flat is not None else math.prod(self._core) * self._dtype.itemsize
+        return 0 if self._flat is not None else math.prod(self._core) * self.dtype.itemsize
 
     def take(self, slab: Slab) -> Array:
         if self._flat is None:
@@ -79,7 +79,7 @@ class Feed:
         length = slab.stop - slab.start
         own = array_module(self._block)
         if self._buffer is None or len(self._buffer) < length:
-            self._buffer = own.empty((length, *self._core), self._dtype)
+            self._buffer = own.empty((length, *self._core), self.dtype)
         copy = self._buffer[:length]
         shape = self._batch + self._core
         source = own.broadcast_to(self._block, shape)[slab.box]

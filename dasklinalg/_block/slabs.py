@@ -80,12 +80,11 @@ def _solve_slabs(
         if outputs[number].dtype != problem.dtype_of(field)
     }
     count = len(info)
-    converted = list(narrowed.values())
-    if problem.is_single:
-        converted += [
-            f for f in problem.operands if f.name == "weights" and not feeds[f.name].shared
-        ]
-    length = min(count, _slab_length(backend, problem, feeds, problem.bytes_of(*converted)))
+    # An operand that is fed in a wider dtype is narrowed slab by slab as well.
+    varying = (f for f in problem.operands if not feeds[f.name].shared)
+    fed_wide = (f for f in varying if feeds[f.name].dtype != problem.dtype_of(f))
+    converted_bytes = problem.bytes_of(*narrowed.values(), *fed_wide)
+    length = min(count, _slab_length(backend, problem, feeds, converted_bytes))
     wide = {
         number: array_module(info).empty((length, *problem.shape_of(f)), problem.dtype_of(f))
         for number, f in narrowed.items()

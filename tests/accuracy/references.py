@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 
 from tests.accuracy.matrices import adjoint
-from tests.accuracy.ratios import diagonal
 
 
 def _inner(x, y):
@@ -42,11 +41,6 @@ def cholesky(a):
         column = a[:, j + 1 :, j, None]
         a[:, j + 1 :, j + 1 :] -= column * adjoint(column)
     return np.tril(a)
-
-
-def solve_definite(a, b):
-    scales = np.sqrt(diagonal(a).real)[..., None]
-    return least_squares(a / scales / scales.mT, b / scales) / scales
 
 
 def singular_values(a):

@@ -71,7 +71,7 @@ class Slab:
         return known.value
 
     def report(self, codes: Array) -> None:
-        """Record positive codes. A matrix keeps the first that it gets."""
+        """Record codes. A matrix keeps the first that it gets."""
         self._codes.append(codes)
 
     def report_non_finite(self, mask: Array) -> None:

@@ -26,10 +26,7 @@ from dasklinalg._backends.simd.lanes import (
     where,
 )
 from dasklinalg._backends.simd.pack import Pack
-from dasklinalg._backends.simd.programs.elimination import (
-    factor_lu,
-    invert,
-)
+from dasklinalg._backends.simd.programs.elimination import factor_lu, invert
 from dasklinalg._backends.simd.programs.orthogonal import (
     decompose,
     read_and_decompose,

@@ -1,13 +1,16 @@
 """Fast batched linear algebra on dask arrays, where one bad matrix costs only that matrix."""
 
-from dasklinalg._api.decompositions import cholesky, lu, lu_factor, lu_unpack, qr
-from dasklinalg._api.eigenproblems import eig, eigh, eigvals, eigvalsh
-from dasklinalg._api.invariants import cond, det, matrix_norm, slogdet
-from dasklinalg._api.products import matmul, matrix_power
 from dasklinalg._api.report import backends
-from dasklinalg._api.singular_values import matrix_rank, pinv, svd, svd_vjp, svdvals
-from dasklinalg._api.solvers import cho_solve, inv, lstsq, lu_solve, solve, solve_triangular
+from dasklinalg._api.vectorize import vectorize
 from dasklinalg._errors import BackendError, BatchError
+from dasklinalg._ops.decompositions import cholesky, lu, lu_factor, lu_unpack, qr
+from dasklinalg._ops.eigenproblems import eig, eigh, eigvals, eigvalsh
+from dasklinalg._ops.gradient import svd_vjp
+from dasklinalg._ops.invariants import cond, det, matrix_norm, slogdet
+from dasklinalg._ops.least_squares import lstsq
+from dasklinalg._ops.products import matmul, matrix_power
+from dasklinalg._ops.singular_values import matrix_rank, pinv, svd, svdvals
+from dasklinalg._ops.solvers import cho_solve, inv, lu_solve, solve, solve_triangular
 
 __all__ = [
     "BackendError",
@@ -39,4 +42,8 @@ __all__ = [
     "svd",
     "svd_vjp",
     "svdvals",
+    "vectorize",
 ]
+
+# Last, since it takes the functions that are defined by now.
+from dasklinalg import eager as eager

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+#: A NumPy or a CuPy array.
+Array = Any
+
 
 def on_device(array: object) -> bool:
     # Whoever holds a CuPy array has imported CuPy.

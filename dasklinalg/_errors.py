@@ -11,7 +11,7 @@ from numpy.linalg import LinAlgError
 #: positive code is the 1-based place at which a factorization broke down.
 NON_FINITE = -1
 
-#: A back end's code for a matrix that has to be redone in double precision. Users never see it.
+#: The code of a matrix that has to be redone in double precision. Users never see it.
 NEEDS_DOUBLE = -3
 
 

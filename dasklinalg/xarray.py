@@ -32,24 +32,10 @@ import xarray as xr
 import dasklinalg as dl
 from dasklinalg._api.common import pair
 from dasklinalg._api.results import packed, unpacked
-from dasklinalg._graph import as_array, nan_filled, warning_of_losses
-from dasklinalg._operations import OPERATIONS, Field, Operation
+from dasklinalg._inputs.forms import as_array, nan_filled
+from dasklinalg._inputs.losses import warning_of_losses
+from dasklinalg._language.operations import OPERATIONS, Field, Operation
 
-#: A record gives axes of equal length one letter, but dimensions that mean different things need
-#: different names. Here m is the rows and n the columns, also of a square matrix, p and q count
-#: the vectors of a factor that may be full, and s is the rows once they are swapped.
-_ROLES = {
-    ("U", "mm"): "mp",
-    ("Q", "mm"): "mp",
-    ("Vh", "nn"): "qn",
-    ("R", "mn"): "pn",
-    ("P", "mm"): "ms",
-    ("L", "mk"): "sk",
-    ("piv", "n"): "k",
-    ("inverse", "nn"): "nm",
-    ("eigenvalues", "n"): "k",
-    ("eigenvectors", "nn"): "mk",
-}
 #: The operands that arguments of another name hold.
 _PAIRS = {"lu_and_piv": ("lu", "piv"), "c_and_lower": ("c", "lower")}
 _ALIASES = {"rcond": "rtol"}
@@ -65,7 +51,12 @@ class _Naming:
     """The names of the core dimensions in one call."""
 
     def __init__(
-        self, operation: Operation, dims: Any, rhs_dim: Hashable, new_dim: str, transposed: bool
+        self,
+        operation: Operation[Any],
+        dims: Any,
+        rhs_dim: Hashable,
+        new_dim: str,
+        transposed: bool,
     ) -> None:
         if not isinstance(dims, tuple | list) or len(dims) != 2:
             raise ValueError(f"{operation.name}: dims must name rows and columns, not {dims!r}")
@@ -77,13 +68,14 @@ class _Naming:
         self.dims = rows, columns
         self._names = {"m": rows, "n": columns, "k": new_dim, "r": rhs_dim, "s": f"{rows}_permuted"}
         self._full = f"{new_dim}_full"
-        self._roles = dict(_ROLES)
+        self._roles: dict[tuple[str, str], str] = {}
         if operation.operands[0].axes == "nn":
             known, unknown = ("nr", "mr") if transposed else ("mr", "nr")
             self._roles |= {("b", "nr"): known, ("x", "nr"): unknown}
 
     def roles(self, field: Field) -> str:
-        return self._roles.get((field.name, field.axes), field.axes.replace("nn", "mn"))
+        usual = field.roles or field.axes.replace("nn", "mn")
+        return self._roles.get((field.name, field.axes), usual)
 
     def of_operand(self, field: Field, array: xr.DataArray) -> list[Hashable]:
         return self._named(field, is_full=self._full in array.dims)
@@ -129,7 +121,7 @@ def _call(
     labels = _merged_labels(arrays)
     k = min(array.sizes[dim] for array in arrays for dim in dims if dim in array.dims)
     # An option of the record that the function does not offer is off.
-    fields = (*operation.outputs(defaultdict(bool, arguments)), Field("info", ""))
+    fields = (*operation.outputs_for(defaultdict(bool, arguments)), Field("info", ""))
     outputs = {}
     for field, data in zip(fields, results, strict=False):
         core = naming.of_output(field, data.shape, k)
@@ -166,7 +158,7 @@ def _unlabel_operands(
 
 
 def _labelled_operands(
-    function: str, operation: Operation, arguments: Mapping[str, Any]
+    function: str, operation: Operation[Any], arguments: Mapping[str, Any]
 ) -> _Operands:
     """The arguments that are labelled operands, in the order of the record."""
     declared = {field.name: field for field in operation.operands}

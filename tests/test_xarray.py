@@ -9,7 +9,7 @@ import xarray as xr
 import dasklinalg as dl
 import dasklinalg.xarray as dlx
 from dasklinalg._api.results import unpacked
-from dasklinalg._operations import OPERATIONS
+from tests.accuracy.calls import FUNCTIONS
 from tests.graph.conftest import on_lapack  # noqa: F401 (a fixture for every test)
 from tests.graph.helpers import never_computing, stack
 
@@ -41,7 +41,7 @@ A, TALL = matrices(), matrices(4, 2)
 B = xr.DataArray(stack(2, 3), dims=("site", "i"), coords={"site": ["x", "y"], "i": A.i.values})
 
 
-@pytest.mark.parametrize("name", OPERATIONS)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_every_function_is_there_with_its_arguments(name):
     ours, theirs = (inspect.signature(getattr(module, name)).parameters for module in (dlx, dl))
     assert theirs.keys() - ours.keys() <= {"vector"}

@@ -1,1 +1,1 @@
-"""The public functions, by topic, and the types of their results."""
+"""From a call to its results: checks, the lazy, eager and recorded modes, and result types."""

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
-from dasklinalg._api.results import packed
-from dasklinalg._graph import Policy, apply, warning_of_losses
+import numpy as np
+
+from dasklinalg._api.modes import carry_out
+from dasklinalg._inputs.losses import warning_of_losses
+from dasklinalg._language.values import VOCABULARY
 
 #: A dask, NumPy, CuPy or stored array, a container of one, or nested lists of them.
 ArrayLike = Any
@@ -34,24 +38,38 @@ backend : {"auto", "cpu", "simd", "lapack", "cuda"}, optional
 """
 
 
-def public(function: _Function) -> _Function:
-    """Document the three common keywords, and warn of what is dropped from the operands."""
-    if function.__doc__:
-        text = inspect.cleandoc(function.__doc__)
+#: The eager twin of each public function, by name.
+EAGER_FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
+
+def public(describe: _Function) -> _Function:
+    """Make the lazy and the eager function of one that returns the `Call` for its arguments.
+
+    In a vectorized function, NumPy's function of the same name then stands for it.
+    """
+    name = describe.__name__
+    if describe.__doc__:
+        text = inspect.cleandoc(describe.__doc__)
         section = "Notes\n-----" if "Notes\n-----" in text else "Examples\n--------"
-        function.__doc__ = text.replace(section, _COMMON_KEYWORDS + section)
-    return warning_of_losses(function)
+        describe.__doc__ = text.replace(section, _COMMON_KEYWORDS + section)
 
+    def in_mode(is_eager: bool) -> Any:
+        @warning_of_losses
+        @functools.wraps(describe)
+        def function(*args: Any, **kwargs: Any) -> Any:
+            return carry_out(name, describe(*args, **kwargs), is_eager)
 
-def run(
-    function: str,
-    operands: Mapping[str, Any],
-    options: Mapping[str, Any],
-    policy: Policy,
-    **layout: Any,
-) -> Any:
-    """The lazy result of a call. See `apply` for ``layout``."""
-    return packed(*apply(function, operands, options, policy, **layout))
+        return function
+
+    lazy, eager = in_mode(is_eager=False), in_mode(is_eager=True)
+    eager.__module__ = "dasklinalg.eager"
+    if eager.__doc__:
+        manual = eager.__doc__.partition("\nExamples\n")[0]
+        eager.__doc__ = manual.replace("dask array", "array").replace(" when it is computed", "")
+    EAGER_FUNCTIONS[name] = eager
+    if hasattr(np.linalg, name):
+        VOCABULARY[getattr(np.linalg, name)] = lazy
+    return cast(_Function, lazy)
 
 
 def given(**operands: Any) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from dask.base import get_scheduler
 
 from dasklinalg._api.tables import html_table, text_table
-from dasklinalg._block import BACKENDS, load_backend
 from dasklinalg._errors import BackendError
+from dasklinalg._run import BACKENDS, load_backend
 
 _HEADER = ("worker", "back end", "available", "details")
 

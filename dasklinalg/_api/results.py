@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import collections
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import dask
 
 from dasklinalg._api.tables import html_table
-from dasklinalg._graph import InPlacePlan
+from dasklinalg._dask import InPlacePlan
+
+_TYPES_BY_FIELDS: dict[tuple[str, ...], Any] = {}
 
 
 class Result:
     """What a named tuple of lazy arrays can do as a whole."""
 
     _plan: InPlacePlan | None = None
+
+    def __init_subclass__(cls) -> None:
+        _TYPES_BY_FIELDS[cls._fields] = cls  # type: ignore[attr-defined]
 
     def compute(self, **kwargs: Any) -> Self:
         """Compute all fields together, so that each block is factorized once."""
@@ -91,10 +98,22 @@ class ResultWithInfo(Result, NamedTuple("ResultWithInfo", [("result", Any), ("in
     """A function's usual result, and an info code for each matrix."""
 
 
-_TYPES_BY_FIELDS: dict[tuple[str, ...], Any] = {
-    kind._fields: kind  # type: ignore[attr-defined]
-    for kind in Result.__subclasses__()
-}
+@functools.cache
+def output_names(count: int) -> tuple[str, ...]:
+    """The names of a vectorized function's outputs, for which `packed` then has a type."""
+    names = tuple(f"out{number}" for number in range(count))
+
+    class Outputs(Result, collections.namedtuple("Outputs", names)):  # type: ignore[misc]
+        """The outputs of a vectorized function."""
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            return _outputs, tuple(self)
+
+    return names
+
+
+def _outputs(*arrays: Any) -> Any:
+    return _TYPES_BY_FIELDS[output_names(len(arrays))](*arrays)
 
 
 def packed(arrays: Mapping[str, Any], plan: InPlacePlan | None = None) -> Any:

@@ -12,6 +12,8 @@ from tests.accuracy.matrices import Source
 from tests.accuracy.running import run
 from tests.accuracy.trials import label
 
+FUNCTIONS = sorted(set(dl.eager.__all__) - {"vectorize"})
+
 
 @dataclass(frozen=True)
 class Setting:

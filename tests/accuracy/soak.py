@@ -84,14 +84,14 @@ def plan(arguments):
 @contextlib.contextmanager
 def _counting_matrices():
     """Of the matrices that go through kernels, how many they take and how many they hand over."""
-    counts, run_kernel = Counter(), simd._run_in_whole_packs
+    counts, run_kernel = Counter(), simd.Kernel.run
 
     def counting(kernel, operands, outputs, info):
         any_unfinished = run_kernel(kernel, operands, outputs, info)
         counts.update(taken=len(info), handed_over=int((info == simd.UNFINISHED).sum()))
         return any_unfinished
 
-    with mock.patch.object(simd, "_run_in_whole_packs", counting):
+    with mock.patch.object(simd.Kernel, "run", counting):
         yield counts
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dasklinalg as dl
-from dasklinalg._backends.jit.llvm import host
+from dasklinalg._jit.llvm import host
 from tests.accuracy.running import assert_same, run
 
 TYPED = {

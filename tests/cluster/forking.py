@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import dasklinalg as dl
-from dasklinalg._block import chooser
+from dasklinalg._run import chooser
 
 held_up, forking, forked = threading.Event(), threading.Event(), threading.Event()
 PARENT = os.getpid()
@@ -89,7 +89,7 @@ def importing_the_rest_of_cuda():
 
 
 def compiling():
-    from dasklinalg._backends import jit
+    from dasklinalg import _jit as jit
 
     assert jit.compiled("held", (), lambda arguments: hold_up(forked) or 7)() == 7
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import dasklinalg as dl
 from dasklinalg._backends import cuda
 from dasklinalg._backends.cuda import self_checks
-from dasklinalg._block import chooser
+from dasklinalg._run import chooser
 from tests.accuracy.running import run
 from tests.graph.helpers import stack
 

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 
 import dasklinalg as dl
 from dasklinalg._backends.cuda.slicing import MOST_MATRICES, slice_length
-from dasklinalg._problem import Problem
+from dasklinalg._language.expansion import program_of
+from dasklinalg._language.problem import Problem
 from tests.accuracy.running import run
 from tests.graph.helpers import stack
 
@@ -22,13 +23,13 @@ def test_a_long_batch_is_right_to_its_last_matrix(gpu, count):
 
 def test_millions_of_small_matrices_stay_within_the_workspace_limit():
     problem = Problem("eigvalsh", ("a",), {"n": 4}, np.dtype("complex64"), {"lower": True})
-    assert slice_length(problem, AMPLE) == MOST_MATRICES
+    assert slice_length(program_of(problem), AMPLE) == MOST_MATRICES
 
 
 @pytest.mark.parametrize("size", [128, 1024, 16384])
 def test_a_slice_has_fewer_entries_than_the_routines_can_index(size):
     problem = Problem("det", ("a",), {"n": size}, np.dtype("float32"), {})
-    assert 0 < slice_length(problem, AMPLE) * size**2 < 2**29
+    assert 0 < slice_length(program_of(problem), AMPLE) * size**2 < 2**29
 
 
 @pytest.mark.gpu

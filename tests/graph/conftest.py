@@ -20,7 +20,7 @@ def on_lapack():
 class Block:
     """What a back end saw of one block."""
 
-    problem: object
+    program: object
     count: int
     slabs: list = field(default_factory=list)
 
@@ -32,23 +32,21 @@ def blocks(monkeypatch):
     real_solver = lapack.solver
 
     @contextlib.contextmanager
-    def solver(problem, count):
-        block = Block(problem, count)
+    def solver(program, count):
+        block = Block(program, count)
         seen.append(block)
 
         def checked(operands, outputs, info):
-            arrays = zip(
-                (*problem.operands, *problem.outputs), (*operands.values(), *outputs), strict=True
-            )
+            arrays = zip((*program.operands, *program.outputs), (*operands, *outputs), strict=True)
             for declared, array in arrays:
                 assert array.flags.c_contiguous and array.flags.aligned
-                assert array.dtype == problem.dtype_of(declared)
-                assert array.shape[1:] == problem.shape_of(declared)
+                assert array.dtype == declared.dtype
+                assert array.shape[1:] == declared.shape
                 assert len(array) in (1, len(info))
             block.slabs.append(operands)
             solve(operands, outputs, info)
 
-        with real_solver(problem, count) as solve:
+        with real_solver(program, count) as solve:
             yield checked
 
     monkeypatch.setattr(lapack, "solver", solver)

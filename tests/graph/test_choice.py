@@ -10,7 +10,7 @@ import pytest
 
 import dasklinalg as dl
 from dasklinalg._backends import cuda, lapack, simd
-from dasklinalg._block import chooser
+from dasklinalg._run import chooser
 from tests.cuda.emulation import emulated_gpu
 from tests.graph.helpers import assert_same, lazy, selected, stack
 

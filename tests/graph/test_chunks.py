@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 import dasklinalg as dl
 from dasklinalg._backends import lapack
-from dasklinalg._graph import chunks as planning
+from dasklinalg._dask import chunks as planning
 from tests.graph.helpers import assert_as_declared, assert_same, lazy, selected, stack
 
 quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)

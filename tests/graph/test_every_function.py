@@ -11,8 +11,7 @@ import scipy.linalg
 
 import dasklinalg as dl
 from dasklinalg._api.results import unpacked
-from dasklinalg._operations import OPERATIONS
-from tests.accuracy.calls import Setting, for_calls
+from tests.accuracy.calls import FUNCTIONS, Setting, for_calls
 from tests.graph.helpers import assert_as_declared, assert_same, lazy, never_computing, selected
 
 SETTING = Setting(4, 3, "float64")
@@ -23,7 +22,7 @@ def chunked(operands, chunks):
     return {name: lazy(array, chunks) for name, array in operands.items()}
 
 
-@pytest.mark.parametrize("name", OPERATIONS)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_the_signature_is_numpys_or_scipys_with_the_common_keywords(name):
     parameters = inspect.signature(getattr(dl, name)).parameters
     for keyword, default in COMMON.items():

@@ -89,7 +89,7 @@ def test_contiguous_blocks_reach_the_back_end_whole_and_uncopied(blocks, monkeyp
     a = A[:8]
     dl.det(a).compute()
     assert all(len(block.slabs) == 1 for block in blocks)
-    assert all(np.shares_memory(block.slabs[0]["a"], a) for block in blocks)
+    assert all(np.shares_memory(block.slabs[0][0], a) for block in blocks)
 
 
 @pytest.mark.parametrize(
@@ -101,8 +101,8 @@ def test_a_shared_matrix_is_one_object_for_the_whole_block(form, blocks, monkeyp
     dl.solve(form(A[0, 0]), b, vector=True).compute()
     (block,) = blocks
     assert len(block.slabs) > 1
-    assert len({id(slab["a"]) for slab in block.slabs}) == 1
-    assert len(block.slabs[0]["a"]) == 1
+    assert len({id(slab[0]) for slab in block.slabs}) == 1
+    assert len(block.slabs[0][0]) == 1
 
 
 def test_a_matrix_that_a_long_run_shares_is_not_copied_for_each(blocks, monkeypatch):
@@ -110,7 +110,7 @@ def test_a_matrix_that_a_long_run_shares_is_not_copied_for_each(blocks, monkeypa
     a, b = stack(3, 1, 32, 32), lazy(stack(300, 32), -1)
     x = dl.solve(lazy(a, -1), b, vector=True).compute()
     assert [block.count for block in blocks] == [300] * 3
-    assert all(len(slab["a"]) == 1 for block in blocks for slab in block.slabs)
+    assert all(len(slab[0]) == 1 for block in blocks for slab in block.slabs)
     assert_same(x, dl.solve(a.repeat(300, axis=1), b, vector=True))
 
 

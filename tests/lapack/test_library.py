@@ -7,14 +7,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dasklinalg as dl
 from dasklinalg._backends import lapack
 from dasklinalg._backends.lapack.bindings import call
-from dasklinalg._backends.recipes import RECIPES
-from dasklinalg._operations import OPERATIONS
+from dasklinalg._language.operations import OPERATIONS
+from dasklinalg._lowering.arrays.recipes import RECIPES
 from tests.accuracy.running import assert_filled, assert_same, run
 from tests.graph.helpers import stack
 
 
-def test_every_operation_has_a_recipe():
-    assert RECIPES.keys() == OPERATIONS.keys()
+def test_an_operation_has_a_definition_or_a_recipe_and_never_both():
+    assert RECIPES.keys() == {name for name, record in OPERATIONS.items() if not record.definition}
 
 
 def spoil_second_matrix(routines):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import dasklinalg as dl
-from dasklinalg._backends.lapack import workspace
+from dasklinalg._backends.lapack import buffers
 from dasklinalg._backends.lapack.threads import BlasThreads, blas_libraries
 from tests.graph.helpers import lazy, stack
 
@@ -66,7 +66,7 @@ def test_users_can_still_set_a_limit_of_their_own(unlimited):
 
 
 def test_a_buffer_is_lent_again_only_when_its_last_view_is_gone():
-    pool, shape = workspace.Workspace(), (4, 64, 64)
+    pool, shape = buffers.BufferPool(), (4, 64, 64)
     view = pool.empty(shape, float).swapaxes(1, 2)[:1].view(np.int64)
     address, other = view.ctypes.data, pool.empty(shape, float)
     assert not np.shares_memory(view, other)
@@ -76,7 +76,7 @@ def test_a_buffer_is_lent_again_only_when_its_last_view_is_gone():
 
 def test_a_thread_keeps_only_its_latest_buffers(monkeypatch):
     monkeypatch.setattr(workspace, "KEPT_BYTES", 1 << 17)
-    pool = workspace.Workspace()
+    pool = buffers.BufferPool()
     older, newer = (pool.empty((1 << 17,), np.uint8) for _ in range(2))
     memory = [np.frombuffer(loan.base.base, np.uint8) for loan in (older, newer)]
     del older, newer

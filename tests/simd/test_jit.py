@@ -6,11 +6,11 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from dasklinalg._backends import jit
-from dasklinalg._backends.jit import fingerprints
-from dasklinalg._backends.jit.tracing import Cell, at_run_time, backwards, span, when
-from dasklinalg._backends.simd.arrays import Array
-from dasklinalg._backends.simd.lanes import Format, inverse_sqrt, using
+from dasklinalg import _jit as jit
+from dasklinalg._jit import fingerprints
+from dasklinalg._jit.tracing import Cell, at_run_time, backwards, span, when
+from dasklinalg._lowering.lanes.arrays import LaneArray
+from dasklinalg._lowering.lanes.numbers import Format, inverse_sqrt, using
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_the_inverse_square_root_is_within_an_ulp(new_process):
     def body(arguments):
         address, length = next(arguments), next(arguments)
         with using(Format(np.dtype("float64"), count=1)):
-            numbers = Array(None, address.pointer(), (length,), (1,), is_complex=False)
+            numbers = LaneArray(None, address.pointer(), (length,), (1,), is_complex=False)
             for i in span(length):
                 numbers[i] = inverse_sqrt(numbers[i])
         return 0

@@ -11,7 +11,7 @@ from distributed.metrics import context_meter
 
 import dasklinalg as dl
 from dasklinalg._backends import simd
-from dasklinalg._backends.simd.pack import UNFINISHED
+from dasklinalg._lowering.lanes.handover import UNFINISHED
 from tests.accuracy import matrices
 from tests.accuracy.matrices import Source, mix
 from tests.accuracy.running import one_block, run

@@ -9,30 +9,31 @@ from dasklinalg._backends import Solver
 from dasklinalg._backends.cuda import device, thresholds
 from dasklinalg._errors import BackendError
 from dasklinalg._forks import delaying_forks
-from dasklinalg._problem import Problem
+from dasklinalg._language.program import Program
 
 #: Large enough to hold a usual block whole. The solver slices further as the device requires.
 SLAB_BYTES: int | None = 1 << 28
+TAKES_PLANES = False
 
 
-def refusal(problem: Problem) -> str | None:
+def refusal(program: Program) -> str | None:
     return device.absence()
 
 
-def preferred(problem: Problem, count: int, resident: bool) -> bool:
+def preferred(program: Program, count: int, resident: bool) -> bool:
     """Whether "auto" takes this block to the GPU. One that is ``resident`` there stays."""
-    return (resident or thresholds.repays_transfer(problem, count)) and device.absence() is None
+    return (resident or thresholds.repays_transfer(program, count)) and device.absence() is None
 
 
 @contextmanager
-def solver(problem: Problem, count: int) -> Iterator[Solver]:
+def solver(program: Program, count: int) -> Iterator[Solver]:
     # Every call under "auto" imports this module, and most processes need no more of it.
     with delaying_forks():
         from dasklinalg._backends.cuda.library import Cusolver
         from dasklinalg._backends.cuda.slicing import SlicingSolver
-        from dasklinalg._backends.recipes import recipe_solver
+        from dasklinalg._lowering.arrays import array_solver
 
-    yield SlicingSolver(problem, recipe_solver(problem, Cusolver()))
+    yield SlicingSolver(program, array_solver(program, Cusolver()))
 
 
 def describe() -> str:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._backends import Array
 from dasklinalg._backends.cuda.device import cupy
-from dasklinalg._backends.recipes.layout import routine_name
+from dasklinalg._devices import Array
+from dasklinalg._lowering.arrays.layout import routine_name
 
 # The values of cublasFillMode_t, cublasSideMode_t and cublasDiagType_t. Those of
 # cublasOperation_t are SciPy's codes for ``trans``.

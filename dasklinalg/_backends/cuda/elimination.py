@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from dasklinalg._backends import Array
 from dasklinalg._backends.cuda import bindings
 from dasklinalg._backends.cuda.bindings import addresses, cublas, cusolver_for_each, workspace
 from dasklinalg._backends.cuda.device import cupy
+from dasklinalg._devices import Array
 
 
 def new_status(count: int) -> Array:

@@ -6,18 +6,18 @@ returns the first ``columns`` of Q, or None for none.
 
 from __future__ import annotations
 
-from dasklinalg._backends import Array
 from dasklinalg._backends.cuda.bindings import cusolver_for_each, workspace
 from dasklinalg._backends.cuda.device import cupy
 from dasklinalg._backends.cuda.elimination import new_status
-from dasklinalg._backends.recipes.arrays import (
+from dasklinalg._devices import Array
+from dasklinalg._lowering.arrays.arithmetic import (
     adjoint,
     conjugate,
     larger_part,
     squared_magnitude,
     transpose,
 )
-from dasklinalg._backends.recipes.scaling import exponent_of, scale_down, scale_up
+from dasklinalg._lowering.arrays.scaling import frexp_exponent, scale_down, scale_up
 
 
 def geqrf_looped(a: Array, columns: int) -> Array | None:
@@ -37,7 +37,7 @@ def geqrf_looped(a: Array, columns: int) -> Array | None:
 
 def _reflector(column: Array) -> tuple[Array, Array, Array]:
     """LAPACK's larfg: ``(I - tau v v^H)^H`` takes the column to ``beta`` times the first axis."""
-    xp, shift = cupy(), exponent_of(larger_part(column).max(axis=1, keepdims=True))
+    xp, shift = cupy(), frexp_exponent(larger_part(column).max(axis=1, keepdims=True))
     x = scale_down(column, shift)
     alpha = x[:, :1]
     needed = (x[:, 1:] != 0).any(axis=1, keepdims=True) | (alpha != alpha.real)

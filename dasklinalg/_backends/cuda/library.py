@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._backends import Array
 from dasklinalg._backends.cuda import elimination, householder, spectral, thresholds
 from dasklinalg._backends.cuda.bindings import LOWER, UPPER
 from dasklinalg._backends.cuda.device import cupy
 from dasklinalg._backends.cuda.self_checks import Routine, run_checked
-from dasklinalg._backends.recipes.arrays import components, identity_like, transpose
-from dasklinalg._backends.recipes.layout import by_columns, by_rows, copy_by_columns, copy_by_rows
-from dasklinalg._backends.recipes.library import Vectors, redo_failures
+from dasklinalg._devices import Array
+from dasklinalg._lowering.arrays.arithmetic import components, identity_like, transpose
+from dasklinalg._lowering.arrays.layout import by_columns, by_rows, copy_by_columns, copy_by_rows
+from dasklinalg._lowering.arrays.library import Vectors, redo_failures
 
 
 class Cusolver:

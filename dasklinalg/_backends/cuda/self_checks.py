@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._backends import Array
 from dasklinalg._backends.cuda import elimination, householder, spectral
 from dasklinalg._backends.cuda.bindings import LOWER, UPPER
 from dasklinalg._backends.cuda.device import cupy, is_out_of_memory
-from dasklinalg._backends.recipes.arrays import adjoint, transpose
+from dasklinalg._devices import Array
 from dasklinalg._errors import BackendError
+from dasklinalg._lowering.arrays.arithmetic import adjoint, transpose
 
 Routine = Callable[..., Any]
 

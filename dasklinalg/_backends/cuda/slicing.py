@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from dasklinalg._backends import Array, Solver
+from dasklinalg._backends import Solver
 from dasklinalg._backends.cuda import device
+from dasklinalg._devices import Array
 from dasklinalg._errors import BackendError
-from dasklinalg._problem import Problem
+from dasklinalg._language.program import Program, slab_bytes
 
 #: Some batched routines go wrong from 65,535 matrices on, where a grid dimension ends.
 MOST_MATRICES = 1 << 15
@@ -21,9 +22,10 @@ _TEMPORARIES = 8
 _WORKSPACE_ENTRIES = 1100
 
 
-def slice_length(problem: Problem, free_bytes: int) -> int:
-    own = problem.bytes_of(*problem.operands, *problem.outputs)
-    needed = _TEMPORARIES * own + _WORKSPACE_ENTRIES * problem.dtype.itemsize
+def slice_length(program: Program, free_bytes: int) -> int:
+    own = slab_bytes(program.graph)
+    itemsize = max(step.dtype.itemsize for step in program.graph.steps)
+    needed = _TEMPORARIES * own + _WORKSPACE_ENTRIES * itemsize
     # Half is left to the other threads of the worker.
     return max(1, min(MOST_MATRICES, _MOST_BYTES // max(own, 1), free_bytes // 2 // needed))
 
@@ -31,20 +33,18 @@ def slice_length(problem: Problem, free_bytes: int) -> int:
 class SlicingSolver:
     """Wraps a solver of device arrays into one that takes host arrays too, of any length."""
 
-    def __init__(self, problem: Problem, solve_on_device: Solver) -> None:
-        self._problem = problem
+    def __init__(self, program: Program, solve_on_device: Solver) -> None:
+        self._program = program
         self._solve_on_device = solve_on_device
         self._length = 0
-        self._lone: dict[str, tuple[Array, Array]] = {}
+        self._lone: dict[int, tuple[Array, Array]] = {}
 
-    def __call__(
-        self, operands: Mapping[str, Array], outputs: Sequence[Array], info: Array
-    ) -> None:
+    def __call__(self, operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
         start = 0
         while start < len(info):
             rows = slice(start, start)
             try:
-                self._length = self._length or slice_length(self._problem, device.free_bytes())
+                self._length = self._length or slice_length(self._program, device.free_bytes())
                 rows = slice(start, min(start + self._length, len(info)))
                 self._solve_rows(operands, [result[rows] for result in (*outputs, info)], rows)
                 start = rows.stop
@@ -69,11 +69,9 @@ class SlicingSolver:
             )
         self._length = length // 2
 
-    def _solve_rows(
-        self, operands: Mapping[str, Array], results: Sequence[Array], rows: slice
-    ) -> None:
+    def _solve_rows(self, operands: Sequence[Array], results: Sequence[Array], rows: slice) -> None:
         cupy = device.cupy()
-        sliced = {name: self._on_device(name, operand, rows) for name, operand in operands.items()}
+        sliced = [self._on_device(i, operand, rows) for i, operand in enumerate(operands)]
         on_host = isinstance(results[0], np.ndarray)
         targets = [cupy.empty(r.shape, r.dtype) for r in results] if on_host else results
         self._solve_on_device(sliced, targets[:-1], targets[-1])
@@ -81,11 +79,11 @@ class SlicingSolver:
             for result, target in zip(results, targets, strict=True):
                 target.get(out=result)
 
-    def _on_device(self, name: str, operand: Array, rows: slice) -> Array:
+    def _on_device(self, number: int, operand: Array, rows: slice) -> Array:
         if len(operand) > 1:
             return device.cupy().asarray(operand[rows])
         # A shared operand is sent once, and stays the same object so that it is factorized once.
-        if name not in self._lone or self._lone[name][0] is not operand:
-            self._lone.pop(name, None)
-            self._lone[name] = operand, device.cupy().asarray(operand)
-        return self._lone[name][1]
+        if number not in self._lone or self._lone[number][0] is not operand:
+            self._lone.pop(number, None)
+            self._lone[number] = operand, device.cupy().asarray(operand)
+        return self._lone[number][1]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from dasklinalg._backends import Array
 from dasklinalg._backends.cuda.bindings import (
     DATA_TYPES,
     cusolver,
@@ -14,8 +13,9 @@ from dasklinalg._backends.cuda.bindings import (
 )
 from dasklinalg._backends.cuda.device import cupy
 from dasklinalg._backends.cuda.elimination import new_status
-from dasklinalg._backends.recipes.arrays import adjoint, real_dtype, transpose
-from dasklinalg._backends.recipes.library import SVD_JOBS, Vectors
+from dasklinalg._devices import Array
+from dasklinalg._lowering.arrays.arithmetic import adjoint, real_dtype, transpose
+from dasklinalg._lowering.arrays.library import SVD_JOBS, Vectors
 
 
 def _new_vectors(a: Array, rows: int, columns: int) -> Array:

@@ -6,7 +6,8 @@ CuPy, JAX and TensorFlow; those between GPU and CPU are estimates.
 
 from __future__ import annotations
 
-from dasklinalg._problem import Problem
+from dasklinalg._language.problem import Problem
+from dasklinalg._language.program import Program
 
 #: gesvdjBatched refuses more rows or columns than this.
 BATCHED_JACOBI_SIZE = 32
@@ -18,9 +19,6 @@ _BATCHED_EIGH_SIZE = 128
 _LEAST_BLOCK_BYTES = 1 << 18
 #: A smaller matrix cannot occupy a GPU by itself.
 _LEAST_LOOPED_SIZE = 256
-
-_BY_SVD = ("svd", "svdvals", "matrix_rank", "pinv", "lstsq")
-_SPECTRAL_NORMS = (2, -2, "nuc")
 
 
 def batches_elimination(size: int, count: int) -> bool:
@@ -37,20 +35,19 @@ def batches_qr(m: int, n: int, count: int) -> bool:
     return min(m, n) <= min(BATCHED_JACOBI_SIZE, count)
 
 
-def _would_loop(problem: Problem, m: int, n: int, count: int) -> bool:
-    name, options = problem.name, problem.options
-    if name in ("eigh", "eigvalsh") or options.get("hermitian"):
+def _would_loop(problem: Problem, count: int) -> bool:
+    name, (m, n) = problem.name, problem.shape_of(problem.operands[0])
+    if name in ("eigh", "eigvalsh") or problem.options.get("hermitian"):
         return not batches_eigh(n)
-    if name in ("qr", *_BY_SVD) or options.get("p", options.get("ord")) in _SPECTRAL_NORMS:
+    if name in ("qr", "scaled_qr", "svd", "svdvals", "scaled_svd"):
         return not batches_qr(m, n, count)
     if name in ("lu", "lu_factor"):
         return m != n
     return name in ("eig", "eigvals")
 
 
-def repays_transfer(problem: Problem, count: int) -> bool:
+def repays_transfer(program: Program, count: int) -> bool:
     """Whether a block in host memory is worth taking to the GPU."""
-    if count * problem.bytes_of(*problem.operands, *problem.outputs) < _LEAST_BLOCK_BYTES:
-        return False
-    m, n = problem.shape_of(problem.operands[0])
-    return min(m, n) >= _LEAST_LOOPED_SIZE or not _would_loop(problem, m, n, count)
+    small = (problem for problem in program.graph.problems if problem.order < _LEAST_LOOPED_SIZE)
+    is_large = count * program.matrix_bytes >= _LEAST_BLOCK_BYTES
+    return is_large and not any(_would_loop(problem, count) for problem in small)

@@ -9,33 +9,34 @@ import scipy
 
 from dasklinalg._backends import REPRODUCIBLE_SIZE, Solver
 from dasklinalg._backends.lapack.bindings import incompatibility
+from dasklinalg._backends.lapack.buffers import BUFFERS
 from dasklinalg._backends.lapack.library import Lapack
 from dasklinalg._backends.lapack.threads import BLAS_THREADS, blas_libraries
-from dasklinalg._backends.lapack.workspace import WORKSPACE
-from dasklinalg._backends.recipes import recipe_solver
 from dasklinalg._errors import BackendError
 from dasklinalg._forks import delaying_forks
-from dasklinalg._problem import Problem
+from dasklinalg._language.program import Program
+from dasklinalg._lowering.arrays import array_solver
 
 SLAB_BYTES: int | None = 1 << 21
+TAKES_PLANES = False
 
 
-def refusal(problem: Problem) -> str | None:
+def refusal(program: Program) -> str | None:
     return incompatibility()
 
 
 @contextmanager
-def solver(problem: Problem, count: int) -> Iterator[Solver]:
+def solver(program: Program, count: int) -> Iterator[Solver]:
     # Matrices also come here unasked for: as the last choice, and when simd hands them over.
     if reason := incompatibility():
-        raise BackendError(f"{problem.name} needs LAPACK for these matrices: {reason}")
-    size = max(problem.sizes.get(axis, 0) for axis in "mn")
+        raise BackendError(f"{program.name} needs LAPACK for these matrices: {reason}")
+    size = max(program.operands[0].shape, default=0)
     with BLAS_THREADS.task(may_use_threads=count == 1 and size > REPRODUCIBLE_SIZE):
         try:
             # At a fork, OpenBLAS ends its threads even if they are at work, and keeps its locks.
-            yield delaying_forks()(recipe_solver(problem, Lapack()))
+            yield delaying_forks()(array_solver(program, Lapack()))
         finally:
-            WORKSPACE.trim()
+            BUFFERS.trim()
 
 
 def describe() -> str:

@@ -13,8 +13,8 @@ import scipy
 from scipy.linalg import cython_blas, cython_lapack
 
 from dasklinalg._backends.lapack.loop import call_for_each
-from dasklinalg._backends.recipes.layout import routine_name
 from dasklinalg._errors import BackendError
+from dasklinalg._lowering.arrays.layout import routine_name
 
 #: A string is a flag, an int an INTEGER, and a float a scalar of the routine's dtype. An array
 #: gives each call the next entry of its first axis, or every call the same if it has only one.

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._backends import Array
 from dasklinalg._backends.lapack.bindings import Argument, call, optimal_work
+from dasklinalg._backends.lapack.buffers import BUFFERS
 from dasklinalg._backends.lapack.passes import copy_stack, largest_in_rows
-from dasklinalg._backends.lapack.workspace import WORKSPACE
-from dasklinalg._backends.recipes.arrays import (
+from dasklinalg._devices import Array
+from dasklinalg._lowering.arrays.arithmetic import (
     components,
     from_parts,
     identity_like,
@@ -23,14 +23,14 @@ from dasklinalg._backends.recipes.arrays import (
     real_dtype,
     row_sums,
 )
-from dasklinalg._backends.recipes.layout import (
+from dasklinalg._lowering.arrays.layout import (
     by_columns,
     by_rows,
     copy_by_columns,
     copy_by_rows,
     empty_by_columns,
 )
-from dasklinalg._backends.recipes.library import SVD_JOBS, Vectors, redo_failures
+from dasklinalg._lowering.arrays.library import SVD_JOBS, Vectors, redo_failures
 
 _TRANS = "NTC"
 
@@ -43,7 +43,7 @@ class Lapack:
         self._work_sizes: dict[tuple[Any, ...], int] = {}
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
-        return WORKSPACE.empty(shape, dtype)
+        return BUFFERS.empty(shape, dtype)
 
     def assign(self, target: Array, source: Array) -> None:
         copy_stack(target, source)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from llvmlite import ir
 
-from dasklinalg._backends.jit import compiled
-from dasklinalg._backends.jit.tracing import POINTER, Integer, builder, span
+from dasklinalg._jit import compiled
+from dasklinalg._jit.tracing import POINTER, Integer, builder, span
 
 
 def call_for_each(

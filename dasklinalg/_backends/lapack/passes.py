@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from llvmlite import ir
 
-from dasklinalg._backends.jit import compiled
-from dasklinalg._backends.jit.tracing import (
+from dasklinalg._jit import compiled
+from dasklinalg._jit.tracing import (
     Cell,
     Integer,
     Size,

@@ -1,114 +1,185 @@
-"""A kernel: one operation's program in a loop over packs, compiled for a class of sizes."""
+"""The CPU as a target: a graph in a loop over packs, and the calls of that code."""
 
 from __future__ import annotations
 
 import functools
-import struct
-from collections.abc import Iterator, Mapping, Sequence
+import hashlib
+import math
+import operator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dasklinalg import _operations
-from dasklinalg._backends import cutoffs, typed
-from dasklinalg._backends.jit import compiled
-from dasklinalg._backends.jit.tracing import (
-    Cell,
-    Integer,
-    Size,
-    at_run_time,
-    choose,
-    smaller,
-    span,
-)
-from dasklinalg._backends.simd import tuning
-from dasklinalg._backends.simd.arrays import Workspace
-from dasklinalg._backends.simd.lanes import Format, using
-from dasklinalg._backends.simd.pack import INFO, Pack
-from dasklinalg._backends.simd.programs import PROGRAMS
-from dasklinalg._problem import Problem
+from dasklinalg._backends.simd import packing, tuning
+from dasklinalg._devices import Array
+from dasklinalg._jit import compiled
+from dasklinalg._jit.tracing import Cell, Integer, Size, at_run_time, choose, smaller, span
+from dasklinalg._language import problem
+from dasklinalg._language.graph import Graph, Step
+from dasklinalg._language.program import Program
+from dasklinalg._lowering import lanes as lowering
+from dasklinalg._lowering import typed
+from dasklinalg._lowering.lanes.arrays import Workspace
+from dasklinalg._lowering.lanes.entries import Entries, Unread
+from dasklinalg._lowering.lanes.numbers import Format, lanes, using
+from dasklinalg._lowering.lanes.sharing import GraphCode
+from dasklinalg._lowering.lanes.sizes import Sizes, outline, symbols_of
 
 _SOURCES = (
-    Path(__file__).parent,
-    *(Path(str(module.__file__)) for module in (_operations, cutoffs, typed)),
+    *(Path(__file__).parent, Path(lowering.__file__).parent),
+    *(Path(str(module.__file__)) for module in (problem, typed)),
 )
 
-
-def _split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
-    """The options that shape the code, and as an integer the one that is passed at run time."""
-    fixed = dict(options)
-    if "rcond" in fixed:
-        return fixed, struct.unpack("q", struct.pack("d", fixed.pop("rcond")))[0]
-    if "exponent" in fixed:
-        fixed["exponent"] = int(np.sign(options["exponent"]))
-        return fixed, abs(options["exponent"])
-    return fixed, 0
+#: A C-ordered stack, one matrix that all share, or a stack whose batch axis is innermost.
+Layout = Literal["stack", "shared", "planes"]
 
 
 class Kernel:
-    """The compiled code for a problem, with a workspace of its own."""
+    """Takes the slabs of one block through compiled code, with a workspace of its own."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self._axes = sorted(problem.sizes)
-        self._fixed_sizes = tuning.fixed_sizes(problem)
-        self._format = Format(np.finfo(problem.dtype).dtype, tuning.lane_count(problem))
-        self.lane_count = self._format.count
-        options, parameter = _split_options(problem.options)
-        variant = (
-            problem.given,
-            sorted(options.items()),
-            problem.dtype.name,
-            sorted(self._fixed_sizes.items()),
-            self._axes,
-            problem.sizes.get("m", np.inf) < problem.sizes.get("n", 0),
-            self.lane_count,
+    def __init__(self, program: Program) -> None:
+        self._program, self._lane_count = program, tuning.lane_count(program.graph)
+        self._code: _Code | None = None
+        #: The operands from which the shared work in the workspace was done.
+        self._shared: list[Array] | None = None
+
+    def run(self, operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> bool:
+        """Fill the outputs and codes, and tell whether any matrix is unfinished."""
+        count, whole = len(info), max(len(info), self._lane_count)
+        code = self._code_for(self._layouts(operands, count))
+        shared, copies, arguments = [], [], []
+        for x, layout in zip(operands, code.layouts, strict=True):
+            if layout == "shared":
+                shared.append(x)
+            elif count < whole:
+                copies.append(x := x.take(code.every_lane, axis=0, mode="clip"))
+            arguments += [_address(x), *x.strides[1:]] if layout == "planes" else [_address(x)]
+        is_new = self._shared is None or not all(map(operator.is_, shared, self._shared))
+        self._shared = shared
+
+        results = roomy = [*outputs, info]
+        if count < whole:
+            roomy = [np.empty((whole, *x.shape[1:]), x.dtype) for x in results]
+        any_unfinished = code(whole, is_new, *self._addresses, *arguments, *map(_address, roomy))
+        if count < whole:
+            for result, longer in zip(results, roomy, strict=True):
+                result[...] = longer[:count]
+        return bool(any_unfinished)
+
+    def _layouts(self, operands: Sequence[Array], count: int) -> tuple[Layout, ...]:
+        if count > 1:
+            is_short = count < self._lane_count
+            return tuple(
+                "shared"
+                if len(x) == 1
+                else "stack"
+                if is_short or x.flags.c_contiguous
+                else "planes"
+                for x in operands
+            )
+        # For one matrix any layout would do, so it is the one that likely has a kernel already.
+        if self._code:
+            return tuple("shared" if known == "shared" else "stack" for known in self._code.layouts)
+        has_matrices = any(x.ndim > 1 for x in operands)
+        return tuple("shared" if has_matrices and x.ndim == 1 else "stack" for x in operands)
+
+    def _code_for(self, layouts: tuple[Layout, ...]) -> _Code:
+        if self._code is None or self._code.layouts != layouts:
+            program, alignment = self._program, 8 * self._lane_count
+            code = _code(program.name, program.graph, program.is_one_operation, layouts)
+            constants = b"".join(_padded(program.constants[i].tobytes()) for i in code.constants)
+            self._memory = np.empty(alignment + code.workspace_bytes + len(constants), np.uint8)
+            start = _address(self._memory)
+            end = len(self._memory) - len(constants)
+            self._memory.data[end:] = constants
+            self._addresses = start + -start % alignment, start + end
+            self._code, self._shared = code, None
+        return self._code
+
+
+def _address(array: Array) -> int:
+    return int(array.ctypes.data)
+
+
+def _padded(data: bytes) -> bytes:
+    return data + bytes(-len(data) % 16)
+
+
+class _Code:
+    """The compiled function for a graph and the layouts of its operands."""
+
+    def __init__(
+        self, name: str, graph: Graph, is_one_operation: bool, layouts: tuple[Layout, ...]
+    ) -> None:
+        self._graph, self.layouts = graph, layouts
+        self._symbols = symbols_of(graph) if is_one_operation else []
+        self._format = Format(np.dtype(np.float64), tuning.lane_count(graph), tuning.target())
+        self.every_lane = np.arange(self._format.count)
+        #: The numbers of the program's constants that the graph takes.
+        self.constants = [step.detail for step in graph.steps if step.kind == "constant"]
+        variant = repr((outline(graph, self._symbols), layouts, self._format.count)).encode()
+        title = name if is_one_operation else "vectorized"
+        self._function = compiled(
+            f"{title} {hashlib.sha256(variant).hexdigest()}", _SOURCES, self._body
         )
-        function = compiled(f"{problem.name} {variant}", _SOURCES, self._body)
-        self._call = functools.partial(function, parameter, *(problem.sizes[a] for a in self._axes))
+        most_arguments = sum(1 + len(step.shape) for step in graph.operands) + len(graph.results)
+        self.workspace_bytes = self(0, 0, 0, 0, *[0] * most_arguments)
 
-        vector_bytes = self.lane_count * self._format.dtype.itemsize
-        no_arrays = [0] * 2 * (len(problem.operands) + len(problem.outputs) + 1)
-        self._memory = np.empty((self._call(0, 0, *no_arrays) + 1) * vector_bytes, np.uint8)
-        self._workspace = self._memory.ctypes.data + -self._memory.ctypes.data % vector_bytes
-
-    def run(
-        self,
-        operands: Mapping[str, NDArray[Any]],
-        outputs: Sequence[NDArray[Any]],
-        info: NDArray[np.int32],
-    ) -> bool:
-        """Work through at least one whole pack, and tell whether any lane is unfinished.
-
-        An operand of one pack's length serves every pack.
-        """
-        arrays = [*(operands[field.name] for field in self._problem.operands), *outputs, info]
-        places = []
-        for array in arrays:
-            places += [array.ctypes.data, array[0].nbytes if len(array) == len(info) else 0]
-        return bool(self._call(len(info), self._workspace, *places))
+    def __call__(self, *arguments: int) -> int:
+        return self._function(*self._symbols, *arguments)
 
     def _body(self, arguments: Iterator[Integer]) -> Size:
-        """Without matrices, the compiled function returns the vectors of workspace it needs."""
-        problem = self._problem
-        parameter = next(arguments)
-        sizes: dict[str, Size] = {axis: next(arguments) for axis in self._axes}
-        sizes |= self._fixed_sizes
-        count, workspace = next(arguments), Workspace(next(arguments))
-        fields = (*problem.operands, *problem.outputs, INFO)
-        places = [(next(arguments), next(arguments)) for _ in fields]
+        """Without matrices, the compiled function returns the bytes of workspace that it needs."""
+        graph, sizes = self._graph, Sizes({length: next(arguments) for length in self._symbols})
+        count, is_new, workspace = next(arguments), next(arguments), Workspace(next(arguments))
+        shared, place = {}, next(arguments)
+        for number, step in enumerate(graph.steps):
+            if step.kind == "constant":
+                shared[number], place = place, place + len(_padded(bytes(step.nbytes)))
+        places = {}
+        for number, (step, layout) in enumerate(zip(graph.operands, self.layouts, strict=True)):
+            (shared if layout == "shared" else places)[number] = next(arguments)
+            if layout == "planes":
+                places[number] = places[number], [next(arguments) for _ in step.shape]
+        destinations = [next(arguments) for _ in graph.results]
 
         any_unfinished = Cell(at_run_time(0))
         with using(self._format):
-            for start in span(0, count, self.lane_count):
+            code = GraphCode(graph, workspace, sizes, shared, is_new != 0)
+            for start in span(0, count, lanes().count):
                 # A partial pack at the end moves back over matrices that are already done.
-                first = at_run_time(smaller(start, count - self.lane_count))
-                addresses = [address + stride * first for address, stride in places]
-                is_new = [(first == 0) | (stride != 0) for _, stride in places]
-                pack = Pack(problem, sizes, parameter, workspace, addresses, is_new)
-                PROGRAMS[problem.name](pack)
-                seen = choose(pack.unfinished.any(), 1, any_unfinished.value)
-                any_unfinished.value = at_run_time(seen)
-        return choose(count == 0, workspace.vectors_used, any_unfinished.value)
+                first = at_run_time(smaller(start, count - lanes().count))
+                operands = {
+                    i: _operand(graph.steps[i], place, first, sizes) for i, place in places.items()
+                }
+                results, unfinished = code.pack(operands, at_run_time(start) == 0)
+                for result, address in zip(results, destinations, strict=True):
+                    with using(lanes().holding(result.dtype)):
+                        place = address + first * _matrix_bytes(result, sizes)
+                        packing.deinterleave(result.array, place, result.dtype, result.finish)
+                any_unfinished.value = at_run_time(
+                    choose(unfinished.any(), 1, any_unfinished.value)
+                )
+        return choose(count == 0, workspace.bytes_used, any_unfinished.value)
+
+
+def _matrix_bytes(x: Step | Entries, sizes: Sizes) -> Size:
+    return math.prod(map(sizes.exact, x.shape), start=x.dtype.itemsize)
+
+
+def _operand(step: Step, place: Any, first: Integer, sizes: Sizes) -> Unread:
+    if isinstance(place, Integer):
+        load = functools.partial(
+            packing.interleave, place + first * _matrix_bytes(step, sizes), step.dtype
+        )
+    else:
+        address, strides = place
+        load = functools.partial(
+            packing.gather_planes, address + first * step.dtype.itemsize, strides, step.dtype
+        )
+    return Unread(step.shape, step.dtype, load)
+
+
+_code = functools.lru_cache(maxsize=1024)(_Code)

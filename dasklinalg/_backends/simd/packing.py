@@ -5,15 +5,15 @@ Both ways are the same transposition, done in tiles of a few entries by all lane
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 
-from dasklinalg._backends.jit.llvm import host
-from dasklinalg._backends.jit.tracing import (
+from dasklinalg._jit.llvm import host
+from dasklinalg._jit.tracing import (
     Integer,
     Size,
     as_ir,
@@ -24,18 +24,16 @@ from dasklinalg._backends.jit.tracing import (
     span,
     when,
 )
-from dasklinalg._backends.simd.arrays import Array
-from dasklinalg._backends.simd.lanes import Real, lanes, shuffle
-
-#: Sees each scalar that is loaded, some of them twice, while it is still in a register.
-Watcher = Callable[[Real], None]
-#: ``finish(value, position)`` has the last word on each scalar that is stored.
-Finish = Callable[[Real, Size], Real]
+from dasklinalg._lowering.lanes.arrays import LaneArray, every_index, offset_of
+from dasklinalg._lowering.lanes.entries import Finish, Watcher
+from dasklinalg._lowering.lanes.integers import resized
+from dasklinalg._lowering.lanes.numbers import Real, bits_of, lanes, shuffle
 
 _CACHE_LINE = 64
 #: Beyond this many bytes, a pack that is fetched ahead would push out the one being worked on.
 _PREFETCH_LIMIT = 1 << 14
 _PREFETCH_DISTANCE = 1 << 12
+_PLANE_PREFETCH_DISTANCE = 256
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class _Stack:
 
     @property
     def holds_integers(self) -> bool:
-        return self.dtype.kind == "i"
+        return self.dtype.kind in "biu"
 
     def vector(self, length: int) -> ir.VectorType:
         scalar = ir.IntType(8 * self.scalar_bytes) if self.holds_integers else lanes().scalar
@@ -73,9 +71,9 @@ def _bytes_on(pointer: ir.Value, count: Size) -> ir.Value:
     return builder().gep(pointer, [as_ir(count)], source_etype=ir.IntType(8))
 
 
-def _tiles(stack: _Stack, array: Array) -> Iterator[tuple[Size, Array, int]]:
+def _tiles(stack: _Stack, array: LaneArray) -> Iterator[tuple[Size, LaneArray, int]]:
     """Cover a matrix with tiles: the position of the first scalar, its vectors, and the width."""
-    widest = host().vector_bytes // lanes().dtype.itemsize
+    widest = min(lanes().count, host().vector_bytes // lanes().dtype.itemsize)
     runs: Size = 1
     length = stride = stack.scalars_per_matrix
     if len(array.shape) == 2:
@@ -83,8 +81,8 @@ def _tiles(stack: _Stack, array: Array) -> Iterator[tuple[Size, Array, int]]:
         row, stride = array.columns * array.strides[1], array.strides[0]
         runs, length = choose(row == stride, 1, array.rows), choose(row == stride, length, row)
 
-    def tile(run: Size, start: Size, width: int) -> tuple[Size, Array, int]:
-        scalars = Array(array.workspace, array.memory, (runs * stride,), (1,), is_complex=False)
+    def tile(run: Size, start: Size, width: int) -> tuple[Size, LaneArray, int]:
+        scalars = LaneArray(array.workspace, array.memory, (runs * stride,), (1,), is_complex=False)
         return run * length + start, scalars[run * stride + start :], width
 
     for run in span(runs):
@@ -132,13 +130,19 @@ def _prefetch(stack: _Stack, position: Size, width: int) -> None:
     for _ in when(pack_bytes <= _PREFETCH_LIMIT):
         ahead = choose(pack_bytes > _PREFETCH_DISTANCE, pack_bytes, _PREFETCH_DISTANCE)
         share = (stack.address + ahead + position * across_lanes).pointer()
-        # The hints say: for reading, to be kept close, and data rather than code.
-        hints = [ir.IntType(32)(hint) for hint in (0, 3, 1)]
         for offset in range(0, width * across_lanes, _CACHE_LINE):
-            call_intrinsic("llvm.prefetch.p0", ir.VoidType(), _bytes_on(share, offset), *hints)
+            _ask_for(_bytes_on(share, offset))
 
 
-def interleave(address: Integer, dtype: np.dtype[Any], array: Array, *watchers: Watcher) -> None:
+def _ask_for(line: ir.Value) -> None:
+    # The hints say: for reading, to be kept close, and data rather than code.
+    hints = [ir.IntType(32)(hint) for hint in (0, 3, 1)]
+    call_intrinsic("llvm.prefetch.p0", ir.VoidType(), line, *hints)
+
+
+def interleave(
+    address: Integer, dtype: np.dtype[Any], array: LaneArray, *watchers: Watcher
+) -> None:
     stack = _Stack(address, dtype, array.size)
     for position, vectors, width in _tiles(stack, array):
         _prefetch(stack, position, width)
@@ -147,20 +151,47 @@ def interleave(address: Integer, dtype: np.dtype[Any], array: Array, *watchers: 
         blocks = [_concatenate(rows[i::width]) for i in range(width)]
         for i, vector in enumerate(_transpose(blocks)):
             if stack.holds_integers:
-                vector = builder().sitofp(vector, lanes().vector)
+                vector = builder().bitcast(resized(vector, lanes().bits), lanes().vector)
             vectors[i] = Real(vector)
             for watch in watchers:
                 watch(Real(vector))
 
 
-def deinterleave(array: Array, address: Integer, dtype: np.dtype[Any], finish: Finish) -> None:
+def deinterleave(
+    array: LaneArray, address: Integer, dtype: np.dtype[Any], finish: Finish | None
+) -> None:
     stack = _Stack(address, dtype, array.size)
     for position, vectors, width in _tiles(stack, array):
-        values = [finish(vectors[i], position + i).ir for i in range(width)]
+        values = [(finish(vectors[i]) if finish else vectors[i]).ir for i in range(width)]
         if stack.holds_integers:
-            values = [builder().fptosi(value, stack.vector(lanes().count)) for value in values]
+            values = [resized(bits_of(Real(value)), 8 * stack.scalar_bytes) for value in values]
         blocks = _transpose(values)
         for lane, place in enumerate(stack.places(position)):
             block, start = blocks[lane % width], lane - lane % width
             builder().store(shuffle(block, block, range(start, start + width)), place, align=1)
         _prefetch(stack, position, width)
+
+
+def gather_planes(
+    address: Integer,
+    strides: Sequence[Size],
+    dtype: np.dtype[Any],
+    array: LaneArray,
+    *watchers: Watcher,
+) -> None:
+    """Load a stack whose batch axis is innermost. Each of its entries is a vector already."""
+    plane, count = _Stack(address, dtype, 1), lanes().count
+    for index in every_index(array.shape):
+        place = (address + offset_of(index, strides)).pointer()
+        # There are more planes than the hardware can follow.
+        for offset in range(0, count * dtype.itemsize, _CACHE_LINE):
+            _ask_for(_bytes_on(place, _PLANE_PREFETCH_DISTANCE + offset))
+        parts = [builder().load(place, typ=plane.vector(count * (1 + array.is_complex)), align=1)]
+        if array.is_complex:
+            parts = [shuffle(parts[0], parts[0], range(part, 2 * count, 2)) for part in (0, 1)]
+        elif plane.holds_integers:
+            parts = [builder().bitcast(resized(parts[0], lanes().bits), lanes().vector)]
+        for part, target in zip(parts, array.addresses(index), strict=True):
+            builder().store(part, target)
+            for watch in watchers:
+                watch(Real(part))

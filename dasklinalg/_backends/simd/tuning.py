@@ -2,54 +2,78 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
+import functools
 
 from dasklinalg._backends import REPRODUCIBLE_SIZE
-from dasklinalg._backends.jit.llvm import host
-from dasklinalg._problem import Problem
+from dasklinalg._jit.llvm import host
+from dasklinalg._language.graph import Graph
+from dasklinalg._language.problem import Problem
+from dasklinalg._language.program import Program
+from dasklinalg._lowering.lanes import effort
+from dasklinalg._lowering.lanes.numbers import Target
+from dasklinalg._lowering.lanes.sizes import ITERATIVE
 
 #: The largest ``min(m, n)`` at which the kernels beat LAPACK, with 128-bit and with wider
 #: vectors. Where that is the kernels' own limit, they are still well ahead there.
 _CROSSOVER = (96, 128)
-_CROSSOVERS = {"matmul": (16, 128), "matrix_norm": (4, 128)}
+_PRODUCT_CROSSOVER = (16, 128)
+_NORM_CROSSOVER = (4, 128)
 
-#: Compiling in larger sizes took longer and gained nothing.
-_LARGEST_FIXED_SIZE = 4
-
-_VALUES_ONLY = {"svdvals", "eigvalsh", "matrix_rank"}
-_WITH_VECTORS = {"svd", "eigh", "pinv", "lstsq"}
-
-
-def fixed_sizes(problem: Problem) -> dict[str, int]:
-    """The axes whose lengths are compiled in, which keeps their entries in registers."""
-    return dict(problem.sizes) if max(problem.sizes.values()) <= _LARGEST_FIXED_SIZE else {}
+#: About ten seconds of tracing and compiling.
+_MOST_INSTRUCTIONS = 90_000
+#: Beyond this, the values of a pack take more than 16 MiB or so.
+_MOST_PEAK_BYTES = 1 << 21
 
 
-def lane_count(problem: Problem) -> int:
+def target() -> Target:
+    return Target(host().register_count * host().vector_bytes, host().is_recent_intel)
+
+
+def _registers(problem: Problem) -> int:
     """Several registers per number hide the latency of roots and quotients, if the cache allows."""
-    entries = problem.bytes_of(problem.operands[0]) // np.finfo(problem.dtype).dtype.itemsize
-    if problem.name in _VALUES_ONLY:
-        registers = 4 if entries <= 32 * 32 else 2
-    elif problem.name in _WITH_VECTORS:
-        registers = 2 if entries <= (20 * 20 if host().is_recent_intel else 32 * 32) else 1
-    else:
-        is_mid_sized = entries <= 16 * 16 and not fixed_sizes(problem)
-        gains = is_mid_sized and problem.dtype.kind == "f" and not host().is_recent_intel
-        registers = 2 if gains else 1
-    return registers * host().vector_bytes // np.finfo(problem.dtype).dtype.itemsize
+    rows, columns = problem.shape_of(problem.operands[0])
+    entries = rows * columns * (2 if problem.dtype.kind == "c" else 1)
+    has_vectors = any(len(field.axes) == 2 for field in problem.outputs)
+    if problem.name in ITERATIVE and not has_vectors:
+        return 4 if entries <= 32 * 32 else 2
+    if problem.name in (*ITERATIVE, "scaled_qr", "project"):
+        return 2 if entries <= (20 * 20 if host().is_recent_intel else 32 * 32) else 1
+    is_mid_sized = entries <= 16 * 16 and max(problem.sizes.values()) > 4
+    return 2 if is_mid_sized and problem.dtype.kind == "f" and not host().is_recent_intel else 1
 
 
-def avoids_divider(dtype: np.dtype[Any]) -> bool:
-    """Whether a root and a quotient take longer than the dozen products of an iteration."""
-    return dtype == np.float64 and host().is_recent_intel
+@functools.lru_cache(maxsize=256)
+def lane_count(graph: Graph) -> int:
+    problems = [step.detail for step in graph.steps if step.kind == "call"]
+    deciding = [p for p in problems if p.name in (*ITERATIVE, "scaled_qr")] or problems
+    registers = min(map(_registers, deciding), default=1)
+    floats = [step for step in graph.steps if step.dtype.kind in "fc"]
+    in_single = sum(step.size for step in floats if step.dtype.char in "fF")
+    itemsize = 4 if 2 * in_single > sum(step.size for step in floats) else 8
+    # What the other steps hold must stay in the cache too.
+    while registers > 1 and graph.peak_bytes() // itemsize * registers > 16384:
+        registers //= 2
+    return registers * host().vector_bytes // itemsize
 
 
-def beats_lapack(problem: Problem, count: int) -> bool:
-    is_spectral_norm = problem.options.get("ord") in ("nuc", 2, -2)
-    narrow, wide = _CROSSOVERS.get("svdvals" if is_spectral_norm else problem.name, _CROSSOVER)
-    order = min(problem.shape_of(problem.operands[0]))
-    if order > REPRODUCIBLE_SIZE and count < lane_count(problem):
+def beats_lapack(program: Program, count: int) -> bool:
+    order, crossover, is_affordable = _judged(program.graph, program.is_one_operation)
+    if order > REPRODUCIBLE_SIZE and count < lane_count(program.graph):
         return False  # Idle lanes cost as much as busy ones.
-    return order <= (narrow if host().vector_bytes == 16 else wide)
+    return is_affordable and order <= crossover
+
+
+@functools.lru_cache(maxsize=256)
+def _judged(graph: Graph, is_one_operation: bool) -> tuple[int, int, bool]:
+    """The order of the graph's matrices, its crossover, and whether its kernel is affordable."""
+    products = [
+        graph.steps[step.inputs[0]].shape[-2:] for step in graph.steps if step.kind == "matmul"
+    ]
+    order = max([*(problem.order for problem in graph.problems), *map(min, products)], default=1)
+    narrow, wide = _CROSSOVER
+    if is_one_operation and not graph.problems:
+        order = min(graph.operands[0].shape)
+        narrow, wide = _PRODUCT_CROSSOVER if products else _NORM_CROSSOVER
+    is_affordable = effort.instructions(graph) <= _MOST_INSTRUCTIONS
+    is_affordable &= is_one_operation or graph.peak_bytes() <= _MOST_PEAK_BYTES
+    return order, narrow if host().vector_bytes == 16 else wide, is_affordable

@@ -18,6 +18,7 @@ FUNCTIONS = {
     "copyto": "dst, src, *, where=None",
     "eye": "N, M=None, *, dtype=float",
     "ones": "shape, dtype=float",
+    "sort": "a, axis=-1, kind=None",
     "take_along_axis": "a, indices, axis",
     "tril": "m",
     "triu": "m",
@@ -25,22 +26,30 @@ FUNCTIONS = {
     "zeros": "shape, dtype=float",
     "zeros_like": "a",
 }
-UNARY_UFUNCS = ("abs", "frexp", "isfinite", "isnan", "log", "negative", "rint", "sqrt")
+UNARY_UFUNCS = (
+    *("abs", "arccos", "arcsin", "arctan", "conjugate", "cos", "exp", "expm1", "floor", "frexp"),
+    *("invert", "isfinite", "isnan", "log", "log10", "log1p", "log2", "negative", "rint", "sign"),
+    *("sin", "sqrt", "tan", "tanh"),
+)
 BINARY_UFUNCS = (
-    *("bitwise_and", "copysign", "divide", "hypot"),
-    *("ldexp", "maximum", "minimum", "multiply"),
+    *("add", "arctan2", "bitwise_and", "bitwise_or", "bitwise_xor", "copysign", "divide", "equal"),
+    *("floor_divide", "hypot", "ldexp", "less", "less_equal", "maximum", "minimum", "multiply"),
+    *("not_equal", "power", "remainder", "subtract"),
 )
 _REDUCTION = "axis=None, *, keepdims=False"
 METHODS = {
     **dict.fromkeys(("all", "any", "max", "min", "prod", "sum"), _REDUCTION),
     "argmax": "axis=None",
+    "argmin": "axis=None",
     "argsort": "axis=-1",
     "astype": "dtype",
     "conj": "",
     "copy": "",
+    "cumsum": "axis=None, dtype=None",
     "diagonal": "offset=0, axis1=0, axis2=1",
     "reshape": "*shape",
     "swapaxes": "axis1, axis2",
+    "transpose": "*axes",
     "view": "dtype",
 }
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "and", "or")

@@ -1,0 +1,171 @@
+"""Chunk planning: one grid of blocks over the batch, with whole matrices in each."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import dask
+import dask.array as da
+from dask.system import CPU_COUNT
+from dask.utils import parse_bytes
+
+from dasklinalg._inputs.dask_arrays import Chunks
+from dasklinalg._inputs.stored import storage_chunks
+from dasklinalg._language.program import Program, bytes_of
+from dasklinalg._language.shapes import Operand
+
+#: The inputs plus outputs of a block whose size is ours to choose: large enough to hide the cost
+#: of a task, and small enough to spread over a cluster.
+_CHOSEN_BLOCK_BYTES = 2**25
+#: Bytes times the order of the matrices: about the work that pays for one more task.
+_LEAST_BLOCK_WORK = 2**20
+
+#: Bytes per matrix, and the batch axes along which they repeat.
+_Load = tuple[int, tuple[bool, ...]]
+
+
+def plan_batch_chunks(
+    function: str, program: Program, operands: Sequence[Operand], batch: tuple[Any, ...]
+) -> Chunks:
+    spans = [operand.spans(batch) for operand in operands]
+    loads = [(step.nbytes, own) for step, own in zip(program.operands, spans, strict=True)]
+    loads.append((bytes_of(program.outputs), (True,) * len(batch)))
+
+    chunks, grains = [], {}
+    for axis, length in enumerate(batch):
+        # Each array that has the axis, with the number that the axis has there.
+        holders = [
+            (operand.array, axis - len(batch) + operand.batch_ndim)
+            for operand, own in zip(operands, spans, strict=True)
+            if own[axis]
+        ]
+        given = [array.chunks[own] for array, own in holders if isinstance(array, da.Array)]
+        if math.isnan(length):
+            chunks.append(_unknown_chunks(function, axis, holders))
+        elif given:
+            chunks.append(_common_chunks(given))
+        else:
+            chunks.append((length,))
+            grains[axis] = max(storage_chunks(array)[own] for array, own in holders)
+
+    if 0 in batch:
+        return tuple(chunks)
+    if grains:
+        _split(chunks, loads, _chosen_block_bytes(program, loads, chunks, grains), grains)
+    known = [axis for axis, length in enumerate(batch) if not math.isnan(length)]
+    limit = 2 * parse_bytes(dask.config.get("array.chunk-size"))
+    _split(chunks, loads, limit, dict.fromkeys(known, 1))
+    return tuple(chunks)
+
+
+def operand_chunks(operand: Operand, batch: tuple[Any, ...], batch_chunks: Chunks) -> Chunks:
+    """The chunks with which an operand lines up with the planned grid."""
+    missing = len(batch) - operand.batch_ndim
+    chunks = []
+    for axis, spans in enumerate(operand.spans(batch)[missing:]):
+        planned = batch_chunks[missing + axis]
+        if spans and not math.isnan(planned[0]):
+            chunks.append(planned)
+        elif math.isnan(operand.batch[axis]) or (spans and len(planned) > 1):
+            chunks.append(operand.array.chunks[axis])
+        else:
+            chunks.append((operand.batch[axis],))
+    return (*chunks, *((length,) for length in operand.core))
+
+
+def _common_chunks(given: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+    """The coarsest chunks that respect every operand's borders."""
+    if all(chunks == given[0] for chunks in given[1:]):
+        return given[0]
+    borders = sorted({0}.union(*map(itertools.accumulate, given)))
+    return tuple(stop - start for start, stop in itertools.pairwise(borders)) or (0,)
+
+
+def _unknown_chunks(
+    function: str, axis: int, holders: Iterable[tuple[Any, int]]
+) -> tuple[float, ...]:
+    """Blocks of unknown length can only be paired as they are."""
+    counts, unknown_counts = set(), set()
+    for array, own in holders:
+        count = array.numblocks[own] if isinstance(array, da.Array) else 1
+        counts.add(count)
+        if math.isnan(array.shape[own]):
+            unknown_counts.add(count)
+    if unknown_counts != {1} and len(counts) > 1:
+        raise ValueError(
+            f"{function}: the length of batch axis {axis} is unknown, and the operands have "
+            f"different numbers of blocks along it: {sorted(counts)}. "
+            "Call compute_chunk_sizes() first."
+        )
+    return (math.nan,) * unknown_counts.pop()
+
+
+def _longest(chunks: Iterable[tuple[Any, ...]]) -> list[int]:
+    return [1 if math.isnan(lengths[0]) else max(lengths) for lengths in chunks]
+
+
+def _block_bytes(loads: Iterable[_Load], lengths: Sequence[int]) -> int:
+    return sum(size * math.prod(itertools.compress(lengths, spans)) for size, spans in loads)
+
+
+def _shared_bytes(loads: Iterable[_Load], lengths: Sequence[int], axes: Collection[int]) -> int:
+    """The bytes of a block that no split along these axes makes smaller."""
+    return _block_bytes((load for load in loads if not any(load[1][a] for a in axes)), lengths)
+
+
+def _chosen_block_bytes(
+    program: Program,
+    loads: Sequence[_Load],
+    chunks: Sequence[tuple[Any, ...]],
+    axes: Collection[int],
+) -> int:
+    """The block size that gives every core as many blocks, by splitting these axes."""
+    lengths = _longest(chunks)
+    shared = _shared_bytes(loads, lengths, axes)
+    total = _block_bytes(loads, lengths) - shared
+    cores = dask.config.get("num_workers", None) or CPU_COUNT
+    idle_cores = math.ceil(cores / math.prod(map(len, chunks)))
+    wanted = idle_cores * math.ceil(total / (idle_cores * _CHOSEN_BLOCK_BYTES))
+    # What is shared is factorized again in each block, so the rest of a block must outweigh it.
+    count = max(1, min(wanted, total * program.order // _LEAST_BLOCK_WORK, total // max(1, shared)))
+    smallest = _block_bytes(loads, [1 if axis in axes else n for axis, n in enumerate(lengths)])
+    # Rounding up by nearly one matrix keeps a remainder from making one block more.
+    return smallest + max(0, total // count - 1)
+
+
+def _split(
+    chunks: list[tuple[Any, ...]], loads: Sequence[_Load], limit: int, grains: dict[int, int]
+) -> None:
+    """Shorten chunks to multiples of their axes' grains, until no block passes the limit.
+
+    Leading axes go first, because that leaves the pieces of a contiguous block contiguous.
+    """
+    lengths = _longest(chunks)
+    shared = _shared_bytes(loads, lengths, grains)
+    if shared >= limit:
+        # No split can meet the limit, and each one repeats the work on the shared operands.
+        limit += shared
+    for axis, grain in grains.items():
+        total = _block_bytes(loads, lengths)
+        if total <= limit:
+            return
+        fixed = _shared_bytes(loads, lengths, [axis])
+        fitting = (limit - fixed) * lengths[axis] // max(1, total - fixed)
+        most = max(1, fitting // grain)
+        chunks[axis] = tuple(part for n in chunks[axis] for part in _even_parts(n, most, grain))
+        lengths[axis] = max(chunks[axis])
+
+
+def _even_parts(length: int, most: int, grain: int) -> list[int]:
+    """The fewest parts of at most ``most`` grains each, as equal as whole grains allow."""
+    units = -(-length // grain)
+    if units <= most:
+        return [length]
+    count = -(-units // most)
+    size, longer = divmod(units, count)
+    parts = [(size + 1) * grain] * longer + [size * grain] * (count - longer)
+    parts[-1] -= units * grain - length
+    return parts

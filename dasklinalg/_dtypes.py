@@ -1,0 +1,47 @@
+"""Which dtypes are accepted, and which one a call computes in."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+_FLOATING = "efdFD"
+_ACCEPTED = {
+    "working": ("biufc", "float16, float32, float64, complex64, complex128, integer or bool"),
+    "real": ("biuf", "float16, float32, float64, integer or bool"),
+    "weight": ("biuf", "float16, float32, float64, integer or bool"),
+    "index": ("iu", "integer"),
+}
+#: By the kind of the dtype that is refused.
+_REMEDIES = {
+    "M": "Count the times from an origin in a unit, as by (t - t.min()) / np.timedelta64(1, 'D').",
+    "m": "Count the durations in a unit, as by t / np.timedelta64(1, 'D').",
+    "O": "Pass an array of numbers, with NaN for what is missing, as astype(float) makes it.",
+    "V": "Make an axis of its fields, as by numpy.lib.recfunctions.structured_to_unstructured.",
+}
+
+
+def is_supported(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "biu" or dtype.char in _FLOATING
+
+
+def check_dtype(function: str, name: str, kind: str, dtype: np.dtype[Any]) -> None:
+    kinds, description = _ACCEPTED[kind]
+    if dtype.kind not in kinds or not is_supported(dtype):
+        mistake = f"{function}: {name} has dtype {dtype}, but must be {description}"
+        raise TypeError(f"{mistake}. {_REMEDIES.get(dtype.kind, 'Convert it with astype.')}")
+
+
+def common_dtype(*arrays: Any) -> np.dtype[Any]:
+    """The floating dtype, float16 included, in which the results come back."""
+    return np.result_type(*(a.dtype.char if a.dtype.char in _FLOATING else "d" for a in arrays))
+
+
+def working_dtype(*arrays: Any) -> np.dtype[Any]:
+    return np.promote_types(common_dtype(*arrays), np.float32)
+
+
+def epsilon(*arrays: Any) -> float:
+    """The machine epsilon of a call on these operands."""
+    return float(np.finfo(working_dtype(*arrays)).eps)

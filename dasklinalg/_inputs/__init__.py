@@ -1,0 +1,1 @@
+"""The forms that operands take: their masks, units and encodings, and arrays in files."""

@@ -1,0 +1,66 @@
+"""Getting at the numbers in arrays that also carry a mask or a unit."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._devices import Array, on_device
+
+
+def check_dense(value: Any) -> None:
+    kind = type(value)
+    if hasattr(kind, "todense") and hasattr(value, "nnz"):
+        method = "toarray" if hasattr(kind, "toarray") else "todense"
+        raise TypeError(
+            f"matrices must be dense, but got a sparse {kind.__name__}. Convert it by .{method}(), "
+            f"or the blocks of a dask array by .map_blocks(lambda block: block.{method}())."
+        )
+
+
+def is_wrapper(value: Any) -> bool:
+    """Whether this is a subclass of NumPy's array, a pint quantity or astropy's NDData."""
+    # Only the type is asked, because netCDF4, pandas and xarray make attributes of users' names.
+    kind = type(value)
+    if isinstance(value, np.ndarray):
+        return kind is not np.ndarray
+    forms = ("magnitude", "units"), ("data", "mask", "unit")
+    return any(all(hasattr(kind, name) for name in names) for names in forms)
+
+
+def unwrapped(wrapper: Any) -> tuple[Any, Any, Any]:
+    """What a wrapper holds, which may be another one, and its mask and its unit or None."""
+    unit = getattr(wrapper, "unit", None)
+    if unit is None:
+        unit = getattr(wrapper, "units", None)
+    if np.ma.isMaskedArray(wrapper):
+        # The data of a table's masked column are masked again.
+        data = np.ma.MaskedArray.data.fget(wrapper)  # type: ignore[attr-defined]
+        return data, None if wrapper.mask is np.ma.nomask else wrapper.mask, unit
+    if isinstance(wrapper, np.ndarray):
+        if hasattr(wrapper, "unmasked"):
+            return wrapper.unmasked, wrapper.mask, unit  # type: ignore[attr-defined]
+        return np.asarray(wrapper), None, unit
+    if hasattr(type(wrapper), "magnitude"):
+        return wrapper.magnitude, None, unit
+    return wrapper.data, wrapper.mask, unit
+
+
+def plain_block(block: Any) -> Array:
+    """A NumPy, masked or CuPy array, of a block that may be more than its dask array declared."""
+    if type(block) is np.ndarray or on_device(block):
+        return block
+    check_dense(block)
+    if not is_wrapper(block):
+        return plain_block(np.asanyarray(block))
+    data, mask, unit = unwrapped(block)
+    if unit is not None and str(unit) not in ("", "dimensionless"):
+        warnings.warn(f"units are dropped from a block in '{unit}'", stacklevel=1)
+    return plain_block(data) if mask is None else masked_block(data, mask)
+
+
+def masked_block(block: Any, mask: Any) -> Array:
+    """A view of the block with this mask on top of any that it has."""
+    return np.ma.array(plain_block(block), mask=np.broadcast_to(mask, np.shape(block)))

@@ -1,0 +1,93 @@
+"""The host CPU, and LLVM's way from IR to a function that can be called."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import struct
+from dataclasses import dataclass
+
+import llvmlite
+from llvmlite import binding, ir
+
+from dasklinalg._forks import hold_during_forks
+from dasklinalg._jit.tracing import ENTRY_POINT
+
+# llvmlite takes this around every call into LLVM: ours, Numba's and the garbage collector's.
+hold_during_forks(binding.ffi.lib._lock)
+
+
+@dataclass(frozen=True)
+class Host:
+    cpu: str
+    features: str
+
+    @property
+    def vector_bytes(self) -> int:
+        enabled = self.features.split(",")
+        return 64 if "+avx512f" in enabled else 32 if "+avx" in enabled else 16
+
+    @property
+    def register_count(self) -> int:
+        return 32 if self.vector_bytes == 64 or "+neon" in self.features.split(",") else 16
+
+    @property
+    def is_recent_intel(self) -> bool:
+        """Haswell or later: the x86 cores with fused multiply-add that are not AMD's."""
+        return "+fma" in self.features.split(",") and not self.cpu.startswith(("znver", "bdver"))
+
+    @property
+    def identity(self) -> str:
+        """Everything about this process that machine code depends on."""
+        return f"{llvmlite.__version__} {binding.get_process_triple()} {self.cpu} {self.features}"
+
+
+@functools.cache
+def host() -> Host:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    if os.environ.get("DASKLINALG_CPU") == "generic":
+        return Host("generic", "")
+    try:
+        features = binding.get_host_cpu_features().flatten()
+    except RuntimeError:
+        # Some systems do not tell; LLVM then goes by the name of the CPU.
+        features = ""
+    return Host(binding.get_host_cpu_name(), features)
+
+
+def _target_machine() -> binding.TargetMachine:
+    cpu, features = host().cpu, host().features
+    target = binding.Target.from_triple(binding.get_process_triple())
+    return target.create_target_machine(cpu, features, opt=2, jit=True)
+
+
+def compile_module(module: ir.Module) -> bytes:
+    """Optimized object code for the host."""
+    machine = _target_machine()
+    module.triple = machine.triple
+    module.data_layout = str(machine.target_data)
+    parsed = binding.parse_assembly(str(module), binding.create_context())
+    parsed.verify()
+    tuning = binding.create_pipeline_tuning_options(speed_level=2)
+    # Kernels are vectorized and unrolled by construction: these passes would only cost time.
+    tuning.loop_vectorization = tuning.slp_vectorization = False
+    tuning.loop_unrolling = tuning.loop_interleaving = False
+    passes = binding.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(parsed, passes)
+    return bytes(machine.emit_object(parsed))
+
+
+class Compiled:
+    """Object code, linked into this process. ctypes releases the GIL while it runs."""
+
+    def __init__(self, code: bytes) -> None:
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine())
+        self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
+        signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
+        self._function = signature(self._engine.get_function_address(ENTRY_POINT))
+
+    def __call__(self, *arguments: int) -> int:
+        return int(self._function(struct.pack(f"{len(arguments)}q", *arguments)))

@@ -1,0 +1,56 @@
+"""Steps with several results: the call of an operation, and the masked loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._language.constants import lifted
+from dasklinalg._language.graph import pruned
+from dasklinalg._language.operations import Operation, Options
+from dasklinalg._language.problem import Problem
+from dasklinalg._language.recording import recording
+from dasklinalg._language.values import Value, operand, record
+
+
+def record_call(problem: Problem, operands: Sequence[Value]) -> list[Any]:
+    """The outputs and then the info code, for operands of the problem's shapes and dtypes."""
+    call = record("call", operands, (), np.int32, problem)
+    layouts = [(problem.shape_of(field), problem.dtype_of(field)) for field in problem.outputs]
+    return [
+        record("pick", [call], *layout, i) for i, layout in enumerate([*layouts, ((), np.int32)])
+    ]
+
+
+def call(operation: Operation[Any], options: Options, **operands: Any) -> list[Any]:
+    """`record_call` for a definition, whose operands are known to fit. None is left out."""
+    fields = [field for field in operation.operands if operands.get(field.name) is not None]
+    sizes: dict[str, int] = {}
+    for field in fields:
+        sizes.update(zip(field.axes, operands[field.name].shape, strict=True))
+    if "m" in sizes and "n" in sizes:
+        sizes["k"] = min(sizes["m"], sizes["n"])
+    dtype = np.result_type(*(operands[f.name].dtype for f in fields if f.kind == "working"))
+    problem = Problem(operation.name, tuple(f.name for f in fields), sizes, dtype, options)
+    return record_call(problem, [lifted(operands[f.name], problem.dtype_of(f)) for f in fields])
+
+
+def repeat(
+    count: Any, body: Callable[..., Sequence[Any]], state: Sequence[Any], *fixed: Any
+) -> list[Any]:
+    """``state = body(*state, *fixed)``, as often as each matrix's own count says.
+
+    With a boolean count, it is a branch. The body may use no values but its arguments.
+    """
+    inputs = [*state, *fixed]
+    with recording(body.__name__) as recorder:
+        arguments = [operand(i, x.shape, x.dtype) for i, x in enumerate(inputs)]
+        results = [
+            np.broadcast_to(lifted(new, old.dtype), old.shape).number  # type: ignore[attr-defined]
+            for new, old in zip(body(*arguments), state, strict=True)
+        ]
+    graph = pruned(recorder.steps, results)
+    loop = record("repeat", [lifted(count, np.int32), *inputs], (), np.int32, graph)
+    return [record("pick", [loop], x.shape, x.dtype, i) for i, x in enumerate(state)]

@@ -1,0 +1,1 @@
+"""What a graph becomes: array code over a library, or traced code on vector lanes."""

@@ -1,0 +1,152 @@
+"""One slab's operands, outputs and info codes, as a recipe sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from dasklinalg._devices import Array
+from dasklinalg._errors import NON_FINITE
+from dasklinalg._language.problem import Problem
+from dasklinalg._lowering.arrays.arithmetic import identity_like, is_complex, real_dtype
+from dasklinalg._lowering.arrays.library import Library
+
+T = TypeVar("T")
+
+#: How much of the diagonal belongs to a triangle.
+Diagonal = Literal["whole", "real", "none"]
+
+#: Larger triangle masks take one byte per entry, which is slower to apply but saves memory.
+_WIDE_MASK_ENTRIES = 1 << 20
+
+
+class Screened(NamedTuple):
+    """An operand whose non-finite matrices have been reported and replaced."""
+
+    values: Array
+    largest: Array
+
+
+class Remembered(NamedTuple):
+    operands: list[Array]
+    value: Any
+    codes: list[Array]
+
+
+class Slab:
+    def __init__(
+        self,
+        problem: Problem,
+        library: Library,
+        memory: dict[Hashable, Remembered],
+        operands: Mapping[str, Array],
+        outputs: Sequence[Array],
+    ) -> None:
+        self.problem = problem
+        self.options = problem.options
+        self.library = library
+        self.xp: Any = library.xp
+        self.operands = operands
+        self.outputs = outputs
+        self._memory = memory
+        self._codes: list[Array] = []
+
+    def once(self, key: Hashable, names: Sequence[str], compute: Callable[[], T]) -> T:
+        """``compute()``, reused with its codes while the block shares the named operands."""
+        operands = [self.operands[name] for name in names]
+        if any(len(operand) > 1 for operand in operands):
+            return compute()
+        known = self._memory.pop(key, None)
+        if known and all(old is new for old, new in zip(known.operands, operands, strict=True)):
+            self._codes += known.codes
+        else:
+            del known
+            start = len(self._codes)
+            known = Remembered(operands, compute(), self._codes[start:])
+        self._memory[key] = known
+        return known.value
+
+    def report(self, codes: Array) -> None:
+        """Record codes. A matrix keeps the first that it gets."""
+        self._codes.append(codes)
+
+    def report_non_finite(self, mask: Array) -> None:
+        self._codes.append(mask.astype(np.int32) * NON_FINITE)
+
+    def codes(self) -> Array:
+        """Each matrix's code so far."""
+        merged = self._codes[0] if self._codes else self.xp.zeros(1, np.int32)
+        for codes in self._codes[1:]:
+            merged = self.xp.where((merged == 0) | (codes == NON_FINITE), codes, merged)
+        return merged
+
+    def measure(self, values: Array) -> Screened:
+        """For an intermediate result, which is no reason to report non-finite input."""
+        return Screened(values, self.library.largest_part(values))
+
+    def screen(self, values: Array) -> Screened:
+        largest = self.library.largest_part(values)
+        finite = self.xp.isfinite(largest)
+        if finite.all():
+            return Screened(values, largest)
+        self.report_non_finite(~finite)
+        harmless = self.library.empty(values.shape, values.dtype)
+        harmless[...] = values
+        harmless[~finite] = identity_like(values) if values.ndim == 3 else 1
+        return Screened(harmless, self.xp.where(finite, largest, 1))
+
+    def read(self, name: str) -> Screened:
+        return self.once(("read", name), [name], lambda: self.screen(self.operands[name]))
+
+    def read_triangle(
+        self, name: str, lower: bool, diagonal: Diagonal, out: Array | None = None
+    ) -> Screened:
+        """A fresh copy of one triangle of an operand, with zeros for the rest."""
+        return self.screen(self.triangle(self.operands[name], lower, diagonal, out))
+
+    def triangle(
+        self, a: Array, lower: bool, diagonal: Diagonal = "whole", out: Array | None = None
+    ) -> Array:
+        """Zero all but one triangle. A bit mask does so faster than a select, NaN included."""
+        out = self.library.empty(a.shape, a.dtype) if out is None else out
+        if not a.flags.c_contiguous:
+            self.library.assign(out, a)
+            a = out
+        bits = np.dtype(f"i{real_dtype(a).itemsize}")
+        key = ("mask", a.shape[1:], lower, diagonal)
+        mask = self.once(key, [], lambda: self._triangle_mask(a, lower, diagonal, bits))
+        self.xp.bitwise_and(a.view(bits), mask, out=out.view(bits))
+        return out
+
+    def _triangle_mask(self, a: Array, lower: bool, diagonal: Diagonal, bits: Any) -> Array:
+        xp, (_, m, n) = self.xp, a.shape
+        rows, columns = xp.arange(m)[:, None], xp.arange(n)
+        mask = xp.empty((m, n, 1 + is_complex(a)), bits if m * n <= _WIDE_MASK_ENTRIES else np.int8)
+        major, minor = (rows, columns) if lower else (columns, rows)
+        mask[:, :, -1] = major >= minor if diagonal == "whole" else major > minor
+        mask[:, :, 0] = major > minor if diagonal == "none" else major >= minor
+        return xp.negative(mask, out=mask).reshape(m, -1)
+
+    def store(self, *results: Array) -> None:
+        for output, result in zip(self.outputs, results, strict=True):
+            if output.ndim == 3:
+                self.library.assign(output, result)
+            else:
+                output[...] = result
+
+    def finish(self, info: Array) -> None:
+        """Write the codes, and blank the outputs of the matrices that failed."""
+        xp = self.xp
+        info[...] = self.codes()
+        failed = info < 0 if self.problem.allows_singular else info != 0
+        if not failed.any():
+            return
+        for field, output in zip(self.problem.outputs, self.outputs, strict=True):
+            if field.kind == "index":
+                output[failed] = xp.arange(output.shape[1], dtype=output.dtype)
+            elif field.kind == "count":
+                output[failed] = -1
+            else:
+                output[failed] = complex(np.nan, np.nan) if is_complex(output) else np.nan

@@ -1,0 +1,142 @@
+"""Householder reflectors with LAPACK's signs, and the reductions that are built from them.
+
+Matrices must come from `scale_for_squaring`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from dasklinalg._jit.tracing import Cell, Flag, Size, backwards, span, when
+from dasklinalg._lowering.lanes.algorithms.grading import Interchanges
+from dasklinalg._lowering.lanes.algorithms.products import set_identity
+from dasklinalg._lowering.lanes.algorithms.sums import sum_of_squares, summing
+from dasklinalg._lowering.lanes.arrays import LaneArray, tiles
+from dasklinalg._lowering.lanes.numbers import Mask, Number, elementwise, lanes, sqrt, where
+
+
+@dataclass(frozen=True)
+class Reflectors:
+    """The unitary ``Q = H[0] @ H[1] @ ...``, with ``H[j] = I - tau[j] * v @ v.H``.
+
+    The j-th ``v`` is 1 in row ``j + offset``, and below that is column j of ``vectors``.
+    """
+
+    vectors: LaneArray
+    tau: LaneArray
+    offset: int = 0
+
+    @property
+    def count(self) -> Size:
+        return self.tau.size - self.offset
+
+    def _needed(self, j: Size) -> Flag | bool:
+        """A real reflector of length one is the identity."""
+        return self.vectors.is_complex or j + self.offset + 1 < self.vectors.rows
+
+    def annihilate(self, j: Size) -> None:
+        """Make ``H[j]`` from column j, which leaves a real entry on top of its ``v``."""
+        x = self.vectors[j + self.offset :, j]
+        self.tau[j] = 0
+        for _ in when(self._needed(j)):
+            head, tail = x[0], x[1:]
+            unwanted = sum_of_squares(tail)
+            if x.is_complex:
+                unwanted += head.imag * head.imag
+            is_needed = unwanted > lanes().safe_minimum
+            beta = -elementwise("copysign", sqrt(unwanted + head.real * head.real), head.real)
+            gap = head - beta
+            self.tau[j] = where(is_needed, -gap / beta, 0)
+            tail.scale(where(is_needed, 1.0 / gap, 0))
+            x[0] = where(is_needed, beta, head.real)
+
+    def reflect(self, j: Size, b: LaneArray, adjoint: bool = False) -> None:
+        """``b = H[j] @ b``, or its adjoint."""
+        top = j + self.offset
+        for _ in when(self._needed(j)):
+            tau = self.tau[j].conj() if adjoint else self.tau[j]
+            _reflect(self.vectors[top + 1 :, j], tau, b[top], b[top + 1 :])
+
+    def apply(self, b: LaneArray) -> None:
+        for j in backwards(self.count):
+            self.reflect(j, b)
+
+    def apply_adjoint(self, b: LaneArray) -> None:
+        for j in span(self.count):
+            self.reflect(j, b, adjoint=True)
+
+    def form(self, q: LaneArray) -> LaneArray:
+        """Fill ``q`` with the leading columns of Q."""
+        set_identity(q)
+        for j in backwards(self.count):
+            # The columns before these still have nothing in the rows that H[j] touches.
+            self.reflect(j, q[:, j + self.offset :])
+        return q
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """The unitary matrix of a reduction: its interchanges, and then its reflectors."""
+
+    interchanges: Interchanges
+    reflectors: Reflectors
+
+    @classmethod
+    def of(cls, a: LaneArray, steps: Size, is_graded: Mask, offset: int = 0) -> Reduction:
+        return cls(Interchanges(is_graded, a.new_real(steps)), Reflectors(a, a.new(steps), offset))
+
+    def apply(self, b: LaneArray) -> None:
+        self.reflectors.apply(b)
+        self.interchanges.undo(b)
+
+
+def _reflect(v: LaneArray, tau: Number, first_row: LaneArray, other_rows: LaneArray) -> None:
+    for columns in tiles(first_row.size):
+        projections = [Cell(first_row[j]) for j in columns]
+        for i in summing(v.size, projections):
+            entry = v[i].conj()
+            for j, projection in zip(columns, projections, strict=True):
+                projection.value += entry * other_rows[i, j]
+        weights = [tau * projection.value for projection in projections]
+        for j, weight in zip(columns, weights, strict=True):
+            first_row[j] -= weight
+        for i in span(v.size):
+            entry = v[i]
+            for j, weight in zip(columns, weights, strict=True):
+                other_rows[i, j] -= entry * weight
+
+
+def triangularize(a: LaneArray, steps: Size) -> Reflectors:
+    """``a = Q @ R``, with R left in the upper triangle."""
+    q = Reflectors(a, a.new(steps))
+    for j in span(steps):
+        q.annihilate(j)
+        q.reflect(j, a[:, j + 1 :], adjoint=True)
+    return q
+
+
+def bidiagonalize(a: LaneArray, is_graded: Mask) -> tuple[Reduction, Reduction]:
+    """``a = Q @ B @ P.T`` for a tall ``a``, with the real upper bidiagonal B left in place."""
+    n = a.columns
+    q, p = Reduction.of(a, n, is_graded), Reduction.of(a.T, n, is_graded, offset=1)
+    for j in span(n):
+        q.interchanges.lead_with_largest(a, j, j)
+        q.reflectors.annihilate(j)
+        for _ in when(j + 1 < n):
+            q.reflectors.reflect(j, a[:, j + 1 :], adjoint=True)
+            p.interchanges.lead_with_largest(a.T, j + 1, j)
+            p.reflectors.annihilate(j)
+            p.reflectors.reflect(j, a[j + 1 :].T, adjoint=True)
+    return q, p
+
+
+def tridiagonalize(a: LaneArray, is_graded: Mask) -> Reduction:
+    """``a = Q @ T @ Q.H`` for a Hermitian ``a``. T is real, and left on and below the diagonal."""
+    q = Reduction.of(a, a.rows, is_graded, offset=1)
+    q.interchanges.lead_symmetrically(a, 0)
+    for j in span(q.reflectors.count):
+        q.interchanges.lead_symmetrically(a, j + 1)
+        q.reflectors.annihilate(j)
+        q.reflectors.reflect(j, a[:, j + 1 :], adjoint=True)
+        q.reflectors.reflect(j, a[j + 1 :].H, adjoint=True)
+    return q

@@ -1,0 +1,88 @@
+"""The SVD and the Hermitian eigenproblem: reduce by reflectors, iterate, sort, transform back."""
+
+from __future__ import annotations
+
+from dasklinalg._jit.tracing import Size, span
+from dasklinalg._lowering.lanes.algorithms import householder, ordering, qr_iteration
+from dasklinalg._lowering.lanes.algorithms.grading import grading_of
+from dasklinalg._lowering.lanes.algorithms.householder import Reduction
+from dasklinalg._lowering.lanes.algorithms.norms import scale_for_squaring
+from dasklinalg._lowering.lanes.algorithms.products import set_identity
+from dasklinalg._lowering.lanes.arrays import LaneArray
+from dasklinalg._lowering.lanes.numbers import Real, where
+
+
+class Basis:
+    """Orthonormal vectors, kept as ``Q @ rotated.T`` with a small real matrix ``rotated``."""
+
+    def __init__(self, reduction: Reduction) -> None:
+        self.reduction = reduction
+        tau = reduction.reflectors.tau
+        self.rotated = set_identity(tau.new_real(tau.size, tau.size))
+
+    def form(self, out: LaneArray) -> LaneArray:
+        """Write the vectors into the columns of ``out``. Further columns complete the basis."""
+        count = self.rotated.rows
+        out[count:] = 0
+        out[:count, count:] = 0
+        for j in span(count, out.columns):
+            out[j, j] = 1
+        out[:count, :count] = self.rotated.T
+        self.reduction.apply(out)
+        return out
+
+
+def _band(a: LaneArray, size: Size) -> tuple[LaneArray, LaneArray]:
+    """The real diagonal and superdiagonal, as the QR iteration takes them."""
+    d, e = a.new_real(size), a.new_real(size)
+    for i in span(size):
+        d[i] = a[i, i].real
+    for i in span(size - 1):
+        e[i] = a[i, i + 1].real
+    e[size - 1] = 0
+    return d, e
+
+
+class Svd:
+    """``scale * a = left @ diag(values) @ right.T``. Overwrites ``a``.
+
+    The values stay scaled, as they might overflow otherwise. The ``unfinished`` lanes did not
+    converge, or are graded too steeply.
+    """
+
+    def __init__(self, a: LaneArray, largest: Real, is_wide: bool, vectors: bool) -> None:
+        self.scale = scale_for_squaring(a, largest)
+        self.new = a.new
+        is_graded, is_too_steep = grading_of(a, largest * self.scale)
+        tall = a.T if is_wide else a
+        q, p = householder.bidiagonalize(tall, is_graded)
+        d, e = _band(tall, tall.columns)
+        bases = [Basis(q), Basis(p)] if vectors else []
+        rotated = [basis.rotated for basis in bases]
+        unconverged = qr_iteration.diagonalize_bidiagonal(d, e, is_graded, *rotated)
+        self.unfinished = unconverged | is_too_steep
+        for i in span(d.size):
+            if vectors:
+                rotated[0][i].scale(where(d[i] < 0, -1, 1))
+            d[i] = abs(d[i])
+        ordering.sort(d, *rotated, descending=True)
+        self.values = d
+        if vectors:
+            self.left, self.right = reversed(bases) if is_wide else bases
+
+
+class Eigh:
+    """``scale * a = basis @ diag(values) @ basis.H``. Overwrites the Hermitian ``a``."""
+
+    def __init__(self, a: LaneArray, largest: Real, vectors: bool) -> None:
+        self.scale = scale_for_squaring(a, largest)
+        is_graded, is_too_steep = grading_of(a, largest * self.scale, is_hermitian=True)
+        q = householder.tridiagonalize(a, is_graded)
+        d, e = _band(a.T, a.rows)
+        if vectors:
+            self.basis = Basis(q)
+        rotated = [self.basis.rotated] if vectors else []
+        unconverged = qr_iteration.diagonalize_tridiagonal(d, e, is_graded, *rotated)
+        self.unfinished = unconverged | is_too_steep
+        ordering.sort(d, *rotated)
+        self.values = d

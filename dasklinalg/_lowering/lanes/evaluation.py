@@ -1,0 +1,260 @@
+"""Tracing the steps of a graph, one after the other, for one pack of matrices."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._jit.tracing import Cell, Flag, Integer, at_run_time, repeat
+from dasklinalg._language.graph import Graph, Step
+from dasklinalg._lowering.lanes import effort, reductions, views
+from dasklinalg._lowering.lanes.arrays import every_index
+from dasklinalg._lowering.lanes.entries import (
+    Computed,
+    Entries,
+    Entry,
+    Index,
+    Stored,
+    Unread,
+    blanking,
+    held,
+)
+from dasklinalg._lowering.lanes.functions.table import apply, converted, number, select
+from dasklinalg._lowering.lanes.handover import collecting_unfinished, hand_over
+from dasklinalg._lowering.lanes.integers import Whole
+from dasklinalg._lowering.lanes.numbers import (
+    Real,
+    lanes,
+    larger_magnitude,
+    powers_of_two,
+    real,
+    rounded,
+    using,
+)
+from dasklinalg._lowering.lanes.pack import Pack
+from dasklinalg._lowering.lanes.recipes import RECIPES
+from dasklinalg._lowering.lanes.storage import Storage, assign
+from dasklinalg._lowering.lanes.subroutines import Subroutine
+
+#: A formula of up to this cost is written out again at each use, and none may grow beyond that.
+_CHEAP, _LONGEST_FORMULA = 2, 70
+
+_ON_WHOLE_ARRAYS: dict[str, Callable[..., Entries]] = {
+    **dict.fromkeys(
+        ("sum", "prod", "max", "min", "largest", "argmax", "argmin"), reductions.reduce
+    ),
+    "cumsum": reductions.cumsum,
+    "sort": reductions.sort,
+    "reshape": views.reshape,
+    "concatenate": views.concatenate,
+}
+
+
+class Evaluation:
+    def __init__(
+        self,
+        graph: Graph,
+        storage: Storage,
+        constants: Mapping[int, Integer],
+        is_new: Callable[[int], Flag | bool] = lambda number: True,
+    ) -> None:
+        """``constants`` are addresses by step. ``is_new`` tells of a step whether it may differ
+        from what it was in the pack before."""
+        self._graph, self._storage, self._constants, self._is_new = (
+            graph,
+            storage,
+            constants,
+            is_new,
+        )
+        self._outlined = effort.subroutines(graph)
+        self._subroutines: dict[Hashable, Subroutine] = {}
+        self._largest: dict[int, Real] = {}
+
+    def __call__(self, given: Mapping[int, Entries], wanted: Sequence[int]) -> list[Entries]:
+        """The values of the wanted steps, from those of the given ones, operands among them."""
+        steps, users = self._graph.steps, self._users(given, wanted)
+        values: dict[int, Any] = {}
+        for i in sorted(users):
+            if i in given:
+                values[i] = self._loaded(
+                    i, given[i], [steps[u] for u in users[i] if u < len(steps)], len(users[i])
+                )
+                continue
+            with using(lanes().holding(steps[i].dtype)):
+                values[i] = self._settled(
+                    self._step(i, [values[j] for j in steps[i].inputs]), len(users[i])
+                )
+            for ended in (j for j in set(steps[i].inputs) if users[j][0] == i):
+                del values[ended]
+            self._storage.keep_only(
+                x for v in values.values() for x in (v if isinstance(v, list) else [v])
+            )
+        return [values[i] for i in wanted]
+
+    def _users(self, given: Collection[int], wanted: Sequence[int]) -> dict[int, list[int]]:
+        """For each step that is needed, those that take it, the last first."""
+        steps = self._graph.steps
+        users = {i: [len(steps)] for i in wanted}
+        for i in reversed(range(len(steps))):
+            if i in users and i not in given:
+                for taken in set(steps[i].inputs):
+                    users.setdefault(taken, []).append(i)
+        return users
+
+    def _loaded(self, i: int, x: Entries, users: Sequence[Step], uses: int) -> Entries:
+        """A primitive loads its own copy. Otherwise an operand is loaded here."""
+        is_left_to_call = uses == 1 and users and users[0].kind == "call" and x.dtype.kind in "fc"
+        if not isinstance(x, Unread) or is_left_to_call:
+            return x
+        if not any(user.kind == "largest" and not user.shape for user in users):
+            return self._storage.copy(x)
+        with using(lanes().holding(x.dtype)):
+            largest = Cell(real(0))
+
+        def watch(scalar: Real) -> None:
+            largest.value = larger_magnitude(largest.value, scalar)
+
+        copy = self._storage.copy(x, watch)
+        self._largest[i] = largest.value
+        return copy
+
+    def _settled(self, value: Any, uses: int) -> Any:
+        if isinstance(value, list):
+            return value
+        if not value.shape:
+            return held(value.at(()), value.dtype)
+        is_costly = value.cost > (_CHEAP if uses > 1 else _LONGEST_FORMULA)
+        return self._storage.copy(value) if is_costly else value
+
+    def _step(self, i: int, inputs: list[Any]) -> Any:
+        step, storage = self._graph.steps[i], self._storage
+        match step.kind:
+            case "constant":
+                return storage.shared(self._constants[i], step.shape, step.dtype)
+            case "literal":
+                return held(
+                    number(np.frombuffer(step.detail, step.dtype)[0], step.dtype), step.dtype
+                )
+            case "positions":
+                kind = real if step.dtype.kind == "f" else lambda i: Whole.of(i, step.dtype)
+                return Computed(step.shape, step.dtype, lambda index: kind(index[0]))
+            case "pick":
+                return inputs[0][step.detail]
+            case "alike":
+                return inputs[0]
+            case "take":
+                return views.take(storage, step, inputs[0], self._constants[step.inputs[1]])
+            case "largest" if not step.shape and step.inputs[0] in self._largest:
+                return held(self._largest[step.inputs[0]], step.dtype)
+            case "call" | "matmul":
+                return self._large_step(step, inputs)
+            case "repeat":
+                return self._repeat(step.detail, *inputs)
+        if views.is_view(step, inputs[0].shape):
+            return views.view(storage, step, self._for_shape(inputs[0], step.size))
+        if step.kind in _ON_WHOLE_ARRAYS:
+            return _ON_WHOLE_ARRAYS[step.kind](storage, step, *inputs)
+        return self._elementwise(step, inputs)
+
+    def _for_shape(self, x: Entries, size: int) -> Entries:
+        """In memory, if a costly entry would be asked for more than once."""
+        return self._storage.copy(x) if x.cost > _CHEAP and math.prod(x.shape) < size else x
+
+    def _elementwise(self, step: Step, inputs: Sequence[Entries]) -> Entries:
+        first, last = inputs[0], inputs[-1]
+        if isinstance(last, Stored) and step.kind == "conjugate" and not last.finish:
+            return replace(last, array=last.array.conj())
+        if isinstance(last, Stored) and step.kind == "blank" and step.dtype.kind in "fc":
+            blank, earlier = blanking(first.at(())), last.finish or (lambda value: value)
+            return replace(last, finish=lambda value: blank(earlier(value)))
+        combine, cost = self._combination(step, inputs)
+        sources = {x: self._for_shape(x, step.size) for x in inputs}
+        readers = {x: views.broadcast(self._storage, y, step.shape) for x, y in sources.items()}
+
+        def entry(index: Index) -> Entry:
+            entries = {x: read(index) for x, read in readers.items()}
+            return combine(*(entries[x] for x in inputs))
+
+        cost += sum(x.cost for x in sources.values())
+        buffers = frozenset().union(*(x.buffers for x in sources.values()))
+        return Computed(step.shape, step.dtype, entry, cost=cost, buffers=buffers)
+
+    def _combination(
+        self, step: Step, inputs: Sequence[Entries]
+    ) -> tuple[Callable[..., Entry], int]:
+        """What makes an entry of the step from those of its inputs, and the cost of that."""
+        dtype = inputs[0].dtype
+        match step.kind:
+            case "blank" if step.dtype.kind in "fc":
+                zero = number(0, step.dtype)
+                return lambda failed, fill, x: select(failed, fill, x + zero), 2
+            case "where" | "blank":
+                return select, 1
+            case "astype":
+                return lambda x: converted(x, dtype, step.dtype), 1
+            case "ldexp" if not inputs[1].shape:
+                factors = powers_of_two(inputs[1].at(()))
+                return lambda x, _: rounded(math.prod(factors, start=x)), 3
+        cost = effort.entry_cost(step, dtype.kind == "c")
+        return lambda *entries: apply(step.kind, dtype, *entries), cost
+
+    def _large_step(self, step: Step, inputs: Sequence[Entries]) -> Any:
+        is_new = [self._is_new(i) for i in step.inputs]
+        signature = effort.signature(self._graph, step)
+        # A subroutine could not keep the factors of a shared matrix from pack to pack.
+        if signature not in self._outlined or (step.kind == "call" and is_new[0] is not True):
+            results = _traced(self._storage, step, inputs, is_new)
+        else:
+            if signature not in self._subroutines:
+                self._subroutines[signature] = Subroutine(
+                    self._storage,
+                    step,
+                    inputs,
+                    lambda own, xs: _traced(own, step, xs, [True] * len(xs)),
+                )
+            results = self._subroutines[signature](inputs)
+        return results if step.kind == "call" else results[0]
+
+    def _repeat(self, body: Graph, counts: Entries, *inputs: Entries) -> list[Entries]:
+        storage, turn = self._storage, Cell(at_run_time(0))
+        state = [storage.copy(x) for x in inputs[: len(body.results)]]
+        fixed = [storage.copy(x) if x.cost > _CHEAP else x for x in inputs[len(state) :]]
+        changing = frozenset().union(*(x.buffers for x in state))
+
+        def active() -> Any:
+            return counts.at(()).compared(">", Whole.of(turn.value, counts.dtype))
+
+        for _ in repeat(lambda: active().any()):
+            inner = Storage(storage.workspace, storage.sizes)
+            with collecting_unfinished() as unfinished:
+                results = Evaluation(body, inner, {})(
+                    dict(enumerate([*state, *fixed])), body.results
+                )
+                results = [inner.copy(x) if x.buffers & changing else x for x in results]
+                is_active = active()
+                for old, new in zip(state, results, strict=True):
+                    for index in every_index(storage.sizes.loops(old.shape, new.cost + 3)):
+                        assign(old, index, select(is_active, new.at(index), old.at(index)))
+            hand_over(unfinished.value & is_active)
+            turn.value += 1
+        return list(state)
+
+
+def _traced(
+    storage: Storage, step: Step, inputs: Sequence[Entries], is_new: Sequence[Flag | bool]
+) -> list[Entries]:
+    """The results of a product, or of the call of a primitive."""
+    if step.kind == "matmul":
+        with using(lanes().holding(step.dtype)):
+            return [reductions.matmul(storage, step, *inputs)]
+    problem = step.detail
+    # A recipe may load an operand more than once, and with its loops unrolled.
+    inputs = [storage.copy(x) if x.cost > 4 * _CHEAP else x for x in inputs]
+    with using(lanes().holding(problem.dtype)):
+        pack = Pack(problem, storage.sizes.of_problem(problem), storage.workspace, inputs, is_new)
+        RECIPES[problem.name](pack)
+    return pack.results

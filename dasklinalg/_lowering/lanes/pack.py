@@ -1,0 +1,168 @@
+"""One pack of matrices as a primitive's recipe sees it: operands in, verdicts and outputs out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from dasklinalg._errors import NON_FINITE
+from dasklinalg._jit.tracing import Cell, Flag, Size, span, when
+from dasklinalg._language.operations import Field
+from dasklinalg._language.problem import Problem
+from dasklinalg._lowering.lanes.algorithms.norms import largest_part
+from dasklinalg._lowering.lanes.arrays import LaneArray, Workspace
+from dasklinalg._lowering.lanes.entries import Computed, Entries, Stored, Watcher, blanking, held
+from dasklinalg._lowering.lanes.handover import hand_over
+from dasklinalg._lowering.lanes.integers import Whole
+from dasklinalg._lowering.lanes.numbers import (
+    Mask,
+    Number,
+    Real,
+    lanes,
+    larger_magnitude,
+    real,
+    using,
+    where,
+)
+
+_CODE = np.dtype(np.int32)
+
+
+class Pack:
+    def __init__(
+        self,
+        problem: Problem,
+        sizes: Mapping[str, Size],
+        workspace: Workspace,
+        operands: Sequence[Entries],
+        is_new: Sequence[Flag | bool],
+    ) -> None:
+        """``is_new`` says of each operand whether it may differ from that of the pack before."""
+        self.options, self.given, self.is_wide = problem.options, problem.given, problem.is_wide
+        self.problem, self.sizes, self._workspace = problem, sizes, workspace
+        self._fields = dict(zip(problem.given, problem.operands, strict=True))
+        self._operands = dict(zip(problem.given, operands, strict=True))
+        self._is_new = dict(zip(problem.given, is_new, strict=True))
+        self._non_finite = Cell(Mask.none())
+        self._unfinished = Cell(Mask.none())
+        self._code = Cell(real(0))
+        #: The outputs and then the info code, once they are written.
+        self.results: list[Entries] = []
+
+    def _shape(self, field: Field) -> tuple[Size, ...]:
+        return tuple(self.sizes[axis] for axis in field.axes)
+
+    def load(self, name: str, *watchers: Watcher) -> LaneArray:
+        """A copy of an operand, not yet screened. Indices come as reals."""
+        operand = self._operands[name]
+        array = self._workspace.empty(self._shape(self._fields[name]), operand.dtype.kind == "c")
+        if operand.dtype.kind != "i":
+            operand.copy_into(array, *watchers)
+            return array
+        for index in array.indices():
+            array[index] = operand.at(index).as_real(is_signed=True)
+        return array
+
+    def view(self, name: str) -> LaneArray:
+        """An operand that is only read, which may spare the copy."""
+        operand = self._operands[name]
+        if isinstance(operand, Stored) and operand.finish is None:
+            return replace(operand.array, shape=self._shape(self._fields[name]))
+        return self.load(name)
+
+    def read(self, name: str, *watchers: Watcher) -> tuple[LaneArray, Real]:
+        """An operand that is screened as it is loaded, and its largest real or imaginary part."""
+        largest = Cell(real(0))
+
+        def watch(scalar: Real) -> None:
+            largest.value = larger_magnitude(largest.value, scalar)
+
+        return self.load(name, watch, *watchers), self._screened(largest.value)
+
+    def screen(self, array: LaneArray) -> Real:
+        """Mark the lanes with NaN or Inf, and return the largest real or imaginary part."""
+        return self._screened(largest_part(array))
+
+    def screen_lower(self, array: LaneArray, diagonal: Literal["read", "real", "unread"]) -> Real:
+        """The same for the lower triangle alone."""
+        largest = Cell(real(0))
+        for i in span(array.rows):
+            largest.value = larger_magnitude(largest.value, largest_part(array[i, :i]))
+            if diagonal != "unread":
+                entry = array[i, i].real if diagonal == "real" else array[i, i]
+                largest.value = larger_magnitude(largest.value, entry)
+        return self._screened(largest.value)
+
+    def _screened(self, largest: Real) -> Real:
+        self._non_finite.value |= ~(largest < math.inf)
+        return largest
+
+    def report(self, mask: Mask, code: Real | Size) -> None:
+        """Give these lanes an info code, unless they have one."""
+        self._code.value = where(mask & (self._code.value == 0), code, self._code.value)
+
+    def hand_over(self, mask: Mask) -> None:
+        self._unfinished.value |= mask
+
+    def require_range(self, magnitude: Real, smallest: float | None = None) -> None:
+        """Hand a lane over unless this is zero or between ``smallest`` and its reciprocal.
+
+        Elimination is not scaled, which would flush the small entries of a badly scaled matrix.
+        It is safe as long as its input and its pivots keep clear of the ends of the range.
+        """
+        smallest = smallest or lanes().safe_minimum
+        self.hand_over((magnitude > 1 / smallest) | (magnitude < smallest) & (magnitude > 0))
+
+    def if_new(self, *names: str) -> Iterator[None]:
+        """``for _ in pack.if_new(...)`` skips its body while these operands stay the same.
+
+        It must come first in a recipe. What it leaves in arrays and cells is kept from pack to
+        pack, and so are its verdicts.
+        """
+        is_new = self._is_new[names[0]]
+        for name in names[1:]:
+            is_new |= self._is_new[name]
+        verdicts: list[Cell[Number]] = [self._non_finite, self._unfinished, self._code]
+        kept = []
+        for _ in when(is_new):
+            yield
+            kept = [Cell(verdict.value) for verdict in verdicts]
+        for verdict, copy in zip(verdicts, kept, strict=True):
+            verdict.value = copy.value
+
+    @property
+    def code(self) -> Real:
+        return self._code.value
+
+    def write(self, *results: LaneArray | Number, fills: bool = True) -> None:
+        """Set the outputs, which with ``fills`` are NaN or the identity where a lane has failed."""
+        non_finite = failed = self._non_finite.value
+        if not self.problem.allows_singular:
+            failed |= self.code > 0
+        for field, result in zip(self.problem.outputs, results, strict=True):
+            output = self._output(field, result, failed if fills else None)
+            self.results.append(output)
+        info = where(non_finite, NON_FINITE, self.code)
+        self.results.append(held(Whole.of_whole_real(info, _CODE), _CODE))
+        hand_over(self._unfinished.value & ~non_finite)
+
+    def _output(self, field: Field, result: LaneArray | Number, failed: Mask | None) -> Entries:
+        shape, dtype = self.problem.shape_of(field), self.problem.dtype_of(field)
+        finish = None if failed is None else blanking(failed)
+        if not isinstance(result, LaneArray):
+            parts = [finish(Real(part)).ir for part in result.parts] if finish else result.parts
+            return held(type(result).from_parts(parts), dtype)
+        if field.kind != "index":
+            return Stored(shape, dtype, result, finish=finish)
+        assert failed is not None
+        form, indices = lanes(), result
+
+        def entry(index: tuple[Size, ...]) -> Whole:
+            with using(form):
+                return Whole.of_whole_real(where(failed, index[0], indices[index]), dtype)
+
+        return Computed(shape, dtype, entry)

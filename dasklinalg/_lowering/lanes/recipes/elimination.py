@@ -1,0 +1,133 @@
+"""Cholesky and LU factorization, and the solvers that use them."""
+
+from __future__ import annotations
+
+from dasklinalg._jit.tracing import Size, span
+from dasklinalg._lowering.lanes.algorithms import elimination
+from dasklinalg._lowering.lanes.algorithms.pivoting import permute
+from dasklinalg._lowering.lanes.algorithms.products import clear_below_diagonal, set_identity
+from dasklinalg._lowering.lanes.algorithms.singularity import clear_noise_pivots
+from dasklinalg._lowering.lanes.arrays import LaneArray
+from dasklinalg._lowering.lanes.entries import Watcher
+from dasklinalg._lowering.lanes.numbers import where
+from dasklinalg._lowering.lanes.pack import Pack
+
+
+def read_for_elimination(pack: Pack, name: str) -> LaneArray:
+    array, largest = pack.read(name)
+    pack.require_range(largest)
+    return array
+
+
+def check_pivots(
+    pack: Pack, factors: LaneArray, count: Size, smallest: float | None = None
+) -> None:
+    for k in span(count):
+        magnitude = factors[k, k].abs1()
+        pack.report(magnitude == 0, k + 1)
+        pack.require_range(magnitude, smallest)
+
+
+def factor_cholesky(pack: Pack, a: LaneArray, smallest: float | None = None) -> None:
+    pack.require_range(pack.screen_lower(a, diagonal="real"), smallest)
+    pivots = elimination.cholesky(a)
+    for k in span(a.rows):
+        pack.report(~(pivots[k] > 0), k + 1)
+        pack.require_range(pivots[k], smallest)
+
+
+def factor_lu(
+    pack: Pack, *watchers: Watcher, pivoting: bool = True, smallest: float | None = None
+) -> tuple[LaneArray, LaneArray]:
+    """The packed factors and the swaps of the operand ``a``."""
+    a, largest = pack.read("a", *watchers)
+    steps = pack.sizes.get("k", a.rows)
+    pack.require_range(largest, smallest)
+    swaps = elimination.lu(a, steps, pivoting)
+    clear_noise_pivots(a, steps, largest, lambda: pack.load("a"))
+    check_pivots(pack, a, steps, smallest)
+    return a, swaps
+
+
+def cholesky(pack: Pack) -> None:
+    a = pack.load("a")
+    lower = a.T if pack.options["upper"] else a
+    factor_cholesky(pack, lower)
+    clear_below_diagonal(lower.T)
+    pack.write(a)
+
+
+def lu_factor(pack: Pack) -> None:
+    pack.write(*factor_lu(pack, pivoting=pack.options["pivot"]))
+
+
+def _write_unpacked(pack: Pack, factors: LaneArray, swaps: LaneArray, any_order: bool) -> None:
+    m, k = factors.rows, swaps.size
+    lower, upper = factors.new(m, k), factors.new(k, factors.columns)
+    lower[:], upper[:] = factors[:, :k], factors[:k]
+    clear_below_diagonal(lower.T).diagonal(k)[:] = 1
+    clear_below_diagonal(upper)
+    if pack.options["permute_l"]:
+        permute(lower, swaps, undo=True, any_order=any_order)
+        pack.write(lower, upper)
+        return
+    rows = factors.new_real(m, 1)
+    for i in span(m):
+        rows[i, 0] = i
+    permute(rows, swaps, undo=True, any_order=any_order)
+    if pack.options["p_indices"]:
+        pack.write(rows[:, 0], lower, upper)
+        return
+    permutation = factors.new_real(m, m)
+    for i, j in permutation.indices():
+        permutation[i, j] = where(rows[i, 0] == j, 1, 0)
+    pack.write(permutation, lower, upper)
+
+
+def lu(pack: Pack) -> None:
+    _write_unpacked(pack, *factor_lu(pack), any_order=False)
+
+
+def lu_unpack(pack: Pack) -> None:
+    factors, _ = pack.read("lu")
+    _write_unpacked(pack, factors, pack.load("piv"), any_order=True)
+
+
+def solve(pack: Pack) -> None:
+    for _ in pack.if_new("a"):
+        factors, swaps = factor_lu(pack)
+    b = read_for_elimination(pack, "b")
+    elimination.lu_solve(factors, swaps, b)
+    pack.write(b)
+
+
+def inv(pack: Pack) -> None:
+    """Solves ``inverse @ a = I``, as LAPACK does."""
+    factors, swaps = factor_lu(pack)
+    inverse = set_identity(factors.new(*factors.shape))
+    elimination.lu_solve(factors, swaps, inverse.T, trans=1)
+    pack.write(inverse)
+
+
+def lu_solve(pack: Pack) -> None:
+    for _ in pack.if_new("lu"):
+        factors = read_for_elimination(pack, "lu")
+        check_pivots(pack, factors, factors.rows)
+    b = read_for_elimination(pack, "b")
+    elimination.lu_solve(factors, pack.load("piv"), b, pack.options["trans"], any_order=True)
+    pack.write(b)
+
+
+def substitute(pack: Pack) -> None:
+    is_lower, unit_diagonal = pack.options["lower"], pack.options["unit_diagonal"]
+    for _ in pack.if_new("a"):
+        t = pack.load("a")
+        largest = pack.screen_lower(t if is_lower else t.T, "unread" if unit_diagonal else "read")
+        pack.require_range(largest)
+        if not unit_diagonal:
+            check_pivots(pack, t, t.rows)
+    b = read_for_elimination(pack, "b")
+    for trans in pack.options["passes"]:
+        triangle = (t, t.T, t.H)[trans]
+        elimination.solve_triangular(triangle, b, is_lower == (trans == 0), unit_diagonal)
+    pack.write(b)

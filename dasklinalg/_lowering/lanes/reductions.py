@@ -1,0 +1,129 @@
+"""The steps that combine entries: reductions, running sums, sorting and products."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._jit.tracing import Cell, Size, span
+from dasklinalg._language.graph import Step
+from dasklinalg._lowering.lanes.algorithms.ordering import comparators
+from dasklinalg._lowering.lanes.algorithms.products import store_product
+from dasklinalg._lowering.lanes.algorithms.sums import summing
+from dasklinalg._lowering.lanes.arrays import every_index, tiles
+from dasklinalg._lowering.lanes.entries import Entries, Entry, Index, held
+from dasklinalg._lowering.lanes.functions.table import apply, number, select
+from dasklinalg._lowering.lanes.handover import hand_over
+from dasklinalg._lowering.lanes.integers import Whole
+from dasklinalg._lowering.lanes.numbers import Mask, is_nan, larger_magnitude
+from dasklinalg._lowering.lanes.storage import Storage, assign
+
+_COMBINING = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
+
+
+def _neutral(kind: str, dtype: np.dtype[Any]) -> Entry:
+    if kind in ("sum", "prod", "largest"):
+        return number(int(kind == "prod"), dtype)
+    if dtype.kind in "iu":
+        return number(np.iinfo(dtype).min if "max" in kind else np.iinfo(dtype).max, dtype)
+    bound = -math.inf if "max" in kind else math.inf
+    return number({"b": bound > 0, "f": bound, "c": complex(bound, bound)}[dtype.kind], dtype)
+
+
+def _is_nan(entry: Entry, dtype: np.dtype[Any]) -> Mask:
+    return is_nan(entry) if dtype.kind in "fc" else Mask.none()
+
+
+def _folded(
+    step: Step, x: Entries, starts: Sequence[Index], lengths: Sequence[Size]
+) -> list[Entry]:
+    """For each start, the reduction over the axes that follow. Side by side, they hide latency."""
+    if not lengths:
+        return [x.at(start) for start in starts]
+    cells = [Cell(_neutral(step.kind, step.dtype)) for _ in starts]
+    is_rounded_sum = step.kind == "sum" and step.dtype.kind in "fc"
+    for i in summing(lengths[0], cells) if is_rounded_sum else span(lengths[0]):
+        terms = _folded(step, x, [(*start, i) for start in starts], lengths[1:])
+        for cell, term in zip(cells, terms, strict=True):
+            if step.kind == "largest":
+                cell.value = larger_magnitude(cell.value, term)
+            else:
+                cell.value = apply(_COMBINING[step.kind], step.dtype, cell.value, term)
+    return [cell.value for cell in cells]
+
+
+def _places(
+    step: Step, x: Entries, starts: Sequence[Index], lengths: Sequence[Size]
+) -> list[Entry]:
+    """Of the first extreme entry, or of the first NaN."""
+    places = []
+    for start in starts:
+        best, place = Cell(_neutral(step.kind, x.dtype)), Cell(Whole.of(0, step.dtype))
+        for i in span(lengths[0]):
+            old, new = best.value, x.at((*start, i))
+            is_better = apply("less", x.dtype, *((old, new) if "max" in step.kind else (new, old)))
+            is_better = (is_better | _is_nan(new, x.dtype)) & ~_is_nan(old, x.dtype)
+            best.value = select(is_better, new, old)
+            place.value = place.value.replaced(is_better, Whole.of(i, step.dtype))
+        places.append(place.value)
+    return places
+
+
+def reduce(storage: Storage, step: Step, x: Entries) -> Entries:
+    fold = _places if step.kind.startswith("arg") else _folded
+    lengths, kept = storage.sizes.loops(x.shape, x.cost + 3), len(step.shape)
+    if not kept:
+        return held(fold(step, x, [()], lengths)[0], step.dtype)
+    result = storage.empty(step.shape, step.dtype)
+    is_long = not all(isinstance(length, int) for length in lengths[kept:])
+    for leading in every_index(lengths[: kept - 1]):
+        for tile in tiles(lengths[kept - 1], 4 if is_long and x.cost < 20 else 1):
+            starts = [(*leading, i) for i in tile]
+            for start, entry in zip(starts, fold(step, x, starts, lengths[kept:]), strict=True):
+                assign(result, start, entry)
+    return result
+
+
+def cumsum(storage: Storage, step: Step, x: Entries) -> Entries:
+    result = storage.copy(x)
+    *leading, length = storage.sizes.loops(x.shape, 4)
+    for start in every_index(leading):
+        for i in span(1, length):
+            total = apply("add", x.dtype, result.at((*start, i - 1)), result.at((*start, i)))
+            assign(result, (*start, i), total)
+    return result
+
+
+def sort(storage: Storage, step: Step, x: Entries) -> Entries:
+    result = storage.copy(x)
+    *leading, length = storage.sizes.loops(x.shape, 30)
+    for start in every_index(leading):
+        for i in span(length) if x.dtype.kind == "c" else ():
+            # NumPy orders these by which of their parts is NaN.
+            z = result.at((*start, i))
+            hand_over(is_nan(z) & ~(is_nan(z.real) & is_nan(z.imag)))
+        for i, j in comparators(length):
+            first, second = result.at((*start, i)), result.at((*start, j))
+            is_misplaced = apply("less", x.dtype, second, first) | _is_nan(first, x.dtype)
+            assign(result, (*start, i), select(is_misplaced, second, first))
+            assign(result, (*start, j), select(is_misplaced, first, second))
+    return result
+
+
+def matmul(storage: Storage, step: Step, a: Entries, b: Entries) -> Entries:
+    *stack, m, n = step.shape
+    m, k, n = storage.sizes.of_product(m, a.shape[-1], n, step.dtype.kind == "c")  # type: ignore
+    factors = storage.stored(a), storage.stored(b)
+    product = storage.empty(step.shape, step.dtype)
+    leading = tuple(map(storage.sizes.looped, stack))
+    arrays = [
+        replace(x.array, shape=(*leading, *core))
+        for x, core in zip((*factors, product), ((m, k), (k, n), (m, n)), strict=True)
+    ]
+    for index in every_index(leading):
+        store_product(*(array[(*index, slice(None), slice(None))] for array in arrays))
+    return product

@@ -1,0 +1,88 @@
+"""A whole graph in a kernel: what all matrices share is worked out first, and then each pack."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from dasklinalg._jit.tracing import Flag, Integer, when
+from dasklinalg._language.graph import Graph
+from dasklinalg._lowering.lanes import views
+from dasklinalg._lowering.lanes.arrays import Workspace
+from dasklinalg._lowering.lanes.entries import Entries, Stored, held
+from dasklinalg._lowering.lanes.evaluation import Evaluation
+from dasklinalg._lowering.lanes.functions.table import number, select
+from dasklinalg._lowering.lanes.handover import UNFINISHED, collecting_unfinished, hand_over
+from dasklinalg._lowering.lanes.numbers import Mask
+from dasklinalg._lowering.lanes.sizes import Sizes
+from dasklinalg._lowering.lanes.storage import Storage
+
+_BOOL = np.dtype(bool)
+
+
+def _worth_keeping(graph: Graph, common: Collection[int]) -> list[int]:
+    """The common steps that the packs take, unless each pack can have them for nothing."""
+    steps, is_free = graph.steps, []
+    for step in steps:
+        is_small = step.kind not in ("call", "repeat", "matmul", "pick", "operand", "constant")
+        is_free.append(is_small and all(is_free[i] for i in step.inputs))
+    taken, kept = set(graph.results), []
+    for i in reversed(range(len(steps))):
+        step = steps[i]
+        if i not in taken or step.kind in ("operand", "constant"):
+            continue
+        if i not in common or is_free[i] or views.is_view(step, steps[step.inputs[0]].shape):
+            taken.update(step.inputs)
+        else:
+            kept.append(i)
+    return kept
+
+
+class GraphCode:
+    """Making one traces the shared work, which is skipped at run time unless ``is_new``."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        workspace: Workspace,
+        sizes: Sizes,
+        shared: Mapping[int, Integer],
+        is_new: Flag,
+    ) -> None:
+        """``shared`` has the addresses of the shared operands and of the constants, by step."""
+        self._graph, self._addresses, self._storage = graph, shared, Storage(workspace, sizes)
+        steps, before = graph.steps, Storage(workspace, sizes)
+        operands = [i for i in shared if steps[i].kind == "operand"]
+        self._common = graph.steps_on(operands)
+        self._given = {
+            i: before.shared(shared[i], steps[i].shape, steps[i].dtype) for i in operands
+        }
+        numbers = _worth_keeping(graph, self._common)
+        kept = [before.lasting(steps[i].shape, steps[i].dtype) for i in numbers]
+        self._unfinished = before.lasting((), _BOOL) if numbers else None
+        for _ in when(is_new) if self._unfinished else ():
+            with collecting_unfinished() as unfinished:
+                values = Evaluation(graph, before, shared)(self._given, numbers)
+                for target, value in zip(kept, values, strict=True):
+                    before.fill(target, value)
+            assert self._unfinished
+            before.fill(self._unfinished, held(unfinished.value, _BOOL))
+        self._given.update(zip(numbers, kept, strict=True))
+
+    def pack(
+        self, operands: Mapping[int, Entries], is_first: Flag | bool
+    ) -> tuple[list[Stored], Mask]:
+        """Trace one pack. Returns its results, whole in memory, and its unfinished lanes."""
+        storage, common = self._storage, self._common
+        evaluate = Evaluation(
+            self._graph, storage, self._addresses, lambda i: is_first if i in common else True
+        )
+        with collecting_unfinished() as cell:
+            if self._unfinished:
+                hand_over(self._unfinished.at(()))
+            *outputs, info = evaluate({**self._given, **operands}, self._graph.results)
+            results = [storage.whole(output) for output in outputs]
+            code = info.at(())
+        code = select(unfinished := cell.value, number(UNFINISHED, info.dtype), code)
+        return [*results, storage.copy(held(code, info.dtype))], unfinished

@@ -1,0 +1,105 @@
+"""Which lengths are unrolled, which are loops, and which are passed when the kernel runs.
+
+The kernel of one operation serves a class of sizes: each length is then a *symbol*, and equal
+lengths share theirs. A lowering must learn lengths only from here, or from `outline`, which is
+what kernels are filed by.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dasklinalg._jit.tracing import Size, at_run_time
+from dasklinalg._language.graph import Graph, Shape
+from dasklinalg._language.problem import Problem
+
+#: One operation has a kernel for each shape up to this length, and one for all beyond.
+_LARGEST_OWN_KERNEL = 4
+_LONGEST_UNROLLED = 9
+#: The instructions of an unrolled loop, and the entries of an array that may stay in registers.
+_MOST_UNROLLED_WORK = 400
+_MOST_UNROLLED_ENTRIES = 81
+#: Unrolling these takes seconds beyond `_LARGEST_OWN_KERNEL`, and gains little.
+ITERATIVE = frozenset({"svd", "svdvals", "scaled_svd", "eigh", "eigvalsh"})
+
+
+def symbols_of(graph: Graph) -> list[int]:
+    """The lengths that a kernel for this graph's class of sizes takes as arguments, ascending."""
+    lengths = {length for step in graph.every_step() for length in step.shape}
+    lengths.update(length for problem in graph.problems for length in problem.sizes.values())
+    return sorted(lengths - {1}) if max(lengths, default=0) > _LARGEST_OWN_KERNEL else []
+
+
+def outline(graph: Graph, symbols: Sequence[int]) -> list[Any]:
+    """The graph with names in place of its symbols."""
+
+    def named(*lengths: int) -> list[Any]:
+        return [f"#{symbols.index(n)}" if n in symbols else n for n in lengths]
+
+    rows: list[Any] = [graph.results]
+    for kind, inputs, shape, dtype, detail in graph.steps:
+        if kind == "call":
+            sizes = dict(zip(detail.sizes, named(*detail.sizes.values()), strict=True))
+            options = detail.options, detail.allows_singular
+            detail = detail.name, detail.given, sizes, detail.dtype.char, options
+        elif kind == "repeat":
+            detail = outline(detail, symbols)
+        elif kind == "slice":
+            detail = [(*named(start), step) for start, step in detail]
+        elif kind == "constant":
+            detail = shape
+        rows.append((kind, inputs, named(*shape), dtype.char, detail))
+    return rows
+
+
+def unrolled_axes(problem: Problem) -> set[str]:
+    """Of a primitive whose sizes are compiled in."""
+    is_slow_to_compile = problem.name in ITERATIVE or problem.dtype.kind == "c"
+    longest = _LARGEST_OWN_KERNEL if is_slow_to_compile else 8
+    short = {axis for axis, length in problem.sizes.items() if length <= longest}
+    if problem.name in ITERATIVE and len(short) < len(problem.sizes):
+        return set()
+    return short
+
+
+class Sizes:
+    def __init__(self, symbols: Mapping[int, Size]) -> None:
+        self.symbols = symbols
+
+    def exact(self, length: int) -> Size:
+        """For arithmetic, and not for loops."""
+        return self.symbols.get(length, length)
+
+    def looped(self, length: int) -> Size:
+        return length if length == 1 else self.symbols.get(length, at_run_time(length))
+
+    def loops(self, shape: Shape, cost: int = 1) -> tuple[Size, ...]:
+        """The lengths for a loop over each entry: the last are unrolled, as far as is cheap."""
+        lengths: list[Size] = []
+        entries = 1
+        for length in reversed(shape):
+            is_cheap = entries * length <= min(
+                _MOST_UNROLLED_WORK // max(cost, 1), _MOST_UNROLLED_ENTRIES
+            )
+            if length in self.symbols or length > _LONGEST_UNROLLED or not is_cheap:
+                lengths.append(self.looped(length))
+            else:
+                lengths.append(length)
+                entries *= length
+        return tuple(reversed(lengths))
+
+    def of_product(self, m: int, k: int, n: int, is_complex: bool) -> tuple[Size, Size, Size]:
+        rows, columns = self.loops((m, n), 8 if is_complex else 2)
+        unrolled = math.prod(length for length in (rows, columns) if isinstance(length, int))
+        is_whole = isinstance(rows, int) and isinstance(columns, int)
+        (inner,) = self.loops((k,), (unrolled if is_whole else 16) * (4 if is_complex else 1))
+        return rows, inner, columns
+
+    def of_problem(self, problem: Problem) -> dict[str, Size]:
+        unrolled = set() if self.symbols else unrolled_axes(problem)
+        return {
+            axis: length if axis in unrolled else self.looped(length)
+            for axis, length in problem.sizes.items()
+        }

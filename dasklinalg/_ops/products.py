@@ -1,0 +1,133 @@
+"""Matrix products and powers."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, TypedDict
+
+from dasklinalg._api.call import Call, Policy
+from dasklinalg._api.common import ArrayLike, BackendName, OnError, public
+from dasklinalg._inputs.forms import as_array
+from dasklinalg._language.arranging import identity
+from dasklinalg._language.failure import Verdict
+from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Operation
+from dasklinalg._ops.fields import (
+    RECTANGULAR,
+    RIGHT_SIDE,
+    SINGULAR,
+    SQUARE,
+)
+from dasklinalg._ops.solvers import INV
+
+
+def _matmul(verdict: Verdict, options: NoOptions, a: Any, b: Any) -> list[Any]:
+    verdict.screen(a)
+    verdict.screen(b)
+    return [a @ b]
+
+
+MATMUL = Operation[NoOptions](
+    "matmul",
+    (RECTANGULAR, RIGHT_SIDE),
+    (Field("product", "mr"),),
+    definition=_matmul,
+    shape_errors=VALUE_ERRORS,
+)
+
+
+@public
+def matmul(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    on_error: OnError = "raise",
+    return_info: bool = False,
+    backend: BackendName = None,
+) -> Any:
+    """Product ``a @ b`` of each pair of matrices.
+
+    Parameters
+    ----------
+    a : (..., m, n) or (n,) array_like
+    b : (..., n, r) or (n,) array_like
+
+    Returns
+    -------
+    product : (..., m, r) dask array
+        As in NumPy, a one-dimensional operand is a vector, and its axis is left out.
+
+    Notes
+    -----
+    Unlike in NumPy, integers become float64, and one NaN or Inf in either operand makes the whole
+    product NaN. No finite matrix fails.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.matmul([[1, 2], [3, 4]], [1, 1]).compute()
+    array([3., 7.])
+    """
+    a, b = as_array(a), as_array(b)
+    unit_axes = "m" * (a.ndim == 1) + "r" * (b.ndim == 1)
+    policy = Policy(on_error, return_info, backend)
+    return Call(MATMUL, {"a": a, "b": b}, {}, policy, unit_axes=unit_axes)
+
+
+class PowerOptions(TypedDict):
+    exponent: int
+
+
+def _matrix_power(verdict: Verdict, options: PowerOptions, a: Any) -> list[Any]:
+    exponent = options["exponent"]
+    if exponent < 0:
+        (a,) = verdict.call(INV, {}, a=a)
+    else:
+        verdict.screen(a)
+    power = a if exponent else identity(len(a), len(a), a.dtype)
+    for digit in f"{abs(exponent):b}"[1:]:
+        power = power @ power @ a if digit == "1" else power @ power
+    return [power]
+
+
+MATRIX_POWER = Operation[PowerOptions](
+    "matrix_power", (SQUARE,), (Field("power", "nn"),), SINGULAR, _matrix_power
+)
+
+
+@public
+def matrix_power(
+    a: ArrayLike,
+    n: int,
+    *,
+    on_error: OnError = "raise",
+    return_info: bool = False,
+    backend: BackendName = None,
+) -> Any:
+    """Each matrix to an integer power, by repeated squaring.
+
+    Parameters
+    ----------
+    a : (..., m, m) array_like
+    n : int
+        The exponent. If it is negative, the inverse is raised to ``-n``.
+
+    Returns
+    -------
+    power : (..., m, m) dask array
+
+    Notes
+    -----
+    Unlike in NumPy, integers become float64. With a negative exponent, a singular matrix fails.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.matrix_power([[1, 1], [1, 0]], 10).compute()
+    array([[89., 55.],
+           [55., 34.]])
+    """
+    try:
+        options: PowerOptions = {"exponent": operator.index(n)}
+    except TypeError:
+        raise TypeError(f"matrix_power: the exponent must be an integer, not {n!r}") from None
+    return Call(MATRIX_POWER, {"a": a}, options, Policy(on_error, return_info, backend))

@@ -1,0 +1,269 @@
+"""The singular value decomposition, and what follows from it."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+import numpy as np
+
+from dasklinalg._api.call import Call, Policy
+from dasklinalg._api.common import ArrayLike, BackendName, OnError, public
+from dasklinalg._dtypes import epsilon
+from dasklinalg._inputs.forms import as_array
+from dasklinalg._language.arranging import adjoint
+from dasklinalg._language.elementwise import (
+    ldexp,
+    times_real,
+)
+from dasklinalg._language.failure import Verdict
+from dasklinalg._language.operations import Field, Operation
+from dasklinalg._language.shapes import matrix_shape
+from dasklinalg._ops.factors import SCALED_SVD
+from dasklinalg._ops.fields import (
+    NO_SVD,
+    RECTANGULAR,
+    SINGULAR_VALUES,
+)
+
+
+class HermitianOptions(TypedDict):
+    #: Whether only the lower triangle is read, without the imaginary part of the diagonal.
+    hermitian: bool
+
+
+class SvdOptions(HermitianOptions):
+    #: The rows of Vh beyond k are canonical on their own.
+    full_matrices: bool
+
+
+def _svd_outputs(options: SvdOptions) -> tuple[Field, ...]:
+    if not options["full_matrices"]:
+        return Field("U", "mk"), SINGULAR_VALUES, Field("Vh", "kn")
+    u = Field("U", "mm", roles="mp", is_unit_if_empty=True)
+    return u, SINGULAR_VALUES, Field("Vh", "nn", roles="qn", is_unit_if_empty=True)
+
+
+SVD = Operation[SvdOptions]("svd", (RECTANGULAR,), _svd_outputs, NO_SVD)
+SVDVALS = Operation[HermitianOptions]("svdvals", (RECTANGULAR,), (SINGULAR_VALUES,), NO_SVD)
+
+
+@public
+def svd(
+    a: ArrayLike,
+    full_matrices: bool = True,
+    compute_uv: bool = True,
+    hermitian: bool = False,
+    *,
+    on_error: OnError = "raise",
+    return_info: bool = False,
+    backend: BackendName = None,
+) -> Any:
+    """Singular value decomposition of each matrix: ``a = U @ diag(S) @ Vh``.
+
+    Parameters
+    ----------
+    a : (..., m, n) array_like
+    full_matrices : bool
+        Make ``U`` and ``Vh`` square. If false they hold ``k = min(m, n)`` vectors each.
+    compute_uv : bool
+        If false, return ``S`` alone.
+    hermitian : bool
+        Take the matrices as Hermitian, and read only their lower triangles.
+
+    Returns
+    -------
+    U : (..., m, m) or (..., m, k) dask array
+    S : (..., k) dask array
+        Real, and descending.
+    Vh : (..., n, n) or (..., k, n) dask array
+
+    Notes
+    -----
+    Unlike NumPy's, the signs are canonical: in each column of ``U``, the first entry within 1 % of
+    the largest magnitude is real and positive. The vectors of repeated singular values are still
+    not unique. A matrix fails if the iteration does not converge.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> U, S, Vh = dl.svd([[3.0, 0.0], [4.0, 5.0]]).compute()
+    >>> S.round(3)
+    array([6.708, 2.236])
+    >>> U.round(3)
+    array([[ 0.316,  0.949],
+           [ 0.949, -0.316]])
+    """
+    a = as_array(a)
+    matrix_shape("svd", a, square=hermitian)
+    policy = Policy(on_error, return_info, backend)
+    if not compute_uv:
+        return Call(SVDVALS, {"a": a}, {"hermitian": bool(hermitian)}, policy)
+    options: SvdOptions = {"full_matrices": bool(full_matrices), "hermitian": bool(hermitian)}
+    return Call(SVD, {"a": a}, options, policy)
+
+
+@public
+def svdvals(
+    a: ArrayLike,
+    *,
+    on_error: OnError = "raise",
+    return_info: bool = False,
+    backend: BackendName = None,
+) -> Any:
+    """Singular values of each matrix.
+
+    Parameters
+    ----------
+    a : (..., m, n) array_like
+
+    Returns
+    -------
+    S : (..., min(m, n)) dask array
+        Real, and descending.
+
+    Notes
+    -----
+    This is cheaper than taking ``S`` from `svd`. A matrix fails if the iteration does not converge.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.svdvals([[0.0, 2.0], [-3.0, 0.0]]).compute()
+    array([3., 2.])
+    """
+    return Call(SVDVALS, {"a": a}, {"hermitian": False}, Policy(on_error, return_info, backend))
+
+
+def _matrix_rank(
+    verdict: Verdict, options: HermitianOptions, a: Any, tol: Any, rtol: Any
+) -> list[Any]:
+    s, exponent = verdict.call(SCALED_SVD, {**options, "vectors": False}, a=a)
+    # A tolerance may be infinite.
+    verdict.mark_missing(np.isnan(tol) | np.isnan(rtol))
+    return [((s > ldexp(tol, -exponent)) & (s > rtol * s[0])).sum(dtype=np.int32)]
+
+
+_RTOL = Field("rtol", "", "real")
+
+MATRIX_RANK = Operation[HermitianOptions](
+    "matrix_rank",
+    (RECTANGULAR, Field("tol", "", "real"), _RTOL),
+    (Field("rank", "", "count"),),
+    NO_SVD,
+    _matrix_rank,
+    raises_on_non_finite=True,
+)
+
+
+@public
+def matrix_rank(
+    a: ArrayLike,
+    tol: ArrayLike = None,
+    hermitian: bool = False,
+    *,
+    rtol: ArrayLike = None,
+    on_error: OnError = "raise",
+    return_info: bool = False,
+    backend: BackendName = None,
+) -> Any:
+    """Number of singular values above ``max(tol, rtol * s_max)``, for each matrix.
+
+    Parameters
+    ----------
+    a : (..., m, n) array_like
+    tol : (...) array_like, optional
+        Absolute tolerance. It may be lazy, and broadcasts with the batch.
+    hermitian : bool
+        Take the matrices as Hermitian, and read only their lower triangles.
+    rtol : (...) array_like, optional
+        Relative tolerance, likewise. With neither tolerance, it is ``eps * max(m, n)``.
+
+    Returns
+    -------
+    rank : (...) dask array of int64
+
+    Notes
+    -----
+    Unlike in NumPy, both tolerances may be given. An integer cannot hold NaN, so here alone
+    non-finite input is a failure: it raises, or gives -1 under ``on_error="nan"``.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> a = [[1.0, 0.0], [0.0, 1e-3]]
+    >>> dl.matrix_rank(a, tol=[1e-6, 0.1, 10.0]).compute()
+    array([2, 1, 0])
+    """
+    a = as_array(a)
+    # As in NumPy, a vector counts as one row, and a scalar as one entry.
+    unit_axes = "mn"[: max(0, 2 - a.ndim)]
+    shape = (1, *a.shape) if unit_axes else matrix_shape("matrix_rank", a, square=hermitian)
+    if rtol is None:
+        rtol = epsilon(a) * max(shape) if tol is None else 0.0
+    operands = {"a": a, "tol": 0.0 if tol is None else tol, "rtol": rtol}
+    options: HermitianOptions = {"hermitian": bool(hermitian) and not unit_axes}
+    policy = Policy(on_error, return_info, backend)
+    return Call(MATRIX_RANK, operands, options, policy, unit_axes=unit_axes)
+
+
+def _pinv(verdict: Verdict, options: HermitianOptions, a: Any, rtol: Any) -> list[Any]:
+    u, s, vh, exponent = verdict.call(SCALED_SVD, {**options, "vectors": True}, a=a)
+    verdict.mark_missing(np.isnan(rtol))
+    reciprocals = np.where((s > rtol * s[0]) & (s > 0), 1 / s, 0)
+    return [ldexp(adjoint(vh) @ times_real(adjoint(u), reciprocals[:, None]), -exponent)]
+
+
+PINV = Operation[HermitianOptions](
+    "pinv", (RECTANGULAR, _RTOL), (Field("pinv", "nm"),), NO_SVD, _pinv
+)
+
+
+@public
+def pinv(
+    a: ArrayLike,
+    rcond: ArrayLike = None,
+    hermitian: bool = False,
+    *,
+    rtol: ArrayLike = None,
+    on_error: OnError = "raise",
+    return_info: bool = False,
+    backend: BackendName = None,
+) -> Any:
+    """Moore-Penrose pseudo-inverse of each matrix: ``V @ diag(1 / S) @ Uh``.
+
+    Parameters
+    ----------
+    a : (..., m, n) array_like
+    rcond : (...) array_like, optional
+        Singular values up to ``rcond * s_max`` count as zero. Broadcasts with the batch.
+    hermitian : bool
+        Take the matrices as Hermitian, and read only their lower triangles.
+    rtol : (...) array_like, optional
+        Another name for ``rcond``. Give at most one of them.
+
+    Returns
+    -------
+    pinv : (..., n, m) dask array
+
+    Notes
+    -----
+    The default cut-off is ``eps * max(m, n)``, as in the array API standard, where NumPy's is
+    1e-15. In float32 that drops real directions of a matrix whose columns differ in offset or
+    unit, such as a constant beside calendar years. For a fit use `lstsq`, which keeps them, or
+    pass a smaller ``rcond``. A matrix fails if its SVD does not converge.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.pinv([[1.0, 2.0], [2.0, 4.0]]).compute().round(3)
+    array([[0.04, 0.08],
+           [0.08, 0.16]])
+    """
+    if rcond is not None and rtol is not None:
+        raise ValueError("pinv: give rcond or rtol, but not both")
+    a = as_array(a)
+    shape = matrix_shape("pinv", a, square=hermitian)
+    if rtol is None:
+        rtol = epsilon(a) * max(shape) if rcond is None else rcond
+    policy = Policy(on_error, return_info, backend)
+    return Call(PINV, {"a": a, "rtol": rtol}, {"hermitian": bool(hermitian)}, policy)

@@ -1,0 +1,319 @@
+"""Square linear systems, and the inverse."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict, TypeVar
+
+import numpy as np
+
+from dasklinalg._api.call import Call, Policy
+from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up, pair, public
+from dasklinalg._inputs.forms import as_array
+from dasklinalg._language.failure import Verdict
+from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Operation, Options
+from dasklinalg._ops.factors import SUBSTITUTE
+from dasklinalg._ops.fields import (
+    RIGHT_SIDE,
+    SINGULAR,
+    SOLUTION,
+    SQUARE,
+)
+
+Transposition = Literal[0, 1, 2, "N", "T", "C"]
+
+_TRANSPOSITIONS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
+_Options = TypeVar("_Options", bound=Options)
+
+
+SOLVE = Operation[NoOptions]("solve", (SQUARE, RIGHT_SIDE), (SOLUTION,), SINGULAR)
+
+
+@public
+def solve(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    vector: bool = False,
+    on_error: OnError = "raise",
+    return_info: bool = False,
+    backend: BackendName = None,
+) -> Any:
+    """Solve ``a @ x = b`` for each matrix, by LU with partial pivoting.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+    b : (..., n, r) or (n,) array_like
+        Right-hand sides. As in NumPy 2, only a one-dimensional ``b`` is a vector.
+    vector : bool
+        Read ``b`` as a stack of vectors, along its last axis.
+
+    Returns
+    -------
+    x : (..., n, r) dask array
+        Or ``(..., n)`` for vectors.
+
+    Notes
+    -----
+    The batches of ``a`` and ``b`` broadcast, and a matrix that a whole block shares is factorized
+    once. A matrix fails if a pivot is zero, and its info is the 1-based place of that pivot. In a
+    matrix of integers or short fractions, a pivot that is only rounding error counts as zero. Any
+    other nearly singular system gets its solution.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.solve([[2.0, 0.0], [0.0, 4.0]], [[2.0, 4.0], [1.0, 1.0]], vector=True).compute()
+    array([[1.  , 1.  ],
+           [0.5 , 0.25]])
+    """
+    return solver_call(SOLVE, {"a": a}, b, vector, {}, Policy(on_error, return_info, backend))
+
+
+INV = Operation[NoOptions]("inv", (SQUARE,), (Field("inverse", "nn", roles="nm"),), SINGULAR)
+
+
+@public
+def inv(
+    a: ArrayLike,
+    *,
+    on_error: OnError = "raise",
+    return_info: bool = False,
+    backend: BackendName = None,
+) -> Any:
+    """Inverse of each matrix, by LU with partial pivoting.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+
+    Returns
+    -------
+    inverse : (..., n, n) dask array
+
+    Notes
+    -----
+    A matrix fails if a pivot is zero, as in `solve`, and its info is the 1-based place of that
+    pivot. Unlike NumPy's, the error says which matrix it was.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.inv([[[2.0]], [[0.0]]], on_error="nan").compute().ravel()
+    array([0.5, nan])
+    """
+    return Call(INV, {"a": a}, {}, Policy(on_error, return_info, backend))
+
+
+class LuSolveOptions(TypedDict):
+    #: 0, 1 or 2, as in SciPy.
+    trans: int
+
+
+LU_SOLVE = Operation[LuSolveOptions](
+    "lu_solve",
+    (Field("lu", "nn"), Field("piv", "n", "index", roles="k"), RIGHT_SIDE),
+    (SOLUTION,),
+    SINGULAR,
+    shape_errors=VALUE_ERRORS,
+)
+
+
+@public
+def lu_solve(
+    lu_and_piv: tuple[ArrayLike, ArrayLike],
+    b: ArrayLike,
+    trans: Transposition = 0,
+    *,
+    vector: bool = False,
+    on_error: OnError = "raise",
+    return_info: bool = False,
+    backend: BackendName = None,
+) -> Any:
+    """Solve ``a @ x = b`` for each matrix, given the factors from `lu_factor`.
+
+    Parameters
+    ----------
+    lu_and_piv : ((..., n, n) array_like, (..., n) array_like of int)
+    b : (..., n, r) or (n,) array_like
+        Right-hand sides. As in NumPy 2, only a one-dimensional ``b`` is a vector.
+    trans : {0, 1, 2, "N", "T", "C"}
+        Solve with ``a`` itself, its transpose or its conjugate transpose.
+    vector : bool
+        Read ``b`` as a stack of vectors, along its last axis.
+
+    Returns
+    -------
+    x : (..., n, r) dask array
+        Or ``(..., n)`` for vectors.
+
+    Notes
+    -----
+    A matrix fails if a pivot is exactly zero, and its info is the 1-based place of that pivot.
+    SciPy gives Inf there. A pivot index outside ``range(n)`` raises `ValueError` when it is
+    computed.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> factors = dl.lu_factor([[1.0, 3.0], [2.0, 4.0]])
+    >>> dl.lu_solve(factors, [4.0, 6.0]).compute()
+    array([1., 1.])
+    """
+    lu, piv = pair("lu_solve", "(lu, piv)", lu_and_piv)
+    options: LuSolveOptions = {"trans": look_up("lu_solve", "trans", trans, _TRANSPOSITIONS)}
+    policy = Policy(on_error, return_info, backend)
+    return solver_call(LU_SOLVE, {"lu": lu, "piv": piv}, b, vector, options, policy)
+
+
+class ChoSolveOptions(TypedDict):
+    lower: bool
+
+
+def _cho_solve(verdict: Verdict, options: ChoSolveOptions, c: Any, b: Any) -> list[Any]:
+    passes = (0, 2) if options["lower"] else (2, 0)
+    return verdict.call(SUBSTITUTE, {**options, "unit_diagonal": False, "passes": passes}, a=c, b=b)
+
+
+CHO_SOLVE = Operation[ChoSolveOptions](
+    "cho_solve",
+    (Field("c", "nn"), RIGHT_SIDE),
+    (SOLUTION,),
+    SINGULAR,
+    _cho_solve,
+    shape_errors=VALUE_ERRORS,
+)
+
+
+@public
+def cho_solve(
+    c_and_lower: tuple[ArrayLike, bool],
+    b: ArrayLike,
+    *,
+    vector: bool = False,
+    on_error: OnError = "raise",
+    return_info: bool = False,
+    backend: BackendName = None,
+) -> Any:
+    """Solve ``a @ x = b`` for each matrix, given its factor from `cholesky`.
+
+    Parameters
+    ----------
+    c_and_lower : ((..., n, n) array_like, bool)
+        The factors, and whether they are lower triangular. Only that triangle is read.
+    b : (..., n, r) or (n,) array_like
+        Right-hand sides. As in NumPy 2, only a one-dimensional ``b`` is a vector.
+    vector : bool
+        Read ``b`` as a stack of vectors, along its last axis.
+
+    Returns
+    -------
+    x : (..., n, r) dask array
+        Or ``(..., n)`` for vectors.
+
+    Notes
+    -----
+    A matrix fails if its factor has a zero on the diagonal, and its info is the 1-based place of
+    that zero.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> factor = dl.cholesky([[4.0, 2.0], [2.0, 5.0]])
+    >>> dl.cho_solve((factor, True), [6.0, 7.0]).compute()
+    array([1., 1.])
+    """
+    c, lower = pair("cho_solve", "(c, lower)", c_and_lower)
+    if not isinstance(lower, int | np.integer | np.bool_):
+        raise TypeError(f"cho_solve: lower must be one bool for all matrices, not {lower!r}")
+    policy = Policy(on_error, return_info, backend)
+    return solver_call(CHO_SOLVE, {"c": c}, b, vector, {"lower": bool(lower)}, policy)
+
+
+class TriangularOptions(TypedDict):
+    trans: int
+    lower: bool
+    unit_diagonal: bool
+
+
+def _solve_triangular(verdict: Verdict, options: TriangularOptions, a: Any, b: Any) -> list[Any]:
+    lower, unit_diagonal, passes = options["lower"], options["unit_diagonal"], (options["trans"],)
+    return verdict.call(
+        SUBSTITUTE, {"lower": lower, "unit_diagonal": unit_diagonal, "passes": passes}, a=a, b=b
+    )
+
+
+SOLVE_TRIANGULAR = Operation[TriangularOptions](
+    "solve_triangular",
+    (SQUARE, RIGHT_SIDE),
+    (SOLUTION,),
+    SINGULAR,
+    _solve_triangular,
+    shape_errors=VALUE_ERRORS,
+)
+
+
+@public
+def solve_triangular(
+    a: ArrayLike,
+    b: ArrayLike,
+    trans: Transposition = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    *,
+    vector: bool = False,
+    on_error: OnError = "raise",
+    return_info: bool = False,
+    backend: BackendName = None,
+) -> Any:
+    """Solve ``a @ x = b`` for each triangular matrix, by substitution.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+    b : (..., n, r) or (n,) array_like
+        Right-hand sides. As in NumPy 2, only a one-dimensional ``b`` is a vector.
+    trans : {0, 1, 2, "N", "T", "C"}
+        Solve with ``a`` itself, its transpose or its conjugate transpose.
+    lower : bool
+        Read the lower triangle in place of the upper.
+    unit_diagonal : bool
+        Take the diagonal as ones, without reading it.
+    vector : bool
+        Read ``b`` as a stack of vectors, along its last axis.
+
+    Returns
+    -------
+    x : (..., n, r) dask array
+        Or ``(..., n)`` for vectors.
+
+    Notes
+    -----
+    A matrix fails if it has a zero on the diagonal, and its info is the 1-based place of that zero.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.solve_triangular([[2.0, 1.0], [0.0, 4.0]], [4.0, 8.0]).compute()
+    array([1., 2.])
+    """
+    options: TriangularOptions = {
+        "trans": look_up("solve_triangular", "trans", trans, _TRANSPOSITIONS),
+        "lower": bool(lower),
+        "unit_diagonal": bool(unit_diagonal),
+    }
+    policy = Policy(on_error, return_info, backend)
+    return solver_call(SOLVE_TRIANGULAR, {"a": a}, b, vector, options, policy)
+
+
+def solver_call(
+    operation: Operation[_Options],
+    operands: dict[str, ArrayLike],
+    b: ArrayLike,
+    vector: bool,
+    options: _Options,
+    policy: Policy,
+) -> Call:
+    b = as_array(b)
+    unit_axes = "r" if vector or b.ndim == 1 else ""
+    return Call(operation, {**operands, "b": b}, options, policy, unit_axes=unit_axes)

@@ -1,0 +1,109 @@
+"""One operand of a block, served slab by slab in the form that back ends take."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dasklinalg._devices import Array, array_module
+
+
+class Extent(NamedTuple):
+    """A box of the batch whose matrices are consecutive in C order."""
+
+    box: tuple[Any, ...]
+    start: int
+    stop: int
+
+
+def _without_repeats(array: Array, batch_ndim: int) -> Array:
+    """The array with length 1 along the batch axes that `broadcast_to` made."""
+    strides = array.strides[:batch_ndim]
+    if 0 not in strides:
+        return array
+    return array[tuple(slice(1) if stride == 0 else slice(None) for stride in strides)]
+
+
+def _has_planes(array: Array, batch_ndim: int) -> bool:
+    """Whether each entry of all matrices lies side by side, as in the bands of an image."""
+    if not array.size or math.prod(array.shape[:batch_ndim]) == 1:
+        return False
+    return bool(array[(..., *(0,) * (array.ndim - batch_ndim))].flags.c_contiguous)
+
+
+class Feed:
+    """Serves views where the block already has the right form, and copies of one slab otherwise.
+
+    The block has as many batch axes as ``batch``, and broadcasts to it. Slabs are arrays of the
+    module ``xp``.
+    """
+
+    def __init__(
+        self,
+        block: Array,
+        batch: tuple[int, ...],
+        dtype: np.dtype[Any],
+        xp: Any,
+        takes_planes: bool,
+    ) -> None:
+        self._batch, self.dtype, self._xp = batch, dtype, xp
+        self._core = block.shape[len(batch) :]
+        self._mask = None
+        if np.ma.isMaskedArray(block):
+            if np.ma.is_masked(block):
+                self._mask = block.mask
+            block = block.data
+        if self._mask is None:
+            block = _without_repeats(block, len(batch))
+        self._block = block
+        self._buffer: Array = None
+
+        #: The batch shape in which the matrices differ.
+        self.distinct: tuple[int, ...] = block.shape[: len(batch)]
+        count = math.prod(self.distinct)
+        ready = (
+            self._mask is None
+            and block.dtype == dtype
+            and getattr(block.flags, "aligned", True)
+            and array_module(block) is xp
+        )
+        self._flat = None
+        is_whole = count == 1 or self.distinct == batch
+        if (
+            ready
+            and is_whole
+            and (block.flags.c_contiguous or (takes_planes and _has_planes(block, len(batch))))
+        ):
+            self._flat = block.reshape(count, *self._core)
+        elif count == 1:
+            self._batch = self.distinct
+            self._flat = self._copy(Extent((...,), 0, 1))
+        self.shared = count == 1
+
+    @property
+    def copied_bytes(self) -> int:
+        """The bytes per matrix that a slab has to copy."""
+        return 0 if self._flat is not None else math.prod(self._core) * self.dtype.itemsize
+
+    def take(self, slab: Extent) -> Array:
+        if self._flat is None:
+            return self._copy(slab)
+        return self._flat if self.shared else self._flat[slab.start : slab.stop]
+
+    def _copy(self, slab: Extent) -> Array:
+        length = slab.stop - slab.start
+        own = array_module(self._block)
+        if self._buffer is None or len(self._buffer) < length:
+            self._buffer = own.empty((length, *self._core), self.dtype)
+        copy = self._buffer[:length]
+        shape = self._batch + self._core
+        source = own.broadcast_to(self._block, shape)[slab.box]
+        target = copy.reshape(source.shape)
+        # A tolerance or a weight may be too large for the working precision.
+        with np.errstate(over="ignore", invalid="ignore"):
+            target[...] = source
+        if self._mask is not None:
+            np.copyto(target, np.nan, where=np.broadcast_to(self._mask, shape)[slab.box])
+        return copy if own is self._xp else self._xp.asarray(copy)

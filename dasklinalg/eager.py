@@ -1,0 +1,30 @@
+"""Every function of `dasklinalg`, and `vectorize`, for arrays in memory.
+
+They have the same signatures and give the same bits. NumPy arrays give NumPy arrays, and CuPy
+arrays CuPy arrays. They run in the calling thread and build no graph, so they are what to call
+inside ``map_blocks``, ``xarray.apply_ufunc`` or an iteration. A lazy operand raises `TypeError`.
+
+Examples
+--------
+>>> from dasklinalg import eager
+>>> eager.inv([[[2.0]], [[4.0]]]).ravel()
+array([0.5 , 0.25])
+"""
+
+from collections.abc import Callable as _Callable
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
+from dasklinalg._api import vectorize as _vectorize
+from dasklinalg._api.common import EAGER_FUNCTIONS as _FUNCTIONS
+
+if _TYPE_CHECKING:
+    from dasklinalg import *  # noqa: F403
+else:
+    globals().update(_FUNCTIONS)
+
+    def vectorize(pyfunc: _Callable[..., _Any] | None = None, *, signature: str) -> _Any:
+        return _vectorize.decorating(pyfunc, signature, is_eager=True)
+
+    vectorize.__doc__ = "`dasklinalg.vectorize` for arrays in memory: results are computed at once."
+    __all__ = sorted([*_FUNCTIONS, "vectorize"])

@@ -1,6 +1,8 @@
 """Measure dasklinalg and print Markdown tables. Progress goes to standard error.
 
 table    each function beside NumPy, SciPy, PyTorch and JAX (the default)
+jobs     whole jobs under vectorize, beside batched NumPy and jax.jit
+eager    eager calls on ten and on a thousand matrices
 report   the tables again, from --json
 plot     speed-up against n, from --json
 sweep    auto against simd and lapack at every size, and where those two cross
@@ -24,7 +26,9 @@ from benchmarks import peers, results, sweep, targets
 from benchmarks.cases import CASES, Case
 from benchmarks.compare import Effort, compare
 from benchmarks.dirty import dirty
-from benchmarks.latency import latency
+from benchmarks.jobs import JOBS
+from benchmarks.latency import eager_latency, latency
+from benchmarks.whole_jobs import whole_jobs
 from benchmarks.report import entry, label, report
 from benchmarks.scaling import scaling
 
@@ -39,9 +43,10 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    commands = ["table", "report", "plot", "sweep", "dirty", "latency", "scaling"]
+    commands = ["table", "jobs", "eager", "report", "plot", "sweep", "dirty", "latency", "scaling"]
     add("command", nargs="?", default="table", choices=commands)
     add("--functions", nargs="+", choices=CASES, metavar="NAME", help=", ".join(CASES))
+    add("--jobs", nargs="+", default=[""], metavar="WORD", help="those with such a word in their name")
     add("--sizes", nargs="+", type=int, metavar="N")
     dtypes = ["float32", "float64", "complex64", "complex128"]
     add("--dtypes", nargs="+", choices=dtypes, default=dtypes[:2])
@@ -99,6 +104,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         match options.command:
             case "table":
                 return int(not all(cell.correct for cell in _table(options, cases, effort)))
+            case "jobs":
+                jobs = [job for job in JOBS if any(word in job.name for word in options.jobs)]
+                libraries = options.peers or ["jax"]
+                text, correct = whole_jobs(jobs, effort, libraries)
+                print(results.describe_machine(libraries), text, sep="\n\n")
+                return int(not correct)
+            case "eager":
+                print(eager_latency(options.budget))
             case "report":
                 print(report(*results.load(options.json), options.details))
             case "plot":

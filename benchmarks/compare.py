@@ -74,13 +74,13 @@ def compare(
         first_call=first_call,
         ours=ours,
         correct=correct,
-        copy=best_of(persisting(_copies, blocks), effort.budget / 3)[0],
+        copy=best_of(persisting(plain_copies, blocks), effort.budget / 3)[0],
     )
     _time_peers(cell, case, peer_blocks, peers, effort)
     return cell
 
 
-def _copies(*operands: da.Array) -> list[da.Array]:
+def plain_copies(*operands: da.Array) -> list[da.Array]:
     return [a.map_blocks(methodcaller("copy"), meta=a) for a in operands]
 
 
@@ -153,7 +153,7 @@ def _peer_run(peer: Peer, case: Case, blocks: Blocks, place: str) -> Run:
         outputs = list(result) if isinstance(result, tuple | list) else [result]
         return outputs if resident else [peer.unload(output) for output in outputs]
 
-    run = _on_each(task, blocks, peer.dask_threads)
+    run = on_each(task, blocks, peer.dask_threads)
 
     def with_blas_threads() -> object:
         with _thread_pools().limit(limits=peer.blas_threads, user_api="blas"):
@@ -171,7 +171,7 @@ def _finished(run: Run, wait: Callable[[Any], object]) -> Run:
     return run_and_wait
 
 
-def _on_each(task: Callable[..., Any], blocks: Blocks, dask_threads: bool) -> Run:
+def on_each(task: Callable[..., Any], blocks: Blocks, dask_threads: bool) -> Run:
     if not dask_threads:
         return lambda: [task(*block) for block in blocks]
     graph = {f"block-{i}": (lambda block=block: task(*block),) for i, block in enumerate(blocks)}

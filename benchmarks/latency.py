@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import subprocess
 import sys
@@ -11,8 +12,8 @@ import numpy as np
 
 import dasklinalg as dl
 from benchmarks import checks, targets
-from benchmarks.markdown import at_least, at_most, measurements, untargeted
-from benchmarks.matrices import gaussian
+from benchmarks.markdown import at_least, at_most, figure, marked, measurements, table, untargeted
+from benchmarks.matrices import gaussian, positive_definite
 from benchmarks.timing import best_of
 
 _FIRST_RESULT = """
@@ -43,6 +44,25 @@ def latency(scale: float, budget: float) -> str:
             label = f"first result in a new process, {state} compile cache, s"
             rows.append(at_most(label, _first_result_seconds(cache), target))
     return measurements(rows)
+
+
+def eager_latency(budget: float) -> str:
+    """Of each function that takes one 3 x 3 matrix, or two, as NumPy's namesake does."""
+    a = positive_definite((1000, 3, 3), "float64")
+    rows = []
+    for name in sorted(set(dl.eager.__all__).intersection(dir(np.linalg)) - {"lstsq"}):
+        operands = {"solve": (a, a), "matmul": (a, a), "matrix_power": (a, 3)}.get(name, (a,))
+        ten = [x[:10] if x is a else x for x in operands]
+        ours, numpys = getattr(dl.eager, name), getattr(np.linalg, name)
+        ours(*operands)
+        few, many, theirs = (
+            1e6 * best_of(functools.partial(function, *arguments), budget)[0].seconds
+            for function, arguments in ((ours, ten), (ours, operands), (numpys, operands))
+        )
+        is_slow = theirs / many < targets.EAGER_THOUSAND_MATRICES_SPEED_UP
+        ten_cell = marked(few, few > targets.EAGER_TEN_MATRICES_MICROSECONDS)
+        rows.append([name, ten_cell, figure(many), marked(theirs / many, is_slow)])
+    return table(["", "ten, µs", "1,000, µs", "speed-up over NumPy"], rows)
 
 
 def _first_result_seconds(cache: str) -> float:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+import traceback
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from dask.array.core import apply_infer_dtype
+from dasklinalg._errors import BatchError
 
 from dasklinalg._api.call import Call, Policy, size_limit
 from dasklinalg._api.results import packed
@@ -65,10 +69,22 @@ def check_in_memory(function: str, operands: Sequence[Operand]) -> None:
 
 
 def run_eagerly(task: BlockTask, operands: Sequence[Operand]) -> Any:
-    values = task(None, *(operand.array for operand in operands))
+    arrays = [operand.array for operand in operands]
+    try:
+        values = task(None, *arrays)
+    except BatchError:
+        if not _is_dasks_probe(arrays):
+            raise
+        values = replace(task, failures=None)(None, *arrays)
     if len(task.results) == 1:
         return values
     return packed({result.name: value for result, value in zip(task.results, values, strict=True)})
+
+
+def _is_dasks_probe(arrays: Sequence[Any]) -> bool:
+    """Without a dtype, map_blocks learns it by a call on one zero, which is a singular matrix."""
+    callers = (frame.f_code for frame, _ in traceback.walk_stack(None))
+    return arrays[0].size == 1 and apply_infer_dtype.__code__ in callers
 
 
 def _record(function: str, call: Call) -> Any:

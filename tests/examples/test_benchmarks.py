@@ -11,6 +11,8 @@ from benchmarks import results, stacks, sweep, targets
 from benchmarks.__main__ import main
 from benchmarks.cases import CASES
 from benchmarks.compare import Effort, compare
+from benchmarks.jobs import JOBS
+from benchmarks.whole_jobs import whole_jobs
 from benchmarks.peers import Peer
 from benchmarks.report import entry
 from benchmarks.timing import Timing
@@ -75,6 +77,18 @@ def test_a_cell_holds_by_its_target_or_by_the_copy_rule(copy, peer, text):
     assert entry(cell) == text
 
 
+@pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
+def test_each_whole_job_is_right(job, capsys):
+    run("jobs", "--jobs", job.name)
+    assert f"| {job.name} " in capsys.readouterr().out
+
+
+def test_a_wrong_job_is_caught():
+    job = replace(JOBS[3], ours=lambda *operands: JOBS[3].ours(*operands) * (1 + 1e-6))
+    text, correct = whole_jobs([job], Effort(2**11, budget=0), [])
+    assert "WRONG" in text and not correct
+
+
 def test_targets_between_columns_and_for_complex_types():
     assert targets.speed_up("svd", 5, "float32") == 8
     assert targets.speed_up("svd", 5, "complex64") == 4
@@ -99,6 +113,7 @@ def test_dask_reads_the_very_blocks_that_the_peers_read():
         ("sweep --functions qr --sizes 3 --details", "| qr 64 x 3 float64 "),
         ("dirty --functions cholesky svd --sizes 3", "rank-deficient"),
         ("dirty --functions lstsq", "| a repeated column "),
+        ("eager", "| svdvals "),
         ("latency --scale 0.001", "filled compile cache"),
         ("scaling --scale 0.01", "speed-up of two workers"),
     ],

@@ -47,9 +47,10 @@ def divide(a: Complex, b: Complex) -> Complex:
     is_steep = ~(abs(b.real) >= abs(b.imag))
     # Turning both by a right angle makes the real part of the divisor the larger.
     a, b = (where(is_steep, Complex(z.imag, -z.real), z) for z in (a, b))
-    ratio = where(b.real == 0, 0, b.imag / b.real)
-    scale = 1.0 / where(b.real == 0, abs(b.imag), b.real + rounded(b.imag * ratio))
-    return Complex(a.real + rounded(a.imag * ratio), a.imag - rounded(a.real * ratio)) * scale
+    ratio = b.imag / b.real
+    numerator = Complex(a.real + rounded(a.imag * ratio), a.imag - rounded(a.real * ratio))
+    quotient = numerator * (1.0 / (b.real + rounded(b.imag * ratio)))
+    return where((b.real == 0) & (b.imag == 0), a * math.inf, quotient)
 
 
 def sign(z: Complex) -> Complex:
@@ -87,7 +88,8 @@ def log(z: Complex) -> Complex:
 def log1p(z: Complex) -> Complex:
     x, y, far = z.real, z.imag, log(z + 1.0)
     near = on_reals.log1p(fused(x, x, fused(y, y, x + x))) * 0.5
-    return Complex(where(z.abs2() < 0.5, near, far.real), far.imag)
+    hand_over((z + 1.0).abs2() < lanes().safe_minimum)
+    return Complex(where((z.abs2() < 0.5) & (x > -0.3), near, far.real), far.imag)
 
 
 def power(z: Complex, exponent: Complex) -> Complex:
@@ -105,10 +107,12 @@ def cos(z: Complex) -> Complex:
 
 
 def tanh(z: Complex) -> Complex:
-    (sine, cosine), (sinh, cosh) = on_reals.sin_and_cos(z.imag), on_reals.sinh_and_cosh(z.real)
-    divisor = sinh * sinh + cosine * cosine
+    """``(sinh x cosh x + 1j sin y cos y) / (sinh(x)**2 + cos(y)**2)``, by ``t = expm1(2 x)``."""
+    (sine, cosine), t = on_reals.sin_and_cos(z.imag), on_reals.expm1(abs(z.real) * 2.0)
+    factor = rounded(cosine * (t * 4.0 + 4.0))
+    divisor = fused(t, t, factor * cosine)
     hand_over(divisor == math.inf)
-    return Complex(sinh * cosh / divisor, sine * cosine / divisor)
+    return Complex(copysign(fused(t, t, t + t) / divisor, z.real), factor * sine / divisor)
 
 
 def tan(z: Complex) -> Complex:

@@ -67,9 +67,10 @@ def _exact_product(x: Real, y: Real | float) -> Pair:
     return product, fused(x, y, -product)
 
 
-def _exact_sum(larger: Real, smaller: Real) -> Pair:
-    total = larger + smaller
-    return total, larger - total + smaller
+def _exact_sum(x: Real, y: Real) -> Pair:
+    total = x + y
+    from_y = total - x
+    return total, (x - (total - from_y)) + (y - from_y)
 
 
 def floor(x: Real) -> Real:
@@ -204,10 +205,9 @@ def sin_and_cos(x: Real) -> tuple[Real, Real]:
     # Three parts of pi / 2 reduce an argument up to here, however near it is to a multiple.
     hand_over((abs(x) > 2.0 ** (2 * lanes().limits.nmant // 3)) & is_finite(x))
     k, (high, middle, low) = rint(x * float(2 / PI)), _parts(PI / 2, 3)
-    nearly = fused(k, -high, x)
-    r = fused(k, -middle, nearly)
-    r_low = fused(k, -low, fused(k, -middle, nearly - r))
-    r, r_low = _exact_sum(r, r_low)
+    product, product_low = _exact_product(k, -middle)
+    r, r_low = _exact_sum(fused(k, -high, x), product)
+    r, r_low = _exact_sum(r, fused(k, -low, r_low + product_low))
     z = rounded(r * r)
     odd = _series(z, lambda j: (-1) ** (j + 1) / math.factorial(2 * j + 3), 0.63, 0.63)
     even = _series(z, lambda j: (-1) ** (j + 1) / math.factorial(2 * j + 2), 0.63)

@@ -29,23 +29,23 @@ def make_pool(case: Case, shape: tuple[int, int], dtype: str) -> Operands:
 
 
 def make_blocks(pool: Operands, count: int, length: int) -> Blocks:
-    return [tuple(_repeat(a, length) if a.ndim == 3 else a for a in pool) for _ in range(count)]
+    return [tuple(repeated(a, length) if a.ndim == 3 else a for a in pool) for _ in range(count)]
 
 
 def shorten(blocks: Blocks, length: int) -> Blocks:
     return [tuple(a[:length] if a.ndim == 3 else a for a in block) for block in blocks]
 
 
-def as_dask(blocks: Blocks) -> tuple[da.Array, ...]:
+def as_dask(blocks: Blocks, shares_matrices: bool = True) -> tuple[da.Array, ...]:
     """Persisted arrays over the very memory of the blocks, which `da.from_array` would copy."""
     arrays = []
     for parts in zip(*blocks, strict=True):
         lazy = [da.from_delayed(dask.delayed(a), a.shape, a.dtype, meta=a[:0]) for a in parts]
-        arrays.append(da.concatenate(lazy) if parts[0].ndim == 3 else lazy[0])
+        arrays.append(lazy[0] if shares_matrices and parts[0].ndim < 3 else da.concatenate(lazy))
     return dask.persist(*arrays, scheduler="sync")
 
 
-def _repeat(pool: Array, length: int) -> Array:
+def repeated(pool: Array, length: int) -> Array:
     # JAX copies any input that does not start on a multiple of 64 bytes.
     size = length * pool[0].nbytes
     memory = np.empty(size + 64, np.uint8)

@@ -54,8 +54,7 @@ def _outputs(result: Any) -> list[Any]:
 def _blocks(job: Job, effort: Effort) -> Blocks:
     pool = job.operands(np.random.default_rng(0), _DISTINCT_MATRICES)
     length = max(2, int(effort.block_bytes // sum(operand[0].nbytes for operand in pool)))
-    places = np.arange(effort.blocks * length).reshape(effort.blocks, -1) % _DISTINCT_MATRICES
-    return [tuple(operand[chosen] for operand in pool) for chosen in places]
+    return [tuple(stacks.repeated(x, length) for x in pool) for _ in range(effort.blocks)]
 
 
 def _agree(found: Sequence[Any], expected: Sequence[Any]) -> bool:
@@ -90,7 +89,7 @@ def _time_peers(job: Job, blocks: Blocks, budget: float, libraries: Sequence[str
 
 def measure(job: Job, effort: Effort, libraries: Sequence[str]) -> Outcome:
     blocks = _blocks(job, effort)
-    operands = stacks.as_dask(blocks)
+    operands = stacks.as_dask(blocks, shares_matrices=False)
 
     def persisting(function: Callable[..., Any]) -> Callable[[], Any]:
         return lambda: dask.persist(*_outputs(function(*operands)))

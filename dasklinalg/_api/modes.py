@@ -22,10 +22,11 @@ from dasklinalg._language.recording import active_recorder
 from dasklinalg._language.shapes import Operand, batch_shape
 from dasklinalg._language.values import Value, refuse
 from dasklinalg._run import BlockTask
+from dasklinalg._run.shortcut import Shortcut
 
 #: The checked tasks of recent eager calls, since checking takes longer than a small call.
-_recent_tasks: dict[Any, BlockTask] = {}
-_MOST_RECENT_TASKS = 1024
+_recent_calls: dict[Any, tuple[BlockTask, Shortcut]] = {}
+_MOST_RECENT_CALLS = 128
 
 
 def is_recorded(operands: Sequence[Operand], is_eager: bool) -> bool:
@@ -40,18 +41,21 @@ def carry_out(function: str, call: Call, is_eager: bool) -> Any:
         return _record(function, call)
     if not is_eager:
         return run_lazily(call.task(function), call.operands)
-    check_in_memory(function, call.operands)
     key = (
         *(function, call.operation, *call.options.values(), call.unit_axes, call.keepdims),
         *(call.policy.checked(function), size_limit()),
-        *((field.name, array.shape, array.dtype) for field, array, _ in call.operands),
+        *[(field.name, array.shape, array.dtype) for field, array, _ in call.operands],
     )
-    task = _recent_tasks.get(key)
-    if task is None:
-        if len(_recent_tasks) >= _MOST_RECENT_TASKS:
-            _recent_tasks.clear()
-        task = _recent_tasks[key] = call.task(function)
-    return run_eagerly(task, call.operands)
+    check_in_memory(function, call.operands)
+    arrays = [operand.array for operand in call.operands]
+    if (known := _recent_calls.get(key)) is None:
+        if len(_recent_calls) >= _MOST_RECENT_CALLS:
+            _recent_calls.clear()
+        task = call.task(function)
+        known = _recent_calls[key] = task, Shortcut(task, arrays)
+    task, shortcut = known
+    values = shortcut(arrays)
+    return run_eagerly(task, arrays) if values is None else _packed(task, values)
 
 
 def run_lazily(task: BlockTask, operands: Sequence[Operand]) -> Any:
@@ -68,16 +72,19 @@ def check_in_memory(function: str, operands: Sequence[Operand]) -> None:
             )
 
 
-def run_eagerly(task: BlockTask, operands: Sequence[Operand]) -> Any:
-    arrays = [operand.array for operand in operands]
+def run_eagerly(task: BlockTask, arrays: Sequence[Any]) -> Any:
     try:
         values = task(None, *arrays)
     except BatchError:
         if not _is_dasks_probe(arrays):
             raise
         values = replace(task, failures=None)(None, *arrays)
-    if len(task.results) == 1:
-        return values
+    return _packed(task, values if isinstance(values, tuple) else [values])
+
+
+def _packed(task: BlockTask, values: Sequence[Any]) -> Any:
+    if len(values) == 1:
+        return values[0]
     return packed({result.name: value for result, value in zip(task.results, values, strict=True)})
 
 

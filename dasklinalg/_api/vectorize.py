@@ -137,7 +137,8 @@ class Vectorized:
         if not self._is_eager:
             return modes.run_lazily(self._task(operands, sizes, keywords, policy), operands)
         modes.check_in_memory(self.__name__, operands)
-        return modes.run_eagerly(self._task(operands, sizes, keywords, policy), operands)
+        task = self._task(operands, sizes, keywords, policy)
+        return modes.run_eagerly(task, [operand.array for operand in operands])
 
     def _checked_operands(self, values: Sequence[Any]) -> tuple[list[Operand], dict[str, int]]:
         name = self.__name__

@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from dasklinalg._language.arranging import full, moved_last
 from dasklinalg._language.constants import converted, lifted
-from dasklinalg._language.elementwise import over_real, squared_magnitude
+from dasklinalg._language.elementwise import squared_magnitude
 from dasklinalg._language.values import Value, implements, record
 
 #: What the reductions that have one give for no entries.
@@ -19,7 +19,9 @@ _NEUTRAL = {"sum": 0, "prod": 1, "largest": 0}
 
 
 def _axes(a: Value, axis: Any) -> tuple[int, ...]:
-    return tuple(range(a.ndim) if axis is None else sorted(normalize_axis_tuple(axis, a.ndim)))
+    # NumPy lets a scalar be reduced along axis 0 or -1.
+    is_all = axis is None or (not a.ndim and axis in (0, -1))
+    return tuple(range(a.ndim) if is_all else sorted(normalize_axis_tuple(axis, a.ndim)))
 
 
 def _count(a: Value, axis: Any) -> int:
@@ -81,7 +83,7 @@ def largest_part(a: Value, axis: Any = None) -> Any:
 
 def _place_of(kind: str) -> Callable[..., Any]:
     def find(a: Value, axis: Any = None, *, keepdims: bool = False) -> Any:
-        if axis is not None:
+        if axis is not None and a.ndim:
             return _reduced(kind, a, normalize_axis_index(axis, a.ndim), keepdims, np.intp)
         place = _reduced(kind, a.ravel(), 0, False, np.intp)
         return place.reshape((1,) * a.ndim) if keepdims else place
@@ -103,8 +105,7 @@ def _averaging(a: Value, dtype: Any) -> Any:
 
 
 def _divided(total: Any, count: Any) -> Any:
-    is_floating = total.dtype.kind in "fc"
-    return over_real(total, count) if is_floating else (total / count).astype(total.dtype)
+    return (total / count).astype(total.dtype)
 
 
 @implements(np.mean)
@@ -143,7 +144,7 @@ def _nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fa
 
 
 def _along(kind: str, a: Value, axis: Any) -> Any:
-    if axis is None:
+    if axis is None or not a.ndim:
         a, axis = a.ravel(), 0
     lines = a.swapaxes(axis, -1)
     return record(kind, [lines], lines.shape, a.dtype).swapaxes(axis, -1)

@@ -142,6 +142,11 @@ class Value(StandIn, NDArrayOperatorsMixin):
     def __getitem__(self, key: Any) -> Any:
         return VOCABULARY["getitem"](self, key)
 
+    def __pow__(self, exponent: Any) -> Any:
+        # For an array, NumPy takes a shortcut here, which gives booleans another dtype.
+        is_square = self.shape and type(exponent) is int and exponent == 2
+        return np.square(self) if is_square else np.power(self, exponent)
+
     def __copy__(self) -> Value:
         return self.copy()
 

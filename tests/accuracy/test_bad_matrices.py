@@ -49,7 +49,7 @@ def _break(call, operands):
 
 
 def test_every_function_has_a_row_and_a_trial():
-    functions = {name for name in dl.__all__ if name.islower()} - {"backends", "__version__"}
+    functions = {name for name in dl.__all__ if name.islower()} - {"backends", "vectorize"}
     assert {call.function for call in CALLS} == {trial.name for trial in TRIALS} == functions
 
 

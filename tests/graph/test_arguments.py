@@ -188,12 +188,11 @@ def test_lstsq_has_numpys_shapes(b):
     assert_like(dl.lstsq(TALL[0], b), np.linalg.lstsq(TALL[0], b))
 
 
-def test_lstsq_cut_offs(blocks):
-    a = TALL.astype("f2")
-    for rcond in None, -1, 0.25:
-        dl.lstsq(a, a, rcond).compute()
-    eps = np.finfo("f4").eps
-    assert [block.problem.options["rcond"] for block in blocks] == [3 * eps, eps, 0.25]
+@pytest.mark.parametrize(("rcond", "ranks"), [(-1, [2, 2, 1]), (0.25, [2, 1, 1]), (0, [2, 2, 2])])
+def test_lstsq_cut_offs(rcond, ranks):
+    """A negative one is the eps of the working precision, which for float16 is float32."""
+    a = np.array([np.diag([1024, small]) for small in (512, 2**-12, 2**-14)], "f2")
+    assert dl.lstsq(a, a, rcond).rank.compute().tolist() == ranks
 
 
 def test_rank_tolerances():
@@ -249,7 +248,7 @@ def test_values_only_svd_keeps_the_name_that_was_called(blocks):
     values = dl.svd(TALL, compute_uv=False)
     assert values.name.startswith("svd-")
     assert_like(values, np.linalg.svdvals(TALL))
-    assert blocks[0].problem.name == "svdvals"
+    assert blocks[0].program.name == "svdvals"
 
 
 def test_the_size_limit_names_the_remedy_that_fits():

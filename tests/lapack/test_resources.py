@@ -7,6 +7,7 @@ import pytest
 
 import dasklinalg as dl
 from dasklinalg._backends.lapack import buffers
+from dasklinalg._backends.lapack import buffers
 from dasklinalg._backends.lapack.threads import BlasThreads, blas_libraries
 from tests.graph.helpers import lazy, stack
 
@@ -75,7 +76,7 @@ def test_a_buffer_is_lent_again_only_when_its_last_view_is_gone():
 
 
 def test_a_thread_keeps_only_its_latest_buffers(monkeypatch):
-    monkeypatch.setattr(workspace, "KEPT_BYTES", 1 << 17)
+    monkeypatch.setattr(buffers, "KEPT_BYTES", 1 << 17)
     pool = buffers.BufferPool()
     older, newer = (pool.empty((1 << 17,), np.uint8) for _ in range(2))
     memory = [np.frombuffer(loan.base.base, np.uint8) for loan in (older, newer)]

@@ -38,7 +38,7 @@ def signature_of(function, *cores):
 
 def assert_close(found, expected, eps=None, roundings=200):
     for ours, theirs in zip(found, expected, strict=True):
-        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), (ours.dtype, theirs.dtype)
         if ours.dtype.kind in "biu":
             np.testing.assert_array_equal(ours, theirs)
             continue

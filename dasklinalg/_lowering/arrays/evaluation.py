@@ -126,7 +126,8 @@ class _Evaluation:
             target = targets.get((number, place))
             fits = target is not None and len(target) == count
             results.append(target if fits else library.empty((count, *shape), dtype))
-        operands = dict(zip(problem.given, map(library.xp.ascontiguousarray, inputs), strict=True))
+        ready = (x if x.flags.c_contiguous else library.xp.ascontiguousarray(x) for x in inputs)
+        operands = dict(zip(problem.given, ready, strict=True))
         self._solvers[number](operands, results[:-1], results[-1])
         return results
 

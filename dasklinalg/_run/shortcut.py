@@ -1,0 +1,69 @@
+"""Repeating a small eager call, for which the way to the kernel would take longer than the kernel."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._errors import NEEDS_DOUBLE
+from dasklinalg._language.expansion import expanded
+from dasklinalg._run.chooser import choose_backend, load_backend
+from dasklinalg._run.task import BlockTask
+
+#: These bound the workspace that is kept, and the work that is lost if the long way is needed.
+_MOST_MATRIX_BYTES = 1 << 13
+_MOST_BYTES = 1 << 21
+
+
+class Shortcut:
+    """Takes operands of the shapes and dtypes that it was made for straight to a ``simd`` kernel."""
+
+    def __init__(self, task: BlockTask, arrays: Sequence[Any]) -> None:
+        self._task, self._program = task, expanded(task.program)
+        pairs = zip(arrays, task.operands, strict=True)
+        batches = [x.shape[: x.ndim - len(layout.core)] for x, layout in pairs]
+        batch, program = np.broadcast_shapes(*batches), self._program
+        self._count = count = math.prod(batch)
+        steps = zip(batches, program.operands, strict=True)
+        self._operands = [((math.prod(own), *step.shape), step.dtype) for own, step in steps]
+        self._outputs = [((count, *step.shape), step.dtype) for step in program.outputs]
+        self._shapes = [batch + result.core for result in task.results]
+        #: Those that no thread is using.
+        self._kernels: list[Any] = []
+        self._applies = (
+            0 < count * program.matrix_bytes <= _MOST_BYTES
+            and program.matrix_bytes <= _MOST_MATRIX_BYTES
+            and all(shape[0] in (1, count) and dtype.kind != "i" for shape, dtype in self._operands)
+            and [result.dtype for result in task.outputs] == [x.dtype for x in program.outputs]
+            and choose_backend(task.backend, task.function, program, count, False) == "simd"
+        )
+
+    def __call__(self, arrays: Sequence[Any]) -> list[Any] | None:
+        """The results, or None if the task itself has to run."""
+        if not self._applies or any(type(x) is not np.ndarray for x in arrays):
+            return None
+        operands = []
+        for x, (shape, dtype) in zip(arrays, self._operands, strict=True):
+            if x.dtype != dtype or not x.flags.carray:
+                with np.errstate(over="ignore"):
+                    x = np.array(x, dtype, order="C")
+            operands.append(x.reshape(shape))
+        outputs = [np.empty(*layout) for layout in self._outputs]
+        info = np.empty(self._count, np.int32)
+        try:
+            kernel = self._kernels.pop()
+        except IndexError:
+            kernel = load_backend("simd").Kernel(self._program)
+        any_unfinished = kernel.run(operands, outputs, info)
+        self._kernels.append(kernel)
+        if any_unfinished or (np.count_nonzero(info) and self._needs_more(info)):
+            return None
+        results = zip((*outputs, info), self._shapes, strict=False)
+        return [x.reshape(shape) if shape else x.reshape(shape)[()] for x, shape in results]
+
+    def _needs_more(self, info: Any) -> bool:
+        failures = self._task.failures
+        return bool((info == NEEDS_DOUBLE).any() or (failures and failures.blames[0].fails(info).any()))

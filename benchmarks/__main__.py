@@ -28,9 +28,9 @@ from benchmarks.compare import Effort, compare
 from benchmarks.dirty import dirty
 from benchmarks.jobs import JOBS
 from benchmarks.latency import eager_latency, latency
-from benchmarks.whole_jobs import whole_jobs
 from benchmarks.report import entry, label, report
 from benchmarks.scaling import scaling
+from benchmarks.whole_jobs import whole_jobs
 
 _SMALL_SIZES = [2, 3, 4, 8, 16, 32]
 _SIZES = [*_SMALL_SIZES, 64, 128, 512]
@@ -46,7 +46,13 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     commands = ["table", "jobs", "eager", "report", "plot", "sweep", "dirty", "latency", "scaling"]
     add("command", nargs="?", default="table", choices=commands)
     add("--functions", nargs="+", choices=CASES, metavar="NAME", help=", ".join(CASES))
-    add("--jobs", nargs="+", default=[""], metavar="WORD", help="those with such a word in their name")
+    add(
+        "--jobs",
+        nargs="+",
+        default=[""],
+        metavar="WORD",
+        help="those with such a word in their name",
+    )
     add("--sizes", nargs="+", type=int, metavar="N")
     dtypes = ["float32", "float64", "complex64", "complex128"]
     add("--dtypes", nargs="+", choices=dtypes, default=dtypes[:2])

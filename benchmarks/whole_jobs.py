@@ -70,7 +70,9 @@ def _agree(found: Sequence[Any], expected: Sequence[Any]) -> bool:
     return True
 
 
-def _time_peers(job: Job, blocks: Blocks, budget: float, libraries: Sequence[str]) -> dict[str, float]:
+def _time_peers(
+    job: Job, blocks: Blocks, budget: float, libraries: Sequence[str]
+) -> dict[str, float]:
     with threadpool_limits(1, "blas"):
         run = on_each(functools.partial(job.batched, np), blocks, dask_threads=True)
         peers = {"NumPy": best_of(run, budget)[0].seconds}
@@ -95,7 +97,10 @@ def measure(job: Job, effort: Effort, libraries: Sequence[str]) -> Outcome:
         return lambda: dask.persist(*_outputs(function(*operands)))
 
     sample = [operand[:_DISTINCT_MATRICES] for operand in blocks[0]]
-    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, DASKLINALG_CACHE_DIR=cache):
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        mock.patch.dict(os.environ, DASKLINALG_CACHE_DIR=cache),
+    ):
         first_call, _ = once(lambda: dask.compute(job.ours(*sample)))
     ours, outputs = best_of(persisting(job.ours), effort.budget)
     found = dask.compute(*(output[: len(sample[0])] for output in outputs))
@@ -116,7 +121,9 @@ def whole_jobs(jobs: Sequence[Job], effort: Effort, libraries: Sequence[str]) ->
     outcomes, rows = [], []
     for job in jobs:
         outcomes.append(outcome := measure(job, effort, libraries))
-        times = (figure(1e9 * s / outcome.matrices) for s in (outcome.seconds, *outcome.peers.values()))
+        times = (
+            figure(1e9 * s / outcome.matrices) for s in (outcome.seconds, *outcome.peers.values())
+        )
         row = [
             job.name,
             marked(outcome.speed_up, outcome.missed) if outcome.correct else "WRONG",

@@ -22,7 +22,12 @@ A = stack(10, 3, 3)
 
 
 def test_every_function_is_there_with_its_signature():
-    assert set(dl.__all__) - set(eager.__all__) <= {"BackendError", "BatchError", "LinAlgError", "backends"}
+    assert set(dl.__all__) - set(eager.__all__) <= {
+        "BackendError",
+        "BatchError",
+        "LinAlgError",
+        "backends",
+    }
     for name in eager.__all__:
         function = getattr(eager, name)
         ours, lazy = (inspect.signature(f).parameters for f in (function, getattr(dl, name)))
@@ -64,7 +69,10 @@ def test_a_lazy_operand_is_refused(form):
 
 def test_the_configuration_is_read_at_every_call():
     eager.eigvals(A)
-    with dask.config.set({"dasklinalg.max-matrix-bytes": 8}), pytest.raises(ValueError, match="limit"):
+    with (
+        dask.config.set({"dasklinalg.max-matrix-bytes": 8}),
+        pytest.raises(ValueError, match="limit"),
+    ):
         eager.eigvals(A)
     with dask.config.set({"dasklinalg.backend": "cuda"}), emulated_gpu() as gpu:
         eager.eigvals(A)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 import traceback
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from dask.array.core import apply_infer_dtype
-from dasklinalg._errors import BatchError
 
 from dasklinalg._api.call import Call, Policy, size_limit
 from dasklinalg._api.results import packed
 from dasklinalg._dask import lazy_results
+from dasklinalg._errors import BatchError
 from dasklinalg._inputs.dask_arrays import is_in_memory
 from dasklinalg._language.calls import record_call
 from dasklinalg._language.constants import lifted
@@ -102,7 +102,7 @@ def _record(function: str, call: Call) -> Any:
     layouts, blame = call.outputs(problem), Blame.of(function, problem)
 
     def for_one_matrix(*arrays: Any) -> list[Any]:
-        operands = []
+        operands: list[Any] = []
         for field, array in zip(problem.operands, arrays, strict=True):
             if field.kind == "index":
                 array = _checked_pivots(function, array, len(operands[0]))

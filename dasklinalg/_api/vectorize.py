@@ -54,8 +54,8 @@ def vectorize(pyfunc: Callable[..., Any] | None = None, *, signature: str) -> An
     Notes
     -----
     The function may use these, as functions, operators, methods and attributes. All else raises
-    `TypeError` at the call: write ``np.where`` for ``if``, and ``np.stack`` for ``np.array`` and for
-    item assignment.
+    `TypeError` at the call: write ``np.where`` for ``if``, and ``np.stack`` for ``np.array`` and
+    for item assignment.
 
     linear algebra
         Every function of dasklinalg, ``np.linalg.*`` as its namesake here, ``np.linalg.norm``,
@@ -65,7 +65,8 @@ def vectorize(pyfunc: Callable[..., Any] | None = None, *, signature: str) -> An
         square, hypot, exp, expm1, log, log1p, log2, log10, sin, cos, tan, tanh, arcsin, arccos,
         arctan, arctan2, real, imag, conj, angle, isnan, isfinite, astype.
     along axes
-        sum, mean, var, std, prod, max, min, any, all, argmax, argmin, nansum, nanmean, cumsum, sort.
+        sum, mean, var, std, prod, max, min, any, all, argmax, argmin, nansum, nanmean, cumsum,
+        sort.
     products
         ``@``, dot, vecdot, outer, cross, einsum, trace.
     shape

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._language.arranging import broadcast_to
 from dasklinalg._language.constants import lifted
 from dasklinalg._language.graph import pruned
 from dasklinalg._language.operations import Operation, Options
@@ -48,7 +49,7 @@ def repeat(
     with recording(body.__name__) as recorder:
         arguments = [operand(i, x.shape, x.dtype) for i, x in enumerate(inputs)]
         results = [
-            np.broadcast_to(lifted(new, old.dtype), old.shape).number  # type: ignore[attr-defined]
+            broadcast_to(lifted(new, old.dtype), old.shape).number
             for new, old in zip(body(*arguments), state, strict=True)
         ]
     graph = pruned(recorder.steps, results)

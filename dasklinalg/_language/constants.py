@@ -48,7 +48,7 @@ def constant(array: Any, dtype: Any = None) -> Any:
     return record("constant", (), array.shape, dtype, number)
 
 
-def literal(number: complex, dtype: Any) -> Any:
+def literal(number: Any, dtype: Any) -> Any:
     """A value that is compiled in. Its detail is its bytes, which tell all values apart."""
     with np.errstate(all="ignore"):
         bits = np.array(number).astype(stored_dtype(np.dtype(dtype))).tobytes()
@@ -60,7 +60,7 @@ def positions(length: int, dtype: Any = np.int32) -> Any:
 
 
 def lifted(item: Any, dtype: Any = None) -> Any:
-    """The stand-in for anything that NumPy would take as an array, in this dtype if one is given."""
+    """The stand-in for anything that NumPy takes as an array, in this dtype if one is given."""
     if type(item) in (*WEAK_TYPES, bool):
         with np.errstate(all="ignore"):
             number = np.array(item, dtype)

@@ -217,7 +217,7 @@ def over_real(x: Value, divisor: Any) -> Any:
     return _partwise("unscale", x, divisor)
 
 
-def ldexp(x: Value, exponent: Any) -> Any:
+def ldexp(x: Any, exponent: Any) -> Any:
     """``x * 2**exponent``, for a whole exponent that is held as a real."""
     return _partwise("ldexp", x, exponent)
 

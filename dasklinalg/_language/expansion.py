@@ -1,4 +1,4 @@
-"""Replacing the calls of derived operations by their definitions, until only primitives are left."""
+"""Replacing the calls of derived operations by their definitions, down to primitives."""
 
 from __future__ import annotations
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._errors import NON_FINITE
+from dasklinalg._language.arranging import broadcast_to
 from dasklinalg._language.calls import call
 from dasklinalg._language.constants import lifted, literal, positions
 from dasklinalg._language.operations import Operation, Options
@@ -59,7 +60,7 @@ class Verdict:
             shape, dtype = problem.shape_of(field), problem.dtype_of(field)
             usual = positions(shape[0]) if field.kind == "index" else filling(dtype)
             fill = lifted(self.fillings.get(field.name, usual), dtype)
-            output = np.broadcast_to(lifted(output, dtype), shape)
+            output = broadcast_to(lifted(output, dtype), shape)
             results.append(record("blank", [failed, fill, output], shape, dtype))
         return [*results, np.where(self.is_missing, NON_FINITE, self.code)]
 

@@ -1,7 +1,7 @@
 """What the record of an operation holds. The records themselves are in `dasklinalg._ops`.
 
 Core shapes are written as strings with one letter per axis. Equal letters have equal lengths,
-and ``k`` is ``min(m, n)``. Records never see batch axes, and values never decide a shape or a dtype.
+and ``k`` is ``min(m, n)``. Records never see batch axes, and no value decides a shape or a dtype.
 """
 
 from __future__ import annotations

@@ -47,7 +47,7 @@ def _accumulating(a: Value, dtype: Any) -> Any:
 
 
 @implements(np.sum)
-def _sum(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+def _sum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
     return _reduced("sum", _accumulating(a, dtype), axis, keepdims)
 
 

@@ -55,7 +55,7 @@ def implements(*functions: Any) -> Callable[[_Function], _Function]:
     return register
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+def _method(function: Any) -> Callable[..., Any]:
     return lambda self, *arguments, **keywords: function(self, *arguments, **keywords)
 
 
@@ -160,7 +160,7 @@ class Value(StandIn, NDArrayOperatorsMixin):
     __array__ = _refusing("np.array, np.asarray or a function that calls them", _BUILD)
     __setitem__ = _refusing("Item assignment", _BUILD)
     __contains__ = _refusing("The operator in", "Use np.any(x == y).")
-    __float__ = __int__ = __complex__ = __round__ = item = tolist = _refusing(  # type: ignore
+    __float__ = __int__ = __complex__ = __round__ = item = tolist = _refusing(
         "A Python number made of the data, as by float, math or item assignment,",
         f"Use NumPy's functions, and astype. {_BUILD}",
     )

@@ -7,10 +7,7 @@ from typing import Any, Literal, TypedDict
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up, public
 from dasklinalg._language.operations import VALUE_ERRORS, Field, Operation
-from dasklinalg._ops.fields import (
-    RECTANGULAR,
-    SQUARE,
-)
+from dasklinalg._ops.fields import RECTANGULAR, SQUARE
 
 
 class LuFactorOptions(TypedDict):
@@ -69,7 +66,12 @@ def lu_factor(
     >>> piv
     array([1, 1], dtype=int32)
     """
-    return Call(LU_FACTOR, {"a": a}, {"pivot": bool(pivot)}, Policy(on_error, return_info, backend))
+    return Call(
+        LU_FACTOR,
+        {"a": a},
+        LuFactorOptions(pivot=bool(pivot)),
+        Policy(on_error, return_info, backend),
+    )
 
 
 class LuOptions(TypedDict):
@@ -233,7 +235,12 @@ def cholesky(
     >>> info
     array([0, 2], dtype=int32)
     """
-    return Call(CHOLESKY, {"a": a}, {"upper": bool(upper)}, Policy(on_error, return_info, backend))
+    return Call(
+        CHOLESKY,
+        {"a": a},
+        CholeskyOptions(upper=bool(upper)),
+        Policy(on_error, return_info, backend),
+    )
 
 
 class QrOptions(TypedDict):

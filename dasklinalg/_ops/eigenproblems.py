@@ -7,9 +7,7 @@ from typing import Any, Literal, TypedDict
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, public
 from dasklinalg._language.operations import Field, NoOptions, Operation
-from dasklinalg._ops.fields import (
-    SQUARE,
-)
+from dasklinalg._ops.fields import SQUARE
 
 _READS_LOWER = {"L": True, "U": False, "l": True, "u": False}
 
@@ -154,7 +152,7 @@ def eig(
     >>> w.imag.round(3)
     array([ 1., -1.])
     """
-    return Call(EIG, {"a": a}, {}, Policy(on_error, return_info, backend))
+    return Call(EIG, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
 
 
 @public
@@ -187,7 +185,7 @@ def eigvals(
     >>> dl.eigvals([[2.0, 7.0], [0.0, 3.0]]).compute()
     array([2.+0.j, 3.+0.j])
     """
-    return Call(EIGVALS, {"a": a}, {}, Policy(on_error, return_info, backend))
+    return Call(EIGVALS, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
 
 
 def _hermitian(

@@ -157,4 +157,4 @@ def svd_vjp(
            [ 0.447,  0.894]])
     """
     operands = {"U": U, "S": S, "Vh": Vh, **given(dU=dU, dS=dS, dVh=dVh)}
-    return Call(SVD_VJP, operands, {}, Policy(on_error, return_info, backend))
+    return Call(SVD_VJP, operands, NoOptions(), Policy(on_error, return_info, backend))

@@ -17,11 +17,7 @@ from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Oper
 from dasklinalg._language.reductions import largest_part
 from dasklinalg._language.shapes import matrix_shape
 from dasklinalg._ops.factors import SCALED_SVD
-from dasklinalg._ops.fields import (
-    NO_SVD,
-    RECTANGULAR,
-    SQUARE,
-)
+from dasklinalg._ops.fields import NO_SVD, RECTANGULAR, SQUARE
 from dasklinalg._ops.solvers import INV
 
 Order = float | Literal["fro", "nuc"] | None
@@ -65,7 +61,7 @@ def det(
     >>> dl.det([[[1.0, 3.0], [2.0, 4.0]], [[1.0, 2.0], [2.0, 4.0]]]).compute() == [-2, 0]
     array([ True,  True])
     """
-    return Call(DET, {"a": a}, {}, Policy(on_error, return_info, backend))
+    return Call(DET, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
 
 
 SLOGDET = Operation[NoOptions](
@@ -109,7 +105,7 @@ def slogdet(
     >>> sign, logabsdet.round(2)
     (array([-1.]), array([1381.55]))
     """
-    return Call(SLOGDET, {"a": a}, {}, Policy(on_error, return_info, backend))
+    return Call(SLOGDET, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
 
 
 class NormOptions(TypedDict):
@@ -189,7 +185,7 @@ def cond(
     a = as_array(a)
     if 0 in matrix_shape("cond", a, square=order not in (2, -2)):
         raise LinAlgError(f"cond is not defined on empty matrices: a has shape {a.shape}")
-    return Call(COND, {"a": a}, {"order": order}, Policy(on_error, return_info, backend))
+    return Call(COND, {"a": a}, NormOptions(order=order), Policy(on_error, return_info, backend))
 
 
 def _matrix_norm(verdict: Verdict, options: NormOptions, a: Any) -> list[Any]:
@@ -252,4 +248,4 @@ def matrix_norm(
     if (order, 0) in ((-1, n), (-math.inf, m), (-2, min(m, n))):
         raise ValueError(f"matrix_norm: ord={order} is a minimum of nothing for shape {a.shape}")
     policy = Policy(on_error, return_info, backend)
-    return Call(MATRIX_NORM, {"a": a}, {"order": order}, policy, keepdims=bool(keepdims))
+    return Call(MATRIX_NORM, {"a": a}, NormOptions(order=order), policy, keepdims=bool(keepdims))

@@ -11,12 +11,7 @@ from dasklinalg._inputs.forms import as_array
 from dasklinalg._language.arranging import identity
 from dasklinalg._language.failure import Verdict
 from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Operation
-from dasklinalg._ops.fields import (
-    RECTANGULAR,
-    RIGHT_SIDE,
-    SINGULAR,
-    SQUARE,
-)
+from dasklinalg._ops.fields import RECTANGULAR, RIGHT_SIDE, SINGULAR, SQUARE
 from dasklinalg._ops.solvers import INV
 
 
@@ -70,7 +65,7 @@ def matmul(
     a, b = as_array(a), as_array(b)
     unit_axes = "m" * (a.ndim == 1) + "r" * (b.ndim == 1)
     policy = Policy(on_error, return_info, backend)
-    return Call(MATMUL, {"a": a, "b": b}, {}, policy, unit_axes=unit_axes)
+    return Call(MATMUL, {"a": a, "b": b}, NoOptions(), policy, unit_axes=unit_axes)
 
 
 class PowerOptions(TypedDict):

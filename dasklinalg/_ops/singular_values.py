@@ -11,19 +11,12 @@ from dasklinalg._api.common import ArrayLike, BackendName, OnError, public
 from dasklinalg._dtypes import epsilon
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._language.arranging import adjoint
-from dasklinalg._language.elementwise import (
-    ldexp,
-    times_real,
-)
+from dasklinalg._language.elementwise import ldexp, times_real
 from dasklinalg._language.failure import Verdict
 from dasklinalg._language.operations import Field, Operation
 from dasklinalg._language.shapes import matrix_shape
 from dasklinalg._ops.factors import SCALED_SVD
-from dasklinalg._ops.fields import (
-    NO_SVD,
-    RECTANGULAR,
-    SINGULAR_VALUES,
-)
+from dasklinalg._ops.fields import NO_SVD, RECTANGULAR, SINGULAR_VALUES
 
 
 class HermitianOptions(TypedDict):
@@ -97,7 +90,7 @@ def svd(
     matrix_shape("svd", a, square=hermitian)
     policy = Policy(on_error, return_info, backend)
     if not compute_uv:
-        return Call(SVDVALS, {"a": a}, {"hermitian": bool(hermitian)}, policy)
+        return Call(SVDVALS, {"a": a}, HermitianOptions(hermitian=bool(hermitian)), policy)
     options: SvdOptions = {"full_matrices": bool(full_matrices), "hermitian": bool(hermitian)}
     return Call(SVD, {"a": a}, options, policy)
 
@@ -131,7 +124,9 @@ def svdvals(
     >>> dl.svdvals([[0.0, 2.0], [-3.0, 0.0]]).compute()
     array([3., 2.])
     """
-    return Call(SVDVALS, {"a": a}, {"hermitian": False}, Policy(on_error, return_info, backend))
+    return Call(
+        SVDVALS, {"a": a}, HermitianOptions(hermitian=False), Policy(on_error, return_info, backend)
+    )
 
 
 def _matrix_rank(
@@ -266,4 +261,4 @@ def pinv(
     if rtol is None:
         rtol = epsilon(a) * max(shape) if rcond is None else rcond
     policy = Policy(on_error, return_info, backend)
-    return Call(PINV, {"a": a, "rtol": rtol}, {"hermitian": bool(hermitian)}, policy)
+    return Call(PINV, {"a": a, "rtol": rtol}, HermitianOptions(hermitian=bool(hermitian)), policy)

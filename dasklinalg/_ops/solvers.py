@@ -12,12 +12,7 @@ from dasklinalg._inputs.forms import as_array
 from dasklinalg._language.failure import Verdict
 from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Operation, Options
 from dasklinalg._ops.factors import SUBSTITUTE
-from dasklinalg._ops.fields import (
-    RIGHT_SIDE,
-    SINGULAR,
-    SOLUTION,
-    SQUARE,
-)
+from dasklinalg._ops.fields import RIGHT_SIDE, SINGULAR, SOLUTION, SQUARE
 
 Transposition = Literal[0, 1, 2, "N", "T", "C"]
 
@@ -67,7 +62,9 @@ def solve(
     array([[1.  , 1.  ],
            [0.5 , 0.25]])
     """
-    return solver_call(SOLVE, {"a": a}, b, vector, {}, Policy(on_error, return_info, backend))
+    return solver_call(
+        SOLVE, {"a": a}, b, vector, NoOptions(), Policy(on_error, return_info, backend)
+    )
 
 
 INV = Operation[NoOptions]("inv", (SQUARE,), (Field("inverse", "nn", roles="nm"),), SINGULAR)
@@ -102,7 +99,7 @@ def inv(
     >>> dl.inv([[[2.0]], [[0.0]]], on_error="nan").compute().ravel()
     array([0.5, nan])
     """
-    return Call(INV, {"a": a}, {}, Policy(on_error, return_info, backend))
+    return Call(INV, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
 
 
 class LuSolveOptions(TypedDict):
@@ -227,7 +224,7 @@ def cho_solve(
     if not isinstance(lower, int | np.integer | np.bool_):
         raise TypeError(f"cho_solve: lower must be one bool for all matrices, not {lower!r}")
     policy = Policy(on_error, return_info, backend)
-    return solver_call(CHO_SOLVE, {"c": c}, b, vector, {"lower": bool(lower)}, policy)
+    return solver_call(CHO_SOLVE, {"c": c}, b, vector, ChoSolveOptions(lower=bool(lower)), policy)
 
 
 class TriangularOptions(TypedDict):

@@ -52,7 +52,7 @@ def raise_failures(
     others = f" {len(failed) - 1} more in the same block failed." if len(failed) > 1 else ""
     filling = "-1" if blame.raises_on_non_finite and not step else "NaN"
     raise BatchError(
-        f"{function} failed{place}{step}: {cause}.{others} Pass on_error='nan' to get {filling} for "
-        "such matrices, or return_info=True to get a code for each as well.",
+        f"{function} failed{place}{step}: {cause}.{others} Pass on_error='nan' to get {filling} "
+        "for such matrices, or return_info=True to get a code for each as well.",
         indices,
     )

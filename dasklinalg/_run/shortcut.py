@@ -1,4 +1,4 @@
-"""Repeating a small eager call, for which the way to the kernel would take longer than the kernel."""
+"""Repeating a small eager call, whose way to the kernel would take longer than the kernel."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _MOST_BYTES = 1 << 21
 
 
 class Shortcut:
-    """Takes operands of the shapes and dtypes that it was made for straight to a ``simd`` kernel."""
+    """Takes operands like those that it was made for straight to a ``simd`` kernel."""
 
     def __init__(self, task: BlockTask, arrays: Sequence[Any]) -> None:
         self._task, self._program = task, expanded(task.program)
@@ -66,4 +66,6 @@ class Shortcut:
 
     def _needs_more(self, info: Any) -> bool:
         failures = self._task.failures
-        return bool((info == NEEDS_DOUBLE).any() or (failures and failures.blames[0].fails(info).any()))
+        return bool(
+            (info == NEEDS_DOUBLE).any() or (failures and failures.blames[0].fails(info).any())
+        )

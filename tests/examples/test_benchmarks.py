@@ -12,10 +12,10 @@ from benchmarks.__main__ import main
 from benchmarks.cases import CASES
 from benchmarks.compare import Effort, compare
 from benchmarks.jobs import JOBS
-from benchmarks.whole_jobs import whole_jobs
 from benchmarks.peers import Peer
 from benchmarks.report import entry
 from benchmarks.timing import Timing
+from benchmarks.whole_jobs import whole_jobs
 
 TINY = "--block-mb 0.002 --budget 0 --dtypes float64 --peers numpy scipy dask"
 

@@ -7,7 +7,6 @@ import pytest
 
 import dasklinalg as dl
 from dasklinalg._backends.lapack import buffers
-from dasklinalg._backends.lapack import buffers
 from dasklinalg._backends.lapack.threads import BlasThreads, blas_libraries
 from tests.graph.helpers import lazy, stack
 

@@ -37,7 +37,11 @@ def test_several_outputs_are_a_lazy_tuple_of_named_tasks():
         result = solve_and_measure(da.from_array(A, (20, 3, 3)), B, power=2)
     assert solve_and_measure.__doc__ == "A solution and its length."
     assert all(output.name.startswith("solve_and_measure-") for output in result)
-    copies = result.compute(), dask.compute(result)[0], pickle.loads(pickle.dumps(result.persist())).compute()
+    copies = (
+        result.compute(),
+        dask.compute(result)[0],
+        pickle.loads(pickle.dumps(result.persist())).compute(),
+    )
     for x, square in copies:
         assert_allclose(x, X)
         assert_allclose(square, (X * X).sum(1))
@@ -96,7 +100,9 @@ def test_in_place_operators_act_as_in_numpy(backend):
 def test_every_form_of_an_operand_gives_the_same(form, dtype, cpu_backend):
     gram = eager.vectorize(lambda a: (a @ a.T, a), signature="(m,n)->(m,m),(m,n)")
     for a in draw((9, 7, 2, 5), dtype), draw((1, 3, 2, 5), dtype):
-        for found, plain in zip(gram(form(a), backend=cpu_backend), gram(a, backend=cpu_backend), strict=True):
+        for found, plain in zip(
+            gram(form(a), backend=cpu_backend), gram(a, backend=cpu_backend), strict=True
+        ):
             assert_array_equal(found, plain, strict=True)
 
 
@@ -107,11 +113,15 @@ def test_masks_float16_scalars_and_empty_batches():
     assert_array_equal(mean(np.ones((4, 2), "f2"), True).compute(), np.ones(4, "f2"), strict=True)
     assert mean([1, 2], 1j).compute() == 1.5j
     assert mean(np.ones((0, 2)), 1).compute().shape == (0,)
-    assert_array_equal(dl.vectorize(lambda x: x * masked[0], signature="()->(3)")(2).compute(), [2, 4, np.nan])
+    assert_array_equal(
+        dl.vectorize(lambda x: x * masked[0], signature="()->(3)")(2).compute(), [2, 4, np.nan]
+    )
 
 
 def test_a_partial_takes_the_name_of_its_function():
-    result = dl.vectorize(functools.partial(np.linalg.matrix_power, n=2), signature="(n,n)->(n,n)")(A)
+    result = dl.vectorize(functools.partial(np.linalg.matrix_power, n=2), signature="(n,n)->(n,n)")(
+        A
+    )
     assert result.name.startswith("matrix_power-")
     assert_allclose(result.compute(), A @ A)
 
@@ -141,7 +151,9 @@ def test_auto_leaves_a_graph_that_would_compile_too_long_to_array_code():
 
 def test_shared_work_is_done_once_per_block(monkeypatch):
     routines, call = [], library.call
-    monkeypatch.setattr(library, "call", lambda name, *rest: routines.append(name) or call(name, *rest))
+    monkeypatch.setattr(
+        library, "call", lambda name, *rest: routines.append(name) or call(name, *rest)
+    )
     monkeypatch.setattr(lapack, "SLAB_BYTES", 500)
     project = eager.vectorize(lambda a, b: np.linalg.pinv(a + 1) @ b, signature="(m,n),(m)->(n)")
     assert_allclose(project(A[0], B, backend="lapack"), B @ np.linalg.pinv(A[0] + 1).T)
@@ -174,7 +186,12 @@ def test_bands_become_matrices_without_an_array_between(cpu_backend):
 
 
 def test_large_matrices_run_as_array_code():
-    assert_as_numpy(lambda a: np.linalg.solve(a, np.tanh(a) @ a[0]), stack(2, 200, 200), backend="auto", roundings=1e4)
+    assert_as_numpy(
+        lambda a: np.linalg.solve(a, np.tanh(a) @ a[0]),
+        stack(2, 200, 200),
+        backend="auto",
+        roundings=1e4,
+    )
 
 
 @pytest.mark.parametrize("chunks", [None, {"pixel": 25}])
@@ -215,7 +232,9 @@ def test_a_function_from_a_notebook_cell_runs_on_a_cluster_under_its_name():
         blocks = da.from_array(a, (20, 3, 3)).persist()
         with get_task_stream(client) as stream:
             (found,) = gather(client, [cell["half_log_det"](blocks)])
-        (traces,) = gather(client, [blocks.map_blocks(cell["trace"], drop_axis=(1, 2), dtype=float)])
+        (traces,) = gather(
+            client, [blocks.map_blocks(cell["trace"], drop_axis=(1, 2), dtype=float)]
+        )
         with pytest.raises(dl.BatchError, match=r"half_log_det .* \(47,\), in its step cholesky"):
             gather(client, [cell["half_log_det"](spoiled)])
     assert_allclose(found, np.linalg.slogdet(a).logabsdet / 2)

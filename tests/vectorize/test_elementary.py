@@ -48,7 +48,9 @@ def worst_ulps(function, *operands):
         rounded, numpys = exact.astype(found.dtype), function(*operands)
         # Where NumPy's own answer is what was asked for, so is its error.
         is_numpys = (found == numpys) | np.isnan(found) & np.isnan(numpys)
-        errors = abs(found - exact) / np.spacing(np.minimum(abs(rounded), np.finfo(found.dtype).max / 2))
+        errors = abs(found - exact) / np.spacing(
+            np.minimum(abs(rounded), np.finfo(found.dtype).max / 2)
+        )
     is_zero = (exact == 0) & (found.dtype.kind == "f")
     assert (np.signbit(found.real) == np.signbit(exact.real))[is_zero].all()
     return np.nan_to_num(errors, nan=np.inf)[~is_numpys & (found != rounded)].max(initial=0)

@@ -9,7 +9,9 @@ import dasklinalg as dl
 from dasklinalg import eager
 
 #: Fine, not positive definite, missing, singular, and fine.
-STACK = np.array([np.eye(2), [[1, 2], [2, 1]], np.full((2, 2), np.nan), [[0, 0], [0, 1]], 2 * np.eye(2)])
+STACK = np.array(
+    [np.eye(2), [[1, 2], [2, 1]], np.full((2, 2), np.nan), [[0, 0], [0, 1]], 2 * np.eye(2)]
+)
 
 
 @dl.vectorize(signature="(n,n)->(),(),(),()")
@@ -30,7 +32,9 @@ def test_the_error_names_the_function_the_step_and_the_global_index(backend):
 
 
 def test_a_failure_fills_every_output_and_missing_data_flows(backend):
-    (root, imaginary, place, is_known), info = summary(STACK, return_info=True, backend=backend).compute()
+    (root, imaginary, place, is_known), info = summary(
+        STACK, return_info=True, backend=backend
+    ).compute()
     assert_array_equal(info, np.array([0, 2, -1, 1, 0], np.int32), strict=True)
     assert_allclose(root, [1, np.nan, np.nan, np.nan, 2**0.5])
     assert np.isnan(imaginary.real[1:4]).all() and np.isnan(imaginary.imag[1:4]).all()
@@ -67,7 +71,9 @@ def test_codes_that_are_no_failure_and_missing_data_that_is_one(backend):
     assert_allclose(values, [1, -3, np.nan, 0, 4])
     assert_array_equal(info, [0, 0, -1, 1, 0])
     assert_array_equal(determinant(STACK, backend=backend), values)
-    with pytest.raises(dl.BatchError, match=r"\(2,\), in its step matrix_rank: the input holds NaN"):
+    with pytest.raises(
+        dl.BatchError, match=r"\(2,\), in its step matrix_rank: the input holds NaN"
+    ):
         eager.vectorize(np.linalg.matrix_rank, signature="(n,n)->()")(STACK, backend=backend)
 
 

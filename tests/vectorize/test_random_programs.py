@@ -23,18 +23,38 @@ def _regular(x):
 #: only operands as its arguments, in `ON_OPERANDS`.
 WORDS = [
     *(lambda x, y: x + y, lambda x, y: x - y, lambda x, y: x * y, lambda x, y: x / (2 + abs(y))),
-    *(lambda x, y: 0.3 * x - 1, lambda x, y: x**2, lambda x, y: np.float64(0.5) * x, lambda x, y: x + 1j),
+    *(
+        lambda x, y: 0.3 * x - 1,
+        lambda x, y: x**2,
+        lambda x, y: np.float64(0.5) * x,
+        lambda x, y: x + 1j,
+    ),
     *(lambda x, y: np.tanh(x.real), lambda x, y: np.exp(-abs(x)), lambda x, y: np.log1p(abs(x))),
-    *(lambda x, y: np.sin(x / (1 + abs(x))), lambda x, y: np.hypot(x.real, y.imag), lambda x, y: x.conj()),
+    *(
+        lambda x, y: np.sin(x / (1 + abs(x))),
+        lambda x, y: np.hypot(x.real, y.imag),
+        lambda x, y: x.conj(),
+    ),
     *(lambda x, y: np.maximum(x.real, y.real), lambda x, y: np.where(np.isnan(x), y, x)),
     *(lambda x, y: x.sum(-1), lambda x, y: x.mean(0, keepdims=True), lambda x, y: x.var()),
     *(lambda x, y: np.nansum(x, 0), lambda x, y: x.real.max(-1), lambda x, y: np.sort(x.real, 0)),
-    *(lambda x, y: x.cumsum(-1), lambda x, y: x @ y, lambda x, y: x.mT @ y, lambda x, y: np.vecdot(x, y)),
-    *(lambda x, y: np.outer(x[..., 0], y[..., 0]), lambda x, y: np.einsum("...i,...j->ij", x[0], y[0])),
+    *(
+        lambda x, y: x.cumsum(-1),
+        lambda x, y: x @ y,
+        lambda x, y: x.mT @ y,
+        lambda x, y: np.vecdot(x, y),
+    ),
+    *(
+        lambda x, y: np.outer(x[..., 0], y[..., 0]),
+        lambda x, y: np.einsum("...i,...j->ij", x[0], y[0]),
+    ),
     *(lambda x, y: x.T, lambda x, y: x[::-1], lambda x, y: x[..., None], lambda x, y: x[-1]),
     *(lambda x, y: x[[0, -1, 0]], lambda x, y: x.ravel(), lambda x, y: np.stack([x, y], -1)),
     *(lambda x, y: np.concatenate([x, y]), lambda x, y: np.diag(x), lambda x, y: np.tril(x)),
-    *(lambda x, y: np.linalg.solve(_regular(x), _regular(x)[..., :1] + 1), lambda x, y: np.trace(x)),
+    *(
+        lambda x, y: np.linalg.solve(_regular(x), _regular(x)[..., :1] + 1),
+        lambda x, y: np.trace(x),
+    ),
     *(lambda x, y: np.linalg.cholesky(_regular(x)), lambda x, y: np.linalg.eigvalsh(_regular(x))),
 ]
 ON_OPERANDS = [
@@ -86,7 +106,10 @@ def random_program(seed):
 
 def check_program(seed):
     function, signature, operands, batches = random_program(seed)
-    ours, expected = dl.vectorize(function, signature=signature), by_numpy(function, signature, *operands)
+    ours, expected = (
+        dl.vectorize(function, signature=signature),
+        by_numpy(function, signature, *operands),
+    )
     eps = max(np.finfo(x.dtype).eps if x.dtype.kind in "fc" else 0 for x in operands)
     for backend in "simd", "lapack":
         whole = ours(*operands, backend=backend).compute(scheduler="sync")

@@ -16,7 +16,13 @@ def arithmetic(a, b):
         *(a + b, a - b, a * b, a / b, -a, +a, 3 - a, 2.5 * a, a / 7, 1j * a, np.float32(2) * a),
         *(a**2, a**3, a**-1, a**0, np.square(a), abs(a), np.sign(a), a.conj(), a.real, a.imag),
         *(a < b, a <= b, a > b, a >= b, a == b, a != b, np.maximum(a, b), np.minimum(a, 0)),
-        *(np.where(a.real > 0, a, 0.5), np.where(b, 1, 2), np.angle(a), np.isnan(a), np.isfinite(a)),
+        *(
+            np.where(a.real > 0, a, 0.5),
+            np.where(b, 1, 2),
+            np.angle(a),
+            np.isnan(a),
+            np.isfinite(a),
+        ),
         *(np.logical_and(a, b), np.logical_or(a, 0), np.logical_xor(a, b), np.logical_not(a)),
         *(a.astype(np.complex128), a.astype(bool), a.real.astype("f4"), a.real.astype("f2")),
     )
@@ -34,7 +40,16 @@ def on_integers(a, b):
     return (
         *(i + j, i * j - 2, -i, i // j, i % j, i / 4, i**2, j ** abs(j), abs(i), np.sign(j)),
         *(i & j, i | 3, i ^ j, ~i, i < j, np.maximum(i, j), small * small, small < 300, small - 9),
-        *(small // 7, np.sqrt(abs(i)), np.isnan(i), i * a, i.sum(), small.sum(), j.mean(), j.prod(0)),
+        *(
+            small // 7,
+            np.sqrt(abs(i)),
+            np.isnan(i),
+            i * a,
+            i.sum(),
+            small.sum(),
+            j.mean(),
+            j.prod(0),
+        ),
         *(i.max(), small.min(1), j.argmax(), np.sort(i), j.cumsum(1), i @ j.T, np.clip(i, -2, 3)),
     )
 
@@ -42,7 +57,21 @@ def on_integers(a, b):
 def on_booleans(a, b):
     p, q = a > 0, b > 0
     return (
-        *(p & q, p | q, p ^ q, ~p, p + q, p * q, p < q, p >= q, p == q, p * a, p + 1, p / 2, p @ q.T),
+        *(
+            p & q,
+            p | q,
+            p ^ q,
+            ~p,
+            p + q,
+            p * q,
+            p < q,
+            p >= q,
+            p == q,
+            p * a,
+            p + 1,
+            p / 2,
+            p @ q.T,
+        ),
         *(p.sum(), p.mean(0), p.any(1), p.all(0), p.max(), p.argmax(), p.argmin(0), p.cumsum()),
         *(np.sort(p), np.where(p, q, True), np.square(p), np.tril(p), np.stack([p, q]), p.var()),
     )
@@ -55,17 +84,46 @@ def along_axes(a, b):
         *(a.std(ddof=1), a.max(), np.min(a, 0, keepdims=True), a.argmax(), a.argmin(1), a.any()),
         *(a.cumsum(), np.cumsum(a, 0), np.sort(a, 0), np.sort(a, None), a.sum(dtype=complex)),
         *(np.nansum(gappy, 0), np.nanmean(gappy, 1), gappy.max(0), gappy.argmax(), np.sort(gappy)),
-        *(np.linalg.norm(a), np.linalg.norm(a, axis=0), np.linalg.norm(a[0], 3), np.linalg.norm(a, 1)),
-        *(np.linalg.norm(a, np.inf, (1, 0), True), np.linalg.norm(a[0], 0), np.linalg.norm(a[1], -np.inf)),
+        *(
+            np.linalg.norm(a),
+            np.linalg.norm(a, axis=0),
+            np.linalg.norm(a[0], 3),
+            np.linalg.norm(a, 1),
+        ),
+        *(
+            np.linalg.norm(a, np.inf, (1, 0), True),
+            np.linalg.norm(a[0], 0),
+            np.linalg.norm(a[1], -np.inf),
+        ),
     )
 
 
 def products(a, b):
     u, v, stack = a[0, :3], b[1, :3], np.stack([a, b])
     return (
-        *(a @ b.T, a[0] @ b.T, a @ b[0], u @ v, stack @ b.T, a[0] @ stack.mT, a.dot(b[0]), np.dot(a, 2)),
-        *(np.dot(a, stack.mT), np.vecdot(a, b), np.vecdot(a, b, axis=0), np.outer(u, a), a.trace(1)),
-        *(np.cross(u, v), np.cross(a[:3], b[:3], axis=0), np.cross([0, 0, 1], v), np.trace(stack, 0, 1, 2)),
+        *(
+            a @ b.T,
+            a[0] @ b.T,
+            a @ b[0],
+            u @ v,
+            stack @ b.T,
+            a[0] @ stack.mT,
+            a.dot(b[0]),
+            np.dot(a, 2),
+        ),
+        *(
+            np.dot(a, stack.mT),
+            np.vecdot(a, b),
+            np.vecdot(a, b, axis=0),
+            np.outer(u, a),
+            a.trace(1),
+        ),
+        *(
+            np.cross(u, v),
+            np.cross(a[:3], b[:3], axis=0),
+            np.cross([0, 0, 1], v),
+            np.trace(stack, 0, 1, 2),
+        ),
         *(np.linalg.multi_dot([a[0], b.T, a, b[0]]), np.ones(len(a), "f4") @ a),
     )
 
@@ -76,20 +134,60 @@ def einstein_sums(a, b):
         *(np.einsum("ij,kj", a, b), np.einsum("ii", square), np.einsum("ii->i", square)),
         *(np.einsum("ij->", a), np.einsum("ji", a), np.einsum("i,ij,j", a[:, 0], a, b[0])),
         *(np.einsum("...ij,kj->...ki", stack, b), np.einsum("sij,sij->s", stack, stack)),
-        *(np.einsum("i,j->ij", a[0], b[0]), np.einsum("ij,ij->ij", a, b[:1]), np.einsum(",i", 2.0, a[0])),
+        *(
+            np.einsum("i,j->ij", a[0], b[0]),
+            np.einsum("ij,ij->ij", a, b[:1]),
+            np.einsum(",i", 2.0, a[0]),
+        ),
     )
 
 
 def shapes(a, b):
     first, *_, last = a
     return (
-        *(first, last * len(a), a[1, -2], a[::-1, 1::2], a[None, ..., None, 0], a[..., -1], a[2:0:-1]),
-        *(a[PLACES], a[:, [0, 2]], a[PLACES, PLACES.T], a[np.tril_indices(3)], a[np.arange(len(a)) > 0]),
-        *(a.T, a.mT.ravel(), a.swapaxes(0, 1).reshape(2, -1), a.reshape(-1, 2, order="F"), a.flatten()),
-        *(np.stack([a, b], -1).transpose(2, 0, 1), np.stack([a[0, 0], 1, b[0, 0]]), np.stack([a[0], b[0].real])),
+        *(
+            first,
+            last * len(a),
+            a[1, -2],
+            a[::-1, 1::2],
+            a[None, ..., None, 0],
+            a[..., -1],
+            a[2:0:-1],
+        ),
+        *(
+            a[PLACES],
+            a[:, [0, 2]],
+            a[PLACES, PLACES.T],
+            a[np.tril_indices(3)],
+            a[np.arange(len(a)) > 0],
+        ),
+        *(
+            a.T,
+            a.mT.ravel(),
+            a.swapaxes(0, 1).reshape(2, -1),
+            a.reshape(-1, 2, order="F"),
+            a.flatten(),
+        ),
+        *(
+            np.stack([a, b], -1).transpose(2, 0, 1),
+            np.stack([a[0, 0], 1, b[0, 0]]),
+            np.stack([a[0], b[0].real]),
+        ),
         *(np.concatenate([a, b[:1]]), np.concatenate([a, b], None)),
-        *(np.broadcast_to(a[:, :1], (2, *a.shape)), np.diag(a), np.diag(a[0], 1), np.diag(a[0], -2)),
-        *(a.diagonal(-1), np.tril(a), np.triu(a, 1), np.tril(a[0]), np.zeros_like(a), np.ones_like(a, int)),
+        *(
+            np.broadcast_to(a[:, :1], (2, *a.shape)),
+            np.diag(a),
+            np.diag(a[0], 1),
+            np.diag(a[0], -2),
+        ),
+        *(
+            a.diagonal(-1),
+            np.tril(a),
+            np.triu(a, 1),
+            np.tril(a[0]),
+            np.zeros_like(a),
+            np.ones_like(a, int),
+        ),
         a.size + a.ndim + np.shape(a)[0],
     )
 
@@ -147,7 +245,12 @@ def numpys_linear_algebra(a, b):
     la, identity = np.linalg, np.eye(len(a), dtype=a.dtype)
     definite, tall = a @ a.conj().T + identity, np.concatenate([a, 3 * identity])
     return (
-        *(la.solve(definite, b), la.cholesky(definite, upper=True), *la.slogdet(definite), *la.qr(tall)),
+        *(
+            la.solve(definite, b),
+            la.cholesky(definite, upper=True),
+            *la.slogdet(definite),
+            *la.qr(tall),
+        ),
         *(la.eigvalsh(definite), la.svd(a, compute_uv=False), la.pinv(tall), la.matrix_rank(a)),
         *(la.matrix_power(definite, -2), la.norm(a, 2), la.lstsq(tall, np.concatenate([b, b]))[0]),
         la.inv(np.stack([definite, 2 * definite])),

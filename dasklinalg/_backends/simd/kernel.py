@@ -49,7 +49,8 @@ class Kernel:
         """Fill the outputs and codes, and tell whether any matrix is unfinished."""
         count, whole = len(info), max(len(info), self._lane_count)
         code = self._code_for(self._layouts(operands, count))
-        shared, copies, arguments = [], [], []
+        shared, copies = [], []
+        arguments: list[int] = []
         for x, layout in zip(operands, code.layouts, strict=True):
             if layout == "shared":
                 shared.append(x)
@@ -70,20 +71,18 @@ class Kernel:
 
     def _layouts(self, operands: Sequence[Array], count: int) -> tuple[Layout, ...]:
         if count > 1:
-            is_short = count < self._lane_count
-            return tuple(
-                "shared"
-                if len(x) == 1
-                else "stack"
-                if is_short or x.flags.c_contiguous
-                else "planes"
-                for x in operands
-            )
+            return tuple(self._layout(x) for x in operands)
         # For one matrix any layout would do, so it is the one that likely has a kernel already.
         if self._code:
             return tuple("shared" if known == "shared" else "stack" for known in self._code.layouts)
         has_matrices = any(x.ndim > 1 for x in operands)
         return tuple("shared" if has_matrices and x.ndim == 1 else "stack" for x in operands)
+
+    def _layout(self, x: Array) -> Layout:
+        if len(x) == 1:
+            return "shared"
+        # Less than a pack is copied into a stack.
+        return "stack" if len(x) < self._lane_count or x.flags.c_contiguous else "planes"
 
     def _code_for(self, layouts: tuple[Layout, ...]) -> _Code:
         if self._code is None or self._code.layouts != layouts:
@@ -138,7 +137,7 @@ class _Code:
         for number, step in enumerate(graph.steps):
             if step.kind == "constant":
                 shared[number], place = place, place + len(_padded(bytes(step.nbytes)))
-        places = {}
+        places: dict[int, Any] = {}
         for number, (step, layout) in enumerate(zip(graph.operands, self.layouts, strict=True)):
             (shared if layout == "shared" else places)[number] = next(arguments)
             if layout == "planes":

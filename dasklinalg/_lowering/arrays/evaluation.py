@@ -87,7 +87,7 @@ class _Evaluation:
         return is_known
 
     def _targets(self, destinations: Sequence[Array]) -> dict[Any, Array]:
-        """The destinations by their steps, or for a pick by the call and the place in its results."""
+        """The destinations by their steps, or for a pick by the call and its place there."""
         targets: dict[Any, Array] = {}
         for number, destination in zip(self._graph.results, destinations, strict=False):
             while (step := self._graph.steps[number]).kind == "blank":

@@ -64,12 +64,8 @@ class Evaluation:
     ) -> None:
         """``constants`` are addresses by step. ``is_new`` tells of a step whether it may differ
         from what it was in the pack before."""
-        self._graph, self._storage, self._constants, self._is_new = (
-            graph,
-            storage,
-            constants,
-            is_new,
-        )
+        self._graph, self._storage = graph, storage
+        self._constants, self._is_new = constants, is_new
         self._outlined = effort.subroutines(graph)
         self._subroutines: dict[Hashable, Subroutine] = {}
         self._largest: dict[int, Real] = {}

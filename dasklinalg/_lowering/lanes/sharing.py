@@ -23,7 +23,8 @@ _BOOL = np.dtype(bool)
 
 def _worth_keeping(graph: Graph, common: Collection[int]) -> list[int]:
     """The common steps that the packs take, unless each pack can have them for nothing."""
-    steps, is_free = graph.steps, []
+    steps = graph.steps
+    is_free: list[bool] = []
     for step in steps:
         is_small = step.kind not in ("call", "repeat", "matmul", "pick", "operand", "constant")
         is_free.append(is_small and all(is_free[i] for i in step.inputs))

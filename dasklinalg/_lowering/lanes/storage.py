@@ -86,7 +86,7 @@ class Storage:
         return Computed(shape, dtype, entry)
 
     def lasting(self, shape: Shape, dtype: np.dtype[Any]) -> Stored:
-        """Room for a value that all lanes have, which lasts from one call of the kernel to the next."""
+        """Room for a value that all lanes have, kept from one call of the kernel to the next."""
         is_complex, lengths = dtype.kind == "c", tuple(map(self.sizes.exact, shape))
         with at_entry():
             strides = dense_strides(lengths, is_complex)

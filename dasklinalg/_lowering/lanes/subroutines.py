@@ -18,7 +18,7 @@ _BOOL = np.dtype(bool)
 
 
 class Subroutine:
-    """Its operands and results lie in the caller's arrays, and the rest in a workspace of its own."""
+    """Operands and results lie in the caller's arrays, and the rest in a workspace of its own."""
 
     def __init__(
         self,

@@ -12,7 +12,7 @@ from dasklinalg._lowering.lanes.entries import Computed, Entries, Entry, Index, 
 from dasklinalg._lowering.lanes.numbers import lanes, using
 from dasklinalg._lowering.lanes.storage import Storage
 
-#: How an axis of the input is reached: ``start + step * index[axis]``, or ``start`` without an axis.
+#: How an input axis is reached: ``start + step * index[axis]``, or ``start`` without an axis.
 _Reach = tuple[Size, int, int | None]
 
 

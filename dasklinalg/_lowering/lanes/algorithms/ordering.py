@@ -17,8 +17,8 @@ def comparators(count: Size) -> Iterator[tuple[Size, Size]]:
             for step in span(level + 1):
                 flipped_bits = choose(step == 0, (2 << level) - 1, 1 << level - step)
                 for i in span(count):
-                    j = i ^ flipped_bits  # type: ignore[operator]
-                    for _ in when((i < j) & (j < count)):  # type: ignore[operator]
+                    j = i ^ flipped_bits
+                    for _ in when((i < j) & (j < count)):
                         yield i, j
 
 

@@ -76,7 +76,7 @@ def converted(x: Entry, old: np.dtype[Any], new: np.dtype[Any]) -> Entry:
 
 def _truncated(x: Real, old: np.dtype[Any], new: np.dtype[Any]) -> tuple[Whole, np.dtype[Any]]:
     """What does not fit becomes the least integer, as NumPy makes it on x86."""
-    signed = np.dtype(np.int32 if np.can_cast(new, np.int32) else np.int64)
+    signed: np.dtype[Any] = np.dtype(np.int32 if np.can_cast(new, np.int32) else np.int64)
     with using(lanes().holding(old)):
         fits = abs(x) < -float(np.iinfo(signed).min)
         if new.kind == "u":
@@ -93,6 +93,10 @@ def _precedes(x: Complex, y: Complex, on_a_tie: Callable[[Real, Real], Mask] = o
     return by_real_parts | (x.real == y.real) & on_a_tie(x.imag, y.imag)
 
 
+def _by_name(module: Any, names: str) -> _Table:
+    return {name: getattr(module, name) for name in names.split()}
+
+
 _FLOATING: _Table = {
     "add": operator.add,
     "subtract": operator.sub,
@@ -105,10 +109,8 @@ _FLOATING: _Table = {
 
 _REAL: _Table = {
     **_FLOATING,
-    **{
-        name: getattr(on_reals, name)
-        for name in "floor hypot exp expm1 log log1p log2 log10 power tan tanh arcsin arccos arctan2".split()  # noqa: SIM905
-    },
+    **_by_name(on_reals, "floor hypot exp expm1 log log1p log2 log10 power"),
+    **_by_name(on_reals, "tan tanh arcsin arccos arctan2"),
     "divide": operator.truediv,
     "unscale": operator.truediv,
     "floor_divide": lambda x, y: on_reals.quotient_and_remainder(x, y)[0],
@@ -116,7 +118,7 @@ _REAL: _Table = {
     "less": operator.lt,
     "less_equal": operator.le,
     "equal": operator.eq,
-    "not_equal": lambda x, y: ~(x == y),  # noqa: SIM201
+    "not_equal": lambda x, y: ~(x == y),
     "maximum": _extreme(operator.gt),
     "minimum": _extreme(operator.lt),
     "absolute": abs,
@@ -130,12 +132,13 @@ _REAL: _Table = {
     "complex": Complex,
 }
 
+_UNGUARDED = _by_name(
+    on_complex, "sign sqrt exp expm1 log log1p power sin cos tan tanh arcsin arccos arctan"
+)
+
 _COMPLEX: _Table = {
     **_FLOATING,
-    **{
-        name: on_complex.guarded(getattr(on_complex, name))
-        for name in "sign sqrt exp expm1 log log1p power sin cos tan tanh arcsin arccos arctan".split()  # noqa: SIM905
-    },
+    **{name: on_complex.guarded(function) for name, function in _UNGUARDED.items()},
     "log2": on_complex.guarded(lambda z: on_complex.log(z) * (1 / math.log(2))),
     "log10": on_complex.guarded(lambda z: on_complex.log(z) * (1 / math.log(10))),
     "divide": on_complex.divide,

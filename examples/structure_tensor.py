@@ -9,7 +9,6 @@ The photograph is scikit-image's "camera", by Lav Varshney (CC0).
 from pathlib import Path
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 from matplotlib import colormaps
@@ -31,17 +30,19 @@ def blur(image: da.Array, sigma: int, order: tuple[int, int] = (0, 0)) -> da.Arr
     )
 
 
+@dl.vectorize(signature="(),(),()->(),()")
+def structure(xx: Any, xy: Any, yy: Any) -> tuple[Any, Any]:
+    """Of one pixel, from the three distinct entries of its tensor."""
+    (along, across), vectors = np.linalg.eigh(np.stack([xx, xy, xy, yy]).reshape(2, 2))
+    right, up = vectors[:, 0]
+    return np.arctan2(up, right) * (180 / np.pi) % 180, (across - along) / (across + along + NOISE)
+
+
 def orientation_and_coherence(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Degrees anticlockwise from the horizontal, from 0 to 180; and a number from 0 to 1."""
     image = da.from_array(picture.astype(np.float64), chunks=256)
-    gradient = blur(image, 1, order=(0, 1)), -blur(image, 1, order=(1, 0))  # Right, and up.
-    # Stacking leaves each entry in a chunk of its own; dasklinalg merges them.
-    rows = [da.stack([blur(p * q, 2) for q in gradient], axis=-1) for p in gradient]
-    values, vectors = dl.eigh(da.stack(rows, axis=-2))
-
-    along, across = values[..., 0], values[..., 1]
-    orientation = da.degrees(da.arctan2(vectors[..., 1, 0], vectors[..., 0, 0])) % 180
-    return dask.compute(orientation, (across - along) / (across + along + NOISE))
+    right, up = blur(image, 1, order=(0, 1)), -blur(image, 1, order=(1, 0))
+    return structure(blur(right * right, 2), blur(right * up, 2), blur(up * up, 2)).compute()
 
 
 def draw(photograph: np.ndarray, orientation: np.ndarray, coherence: np.ndarray) -> Figure:

@@ -57,8 +57,9 @@ def _expanded_graph(graph: Graph, constants: int, in_double: bool) -> tuple[Grap
         recorder.constants += [np.empty(0)] * constants
         values: list[Any] = []
         codes_in_single = []
-        for step in graph.steps:
-            values.append(_replayed(step, [values[i] for i in step.inputs], in_double))
+        for step, users in zip(graph.steps, graph.users, strict=True):
+            picked = [graph.steps[i].detail for i in users] if step.kind == "call" else []
+            values.append(_replayed(step, [values[i] for i in step.inputs], picked, in_double))
             if step.kind == "call" and may_need_double(step.detail) and not in_double:
                 codes_in_single.append(values[-1][-1])
         *outputs, last = (values[number] for number in graph.results)
@@ -70,7 +71,7 @@ def _expanded_graph(graph: Graph, constants: int, in_double: bool) -> tuple[Grap
     return graph, (*recorder.constants[constants:], *further)
 
 
-def _replayed(step: Step, inputs: list[Any], in_double: bool) -> Any:
+def _replayed(step: Step, inputs: list[Any], picked: list[int], in_double: bool) -> Any:
     if step.kind == "pick" and isinstance(inputs[0], list):
         return inputs[0][step.detail]
     if step.kind != "call":
@@ -81,7 +82,8 @@ def _replayed(step: Step, inputs: list[Any], in_double: bool) -> Any:
         return _call_in_double(problem, inputs)
     if not (problem.operation.definition and _is_derived(problem)):
         return record_call(problem, inputs)
-    verdict, operands = Verdict(), dict(zip(problem.given, inputs, strict=True))
+    verdict = Verdict({field.name for i, field in enumerate(problem.outputs) if i in picked})
+    operands = dict(zip(problem.given, inputs, strict=True))
     outputs = problem.operation.definition(verdict, problem.options, **operands)
     return verdict.conclude(problem, outputs)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,10 @@ def filling(dtype: np.dtype[Any]) -> Any:
 class Verdict:
     """The info code of a derived operation: its first, unless the input is not finite."""
 
-    def __init__(self) -> None:
+    def __init__(self, wanted: Collection[str]) -> None:
+        #: The outputs that are used. A definition may give anything for the others.
+        self.wanted = wanted
+        self._is_delegated = False
         self.code = literal(0, np.int32)
         self.is_missing = literal(False, bool)
         #: What outputs hold for a failed matrix, by name, where it is not the usual.
@@ -52,8 +55,16 @@ class Verdict:
         self.report(code)
         return outputs
 
+    def delegate(self, operation: Operation[Any], options: Options, **operands: Any) -> list[Any]:
+        """For a definition that is nothing but this call, which fills its own outputs."""
+        *outputs, self.code = call(operation, options, **operands)
+        self._is_delegated = True
+        return outputs
+
     def conclude(self, problem: Problem, outputs: Sequence[Any]) -> list[Any]:
         """The outputs, filled where the matrix has failed, and then the code."""
+        if self._is_delegated:
+            return [*outputs, self.code]
         failed = self.is_missing if problem.allows_singular else self.is_missing | (self.code > 0)
         results = []
         for field, output in zip(problem.outputs, outputs, strict=True):

@@ -19,7 +19,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 #: What each of NumPy's functions and ufuncs does to stand-ins. The keys are those functions.
 VOCABULARY: dict[Any, Callable[..., Any]] = {}
 
-_BUILD = "Build arrays with np.stack or np.concatenate, and change entries with np.where."
+_BUILD = (
+    "Build arrays with np.stack, one for each level of a nested list, or with np.concatenate, and "
+    "change entries with np.where."
+)
 
 
 class Refusal(TypeError):

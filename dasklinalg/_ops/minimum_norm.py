@@ -24,7 +24,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dasklinalg._errors import NEEDS_DOUBLE
+from dasklinalg._errors import NEEDS_DOUBLE, NON_FINITE
 from dasklinalg._language.arranging import adjoint, identity
 from dasklinalg._language.calls import call, repeat
 from dasklinalg._language.constants import constant, literal, positions
@@ -51,9 +51,19 @@ SAFE_CONDITION = 1 / math.sqrt(SINGLE_EPS)
 class MinimumNorm:
     def __init__(self, verdict: Verdict, design: Design, rcond: Any, cutoff: Cutoff) -> None:
         self._design, upper, count = design, design.upper, design.rows.count
-        s, exponent = verdict.call(SCALED_SVD, {"hermitian": False, "vectors": False}, a=upper)
+        if "s" in verdict.wanted:
+            s, code = _singular_values(upper)
+        else:
+            # Where a bound shows that no direction is dropped, equal values lead to the same.
+            is_single = upper.dtype.char in "fF" or cutoff == "single"
+            least_ratio = np.maximum(rcond, 1 / SAFE_CONDITION if is_single else SINGLE_EPS**2)
+            is_in_doubt = ~(_condition_bound(upper) * least_ratio < 0.5)
+            equal = [np.ones_like(upper[0].real), literal(0, np.int32)]
+            s, code = repeat(is_in_doubt | (count < len(upper)), _singular_values, equal, upper)
+        verdict.mark_missing(code == NON_FINITE)
+        verdict.report(code)
         #: The singular values, of which only as many as there are rows can be more than rounding.
-        self.values = s = np.where(positions(len(s), s.dtype) < count, ldexp(s, exponent), 0)
+        self.values = s = np.where(positions(len(s), s.dtype) < count, s, 0)
         self.rank, self._is_truncated = constant(len(s), s.dtype), None
         if cutoff == "default" and s.dtype == np.float32:
             verdict.report(np.where(~self._has_clearly_full_rank() & (count > 0), NEEDS_DOUBLE, 0))
@@ -112,6 +122,17 @@ def _is_clear_once_scaled(_: Any, upper: Any, largest: Any) -> list[Any]:
     # The condition number with unit columns, within a factor of the root of their number.
     condition = np.linalg.norm(substituted(upper, scaled_identity, adjoint=True))
     return [(norms.min() > largest * SINGLE_EPS) & (condition < SAFE_CONDITION)]
+
+
+def _condition_bound(upper: Any) -> Any:
+    inverse = substituted(upper, identity(len(upper), len(upper), upper.dtype))
+    return np.linalg.norm(upper) * np.linalg.norm(inverse)
+
+
+def _singular_values(*state_and_matrix: Any) -> list[Any]:
+    options = {"hermitian": False, "vectors": False}
+    s, exponent, code = call(SCALED_SVD, options, a=state_and_matrix[-1])
+    return [ldexp(s, exponent), code]
 
 
 def _singular_vectors(*state_and_matrix: Any) -> list[Any]:

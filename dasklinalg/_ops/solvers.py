@@ -169,7 +169,9 @@ class ChoSolveOptions(TypedDict):
 
 def _cho_solve(verdict: Verdict, options: ChoSolveOptions, c: Any, b: Any) -> list[Any]:
     passes = (0, 2) if options["lower"] else (2, 0)
-    return verdict.call(SUBSTITUTE, {**options, "unit_diagonal": False, "passes": passes}, a=c, b=b)
+    return verdict.delegate(
+        SUBSTITUTE, {**options, "unit_diagonal": False, "passes": passes}, a=c, b=b
+    )
 
 
 CHO_SOLVE = Operation[ChoSolveOptions](
@@ -235,7 +237,7 @@ class TriangularOptions(TypedDict):
 
 def _solve_triangular(verdict: Verdict, options: TriangularOptions, a: Any, b: Any) -> list[Any]:
     lower, unit_diagonal, passes = options["lower"], options["unit_diagonal"], (options["trans"],)
-    return verdict.call(
+    return verdict.delegate(
         SUBSTITUTE, {"lower": lower, "unit_diagonal": unit_diagonal, "passes": passes}, a=a, b=b
     )
 

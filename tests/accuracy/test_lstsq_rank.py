@@ -148,3 +148,22 @@ def test_weights_may_have_more_range_than_the_data(backend, scale):
     assert_array_equal(rank, 3)
     assert_allclose(x, expected, atol=1e-6)
     assert_allclose(scaled_s[3], s[3].astype(float) * scale**0.5, rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("rcond", [None, 1e-3])
+def test_a_fit_whose_singular_values_go_unused_keeps_the_same_directions(backend, dtype, rcond):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(60, 12, 3)), rng.normal(size=(60, 12))
+    a[..., 2] = a[..., 0] + np.logspace(0, -18, 60)[:, None] * a[..., 2]
+    b[0, 2:] = b[1] = np.nan
+    a, b, options = a.astype(dtype), b.astype(dtype), {"rcond": rcond, "nan_policy": "omit"}
+    fit = dl.vectorize(
+        lambda a, b: dl.lstsq(a, b, **options)[:3], signature="(m,n),(m)->(n),(1),()"
+    )
+    *expected, _, info = run(dl.lstsq, a, b, vector=True, backend=backend, **options)
+    assert set(expected[2]) == {0, 2, 3}
+    x, residuals, rank, codes = run(fit, a, b, backend=backend)
+    assert_same([rank, codes], [expected[2], info], backend)
+    assert_allclose(x, expected[0], rtol=1e-4)
+    assert_allclose(residuals, expected[1], rtol=1e-4, atol=1e-9)

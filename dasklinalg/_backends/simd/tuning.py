@@ -19,8 +19,8 @@ _CROSSOVER = (96, 128)
 _PRODUCT_CROSSOVER = (16, 128)
 _NORM_CROSSOVER = (4, 128)
 
-#: About ten seconds of tracing and compiling.
-_MOST_INSTRUCTIONS = 90_000
+#: Tracing and compiling take 30 to 65 microseconds for each on Zen 3.
+_MOST_INSTRUCTIONS = 130_000
 #: Beyond this, the values of a pack take more than 16 MiB or so.
 _MOST_PEAK_BYTES = 1 << 21
 

@@ -17,6 +17,8 @@ _ENTRY_COSTS = {
     **dict.fromkeys(("sqrt", "divide", "unscale", "exponent", "maximum", "minimum", "sign"), 4),
 }
 _COMPLEX_ENTRY_COSTS = {"multiply": 6, "divide": 25, "absolute": 35, "sqrt": 50, "sign": 60}
+#: Long chains of small steps take LLVM longer than their instructions would say.
+_STEP_COST = 8
 #: A step that comes again is compiled once if that saves this many instructions.
 _WORTH_A_SUBROUTINE = 3000
 
@@ -77,4 +79,4 @@ def subroutines(graph: Graph) -> set[Hashable]:
 def instructions(graph: Graph) -> int:
     repeated = _repeated(graph)
     saved = sum((repeated[key][0] - 1) * (repeated[key][1] - 300) for key in subroutines(graph))
-    return sum(_step_cost(graph, step) for step in graph.steps) - saved
+    return sum(_STEP_COST + _step_cost(graph, step) for step in graph.steps) - saved

@@ -2,6 +2,7 @@
 
 table    each function beside NumPy, SciPy, PyTorch and JAX (the default)
 jobs     whole jobs under vectorize, beside batched NumPy and jax.jit
+duels    single calls against what a user would write in their place, on one core
 eager    eager calls on ten and on a thousand matrices
 report   the tables again, from --json
 plot     speed-up against n, from --json
@@ -26,6 +27,7 @@ from benchmarks import peers, results, sweep, targets
 from benchmarks.cases import CASES, Case
 from benchmarks.compare import Effort, compare
 from benchmarks.dirty import dirty
+from benchmarks.duels import duels
 from benchmarks.jobs import JOBS
 from benchmarks.latency import eager_latency, latency
 from benchmarks.report import entry, label, report
@@ -43,15 +45,26 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    commands = ["table", "jobs", "eager", "report", "plot", "sweep", "dirty", "latency", "scaling"]
+    commands = [
+        "table",
+        "jobs",
+        "duels",
+        "eager",
+        "report",
+        "plot",
+        "sweep",
+        "dirty",
+        "latency",
+        "scaling",
+    ]
     add("command", nargs="?", default="table", choices=commands)
     add("--functions", nargs="+", choices=CASES, metavar="NAME", help=", ".join(CASES))
     add(
-        "--jobs",
+        "--only",
         nargs="+",
         default=[""],
         metavar="WORD",
-        help="those with such a word in their name",
+        help="the jobs or duels with such a word in their name",
     )
     add("--sizes", nargs="+", type=int, metavar="N")
     dtypes = ["float32", "float64", "complex64", "complex128"]
@@ -111,10 +124,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
             case "table":
                 return int(not all(cell.correct for cell in _table(options, cases, effort)))
             case "jobs":
-                jobs = [job for job in JOBS if any(word in job.name for word in options.jobs)]
+                jobs = [job for job in JOBS if any(word in job.name for word in options.only)]
                 libraries = options.peers or ["jax"]
                 text, correct = whole_jobs(jobs, effort, libraries)
                 print(results.describe_machine(libraries), text, sep="\n\n")
+                return int(not correct)
+            case "duels":
+                text, correct = duels(options.only, effort.block_bytes, options.budget)
+                print(text)
                 return int(not correct)
             case "eager":
                 print(eager_latency(options.budget))

@@ -98,6 +98,11 @@ CASES = {
             call=lambda a, b, **keywords: dl.solve_triangular(a, b, lower=True, **keywords),
         ),
         Case("eig", _GAUSSIAN, checks.eig),
+        Case("eigvals", _GAUSSIAN, checks.eigvals, largest=128),
+        Case("expm", _GAUSSIAN, checks.expm, largest=128),
+        Case("sqrtmh", _alone(matrices.positive_definite), checks.sqrtmh, largest=128),
+        Case("logmh", _alone(matrices.positive_definite), checks.logmh, largest=128),
+        Case("polar", _GAUSSIAN, checks.polar, largest=128),
         Case("matmul", _two_factors, checks.matmul, largest=8),
         Case(
             "lstsq",

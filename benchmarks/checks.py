@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy.linalg
 
 from benchmarks.matrices import Array, adjoint
 
@@ -69,6 +70,29 @@ def matrix_rank(a: Array, rank: Array) -> Sides:
 def eig(a: Array, values: Array, vectors: Array) -> Sides:
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     return unit * values[:, None], a @ vectors
+
+
+def eigvals(a: Array, values: Array) -> Sides:
+    def ordered(w: Array) -> Array:
+        return np.hstack([np.sort(w.real), np.sort(w.imag)])
+
+    return ordered(values), ordered(np.linalg.eigvals(a))
+
+
+def expm(a: Array, exponential: Array) -> Sides:
+    return exponential, scipy.linalg.expm(a)
+
+
+def sqrtmh(a: Array, root: Array) -> Sides:
+    return root @ root, a
+
+
+def logmh(a: Array, logarithm: Array) -> Sides:
+    return scipy.linalg.expm(logarithm), a
+
+
+def polar(a: Array, u: Array, p: Array) -> Sides:
+    return np.hstack([u @ p, adjoint(u) @ a]), np.hstack([a, adjoint(p)])
 
 
 def pinv(a: Array, inverse: Array) -> Sides:

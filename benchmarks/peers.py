@@ -59,18 +59,34 @@ class Peer:
         return not (self.library == "jax" and function == "det" and columns <= 3)
 
 
-def _same_names(linalg: Any) -> dict[str, Callable[..., Any]]:
-    names = "cholesky det solve inv qr svdvals matrix_rank eigh eig"
+def _through_factors(xp: Any) -> dict[str, Callable[..., Any]]:
+    """What users write for the functions that a library has for one matrix at best."""
+
+    def of_eigenvalues(function: Any, a: Any) -> Any:
+        values, vectors = xp.linalg.eigh(a)
+        return vectors * function(values)[:, None] @ vectors.conj().swapaxes(1, 2)
+
+    def polar(a: Any) -> tuple[Any, Any]:
+        u, s, vh = xp.linalg.svd(a, full_matrices=False)
+        return u @ vh, vh.conj().swapaxes(1, 2) * s[:, None] @ vh
+
+    sqrtmh, logmh = (partial(of_eigenvalues, function) for function in (xp.sqrt, xp.log))
+    return {"sqrtmh": sqrtmh, "logmh": logmh, "polar": polar}
+
+
+def _same_names(xp: Any) -> dict[str, Callable[..., Any]]:
+    linalg, names = xp.linalg, "cholesky det solve inv qr svdvals matrix_rank eigh eig eigvals"
     functions = {name: getattr(linalg, name) for name in names.split() if hasattr(linalg, name)}
-    return functions | {"svd": partial(linalg.svd, full_matrices=False)}
+    return functions | _through_factors(xp) | {"svd": partial(linalg.svd, full_matrices=False)}
 
 
 def _cut_off(a: Any) -> float:
     return float(np.finfo(a.dtype).eps) * max(a.shape[-2:])
 
 
-def _like_numpy(linalg: Any) -> dict[str, Callable[..., Any]]:
-    return _same_names(linalg) | {
+def _like_numpy(xp: Any) -> dict[str, Callable[..., Any]]:
+    linalg = xp.linalg
+    return _same_names(xp) | {
         "pinv": lambda a: linalg.pinv(a, _cut_off(a)),
         # Its lstsq takes no stacks.
         "lstsq": lambda a, b: linalg.pinv(a, _cut_off(a)) @ b,
@@ -84,7 +100,7 @@ def _with_blas_threads_too(peer: Peer) -> Iterator[Peer]:
 
 
 def _numpy(gpu: bool) -> Iterator[Peer]:
-    yield from _with_blas_threads_too(Peer("numpy", _like_numpy(np.linalg)))
+    yield from _with_blas_threads_too(Peer("numpy", _like_numpy(np)))
 
 
 def _dask(gpu: bool) -> Iterator[Peer]:
@@ -111,7 +127,7 @@ def _scipy(gpu: bool) -> Iterator[Peer]:
         "lstsq": lambda a, b, **keywords: linalg.lstsq(a, b, lapack_driver="gelsy", **keywords)[0],
     }
     unchecked = {name: partial(call, check_finite=False) for name, call in functions.items()}
-    yield from _with_blas_threads_too(Peer("scipy", unchecked))
+    yield from _with_blas_threads_too(Peer("scipy", unchecked | {"expm": linalg.expm}))
 
 
 def _torch(gpu: bool) -> Iterator[Peer]:
@@ -122,7 +138,8 @@ def _torch(gpu: bool) -> Iterator[Peer]:
         lu, pivots, _ = linalg.lu_factor_ex(a)
         return lu, pivots.sub_(1)
 
-    functions: dict[str, Any] = _same_names(linalg) | {
+    functions: dict[str, Any] = _same_names(torch) | {
+        "expm": linalg.matrix_exp,
         "cholesky": lambda a: linalg.cholesky_ex(a).L,
         "lu_factor": lu_factor,
         "solve": lambda a, b: linalg.solve_ex(a, b).result,
@@ -165,7 +182,8 @@ def _jax(gpu: bool) -> Iterator[Peer]:
     except RuntimeError as error:
         raise ImportError("it sees no GPU") from error
     linalg = jax.numpy.linalg
-    functions: dict[str, Any] = _like_numpy(linalg) | {
+    functions: dict[str, Any] = _like_numpy(jax.numpy) | {
+        "expm": jax.scipy.linalg.expm,
         "cholesky": partial(linalg.cholesky, symmetrize_input=False),
         "lu_factor": lambda a: jax.lax.linalg.lu(a)[:2],
         "eigh": partial(linalg.eigh, symmetrize_input=False),
@@ -193,7 +211,7 @@ def _cupy(gpu: bool) -> Iterator[Peer]:
         return tuple(map(cupy.stack, zip(*pairs, strict=True)))
 
     lower = partial(solve_triangular, lower=True)
-    functions: dict[str, Any] = _like_numpy(cupy.linalg) | {
+    functions: dict[str, Any] = _like_numpy(cupy) | {
         "lu_factor": looped_lu_factor,
         "svdvals": partial(cupy.linalg.svd, compute_uv=False),
         "cho_solve": lambda c, b: lower(c, lower(c, b), trans="C"),

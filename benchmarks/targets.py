@@ -15,7 +15,9 @@ _SPEED_UPS: dict[tuple[str, ...], tuple[float, ...]] = {
     _DIRECT: (5, 3.5, 2.5, 2.5, 0.95),
     _ITERATIVE: (20, 8, 3.5, 2, 0.95),
     ("cho_solve", "solve_triangular"): (3, 2, 1.5, 1.5, 0.8),
-    ("eig",): (0.8, 0.8, 0.8, 0.8, 0.8),
+    ("eig", "eigvals"): (6, 3, 1.5, 0.8, 0.8),
+    ("expm",): (10, 5, 2.5),
+    ("sqrtmh", "logmh", "polar"): (12, 6, 3.5),
     ("matmul",): (2, 2),
     ("lstsq",): (5,),
 }

@@ -1,21 +1,30 @@
 """Fast batched linear algebra on dask arrays, where one bad matrix costs only that matrix."""
 
+from numpy.linalg import LinAlgError
+
 from dasklinalg._api.report import backends
 from dasklinalg._api.vectorize import vectorize
 from dasklinalg._errors import BackendError, BatchError
-from dasklinalg._ops.decompositions import cholesky, lu, lu_factor, lu_unpack, qr
+from dasklinalg._ops.decompositions import cho_factor, cholesky, lu, lu_factor, lu_unpack, qr
 from dasklinalg._ops.eigenproblems import eig, eigh, eigvals, eigvalsh
+from dasklinalg._ops.exponential import expm
 from dasklinalg._ops.gradient import svd_vjp
 from dasklinalg._ops.invariants import cond, det, matrix_norm, slogdet
 from dasklinalg._ops.least_squares import lstsq
+from dasklinalg._ops.matrix_functions import logmh, polar, powmh, sqrtmh
 from dasklinalg._ops.products import matmul, matrix_power
+from dasklinalg._ops.regression import regress
 from dasklinalg._ops.singular_values import matrix_rank, pinv, svd, svdvals
 from dasklinalg._ops.solvers import cho_solve, inv, lu_solve, solve, solve_triangular
+
+__version__ = "0.2.0"
 
 __all__ = [
     "BackendError",
     "BatchError",
+    "LinAlgError",
     "backends",
+    "cho_factor",
     "cho_solve",
     "cholesky",
     "cond",
@@ -24,7 +33,9 @@ __all__ = [
     "eigh",
     "eigvals",
     "eigvalsh",
+    "expm",
     "inv",
+    "logmh",
     "lstsq",
     "lu",
     "lu_factor",
@@ -35,10 +46,14 @@ __all__ = [
     "matrix_power",
     "matrix_rank",
     "pinv",
+    "polar",
+    "powmh",
     "qr",
+    "regress",
     "slogdet",
     "solve",
     "solve_triangular",
+    "sqrtmh",
     "svd",
     "svd_vjp",
     "svdvals",

@@ -2,6 +2,7 @@
 
 All 7,776 cells share one design matrix of 54 months by 4 terms. Land has no data and stays NaN.
 The record covers only 2006 to 2010, so its trend shows El Niño and La Niña, not the climate.
+The p-values take the months as independent. They are not, so the hatching is generous.
 
 The data is the Met Office's OSTIA analysis, from the package iris-sample-data. It contains public
 sector information licensed under the UK Open Government Licence.
@@ -16,6 +17,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 import dasklinalg.xarray as dlx
+
+SIGNIFICANT = 0.05
 
 
 def load() -> xr.DataArray:
@@ -39,9 +42,10 @@ def design_matrix(time: xr.DataArray) -> xr.DataArray:
 def fit(temperature: xr.DataArray) -> xr.Dataset:
     """Still lazy. A cell with gaps is fitted to the months that it has."""
     design = design_matrix(temperature.time)
-    terms = dlx.lstsq(design, temperature, dims=("time", "term"), nan_policy="omit").x
-    maps = terms.to_dataset("term")
+    regression = dlx.regress(design, temperature, dims=("time", "term"))
+    maps = regression.params.to_dataset("term")
     return maps.assign(
+        trend_p_value=regression.pvalues.sel(term="trend", drop=True),
         amplitude=np.hypot(maps["cos"], maps["sin"]),
         peak=np.arctan2(maps["sin"], maps["cos"]) / (2 * np.pi) % 1 * 12,
     )
@@ -50,7 +54,7 @@ def fit(temperature: xr.DataArray) -> xr.Dataset:
 def draw(maps: xr.Dataset) -> Figure:
     panels = [
         ("mean", "Mean, °C", "inferno", (20, 30)),
-        ("trend", "Trend, °C per year", "RdBu_r", (-0.4, 0.4)),
+        ("trend", f"Trend, °C per year; hatched where p < {SIGNIFICANT}", "RdBu_r", (-0.4, 0.4)),
         ("amplitude", "Amplitude of the yearly cycle, °C", "viridis", (0, 4)),
         ("peak", "Warmest time of the year", "twilight", (0, 12)),
     ]
@@ -64,6 +68,9 @@ def draw(maps: xr.Dataset) -> Figure:
         mesh.set_clim(*limits)
         bar = figure.colorbar(mesh, aspect=8, pad=0.01)
         axes.set(title=title, ylabel="degrees north")
+        if name == "trend":
+            grid = maps.longitude, maps.latitude, maps.trend_p_value
+            axes.contourf(*grid, levels=[0, SIGNIFICANT], colors="none", hatches=["///"])
     bar.set_ticks([0.5, 3.5, 6.5, 9.5], labels=["Jan", "Apr", "Jul", "Oct"])
     axes.set_xlabel("degrees east")
     return figure

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -55,7 +55,7 @@ class Policy(NamedTuple):
 
 class Call:
     """``unit_axes`` are the letters of the matrix axes that vectors lack. ``keepdims`` gives the
-    outputs two axes of length 1."""
+    outputs two axes of length 1. ``finish`` makes the caller's result of the outputs."""
 
     def __init__(
         self,
@@ -66,9 +66,11 @@ class Call:
         *,
         unit_axes: str = "",
         keepdims: bool = False,
+        finish: Callable[[Any], Any] | None = None,
     ) -> None:
         self.operation: Operation[Any] = operation
         self.options: Options = options
+        self.finish = finish
         self.policy, self.unit_axes, self.keepdims = policy, unit_axes, keepdims
         self.operands = [
             Operand(field, as_array(operands[field.name]), visible_axes(field, unit_axes))
@@ -85,6 +87,7 @@ class Call:
             check_dtype(function, field.name, field.kind, array.dtype)
         given = tuple(operand.field.name for operand in self.operands)
         sizes = core_sizes(function, self.operands, self.unit_axes)
+        sizes.update(self.operation.further_sizes(self.options))
         return Problem(
             self.operation.name, given, sizes, working_dtype(*self._deciding), self.options
         )

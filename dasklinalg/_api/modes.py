@@ -37,6 +37,15 @@ def is_recorded(operands: Sequence[Operand], is_eager: bool) -> bool:
 
 
 def carry_out(function: str, call: Call, is_eager: bool) -> Any:
+    result = _outputs_of(function, call, is_eager)
+    if call.finish is None:
+        return result
+    if call.policy.return_info:
+        return result._replace(result=call.finish(result.result))
+    return call.finish(result)
+
+
+def _outputs_of(function: str, call: Call, is_eager: bool) -> Any:
     if is_recorded(call.operands, is_eager):
         return _record(function, call)
     if not is_eager:

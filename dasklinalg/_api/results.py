@@ -26,11 +26,19 @@ class Result:
     def compute(self, **kwargs: Any) -> Self:
         """Compute all fields together, so that each block is factorized once."""
         values = self._plan.compute(unpacked(self), kwargs) if self._plan else None
-        return packed(values) if values else dask.compute(self, **kwargs)[0]
+        return (
+            with_arrays(self, iter(values.values())) if values else dask.compute(self, **kwargs)[0]
+        )
 
     def persist(self, **kwargs: Any) -> Self:
         """Persist all fields together, so that each block is factorized once."""
         return dask.persist(self, **kwargs)[0]
+
+    def to_dataset(self) -> Any:
+        """The fields of a result of `dasklinalg.xarray`, as the variables of one Dataset."""
+        from dasklinalg._labels.datasets import as_dataset  # It needs xarray, which is optional.
+
+        return as_dataset({name.rpartition(".")[2]: x for name, x in _arrays_in(self)})
 
     def __getstate__(self) -> None:
         """Pickle the fields alone: the plan would carry the operands a second time."""
@@ -38,7 +46,7 @@ class Result:
     def _repr_html_(self) -> str | None:
         arrays = dict(_arrays_in(self))
         # Once computed, the values say more than their shapes.
-        if not all(map(dask.is_dask_collection, arrays.values())):
+        if not all(dask.is_dask_collection(x) and hasattr(x, "shape") for x in arrays.values()):
             return None
         rows = [(name, *_summary(array)) for name, array in arrays.items()]
         return html_table((type(self).__name__, "shape", "dtype", "chunk", "blocks"), rows)
@@ -48,7 +56,7 @@ def _arrays_in(result: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in result._asdict().items():
         if isinstance(value, Result):
             yield from _arrays_in(value, f"{name}.")
-        else:
+        elif not isinstance(value, bool):
             yield prefix + name, value
 
 
@@ -66,6 +74,10 @@ class SVDResult(Result, NamedTuple("SVDResult", [("U", Any), ("S", Any), ("Vh", 
 
 class LUFactorResult(Result, NamedTuple("LUFactorResult", [("lu", Any), ("piv", Any)])):
     """Both triangular factors in one matrix, and the row swaps."""
+
+
+class ChoFactorResult(Result, NamedTuple("ChoFactorResult", [("c", Any), ("lower", bool)])):
+    """A Cholesky factor and which triangle it is, as `cho_solve` takes them."""
 
 
 class LUResult(Result, NamedTuple("LUResult", [("P", Any), ("L", Any), ("U", Any)])):
@@ -131,3 +143,10 @@ def packed(arrays: Mapping[str, Any], plan: InPlacePlan | None = None) -> Any:
 def unpacked(result: Any) -> list[Any]:
     """The arrays that `packed` was given, in order."""
     return [array for _, array in _arrays_in(result)] if isinstance(result, Result) else [result]
+
+
+def with_arrays(result: Any, arrays: Iterator[Any]) -> Any:
+    """A result of the same form, with these in place of what `unpacked` gives."""
+    if isinstance(result, Result):
+        return result._make(with_arrays(value, arrays) for value in result)  # type: ignore[attr-defined]
+    return result if isinstance(result, bool) else next(arrays)

@@ -33,6 +33,7 @@ def call(operation: Operation[Any], options: Options, **operands: Any) -> list[A
         sizes.update(zip(field.axes, operands[field.name].shape, strict=True))
     if "m" in sizes and "n" in sizes:
         sizes["k"] = min(sizes["m"], sizes["n"])
+    sizes.update(operation.further_sizes(options))
     dtype = np.result_type(*(operands[f.name].dtype for f in fields if f.kind == "working"))
     problem = Problem(operation.name, tuple(f.name for f in fields), sizes, dtype, options)
     return record_call(problem, [lifted(operands[f.name], problem.dtype_of(f)) for f in fields])

@@ -61,6 +61,8 @@ class Operation(Generic[_Options]):
     shape_errors: tuple[type[ValueError], type[ValueError]] = (LinAlgError, ValueError)
     #: If one of these axes has length zero, the outputs need no arithmetic.
     trivial_if_empty: str = "mn"
+    #: The lengths of the axes that no operand has.
+    further_sizes: Callable[[_Options], Mapping[str, int]] = lambda options: {}
 
     def __post_init__(self) -> None:
         OPERATIONS[self.name] = self

@@ -84,7 +84,7 @@ def measure(
         if sizes.setdefault(axis, int(length)) != length:
             is_oblong = operand.axes == "nn" and len(set(operand.core)) == 2
             mistake = "must be square" if is_oblong else "does not fit"
-            hint = _vector_hint(function, operands) if name == "b" else ""
+            hint = _vector_hint(operands) if name == "b" else ""
             raise error(f"{function}: {name} {mistake}: {_expected(operands)}{hint}")
 
 
@@ -98,13 +98,13 @@ def batch_shape(function: str, operands: Sequence[Operand]) -> tuple[Any, ...]:
         if len(known) > 1:
             raise ValueError(
                 f"{function}: batch axes do not broadcast: {_expected(operands)}"
-                + _vector_hint(function, operands)
+                + _vector_hint(operands)
             )
         batch.append(math.nan if any(map(math.isnan, lengths)) else max(known, default=1))
     return tuple(batch)
 
 
-def _vector_hint(function: str, operands: Sequence[Operand]) -> str:
+def _vector_hint(operands: Sequence[Operand]) -> str:
     """The remedy, if a right-hand side that was read as matrices would fit as vectors."""
     a = operands[0]
     b = next((operand for operand in operands if operand.axes in ("mr", "nr")), None)
@@ -113,8 +113,7 @@ def _vector_hint(function: str, operands: Sequence[Operand]) -> str:
     pairs = zip(reversed(a.batch), reversed(b.array.shape[:-1]), strict=False)
     if any(len({n for n in pair if not math.isnan(n)} - {1}) > 1 for pair in pairs):
         return ""
-    remedy = "b[..., None]" if function == "matmul" else "vector=True"
-    return f". If b is a stack of vectors, pass {remedy}."
+    return ". If b is a stack of vectors, pass vector=True."
 
 
 def _expected(operands: Sequence[Operand]) -> str:

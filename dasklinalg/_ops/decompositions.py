@@ -6,6 +6,7 @@ from typing import Any, Literal, TypedDict
 
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up, public
+from dasklinalg._api.results import ChoFactorResult
 from dasklinalg._language.operations import VALUE_ERRORS, Field, Operation
 from dasklinalg._ops.fields import RECTANGULAR, SQUARE
 
@@ -240,6 +241,57 @@ def cholesky(
         {"a": a},
         CholeskyOptions(upper=bool(upper)),
         Policy(on_error, return_info, backend),
+    )
+
+
+CHO_FACTOR = Operation[CholeskyOptions](
+    "cho_factor",
+    (SQUARE,),
+    (Field("c", "nn"),),
+    CHOLESKY.cause,
+    lambda verdict, options, a: verdict.delegate(CHOLESKY, options, a=a),
+    shape_errors=VALUE_ERRORS,
+)
+
+
+@public
+def cho_factor(
+    a: ArrayLike,
+    lower: bool = False,
+    *,
+    on_error: OnError = "raise",
+    return_info: bool = False,
+    backend: BackendName = None,
+) -> Any:
+    """Cholesky factor of each Hermitian positive definite matrix, as `cho_solve` takes it.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+    lower : bool
+        Read the lower triangle in place of the upper, and give the lower factor.
+
+    Returns
+    -------
+    c : (..., n, n) dask array
+        The factor. Its other triangle is zero.
+    lower : bool
+        As it was given.
+
+    Notes
+    -----
+    The default is the upper factor, as in SciPy. A matrix that is not positive definite fails, and
+    its info is the order of the first leading minor that is not positive.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.cho_solve(dl.cho_factor([[4.0, 2.0], [2.0, 5.0]]), [6.0, 7.0]).compute()
+    array([1., 1.])
+    """
+    options, policy = CholeskyOptions(upper=not lower), Policy(on_error, return_info, backend)
+    return Call(
+        CHO_FACTOR, {"a": a}, options, policy, finish=lambda c: ChoFactorResult(c, bool(lower))
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dasklinalg._dtypes import working_dtype
 from dasklinalg._errors import NEEDS_DOUBLE
 from dasklinalg._language.arranging import adjoint
 from dasklinalg._language.calls import call
@@ -15,6 +16,13 @@ from dasklinalg._language.failure import Verdict
 from dasklinalg._language.reductions import first_place
 from dasklinalg._language.values import record
 from dasklinalg._ops.factors import PROJECT, SCALED_QR, SUBSTITUTE
+
+OMITS_NAN = {"propagate": False, "omit": True}
+
+
+def has_double_weights(a: Any, b: Any, weights: Any) -> bool:
+    """Whether they are float64 beside data in single precision."""
+    return weights is not None and weights.dtype.char == "d" and working_dtype(a, b).char in "fF"
 
 
 def column_norms(a: Any) -> Any:
@@ -34,6 +42,8 @@ class Projection(NamedTuple):
     exponent: Any
     #: The weighted sums of squares of what is left, in the caller's units.
     residuals: Any
+    #: The roots of those, in the units of ``reached``.
+    residual_norms: Any
 
 
 class Rows:
@@ -78,9 +88,9 @@ class Rows:
         reached, exponent, residuals, residual_exponent = self._verdict.call(
             PROJECT, options, b=b, vectors=vectors, tau=tau, gaps=self.gaps, factors=self.roots
         )
-        return Projection(
-            reached, exponent, ldexp(residuals, residual_exponent + 2 * self.exponent)
-        )
+        norms = ldexp(np.sqrt(residuals), residual_exponent / 2 - exponent)
+        residuals = ldexp(residuals, residual_exponent + 2 * self.exponent)
+        return Projection(reached, exponent, residuals, norms)
 
 
 class Design:
@@ -101,8 +111,8 @@ class Design:
     def project(self, b: Any) -> Projection:
         if not self.is_wide:
             return self.rows.project(b, self._vectors, self._tau)
-        reached, exponent, residuals = self.rows.project(b)
-        return Projection(reached, exponent, np.zeros_like(residuals))
+        reached, exponent, *_ = self.rows.project(b)
+        return Projection(reached, exponent, np.zeros_like(exponent), np.zeros_like(exponent))
 
     def expanded(self, y: Any) -> Any:
         """From the unknowns of the triangular system to those of the matrix."""

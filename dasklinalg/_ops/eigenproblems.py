@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, public
+from dasklinalg._inputs.forms import as_array
 from dasklinalg._language.operations import Field, NoOptions, Operation
+from dasklinalg._language.shapes import matrix_shape
 from dasklinalg._ops.fields import SQUARE
 
 _READS_LOWER = {"L": True, "U": False, "l": True, "u": False}
@@ -15,16 +19,25 @@ _READS_LOWER = {"L": True, "U": False, "l": True, "u": False}
 class EighOptions(TypedDict):
     #: The triangle that is read, in ``a`` and ``b`` alike, without the imaginary diagonal.
     lower: bool
+    #: The first and last of the ascending eigenvalues that are wanted, if not all.
+    subset: tuple[int, int] | None
 
 
-_PENCIL = (SQUARE, Field("b", "nn"))
-_REAL_VALUES = Field("eigenvalues", "n", "real", roles="k")
-_NO_EIGH = "leading minor {info} of b is not positive definite, or the iteration did not converge"
+def _hermitian_operation(name: str, with_vectors: bool) -> Operation[EighOptions]:
+    def outputs(options: EighOptions) -> tuple[Field, ...]:
+        count = "c" if options["subset"] else "n"
+        values = Field("eigenvalues", count, "real", roles="k")
+        return (values, Field("eigenvectors", "n" + count, roles="mk"))[: 1 + with_vectors]
 
-EIGH = Operation[EighOptions](
-    "eigh", _PENCIL, (_REAL_VALUES, Field("eigenvectors", "nn", roles="mk")), _NO_EIGH
-)
-EIGVALSH = Operation[EighOptions]("eigvalsh", _PENCIL, (_REAL_VALUES,), _NO_EIGH)
+    def further_sizes(options: EighOptions) -> dict[str, int]:
+        return {"c": subset[1] + 1 - subset[0]} if (subset := options["subset"]) else {}
+
+    cause = "leading minor {info} of b is not positive definite, or the iteration did not converge"
+    return Operation(name, (SQUARE, Field("b", "nn")), outputs, cause, further_sizes=further_sizes)
+
+
+EIGH = _hermitian_operation("eigh", with_vectors=True)
+EIGVALSH = _hermitian_operation("eigvalsh", with_vectors=False)
 
 _COMPLEX_VALUES = Field("eigenvalues", "n", "complex", roles="k")
 _NO_EIG = "the eigenvalue iteration did not converge"
@@ -41,6 +54,7 @@ def eigh(
     UPLO: Literal["L", "U"] = "L",
     *,
     b: ArrayLike = None,
+    subset_by_index: Sequence[int] | None = None,
     on_error: OnError = "raise",
     return_info: bool = False,
     backend: BackendName = None,
@@ -54,6 +68,9 @@ def eigh(
         The triangle that is read, in ``a`` and in ``b``.
     b : (..., n, n) array_like, optional
         Positive definite matrices, for the generalized problem ``a @ v = w * b @ v``.
+    subset_by_index : (int, int), optional
+        The first and the last eigenvalue to give, counted from 0 in ascending order. The last axis
+        of the results is then that much shorter.
 
     Returns
     -------
@@ -78,7 +95,7 @@ def eigh(
     array([[ 0.707,  0.707],
            [-0.707,  0.707]])
     """
-    return _hermitian(EIGH, a, b, UPLO, Policy(on_error, return_info, backend))
+    return _hermitian(EIGH, a, b, UPLO, subset_by_index, Policy(on_error, return_info, backend))
 
 
 @public
@@ -87,6 +104,7 @@ def eigvalsh(
     UPLO: Literal["L", "U"] = "L",
     *,
     b: ArrayLike = None,
+    subset_by_index: Sequence[int] | None = None,
     on_error: OnError = "raise",
     return_info: bool = False,
     backend: BackendName = None,
@@ -100,6 +118,9 @@ def eigvalsh(
         The triangle that is read, in ``a`` and in ``b``.
     b : (..., n, n) array_like, optional
         Positive definite matrices, for the generalized problem ``a @ v = w * b @ v``.
+    subset_by_index : (int, int), optional
+        The first and the last eigenvalue to give, counted from 0 in ascending order. The last axis
+        of the results is then that much shorter.
 
     Returns
     -------
@@ -116,7 +137,7 @@ def eigvalsh(
     >>> dl.eigvalsh([[2.0, 1.0], [1.0, 2.0]], b=[[2.0, 0.0], [0.0, 2.0]]).compute().round(3)
     array([0.5, 1.5])
     """
-    return _hermitian(EIGVALSH, a, b, UPLO, Policy(on_error, return_info, backend))
+    return _hermitian(EIGVALSH, a, b, UPLO, subset_by_index, Policy(on_error, return_info, backend))
 
 
 @public
@@ -136,9 +157,12 @@ def eig(
     Returns
     -------
     eigenvalues : (..., n) dask array
-        Complex, and in no particular order.
+        Complex, and in no particular order, except that a triangular matrix keeps that of its
+        diagonal. Those of a real matrix are exactly real, or exact conjugate pairs side by side,
+        with the positive imaginary part first.
     eigenvectors : (..., n, n) dask array
-        Complex columns of unit length, with the canonical phase that `eigh` describes.
+        Complex columns of unit length. In each, the first entry within 1 % of the largest magnitude
+        is real and positive.
 
     Notes
     -----
@@ -172,7 +196,9 @@ def eigvals(
     Returns
     -------
     eigenvalues : (..., n) dask array
-        Complex, and in no particular order.
+        Complex, and in no particular order, except that a triangular matrix keeps that of its
+        diagonal. Those of a real matrix are exactly real, or exact conjugate pairs side by side,
+        with the positive imaginary part first.
 
     Notes
     -----
@@ -189,7 +215,12 @@ def eigvals(
 
 
 def _hermitian(
-    operation: Operation[EighOptions], a: ArrayLike, b: ArrayLike, triangle: str, policy: Policy
+    operation: Operation[EighOptions],
+    a: ArrayLike,
+    b: ArrayLike,
+    triangle: str,
+    subset: Any,
+    policy: Policy,
 ) -> Call:
     function = operation.name
     if not isinstance(triangle, str):
@@ -197,5 +228,21 @@ def _hermitian(
             f"{function}: the second argument is UPLO, 'L' or 'U', as in NumPy, but got "
             f"{type(triangle).__name__}. For the generalized problem, call {function}(a, b=b)."
         )
-    options: EighOptions = {"lower": look_up(function, "UPLO", triangle, _READS_LOWER)}
+    if subset is not None:
+        a = as_array(a)
+        subset = _checked_subset(function, subset, matrix_shape(function, a, square=True)[0])
+    options = EighOptions(lower=look_up(function, "UPLO", triangle, _READS_LOWER), subset=subset)
     return Call(operation, {"a": a, **given(b=b)}, options, policy)
+
+
+def _checked_subset(function: str, subset: Any, n: int) -> tuple[int, int]:
+    try:
+        first, last = map(operator.index, subset)
+    except (TypeError, ValueError):
+        first, last = 0, n
+    if not 0 <= first <= last < n:
+        raise ValueError(
+            f"{function}: subset_by_index must be two integers with 0 <= first <= last < {n}, "
+            f"not {subset!r}"
+        )
+    return first, last

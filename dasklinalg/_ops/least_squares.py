@@ -11,19 +11,17 @@ from numpy.linalg import LinAlgError
 
 from dasklinalg._api.call import Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, public
-from dasklinalg._dtypes import epsilon, working_dtype
+from dasklinalg._dtypes import epsilon
 from dasklinalg._inputs.forms import as_array, nan_filled
 from dasklinalg._language.constants import constant
 from dasklinalg._language.elementwise import ldexp
 from dasklinalg._language.failure import Verdict
 from dasklinalg._language.operations import Field, Operation
 from dasklinalg._language.shapes import matrix_shape
-from dasklinalg._ops.designs import Design, Rows
+from dasklinalg._ops.designs import OMITS_NAN, Design, Rows, has_double_weights
 from dasklinalg._ops.fields import RECTANGULAR, SOLUTION
 from dasklinalg._ops.minimum_norm import Cutoff, MinimumNorm
 from dasklinalg._ops.solvers import solver_call
-
-OMITS_NAN = {"propagate": False, "omit": True}
 
 
 class LstsqOptions(TypedDict):
@@ -148,9 +146,8 @@ def lstsq(
     elif rcond < 0:
         rcond = epsilon(a, b)
     weights = None if weights is None else as_array(weights)
-    is_double = weights is not None and weights.dtype.char == "d"
     options: LstsqOptions = {
-        "has_double_weights": is_double and working_dtype(a, b).char in "fF",
+        "has_double_weights": has_double_weights(a, b, weights),
         "rcond": float(rcond),
         "cutoff": cutoff,
         "omit": look_up("lstsq", "nan_policy", nan_policy, OMITS_NAN),

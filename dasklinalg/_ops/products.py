@@ -35,6 +35,7 @@ def matmul(
     a: ArrayLike,
     b: ArrayLike,
     *,
+    vector: bool = False,
     on_error: OnError = "raise",
     return_info: bool = False,
     backend: BackendName = None,
@@ -45,6 +46,8 @@ def matmul(
     ----------
     a : (..., m, n) or (n,) array_like
     b : (..., n, r) or (n,) array_like
+    vector : bool
+        Read ``b`` as a stack of vectors, along its last axis.
 
     Returns
     -------
@@ -63,7 +66,7 @@ def matmul(
     array([3., 7.])
     """
     a, b = as_array(a), as_array(b)
-    unit_axes = "m" * (a.ndim == 1) + "r" * (b.ndim == 1)
+    unit_axes = "m" * (a.ndim == 1) + "r" * bool(vector or b.ndim == 1)
     policy = Policy(on_error, return_info, backend)
     return Call(MATMUL, {"a": a, "b": b}, NoOptions(), policy, unit_axes=unit_axes)
 

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Literal, TypedDict, TypeVar
 
 import numpy as np
 
 from dasklinalg._api.call import Call, Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up, pair, public
+from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, pair, public
 from dasklinalg._inputs.forms import as_array
+from dasklinalg._language.calls import call
+from dasklinalg._language.constants import constant
+from dasklinalg._language.elementwise import ldexp, unit_exponent
 from dasklinalg._language.failure import Verdict
 from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Operation, Options
+from dasklinalg._language.reductions import largest_part
 from dasklinalg._ops.factors import SUBSTITUTE
 from dasklinalg._ops.fields import RIGHT_SIDE, SINGULAR, SOLUTION, SQUARE
 
@@ -29,6 +34,7 @@ def solve(
     b: ArrayLike,
     *,
     vector: bool = False,
+    rcond: ArrayLike = None,
     on_error: OnError = "raise",
     return_info: bool = False,
     backend: BackendName = None,
@@ -42,6 +48,9 @@ def solve(
         Right-hand sides. As in NumPy 2, only a one-dimensional ``b`` is a vector.
     vector : bool
         Read ``b`` as a stack of vectors, along its last axis.
+    rcond : (...) array_like, optional
+        A matrix whose reciprocal condition number in the 1-norm is below this fails, with info
+        ``n + 1``. It broadcasts with the batch. The check costs an inverse.
 
     Returns
     -------
@@ -53,7 +62,7 @@ def solve(
     The batches of ``a`` and ``b`` broadcast, and a matrix that a whole block shares is factorized
     once. A matrix fails if a pivot is zero, and its info is the 1-based place of that pivot. In a
     matrix of integers or short fractions, a pivot that is only rounding error counts as zero. Any
-    other nearly singular system gets its solution.
+    other nearly singular system gets its solution, unless ``rcond`` is given.
 
     Examples
     --------
@@ -62,9 +71,9 @@ def solve(
     array([[1.  , 1.  ],
            [0.5 , 0.25]])
     """
-    return solver_call(
-        SOLVE, {"a": a}, b, vector, NoOptions(), Policy(on_error, return_info, backend)
-    )
+    operation = SOLVE if rcond is None else CHECKED_SOLVE
+    policy = Policy(on_error, return_info, backend)
+    return solver_call(operation, {"a": a, **given(rcond=rcond)}, b, vector, NoOptions(), policy)
 
 
 INV = Operation[NoOptions]("inv", (SQUARE,), (Field("inverse", "nn", roles="nm"),), SINGULAR)
@@ -74,6 +83,7 @@ INV = Operation[NoOptions]("inv", (SQUARE,), (Field("inverse", "nn", roles="nm")
 def inv(
     a: ArrayLike,
     *,
+    rcond: ArrayLike = None,
     on_error: OnError = "raise",
     return_info: bool = False,
     backend: BackendName = None,
@@ -83,6 +93,9 @@ def inv(
     Parameters
     ----------
     a : (..., n, n) array_like
+    rcond : (...) array_like, optional
+        A matrix whose reciprocal condition number in the 1-norm is below this fails, with info
+        ``n + 1``. It broadcasts with the batch.
 
     Returns
     -------
@@ -99,7 +112,44 @@ def inv(
     >>> dl.inv([[[2.0]], [[0.0]]], on_error="nan").compute().ravel()
     array([0.5, nan])
     """
-    return Call(INV, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
+    operation, policy = (
+        INV if rcond is None else CHECKED_INV,
+        Policy(on_error, return_info, backend),
+    )
+    return Call(operation, {"a": a, **given(rcond=rcond)}, NoOptions(), policy)
+
+
+def _check_condition(verdict: Verdict, a: Any, inverse: Any, rcond: Any) -> None:
+    """For an ``a`` whose norm cannot overflow."""
+    verdict.mark_missing(np.isnan(rcond))
+    reciprocal = 1 / abs(a).sum(axis=0).max() / abs(inverse).sum(axis=0).max()
+    is_ill = np.where(np.isnan(reciprocal), 0, reciprocal) < rcond
+    verdict.report(np.where(is_ill, constant(len(a) + 1, np.int32), 0))
+
+
+def _checked_inv(verdict: Verdict, options: NoOptions, a: Any, rcond: Any) -> list[Any]:
+    (inverse,), exponent = verdict.call(INV, {}, a=a), unit_exponent(largest_part(a))
+    _check_condition(verdict, ldexp(a, -exponent), ldexp(inverse, exponent), rcond)
+    return [inverse]
+
+
+def _checked_solve(verdict: Verdict, options: NoOptions, a: Any, b: Any, rcond: Any) -> list[Any]:
+    solution, scaled = verdict.call(SOLVE, {}, a=a, b=b), ldexp(a, -unit_exponent(largest_part(a)))
+    _check_condition(verdict, scaled, call(INV, {}, a=scaled)[0], rcond)
+    return solution
+
+
+def _with_rcond(operation: Operation[NoOptions], definition: Any) -> Operation[NoOptions]:
+    return replace(
+        operation,
+        name=f"checked_{operation.name}",
+        operands=(*operation.operands, Field("rcond", "", "real")),
+        cause="the matrix is singular, or its reciprocal condition number is below rcond",
+        definition=definition,
+    )
+
+
+CHECKED_INV, CHECKED_SOLVE = _with_rcond(INV, _checked_inv), _with_rcond(SOLVE, _checked_solve)
 
 
 class LuSolveOptions(TypedDict):
@@ -194,7 +244,7 @@ def cho_solve(
     return_info: bool = False,
     backend: BackendName = None,
 ) -> Any:
-    """Solve ``a @ x = b`` for each matrix, given its factor from `cholesky`.
+    """Solve ``a @ x = b`` for each matrix, given its factor from `cho_factor` or `cholesky`.
 
     Parameters
     ----------
@@ -223,6 +273,9 @@ def cho_solve(
     array([1., 1.])
     """
     c, lower = pair("cho_solve", "(c, lower)", c_and_lower)
+    # For a stack, SciPy's cho_factor repeats the flag for each matrix.
+    if isinstance(lower, np.ndarray) and lower.dtype == bool and lower.all() >= lower.any():
+        lower = lower.any()
     if not isinstance(lower, int | np.integer | np.bool_):
         raise TypeError(f"cho_solve: lower must be one bool for all matrices, not {lower!r}")
     policy = Policy(on_error, return_info, backend)

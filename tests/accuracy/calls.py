@@ -67,12 +67,14 @@ class Call:
     allows_singular: bool = False
     #: Turns operands and options into positional and keyword arguments, where they differ.
     arrange: Callable = lambda **arguments: ((), arguments)
+    #: Turns a setting into one that the function takes.
+    adapt: Callable = lambda setting: setting
 
     def __str__(self):
         return label(self.function, self.options | dict.fromkeys(list(self.operands)[1:], True))
 
     def draw(self, setting, count, seed=0):
-        rng = np.random.default_rng(seed)
+        rng, setting = np.random.default_rng(seed), self.adapt(setting)
         sizes = {"m": setting.m, "n": setting.n, "k": min(setting.m, setting.n), "r": 2}
         return {
             name: operand.draw(rng, count, sizes, setting.dtype)
@@ -121,6 +123,10 @@ def _tolerance(low, high):
     return Operand("", _uniform(low, high), kind="real", non_finite=(np.nan,))
 
 
+def _real_and_tall(setting):
+    return Setting(2 * setting.m, setting.n, np.finfo(setting.dtype).dtype.name)
+
+
 def _lu_pair(lu, piv, b, **options):
     return ((lu, piv), b), options
 
@@ -132,6 +138,7 @@ def _cholesky_pair(c, b, lower):
 _A = {"a": Operand("mn")}
 _SQUARE = {"a": Operand("nn", matrices.definite)}
 _LOWER = {"a": _hermitian("lower")}
+_DEFINITE = {"a": _hermitian("lower", matrices.definite)}
 _B = {"b": Operand("nr", matrices.gaussian)}
 _PIVOTED = {"lu": _SQUARE["a"], "piv": Operand("n", _swaps, kind="index", non_finite=())}
 _FACTORS = {
@@ -205,6 +212,22 @@ CALLS = (
     Call("matrix_power", _SQUARE, {"n": 0}),
     Call("matrix_power", _SQUARE, {"n": -3}, breaks="a"),
     Call("matmul", _A | _B),
+    Call("cho_factor", {"a": _hermitian("upper", matrices.definite)}, breaks="a"),
+    Call("inv", _SQUARE | {"rcond": _tolerance(1e-6, 1e-5)}),
+    Call("eigh", _LOWER, {"subset_by_index": (1, 2)}),
+    Call(
+        "regress",
+        {
+            "a": Operand("mn", non_finite=_INFINITE),
+            "b": Operand("m", _with_gaps, non_finite=_INFINITE),
+        },
+        adapt=_real_and_tall,
+    ),
+    Call("expm", {"a": Operand("nn")}),
+    Call("sqrtmh", _DEFINITE),
+    Call("logmh", _DEFINITE),
+    Call("powmh", _DEFINITE | {"t": Operand("", _uniform(-1, 1), kind="real")}),
+    Call("polar", _A),
 )
 
 

@@ -61,3 +61,12 @@ def singular_values(a):
 
 def definite_eigenvalues(a):
     return singular_values(adjoint(cholesky(a)))[:, ::-1] ** 2
+
+
+def exponential(a):
+    """For a norm of up to 8: the series of ``a / 16``, squared four times."""
+    term = total = np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape)
+    for k in range(1, 18):
+        term = term @ a / (16 * k)
+        total = total + term
+    return np.linalg.matrix_power(total, 16)

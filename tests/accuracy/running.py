@@ -3,7 +3,6 @@
 import dask
 import dask.array as da
 import numpy as np
-import pytest
 
 
 def one_block(operand):
@@ -25,12 +24,9 @@ def run(function, *operands, **keywords):
 
 
 def fields_of(result):
-    return tuple(result) if isinstance(result, tuple) else (result,)
-
-
-def skip_unless_served(backend, function_name):
-    if backend == "simd" and function_name in ("eig", "eigvals"):
-        pytest.skip("simd has no general eigensolver")
+    """The arrays, without the flag of `cho_factor`."""
+    fields = result if isinstance(result, tuple) else (result,)
+    return tuple(field for field in fields if not isinstance(field, bool))
 
 
 def assert_same(actual, expected, backend):

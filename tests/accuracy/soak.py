@@ -37,7 +37,7 @@ ENTRIES_PER_BATCH = 500_000
 #: The entries in all the matrices of one comparison, for each million of the soak's count.
 COMPARED_ENTRIES = 20_000
 
-SIMD_TRIALS = {trial.name: trial for trial in TRIALS if trial.name not in ("eig", "eigvals")}
+SIMD_TRIALS = {trial.name: trial for trial in TRIALS}
 
 #: Options that run an algorithm of their own, and so are soaked beside the defaults.
 EXTRA_OPTIONS = {
@@ -82,7 +82,7 @@ def plan(arguments):
 
 
 @contextlib.contextmanager
-def _counting_matrices():
+def counting_matrices():
     """Of the matrices that go through kernels, how many they take and how many they hand over."""
     counts, run_kernel = Counter(), simd.Kernel.run
 
@@ -101,7 +101,7 @@ def judge(batch):
     source = Source(np.random.default_rng(batch.seed), batch.count, *batch.shape, batch.dtype)
     bench = Bench(source, batch.backends, awkward=batch.awkward)
     worst, faults = {}, []
-    with _counting_matrices() as counts:
+    with counting_matrices() as counts:
         verdicts = trial.verdicts(bench, batch.options)
     for name, verdict in verdicts.items():
         if verdict.dtype != bool:

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dasklinalg as dl
 from tests.accuracy import matrices
 from tests.accuracy.ratios import Scaled, eigenvalues_of
-from tests.accuracy.running import assert_filled, assert_same, run, skip_unless_served
+from tests.accuracy.running import assert_filled, assert_same, run
 
 COUNT, PLACE = 10, 7
 
@@ -31,7 +31,6 @@ def result_for(backend):
     """The outputs and info of one matrix, after checking that its neighbours are unharmed."""
 
     def result_for(function, matrix, *operands, dtype="float64"):
-        skip_unless_served(backend, function.__name__)
         results = run(function, among_ordinary(matrix, dtype), *operands, backend=backend)
         clean = run(function, ordinary(len(matrix), dtype), *operands, backend=backend)
         assert_same(*([np.delete(x, PLACE, 0) for x in both] for both in (results, clean)), backend)

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from tests.accuracy.matrices import DTYPES, Source
-from tests.accuracy.running import skip_unless_served
 from tests.accuracy.trials import TRIALS, label
 from tests.accuracy.trials.bench import Bench
 
@@ -25,10 +24,10 @@ WIDE = [(9, 12), (4, 32), (1, 9), (17, 40)]
 
 #: The factorizations that the other functions are built from get every dtype at every size.
 FOUNDATIONS = {"svd", "lu_factor", "cholesky", "qr", "eigh"}
-#: Their reference costs an SVD per eigenvalue, or one wide product per power.
-LARGEST_SIZE = {"eigvals": 17, "matrix_power": 33}
+#: Their reference costs an SVD per eigenvalue, or many wide products.
+LARGEST_SIZE = {"eigvals": 17, "matrix_power": 33, "expm": 17, "regress": 17}
 #: Their cut-offs and gaps would vanish in the rounding errors of float16.
-NEEDS_MORE_DIGITS = {"pinv", "lstsq"}
+NEEDS_MORE_DIGITS = {"pinv", "lstsq", "sqrtmh", "logmh", "powmh"}
 
 
 def _default_cases(trial, turn):
@@ -70,7 +69,6 @@ def _name(trial, options, shape, dtype):
 
 
 def _assert_passes(backend, trial, options, shape, dtype, *, count, awkward):
-    skip_unless_served(backend, trial.name)
     rng = np.random.default_rng(zlib.crc32(_name(trial, options, shape, dtype).encode()))
     bench = Bench(Source(rng, count, *shape, dtype), [backend], awkward=awkward)
     faults = [

@@ -79,7 +79,7 @@ def test_a_cell_holds_by_its_target_or_by_the_copy_rule(copy, peer, text):
 
 @pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
 def test_each_whole_job_is_right(job, capsys):
-    run("jobs", "--jobs", job.name)
+    run("jobs", "--only", job.name)
     assert f"| {job.name} " in capsys.readouterr().out
 
 

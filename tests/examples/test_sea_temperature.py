@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.image import imread
+from statsmodels.regression.linear_model import OLS
 
 from examples import sea_temperature
 
@@ -21,6 +22,9 @@ def test_land_stays_nan_and_the_sea_agrees_with_numpy():
     tongue = maps.sel(latitude=-3, longitude=270, method="nearest")
     assert tongue.amplitude > 2
     assert 2 < tongue.peak < 3.5
+    series = temperature.sel(latitude=-3, longitude=270, method="nearest").values
+    p_value = OLS(series.astype(float), design.T.values).fit().pvalues[1]
+    np.testing.assert_allclose(tongue.trend_p_value, p_value)
 
 
 def test_a_cell_with_gaps_is_fitted_to_the_months_it_has():

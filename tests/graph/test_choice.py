@@ -67,7 +67,7 @@ def test_without_a_gpu_the_size_decides_and_the_batch_length_does_not(backend, u
     for a in A[0], stack(20_000, 3, 3), stack(300, 300):
         dl.det(lazy(a), backend=backend).compute()
     dl.eigvals(A, backend=backend).compute()
-    assert used == ["simd", "simd", "lapack", "lapack"]
+    assert used == ["simd", "simd", "lapack", "simd"]
 
 
 def test_a_few_matrices_go_to_lapack_only_beyond_the_reproducible_size(used):

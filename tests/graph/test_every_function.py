@@ -111,4 +111,5 @@ def test_tasks_carry_the_name_of_the_function(call):
     own = layers - {array.name for array in operands.values()}
     assert all(name.startswith(f"{call.function}-") for name in own)
     # One layer for a lone output; for several, one more that picks each.
-    assert len(own) == (len(result) + 1 if isinstance(result, tuple) else 1)
+    outputs = len(unpacked(result))
+    assert len(own) == outputs + (outputs > 1)

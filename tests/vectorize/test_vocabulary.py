@@ -266,12 +266,12 @@ def test_numpys_linear_algebra_is_ours(n, dtype, backend):
 def test_our_own_functions_and_eig(backend):
     def ours(a, b):
         factors = dl.lu_factor(a)
-        values = np.sort(abs(np.linalg.eigvals(a))) if backend != "simd" else b
+        values = np.sort(abs(np.linalg.eigvals(a)))
         return eager.lu_solve(factors, b), factors.piv, dl.cho_solve((a, True), b), values
 
     def scipys(a, b):
         factors = scipy.linalg.lu_factor(a)
-        values = np.sort(abs(np.linalg.eigvals(a))) if backend != "simd" else b
+        values = np.sort(abs(np.linalg.eigvals(a)))
         x = scipy.linalg.cho_solve((a, True), b)
         return scipy.linalg.lu_solve(factors, b), factors[1], x, values
 

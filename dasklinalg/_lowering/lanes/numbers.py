@@ -18,7 +18,9 @@ import numpy as np
 from llvmlite import ir
 
 from dasklinalg._jit.tracing import (
+    INT64,
     Flag,
+    Integer,
     Size,
     Traced,
     as_ir,
@@ -147,6 +149,11 @@ def real(value: Real | float | Size) -> Real:
     if isinstance(value, (int, float)):
         return Real(splat(lanes().vector, float(value)))
     return Real(in_every_lane(builder().sitofp(as_ir(value), lanes().scalar)))
+
+
+def common_index(x: Real) -> Integer:
+    """The whole number that every lane holds."""
+    return Integer(builder().fptosi(builder().extract_element(x.ir, as_ir(0)), INT64))
 
 
 def in_every_lane(scalar: ir.Value) -> ir.Value:

@@ -22,7 +22,7 @@ _LONGEST_UNROLLED = 9
 _MOST_UNROLLED_WORK = 400
 _MOST_UNROLLED_ENTRIES = 81
 #: Unrolling these takes seconds beyond `_LARGEST_OWN_KERNEL`, and gains little.
-ITERATIVE = frozenset({"svd", "svdvals", "scaled_svd", "eigh", "eigvalsh"})
+ITERATIVE = frozenset({"svd", "svdvals", "scaled_svd", "eigh", "eigvalsh", "eig", "eigvals"})
 
 
 def symbols_of(graph: Graph) -> list[int]:

@@ -14,6 +14,8 @@ from tests.accuracy.trials import (
     eigenproblems,
     factorizations,
     least_squares,
+    matrix_functions,
+    regression,
     singular_values,
     systems,
 )
@@ -92,6 +94,13 @@ TRIALS = (
     Trial(eigenproblems.eigvalsh, SYMMETRIC, square=True, variants=_PENCILS),
     Trial(eigenproblems.eig, LINEAR, square=True),
     Trial(eigenproblems.eigvals, LINEAR, square=True),
+    Trial(factorizations.cho_factor, LINEAR, square=True),
+    Trial(regression.regress, LINEAR),
+    Trial(matrix_functions.expm, LINEAR, square=True),
+    Trial(matrix_functions.sqrtmh, SYMMETRIC, square=True),
+    Trial(matrix_functions.logmh, SYMMETRIC, square=True),
+    Trial(matrix_functions.powmh, SYMMETRIC, square=True),
+    Trial(matrix_functions.polar, SVD, variants=_each("side", "left")),
 )
 
 

@@ -84,9 +84,9 @@ def lu_unpack(bench):
     return _judge_unpacked(bench, a, *factors) | {"info is 0": info == 0}
 
 
-def cholesky(bench, upper=False):
+def cholesky(bench, upper=False, function=dl.cholesky):
     a = bench.draw(matrices.DEFINITE_OR_NOT)
-    factor, info = bench.run(dl.cholesky, bench.only_triangle(a, lower=not upper), upper=upper)
+    factor, info = bench.run(function, bench.only_triangle(a, lower=not upper), upper=upper)
     scaled = Scaled(a)
     lower = scaled.alike(adjoint(factor) if upper else factor, power=0.5)
     error = norm(bench.residual(scaled.values, lower, adjoint(lower)))
@@ -99,6 +99,10 @@ def cholesky(bench, upper=False):
         "the other triangle is zero": failed | everywhere(np.triu(lower, 1) == 0),
         "the diagonal is positive": failed | ((roots.real > 0) & (roots.imag == 0)).all(-1),
     }
+
+
+def cho_factor(bench):
+    return cholesky(bench, True, lambda a, upper, **policy: dl.cho_factor(a, **policy))
 
 
 def qr(bench, mode="reduced"):

@@ -72,18 +72,31 @@ def _generalized(slab: Slab, a: Screened, vectors: bool) -> tuple[Array, Array]:
 def _hermitian(slab: Slab, vectors: bool) -> tuple[Array, Array]:
     a = slab.read_triangle("a", slab.options["lower"], "real")
     if "b" in slab.operands:
-        return _generalized(slab, a, vectors)
-    values, basis, shift = _standard(slab, a, vectors)
-    return scale_up(values, shift), basis
+        values, basis = _generalized(slab, a, vectors)
+    else:
+        values, basis, shift = _standard(slab, a, vectors)
+        values = scale_up(values, shift)
+    first, last = slab.options["subset"] or (0, values.shape[1])
+    return values[:, first : last + 1], basis[:, :, first : last + 1] if vectors else None
 
 
 def _general(slab: Slab, vectors: bool) -> tuple[Array, Array]:
     a, largest = slab.read("a")
     shift = norm_shift(slab.library, largest)
+    # LAPACK keeps the order of an upper triangle's diagonal only, so a lower one is turned round.
+    is_lower = a[:, 0, -1] == 0
+    if is_lower.any():
+        is_lower = slab.library.largest_part(slab.triangle(a, False, "none")) == 0
+        a = slab.xp.where(is_lower[:, None, None], a[:, ::-1, ::-1], a)
     values, basis, status = slab.library.eig(scale_down(a, expanded(shift, 2)), vectors)
     slab.report(status)
     if vectors and not is_complex(basis):
         basis = _unpack_conjugate_pairs(values, basis)
+    if is_lower.any():
+        values = slab.xp.where(is_lower[:, None], values[:, ::-1], values)
+        basis = (
+            slab.xp.where(is_lower[:, None, None], basis[:, ::-1, ::-1], basis) if vectors else None
+        )
     return scale_up(values, expanded(shift, 1)), basis
 
 

@@ -21,7 +21,9 @@ from dasklinalg._jit.tracing import (
     Cell,
     Integer,
     Size,
+    at_entry,
     at_run_time,
+    backwards,
     choose,
     repeat,
     span,
@@ -31,6 +33,7 @@ from dasklinalg._lowering.lanes.arrays import LaneArray
 from dasklinalg._lowering.lanes.numbers import (
     Mask,
     Real,
+    common_index,
     inverse_sqrt,
     lanes,
     maximum,
@@ -72,6 +75,30 @@ class _Rotation(NamedTuple):
         if vectors is not None:
             for j in span(vectors.columns):
                 vectors[k, j], vectors[k + 1, j] = self(vectors[k, j], vectors[k + 1, j])
+
+
+class RotationLog:
+    """The rotations of an iteration, from which a few vectors cost less than accumulating all."""
+
+    def __init__(self, d: LaneArray) -> None:
+        with at_entry():
+            capacity = at_run_time(_most_sweeps(d) * d.size)
+        self._entries, self._count = d.new_real(capacity, 3), Cell(at_run_time(0))
+
+    def append(self, rotation: _Rotation, k: Size) -> None:
+        for place, value in enumerate((rotation.c, rotation.s, real(k))):
+            self._entries[self._count.value, place] = value
+        self._count.value += 1
+
+    def undo(self, vectors: LaneArray) -> None:
+        """From columns in the basis of the eigenvectors to that of the tridiagonal matrix."""
+        for number in backwards(self._count.value):
+            c, s, k = (self._entries[number, place] for place in range(3))
+            _Rotation(c, -s, c, Mask.none()).accumulate(vectors, common_index(k))
+
+
+def _most_sweeps(d: LaneArray) -> Size:
+    return 30 + 10 * d.size
 
 
 class _Block(NamedTuple):
@@ -131,7 +158,7 @@ def _iterate(
     end, sweeps = Cell(at_run_time(d.size - 1)), Cell(at_run_time(0))
     unconverged = Cell(Mask.none())
     tolerance, any_graded = where(is_graded, 0, lanes().eps / 2), is_graded.any()
-    for _ in repeat(lambda: (end.value > 0) & (sweeps.value < 30 + 10 * d.size)):
+    for _ in repeat(lambda: (end.value > 0) & (sweeps.value < _most_sweeps(d))):
         for _ in when(any_graded):
             deflate_graded(_rows_before(end.value, d))
         block = _deflate(d, e, end, tolerance)
@@ -148,7 +175,7 @@ def _close_bulge(e: LaneArray, k: Size, is_first: Mask, rotation: _Rotation) -> 
 
 
 def diagonalize_tridiagonal(
-    d: LaneArray, e: LaneArray, is_graded: Mask, vectors: LaneArray | None = None
+    d: LaneArray, e: LaneArray, is_graded: Mask, vectors: LaneArray | RotationLog | None = None
 ) -> Mask:
     def deflate_graded(rows: Iterator[Size]) -> None:
         """Against the geometric mean of the neighbours, as in steqr."""
@@ -175,7 +202,10 @@ def diagonalize_tridiagonal(
             d[k + 1] -= sine * t
             e[k] = pivot.value = cosine * t - e[k]
             bulge.value, e[k + 1] = sine * e[k + 1], cosine * e[k + 1]
-            rotation.accumulate(vectors, k)
+            if isinstance(vectors, RotationLog):
+                vectors.append(rotation, k)
+            else:
+                rotation.accumulate(vectors, k)
 
     return _iterate(d, e, is_graded, deflate_graded, sweep)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from dasklinalg._jit.tracing import Size, span
 from dasklinalg._lowering.lanes.algorithms import householder, ordering, qr_iteration
 from dasklinalg._lowering.lanes.algorithms.grading import grading_of
@@ -72,17 +74,37 @@ class Svd:
 
 
 class Eigh:
-    """``scale * a = basis @ diag(values) @ basis.H``. Overwrites the Hermitian ``a``."""
+    """``scale * a = V @ diag(values) @ V.H``. Overwrites the Hermitian ``a``."""
 
-    def __init__(self, a: LaneArray, largest: Real, vectors: bool) -> None:
+    def __init__(
+        self, a: LaneArray, largest: Real, vectors: Literal["none", "all", "some"]
+    ) -> None:
         self.scale = scale_for_squaring(a, largest)
         is_graded, is_too_steep = grading_of(a, largest * self.scale, is_hermitian=True)
-        q = householder.tridiagonalize(a, is_graded)
+        self._reduction = householder.tridiagonalize(a, is_graded)
         d, e = _band(a.T, a.rows)
-        if vectors:
-            self.basis = Basis(q)
-        rotated = [self.basis.rotated] if vectors else []
-        unconverged = qr_iteration.diagonalize_tridiagonal(d, e, is_graded, *rotated)
+        rotations: LaneArray | qr_iteration.RotationLog | None = None
+        sorted_along = []
+        if vectors == "all":
+            self.basis = Basis(self._reduction)
+            sorted_along = [rotations := self.basis.rotated]
+        elif vectors == "some":
+            rotations = self._log = qr_iteration.RotationLog(d)
+            self._places = d.new_real(d.size, 1)
+            for i in span(d.size):
+                self._places[i, 0] = i
+            sorted_along = [self._places]
+        unconverged = qr_iteration.diagonalize_tridiagonal(d, e, is_graded, rotations)
         self.unfinished = unconverged | is_too_steep
-        ordering.sort(d, *rotated)
+        ordering.sort(d, *sorted_along)
         self.values = d
+
+    def form_some(self, out: LaneArray, first: int) -> LaneArray:
+        """Write the vectors from that number on into the columns of ``out``."""
+        chosen = out.new_real(*out.shape)
+        for i, j in chosen.indices():
+            chosen[i, j] = where(self._places[first + j, 0] == i, 1, 0)
+        self._log.undo(chosen)
+        out[:] = chosen
+        self._reduction.apply(out)
+        return out

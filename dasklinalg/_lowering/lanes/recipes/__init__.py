@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dasklinalg._lowering.lanes.pack import Pack
 from dasklinalg._lowering.lanes.recipes import (
     determinant,
+    eigen,
     elimination,
     least_squares,
     orthogonal,
@@ -26,6 +27,8 @@ RECIPES: dict[str, Callable[[Pack], None]] = {
     "svdvals": orthogonal.svdvals,
     "eigh": orthogonal.eigh,
     "eigvalsh": orthogonal.eigvalsh,
+    "eig": eigen.eig,
+    "eigvals": eigen.eigvals,
     "scaled_svd": orthogonal.scaled_svd,
     "scaled_qr": least_squares.scaled_qr,
     "project": least_squares.project,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from dasklinalg._jit.tracing import span
 from dasklinalg._lowering.lanes.algorithms.elimination import solve_triangular
 from dasklinalg._lowering.lanes.algorithms.householder import triangularize
@@ -100,9 +102,12 @@ def _eigenproblem(pack: Pack, vectors: bool) -> None:
         largest = largest_part(a)
         pack.hand_over(~(largest < 1 / lanes().safe_minimum) & (pack.code == 0))
 
-    result = Eigh(a, largest, vectors)
+    subset = pack.options["subset"]
+    result = Eigh(a, largest, "none" if not vectors else "some" if subset else "all")
     pack.hand_over(result.unfinished)
-    values = result.values
+    values = result.values[subset[0] :] if subset else result.values
+    if subset:
+        values = replace(values, shape=(pack.sizes["c"],))
     if is_generalized:
         exponent = -(exponent_of(first_scale) + exponent_of(result.scale))
         for i in span(values.size):
@@ -112,7 +117,8 @@ def _eigenproblem(pack: Pack, vectors: bool) -> None:
     if not vectors:
         pack.write(values)
         return
-    z = result.basis.form(a.new(*a.shape))
+    z = a.new(a.rows, values.rows)
+    z = result.form_some(z, subset[0]) if subset else result.basis.form(z)
     if is_generalized:
         solve_triangular(factor.H, z, lower=False)
     for j in span(z.columns):

@@ -1,0 +1,1 @@
+"""What `dasklinalg.xarray` is made of. Only this package needs xarray."""

@@ -1,0 +1,107 @@
+"""Joining the operands' labels."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import xarray as xr
+
+from dasklinalg._inputs.forms import as_array, nan_filled
+from dasklinalg._labels.naming import Naming
+from dasklinalg._language.operations import Field
+
+#: Their answer holds by label, whichever rows are chosen and in whatever order. The others read a
+#: triangle, pivots or whole factors, which mean something only as they are.
+_ORDER_FREE = ("lstsq", "matmul", "regress", "solve")
+
+#: Labelled operands by the name of their argument.
+Operands = dict[str, tuple[Field, xr.DataArray]]
+
+
+def aligned(function: str, operands: Operands, naming: Naming) -> Operands:
+    """The operands joined as in xarray's arithmetic, but with their matrices intact."""
+    if len(operands) == 1:
+        return operands
+    join = xr.get_options()["arithmetic_join"]
+    fields, given = zip(*operands.values(), strict=True)
+    arrays = list(given)
+    if join in ("outer", "left", "right"):
+        # The NaN for an absent label goes in by np.where, which drops masks.
+        arrays = [a if f.kind == "index" else _fillable(a) for f, a in operands.values()]
+    cores = dict.fromkeys(d for f, a in operands.values() for d in naming.of_operand(f, a))
+    if join not in ("exact", "override"):
+        for dim in cores:
+            arrays = _with_core_aligned(function, arrays, dim, join)
+    arrays = list(xr.align(*arrays, join=join, copy=False))
+
+    for number, field in enumerate(fields):
+        if field.kind == "index" and arrays[number].dtype != given[number].dtype:
+            # Pivots cannot be NaN, so their factor says that they are absent.
+            pivots = arrays[number]
+            present = pivots.notnull().all(naming.of_operand(field, pivots))
+            arrays[0] = arrays[0].where(present)
+            arrays[number] = pivots.fillna(0).astype(given[number].dtype)
+    return dict(zip(operands, zip(fields, arrays, strict=True), strict=True))
+
+
+def _fillable(array: xr.DataArray) -> xr.DataArray:
+    data = as_array(array)
+    return array if isinstance(data, xr.Variable) else array.copy(deep=False, data=nan_filled(data))
+
+
+def _with_core_aligned(
+    function: str, arrays: list[xr.DataArray], dim: Hashable, join: str
+) -> list[xr.DataArray]:
+    """Where order matters, the arrays with the first labels that any has along a matrix axis."""
+    holders = [array for array in arrays if dim in array.dims]
+    indexes = [index for array in holders if (index := _index_along(array, dim)) is not None]
+    if all(index.equals(indexes[0]) for index in indexes[1:]):
+        return arrays
+    first, *others = indexes
+    if join == "inner" and not all(first.isin(index).any() for index in others):
+        raise ValueError(
+            f"{function}: the operands have no label of {dim!r} in common. Give them the same "
+            f"labels, or match them by position: drop_vars({dim!r}) on all but one."
+        )
+    # An operand without labels cannot follow the others into a new order.
+    if function in _ORDER_FREE and len(indexes) == len(holders):
+        return arrays
+    would_cut = join in ("inner", "right") and not all(first.isin(i).all() for i in others)
+    would_grow = join in ("outer", "right") and not all(i.isin(first).all() for i in others)
+    if would_cut or would_grow:
+        raise ValueError(
+            f"{function}: the operands have different labels along {dim!r}, and the {join} join "
+            f"would {'cut' if would_cut else 'pad'} the matrices. Give the other operands the "
+            "labels of the first, as by reindex_like, or select before you factorize."
+        )
+    rest = {other for array in arrays for other in array.dims} - {dim}
+    return list(xr.align(*arrays, join="left", exclude=rest, copy=False))
+
+
+def _index_along(array: xr.DataArray, dim: Hashable) -> Any:
+    """The pandas index by which xarray aligns a dimension, or None."""
+    names = [name for name in array.xindexes if array[name].dims == (dim,)]
+    return array[dim if dim in names else names[0]].to_index() if names else None
+
+
+def merged_labels(arrays: list[xr.DataArray]) -> xr.Dataset:
+    """The coordinates of aligned operands, without those on which they disagree."""
+    dims = {dim for array in arrays for dim in array.dims}
+    seen: dict[Hashable, xr.Variable] = {}
+    conflicting = set()
+    for array in arrays:
+        for name, variable in array.coords.variables.items():
+            first = seen.setdefault(name, variable)
+            # To compare lazy coordinates would be to compute them.
+            is_lazy = first.chunks is not None or variable.chunks is not None
+            if not (
+                first is variable or name in dims or is_lazy or first.broadcast_equals(variable)
+            ):
+                conflicting.add(name)
+    datasets = []
+    for array in arrays:
+        # A scalar coordinate gives way to another operand's dimension or index.
+        dropped = (conflicting | dims - set(array.dims)) - set(array.xindexes)
+        datasets.append(array.coords.to_dataset().drop_vars(dropped, errors="ignore"))
+    return xr.merge(datasets, compat="override", join="exact")

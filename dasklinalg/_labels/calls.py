@@ -1,0 +1,205 @@
+"""One call on DataArrays: labels off, the plain function, and labels on."""
+
+from __future__ import annotations
+
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from dasklinalg._api.common import pair
+from dasklinalg._api.results import unpacked, with_arrays
+from dasklinalg._inputs.forms import as_array
+from dasklinalg._inputs.losses import warning_of_losses
+from dasklinalg._labels.alignment import Operands, aligned, merged_labels
+from dasklinalg._labels.datasets import for_each_variable
+from dasklinalg._labels.docstrings import labelled_docstring
+from dasklinalg._labels.naming import Naming, renaming
+from dasklinalg._language.operations import OPERATIONS, Field, Operation
+
+#: The operands that arguments of another name hold.
+_PAIRS = {"lu_and_piv": ("lu", "piv"), "c_and_lower": ("c", "lower")}
+_ALIASES = {"rcond": "rtol"}
+#: Their data is ``b``, which may be a Dataset.
+_FITS = ("lstsq", "regress")
+
+
+def _call(
+    function: Callable[..., Any],
+    arguments: dict[str, Any],
+    dims: Any,
+    rhs_dim: Hashable = None,
+    new_dim: str = "mode",
+) -> Any:
+    name = function.__name__
+    if name in _FITS and isinstance(arguments["b"], xr.Dataset):
+        return for_each_variable(
+            name,
+            arguments["b"],
+            Naming(OPERATIONS[name], dims, rhs_dim, new_dim, False).dims[0],
+            lambda b: _call(function, arguments | {"b": b}, dims, rhs_dim, new_dim),
+        )
+    operation = _operation(name, arguments)
+    naming = Naming(operation, dims, rhs_dim, new_dim, arguments.get("trans", 0) not in (0, "N"))
+    pairs = {key: _PAIRS[key] for key in arguments if key in _PAIRS}
+    for key, parts in pairs.items():
+        arguments.update(zip(parts, pair(name, str(parts), arguments.pop(key)), strict=True))
+
+    operands = _labelled_operands(name, operation, arguments)
+    _check_dimensions(name, operands, naming)
+    operands = aligned(name, operands, naming)
+    batch = _unlabel_operands(name, operands, naming, arguments)
+    for key, parts in pairs.items():
+        arguments[key] = tuple(arguments.pop(part) for part in parts)
+    result = function(**arguments)
+
+    arrays = [array for _, array in operands.values()]
+    labels = merged_labels(arrays)
+    k = min(array.sizes[dim] for array in arrays for dim in dims if dim in array.dims)
+    # An option of the record that the function does not offer is off.
+    fields = (*operation.outputs_for(defaultdict(bool, arguments)), Field("info", ""))
+    outputs, attributes = [], _attributes(name, operands)
+    for field, data in zip(fields, unpacked(result), strict=False):
+        core = naming.of_output(field, data.shape, k)
+        kept = labels.drop_dims(naming.borrowed(field, core), errors="ignore")
+        if arguments.get("keepdims") and field.name != "info":
+            core = list(dims)
+        _check_distinct(name, field.name, batch + core)
+        # A Dataset cannot hold a variable with the name of a coordinate, such as a raster's x.
+        is_taken = any(field.name in (*array.coords, *array.dims) for array in arrays)
+        title = f"{name}_{field.name}" if is_taken else field.name
+        output = _labelled(title, data, batch + core, kept)
+        outputs.append(output if field.name == "info" else output.assign_attrs(attributes))
+    return with_arrays(result, iter(outputs))
+
+
+def _operation(name: str, arguments: Mapping[str, Any]) -> Operation[Any]:
+    if name in ("inv", "solve") and arguments["rcond"] is not None:
+        return OPERATIONS[f"checked_{name}"]
+    return OPERATIONS[name if arguments.get("compute_uv", True) else "svdvals"]
+
+
+def _attributes(function: str, operands: Operands) -> Mapping[Any, Any]:
+    """Those of the first operand that has any, where the data of a fit comes first."""
+    if xr.get_options()["keep_attrs"] is not True:
+        return {}
+    keys = ["b", *operands] if function in _FITS else operands
+    return next((attrs for key in keys if (attrs := operands[key][1].attrs)), {})
+
+
+def _unlabel_operands(
+    function: str, operands: Operands, naming: Naming, arguments: dict[str, Any]
+) -> list[Hashable]:
+    """Put the operands' data into the arguments, and return the batch dimensions."""
+    cores = {key: naming.of_operand(field, array) for key, (field, array) in operands.items()}
+    others = (d for key, (_, a) in operands.items() for d in a.dims if d not in cores[key])
+    batch = list(dict.fromkeys(others))
+    for key, (field, array) in operands.items():
+        core = cores[key]
+        _check_distinct(function, key, batch + core)
+        if not set(core) <= set(array.dims):
+            raise ValueError(f"{function}: {key} needs dimensions {core}, but has {array.dims}")
+        arguments[key] = _unlabelled(array, batch, core)
+        if len(core) < len(field.axes):
+            arguments["vector"] = True
+    return batch
+
+
+def _labelled_operands(
+    function: str, operation: Operation[Any], arguments: Mapping[str, Any]
+) -> Operands:
+    """The arguments that are labelled operands, in the order of the record."""
+    declared = {field.name: field for field in operation.operands}
+    fields = {}
+    for key, value in arguments.items():
+        field = declared.get(key) or declared.get(_ALIASES.get(key, key))
+        if field is None:
+            continue
+        if isinstance(value, xr.DataArray):
+            fields[key] = field
+        elif value is not None and (field.axes or as_array(value).ndim):
+            raise TypeError(f"{function}: {key} must be a DataArray, not {type(value).__name__}")
+    keys = sorted(fields, key=lambda key: operation.operands.index(fields[key]))
+    return {key: (fields[key], arguments[key]) for key in keys}
+
+
+def _check_dimensions(function: str, operands: Operands, naming: Naming) -> None:
+    for key, (field, array) in operands.items():
+        for dim in array.dims:
+            if array.dims.count(dim) > 1:
+                raise ValueError(
+                    f"{function}: {key} has the dimension {dim!r} twice. "
+                    + renaming(dim, array.dims)
+                )
+        if "r" not in field.axes and (function, key) != ("regress", "b"):
+            continue
+        shared = naming.of_operand(field, array)[0]
+        (other,) = (dim for dim in naming.dims if dim != shared)
+        if other in array.dims:
+            new = f"{naming.dims[1]}_2"
+            # In a product, the rows of b meet the columns of a.
+            names = {other: shared, shared: new} if function == "matmul" else {other: new}
+            names = {old: name for old, name in names.items() if old in array.dims}
+            columns = f" and rhs_dim={new!r}" if new in names.values() and "r" in field.axes else ""
+            raise ValueError(
+                f"{function}: the result would have the dimension {other!r} twice, because {key} "
+                f"may share only {shared!r} with the matrices. Pass {key}.rename({names}){columns}."
+            )
+
+
+def _check_distinct(function: str, name: str, dims: list[Hashable]) -> None:
+    if len(set(dims)) < len(dims):
+        raise ValueError(
+            f"{function}: {name} would have a dimension twice among {dims}. "
+            "Rename one, or choose another new_dim."
+        )
+
+
+def _unlabelled(array: xr.DataArray, batch: list[Hashable], core: list[Hashable]) -> Any:
+    """The data with every batch axis in order, and then the core axes."""
+    data = as_array(array.variable.transpose(*batch, *core, missing_dims="ignore"))
+    if isinstance(data, xr.Variable):
+        # It is still in its file, and only dask can add axes to it without reading it.
+        data = data.chunk({dim: "auto" for dim in batch if dim in data.dims}).data
+    return data[(*(slice(None) if dim in array.dims else np.newaxis for dim in batch), ...)]
+
+
+def _labelled(name: str, data: Any, dims: list[Hashable], labels: xr.Dataset) -> xr.DataArray:
+    if data.ndim > len(dims):
+        data = data[..., 0]  # The residuals of a vector keep a unit axis.
+    sizes = dict(zip(dims, data.shape, strict=True))
+    unfit = [dim for dim, length in labels.sizes.items() if sizes.get(dim) != length]
+    # A scalar coordinate cannot keep the name of a new dimension.
+    clashing = [dim for dim in dims if dim in labels.coords and dim not in labels.dims]
+    coords = labels.drop_vars(clashing).drop_dims(unfit).coords
+    return xr.DataArray(data, dims=dims, coords=coords, name=name)
+
+
+def on_data_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
+    name = function.__name__
+    plain = inspect.signature(function)
+    keywords = dict(inspect.signature(_call).parameters)
+    names = ["dims", "new_dim"]
+    if any("r" in field.axes for field in OPERATIONS[name].operands):
+        names.append("rhs_dim")
+    signature = plain.replace(
+        parameters=[
+            *(parameter for parameter in plain.parameters.values() if parameter.name != "vector"),
+            *(keywords[key].replace(kind=inspect.Parameter.KEYWORD_ONLY) for key in names),
+        ]
+    )
+
+    def labelled(*args: Any, **kwargs: Any) -> Any:
+        given = signature.bind(*args, **kwargs).arguments
+        naming = {key: given.pop(key) for key in names if key in given}
+        defaults = {key: parameter.default for key, parameter in plain.parameters.items()}
+        return _call(function, defaults | given, **naming)
+
+    labelled.__name__ = labelled.__qualname__ = name
+    labelled.__signature__ = signature  # type: ignore[attr-defined]
+    labelled.__module__ = "dasklinalg.xarray"
+    labelled.__doc__ = labelled_docstring(function, "rhs_dim" in names, name in _FITS)
+    return warning_of_losses(labelled)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import importlib.util
+import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import dask
@@ -74,13 +77,81 @@ def _subset(entries: int) -> Iterator[Duel]:
     )
 
 
-_FAMILIES = (_fits, _subset)
+def _shared_matrix(entries: int) -> Iterator[Duel]:
+    for n in 6, 16, 40, 64, 100, 300, 1000:
+        a, b = matrices.positive_definite((1, n, n), "float64")[0], _normal(entries // n + 1, n)
+        c = np.linalg.cholesky(a)
+        for name, ours, theirs in (
+            ("solve", partial(dl.solve, a), partial(np.linalg.solve, a)),
+            ("cho_solve", partial(dl.cho_solve, (c, True)), partial(_cho_solve, (c, True))),
+            ("solve_triangular", partial(dl.solve_triangular, c.T), partial(_triangular, c.T)),
+        ):
+            yield Duel(
+                f"{name}, shared {n} x {n}",
+                "the vectors as columns",
+                0.9,
+                partial(ours, b, vector=True),
+                lambda theirs=theirs, b=b: theirs(b.T).T,
+            )
+    for n in 6, 100:
+        a, b = matrices.shuffled((8, n, n), "float64"), _normal(entries // (8 * n) + 1, 8, n)
+        yield Duel(
+            f"solve, 8 of {n} x {n}, shared along the first axis",
+            "the vectors as columns",
+            0.9,
+            partial(dl.solve, a, b, vector=True),
+            lambda a=a, b=b: np.linalg.solve(a, b.transpose(1, 2, 0)).transpose(2, 0, 1),
+        )
+
+
+def _shared_design(entries: int) -> Iterator[Duel]:
+    for (m, n), time in itertools.product([(54, 4), (3650, 4), (100, 40)], ["last", "first"]):
+        a, b = _normal(m, n), _normal(entries // m + 1, m, seed=1)
+        b = np.asfortranarray(b) if time == "first" else b
+        yield Duel(
+            f"lstsq, shared {m} x {n}, time {time}",
+            "b @ pinv(a).T",
+            0.4,
+            partial(dl.lstsq, a, b, vector=True),
+            lambda a=a, b=b: b @ np.linalg.pinv(a).T,
+            field=0,
+        )
+
+
+def _polynomials(entries: int) -> Iterator[Duel]:
+    if not importlib.util.find_spec("xarray"):
+        return
+    for m in 54, 3650:
+        time, series = np.linspace(-1, 1, m), _normal(m, entries // m + 1)
+        data = importlib.import_module("xarray").DataArray(series, {"t": time}, ("t", "site"))
+        yield Duel(
+            f"lstsq, a cubic through {m} times",
+            "xarray's polyfit",
+            1,
+            partial(dl.lstsq, np.vander(time, 4), series.T, vector=True),
+            lambda data=data: data.polyfit("t", 3).polyfit_coefficients.values.T,
+            field=0,
+        )
+
+
+def _products(entries: int) -> Iterator[Duel]:
+    squares = [(n, n, n) for n in (8, 12, 16, 24, 32, 64, 128)]
+    for m, k, n in *squares, (3, 214, 3), (20, 50, 20), (64, 64, 1):
+        count = entries // (m * k + k * n) + 1
+        a, b = _normal(count, m, k), _normal(count, k, n, seed=1)
+        name = f"matmul {m} x {k} by {k} x {n}"
+        yield Duel(name, "numpy.matmul", 0.9, partial(dl.matmul, a, b), partial(np.matmul, a, b))
+
+
+_cho_solve = partial(scipy.linalg.cho_solve, check_finite=False)
+_triangular = partial(scipy.linalg.solve_triangular, check_finite=False)
+_FAMILIES = (_fits, _subset, _shared_matrix, _shared_design, _polynomials, _products)
 
 
 def duels(words: Sequence[str], block_bytes: float, budget: float) -> tuple[str, bool]:
-    """The table, and whether all our results were right. Operands take two blocks."""
+    """The table, and whether all our results were right. Operands take four blocks."""
     rows, all_correct = [], True
-    every_duel = (duel for family in _FAMILIES for duel in family(int(block_bytes) // 4))
+    every_duel = (duel for family in _FAMILIES for duel in family(int(block_bytes) // 2))
     with threadpool_limits(1), dask.config.set(scheduler="sync"):
         for duel in (duel for duel in every_duel if any(word in duel.name for word in words)):
             duel.ours().compute(), duel.theirs()  # Either may compile.

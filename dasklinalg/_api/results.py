@@ -26,13 +26,12 @@ class Result:
     def compute(self, **kwargs: Any) -> Self:
         """Compute all fields together, so that each block is factorized once."""
         values = self._plan.compute(unpacked(self), kwargs) if self._plan else None
-        return (
-            with_arrays(self, iter(values.values())) if values else dask.compute(self, **kwargs)[0]
-        )
+        return with_arrays(self, iter(values)) if values else dask.compute(self, **kwargs)[0]
 
     def persist(self, **kwargs: Any) -> Self:
         """Persist all fields together, so that each block is factorized once."""
-        return dask.persist(self, **kwargs)[0]
+        arrays = self._plan.persist(unpacked(self), kwargs) if self._plan else None
+        return with_arrays(self, iter(arrays)) if arrays else dask.persist(self, **kwargs)[0]
 
     def to_dataset(self) -> Any:
         """The fields of a result of `dasklinalg.xarray`, as the variables of one Dataset."""

@@ -8,10 +8,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from dasklinalg._dask.at_hand import blocks_at_hand, list_tasks, task_inputs
 from dasklinalg._dask.chunks import operand_chunks, plan_batch_chunks
-from dasklinalg._dask.in_place import InPlacePlan
+from dasklinalg._dask.in_place import InPlacePlan, with_plan
 from dasklinalg._dask.layers import build_layers
-from dasklinalg._inputs.dask_arrays import Chunks, as_dask
+from dasklinalg._inputs.dask_arrays import Chunks, as_dask, plans_queries
 from dasklinalg._language.shapes import Operand, batch_shape
 from dasklinalg._run import BlockTask
 
@@ -19,15 +20,22 @@ from dasklinalg._run import BlockTask
 def lazy_results(
     task: BlockTask, operands: Sequence[Operand]
 ) -> tuple[dict[str, da.Array], InPlacePlan | None]:
-    """The results by name and, if the operands are NumPy arrays, a faster way to compute them."""
+    """The results by name and, if the operands are in memory, a faster way to compute them."""
     batch = batch_shape(task.function, operands)
     chunks = plan_batch_chunks(task.function, task.program, operands, batch)
-    arrays = build_layers(task, _lined_up(operands, batch, chunks), chunks)
-    by_name = {result.name: array for result, array in zip(task.results, arrays, strict=True)}
-    given = [operand.array for operand in operands]
-    if not all(isinstance(array, np.ndarray) for array in given):
-        return by_name, None
-    return by_name, InPlacePlan(task, given, chunks, [array.name for array in arrays])
+    lined_up = _lined_up(operands, batch, chunks)
+    blocks, plan = (
+        blocks_at_hand(lined_up) if task.sizes_known and not plans_queries() else None,
+        None,
+    )
+    if blocks is None:
+        arrays = build_layers(task, lined_up, chunks)
+    else:
+        inputs = task_inputs(task, lined_up, chunks)
+        arrays = list_tasks(task, lined_up, chunks, inputs)
+        plan = InPlacePlan(task, blocks, inputs, batch, [array.name for array in arrays])
+        arrays = [with_plan(arrays[0], plan)] if len(arrays) == 1 else arrays
+    return {result.name: array for result, array in zip(task.results, arrays, strict=True)}, plan
 
 
 def _lined_up(

@@ -1,15 +1,16 @@
-"""Computing a call on NumPy arrays straight into its whole results.
+"""Running a call whose blocks are already in this process's memory, without its dask layers.
 
-Dask would concatenate the blocks at the end, which for small matrices takes as long as factorizing
-them. Tasks that share this process's memory can each fill a part of the results instead.
+Dask would optimize the graph and concatenate the blocks at the end, which for small matrices takes
+longer than factorizing them. Tasks that share memory can each fill a part of the results instead.
 """
 
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,54 +18,89 @@ import dask.array as da
 import dask.local
 import dask.threaded
 import numpy as np
-from dask.array.core import slices_from_chunks
 from dask.base import get_scheduler
 
-from dasklinalg._devices import Array
-from dasklinalg._inputs.dask_arrays import Chunks
+from dasklinalg._dask.at_hand import Inputs
 from dasklinalg._run import BlockTask
+
+#: ``work(place, *blocks)``, as a `BlockTask` takes them.
+_Work = Callable[..., Any]
 
 
 @dataclass(frozen=True, eq=False)
 class InPlacePlan:
     task: BlockTask
-    operands: Sequence[Array]
-    #: Split along leading axes first, so that every block is a contiguous part of a result.
-    chunks: Chunks
+    #: The operands' blocks by their keys, and those of each task.
+    blocks: Mapping[Any, Any]
+    inputs: Sequence[Inputs]
+    batch: tuple[int, ...]
     #: The names of the dask arrays that this stands for. Assigning to one changes its name.
     names: Sequence[str]
 
-    def compute(
+    def compute(self, arrays: Sequence[da.Array], keywords: Mapping[str, Any]) -> list[Any] | None:
+        """The values of the arrays, or None if dask has to compute them its own way."""
+        if not (run := self._runner(arrays, keywords)):
+            return None
+        results = [np.empty(self.batch + result.core, result.dtype) for result in self.task.results]
+
+        def fill(place: tuple[slice, ...], *blocks: Any) -> None:
+            self.task(place, *blocks, into=[result[(*place, ...)] for result in results])
+
+        run(fill)
+        return [result[()] for result in results]
+
+    def persist(self, arrays: Sequence[da.Array], keywords: Mapping[str, Any]) -> list[Any] | None:
+        """Likewise the arrays with their blocks computed."""
+        if not (run := self._runner(arrays, keywords)):
+            return None
+        blocks, persisted = run(self.task), []
+        for number, array in enumerate(arrays):
+            keys = itertools.product([array.name], *map(range, array.numblocks))
+            own = (block[number] for block in blocks) if len(arrays) > 1 else blocks
+            graph = dict(zip(keys, own, strict=True))
+            persisted.append(da.Array(graph, array.name, array.chunks, meta=array._meta))
+        return persisted
+
+    def _runner(
         self, arrays: Sequence[da.Array], keywords: Mapping[str, Any]
-    ) -> dict[str, Any] | None:
-        """The values of the arrays by name, or None if dask has to compute them its own way."""
+    ) -> Callable[[_Work], Sequence[Any]] | None:
         if [a.name for a in arrays] != self.names or keywords.keys() - {"scheduler", "num_workers"}:
             return None
         get = _scheduler(keywords.get("scheduler"), arrays)
         if get not in (dask.threaded.get, dask.local.get_sync):
             return None
-
-        batch = tuple(map(sum, self.chunks))
-        results = {r.name: np.empty(batch + r.core, r.dtype) for r in self.task.results}
         name = f"{self.task.function}-{uuid.uuid4().hex}"
-        graph = {
-            (name, number): (functools.partial(self._fill, place, list(results.values())),)
-            for number, place in enumerate(slices_from_chunks(self.chunks))
-        }
-        get(graph, list(graph), num_workers=keywords.get("num_workers"))
-        return {field: array[()] for field, array in results.items()}
 
-    def _fill(self, place: tuple[slice, ...], results: Sequence[Array]) -> None:
-        blocks = []
-        for array, layout in zip(self.operands, self.task.operands, strict=True):
-            box = [
-                s if spans else slice(None) for s, spans in zip(place, layout.spans, strict=True)
-            ]
-            missing = len(box) + len(layout.core) - array.ndim
-            blocks.append(array[(*box[missing:], ...)])
-        parts = [result[(*place, ...)] for result in results]
-        assert all(part.flags.c_contiguous for part in parts)
-        self.task(place, *blocks, into=parts)
+        def run(work: _Work) -> Sequence[Any]:
+            graph = {}
+            for index, place, keys in self.inputs:
+                blocks = (self.blocks[key] if isinstance(key, tuple) else key for key in keys)
+                graph[(name, *index)] = (functools.partial(work, place, *blocks),)
+            # A lone task would only wait for a thread to wake.
+            chosen = get if len(graph) > 1 else dask.local.get_sync
+            return chosen(graph, list(graph), num_workers=keywords.get("num_workers"))
+
+        return run
+
+
+class Array(da.Array):
+    """The one output of a call that has a plan. Whatever is made from it is a plain dask array."""
+
+    __slots__ = ()
+    _plan: InPlacePlan
+
+    def compute(self, **kwargs: Any) -> Any:
+        values = self._plan.compute([self], kwargs)
+        return values[0] if values else super().compute(**kwargs)
+
+    def persist(self, **kwargs: Any) -> Any:
+        arrays = self._plan.persist([self], kwargs)
+        return arrays[0] if arrays else super().persist(**kwargs)
+
+
+def with_plan(array: da.Array, plan: InPlacePlan) -> da.Array:
+    array.__class__, array._plan = Array, plan
+    return array
 
 
 def _scheduler(given: Any, arrays: Sequence[da.Array]) -> Any:

@@ -17,6 +17,10 @@ from dasklinalg._run import BlockTask, OutputLayout
 _TUPLES = OutputLayout("tuples", (), np.dtype(object))
 
 
+def call_token(task: BlockTask, operands: Sequence[da.Array | complex]) -> str:
+    return tokenize(task, *(getattr(operand, "name", operand) for operand in operands))
+
+
 def build_layers(
     task: BlockTask, operands: Sequence[da.Array | complex], chunks: Chunks
 ) -> list[da.Array]:
@@ -32,8 +36,7 @@ def build_layers(
         index = batch_index + core_index
         arguments += [operand, index[len(index) - operand.ndim :]]
 
-    token = tokenize(task, *(getattr(operand, "name", operand) for operand in operands))
-    xp = meta_module(*operands)
+    token, xp = call_token(task, operands), meta_module(*operands)
 
     def layer(function: Any, label: str, result: OutputLayout, *arguments: Any) -> da.Array:
         new_axes = {f"result{axis}": length for axis, length in enumerate(result.core)}

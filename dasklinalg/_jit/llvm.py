@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import re
 import struct
 from dataclasses import dataclass
 
@@ -54,6 +55,8 @@ def host() -> Host:
     except RuntimeError:
         # Some systems do not tell; LLVM then goes by the name of the CPU.
         features = ""
+    if os.environ.get("DASKLINALG_CPU") == "avx2":
+        features = re.sub(r"\+(?=avx512|avx10|evex512)", "-", features)
     return Host(binding.get_host_cpu_name(), features)
 
 

@@ -15,7 +15,7 @@ from dasklinalg._api.common import ArrayLike, BackendName, OnError, public
 from dasklinalg._errors import NEEDS_DOUBLE
 from dasklinalg._language.arranging import identity
 from dasklinalg._language.calls import repeat
-from dasklinalg._language.constants import literal
+from dasklinalg._language.constants import constant, literal
 from dasklinalg._language.elementwise import exponent_of, ldexp, squared_magnitude, times_real
 from dasklinalg._language.failure import Verdict
 from dasklinalg._language.operations import Field, NoOptions, Operation
@@ -44,7 +44,8 @@ def _taylor(a: Any, largest: Any) -> tuple[Any, Any]:
     """``expm(a / 2**s) - I``, and ``s``."""
     limits, one = np.finfo(a.dtype), literal(1, largest.dtype)
     # First enough for the norm, so that no power overflows. The powers then tell what is needed.
-    enough = exponent_of(largest) + (math.ceil(math.log2(len(a))) + 1 + (a.dtype.kind == "c"))
+    margin = math.ceil(math.log2(len(a))) + 1 + (a.dtype.kind == "c")
+    enough = exponent_of(largest) + constant(margin, largest.dtype)
     enough = np.where(np.isfinite(largest), np.maximum(enough, 0), 0)
     first = ldexp(a, -enough)
     second = first @ first

@@ -10,7 +10,7 @@ from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up, public
 from dasklinalg._api.results import Result
 from dasklinalg._language.arranging import adjoint, identity
-from dasklinalg._language.constants import positions
+from dasklinalg._language.constants import constant, positions
 from dasklinalg._language.elementwise import ldexp, squared_magnitude, times_real
 from dasklinalg._language.failure import Verdict
 from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Operation
@@ -41,12 +41,14 @@ class _Spectrum:
         values, self.vectors = verdict.call(
             EIGH, {"lower": True, "subset": None}, a=times_real(a, 1 / self.unit)
         )
-        verdict.report(values[0] < values[-1] * (-(8 + 2 * n) * eps))
+        verdict.report(values[0] < values[-1] * constant(-(8 + 2 * n) * eps, diagonal.dtype))
         # A tiny eigenvalue is still well determined if its vector lies where the matrix is tiny.
         scales = (squared_magnitude(self.vectors) * (diagonal * (1 / self.unit))[:, None]).sum(
             axis=0
         )
-        self._is_zero = values <= np.minimum(values[-1] * (2 * eps), scales * (4 * n * eps))
+        self._is_zero = values <= np.minimum(
+            values[-1] * (2 * eps), scales * constant(4 * n * eps, scales.dtype)
+        )
         self.values = np.where(self._is_zero, 0, values)
 
     def require_definite(self, is_required: Any = True) -> None:

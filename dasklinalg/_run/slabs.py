@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -25,71 +25,72 @@ _RUN_BYTES = 2**17
 
 
 def solve_block(
-    backend: Backend,
-    program: Program,
-    blocks: Sequence[Array],
-    batch: tuple[int, ...],
-    outputs: Sequence[Array],
-    info: Array,
+    backend: Backend, program: Program, blocks: Sequence[Array], results: Sequence[Array]
 ) -> None:
-    """Fill ``outputs`` and ``info``, whose batch is flat, from blocks that broadcast to it."""
-    xp = array_module(info)
+    """Fill the outputs and then the info codes, from blocks that broadcast to their batch."""
+    batch, xp = results[-1].shape, array_module(results[-1])
     feeds = [
         Feed(block, batch, step.dtype, xp, backend.TAKES_PLANES)
         for block, step in zip(blocks, program.operands, strict=True)
     ]
-
-    outer = _axes_before_runs(backend, program, feeds[0].distinct, batch)
-    if not outer:
-        _solve_slabs(backend, program, feeds, batch, outputs, info)
+    axes = _axes_between_runs(backend, program, feeds[0].distinct, batch)
+    if not axes:
+        _solve_slabs(backend, program, feeds, results)
         return
-    run = math.prod(batch[outer:])
-    for number, index in enumerate(np.ndindex(batch[:outer])):
-        parts = [_part_at(block, index) for block in blocks]
-        rows = slice(number * run, (number + 1) * run)
-        solve_block(backend, program, parts, batch[outer:], [o[rows] for o in outputs], info[rows])
+    for index in np.ndindex(*(batch[axis] for axis in axes)):
+        place = dict(zip(axes, index, strict=True))
+        parts, targets = ([_part_at(x, place) for x in arrays] for arrays in (blocks, results))
+        solve_block(backend, program, parts, targets)
 
 
-def _axes_before_runs(
+def _axes_between_runs(
     backend: Backend, program: Program, distinct: tuple[int, ...], batch: tuple[int, ...]
-) -> int:
-    """How many leading axes to loop over, so that the rest share one matrix; 0 for no loop."""
-    outer = max((axis + 1 for axis, length in enumerate(distinct) if length > 1), default=0)
-    run = math.prod(batch[outer:])
+) -> list[int]:
+    """The axes to loop over, so that the rest share one matrix; none if that would not pay."""
+    axes = [axis for axis, length in enumerate(distinct) if length > 1]
+    run = math.prod(batch) // math.prod(distinct)
     # A back end that asks for large slabs has a high cost per call, which sharing must outweigh.
     least = max(_RUN_BYTES, (backend.SLAB_BYTES or 0) // 16)
-    return outer if run > 1 and run * program.operands[0].nbytes >= least else 0
+    return axes if run > 1 and run * program.operands[0].nbytes >= least else []
 
 
-def _part_at(block: Array, index: tuple[int, ...]) -> Array:
-    return block[tuple(i if n > 1 else 0 for i, n in zip(index, block.shape, strict=False))]
+def _part_at(array: Array, place: Mapping[int, int]) -> Array:
+    key = (
+        (place[axis] if length > 1 else 0) if axis in place else slice(None)
+        for axis, length in enumerate(array.shape)
+    )
+    return array[(*key, ...)]
 
 
 def _solve_slabs(
-    backend: Backend,
-    program: Program,
-    feeds: Sequence[Feed],
-    batch: tuple[int, ...],
-    outputs: Sequence[Array],
-    info: Array,
+    backend: Backend, program: Program, feeds: Sequence[Feed], results: Sequence[Array]
 ) -> None:
-    # float16 outputs are computed in float32, and narrowed slab by slab.
-    narrowed = {i: step for i, step in enumerate(program.outputs) if outputs[i].dtype != step.dtype}
-    count, xp = len(info), array_module(info)
-    length = min(count, _slab_length(backend, program, feeds, bytes_of(narrowed.values())))
-    wide = {i: xp.empty((length, *step.shape), step.dtype) for i, step in narrowed.items()}
-
+    batch, count, xp = results[-1].shape, results[-1].size, array_module(results[-1])
+    steps = [program.graph.steps[number] for number in program.graph.results]
+    # A result that is float16, or that lies scattered, is written slab by slab from a buffer.
+    indirect = {
+        i: step
+        for i, (step, result) in enumerate(zip(steps, results, strict=True))
+        if result.dtype != step.dtype or not result.flags.c_contiguous
+    }
+    length = min(count, _slab_length(backend, program, feeds, bytes_of(indirect.values())))
+    rooms = [
+        xp.empty((length, *step.shape), step.dtype)
+        if i in indirect
+        else x.reshape(count, *step.shape)
+        for i, (step, x) in enumerate(zip(steps, results, strict=True))
+    ]
     with precision.solver(backend, program, count) as solver:
         for slab in _slabs(batch, length):
-            rows = slice(slab.start, slab.stop)
             targets = [
-                wide[number][: slab.stop - slab.start] if number in wide else output[rows]
-                for number, output in enumerate(outputs)
+                room[: slab.stop - slab.start] if i in indirect else room[slab.start : slab.stop]
+                for i, room in enumerate(rooms)
             ]
-            solver([feed.take(slab) for feed in feeds], targets, info[rows])
-            for number in wide:
+            solver([feed.take(slab) for feed in feeds], targets[:-1], targets[-1])
+            for i in indirect:
+                part = results[i][slab.box]
                 with np.errstate(over="ignore", under="ignore"):
-                    outputs[number][rows] = targets[number]
+                    part[...] = targets[i].reshape(part.shape)
 
 
 def _slab_length(
@@ -98,7 +99,9 @@ def _slab_length(
     """The most matrices that a slab should hold."""
     if backend.SLAB_BYTES is not None:
         shared = frozenset(i for i, feed in enumerate(feeds) if feed.shared)
-        return max(1, backend.SLAB_BYTES // max(1, slab_bytes(expanded(program).graph, shared)))
+        # Each slab reads what is shared again, so the rest should outweigh that.
+        budget = max(backend.SLAB_BYTES, 2 * bytes_of(program.operands[i] for i in shared))
+        return max(1, budget // max(1, slab_bytes(expanded(program).graph, shared)))
     copied = converted_bytes + sum(feed.copied_bytes for feed in feeds)
     if not copied:
         return sys.maxsize

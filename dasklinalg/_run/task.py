@@ -86,13 +86,12 @@ class BlockTask:
         """Run one block.
 
         ``place`` starts at the block's origin, as `raise_failures` takes it, and may be None where
-        that is zero or not needed. ``into`` may give contiguous memory for the results.
+        that is zero or not needed. ``into`` may give the memory for the results.
         """
         arrays = list(map(self._normalized, self.program.operands, self.operands, blocks))
         batch = self._common_batch(arrays)
         *outputs, info = self._solve(arrays, batch, into)
 
-        info = info.reshape(batch)
         if self.failures and info.size:
             origin = tuple(axis.start for axis in place) if place else (0,) * len(batch)
             raise_failures(self.function, self.failures, info, origin, self.sizes_known)
@@ -160,7 +159,7 @@ class BlockTask:
     def _solve(
         self, arrays: Sequence[Array], batch: tuple[int, ...], into: Sequence[np.ndarray]
     ) -> Sequence[Array]:
-        """The outputs and info, with one batch axis, on the device if any operand is."""
+        """The outputs and info, on the device if any operand is."""
         xp, program = array_module(*arrays), expanded(self.program)
         name = choose_backend(self.backend, self.function, program, math.prod(batch), xp is not np)
         if name == "cuda":
@@ -183,13 +182,13 @@ class BlockTask:
         into: Sequence[np.ndarray],
     ) -> Sequence[Array]:
         count = math.prod(batch)
-        shapes = [(count, *step.shape) for step in self.program.outputs]
-        layouts = zip((*shapes, (count,)), (*self.outputs, _INFO), strict=True)
+        shapes = [batch + step.shape for step in self.program.outputs]
+        layouts = zip((*shapes, batch), (*self.outputs, _INFO), strict=True)
         *outputs, info = (
             into[number].reshape(shape) if number < len(into) else xp.empty(shape, layout.dtype)
             for number, (shape, layout) in enumerate(layouts)
         )
         if count:
             with metered(backend, count):
-                solve_block(load_backend(backend), self.program, arrays, batch, outputs, info)
+                solve_block(load_backend(backend), self.program, arrays, [*outputs, info])
         return *outputs, info

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._backends import REPRODUCIBLE_SIZE
 from dasklinalg._backends.lapack.bindings import Argument, call, optimal_work
 from dasklinalg._backends.lapack.buffers import BUFFERS
 from dasklinalg._backends.lapack.passes import copy_stack, largest_in_rows
@@ -96,10 +97,11 @@ class Lapack:
         return order.astype(np.int32)
 
     def lu_solve(self, lu: Array, swaps: Array, b: Array, trans: int) -> Array:
-        _, n, sides = b.shape
+        n = b.shape[1]
         lu, x = by_columns(self, lu), copy_by_columns(self, b, max(len(lu), len(swaps)))
         status = np.empty(1, np.int32)
-        call("getrs", b.dtype, _TRANS[trans], n, sides, lu, n, swaps + 1, x, n, status)
+        sides, together = _side_by_side(x, max(len(lu), len(swaps)))
+        call("getrs", b.dtype, _TRANS[trans], n, sides, lu, n, swaps + 1, together, n, status)
         return x
 
     def lu_invert(self, lu: Array, swaps: Array) -> Array:
@@ -109,8 +111,32 @@ class Lapack:
 
     def solve_triangular(self, a: Array, b: Array, lower: bool, trans: int) -> Array:
         _, n, sides = b.shape
-        a, x, uplo = by_rows(self, a), copy_by_rows(self, b, len(a)), "U" if lower else "L"
-        if sides == 1 and not (trans == 2 and is_complex(a)):
+        a, uplo, is_conjugated = (
+            by_rows(self, a),
+            "U" if lower else "L",
+            trans == 2 and is_complex(a),
+        )
+        if len(b) > 1 and _serves_many(len(a), n):
+            x = copy_by_columns(self, b.conj() if is_conjugated else b)
+            sides, together = _side_by_side(x, 1)
+            call(
+                "trsm",
+                a.dtype,
+                "L",
+                uplo,
+                "N" if trans else "T",
+                "N",
+                n,
+                sides,
+                1.0,
+                a,
+                n,
+                together,
+                n,
+            )
+            return x.conj() if is_conjugated else x
+        x = copy_by_rows(self, b, len(a))
+        if sides == 1 and not is_conjugated:
             call("trsv", a.dtype, uplo, "N" if trans else "T", "N", n, a, n, x, 1)
         elif sides:
             call("trsm", a.dtype, "R", uplo, _TRANS[trans], "N", sides, n, 1.0, a, n, x, sides)
@@ -201,6 +227,17 @@ class Lapack:
         size = 4 * n if n < 64 else None
         status = self._call_with_work("geev", a, arguments, *scratch, size=size)
         return parts[0] if is_complex(a) else from_parts(*parts), basis, status
+
+
+def _serves_many(matrices: int, n: int) -> bool:
+    """Whether the right sides of a whole stack go in one call. That changes their last bits."""
+    return matrices == 1 and n > REPRODUCIBLE_SIZE
+
+
+def _side_by_side(x: Array, matrices: int) -> tuple[int, Array]:
+    """For right sides that are stored by columns: how many a call takes, and the stack of calls."""
+    count, n, sides = x.shape
+    return (count * sides, x[:1]) if _serves_many(matrices, n) else (sides, x)
 
 
 def _eliminate(a: Array, lead: int) -> None:

@@ -40,22 +40,23 @@ class Kernel:
     """Takes the slabs of one block through compiled code, with a workspace of its own."""
 
     def __init__(self, program: Program) -> None:
-        self._program, self._lane_count = program, tuning.lane_count(program.graph)
+        self._program = program
         self._code: _Code | None = None
         #: The operands from which the shared work in the workspace was done.
         self._shared: list[Array] | None = None
 
     def run(self, operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> bool:
         """Fill the outputs and codes, and tell whether any matrix is unfinished."""
-        count, whole = len(info), max(len(info), self._lane_count)
+        count = len(info)
         code = self._code_for(self._layouts(operands, count))
+        whole = max(count, code.lane_count)
         shared, copies = [], []
         arguments: list[int] = []
         for x, layout in zip(operands, code.layouts, strict=True):
             if layout == "shared":
                 shared.append(x)
-            elif count < whole:
-                copies.append(x := x.take(code.every_lane, axis=0, mode="clip"))
+            elif count < whole or not (layout == "planes" or x.flags.c_contiguous):
+                copies.append(x := x.take(np.arange(whole), axis=0, mode="clip"))
             arguments += [_address(x), *x.strides[1:]] if layout == "planes" else [_address(x)]
         is_new = self._shared is None or not all(map(operator.is_, shared, self._shared))
         self._shared = shared
@@ -81,13 +82,14 @@ class Kernel:
     def _layout(self, x: Array) -> Layout:
         if len(x) == 1:
             return "shared"
-        # Less than a pack is copied into a stack.
-        return "stack" if len(x) < self._lane_count or x.flags.c_contiguous else "planes"
+        # Less than a pack is copied into a stack, so it needs no kernel for planes.
+        return "stack" if len(x) < tuning.MOST_LANES or x.flags.c_contiguous else "planes"
 
     def _code_for(self, layouts: tuple[Layout, ...]) -> _Code:
         if self._code is None or self._code.layouts != layouts:
-            program, alignment = self._program, 8 * self._lane_count
+            program = self._program
             code = _code(program.name, program.graph, program.is_one_operation, layouts)
+            alignment = 8 * code.lane_count
             constants = b"".join(_padded(program.constants[i].tobytes()) for i in code.constants)
             self._memory = np.empty(alignment + code.workspace_bytes + len(constants), np.uint8)
             start = _address(self._memory)
@@ -114,8 +116,9 @@ class _Code:
     ) -> None:
         self._graph, self.layouts = graph, layouts
         self._symbols = symbols_of(graph) if is_one_operation else []
-        self._format = Format(np.dtype(np.float64), tuning.lane_count(graph), tuning.target())
-        self.every_lane = np.arange(self._format.count)
+        shared = frozenset(i for i, layout in enumerate(layouts) if layout == "shared")
+        self.lane_count = tuning.lane_count(graph, shared)
+        self._format = Format(np.dtype(np.float64), self.lane_count, tuning.target())
         #: The numbers of the program's constants that the graph takes.
         self.constants = [step.detail for step in graph.steps if step.kind == "constant"]
         variant = repr((outline(graph, self._symbols), layouts, self._format.count)).encode()

@@ -1,4 +1,4 @@
-"""This back end's choices, measured on Zen 5 and Ice Lake."""
+"""This back end's choices, measured on Zen 3, Zen 5 and Ice Lake."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ from dasklinalg._language.problem import Problem
 from dasklinalg._language.program import Program
 from dasklinalg._lowering.lanes import effort
 from dasklinalg._lowering.lanes.numbers import Target
-from dasklinalg._lowering.lanes.sizes import ITERATIVE
+from dasklinalg._lowering.lanes.sizes import ITERATIVE, unrolled_axes
+
+MOST_LANES = 64
 
 #: The largest ``min(m, n)`` at which the kernels beat LAPACK, with 128-bit and with wider
 #: vectors. Where that is the kernels' own limit, they are still well ahead there.
 _CROSSOVER = (96, 128)
-_PRODUCT_CROSSOVER = (16, 128)
+_PRODUCT_CROSSOVER = (16, 96)
 _NORM_CROSSOVER = (4, 128)
 
 #: Tracing and compiling take 30 to 65 microseconds for each on Zen 3.
@@ -26,7 +28,9 @@ _MOST_PEAK_BYTES = 1 << 21
 
 
 def target() -> Target:
-    return Target(host().register_count * host().vector_bytes, host().is_recent_intel)
+    return Target(
+        host().register_count * host().vector_bytes, host().vector_bytes, host().is_recent_intel
+    )
 
 
 def _registers(problem: Problem) -> int:
@@ -38,20 +42,27 @@ def _registers(problem: Problem) -> int:
         return 4 if entries <= 32 * 32 else 2
     if problem.name in (*ITERATIVE, "scaled_qr", "project"):
         return 2 if entries <= (20 * 20 if host().is_recent_intel else 32 * 32) else 1
-    is_mid_sized = entries <= 16 * 16 and max(problem.sizes.values()) > 4
+    is_mid_sized = entries <= 16 * 16 and not unrolled_axes(problem) >= set(
+        problem.operands[0].axes
+    )
     return 2 if is_mid_sized and problem.dtype.kind == "f" and not host().is_recent_intel else 1
 
 
 @functools.lru_cache(maxsize=256)
-def lane_count(graph: Graph) -> int:
-    problems = [step.detail for step in graph.steps if step.kind == "call"]
+def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
+    """``shared`` are the numbers of the operands that all matrices have in common."""
+    common = graph.steps_on(shared)
+    calls = [step for i, step in enumerate(graph.steps) if step.kind == "call" and i not in common]
+    problems = [step.detail for step in calls if common.isdisjoint(step.inputs[:2])]
     deciding = [p for p in problems if p.name in (*ITERATIVE, "scaled_qr")] or problems
-    registers = min(map(_registers, deciding), default=1)
+    # With a shared factor, a lane holds only a right side, and each entry that is loaded serves all.
+    for_right_sides = 4 if any(step.detail.name == "project" for step in calls) else 2
+    registers = min(map(_registers, deciding), default=for_right_sides if calls else 1)
     floats = [step for step in graph.steps if step.dtype.kind in "fc"]
     in_single = sum(step.size for step in floats if step.dtype.char in "fF")
     itemsize = 4 if 2 * in_single > sum(step.size for step in floats) else 8
     # What the other steps hold must stay in the cache too.
-    while registers > 1 and graph.peak_bytes() // itemsize * registers > 16384:
+    while registers > 1 and graph.peak_bytes(shared) // itemsize * registers > 16384:
         registers //= 2
     return registers * host().vector_bytes // itemsize
 

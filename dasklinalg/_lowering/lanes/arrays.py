@@ -49,6 +49,14 @@ class Workspace:
             size = vectors * (lanes().count * lanes().dtype.itemsize)
             return replace(array, memory=self.reserve(size).pointer())
 
+    def shared(self, shape: tuple[Size, ...], is_complex: bool) -> LaneArray:
+        """An array of entries that all lanes have, which is not on the stack."""
+        with at_entry():
+            strides = dense_strides(shape, is_complex)
+            scalars = shape[0] * strides[0] if shape else 1 + is_complex
+            memory = self.reserve(scalars * lanes().dtype.itemsize).pointer()
+        return LaneArray(self, memory, shape, strides, is_complex, is_whole=False, is_shared=True)
+
     def laid_over(self, memory: ir.Value, shape: tuple[Size, ...], is_complex: bool) -> LaneArray:
         """An array that is laid out as those of `empty` are."""
         padded = shape

@@ -192,8 +192,8 @@ class Evaluation:
                 return select, 1
             case "astype":
                 return lambda x: converted(x, dtype, step.dtype), 1
-            case "ldexp" if not inputs[1].shape:
-                factors = powers_of_two(inputs[1].at(()))
+            case "ldexp" if math.prod(inputs[1].shape) == 1:
+                factors = powers_of_two(inputs[1].at((0,) * len(inputs[1].shape)))
                 return lambda x, _: rounded(math.prod(factors, start=x)), 3
         cost = effort.entry_cost(step, dtype.kind == "c")
         return lambda *entries: apply(step.kind, dtype, *entries), cost

@@ -38,6 +38,8 @@ class Target:
 
     #: Of all the registers that hold numbers.
     register_bytes: int = 256
+    #: Of one of them.
+    vector_bytes: int = 16
     #: Whether, in double precision, a root and a quotient take longer than a dozen products.
     has_slow_divider: bool = False
 
@@ -71,6 +73,11 @@ class Format:
     @property
     def bits(self) -> int:
         return 8 * self.dtype.itemsize
+
+    @property
+    def registers(self) -> int:
+        """How many one real number takes."""
+        return max(1, self.count * self.dtype.itemsize // self.target.vector_bytes)
 
     @functools.cached_property
     def scalar(self) -> ir.Type:

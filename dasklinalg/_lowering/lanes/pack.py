@@ -134,6 +134,14 @@ class Pack:
         for verdict, copy in zip(verdicts, kept, strict=True):
             verdict.value = copy.value
 
+    def compacted(self, name: str, array: LaneArray) -> LaneArray:
+        """What follows from a shared operand alone takes less cache with one scalar per entry."""
+        if self._is_new[name] is True:
+            return array
+        compact = self._workspace.shared(array.shape, array.is_complex)
+        compact[:] = array
+        return compact
+
     @property
     def code(self) -> Real:
         return self._code.value

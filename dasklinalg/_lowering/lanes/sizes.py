@@ -1,6 +1,6 @@
 """Which lengths are unrolled, which are loops, and which are passed when the kernel runs.
 
-The kernel of one operation serves a class of sizes: each length is then a *symbol*, and equal
+The kernel of one operation serves a class of sizes: each long axis is then a *symbol*, and equal
 lengths share theirs. A lowering must learn lengths only from here, or from `outline`, which is
 what kernels are filed by.
 """
@@ -15,8 +15,9 @@ from dasklinalg._jit.tracing import Size, at_run_time
 from dasklinalg._language.graph import Graph, Shape
 from dasklinalg._language.problem import Problem
 
-#: One operation has a kernel for each shape up to this length, and one for all beyond.
-_LARGEST_OWN_KERNEL = 4
+#: One operation has a kernel for each length up to these, and one for all beyond. The second holds
+#: for real matrices without an iteration.
+_LARGEST_OWN_KERNEL, _LONGEST_ELIMINATION = 4, 8
 _LONGEST_UNROLLED = 9
 #: The instructions of an unrolled loop, and the entries of an array that may stay in registers.
 _MOST_UNROLLED_WORK = 400
@@ -25,11 +26,17 @@ _MOST_UNROLLED_ENTRIES = 81
 ITERATIVE = frozenset({"svd", "svdvals", "scaled_svd", "eigh", "eigvalsh", "eig", "eigvals"})
 
 
+def _is_slow_to_compile(problem: Problem) -> bool:
+    return problem.name in ITERATIVE or problem.dtype.kind == "c"
+
+
 def symbols_of(graph: Graph) -> list[int]:
     """The lengths that a kernel for this graph's class of sizes takes as arguments, ascending."""
     lengths = {length for step in graph.every_step() for length in step.shape}
     lengths.update(length for problem in graph.problems for length in problem.sizes.values())
-    return sorted(lengths - {1}) if max(lengths, default=0) > _LARGEST_OWN_KERNEL else []
+    is_quick = not any(map(_is_slow_to_compile, graph.problems))
+    longest = _LONGEST_ELIMINATION if is_quick else _LARGEST_OWN_KERNEL
+    return sorted(length for length in lengths if length > longest)
 
 
 def outline(graph: Graph, symbols: Sequence[int]) -> list[Any]:
@@ -56,8 +63,7 @@ def outline(graph: Graph, symbols: Sequence[int]) -> list[Any]:
 
 def unrolled_axes(problem: Problem) -> set[str]:
     """Of a primitive whose sizes are compiled in."""
-    is_slow_to_compile = problem.name in ITERATIVE or problem.dtype.kind == "c"
-    longest = _LARGEST_OWN_KERNEL if is_slow_to_compile else 8
+    longest = _LARGEST_OWN_KERNEL if _is_slow_to_compile(problem) else _LONGEST_ELIMINATION
     short = {axis for axis, length in problem.sizes.items() if length <= longest}
     if problem.name in ITERATIVE and len(short) < len(problem.sizes):
         return set()
@@ -98,8 +104,8 @@ class Sizes:
         return rows, inner, columns
 
     def of_problem(self, problem: Problem) -> dict[str, Size]:
-        unrolled = set() if self.symbols else unrolled_axes(problem)
+        unrolled = unrolled_axes(problem)
         return {
-            axis: length if axis in unrolled else self.looped(length)
+            axis: length if axis in unrolled and length not in self.symbols else self.looped(length)
             for axis, length in problem.sizes.items()
         }

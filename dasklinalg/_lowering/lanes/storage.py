@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from dasklinalg._jit.tracing import Integer, at_entry, builder
+from dasklinalg._jit.tracing import Integer, builder
 from dasklinalg._language.graph import Shape
 from dasklinalg._lowering.lanes.arrays import LaneArray, Workspace, dense_strides, offset_of
 from dasklinalg._lowering.lanes.entries import (
@@ -87,13 +87,9 @@ class Storage:
 
     def lasting(self, shape: Shape, dtype: np.dtype[Any]) -> Stored:
         """Room for a value that all lanes have, kept from one call of the kernel to the next."""
-        is_complex, lengths = dtype.kind == "c", tuple(map(self.sizes.exact, shape))
-        with at_entry():
-            strides = dense_strides(lengths, is_complex)
-            scalars = lengths[0] * strides[0] if shape else 1 + is_complex
-            address = self.workspace.reserve(scalars * lanes().holding(dtype).dtype.itemsize)
-            layout = (self.workspace, address.pointer(), lengths, strides, is_complex)
-        return Stored(shape, dtype, LaneArray(*layout, is_whole=False, is_shared=True))
+        with using(lanes().holding(dtype)):
+            array = self.workspace.shared(tuple(map(self.sizes.exact, shape)), dtype.kind == "c")
+        return Stored(shape, dtype, array)
 
 
 def assign(target: Stored, index: Index, entry: Entry) -> None:

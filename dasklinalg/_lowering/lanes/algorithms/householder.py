@@ -5,6 +5,7 @@ Matrices must come from `scale_for_squaring`.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dasklinalg._jit.tracing import Cell, Flag, Size, backwards, span, when
@@ -62,8 +63,36 @@ class Reflectors:
             self.reflect(j, b)
 
     def apply_adjoint(self, b: LaneArray) -> None:
-        for j in span(self.count):
-            self.reflect(j, b, adjoint=True)
+        """For the Q of a tall matrix. One pass applies a reflector, and sums for the next."""
+        v, last = self.vectors, self.count - 1
+        for columns in tiles(b.columns, max(1, 4 // lanes().registers)):
+            projections = [Cell(b[0, k]) for k in columns]
+            for i in summing(v.rows - 1, projections):
+                for k, projection in zip(columns, projections, strict=True):
+                    projection.value += v[i + 1, 0].conj() * b[i + 1, k]
+
+            def weighted(
+                j: Size, columns: Sequence[Size], sums: list[Cell[Number]]
+            ) -> list[Number]:
+                weights = [self.tau[j].conj() * total.value for total in sums]
+                for k, weight in zip(columns, weights, strict=True):
+                    b[j, k] -= weight
+                return weights
+
+            for j in span(last):
+                weights = weighted(j, columns, projections)
+                for k, weight, projection in zip(columns, weights, projections, strict=True):
+                    b[j + 1, k] = projection.value = b[j + 1, k] - v[j + 1, j] * weight
+                below, rest = v[j + 2 :], b[j + 2 :]
+                for i in summing(rest.rows, projections):
+                    own, following = below[i, j], below[i, j + 1].conj()
+                    for k, weight, projection in zip(columns, weights, projections, strict=True):
+                        rest[i, k] = entry = rest[i, k] - own * weight
+                        projection.value += following * entry
+            weights = weighted(last, columns, projections)
+            for i in span(last + 1, v.rows):
+                for k, weight in zip(columns, weights, strict=True):
+                    b[i, k] -= v[i, last] * weight
 
     def form(self, q: LaneArray) -> LaneArray:
         """Fill ``q`` with the leading columns of Q."""

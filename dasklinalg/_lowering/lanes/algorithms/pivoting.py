@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+from llvmlite import ir
+
 from dasklinalg._jit.tracing import (
     INT64,
     Cell,
     Integer,
     Size,
     as_ir,
-    at_run_time,
     backwards,
     builder,
     span,
     when,
 )
 from dasklinalg._lowering.lanes.arrays import LaneArray, tiles
-from dasklinalg._lowering.lanes.numbers import Real, lanes, maximum, real, where
+from dasklinalg._lowering.lanes.numbers import Real, lanes, maximum, real, shuffle, where
 
 
 def row_of_largest(column: LaneArray, first: Size) -> Real:
@@ -30,10 +31,12 @@ def row_of_largest(column: LaneArray, first: Size) -> Real:
 def swap_rows(a: LaneArray, row: Size, other: Real, other_may_be_above: bool = False) -> None:
     """Swap ``row`` with ``other``, by a visit to every candidate row or to every lane."""
     first = 0 if other_may_be_above else row + 1
-    candidates = a.rows - first
-    for _ in when(candidates <= lanes().count):
+    # Selects leave an unrolled matrix in registers. In a loop they pay only beside 16 lanes.
+    has_many_lanes = lanes().count // lanes().registers >= 16
+    by_selects = isinstance(a.rows, int) or (has_many_lanes and a.rows - first <= 8)
+    for _ in when(by_selects):
         _swap_by_selects(a, row, other, first)
-    for _ in when(candidates > lanes().count):
+    for _ in when(not by_selects if isinstance(by_selects, bool) else ~by_selects):
         _swap_lane_by_lane(a, row, other)
 
 
@@ -51,15 +54,27 @@ def _swap_by_selects(a: LaneArray, row: Size, other: Real, first: Size) -> None:
 
 
 def _swap_lane_by_lane(a: LaneArray, row: Size, other: Real) -> None:
-    code, scalar = builder(), lanes().scalar
-    for lane in map(as_ir, span(at_run_time(lanes().count))):
-        i = Integer(code.fptosi(code.extract_element(other.ir, lane), INT64))
-        for j in (j for columns in tiles(a.columns) for j in columns):
-            for vectors in zip(a.addresses((row, j)), a.addresses((i, j)), strict=True):
-                here, there = (code.gep(vector, [lane], source_etype=scalar) for vector in vectors)
-                x, y = code.load(here, typ=scalar), code.load(there, typ=scalar)
-                code.store(y, here)
-                code.store(x, there)
+    """Lane by lane, but in whole registers: a load would have to wait for narrower stores."""
+    code, width = builder(), lanes().count // lanes().registers
+    part = ir.VectorType(lanes().scalar, width)
+    indices = code.fptosi(other.ir, ir.VectorType(ir.IntType(32), lanes().count))
+    for register in range(lanes().registers):
+        lane_numbers = range(register * width, (register + 1) * width)
+        rows = [
+            Integer(code.sext(code.extract_element(indices, as_ir(i)), INT64)) for i in lane_numbers
+        ]
+        for j in span(a.columns):
+            for vectors in zip(*(a.addresses((i, j)) for i in (row, *rows)), strict=True):
+                here, *others = (code.gep(x, [as_ir(register)], source_etype=part) for x in vectors)
+                outgoing = incoming = code.load(here, typ=part)
+                for lane, there in enumerate(others):
+                    entry, mixed = (
+                        code.load(there, typ=part),
+                        [i + width * (i == lane) for i in range(width)],
+                    )
+                    code.store(shuffle(entry, outgoing, mixed), there)
+                    incoming = shuffle(incoming, entry, mixed)
+                code.store(incoming, here)
 
 
 def permute(b: LaneArray, swaps: LaneArray, undo: bool = False, any_order: bool = False) -> None:

@@ -96,6 +96,7 @@ def lu_unpack(pack: Pack) -> None:
 def solve(pack: Pack) -> None:
     for _ in pack.if_new("a"):
         factors, swaps = factor_lu(pack)
+        factors = pack.compacted("a", factors)
     b = read_for_elimination(pack, "b")
     elimination.lu_solve(factors, swaps, b)
     pack.write(b)
@@ -111,7 +112,7 @@ def inv(pack: Pack) -> None:
 
 def lu_solve(pack: Pack) -> None:
     for _ in pack.if_new("lu"):
-        factors = read_for_elimination(pack, "lu")
+        factors = pack.compacted("lu", read_for_elimination(pack, "lu"))
         check_pivots(pack, factors, factors.rows)
     b = read_for_elimination(pack, "b")
     elimination.lu_solve(factors, pack.load("piv"), b, pack.options["trans"], any_order=True)
@@ -121,7 +122,7 @@ def lu_solve(pack: Pack) -> None:
 def substitute(pack: Pack) -> None:
     is_lower, unit_diagonal = pack.options["lower"], pack.options["unit_diagonal"]
     for _ in pack.if_new("a"):
-        t = pack.load("a")
+        t = pack.view("a")
         largest = pack.screen_lower(t if is_lower else t.T, "unread" if unit_diagonal else "read")
         pack.require_range(largest)
         if not unit_diagonal:

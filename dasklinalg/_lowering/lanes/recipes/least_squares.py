@@ -11,7 +11,7 @@ from dasklinalg._lowering.lanes.algorithms.norms import (
 )
 from dasklinalg._lowering.lanes.algorithms.products import clear_below_diagonal
 from dasklinalg._lowering.lanes.algorithms.sums import sum_of_squares
-from dasklinalg._lowering.lanes.numbers import exponent_of, normalizer, where
+from dasklinalg._lowering.lanes.numbers import exponent_of, normalizer, real, where
 from dasklinalg._lowering.lanes.pack import Pack
 
 
@@ -27,7 +27,9 @@ def scaled_qr(pack: Pack) -> None:
 
 
 def project(pack: Pack) -> None:
-    b = pack.load("b")
+    # A lone right side without gaps is screened as it is loaded.
+    is_lone = "gaps" not in pack.given and pack.problem.sizes["r"] == 1
+    b, largest = pack.read("b") if is_lone else (pack.load("b"), real(0))
     if "gaps" in pack.given:
         gaps = pack.view("gaps")
         for i, j in b.indices():
@@ -36,7 +38,7 @@ def project(pack: Pack) -> None:
     exponent, residuals, residual_exponent = (b.new_real(b.columns) for _ in range(3))
     for j in span(b.columns):
         column, exponent[j] = b[:, j], 0
-        largest = pack.screen(column)
+        largest = largest if is_lone else pack.screen(column)
         if factors is not None:
             scale = normalizer(largest)
             for i in span(column.size):

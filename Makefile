@@ -14,8 +14,10 @@ demo: $(VENV)/has-demo
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -n 2 $(ARGS)
 
-test-gpu: $(VENV)/has-test $(VENV)/has-$(CUDA)
-	$(BIN)/python -m pytest --require-gpu -m gpu $(ARGS)
+# The first tier is short, and touches every route.
+test-gpu: $(VENV)/has-test $(VENV)/has-toolkit
+	$(BIN)/python -m pytest --require-gpu -n 4 -m first_tier $(ARGS)
+	$(BIN)/python -m pytest --require-gpu -n 4 -m "gpu and not first_tier" $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
@@ -29,8 +31,13 @@ soak: $(VENV)/has-test
 benchmark: $(VENV)/has-demo
 	$(BIN)/python -m benchmarks $(ARGS)
 
-benchmark-gpu: $(VENV)/has-demo $(VENV)/has-$(CUDA)
-	$(BIN)/python -m benchmarks --gpu $(ARGS)
+# The short form, which prints the thresholds. ARGS="table --gpu" gives the long one.
+benchmark-gpu: $(VENV)/has-demo $(VENV)/has-toolkit
+	$(BIN)/python -m benchmarks $(or $(ARGS),gpu)
+
+$(VENV)/has-toolkit: $(VENV)/has-$(CUDA)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check "cupy-$(CUDA)x[ctk]"
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

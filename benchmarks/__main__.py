@@ -9,6 +9,7 @@ plot     speed-up against n, from --json
 sweep    auto against simd and lapack at every size, and where those two cross
 dirty    NaN, rank-deficient and graded matrices against clean ones; hard designs for lstsq
 latency  calls on NumPy arrays, and the first result in a new process
+gpu      in a few minutes, our kernels beside cuSOLVER and CuPy, and the thresholds to set
 scaling  large graphs, large batches and more worker processes
 """
 
@@ -23,7 +24,7 @@ from pathlib import Path
 
 import dask
 
-from benchmarks import peers, results, sweep, targets
+from benchmarks import gpu_thresholds, peers, results, sweep, targets
 from benchmarks.cases import CASES, Case
 from benchmarks.compare import Effort, compare
 from benchmarks.dirty import dirty
@@ -56,6 +57,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "dirty",
         "latency",
         "scaling",
+        "gpu",
     ]
     add("command", nargs="?", default="table", choices=commands)
     add("--functions", nargs="+", choices=CASES, metavar="NAME", help=", ".join(CASES))
@@ -77,7 +79,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--image", type=Path, default=Path("output/speed-up.png"), help="where the plot goes")
     add("--block-mb", type=float, default=16, help="MiB of matrices per block (16)")
     add("--budget", type=float, default=0.2, help="seconds of repeats per contender (0.2)")
-    add("--scale", type=float, default=1, help="factor on the sizes of latency and scaling (1)")
+    add("--scale", type=float, default=1, help="factor on the sizes of latency, scaling, gpu (1)")
     options = parser.parse_args(arguments)
     if options.command in ("report", "plot") and not (options.json and options.json.exists()):
         parser.error(f"{options.command} needs --json with a file that table has written")
@@ -148,6 +150,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 print(dirty(cases, options.sizes or _SMALL_SIZES, options.dtypes, effort))
             case "latency":
                 print(latency(options.scale, options.budget))
+            case "gpu":
+                names = options.functions or gpu_thresholds.FUNCTIONS
+                grid = names, options.sizes or gpu_thresholds.SIZES, options.dtypes
+                print(peers.gpu_name(), end="\n\n")
+                print(gpu_thresholds.gpu_thresholds(*grid, options.scale, options.budget))
             case "scaling":
                 print(scaling(options.scale, effort.block_bytes, options.budget))
     return 0

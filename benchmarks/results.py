@@ -57,7 +57,8 @@ class Cell:
     def target(self) -> float | None:
         if self.place == CPU:
             return targets.speed_up(self.function, self.columns, self.dtype)
-        return targets.GPU_RESIDENT_SPEED_UP if self.place == GPU_RESIDENT else None
+        is_resident = self.place == GPU_RESIDENT
+        return targets.gpu_speed_up(self.function, self.columns) if is_resident else None
 
     @property
     def below_target(self) -> bool:

@@ -29,7 +29,10 @@ GEOMETRIC_MEAN = 7
 
 #: A cell also holds within this many plain copies of its input blocks.
 COPIES = 1.5
-GPU_RESIDENT_SPEED_UP = 0.9
+
+#: For matrices that are on the GPU, up to 4 x 4 and up to 8 x 8; and for all else.
+_GPU_SPEED_UPS = {("svd", "eigh"): (50, 10), ("cholesky", "solve", "inv", "det"): (5, 2)}
+_OTHER_GPU_SPEED_UP = 0.9
 
 #: Whole jobs, over the faster of batched NumPy and jax.jit. A small one also holds by `COPIES`.
 JOBS_GEOMETRIC_MEAN = 7
@@ -61,3 +64,9 @@ def speed_up(function: str, columns: int, dtype: str) -> float | None:
         if columns <= largest:
             return max(figure / 2, 1) if np.dtype(dtype).kind == "c" else figure
     return None
+
+
+def gpu_speed_up(function: str, columns: int) -> float:
+    rows = (row for functions, row in _GPU_SPEED_UPS.items() if function in functions)
+    row = next(rows, None)
+    return row[columns > 4] if row and columns <= 8 else _OTHER_GPU_SPEED_UP

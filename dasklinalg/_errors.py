@@ -38,3 +38,12 @@ class BackendError(RuntimeError):
     """The back end that was asked for cannot serve the call."""
 
     __module__ = "dasklinalg"
+
+
+class PivotError(ValueError):
+    """The caller's mistake, which a back end must not take for a fault of its own."""
+
+    __module__, __qualname__ = "builtins", "ValueError"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ValueError, self.args

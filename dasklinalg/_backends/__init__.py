@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
@@ -12,22 +13,36 @@ from dasklinalg._language.program import Program
 #: Up to this size, results on the CPU must not depend on the chunks in any bit.
 REPRODUCIBLE_SIZE = 64
 
+
+class Codes(enum.Flag):
+    """The kinds of info code, other than 0, that a slab may have."""
+
+    POSITIVE = enum.auto()
+    MISSING = enum.auto()
+    DOUBLE = enum.auto()
+    ANY = POSITIVE | MISSING | DOUBLE
+
+
 #: ``solver(operands, outputs, info)`` takes a program of primitives through one slab of at least
-#: one matrix, and writes every entry of ``outputs`` and ``info``.
+#: one matrix, and writes every entry of ``outputs`` and ``info``. If it knows which kinds of code
+#: there are, it returns them, which spares a look at each.
 #:
 #: Every array is aligned, has the dtype of its step, and has one batch axis before its core shape,
 #: which may hold zeros. It is C-contiguous, unless the back end takes planes. Operands are only
 #: read, and pivots are in range. An operand that the whole block shares has batch length 1 and is
 #: the same object in every slab, so that what follows from it need be worked out only once.
-Solver = Callable[[Sequence[Array], Sequence[Array], Array], None]
+Solver = Callable[[Sequence[Array], Sequence[Array], Array], Codes | None]
 
 
 class Backend(Protocol):
-    #: The bytes of operands and outputs that a slab should hold. None asks for whole blocks,
-    #: as far as they can be had without a copy.
+    #: The bytes of operands and outputs that a slab should hold. None asks for copies that stay
+    #: in the cache.
     SLAB_BYTES: int | None
     #: Whether an operand may also have its batch axis innermost, with any other strides.
     TAKES_PLANES: bool
+
+    #: Whether the solver cuts a slab as it needs to, so that only copies call for slabs.
+    SLICES_ITSELF: bool
 
     def refusal(self, program: Program) -> str | None:
         """Why this process cannot serve the program, with the remedy; None if it can."""

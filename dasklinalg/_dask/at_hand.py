@@ -67,16 +67,18 @@ def list_tasks(
     """The task's results as lazy arrays, with the names that `build_layers` would give."""
     token, is_lone = call_token(task, operands), len(task.results) == 1
     name, padding = f"{task.function}-{token}", (0,) * len(task.results[0].core) * is_lone
-    tasks = {
+    tasks: Any = {
         (name, *x.index, *padding): (functools.partial(task, x.place), *x.keys) for x in inputs
     }
-    arrays = [operand for operand in operands if isinstance(operand, da.Array)]
+    arrays: Any = [operand for operand in operands if isinstance(operand, da.Array)]
     shared, results = HighLevelGraph.from_collections(name, tasks, arrays), []
     for number, result in enumerate(task.results):
         graph, own, padding = shared, name, (0,) * len(result.core)
         if not is_lone:
             own = f"{task.function}-{result.name}-{token}"
-            picks = {(own, *key[1:], *padding): (operator.getitem, key, number) for key in tasks}
+            picks: Any = {
+                (own, *key[1:], *padding): (operator.getitem, key, number) for key in tasks
+            }
             graph = HighLevelGraph(
                 {**graph.layers, own: picks}, {**graph.dependencies, own: {name}}
             )

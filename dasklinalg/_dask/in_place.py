@@ -43,7 +43,7 @@ class InPlacePlan:
             return None
         results = [np.empty(self.batch + result.core, result.dtype) for result in self.task.results]
 
-        def fill(place: tuple[slice, ...], *blocks: Any) -> None:
+        def fill(place: tuple[Any, ...], *blocks: Any) -> None:
             self.task(place, *blocks, into=[result[(*place, ...)] for result in results])
 
         run(fill)
@@ -72,7 +72,7 @@ class InPlacePlan:
         name = f"{self.task.function}-{uuid.uuid4().hex}"
 
         def run(work: _Work) -> Sequence[Any]:
-            graph = {}
+            graph: dict[Any, Any] = {}
             for index, place, keys in self.inputs:
                 blocks = (self.blocks[key] if isinstance(key, tuple) else key for key in keys)
                 graph[(name, *index)] = (functools.partial(work, place, *blocks),)
@@ -98,7 +98,7 @@ class Array(da.Array):
         return arrays[0] if arrays else super().persist(**kwargs)
 
 
-def with_plan(array: da.Array, plan: InPlacePlan) -> da.Array:
+def with_plan(array: Any, plan: InPlacePlan) -> da.Array:
     array.__class__, array._plan = Array, plan
     return array
 

@@ -10,13 +10,18 @@ import contextlib
 import hashlib
 import logging
 import os
+import threading
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 
+from dasklinalg._forks import delaying_forks, in_every_child
 from dasklinalg._jit.fingerprints import digest
 
 _logger = logging.getLogger("dasklinalg")
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_building = threading.Lock()
+#: What could not be written, for the threads that waited for it.
+_unfiled: dict[tuple[str, str], bytes] = {}
 
 
 def _folder() -> Path:
@@ -25,7 +30,33 @@ def _folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "dasklinalg")
 
 
-def path_for(name: str, sources: tuple[Path, ...], host: str) -> Path | None:
+def fetch(
+    name: str, sources: tuple[Path, ...], target: str, suffix: str, build: Callable[[], bytes]
+) -> bytes:
+    """The code from its file, or else built and filed. Threads build one at a time."""
+    with delaying_forks():  # Reading a zip imports codecs.
+        path = path_for(name, (Path(__file__).parent, *sources), target, suffix)
+    with _building:
+        code = _unfiled.get((name, target)) or (read(path) if path else None)
+        if code is None:
+            code = build()
+            if not (path and write(path, code)):
+                _unfiled[name, target] = code
+    return code
+
+
+def _abandon_building() -> None:
+    """A kernel that another thread was compiling at a fork has left no trace but the lock."""
+    global _building
+    _building = threading.Lock()
+
+
+in_every_child(_abandon_building)
+
+
+def path_for(
+    name: str, sources: tuple[Path, ...], host: str, suffix: str = ".kernel"
+) -> Path | None:
     """None if a source cannot be read, since a file of another release could then be a hit."""
     key = name.encode() + host.encode()
     for source in sources:
@@ -33,11 +64,12 @@ def path_for(name: str, sources: tuple[Path, ...], host: str) -> Path | None:
             _logger.info("A compiled kernel is not cached, since %s cannot be read", source)
             return None
         key += fingerprint
-    return _folder() / f"{name.split()[0]}-{hashlib.sha256(key).hexdigest()[:32]}.kernel"
+    return _folder() / f"{name.split()[0]}-{hashlib.sha256(key).hexdigest()[:32]}{suffix}"
 
 
 def _checksum(path: Path, code: bytes) -> bytes:
-    return hashlib.sha256(path.name.encode() + code).digest()
+    """As a comment, so that a file of PTX is still one that NVIDIA's tools take."""
+    return f"// {hashlib.sha256(path.name.encode() + code).hexdigest()}\n".encode()
 
 
 def read(path: Path) -> bytes | None:
@@ -45,11 +77,11 @@ def read(path: Path) -> bytes | None:
         content = path.read_bytes()
     except OSError:
         return None
-    checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-    return code if checksum == _checksum(path, code) else None
+    checksum, _, code = content.partition(b"\n")
+    return code if checksum + b"\n" == _checksum(path, code) else None
 
 
-def write(path: Path, code: bytes) -> None:
+def write(path: Path, code: bytes) -> bool:
     draft = path.with_suffix(f".{uuid.uuid4().hex}.draft")
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -59,3 +91,5 @@ def write(path: Path, code: bytes) -> None:
         _logger.info("A compiled kernel could not be cached: %s", error)
         with contextlib.suppress(OSError):
             draft.unlink()
+        return False
+    return True

@@ -69,6 +69,10 @@ def _target_machine() -> binding.TargetMachine:
 def compile_module(module: ir.Module) -> bytes:
     """Optimized object code for the host."""
     machine = _target_machine()
+    return bytes(machine.emit_object(optimized(module, machine)))
+
+
+def optimized(module: ir.Module, machine: binding.TargetMachine) -> binding.ModuleRef:
     module.triple = machine.triple
     module.data_layout = str(machine.target_data)
     parsed = binding.parse_assembly(str(module), binding.create_context())
@@ -79,7 +83,7 @@ def compile_module(module: ir.Module) -> bytes:
     tuning.loop_unrolling = tuning.loop_interleaving = False
     passes = binding.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(parsed, passes)
-    return bytes(machine.emit_object(parsed))
+    return parsed
 
 
 class Compiled:

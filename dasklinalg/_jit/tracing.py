@@ -161,7 +161,7 @@ class Integer(Traced):
         return cls(builder().ptrtoint(pointer, INT64))
 
     def pointer(self) -> ir.Value:
-        return builder().inttoptr(self.ir, POINTER)
+        return builder().inttoptr(self.ir, builder().pointer_type)
 
 
 Size = int | Integer
@@ -278,10 +278,12 @@ Body = Callable[[Iterator[Integer]], Size]
 
 
 @contextlib.contextmanager
-def _writing(function: ir.Function) -> Iterator[ir.IRBuilder]:
+def writing(function: ir.Function, address_space: int = 0) -> Iterator[ir.IRBuilder]:
+    """``address_space`` is where the integers point that are used as addresses."""
     function.attributes.add("nounwind")
     entry, start = function.append_basic_block(), function.append_basic_block()
     code = ir.IRBuilder(entry)
+    code.pointer_type = ir.PointerType(addrspace=address_space)
     code.branch(start)
     code.position_at_end(start)
     token = _builder.set(code)
@@ -298,7 +300,7 @@ def subroutine(body: Body, arity: int) -> Callable[..., Integer]:
     function = ir.Function(module, signature, module.get_unique_name("subroutine"))
     function.linkage = "internal"
     function.attributes.add("noinline")
-    with _writing(function) as code:
+    with writing(function) as code:
         code.ret(as_ir(body(map(Integer, function.args))))
     return lambda *arguments: Integer(builder().call(function, list(map(as_ir, arguments))))
 
@@ -314,6 +316,6 @@ def trace(body: Body) -> ir.Module:
                 argument = Integer(code.load(address, typ=INT64, align=1))
             yield argument
 
-    with _writing(function) as code:
+    with writing(function) as code:
         code.ret(as_ir(body(arguments())))
     return module

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from dasklinalg._errors import PivotError
 from dasklinalg._language.graph import Graph, Step
 
 #: Slabs are sized for factorizations, whose temporaries take about this many times their bytes.
@@ -49,6 +50,23 @@ class Program:
         """The shorter side of the largest matrix, on which the work per byte depends."""
         steps = self.operands[:1] if self.is_one_operation else self.graph.steps
         return max((min(step.shape[-2:]) for step in steps if len(step.shape) > 1), default=1)
+
+    def has_wrong_pivots(self, operands: Sequence[Any]) -> bool:
+        """Integer operands are pivots, which a back end would follow out of the matrix's memory."""
+        pivots = (
+            x for x, step in zip(operands, self.operands, strict=True) if step.dtype.kind == "i"
+        )
+        return any(
+            np.ma.is_masked(x) or (x.size and ((x < 0) | (x >= self.operands[0].shape[0])).any())
+            for x in pivots
+        )
+
+    def check_pivots(self, operands: Sequence[Any]) -> None:
+        if self.has_wrong_pivots(operands):
+            raise PivotError(
+                f"{self.name}: pivots must be row numbers from 0 to "
+                f"{self.operands[0].shape[0] - 1}, as lu_factor gives them"
+            )
 
 
 def bytes_of(steps: Iterable[Step]) -> int:

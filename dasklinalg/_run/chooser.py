@@ -28,7 +28,12 @@ def load_backend(name: str) -> Any:
 
 
 def choose_backend(
-    requested: str, function: str, program: Program, count: int, resident: bool
+    requested: str,
+    function: str,
+    program: Program,
+    count: int,
+    resident: bool,
+    shared: frozenset[int],
 ) -> str:
     """The name of the back end for a block of ``count`` matrices, on a device if ``resident``."""
     if requested in BACKENDS:
@@ -36,7 +41,7 @@ def choose_backend(
         if refusal is not None:
             raise BackendError(f"{function} cannot run with backend={requested!r}: {refusal}")
         return requested
-    if requested == "auto" and load_backend("cuda").preferred(program, count, resident):
+    if requested == "auto" and load_backend("cuda").preferred(program, count, resident, shared):
         return "cuda"
     return choose_cpu(program, count)
 

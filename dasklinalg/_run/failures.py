@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dasklinalg._backends import Codes
 from dasklinalg._devices import Array, to_host
 from dasklinalg._errors import NON_FINITE, BatchError
 from dasklinalg._language.failure import Blame, accused
@@ -19,6 +20,10 @@ class Failures(NamedTuple):
     blames: tuple[Blame, ...]
     #: Whether each code is an `indictment` of one among several steps.
     names_steps: bool = False
+
+    def may_be_among(self, codes: Codes) -> bool:
+        is_missing_too = self.blames[0].raises_on_non_finite and Codes.MISSING in codes
+        return Codes.POSITIVE in codes or is_missing_too
 
 
 def raise_failures(

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._devices import Array, array_module
+from dasklinalg._devices import Array, array_module, on_device
+from dasklinalg._lowering.arrays.flushing import exactly_in_double
 
 
 class Extent(NamedTuple):
@@ -57,6 +58,8 @@ class Feed:
             block = block.data
         if self._mask is None:
             block = _without_repeats(block, len(batch))
+        if on_device(block) and block.dtype.char in "fF" and dtype.char in "dD":
+            block = exactly_in_double(block)
         self._block = block
         self._buffer: Array = None
 

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 
-from dasklinalg._backends import Backend, Solver
+from dasklinalg._backends import Backend, Codes, Solver
 from dasklinalg._backends.redo import redo
 from dasklinalg._devices import Array
 from dasklinalg._errors import NEEDS_DOUBLE
@@ -31,10 +31,13 @@ def _in_both_precisions(backend: Backend, program: Program, count: int) -> Itera
         def second() -> Solver:
             return stack.enter_context(backend.solver(expanded(program, in_double=True), count))
 
-        def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
-            first(operands, outputs, info)
+        def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> Codes | None:
+            codes = first(operands, outputs, info)
+            if codes is not None and Codes.DOUBLE not in codes:
+                return codes
             chosen = info == NEEDS_DOUBLE
             if chosen.any():
                 redo(program, second(), chosen, operands, outputs, info)
+            return None
 
         yield solve

@@ -31,6 +31,7 @@ class Shortcut:
         self._operands = [((math.prod(own), *step.shape), step.dtype) for own, step in steps]
         self._outputs = [((count, *step.shape), step.dtype) for step in program.outputs]
         self._shapes = [batch + result.core for result in task.results]
+        shared = frozenset(i for i, (shape, _) in enumerate(self._operands) if shape[0] == 1)
         #: Those that no thread is using.
         self._kernels: list[Any] = []
         self._applies = (
@@ -38,7 +39,7 @@ class Shortcut:
             and program.matrix_bytes <= _MOST_MATRIX_BYTES
             and all(shape[0] in (1, count) and dtype.kind != "i" for shape, dtype in self._operands)
             and [result.dtype for result in task.outputs] == [x.dtype for x in program.outputs]
-            and choose_backend(task.backend, task.function, program, count, False) == "simd"
+            and choose_backend(task.backend, task.function, program, count, False, shared) == "simd"
         )
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any] | None:

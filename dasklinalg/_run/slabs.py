@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from dasklinalg._backends import Backend
+from dasklinalg._backends import Backend, Codes
 from dasklinalg._devices import Array, array_module
 from dasklinalg._language.expansion import expanded
 from dasklinalg._language.program import Program, bytes_of, slab_bytes
@@ -26,7 +26,7 @@ _RUN_BYTES = 2**17
 
 def solve_block(
     backend: Backend, program: Program, blocks: Sequence[Array], results: Sequence[Array]
-) -> None:
+) -> Codes:
     """Fill the outputs and then the info codes, from blocks that broadcast to their batch."""
     batch, xp = results[-1].shape, array_module(results[-1])
     feeds = [
@@ -35,12 +35,13 @@ def solve_block(
     ]
     axes = _axes_between_runs(backend, program, feeds[0].distinct, batch)
     if not axes:
-        _solve_slabs(backend, program, feeds, results)
-        return
+        return _solve_slabs(backend, program, feeds, results)
+    codes = Codes(0)
     for index in np.ndindex(*(batch[axis] for axis in axes)):
         place = dict(zip(axes, index, strict=True))
         parts, targets = ([_part_at(x, place) for x in arrays] for arrays in (blocks, results))
-        solve_block(backend, program, parts, targets)
+        codes |= solve_block(backend, program, parts, targets)
+    return codes
 
 
 def _axes_between_runs(
@@ -64,7 +65,7 @@ def _part_at(array: Array, place: Mapping[int, int]) -> Array:
 
 def _solve_slabs(
     backend: Backend, program: Program, feeds: Sequence[Feed], results: Sequence[Array]
-) -> None:
+) -> Codes:
     batch, count, xp = results[-1].shape, results[-1].size, array_module(results[-1])
     steps = [program.graph.steps[number] for number in program.graph.results]
     # A result that is float16, or that lies scattered, is written slab by slab from a buffer.
@@ -80,31 +81,34 @@ def _solve_slabs(
         else x.reshape(count, *step.shape)
         for i, (step, x) in enumerate(zip(steps, results, strict=True))
     ]
+    codes = Codes(0)
     with precision.solver(backend, program, count) as solver:
         for slab in _slabs(batch, length):
             targets = [
                 room[: slab.stop - slab.start] if i in indirect else room[slab.start : slab.stop]
                 for i, room in enumerate(rooms)
             ]
-            solver([feed.take(slab) for feed in feeds], targets[:-1], targets[-1])
+            found = solver([feed.take(slab) for feed in feeds], targets[:-1], targets[-1])
+            codes |= Codes.ANY if found is None else found
             for i in indirect:
                 part = results[i][slab.box]
                 with np.errstate(over="ignore", under="ignore"):
                     part[...] = targets[i].reshape(part.shape)
+    return codes
 
 
 def _slab_length(
     backend: Backend, program: Program, feeds: Sequence[Feed], converted_bytes: int
 ) -> int:
     """The most matrices that a slab should hold."""
+    copied = converted_bytes + sum(feed.copied_bytes for feed in feeds)
+    if backend.SLICES_ITSELF and not copied:
+        return sys.maxsize
     if backend.SLAB_BYTES is not None:
         shared = frozenset(i for i, feed in enumerate(feeds) if feed.shared)
         # Each slab reads what is shared again, so the rest should outweigh that.
         budget = max(backend.SLAB_BYTES, 2 * bytes_of(program.operands[i] for i in shared))
         return max(1, budget // max(1, slab_bytes(expanded(program).graph, shared)))
-    copied = converted_bytes + sum(feed.copied_bytes for feed in feeds)
-    if not copied:
-        return sys.maxsize
     in_cache = _COPY_BYTES // copied // _LANES * _LANES
     return in_cache or max(1, min(_LANES, _MOST_COPY_BYTES // copied))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._devices import Array, array_module, to_host
+from dasklinalg._backends import Codes
+from dasklinalg._devices import Array, array_module, on_device, to_host
 from dasklinalg._errors import BackendError
 from dasklinalg._inputs.wrappers import plain_block
 from dasklinalg._language.expansion import expanded
@@ -90,9 +92,9 @@ class BlockTask:
         """
         arrays = list(map(self._normalized, self.program.operands, self.operands, blocks))
         batch = self._common_batch(arrays)
-        *outputs, info = self._solve(arrays, batch, into)
+        (*outputs, info), codes = self._solve(arrays, batch, into)
 
-        if self.failures and info.size:
+        if self.failures and self.failures.may_be_among(codes):
             origin = tuple(axis.start for axis in place) if place else (0,) * len(batch)
             raise_failures(self.function, self.failures, info, origin, self.sizes_known)
         # Indexing by () makes a NumPy scalar of an array without axes, as NumPy's functions give.
@@ -121,24 +123,13 @@ class BlockTask:
                 f"{self.function}: a block of {layout.name} has dtype {block.dtype}, "
                 "which is not what its dask array promised"
             )
-        if step.dtype.kind == "i":
-            block = self._checked_pivots(block)
-        elif step.dtype.kind == "b" and np.ma.is_masked(block):
+        if step.dtype.kind == "b" and np.ma.is_masked(block):
             raise ValueError(
                 f"{self.function}: {layout.name} holds masked booleans, which cannot become NaN. "
                 "Fill them, or convert them with astype(float)."
             )
         padding = (1,) * (len(layout.spans) - own_ndim)
         return block.reshape(padding + block.shape[:own_ndim] + step.shape)
-
-    def _checked_pivots(self, pivots: Array) -> Array:
-        rows = self.program.operands[0].shape[0]
-        if np.ma.is_masked(pivots) or (pivots.size and (pivots.min() < 0 or pivots.max() >= rows)):
-            raise ValueError(
-                f"{self.function}: pivots must be row numbers from 0 to {rows - 1}, "
-                "as lu_factor gives them"
-            )
-        return pivots
 
     def _common_batch(self, arrays: Sequence[Array]) -> tuple[int, ...]:
         """The block's batch shape. Only what broadcast when the graph was built does so now."""
@@ -158,20 +149,27 @@ class BlockTask:
 
     def _solve(
         self, arrays: Sequence[Array], batch: tuple[int, ...], into: Sequence[np.ndarray]
-    ) -> Sequence[Array]:
-        """The outputs and info, on the device if any operand is."""
-        xp, program = array_module(*arrays), expanded(self.program)
-        name = choose_backend(self.backend, self.function, program, math.prod(batch), xp is not np)
+    ) -> tuple[Sequence[Array], Codes]:
+        """The outputs and info, on the device if any operand is, and the kinds of code."""
+        xp, program, count = array_module(*arrays), expanded(self.program), math.prod(batch)
+        shared = frozenset(i for i, x in enumerate(arrays) if math.prod(x.shape[: len(batch)]) == 1)
+        name = choose_backend(self.backend, self.function, program, count, xp is not np, shared)
         if name == "cuda":
             try:
                 return self._solve_on(name, xp, arrays, batch, into)
-            except BackendError as error:
+            except (BackendError, MemoryError) as error:
+                is_ours = isinstance(error, BackendError)
+                fault = BackendError(
+                    str(error) if is_ours else "the GPU is out of memory for a block"
+                )
                 if self.backend != "auto":
-                    raise
-                log_fallback(error)
-            name = choose_cpu(program, math.prod(batch))
-        on_host = list(map(to_host, arrays))
-        return [xp.asarray(result) for result in self._solve_on(name, np, on_host, batch, into)]
+                    raise fault from error
+                log_fallback(fault)
+            name = choose_cpu(program, count)
+        results, codes = self._solve_on(name, np, list(map(to_host, arrays)), batch, into)
+        with contextlib.suppress(MemoryError):  # A full device leaves them on the host.
+            results = list(map(xp.asarray, results))
+        return results, codes
 
     def _solve_on(
         self,
@@ -180,15 +178,17 @@ class BlockTask:
         arrays: Sequence[Array],
         batch: tuple[int, ...],
         into: Sequence[np.ndarray],
-    ) -> Sequence[Array]:
-        count = math.prod(batch)
+    ) -> tuple[Sequence[Array], Codes]:
+        # A GPU checks those that it holds as it loads them, which spares it a wait.
+        if not all(on_device(x) and x.dtype == np.int32 for x in arrays if x.dtype.kind in "iu"):
+            self.program.check_pivots(arrays)
         shapes = [batch + step.shape for step in self.program.outputs]
         layouts = zip((*shapes, batch), (*self.outputs, _INFO), strict=True)
-        *outputs, info = (
+        results = [
             into[number].reshape(shape) if number < len(into) else xp.empty(shape, layout.dtype)
             for number, (shape, layout) in enumerate(layouts)
-        )
-        if count:
-            with metered(backend, count):
-                solve_block(load_backend(backend), self.program, arrays, [*outputs, info])
-        return *outputs, info
+        ]
+        if 0 in batch:
+            return results, Codes(0)
+        with metered(backend, math.prod(batch)):
+            return results, solve_block(load_backend(backend), self.program, arrays, results)

@@ -5,11 +5,16 @@ from tests.cuda.emulation import emulated_gpu
 
 
 @pytest.fixture
-def gpu():
+def kernels():
+    return False
+
+
+@pytest.fixture
+def gpu(kernels):
     """The state of an emulated GPU, on which every call of the test runs."""
     with (
         dask.config.set({"dasklinalg.backend": "cuda", "scheduler": "synchronous"}),
-        emulated_gpu() as state,
+        emulated_gpu(kernels) as state,
     ):
         yield state
         assert not state.open_parameters

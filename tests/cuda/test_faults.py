@@ -7,13 +7,19 @@ import pytest
 from numpy.testing import assert_allclose
 
 import dasklinalg as dl
+from dasklinalg import eager
 from dasklinalg._backends import cuda
-from dasklinalg._backends.cuda import self_checks
+from dasklinalg._backends.cuda import offload, self_checks
 from dasklinalg._run import chooser
 from tests.accuracy.running import run
 from tests.graph.helpers import stack
 
 LARGE_ENOUGH = stack(40, 32, 32)
+
+
+@pytest.fixture(autouse=True)
+def any_block_repays_its_transfer(monkeypatch):
+    monkeypatch.setattr(offload, "repays_transfer", lambda *block: True)
 
 
 def remove_cupy(gpu):
@@ -52,7 +58,7 @@ def fill_memory(gpu):
 
 ABSENCES = {remove_cupy: "cuda12 or cuda13 extra", remove_device: "finds no GPU"}
 BREAKDOWNS = {
-    remove_binding: "getrf_batched failed its self-check for float64 with AttributeError",
+    remove_binding: "failed with AttributeError",
     ignore_pivots: "getrf_batched failed its self-check for float64 with a wrong answer",
     fail_on_real_work: "EXECUTION_FAILED",
     fill_memory: "out of memory",
@@ -99,3 +105,37 @@ def test_the_description_names_the_device_or_the_remedy(gpu):
     remove_device(gpu)
     with pytest.raises(dl.BackendError, match="NVIDIA driver"):
         cuda.describe()
+
+
+def test_the_description_says_if_cusolver_is_missing(gpu):
+    def missing():
+        raise ImportError("libcusolver.so.12: cannot open shared object file")
+
+    sys.modules["cupy"].cuda.device.get_cusolver_handle = missing
+    (status,) = (status for status in dl.backends() if status.backend == "cuda")
+    assert not status.available
+    assert "install the CUDA toolkit" in status.details
+
+
+@pytest.mark.parametrize("message", ["CUBLAS_STATUS_NOT_INITIALIZED", "CUDA_ERROR_OUT_OF_MEMORY"])
+def test_an_error_that_passes_is_not_held_against_a_routine(gpu, message):
+    device, errors = sys.modules["cupy"].cuda.device, [RuntimeError(message)]
+    handle = device.get_cublas_handle
+
+    def failing_once():
+        if errors:
+            raise errors.pop()
+        return handle()
+
+    device.get_cublas_handle = failing_once
+    if "MEMORY" not in message:
+        with pytest.raises(dl.BackendError, match=message):
+            run(dl.det, LARGE_ENOUGH)
+    assert_allclose(run(dl.det, LARGE_ENOUGH)[0], np.linalg.det(LARGE_ENOUGH))
+
+
+def test_no_room_for_the_outputs_of_a_resident_block(gpu):
+    resident, gpu.capacity = sys.modules["cupy"].asarray(LARGE_ENOUGH), LARGE_ENOUGH.nbytes + 1000
+    with pytest.raises(dl.BackendError, match="out of memory"):
+        eager.inv(resident)
+    assert_allclose(eager.inv(resident, backend="auto"), np.linalg.inv(LARGE_ENOUGH), atol=1e-15)

@@ -1,13 +1,16 @@
 """Batches too long for the routines, and too large for the device."""
 
+import sys
+
 import dask
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import dasklinalg as dl
+from dasklinalg import eager
 from dasklinalg._backends.cuda.slicing import MOST_MATRICES, slice_length
-from dasklinalg._language.expansion import program_of
+from dasklinalg._language.expansion import expanded, program_of
 from dasklinalg._language.problem import Problem
 from tests.accuracy.running import run
 from tests.graph.helpers import stack
@@ -22,7 +25,9 @@ def test_a_long_batch_is_right_to_its_last_matrix(gpu, count):
 
 
 def test_millions_of_small_matrices_stay_within_the_workspace_limit():
-    problem = Problem("eigvalsh", ("a",), {"n": 4}, np.dtype("complex64"), {"lower": True})
+    problem = Problem(
+        "eigvalsh", ("a",), {"n": 4}, np.dtype("complex64"), {"lower": True, "subset": None}
+    )
     assert slice_length(program_of(problem), AMPLE) == MOST_MATRICES
 
 
@@ -62,3 +67,21 @@ def test_one_matrix_that_does_not_fit_is_refused(gpu):
         run(dl.inv, stack(3, 40, 40))
     gpu.capacity = None
     run(dl.inv, stack(3, 40, 40))
+
+
+def test_array_code_without_a_vendor_routine_is_not_held_to_their_batch_limit():
+    problem = Problem("matmul", ("a", "b"), dict.fromkeys("mnr", 9), np.dtype("float32"), {})
+    assert slice_length(expanded(program_of(problem)), AMPLE) > 100 * MOST_MATRICES
+
+
+@pytest.mark.parametrize(
+    ("function", "launches", "waits"),
+    [(eager.cholesky, 20, 5), (eager.inv, 35, 4), (eager.svd, 33, 4)],
+)
+def test_the_passes_around_a_vendor_routine(gpu, function, launches, waits):
+    a = sys.modules["cupy"].asarray(stack(50, 12, 12))
+    function(a)
+    gpu.array_launches = gpu.synchronizations = 0
+    function(a)
+    assert gpu.array_launches <= launches
+    assert gpu.synchronizations <= waits

@@ -10,19 +10,21 @@ from tests.graph.helpers import lazy
 
 
 def equip(with_gpu):
+    from dasklinalg._backends.cuda import offload
     from tests.cuda.emulation import install
 
     install().devices = int(with_gpu)
+    offload.repays_transfer = lambda *block: True
 
 
-def routines_called():
+def kernels_launched():
     from tests.cuda.emulation import GPU
 
-    return {name for name, _ in GPU.calls}
+    return len(GPU.launches)
 
 
 def test_results_from_a_gpu_worker_and_a_cpu_worker_fit_together():
-    a = np.random.default_rng(0).normal(size=(1200, 8, 8))
+    a = np.random.default_rng(0).normal(size=(1200, 4, 4))
     a[7, 0, 0], a[700, :, 2] = np.nan, 0
     regular = np.delete(np.arange(len(a)), [7, 700])
     results = []
@@ -40,9 +42,9 @@ def test_results_from_a_gpu_worker_and_a_cpu_worker_fit_together():
                 arrays = clone(*svd, *factors, info)
                 blocks.append(gather(client, arrays, workers=[home]))
             results.append([np.concatenate(parts) for parts in zip(*blocks, strict=True)])
-        called = client.run(routines_called)
+        launches = client.run(kernels_launched)
 
-    assert called[gpu] >= {"gesvdjBatched", "getrfBatched"} and not called[cpu]
+    assert (launches[gpu], launches[cpu]) == (4, 0)
     (u, s, _, lu, swaps, info), (_, _, other_vh, other_lu, other_swaps, other_info) = results
     assert_allclose((u * s[:, None] @ other_vh)[regular], a[regular], atol=1e-10)
     assert_allclose(lu, other_lu, atol=1e-10)

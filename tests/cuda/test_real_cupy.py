@@ -40,6 +40,7 @@ def assert_has_names(real, emulated):
 def test_every_name_exists():
     assert_has_names(cupy, EMULATED)
     assert_has_names(cupy.ndarray, arrays.ndarray)
+    assert_has_names(cupy.cuda.Module, EMULATED.cuda.Module)
     assert_has_names(cupy.cuda.MemoryPool, EMULATED.get_default_memory_pool())
     assert_has_names(cupy.cuda.Stream, EMULATED.cuda.get_current_stream())
     assert issubclass(cupy.cuda.memory.OutOfMemoryError, MemoryError)

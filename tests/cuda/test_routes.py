@@ -22,6 +22,15 @@ def solve_with_itself(a, **keywords):
     return dl.solve(a, a[..., :2] + 1, **keywords)
 
 
+def solve_triangular_with_itself(a, **keywords):
+    return dl.solve_triangular(a, a[..., :2] + 1, **keywords)
+
+
+@dl.vectorize(signature="(n,n)->(n)")
+def sorted_eigenvalues(a):
+    return np.sort(abs(np.linalg.eigvals(a)))
+
+
 def thin_svd(a, **keywords):
     return dl.svd(a, full_matrices=False, **keywords)
 
@@ -29,21 +38,23 @@ def thin_svd(a, **keywords):
 ROUTES = [
     (dl.lu_factor, (2, 130, 130), {"getrfBatched"}),
     (dl.lu_factor, (1, 130, 130), {"getrf"}),
-    (dl.lu, (3, 5, 4), {"getrf"}),
+    (dl.lu, (3, 10, 9), {"getrf"}),
     (dl.cholesky, (2, 130, 130), {"potrfBatched"}),
     (dl.cholesky, (1, 130, 130), {"potrf"}),
-    (solve_with_itself, (3, 5, 5), {"getrfBatched", "getrsBatched"}),
+    (solve_with_itself, (3, 9, 9), {"getrfBatched", "getrsBatched"}),
     (dl.inv, (1, 130, 130), {"getrf", "getrs"}),
-    (dl.qr, (3, 5, 4), {"geqrf", "orgqr"}),
-    (dl.qr, (4, 5, 4), set()),
-    (dl.qr, (4, 4, 5), set()),
+    (dl.qr, (3, 10, 9), {"geqrf", "orgqr"}),
+    (dl.qr, (9, 10, 9), set()),
+    (dl.qr, (9, 9, 10), set()),
     (thin_svd, (2, 32, 32), {"gesvdjBatched"}),
     (thin_svd, (2, 33, 32), {"gesvdj"}),
-    (thin_svd, (4, 54, 4), {"gesvdjBatched"}),
-    (dl.svdvals, (4, 4, 54), {"gesvdjBatched"}),
+    (thin_svd, (9, 54, 9), {"gesvdjBatched"}),
+    (dl.svdvals, (9, 9, 54), {"gesvdjBatched"}),
     (thin_svd, (1, 3, 1025), {"gesvd"}),
-    (dl.eigh, (3, 5, 5), {"syevjBatched"}),
+    (dl.eigh, (3, 9, 9), {"syevjBatched"}),
     (dl.eigh, (1, 130, 130), {"syevd"}),
+    (solve_triangular_with_itself, (3, 9, 9), {"trsmBatched"}),
+    (sorted_eigenvalues, (3, 9, 9), {"geev"}),
 ]
 
 
@@ -60,6 +71,7 @@ def test_route(gpu, function, shape, routines, dtype):
 
 
 @pytest.mark.gpu
+@pytest.mark.first_tier
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 @pytest.mark.parametrize(("function", "shape"), [route[:2] for route in ROUTES])
 def test_route_on_hardware(function, shape, dtype):
@@ -105,13 +117,15 @@ def test_device_blocks_stay_on_the_device(gpu, requested):
 @pytest.mark.parametrize(
     ("function", "shape", "expected"),
     [
-        (dl.det, (10, 4, 4), False),
-        (dl.det, (40, 32, 32), True),
-        (dl.svdvals, (40, 256, 4), True),
-        (dl.svdvals, (40, 33, 33), False),
-        (dl.svdvals, (1, 256, 256), True),
-        (dl.eigvals, (40, 32, 32), False),
-        (dl.lu_factor, (40, 32, 31), False),
+        (dl.det, (2000, 32, 32), False),
+        (dl.det, (40, 256, 256), True),
+        (dl.svdvals, (40, 32, 32), False),
+        (dl.svdvals, (600, 32, 32), True),
+        (dl.eigh, (2000, 16, 16), True),
+        (dl.svdvals, (600, 33, 33), False),
+        (dl.svdvals, (2, 256, 256), True),
+        (dl.eigvals, (600, 32, 32), False),
+        (dl.lu_factor, (100, 200, 199), False),
     ],
 )
 def test_auto_sends_host_blocks_only_where_that_can_pay(gpu, function, shape, expected):

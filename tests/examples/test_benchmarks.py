@@ -1,6 +1,9 @@
 """The benchmark runs, on tiny settings, and judges as it says. No time is asserted."""
 
+import re
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +19,7 @@ from benchmarks.peers import Peer
 from benchmarks.report import entry
 from benchmarks.timing import Timing
 from benchmarks.whole_jobs import whole_jobs
+from tests.cuda.emulation import emulated_gpu
 
 TINY = "--block-mb 0.002 --budget 0 --dtypes float64 --peers numpy scipy dask"
 
@@ -121,3 +125,17 @@ def test_dask_reads_the_very_blocks_that_the_peers_read():
 def test_the_other_commands_report(command, expected, capsys):
     run(command)
     assert expected in capsys.readouterr().out
+
+
+def test_the_short_gpu_benchmark_names_the_thresholds(capsys):
+    with emulated_gpu(kernels=True):
+        sys.modules["cupy"].linalg = SimpleNamespace(cholesky=lambda a: np.linalg.cholesky(a.get()))
+        sys.modules["cupy"].cuda.Device = lambda: SimpleNamespace(id=0)
+        run("gpu --functions cholesky --sizes 2 3 --scale 1e-5")
+    assert re.search(r"KERNEL_ORDER +\| +8.0 \| +[0-3]\.", capsys.readouterr().out)
+
+
+def test_duels_check_their_results(capsys):
+    run("duels --only regress eigh matmul 16 54")
+    table = capsys.readouterr().out
+    assert all(f"| {name}" in table for name in ("regress", "matmul", "cho_solve", "lstsq"))

@@ -1,4 +1,4 @@
-"""The ``cuda`` back end: cuSOLVER and cuBLAS through CuPy, on the worker's current device."""
+"""The ``cuda`` back end: our own kernels and cuSOLVER, on the worker's current device."""
 
 from __future__ import annotations
 
@@ -6,34 +6,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dasklinalg._backends import Solver
-from dasklinalg._backends.cuda import device, thresholds
+from dasklinalg._backends.cuda import device, offload, thresholds
 from dasklinalg._errors import BackendError
 from dasklinalg._forks import delaying_forks
 from dasklinalg._language.program import Program
 
-#: Large enough to hold a usual block whole. The solver slices further as the device requires.
+#: Large enough to hold a usual block whole, where that has to be copied.
 SLAB_BYTES: int | None = 1 << 28
 TAKES_PLANES = False
+SLICES_ITSELF = True
 
 
 def refusal(program: Program) -> str | None:
     return device.absence()
 
 
-def preferred(program: Program, count: int, resident: bool) -> bool:
+def preferred(program: Program, count: int, resident: bool, shared: frozenset[int]) -> bool:
     """Whether "auto" takes this block to the GPU. One that is ``resident`` there stays."""
-    return (resident or thresholds.repays_transfer(program, count)) and device.absence() is None
+    return (
+        resident or offload.repays_transfer(program, count, shared)
+    ) and device.absence() is None
 
 
 @contextmanager
 def solver(program: Program, count: int) -> Iterator[Solver]:
     # Every call under "auto" imports this module, and most processes need no more of it.
     with delaying_forks():
-        from dasklinalg._backends.cuda.library import Cusolver
-        from dasklinalg._backends.cuda.slicing import SlicingSolver
-        from dasklinalg._lowering.arrays import array_solver
+        from dasklinalg._backends.cuda import routes
 
-    yield SlicingSolver(program, array_solver(program, Cusolver()))
+    yield (routes.by_kernel if thresholds.has_kernel(program.graph) else routes.by_vendor)(program)
 
 
 def describe() -> str:

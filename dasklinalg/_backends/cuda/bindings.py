@@ -34,7 +34,10 @@ def _step(argument: Array | int) -> int:
 
 def addresses(stack: Array, count: int) -> Array:
     """The address of each matrix, on the device. A lone matrix is named ``count`` times."""
-    return cupy().arange(count, dtype=np.int64) * _step(stack) + _address(stack)
+    first, step = _address(stack), _step(stack)
+    if not step:
+        return cupy().zeros(count, np.int64) + first
+    return cupy().arange(first, first + count * step, step, dtype=np.int64)
 
 
 def cublas(routine: str, dtype: Any, *arguments: Array | int) -> None:

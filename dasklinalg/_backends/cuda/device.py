@@ -5,8 +5,10 @@ from __future__ import annotations
 import functools
 import importlib
 import os
+import re
 from typing import Any
 
+from dasklinalg._errors import BackendError
 from dasklinalg._forks import delaying_forks, in_every_child
 
 _INSTALL = "install dasklinalg with its cuda12 or cuda13 extra on the workers"
@@ -54,13 +56,22 @@ def free_bytes() -> int:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """CuPy's pool raises MemoryError, and the libraries a status with ALLOC in its name."""
-    from_library = isinstance(error, RuntimeError) and "ALLOC" in str(error).upper()
-    return from_library or isinstance(error, MemoryError)
+    """CuPy's pool raises MemoryError, and the driver and the libraries a status that says so."""
+    is_status = isinstance(error, RuntimeError) and re.search(
+        "ALLOC|OUT.OF.MEMORY", str(error), re.I
+    )
+    return bool(is_status) or isinstance(error, MemoryError)
 
 
 def description() -> str:
     runtime = cupy().cuda.runtime
+    try:
+        cupy().cuda.device.get_cublas_handle(), cupy().cuda.device.get_cusolver_handle()
+    except (ImportError, RuntimeError) as error:
+        raise BackendError(
+            f"cuBLAS or cuSOLVER cannot be loaded ({error}), so only matrices up to 8 x 8 can use "
+            "the GPU; install the CUDA toolkit, or CuPy with its ctk extra"
+        ) from error
     properties = runtime.getDeviceProperties(runtime.getDevice())
     major, minor = divmod(runtime.runtimeGetVersion() // 10, 100)
     return (

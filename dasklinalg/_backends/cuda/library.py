@@ -19,6 +19,8 @@ from dasklinalg._lowering.arrays.library import Vectors, redo_failures
 class Cusolver:
     # Jacobi's methods sum squares, and NVIDIA documents no scaling of its own.
     tolerates_wide_range = False
+    # CuPy compiles all its kernels so.
+    flushes_subnormals = True
 
     def __init__(self) -> None:
         self.xp = cupy()
@@ -39,7 +41,8 @@ class Cusolver:
     def lu(self, a: Array, pivot: bool) -> tuple[Array, Array]:
         count, m, n = a.shape
         lu, pivots = copy_by_columns(self, a), self.empty((count, min(m, n)), np.int32)
-        pivots[...] = self.xp.arange(1, min(m, n) + 1)
+        if not pivot:
+            pivots[...] = self.xp.arange(1, min(m, n) + 1)
         batched = m == n and thresholds.batches_elimination(n, count)
         routine = elimination.getrf_batched if batched else elimination.getrf_looped
         run_checked(routine, lu, pivots if pivot else None)

@@ -13,15 +13,15 @@ import numpy as np
 
 from dasklinalg._backends.cuda import elimination, householder, spectral
 from dasklinalg._backends.cuda.bindings import LOWER, UPPER
-from dasklinalg._backends.cuda.device import cupy, is_out_of_memory
+from dasklinalg._backends.cuda.device import cupy
 from dasklinalg._devices import Array
 from dasklinalg._errors import BackendError
 from dasklinalg._lowering.arrays.arithmetic import adjoint, transpose
 
 Routine = Callable[..., Any]
 
-#: What is wrong with each routine and dtype that has been tried; None if nothing is.
-FAULTS: dict[tuple[Routine, np.dtype[Any]], str | None] = {}
+#: Whether each routine and dtype that has been tried gave the right answer.
+VERDICTS: dict[tuple[Routine, np.dtype[Any]], bool] = {}
 
 
 def _known_batch(dtype: np.dtype[Any]) -> np.ndarray:
@@ -120,25 +120,15 @@ TRIALS: dict[Routine, Callable[[Routine, np.ndarray], bool]] = {
 }
 
 
-def _fault(routine: Routine, dtype: np.dtype[Any]) -> str | None:
-    try:
-        return None if TRIALS[routine](routine, _known_batch(dtype)) else "a wrong answer"
-    except Exception as error:
-        # A lack of memory passes, and says nothing about the routine.
-        if is_out_of_memory(error):
-            raise
-        return f"{type(error).__name__}: {error}"
-
-
 def run_checked(routine: Routine, a: Array, *arguments: Any) -> Any:
     """``routine(a, *arguments)``, if the routine passes its trial for the dtype of ``a``."""
     key = (routine, a.dtype)
-    if key not in FAULTS:
-        FAULTS[key] = _fault(*key)
-    if FAULTS[key] is not None:
+    if key not in VERDICTS:
+        # An error may pass, as when a handle could not be made, so only an answer is remembered.
+        VERDICTS[key] = TRIALS[routine](routine, _known_batch(a.dtype))
+    if not VERDICTS[key]:
         raise BackendError(
-            f"the GPU routine {routine.__name__} failed its self-check for {a.dtype} with "
-            f"{FAULTS[key]}. Check that CuPy matches the installed CUDA libraries, or pass "
-            "backend='cpu'."
+            f"the GPU routine {routine.__name__} failed its self-check for {a.dtype} with a wrong "
+            "answer. Check that CuPy matches the installed CUDA libraries, or pass backend='cpu'."
         )
     return routine(a, *arguments)

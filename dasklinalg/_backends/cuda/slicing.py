@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 
 import numpy as np
 
-from dasklinalg._backends import Solver
+from dasklinalg._backends import Codes, Solver
 from dasklinalg._backends.cuda import device
-from dasklinalg._devices import Array
-from dasklinalg._errors import BackendError
+from dasklinalg._devices import Array, on_device
+from dasklinalg._errors import BackendError, PivotError
 from dasklinalg._language.program import Program, slab_bytes
 
 #: Some batched routines go wrong from 65,535 matrices on, where a grid dimension ends.
@@ -22,34 +23,44 @@ _TEMPORARIES = 8
 _WORKSPACE_ENTRIES = 1100
 
 
-def slice_length(program: Program, free_bytes: int) -> int:
-    own = slab_bytes(program.graph)
+def slice_length(program: Program, free_bytes: int, in_one_launch: bool = False) -> int:
+    """Half of the memory is left to the other threads of the worker."""
+    if in_one_launch:
+        return max(1, free_bytes // 2 // (program.matrix_bytes + 4))
+    own = max(1, slab_bytes(program.graph))
+    if not program.graph.problems:
+        return max(1, free_bytes // 2 // (_TEMPORARIES * own))
     itemsize = max(step.dtype.itemsize for step in program.graph.steps)
     needed = _TEMPORARIES * own + _WORKSPACE_ENTRIES * itemsize
-    # Half is left to the other threads of the worker.
-    return max(1, min(MOST_MATRICES, _MOST_BYTES // max(own, 1), free_bytes // 2 // needed))
+    return max(1, min(MOST_MATRICES, _MOST_BYTES // own, free_bytes // 2 // needed))
 
 
 class SlicingSolver:
     """Wraps a solver of device arrays into one that takes host arrays too, of any length."""
 
-    def __init__(self, program: Program, solve_on_device: Solver) -> None:
-        self._program = program
+    def __init__(self, program: Program, solve_on_device: Solver, in_one_launch: bool) -> None:
+        self._program, self._in_one_launch = program, in_one_launch
         self._solve_on_device = solve_on_device
         self._length = 0
         self._lone: dict[int, tuple[Array, Array]] = {}
 
-    def __call__(self, operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
-        start = 0
+    def __call__(self, operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> Codes:
+        start, codes = 0, Codes(0)
+        if self._in_one_launch and on_device(info):
+            self._length = self._length or sys.maxsize  # It needs no more memory.
         while start < len(info):
             rows = slice(start, start)
             try:
-                self._length = self._length or slice_length(self._program, device.free_bytes())
+                self._length = self._length or slice_length(
+                    self._program, device.free_bytes(), self._in_one_launch
+                )
                 rows = slice(start, min(start + self._length, len(info)))
-                self._solve_rows(operands, [result[rows] for result in (*outputs, info)], rows)
+                codes |= self._solve_rows(
+                    operands, [result[rows] for result in (*outputs, info)], rows
+                )
                 start = rows.stop
                 continue
-            except BackendError:
+            except (BackendError, PivotError):
                 raise
             # A missing library or compiler shows as almost any type, and "auto" must survive it.
             except Exception as error:
@@ -59,6 +70,7 @@ class SlicingSolver:
                     ) from error
             # Only outside the handler has the traceback let go of the slice's arrays.
             self._halve(rows.stop - start)
+        return codes
 
     def _halve(self, length: int) -> None:
         device.cupy().get_default_memory_pool().free_all_blocks()
@@ -69,15 +81,18 @@ class SlicingSolver:
             )
         self._length = length // 2
 
-    def _solve_rows(self, operands: Sequence[Array], results: Sequence[Array], rows: slice) -> None:
+    def _solve_rows(
+        self, operands: Sequence[Array], results: Sequence[Array], rows: slice
+    ) -> Codes:
         cupy = device.cupy()
         sliced = [self._on_device(i, operand, rows) for i, operand in enumerate(operands)]
         on_host = isinstance(results[0], np.ndarray)
         targets = [cupy.empty(r.shape, r.dtype) for r in results] if on_host else results
-        self._solve_on_device(sliced, targets[:-1], targets[-1])
+        codes = self._solve_on_device(sliced, targets[:-1], targets[-1])
         if on_host:
             for result, target in zip(results, targets, strict=True):
                 target.get(out=result)
+        return Codes.ANY if codes is None else codes
 
     def _on_device(self, number: int, operand: Array, rows: slice) -> Array:
         if len(operand) > 1:

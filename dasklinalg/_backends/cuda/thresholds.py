@@ -1,24 +1,45 @@
-"""When to batch, when to loop, and when to leave a block to the CPU.
+"""When to use our own kernel, when to batch, and when to loop.
 
 None of these figures has been measured by us. Those between batched and looped routines follow
-CuPy, JAX and TensorFlow; those between GPU and CPU are estimates.
+CuPy, JAX and TensorFlow, and those of the kernels follow the assembler's counts of registers.
 """
 
 from __future__ import annotations
 
+import functools
+
+from dasklinalg._forks import delaying_forks
+from dasklinalg._language.graph import Graph
 from dasklinalg._language.problem import Problem
-from dasklinalg._language.program import Program
 
 #: gesvdjBatched refuses more rows or columns than this.
 BATCHED_JACOBI_SIZE = 32
-LOOPED_JACOBI_SIZE = 1024
+#: From 400 on, gesvdj is reported to take five times as long as gesvd on graded spectra.
+LOOPED_JACOBI_SIZE = 384
 
 _SIZE_PER_BATCHED_MATRIX = 128
 _BATCHED_EIGH_SIZE = 128
-#: A smaller block takes the CPU less time than the transfers and launches would.
-_LEAST_BLOCK_BYTES = 1 << 18
-#: A smaller matrix cannot occupy a GPU by itself.
-_LEAST_LOOPED_SIZE = 256
+
+#: The largest ``min(m, n)`` that one thread factorizes.
+KERNEL_ORDER = 8
+#: What does not fit in registers is in local memory, which the driver reserves for every thread
+#: that the device can hold: about 2 GB at this size.
+_KERNEL_BYTES = 1 << 13
+#: About ten seconds of compiling, here and in the driver.
+_KERNEL_INSTRUCTIONS = 100_000
+
+
+@functools.lru_cache(maxsize=256)
+def has_kernel(graph: Graph) -> bool:
+    """Whether one thread can hold the work for one matrix."""
+    sizes = [step.nbytes for step in graph.every_step() if step.kind != "constant"]
+    if 0 in sizes or max(*sizes, graph.peak_bytes()) > _KERNEL_BYTES:
+        return False
+    if any(problem.order > KERNEL_ORDER for problem in graph.problems):
+        return False
+    with delaying_forks():  # It loads LLVM, which a call on LAPACK may never need.
+        from dasklinalg._lowering.lanes import effort
+    return effort.instructions(graph, with_subroutines=False) <= _KERNEL_INSTRUCTIONS
 
 
 def batches_elimination(size: int, count: int) -> bool:
@@ -35,7 +56,7 @@ def batches_qr(m: int, n: int, count: int) -> bool:
     return min(m, n) <= min(BATCHED_JACOBI_SIZE, count)
 
 
-def _would_loop(problem: Problem, count: int) -> bool:
+def would_loop(problem: Problem, count: int) -> bool:
     name, (m, n) = problem.name, problem.shape_of(problem.operands[0])
     if name in ("eigh", "eigvalsh") or problem.options.get("hermitian"):
         return not batches_eigh(n)
@@ -44,10 +65,3 @@ def _would_loop(problem: Problem, count: int) -> bool:
     if name in ("lu", "lu_factor"):
         return m != n
     return name in ("eig", "eigvals")
-
-
-def repays_transfer(program: Program, count: int) -> bool:
-    """Whether a block in host memory is worth taking to the GPU."""
-    small = (problem for problem in program.graph.problems if problem.order < _LEAST_LOOPED_SIZE)
-    is_large = count * program.matrix_bytes >= _LEAST_BLOCK_BYTES
-    return is_large and not any(_would_loop(problem, count) for problem in small)

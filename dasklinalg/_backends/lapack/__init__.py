@@ -15,10 +15,11 @@ from dasklinalg._backends.lapack.threads import BLAS_THREADS, blas_libraries
 from dasklinalg._errors import BackendError
 from dasklinalg._forks import delaying_forks
 from dasklinalg._language.program import Program
-from dasklinalg._lowering.arrays import array_solver
+from dasklinalg._lowering.arrays.evaluation import ArraySolver
 
 SLAB_BYTES: int | None = 1 << 21
 TAKES_PLANES = False
+SLICES_ITSELF = False
 
 
 def refusal(program: Program) -> str | None:
@@ -34,7 +35,7 @@ def solver(program: Program, count: int) -> Iterator[Solver]:
     with BLAS_THREADS.task(may_use_threads=count == 1 and size > REPRODUCIBLE_SIZE):
         try:
             # At a fork, OpenBLAS ends its threads even if they are at work, and keeps its locks.
-            yield delaying_forks()(array_solver(program, Lapack()))
+            yield delaying_forks()(ArraySolver(program, Lapack()))
         finally:
             BUFFERS.trim()
 

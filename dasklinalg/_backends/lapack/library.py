@@ -39,6 +39,7 @@ _TRANS = "NTC"
 class Lapack:
     xp: ModuleType = np
     tolerates_wide_range = True
+    flushes_subnormals = False
 
     def __init__(self) -> None:
         self._work_sizes: dict[tuple[Any, ...], int] = {}

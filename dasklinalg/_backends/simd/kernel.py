@@ -16,21 +16,16 @@ from dasklinalg._backends.simd import packing, tuning
 from dasklinalg._devices import Array
 from dasklinalg._jit import compiled
 from dasklinalg._jit.tracing import Cell, Integer, Size, at_run_time, choose, smaller, span
-from dasklinalg._language import problem
 from dasklinalg._language.graph import Graph, Step
 from dasklinalg._language.program import Program
 from dasklinalg._lowering import lanes as lowering
-from dasklinalg._lowering import typed
 from dasklinalg._lowering.lanes.arrays import Workspace
 from dasklinalg._lowering.lanes.entries import Entries, Unread
-from dasklinalg._lowering.lanes.numbers import Format, lanes, using
-from dasklinalg._lowering.lanes.sharing import GraphCode
+from dasklinalg._lowering.lanes.numbers import Format, Target, lanes, using
+from dasklinalg._lowering.lanes.sharing import GraphCode, constant_addresses, constant_bytes
 from dasklinalg._lowering.lanes.sizes import Sizes, outline, symbols_of
 
-_SOURCES = (
-    *(Path(__file__).parent, Path(lowering.__file__).parent),
-    *(Path(str(module.__file__)) for module in (problem, typed)),
-)
+_SOURCES = (Path(__file__).parent, *lowering.SOURCES)
 
 #: A C-ordered stack, one matrix that all share, or a stack whose batch axis is innermost.
 Layout = Literal["stack", "shared", "planes"]
@@ -39,8 +34,8 @@ Layout = Literal["stack", "shared", "planes"]
 class Kernel:
     """Takes the slabs of one block through compiled code, with a workspace of its own."""
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, program: Program, target: Target | None = None) -> None:
+        self._program, self._target = program, target or tuning.target()
         self._code: _Code | None = None
         #: The operands from which the shared work in the workspace was done.
         self._shared: list[Array] | None = None
@@ -88,9 +83,11 @@ class Kernel:
     def _code_for(self, layouts: tuple[Layout, ...]) -> _Code:
         if self._code is None or self._code.layouts != layouts:
             program = self._program
-            code = _code(program.name, program.graph, program.is_one_operation, layouts)
+            code = _code(
+                program.name, program.graph, program.is_one_operation, layouts, self._target
+            )
             alignment = 8 * code.lane_count
-            constants = b"".join(_padded(program.constants[i].tobytes()) for i in code.constants)
+            constants = constant_bytes(program)
             self._memory = np.empty(alignment + code.workspace_bytes + len(constants), np.uint8)
             start = _address(self._memory)
             end = len(self._memory) - len(constants)
@@ -104,24 +101,23 @@ def _address(array: Array) -> int:
     return int(array.ctypes.data)
 
 
-def _padded(data: bytes) -> bytes:
-    return data + bytes(-len(data) % 16)
-
-
 class _Code:
     """The compiled function for a graph and the layouts of its operands."""
 
     def __init__(
-        self, name: str, graph: Graph, is_one_operation: bool, layouts: tuple[Layout, ...]
+        self,
+        name: str,
+        graph: Graph,
+        is_one_operation: bool,
+        layouts: tuple[Layout, ...],
+        target: Target,
     ) -> None:
         self._graph, self.layouts = graph, layouts
         self._symbols = symbols_of(graph) if is_one_operation else []
         shared = frozenset(i for i, layout in enumerate(layouts) if layout == "shared")
         self.lane_count = tuning.lane_count(graph, shared)
-        self._format = Format(np.dtype(np.float64), self.lane_count, tuning.target())
-        #: The numbers of the program's constants that the graph takes.
-        self.constants = [step.detail for step in graph.steps if step.kind == "constant"]
-        variant = repr((outline(graph, self._symbols), layouts, self._format.count)).encode()
+        self._format = Format(np.dtype(np.float64), self.lane_count, target)
+        variant = repr((outline(graph, self._symbols), layouts, self._format)).encode()
         title = name if is_one_operation else "vectorized"
         self._function = compiled(
             f"{title} {hashlib.sha256(variant).hexdigest()}", _SOURCES, self._body
@@ -136,10 +132,7 @@ class _Code:
         """Without matrices, the compiled function returns the bytes of workspace that it needs."""
         graph, sizes = self._graph, Sizes({length: next(arguments) for length in self._symbols})
         count, is_new, workspace = next(arguments), next(arguments), Workspace(next(arguments))
-        shared, place = {}, next(arguments)
-        for number, step in enumerate(graph.steps):
-            if step.kind == "constant":
-                shared[number], place = place, place + len(_padded(bytes(step.nbytes)))
+        shared = constant_addresses(graph, next(arguments))
         places: dict[int, Any] = {}
         for number, (step, layout) in enumerate(zip(graph.operands, self.layouts, strict=True)):
             (shared if layout == "shared" else places)[number] = next(arguments)

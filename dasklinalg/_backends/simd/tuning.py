@@ -27,10 +27,9 @@ _MOST_INSTRUCTIONS = 130_000
 _MOST_PEAK_BYTES = 1 << 21
 
 
-def target() -> Target:
-    return Target(
-        host().register_count * host().vector_bytes, host().vector_bytes, host().is_recent_intel
-    )
+def target(has_slow_divider: bool | None = None) -> Target:
+    is_slow = host().is_recent_intel if has_slow_divider is None else has_slow_divider
+    return Target(host().register_count * host().vector_bytes, host().vector_bytes, is_slow)
 
 
 def _registers(problem: Problem) -> int:
@@ -42,9 +41,8 @@ def _registers(problem: Problem) -> int:
         return 4 if entries <= 32 * 32 else 2
     if problem.name in (*ITERATIVE, "scaled_qr", "project"):
         return 2 if entries <= (20 * 20 if host().is_recent_intel else 32 * 32) else 1
-    is_mid_sized = entries <= 16 * 16 and not unrolled_axes(problem) >= set(
-        problem.operands[0].axes
-    )
+    is_unrolled = unrolled_axes(problem).issuperset(problem.operands[0].axes)
+    is_mid_sized = entries <= 16 * 16 and not is_unrolled
     return 2 if is_mid_sized and problem.dtype.kind == "f" and not host().is_recent_intel else 1
 
 
@@ -55,7 +53,7 @@ def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
     calls = [step for i, step in enumerate(graph.steps) if step.kind == "call" and i not in common]
     problems = [step.detail for step in calls if common.isdisjoint(step.inputs[:2])]
     deciding = [p for p in problems if p.name in (*ITERATIVE, "scaled_qr")] or problems
-    # With a shared factor, a lane holds only a right side, and each entry that is loaded serves all.
+    # With a shared factor, a lane holds only a right side, and each entry loaded serves them all.
     for_right_sides = 4 if any(step.detail.name == "project" for step in calls) else 2
     registers = min(map(_registers, deciding), default=for_right_sides if calls else 1)
     floats = [step for step in graph.steps if step.dtype.kind in "fc"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,37 +10,49 @@ import numpy as np
 from dasklinalg._devices import Array
 from dasklinalg._language.graph import Graph, Step
 from dasklinalg._language.program import Program
-from dasklinalg._lowering.arrays import steps
+from dasklinalg._lowering.arrays import flushing, steps
 from dasklinalg._lowering.arrays.library import Library
 from dasklinalg._lowering.arrays.recipes import recipe_solver
 
 
-def array_solver(program: Program, library: Library) -> Callable[..., None]:
+class ArraySolver:
     """A solver for one block."""
-    evaluation = _Evaluation(program.graph, program.constants, library)
 
-    def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
+    def __init__(self, program: Program, library: Library) -> None:
+        self._library = library
+        self._evaluation = _Evaluation(
+            program.graph, program.constants, library, program.is_one_operation
+        )
+
+    @property
+    def flushed(self) -> Array | None:
+        """Which matrices of the last slab may have lost subnormal numbers, if the library can."""
+        return self._evaluation.flushed
+
+    def __call__(self, operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
         destinations = (*outputs, info)
         # Failures are reported by code; the arithmetic on what they leave behind means nothing.
         with np.errstate(all="ignore"):
-            for destination, result in zip(
-                destinations, evaluation(operands, destinations), strict=True
-            ):
+            results = self._evaluation(operands, destinations)
+            for destination, result in zip(destinations, results, strict=True):
                 if result is destination:
                     continue
                 if destination.ndim == 3:
-                    library.assign(destination, result)
+                    self._library.assign(destination, result)
                 else:
                     destination[...] = result
-
-    return solve
 
 
 class _Evaluation:
     """A value that all matrices share has batch length 1, and is kept from slab to slab."""
 
-    def __init__(self, graph: Graph, constants: Sequence[Array], library: Library) -> None:
+    def __init__(
+        self, graph: Graph, constants: Sequence[Array], library: Library, is_ours: bool
+    ) -> None:
         self._graph, self._constants, self._library = graph, constants, library
+        self._is_ours = is_ours
+        self.flushed: Array | None = None
+        self._flushed_for_all: Array | None = None
         self._solvers: dict[int, Any] = {}
         self._lone_operands: dict[int, Array] = {}
         self._shared: set[int] | None = None
@@ -55,7 +67,7 @@ class _Evaluation:
         """The results. Where it saves a copy, they are worked out in their destinations."""
         graph, is_known = self._graph, self._find_shared(operands)
         targets = self._targets(destinations)
-        values = dict(self._kept)
+        values, self.flushed = dict(self._kept), self._flushed_for_all if is_known else None
         for number, step in enumerate(graph.steps):
             if is_known and number in self._common:
                 continue
@@ -64,12 +76,22 @@ class _Evaluation:
                 values[number] = operands[step.detail]
             else:
                 values[number] = self._evaluate(number, step, inputs, targets)
+            # A loop's operands have been looked at outside it.
+            if self._library.flushes_subnormals and (destinations or step.kind != "operand"):
+                for mask in flushing.doubts(graph, step, inputs, values[number], self._is_ours):
+                    self._doubt(mask, number in self._common)
             if number in self._common and not self._common.issuperset(graph.users[number]):
                 self._kept[number] = values[number]
             for ended in (i for i in set(step.inputs) if graph.users[i][-1] == number):
                 del values[ended]
         self._is_complete = True
         return [values[number] for number in graph.results]
+
+    def _doubt(self, mask: Array, is_common: bool) -> None:
+        self.flushed = mask if self.flushed is None else self.flushed | mask
+        if is_common:
+            known = self._flushed_for_all
+            self._flushed_for_all = mask if known is None else known | mask
 
     def _find_shared(self, operands: Sequence[Array]) -> bool:
         """Settle which steps are common to all matrices, and tell whether their values are kept."""
@@ -82,7 +104,7 @@ class _Evaluation:
         )
         if not is_known:
             self._shared, self._common, self._kept = shared, self._graph.steps_on(shared), {}
-            self._is_complete = False
+            self._is_complete, self._flushed_for_all = False, None
         self._lone_operands = lone
         return is_known
 
@@ -109,7 +131,7 @@ class _Evaluation:
             case "call":
                 return self._call(number, step, inputs, targets)
             case "repeat":
-                return self._repeat(step.detail, *inputs)
+                return self._repeat(step.detail, number in self._common, *inputs)
             case _ if not step.size:
                 return self._library.xp.empty((1, *step.shape), step.dtype)
             case "matmul":
@@ -131,18 +153,23 @@ class _Evaluation:
         self._solvers[number](operands, results[:-1], results[-1])
         return results
 
-    def _repeat(self, body: Graph, counts: Array, *inputs: Array) -> list[Array]:
+    def _repeat(self, body: Graph, is_common: bool, counts: Array, *inputs: Array) -> list[Array]:
         """Each turn takes only the matrices that still need one."""
         xp, length = self._library.xp, max(map(len, (counts, *inputs)))
         state, fixed = list(inputs[: len(body.results)]), inputs[len(body.results) :]
-        evaluation, turn = _Evaluation(body, (), self._library), 0
+        evaluation, turn = _Evaluation(body, (), self._library, self._is_ours), 0
         while (chosen := counts > turn).any():
-            if chosen.all():
+            if is_everywhere := chosen.all():
                 state = evaluation([*state, *fixed])
             else:
                 new = evaluation([x if len(x) == 1 else x[chosen] for x in (*state, *fixed)])
                 state = [xp.broadcast_to(x, (length, *x.shape[1:])).copy() for x in state]
                 for whole, part in zip(state, new, strict=True):
                     whole[chosen] = part
+            if (flushed := evaluation.flushed) is not None:
+                if not is_everywhere:
+                    flushed, own = xp.zeros(length, bool), flushed
+                    flushed[chosen] = own
+                self._doubt(flushed, is_common)
             turn += 1
         return state

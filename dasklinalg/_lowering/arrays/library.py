@@ -26,6 +26,8 @@ class Library(Protocol):
     #: Whether the orthogonal factorizations tolerate the range of norms that LAPACK's do.
     #: If not, every matrix is brought to a norm near 1 for them.
     tolerates_wide_range: bool
+    #: Whether its array code takes subnormal numbers in single precision for zero.
+    flushes_subnormals: bool
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
         """An uninitialized C-contiguous array."""

@@ -121,13 +121,14 @@ class Slab:
         return out
 
     def _triangle_mask(self, a: Array, lower: bool, diagonal: Diagonal, bits: Any) -> Array:
-        xp, (_, m, n) = self.xp, a.shape
-        rows, columns = xp.arange(m)[:, None], xp.arange(n)
-        mask = xp.empty((m, n, 1 + is_complex(a)), bits if m * n <= _WIDE_MASK_ENTRIES else np.int8)
+        """Made on the host, which spares a device a dozen launches."""
+        _, m, n = a.shape
+        rows, columns = np.arange(m)[:, None], np.arange(n)
+        mask = np.empty((m, n, 1 + is_complex(a)), bits if m * n <= _WIDE_MASK_ENTRIES else np.int8)
         major, minor = (rows, columns) if lower else (columns, rows)
         mask[:, :, -1] = major >= minor if diagonal == "whole" else major > minor
         mask[:, :, 0] = major > minor if diagonal == "none" else major >= minor
-        return xp.negative(mask, out=mask).reshape(m, -1)
+        return self.xp.asarray(np.negative(mask, out=mask).reshape(m, -1))
 
     def store(self, *results: Array) -> None:
         for output, result in zip(self.outputs, results, strict=True):

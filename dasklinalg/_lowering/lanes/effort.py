@@ -76,7 +76,7 @@ def subroutines(graph: Graph) -> set[Hashable]:
     }
 
 
-def instructions(graph: Graph) -> int:
-    repeated = _repeated(graph)
-    saved = sum((repeated[key][0] - 1) * (repeated[key][1] - 300) for key in subroutines(graph))
+def instructions(graph: Graph, with_subroutines: bool = True) -> int:
+    repeated, outlined = _repeated(graph), subroutines(graph) if with_subroutines else ()
+    saved = sum((repeated[key][0] - 1) * (repeated[key][1] - 300) for key in outlined)
     return sum(_STEP_COST + _step_cost(graph, step) for step in graph.steps) - saved

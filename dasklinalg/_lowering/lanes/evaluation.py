@@ -66,7 +66,7 @@ class Evaluation:
         from what it was in the pack before."""
         self._graph, self._storage = graph, storage
         self._constants, self._is_new = constants, is_new
-        self._outlined = effort.subroutines(graph)
+        self._outlined = effort.subroutines(graph) if storage.sizes.has_subroutines else set()
         self._subroutines: dict[Hashable, Subroutine] = {}
         self._largest: dict[int, Real] = {}
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from dasklinalg._jit.tracing import Flag, Integer, when
 from dasklinalg._language.graph import Graph
+from dasklinalg._language.program import Program
 from dasklinalg._lowering.lanes import views
 from dasklinalg._lowering.lanes.arrays import Workspace
 from dasklinalg._lowering.lanes.entries import Entries, Stored, held
@@ -19,6 +20,25 @@ from dasklinalg._lowering.lanes.sizes import Sizes
 from dasklinalg._lowering.lanes.storage import Storage
 
 _BOOL = np.dtype(bool)
+_CONSTANT_ALIGNMENT = 16
+
+
+def constant_bytes(program: Program) -> bytes:
+    """The constants that the graph takes, as one piece of memory."""
+    taken = (
+        program.constants[step.detail] for step in program.graph.steps if step.kind == "constant"
+    )
+    return b"".join(x.tobytes() + bytes(-x.nbytes % _CONSTANT_ALIGNMENT) for x in taken)
+
+
+def constant_addresses(graph: Graph, place: Integer) -> dict[int, Integer]:
+    """By step, if `constant_bytes` lie at that place."""
+    addresses = {}
+    for i, step in enumerate(graph.steps):
+        if step.kind == "constant":
+            addresses[i] = place
+            place += step.nbytes + -step.nbytes % _CONSTANT_ALIGNMENT
+    return addresses
 
 
 def _worth_keeping(graph: Graph, common: Collection[int]) -> list[int]:

@@ -71,6 +71,10 @@ def unrolled_axes(problem: Problem) -> set[str]:
 
 
 class Sizes:
+    """A CPU's choices. Another target may override them."""
+
+    has_subroutines = True
+
     def __init__(self, symbols: Mapping[int, Size]) -> None:
         self.symbols = symbols
 
@@ -103,8 +107,11 @@ class Sizes:
         (inner,) = self.loops((k,), (unrolled if is_whole else 16) * (4 if is_complex else 1))
         return rows, inner, columns
 
+    def unrolled_axes(self, problem: Problem) -> set[str]:
+        return unrolled_axes(problem)
+
     def of_problem(self, problem: Problem) -> dict[str, Size]:
-        unrolled = unrolled_axes(problem)
+        unrolled = self.unrolled_axes(problem)
         return {
             axis: length if axis in unrolled and length not in self.symbols else self.looped(length)
             for axis, length in problem.sizes.items()

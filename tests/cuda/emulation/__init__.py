@@ -1,35 +1,45 @@
 """A strict host emulation of as much of CuPy as the cuda back end uses.
 
 It computes with NumPy and SciPy, and refuses what CuPy or the CUDA libraries would refuse or get
-wrong. `tests/cuda/test_real_cupy.py` holds its names and signatures against the real wheel.
+wrong. It flushes subnormals as CuPy does, and interprets the PTX of our own kernels.
+`tests/cuda/test_real_cupy.py` holds its names and signatures against the real wheel.
 """
 
 import sys
 from contextlib import contextmanager
 
-from dasklinalg._backends.cuda import device, self_checks
+from dasklinalg._backends.cuda import device, kernel, self_checks, thresholds
 from tests.cuda.emulation.memory import GPU
 from tests.cuda.emulation.module import build_module
+
+_HAS_KERNEL = thresholds.has_kernel
 
 
 def _forget_device():
     device.absence.cache_clear()
-    self_checks.FAULTS.clear()
+    self_checks.VERDICTS.clear()
+    kernel.LOADED.clear()
+    thresholds.has_kernel = _HAS_KERNEL
 
 
-def install():
-    """Give this process a fresh emulated GPU, and return its state."""
+def install(kernels=True):
+    """Give this process a fresh emulated GPU, and return its state.
+
+    Without ``kernels``, small matrices too take the vendor's routines, which compile nothing.
+    """
     GPU.reset()
     _forget_device()
+    if not kernels:
+        thresholds.has_kernel = lambda graph: False
     sys.modules["cupy"] = build_module()
     return GPU
 
 
 @contextmanager
-def emulated_gpu():
+def emulated_gpu(kernels=False):
     previous = sys.modules.get("cupy")
     try:
-        yield install()
+        yield install(kernels)
     finally:
         del sys.modules["cupy"]
         if previous is not None:

@@ -9,7 +9,7 @@ from tests.cuda.emulation.memory import GPU
 
 #: NumPy does the work of these, with the parameters that CuPy shares with it.
 FUNCTIONS = {
-    "arange": "start, stop=None, *, dtype=None",
+    "arange": "start, stop=None, step=1, *, dtype=None",
     "argsort": "a, axis=-1, kind=None",
     "ascontiguousarray": "a",
     "broadcast_to": "array, shape",
@@ -57,6 +57,12 @@ _OPERATORS = (
     *(prefix + name for name in _ARITHMETIC for prefix in ("", "r", "i")),
     *("lt", "le", "eq", "ne", "ge", "gt", "neg", "abs", "invert", "getitem", "setitem"),
 )
+_VIEWS = {"__getitem__", "broadcast_to", "diagonal", "reshape", "swapaxes", "transpose", "view"}
+#: These do no arithmetic of CuPy's, so subnormal numbers pass. A product is cuBLAS's.
+_MOVES = _VIEWS | {
+    *("__setitem__", "ascontiguousarray", "astype", "concatenate", "copy", "copyto", "matmul"),
+    *("take_along_axis", "tril", "triu", "where", "zeros", "zeros_like"),
+}
 
 
 def signature(parameters):
@@ -78,16 +84,57 @@ def _wrap(value):
     return ndarray(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else value
 
 
+def _flushed(value):
+    if type(value) is tuple:
+        return tuple(map(_flushed, value))
+    if not (isinstance(value, np.ndarray | np.generic) and value.dtype.char in "fF"):
+        return value
+    value = np.array(value)
+    for part in (value.real, value.imag) if value.dtype.kind == "c" else (value,):
+        part[abs(part) < np.finfo(np.float32).tiny] *= 0
+    return value
+
+
+def _is_view(name, arguments):
+    keys = arguments[1] if name == "__getitem__" else ()
+    is_fancy = any(isinstance(key, np.ndarray) for key in (keys if type(keys) is tuple else [keys]))
+    return name in _VIEWS and not is_fancy
+
+
 def on_device(function, parameters="*operands"):
-    accepted = signature(parameters)
+    accepted, name = signature(parameters), function.__name__
 
     def call(*arguments, **keywords):
         accepted.bind(*arguments, **keywords)
-        keywords = {name: _unwrap(value) for name, value in keywords.items()}
+        arguments, keywords = _unwrap(arguments), {k: _unwrap(x) for k, x in keywords.items()}
+        is_in_place = name.startswith("__i") and name != "__invert__"
+        is_cast = name in ("astype", "__setitem__") and _changes_dtype(arguments)
         with np.errstate(all="ignore"):
-            return _wrap(function(*_unwrap(arguments), **keywords))
+            if name == "__setitem__" and is_cast:
+                arguments = (
+                    *arguments[:2],
+                    _flushed(_flushed(arguments[2]).astype(arguments[0].dtype)),
+                )
+            if name in _MOVES and not (is_cast and name == "astype"):
+                result = function(*arguments, **keywords)
+            elif is_in_place or keywords.get("out") is not None:
+                result = arguments[0] if is_in_place else keywords["out"]
+                flushed = _flushed(arguments)
+                result[...] = _flushed(function(*flushed, **keywords))
+            else:
+                result = _flushed(function(*_flushed(arguments), **keywords))
+        is_same = result is arguments[0] and not is_in_place
+        GPU.array_launches += not (_is_view(name, arguments) or is_same or name == "zeros")
+        return _wrap(result)
 
     return call
+
+
+def _changes_dtype(arguments):
+    """For the arguments of astype or of an assignment."""
+    if len(arguments) == 2:
+        return arguments[0].dtype != arguments[1]
+    return isinstance(arguments[2], np.ndarray) and arguments[0].dtype != arguments[2].dtype
 
 
 class ndarray:
@@ -111,6 +158,7 @@ class ndarray:
         return len(self._values)
 
     def __bool__(self):
+        GPU.synchronizations += 1
         return bool(self._values)
 
     @property
@@ -122,6 +170,7 @@ class ndarray:
         return SimpleNamespace(c_contiguous=self._values.flags.c_contiguous)
 
     def get(self, *, out=None):
+        GPU.synchronizations += 1
         if out is None:
             return self._values.copy()
         if (out.shape, out.dtype) != (self.shape, self.dtype) or not out.flags.c_contiguous:

@@ -44,6 +44,10 @@ class Gpu:
         #: The name and batch size of every library call.
         self.calls = []
         self.uploaded_bytes = 0
+        #: The threads of each launch of our own kernels; CuPy's launches; the waits for the device.
+        self.launches, self.array_launches, self.synchronizations = [], 0, 0
+        #: What a faulty driver makes of the text of a kernel.
+        self.compiles = lambda text: text
         self.open_parameters = set()
         self._counted = weakref.WeakValueDictionary()
         self._exposed = weakref.WeakValueDictionary()
@@ -66,6 +70,14 @@ class Gpu:
             owner = _owner(array)
             self._exposed[owner.ctypes.data] = owner
         return array.ctypes.data | DEVICE_BIT
+
+    def allocation_at(self, pointer):
+        """The device address and the bytes of the live allocation that holds this address."""
+        with self._lock:
+            for start, owner in list(self._exposed.items()):
+                if start <= pointer ^ DEVICE_BIT < start + owner.nbytes:
+                    return start | DEVICE_BIT, on_host(start, np.uint8, owner.nbytes)
+        raise InvalidCall("an access lies outside every allocation")
 
     def on_device(self, pointer, dtype, length):
         """The entries at a device address, which must lie within one live allocation."""

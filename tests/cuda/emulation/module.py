@@ -8,7 +8,7 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from tests.cuda.emulation import arrays, routines
+from tests.cuda.emulation import arrays, ptx, routines
 from tests.cuda.emulation.memory import GPU, require
 
 _PREFIXES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
@@ -83,6 +83,25 @@ def _device_count():
     return GPU.devices
 
 
+class Module:
+    def load(self, cubin):
+        require(type(cubin) is bytes, "the text must be bytes")
+        self._program = ptx.Program(GPU.compiles(cubin.decode()))
+
+    def get_function(self, name):
+        require(name == self._program.name, "no kernel has that name")
+        return self._launch
+
+    def _launch(self, grid, block, args):
+        (blocks,), (threads,) = grid, block
+        require(blocks > 0 and 0 < threads <= 256, "more threads than 255 registers each allow")
+        require(all(isinstance(x, arrays.ndarray | np.int64) for x in args), "not 64 bits wide")
+        require(all(isinstance(x, np.int64) or x.flags.c_contiguous for x in args), "scattered")
+        GPU.launches.append(blocks * threads)
+        words = [int(x) if isinstance(x, np.int64) else x.data.ptr for x in args]
+        self._program.run(blocks, threads, words, GPU.allocation_at)
+
+
 def build_module():
     cublas, cusolver = _libraries()
     cupy = ModuleType("cupy")
@@ -93,6 +112,7 @@ def build_module():
     pool = SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)
     cupy.get_default_memory_pool = lambda: pool
     cupy.cuda = SimpleNamespace(
+        Module=Module,
         cublas=SimpleNamespace(**cublas),
         cusolver=SimpleNamespace(**cusolver),
         device=SimpleNamespace(

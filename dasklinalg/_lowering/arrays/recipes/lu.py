@@ -4,10 +4,20 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from dasklinalg._devices import Array
-from dasklinalg._lowering.arrays.arithmetic import diagonal, first_place, identity_like
+from dasklinalg._lowering import typed
+from dasklinalg._lowering.arrays.arithmetic import diagonal, first_place, identity_like, larger_part
 from dasklinalg._lowering.arrays.recipes.singularity import clear_noise_pivots
-from dasklinalg._lowering.arrays.scaling import Balance, Shift, balance, scale_down, scale_up
+from dasklinalg._lowering.arrays.scaling import (
+    Balance,
+    Shift,
+    balance,
+    ordinary_exponent,
+    scale_down,
+    scale_up,
+)
 from dasklinalg._lowering.arrays.slab import Screened, Slab
 
 
@@ -25,10 +35,20 @@ def report_zero_pivot(slab: Slab, pivots: Array) -> None:
         slab.report(first_place(zero))
 
 
+def _are_ordinary(largest: Array, pivots: Array) -> bool:
+    """One test in place of those for range, noise and zeros, each of which makes a GPU wait."""
+    sizes, limit = larger_part(pivots), 2.0 ** ordinary_exponent(pivots)
+    noise = pivots.shape[1] * typed.SUSPICIOUS * float(np.finfo(pivots.dtype).eps)
+    is_clear = (sizes > (largest * noise + 1 / limit)[:, None]) & (sizes < limit)
+    return bool((is_clear & ((largest < limit) & (largest > 1 / limit))[:, None]).all())
+
+
 def factorize(slab: Slab, a: Screened, *, pivot: bool = True, shift_rows: bool = True) -> Factors:
     """Factorize as is, which the pivots nearly always justify, and else again after balancing."""
     lu, swaps = slab.library.lu(a.values, pivot)
     pivots = diagonal(lu)
+    if _are_ordinary(a.largest, pivots):
+        return Factors(lu, swaps, Balance())
     shifts = balance(a.values, a.largest, pivots, rows=shift_rows)
     if shifts.chosen is not None:
         a = slab.measure(scale_down(a.values, shifts.rows, shifts.columns))

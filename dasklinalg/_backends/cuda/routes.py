@@ -1,0 +1,59 @@
+"""The two ways through a GPU, for slabs on the device: our own kernel, or the vendor's routines."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from dasklinalg._backends import Codes, Solver
+from dasklinalg._backends.cuda.device import cupy
+from dasklinalg._backends.cuda.kernel import Kernel
+from dasklinalg._backends.cuda.library import Cusolver
+from dasklinalg._backends.cuda.slicing import SlicingSolver
+from dasklinalg._backends.redo import redo
+from dasklinalg._devices import Array, to_host
+from dasklinalg._forks import delaying_forks
+from dasklinalg._language.program import Program
+from dasklinalg._lowering.arrays.evaluation import ArraySolver
+from dasklinalg._lowering.lanes.handover import UNFINISHED
+from dasklinalg._metering import metered
+
+
+def by_vendor(program: Program) -> Solver:
+    """Array code around cuSOLVER. What CuPy's flushing of subnormals may spoil goes to the CPU."""
+    on_device = ArraySolver(program, Cusolver())
+
+    def on_host(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
+        with delaying_forks():
+            from dasklinalg._backends import lapack
+
+        results = [to_host(result) for result in (*outputs, info)]
+        with metered("lapack", len(info)), lapack.solver(program, len(info)) as solve:
+            solve(list(map(to_host, operands)), results[:-1], results[-1])
+        for destination, result in zip((*outputs, info), results, strict=True):
+            destination[...] = cupy().asarray(result)
+
+    def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
+        program.check_pivots(operands)
+        on_device(operands, outputs, info)
+        if on_device.flushed is not None and on_device.flushed.any():
+            chosen = cupy().broadcast_to(on_device.flushed, info.shape)
+            redo(program, on_host, chosen, operands, outputs, info)
+
+    return SlicingSolver(program, solve, in_one_launch=False)
+
+
+def by_kernel(program: Program) -> Solver:
+    """One launch, after which the vendor's routines redo what is unfinished."""
+    # Made at first use, which is where faults are looked for.
+    kernel = functools.cache(lambda: Kernel(program))
+    vendor = functools.cache(lambda: by_vendor(program))
+
+    def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> Codes:
+        codes, any_unfinished = kernel().run(operands, [*outputs, info])
+        if not any_unfinished:
+            return codes
+        redo(program, vendor(), info == UNFINISHED, operands, outputs, info)
+        return Codes.ANY
+
+    return SlicingSolver(program, solve, in_one_launch=True)

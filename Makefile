@@ -6,7 +6,7 @@ CUDA ?= cuda13
 #: Passed on to pytest, the soak or the benchmark.
 ARGS ?=
 
-.PHONY: demo test test-gpu lint soak benchmark benchmark-gpu
+.PHONY: demo test test-gpu lint docs soak benchmark benchmark-gpu
 
 demo: $(VENV)/has-demo
 	$(BIN)/python examples/demo.py
@@ -23,6 +23,9 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/has-docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs output/manual
 
 soak: $(VENV)/has-test
 	$(BIN)/python -m tests.accuracy.soak $(ARGS)

@@ -31,7 +31,8 @@ class Host:
 
     @property
     def register_count(self) -> int:
-        return 32 if self.vector_bytes == 64 or "+neon" in self.features.split(",") else 16
+        is_arm = binding.get_process_triple().startswith(("aarch64", "arm64"))
+        return 32 if self.vector_bytes == 64 or is_arm else 16
 
     @property
     def is_recent_intel(self) -> bool:

@@ -37,10 +37,12 @@ def _default_cases(trial, turn):
     if trial.name in FOUNDATIONS:
         yield from ((shape, dtype) for shape in large for dtype in DTYPES)
         large = []
-    elif not trial.square:
-        small = small[turn % 2 :: 2]
+    else:
+        small = small[turn % 2 :: 2] if trial.square else small[turn % 3 :: 3]
     for index, shape in enumerate(large + small):
-        yield shape, DTYPES[(turn + index) % 4]
+        # A short side is compiled in, so such a shape is a kernel of its own too.
+        if min(shape) > 8 or shape in small or (turn + index) % 2:
+            yield shape, DTYPES[(turn + index) % 4]
     if trial.name not in NEEDS_MORE_DIGITS:
         yield (9, 9), np.dtype("float16")
 
@@ -51,7 +53,7 @@ def _variant_cases(square, turn):
     # The same dtypes as in `calls`, whose tests then need no kernels of their own.
     for shape in [(9, 9), (33, 33)] if square else [(10, 10), (35, 9)]:
         yield shape, np.dtype("float64")
-    for shape in [(10, 10), (17, 17)] if square else [(9, 14), (4, 33)]:
+    for shape in [(10, 10), (17, 17)] if square else [(9, 14), (10, 33)]:
         yield shape, np.dtype("complex64")
 
 

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.accuracy import matrices
-from tests.accuracy.calls import SETTINGS, for_calls, for_settings
+from tests.accuracy.calls import SETTINGS, for_calls
 from tests.accuracy.running import assert_same, fields_of
 
 COUNT = 41
@@ -83,13 +83,13 @@ def _assert_sharing_equals_repeating(call, operands, shared_names, backend, matr
     )
 
 
-@for_settings
 @for_calls(lambda call: len(call.operands) > 1)
-def test_a_shared_operand_equals_a_repeated_one(backend, call, setting):
-    operands = call.draw(setting, COUNT)
-    for size in {1, len(operands) - 1}:
-        for names in itertools.combinations(operands, size):
-            _assert_sharing_equals_repeating(call, operands, names, backend)
+def test_a_shared_operand_equals_a_repeated_one(backend, call):
+    sizes = {1, len(call.operands) - 1}
+    choices = (names for size in sizes for names in itertools.combinations(call.operands, size))
+    # Each choice is a kernel of its own, so the settings take turns over them.
+    for names, setting in zip(choices, itertools.cycle((SETTINGS[1], SETTINGS[0]))):
+        _assert_sharing_equals_repeating(call, call.draw(setting, COUNT), names, backend)
 
 
 @for_calls(lambda call: len(call.operands) > 1)

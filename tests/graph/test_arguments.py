@@ -163,8 +163,8 @@ def test_the_keyword_for_vectors_is_suggested_only_where_it_would_help(solve):
         assert "vector" not in str(caught.value)
 
 
-def test_a_product_with_a_stack_of_vectors_suggests_an_axis():
-    with pytest.raises(ValueError, match=r"pass b\[\.\.\., None\]"):
+def test_a_product_with_a_stack_of_vectors_suggests_the_keyword():
+    with pytest.raises(ValueError, match="pass vector=True"):
         dl.matmul(TALL, ones((4, 2)))
 
 

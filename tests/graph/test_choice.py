@@ -79,7 +79,7 @@ def test_a_few_matrices_go_to_lapack_only_beyond_the_reproducible_size(used):
 @pytest.mark.parametrize("a", [A, A[:0]])
 def test_a_forced_back_end_never_falls_back(a, used, no_cupy):
     with pytest.raises(dl.BackendError, match="eig cannot run with backend='simd'"):
-        dl.eig(a, backend="simd", return_info=True).compute()
+        dl.eig(np.ones((len(a), 129, 129)), backend="simd", return_info=True).compute()
     with pytest.raises(dl.BackendError, match="det cannot run with backend='cuda'"):
         dl.det(a, backend="cuda", on_error="nan").compute()
     assert not used

@@ -63,6 +63,7 @@ class Gpu:
             owner = _owner(array)
             self._counted[id(owner)] = owner
             if sum(live.nbytes for live in self._counted.values()) > self.capacity:
+                del self._counted[id(owner)]
                 raise OutOfMemoryError(f"Out of memory allocating {owner.nbytes} bytes")
 
     def address_of(self, array):

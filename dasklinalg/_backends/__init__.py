@@ -35,8 +35,8 @@ Solver = Callable[[Sequence[Array], Sequence[Array], Array], Codes | None]
 
 
 class Backend(Protocol):
-    #: The bytes of operands and outputs that a slab should hold. None asks for copies that stay
-    #: in the cache.
+    #: The bytes of operands and outputs that a slab should hold. None asks for whole blocks,
+    #: as far as they can be had without a copy.
     SLAB_BYTES: int | None
     #: Whether an operand may also have its batch axis innermost, with any other strides.
     TAKES_PLANES: bool

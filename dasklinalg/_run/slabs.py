@@ -102,7 +102,7 @@ def _slab_length(
 ) -> int:
     """The most matrices that a slab should hold."""
     copied = converted_bytes + sum(feed.copied_bytes for feed in feeds)
-    if backend.SLICES_ITSELF and not copied:
+    if not copied and (backend.SLAB_BYTES is None or backend.SLICES_ITSELF):
         return sys.maxsize
     if backend.SLAB_BYTES is not None:
         shared = frozenset(i for i, feed in enumerate(feeds) if feed.shared)

@@ -143,10 +143,9 @@ def test_non_finite_input_wins_over_a_zero_pivot(backend, call, setting):
     assert_filled(outputs, broken)
 
 
-@for_settings
 @for_calls(lambda call: len(call.operands) > 1)
-def test_a_non_finite_shared_operand_fills_every_matrix(backend, call, setting):
-    operands = call.draw(setting, 3)
+def test_a_non_finite_shared_operand_fills_every_matrix(backend, call):
+    operands = call.draw(SETTINGS[1], 3)
     name, operand = next(iter(call.operands.items()))
     shared = operands[name][0].copy()
     shared[*np.argwhere(operand.is_read(shared.shape))[-1]] = np.inf

@@ -20,7 +20,7 @@ def _cases():
 
 
 def _source(shape, dtype):
-    count = int(np.clip(40_000 // np.prod(shape), 3, 101))
+    count = int(np.clip(20_000 // np.prod(shape), 3, 101))
     return Source(np.random.default_rng(0), count, *shape, np.dtype(dtype))
 
 

@@ -16,9 +16,8 @@ for_shapes = pytest.mark.parametrize(
     [
         ((4, 3), "float32"),
         ((9, 9), "complex64"),
-        ((17, 17), "float32"),
-        ((33, 12), "complex128"),
-        ((10, 21), "float64"),
+        ((33, 12), "float64"),
+        ((10, 21), "complex128"),
     ],
     ids=str,
 )

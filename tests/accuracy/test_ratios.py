@@ -4,6 +4,7 @@ Every small shape costs the simd back end a compilation, so the dtypes take turn
 instead of multiplying with them.
 """
 
+import itertools
 import zlib
 
 import numpy as np
@@ -22,8 +23,8 @@ SQUARE = [(n, n) for n in (9, 10, 16, 17, 32, 33, 50, 64)]
 TALL = [(12, 9), (64, 3), (200, 8), (50, 33)]
 WIDE = [(9, 12), (4, 32), (1, 9), (17, 40)]
 
-#: The factorizations that the other functions are built from get every dtype at every size.
-FOUNDATIONS = {"svd", "lu_factor", "cholesky", "qr", "eigh"}
+#: The factorizations that the other functions are built from get every dtype at each large size.
+FOUNDATIONS = {"svd", "lu_factor", "cholesky", "qr", "eigh", "eig"}
 #: Their reference costs an SVD per eigenvalue, or many wide products.
 LARGEST_SIZE = {"eigvals": 17, "matrix_power": 33, "expm": 17, "regress": 17}
 #: Their cut-offs and gaps would vanish in the rounding errors of float16.
@@ -31,18 +32,21 @@ NEEDS_MORE_DIGITS = {"pinv", "lstsq", "sqrtmh", "logmh", "powmh"}
 
 
 def _default_cases(trial, turn):
-    large = SQUARE + ([] if trial.square else TALL + WIDE)
-    large = [shape for shape in large if min(shape) <= LARGEST_SIZE.get(trial.name, 64)]
+    oblong = [] if trial.square else TALL + WIDE
+    large = [
+        shape for shape in SQUARE + oblong if 8 < min(shape) <= LARGEST_SIZE.get(trial.name, 64)
+    ]
     small = SMALL_SQUARE + ([] if trial.square else SMALL_OBLONG)
+    small += [shape for shape in oblong if min(shape) <= 8]
     if trial.name in FOUNDATIONS:
-        yield from ((shape, dtype) for shape in large for dtype in DTYPES)
-        large = []
+        yield from itertools.product(large, DTYPES)
     else:
-        small = small[turn % 2 :: 2] if trial.square else small[turn % 3 :: 3]
-    for index, shape in enumerate(large + small):
-        # A short side is compiled in, so such a shape is a kernel of its own too.
-        if min(shape) > 8 or shape in small or (turn + index) % 2:
-            yield shape, DTYPES[(turn + index) % 4]
+        small = small[turn % 3 :: 3] if trial.square else small[turn % 5 :: 5]
+        # The same dtypes as in `calls`, whose tests then need no kernels of their own.
+        for index, (m, n) in enumerate(large):
+            yield (m, n), np.dtype("complex64" if m < n or (m == n and index % 2) else "float64")
+    for index, shape in enumerate(small):
+        yield shape, DTYPES[(turn + index) % 4]
     if trial.name not in NEEDS_MORE_DIGITS:
         yield (9, 9), np.dtype("float16")
 
@@ -50,11 +54,12 @@ def _default_cases(trial, turn):
 def _variant_cases(square, turn):
     small = [(2, 2), (3, 3), (4, 4)] + ([] if square else [(4, 3), (2, 4)])
     yield small[turn % len(small)], DTYPES[turn % 4]
-    # The same dtypes as in `calls`, whose tests then need no kernels of their own.
-    for shape in [(9, 9), (33, 33)] if square else [(10, 10), (35, 9)]:
-        yield shape, np.dtype("float64")
-    for shape in [(10, 10), (17, 17)] if square else [(9, 14), (10, 33)]:
-        yield shape, np.dtype("complex64")
+    # The large ones are real where the small one is complex.
+    if DTYPES[turn % 4].kind == "c":
+        shapes, dtype = [(9, 9), (33, 33)] if square else [(11, 10), (35, 9)], "float64"
+    else:
+        shapes, dtype = [(10, 10), (17, 17)] if square else [(9, 14), (10, 33)], "complex64"
+    yield from ((shape, np.dtype(dtype)) for shape in shapes)
 
 
 def _cases():

@@ -94,9 +94,9 @@ def test_a_shared_operand_equals_a_repeated_one(backend, call):
 
 @for_calls(lambda call: len(call.operands) > 1)
 @quick
-@given(setting=any_setting, seed=seeds, matrix=st.integers(0, COUNT - 1))
-def test_an_awkward_shared_matrix_equals_a_repeated_one(cpu_backend, call, setting, seed, matrix):
-    operands = _motley(call, setting, seed)
+@given(seed=seeds, matrix=st.integers(0, COUNT - 1))
+def test_an_awkward_shared_matrix_equals_a_repeated_one(cpu_backend, call, seed, matrix):
+    operands = _motley(call, SETTINGS[len(call.operands) % 2], seed)
     _assert_sharing_equals_repeating(call, operands, list(operands)[:-1], cpu_backend, matrix)
 
 

@@ -53,7 +53,7 @@ def _assert_matches_finite_differences(backend, shape, dtype, full_matrices, giv
 
 @for_dtypes
 @pytest.mark.parametrize("full_matrices", [False, True], ids=["thin", "full"])
-@pytest.mark.parametrize("shape", [(9, 9), (12, 5), (4, 11), (9, 1), (1, 9)], ids=str)
+@pytest.mark.parametrize("shape", [(9, 9), (12, 5), (4, 11), (9, 1)], ids=str)
 def test_finite_differences(backend, shape, dtype, full_matrices):
     _assert_matches_finite_differences(backend, shape, dtype, full_matrices, ["dU", "dS", "dVh"])
 

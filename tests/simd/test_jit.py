@@ -20,6 +20,7 @@ def new_process(monkeypatch, tmp_path):
 
     def forget():
         monkeypatch.setattr(jit, "_loaded", {})
+        monkeypatch.setattr(jit.cache, "_unfiled", {})
         fingerprints.digest.cache_clear()
 
     forget()

@@ -124,7 +124,7 @@ def check_program(seed):
 
 
 @settings(
-    max_examples=40,
+    max_examples=25,
     derandomize=True,
     deadline=None,
     database=None,

@@ -25,7 +25,7 @@ from dasklinalg._metering import metered
 
 SLAB_BYTES: int | None = None
 TAKES_PLANES = True
-SLICES_ITSELF = True
+SLICES_ITSELF = False
 
 # These bound the workspace, and the sums of squares that must not overflow.
 _MOST_PIVOTS = 128

@@ -38,7 +38,7 @@ def _registers(problem: Problem) -> int:
     entries = rows * columns * (2 if problem.dtype.kind == "c" else 1)
     has_vectors = any(len(field.axes) == 2 for field in problem.outputs)
     if problem.name in ITERATIVE and not has_vectors:
-        return 4 if entries <= 32 * 32 else 2
+        return 4 if entries <= (32 * 32 if host().register_count == 32 else 4 * 4) else 2
     if problem.name in (*ITERATIVE, "scaled_qr", "project"):
         return 2 if entries <= (20 * 20 if host().is_recent_intel else 32 * 32) else 1
     is_unrolled = unrolled_axes(problem).issuperset(problem.operands[0].axes)

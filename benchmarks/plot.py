@@ -37,7 +37,8 @@ def plot(cells: list[Cell], path: Path) -> None:
                 (lines[function],) = axes.loglog(x, y, color=colour, marker=marker, markersize=4)
         axes.axhline(1, color="black", linewidth=0.8, linestyle=":")
         axes.set(title=dtype, xlabel="matrix size n")
-        axes.set_xticks(sizes, map(str, sizes))
+        labelled = [n for n in sizes if n < 8 or n.bit_count() == 1]
+        axes.set_xticks(labelled, map(str, labelled))
         axes.xaxis.set_minor_locator(NullLocator())
         axes.grid(alpha=0.3)
     low, high = panels[0].get_ylim()

@@ -71,7 +71,8 @@ def test_slogdet_of_a_matrix_with_wildly_scaled_rows_and_columns(dtype):
     a, reach = whole_numbers(dtype, 40, 5, 5) + 20 * np.eye(5, dtype=dtype), np.finfo(dtype).maxexp
     rows, columns = np.random.default_rng(1).integers(-reach // 2 + 4, reach // 2 - 4, (2, 40, 5))
     sign, logarithm = value_of(dl.slogdet, shifted(a, rows[:, :, None] + columns[:, None, :]))
-    expected = np.linalg.slogdet(a)
+    with np.errstate(all="ignore"):  # On Arm, NumPy warns of flags that its own LAPACK raises.
+        expected = np.linalg.slogdet(a)
     assert_close(sign, expected.sign)
     assert_close(logarithm, expected.logabsdet + np.log(2) * (rows + columns).sum(axis=1))
 

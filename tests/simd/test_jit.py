@@ -2,6 +2,7 @@
 
 import shutil
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -114,3 +115,10 @@ def test_the_inverse_square_root_is_within_an_ulp(new_process):
     errors = [abs(Fraction(a) * Fraction(b) ** 2 - 1) / 2 for a, b in zip(x, y, strict=True)]
     assert max(errors) < np.finfo(float).eps
     assert list(y[-3:]) == [1, 0.5, 2.0**511]
+
+
+def test_a_host_with_avx512_can_compile_for_avx2(monkeypatch):
+    features = SimpleNamespace(flatten=lambda: "+avx,+avx2,+avx512f,+avx512vl,+evex512,+fma")
+    monkeypatch.setattr(jit.llvm.binding, "get_host_cpu_features", lambda: features)
+    monkeypatch.setenv("DASKLINALG_CPU", "avx2")
+    assert jit.llvm.host.__wrapped__().features == "+avx,+avx2,-avx512f,-avx512vl,-evex512,+fma"

@@ -12,7 +12,7 @@ demo: $(VENV)/has-demo
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 # The first tier is short, and touches every route.
 test-gpu: $(VENV)/has-test $(VENV)/has-toolkit

@@ -1,6 +1,7 @@
 """The back ends that tests run on, and what happens to GPU tests without a device."""
 
 import functools
+import gc
 
 import pytest
 
@@ -37,6 +38,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("gpu") and why_no_gpu():
             item.add_marker(pytest.mark.skip(reason=why_no_gpu()))
+
+
+def pytest_collection_finish():
+    # Tracing a kernel makes many objects, and each collection would walk through every test too.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(params=CPU_BACKENDS)

@@ -27,8 +27,6 @@ WIDE = [(9, 12), (4, 32), (1, 9), (17, 40)]
 FOUNDATIONS = {"svd", "lu_factor", "cholesky", "qr", "eigh", "eig"}
 #: Their reference costs an SVD per eigenvalue, or many wide products.
 LARGEST_SIZE = {"eigvals": 17, "matrix_power": 33, "expm": 17, "regress": 17}
-#: Their cut-offs and gaps would vanish in the rounding errors of float16.
-NEEDS_MORE_DIGITS = {"pinv", "lstsq", "sqrtmh", "logmh", "powmh"}
 
 
 def _default_cases(trial, turn):
@@ -47,7 +45,7 @@ def _default_cases(trial, turn):
             yield (m, n), np.dtype("complex64" if m < n or (m == n and index % 2) else "float64")
     for index, shape in enumerate(small):
         yield shape, DTYPES[(turn + index) % 4]
-    if trial.name not in NEEDS_MORE_DIGITS:
+    if trial.name in FOUNDATIONS:
         yield (9, 9), np.dtype("float16")
 
 

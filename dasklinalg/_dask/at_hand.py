@@ -1,7 +1,7 @@
 """The graph of a call whose operands are blocks in memory.
 
-Their graphs list every block already, so ours may too. Dask takes half as long over such a graph as
-over blockwise layers, which it would have to expand first.
+Their graphs list every block already, so ours may too. That is quicker to build than blockwise
+layers, and dask need not expand it.
 """
 
 from __future__ import annotations

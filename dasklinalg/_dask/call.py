@@ -24,10 +24,8 @@ def lazy_results(
     batch = batch_shape(task.function, operands)
     chunks = plan_batch_chunks(task.function, task.program, operands, batch)
     lined_up = _lined_up(operands, batch, chunks)
-    blocks, plan = (
-        blocks_at_hand(lined_up) if task.sizes_known and not plans_queries() else None,
-        None,
-    )
+    blocks = blocks_at_hand(lined_up) if task.sizes_known and not plans_queries() else None
+    plan = None
     if blocks is None:
         arrays = build_layers(task, lined_up, chunks)
     else:

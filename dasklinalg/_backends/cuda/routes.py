@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
+import numpy as np
+
 from dasklinalg._backends import Codes, Solver
 from dasklinalg._backends.cuda.device import cupy
 from dasklinalg._backends.cuda.kernel import Kernel
@@ -27,7 +29,7 @@ def by_vendor(program: Program) -> Solver:
         with delaying_forks():
             from dasklinalg._backends import lapack
 
-        results = [to_host(result) for result in (*outputs, info)]
+        results = [np.empty(result.shape, result.dtype) for result in (*outputs, info)]
         with metered("lapack", len(info)), lapack.solver(program, len(info)) as solve:
             solve(list(map(to_host, operands)), results[:-1], results[-1])
         for destination, result in zip((*outputs, info), results, strict=True):

@@ -36,12 +36,12 @@ from dasklinalg._lowering.lanes.arrays import (
     every_index,
     offset_of,
 )
-from dasklinalg._lowering.lanes.entries import Stored, Unread, Watcher, held
+from dasklinalg._lowering.lanes.entries import Stored, Unread, Watcher
 from dasklinalg._lowering.lanes.evaluation import Evaluation
-from dasklinalg._lowering.lanes.handover import UNFINISHED, collecting_unfinished, hand_over
+from dasklinalg._lowering.lanes.handover import hand_over
 from dasklinalg._lowering.lanes.integers import Whole, resized
-from dasklinalg._lowering.lanes.numbers import Format, Real, Target, bits_of, lanes, using
-from dasklinalg._lowering.lanes.sizes import ITERATIVE, Sizes, outline
+from dasklinalg._lowering.lanes.numbers import Format, Mask, Real, Target, bits_of, lanes, using
+from dasklinalg._lowering.lanes.sizes import ITERATIVE, Sizes, axes_up_to, outline
 from dasklinalg._lowering.lanes.storage import Storage
 
 _SOURCES = (Path(__file__), *lowering.SOURCES)
@@ -70,8 +70,7 @@ class _ThreadSizes(Sizes):
         longest = 8
         if problem.dtype.kind == "c" or is_general_eig:
             longest = 4 if problem.name in ITERATIVE else 6
-        short = {axis for axis, length in problem.sizes.items() if length <= longest}
-        return short if problem.name not in ITERATIVE or short == set(problem.sizes) else set()
+        return axes_up_to(problem, longest)
 
 
 class _ThreadWorkspace(Workspace):
@@ -146,22 +145,21 @@ def _body(graph: Graph, arguments: Iterator[Integer]) -> None:
                 operands[step.detail] = Unread(step.shape, step.dtype, load)
             storage = Storage(_ThreadWorkspace(), _ThreadSizes({}))
             evaluate = Evaluation(graph, storage, sharing.constant_addresses(graph, constants))
-            with collecting_unfinished() as unfinished:
-                *outputs, info = evaluate(operands, graph.results)
-                results = [storage.whole(output) for output in outputs]
-                code = info.at(())
-            code = code.replaced(unfinished.value, UNFINISHED)
-            results.append(storage.copy(held(code, info.dtype)))
+            results, _unfinished = sharing.pack_results(
+                storage, evaluate, operands, graph.results, Mask.none()
+            )
             for result in results:
                 _store(
                     result,
                     next(arguments) + matrix * (math.prod(result.shape) * result.dtype.itemsize),
                 )
+            code = results[-1].at(())
             own = Integer(builder().sext(builder().extract_element(code.ir, as_ir(0)), INT64))
             for _ in when(own != 0):
                 builder().store(ir.IntType(32)(1), (flags + (0 - smaller(own, 0)) * 4).pointer())
 
 
+@functools.lru_cache(maxsize=256)
 def kernel_name(title: str, graph: Graph) -> str:
     return f"{title} {hashlib.sha256(repr(outline(graph, [])).encode()).hexdigest()}"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -99,11 +99,23 @@ class GraphCode:
         evaluate = Evaluation(
             self._graph, storage, self._addresses, lambda i: is_first if i in common else True
         )
-        with collecting_unfinished() as cell:
-            if self._unfinished:
-                hand_over(self._unfinished.at(()))
-            *outputs, info = evaluate({**self._given, **operands}, self._graph.results)
-            results = [storage.whole(output) for output in outputs]
-            code = info.at(())
-        code = select(unfinished := cell.value, number(UNFINISHED, info.dtype), code)
-        return [*results, storage.copy(held(code, info.dtype))], unfinished
+        unfinished = self._unfinished.at(()) if self._unfinished else Mask.none()
+        given = {**self._given, **operands}
+        return pack_results(storage, evaluate, given, self._graph.results, unfinished)
+
+
+def pack_results(
+    storage: Storage,
+    evaluate: Evaluation,
+    given: Mapping[int, Entries],
+    wanted: Sequence[int],
+    unfinished: Mask,
+) -> tuple[list[Stored], Mask]:
+    """The outputs and the code, whole in memory; and the unfinished lanes, with those given."""
+    with collecting_unfinished() as cell:
+        hand_over(unfinished)
+        *outputs, info = evaluate(given, wanted)
+        results = [storage.whole(output) for output in outputs]
+        code = info.at(())
+    code = select(unfinished := cell.value, number(UNFINISHED, info.dtype), code)
+    return [*results, storage.copy(held(code, info.dtype))], unfinished

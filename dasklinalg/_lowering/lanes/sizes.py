@@ -64,6 +64,11 @@ def outline(graph: Graph, symbols: Sequence[int]) -> list[Any]:
 def unrolled_axes(problem: Problem) -> set[str]:
     """Of a primitive whose sizes are compiled in."""
     longest = _LARGEST_OWN_KERNEL if _is_slow_to_compile(problem) else _LONGEST_ELIMINATION
+    return axes_up_to(problem, longest)
+
+
+def axes_up_to(problem: Problem, longest: int) -> set[str]:
+    """An iteration has all its axes unrolled, or none."""
     short = {axis for axis, length in problem.sizes.items() if length <= longest}
     if problem.name in ITERATIVE and len(short) < len(problem.sizes):
         return set()

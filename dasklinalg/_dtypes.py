@@ -17,7 +17,8 @@ _ACCEPTED = {
 _REMEDIES = {
     "M": "Count the times from an origin in a unit, as by (t - t.min()) / np.timedelta64(1, 'D').",
     "m": "Count the durations in a unit, as by t / np.timedelta64(1, 'D').",
-    "O": "Pass an array of numbers, with NaN for what is missing, as astype(float) makes it.",
+    "O": "Pass an array of numbers, with NaN for what is missing, as astype(float) makes it. Count "
+    "dates of cftime in a unit, as by (t - t.min()).astype('m8[us]') / np.timedelta64(1, 'D').",
     "V": "Make an axis of its fields, as by numpy.lib.recfunctions.structured_to_unstructured.",
 }
 
@@ -40,6 +41,11 @@ def common_dtype(*arrays: Any) -> np.dtype[Any]:
 
 def working_dtype(*arrays: Any) -> np.dtype[Any]:
     return np.promote_types(common_dtype(*arrays), np.float32)
+
+
+def is_single(array: Any) -> bool:
+    """Whether the numbers were rounded to single precision or less, whatever a call computes in."""
+    return working_dtype(array).char in "fF"
 
 
 def epsilon(*arrays: Any) -> float:

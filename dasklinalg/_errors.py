@@ -11,8 +11,8 @@ from numpy.linalg import LinAlgError
 #: positive code is the 1-based place at which a factorization broke down.
 NON_FINITE = -1
 
-#: The code of a matrix that has to be redone in double precision. Users never see it.
-NEEDS_DOUBLE = -3
+#: The code of a matrix that the first pass leaves to the second. Users never see it.
+IN_DOUBT = -3
 
 
 class BatchError(LinAlgError):

@@ -19,8 +19,8 @@ class Codes(enum.Flag):
 
     POSITIVE = enum.auto()
     MISSING = enum.auto()
-    DOUBLE = enum.auto()
-    ANY = POSITIVE | MISSING | DOUBLE
+    DOUBT = enum.auto()
+    ANY = POSITIVE | MISSING | DOUBT
 
 
 #: ``solver(operands, outputs, info)`` takes a program of primitives through one slab of at least

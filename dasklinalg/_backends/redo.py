@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from dasklinalg._backends import Solver
+from dasklinalg._backends import Codes, Solver
 from dasklinalg._devices import Array, array_module
 from dasklinalg._language.program import Program, slab_bytes
 
@@ -19,10 +19,10 @@ def redo(
     operands: Sequence[Array],
     outputs: Sequence[Array],
     info: Array,
-) -> None:
-    """Replace the outputs and codes of the matrices where ``chosen`` holds."""
+) -> Codes:
+    """Replace the outputs and codes of the matrices where ``chosen`` holds. Returns their kinds."""
     xp, results = array_module(info), (*outputs, info)
-    places = xp.arange(len(info))[chosen]
+    places, kinds = xp.flatnonzero(chosen), Codes(0)
     shared = frozenset(i for i, operand in enumerate(operands) if len(operand) == 1)
     step = max(1, _PIECE_BYTES // max(1, slab_bytes(program.graph, shared)))
     for start in range(0, len(places), step):
@@ -31,6 +31,8 @@ def redo(
         piece: Array = span if len(places) == len(info) else places[span]
         gathered = [x if len(x) == 1 else xp.ascontiguousarray(x[piece]) for x in operands]
         *redone, codes = (xp.empty((len(places[span]), *x.shape[1:]), x.dtype) for x in results)
-        solve(gathered, redone, codes)
+        found = solve(gathered, redone, codes)
+        kinds |= Codes.ANY if found is None else found
         for destination, result in zip(results, (*redone, codes), strict=True):
             destination[piece] = result
+    return kinds

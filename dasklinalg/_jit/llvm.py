@@ -24,17 +24,17 @@ class Host:
     cpu: str
     features: str
 
-    @property
+    @functools.cached_property
     def vector_bytes(self) -> int:
         enabled = self.features.split(",")
         return 64 if "+avx512f" in enabled else 32 if "+avx" in enabled else 16
 
-    @property
+    @functools.cached_property
     def register_count(self) -> int:
         is_arm = binding.get_process_triple().startswith(("aarch64", "arm64"))
         return 32 if self.vector_bytes == 64 or is_arm else 16
 
-    @property
+    @functools.cached_property
     def is_recent_intel(self) -> bool:
         """Haswell or later: the x86 cores with fused multiply-add that are not AMD's."""
         return "+fma" in self.features.split(",") and not self.cpu.startswith(("znver", "bdver"))

@@ -12,8 +12,6 @@ from llvmlite import binding, ir
 from dasklinalg._jit import cache, llvm
 from dasklinalg._jit.tracing import ENTRY_POINT, INT64, Integer, builder, call_intrinsic, writing
 
-#: Every later GPU takes this too. A newer name would raise the version that the driver must know.
-_ARCHITECTURE = "sm_75"
 _GLOBAL_MEMORY = 1
 
 
@@ -37,20 +35,25 @@ def thread_number() -> Integer:
     return block * size + thread
 
 
-def _compile(body: Callable[[Iterator[Integer]], None], arity: int) -> bytes:
+def _compile(body: Callable[[Iterator[Integer]], None], arity: int, architecture: str) -> bytes:
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [INT64] * arity), ENTRY_POINT)
     function.calling_convention = "ptx_kernel"
     with writing(function, _GLOBAL_MEMORY) as code:
         body(map(Integer, function.args))
         code.ret_void()
-    machine = _target().create_target_machine(_ARCHITECTURE, opt=2)
+    machine = _target().create_target_machine(architecture, opt=2)
     return str(machine.emit_assembly(llvm.optimized(module, machine))).encode()
 
 
 def assembly(
-    name: str, sources: tuple[Path, ...], body: Callable[[Iterator[Integer]], None], arity: int
+    name: str,
+    sources: tuple[Path, ...],
+    body: Callable[[Iterator[Integer]], None],
+    arity: int,
+    capability: tuple[int, int],
 ) -> bytes:
     """The text of a kernel that takes this many 64-bit integers. See `compiled` for the rest."""
-    identity = f"{llvmlite.__version__} {_ARCHITECTURE}"
-    return cache.fetch(name, sources, identity, ".ptx", lambda: _compile(body, arity))
+    architecture = "sm_{}{}".format(*capability)
+    identity = f"{llvmlite.__version__} {architecture}"
+    return cache.fetch(name, sources, identity, ".ptx", lambda: _compile(body, arity, architecture))

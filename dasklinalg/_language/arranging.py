@@ -69,6 +69,14 @@ def adjoint(a: Any) -> Any:
     return a.conj().mT
 
 
+def hermitian_from_lower(a: Any) -> Any:
+    places = positions(len(a))
+    mirrored = np.where(places[:, None] >= places, a, adjoint(a))
+    if a.dtype.kind != "c":
+        return mirrored
+    return np.where(identity(len(a), len(a), bool), a.real, mirrored)
+
+
 @implements(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any) -> Any:
     array = lifted(array)

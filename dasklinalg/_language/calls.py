@@ -11,7 +11,7 @@ from dasklinalg._language.arranging import broadcast_to
 from dasklinalg._language.constants import lifted
 from dasklinalg._language.graph import pruned
 from dasklinalg._language.operations import Operation, Options
-from dasklinalg._language.problem import Problem
+from dasklinalg._language.problem import Pass, Problem
 from dasklinalg._language.recording import recording
 from dasklinalg._language.values import Value, operand, record
 
@@ -25,7 +25,9 @@ def record_call(problem: Problem, operands: Sequence[Value]) -> list[Any]:
     ]
 
 
-def call(operation: Operation[Any], options: Options, **operands: Any) -> list[Any]:
+def call(
+    operation: Operation[Any], options: Options, stage: Pass = "only", /, **operands: Any
+) -> list[Any]:
     """`record_call` for a definition, whose operands are known to fit. None is left out."""
     fields = [field for field in operation.operands if operands.get(field.name) is not None]
     sizes: dict[str, int] = {}
@@ -35,7 +37,7 @@ def call(operation: Operation[Any], options: Options, **operands: Any) -> list[A
         sizes["k"] = min(sizes["m"], sizes["n"])
     sizes.update(operation.further_sizes(options))
     dtype = np.result_type(*(operands[f.name].dtype for f in fields if f.kind == "working"))
-    problem = Problem(operation.name, tuple(f.name for f in fields), sizes, dtype, options)
+    problem = Problem(operation.name, tuple(f.name for f in fields), sizes, dtype, options, stage)
     return record_call(problem, [lifted(operands[f.name], problem.dtype_of(f)) for f in fields])
 
 
@@ -47,7 +49,7 @@ def repeat(
     With a boolean count, it is a branch. The body may use no values but its arguments.
     """
     inputs = [*state, *fixed]
-    with recording(body.__name__) as recorder:
+    with recording("") as recorder:
         arguments = [operand(i, x.shape, x.dtype) for i, x in enumerate(inputs)]
         results = [
             broadcast_to(lifted(new, old.dtype), old.shape).number

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._errors import NON_FINITE
+from dasklinalg._errors import IN_DOUBT, NON_FINITE
 from dasklinalg._language.arranging import broadcast_to
 from dasklinalg._language.calls import call
 from dasklinalg._language.constants import lifted, literal, positions
 from dasklinalg._language.operations import Operation, Options
-from dasklinalg._language.problem import Problem
+from dasklinalg._language.problem import Pass, Problem
 from dasklinalg._language.reductions import largest_part
 from dasklinalg._language.values import record
 
@@ -27,12 +27,15 @@ def filling(dtype: np.dtype[Any]) -> Any:
 class Verdict:
     """The info code of a derived operation: its first, unless the input is not finite."""
 
-    def __init__(self, wanted: Collection[str]) -> None:
+    def __init__(self, wanted: Collection[str], stage: Pass) -> None:
         #: The outputs that are used. A definition may give anything for the others.
         self.wanted = wanted
+        self.stage = stage
         self._is_delegated = False
         self.code = literal(0, np.int32)
         self.is_missing = literal(False, bool)
+        self._incomplete: list[Any] = []
+        self._doubts: list[Any] = []
         #: What outputs hold for a failed matrix, by name, where it is not the usual.
         self.fillings: dict[str, Any] = {}
 
@@ -42,6 +45,26 @@ class Verdict:
     def mark_missing(self, mask: Any) -> None:
         self.is_missing = self.is_missing | mask
 
+    def adopt(self, code: Any) -> None:
+        self.mark_missing(code == NON_FINITE)
+        self.report(code)
+
+    def mark_incomplete(self, mask: Any) -> None:
+        """For input that is not finite, but whose outputs stand as the definition gives them."""
+        self._incomplete.append(mask)
+
+    def mark_lost_columns(self, is_lost: Any) -> None:
+        """Right sides that are not finite. The matrix is missing only if all of them are."""
+        if len(is_lost):
+            self.mark_missing(is_lost.all())
+        if len(is_lost) > 1:
+            self.mark_incomplete(is_lost.any())
+
+    def doubt(self, mask: Any) -> None:
+        """Leave a matrix to the second pass, if this is the first."""
+        if self.stage == "first":
+            self._doubts.append(mask)
+
     def screen(self, x: Any) -> Any:
         """Mark NaN and Inf, and return the largest real or imaginary part."""
         largest = largest_part(x)
@@ -50,14 +73,13 @@ class Verdict:
 
     def call(self, operation: Operation[Any], options: Options, **operands: Any) -> list[Any]:
         """The outputs of another operation, whose code becomes this one's."""
-        *outputs, code = call(operation, options, **operands)
-        self.mark_missing(code == NON_FINITE)
-        self.report(code)
+        *outputs, code = call(operation, options, self.stage, **operands)
+        self.adopt(code)
         return outputs
 
     def delegate(self, operation: Operation[Any], options: Options, **operands: Any) -> list[Any]:
         """For a definition that is nothing but this call, which fills its own outputs."""
-        *outputs, self.code = call(operation, options, **operands)
+        *outputs, self.code = call(operation, options, self.stage, **operands)
         self._is_delegated = True
         return outputs
 
@@ -73,7 +95,12 @@ class Verdict:
             fill = lifted(self.fillings.get(field.name, usual), dtype)
             output = broadcast_to(lifted(output, dtype), shape)
             results.append(record("blank", [failed, fill, output], shape, dtype))
-        return [*results, np.where(self.is_missing, NON_FINITE, self.code)]
+        code = self.code
+        for mask in self._incomplete:
+            code = np.where(mask & (code == 0), NON_FINITE, code)
+        for mask in self._doubts:
+            code = np.where(mask, IN_DOUBT, code)
+        return [*results, np.where(self.is_missing, NON_FINITE, code)]
 
 
 class Blame(NamedTuple):
@@ -83,11 +110,22 @@ class Blame(NamedTuple):
     #: Empty if no positive code is a failure.
     cause: str
     raises_on_non_finite: bool = False
+    #: A code with a cause of its own.
+    exception: tuple[int, str] | None = None
 
     @classmethod
     def of(cls, step: str, problem: Problem) -> Blame:
         cause = "" if problem.allows_singular else problem.operation.cause
-        return cls(step, cause, problem.operation.raises_on_non_finite)
+        beyond = problem.operation.cause_beyond_pivots
+        exception = (problem.sizes["n"] + 1, beyond) if beyond else None
+        return cls(step, cause, problem.operation.raises_on_non_finite, exception)
+
+    def cause_of(self, code: int) -> str:
+        if code == NON_FINITE:
+            return "the input holds NaN or Inf"
+        if self.exception and code == self.exception[0]:
+            return self.exception[1]
+        return self.cause.format(info=code)
 
     @property
     def can_fail(self) -> bool:

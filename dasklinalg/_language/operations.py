@@ -8,9 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar
 
 from numpy.linalg import LinAlgError
+
+if TYPE_CHECKING:
+    from dasklinalg._language.problem import Problem
 
 #: How a dtype follows from the working dtype of the call. ``index`` is int32, ``count`` int64.
 #: ``weight`` is real, but stays float64 beside single precision, whose range it may exceed.
@@ -55,8 +58,11 @@ class Operation(Generic[_Options]):
     allows_singular: Callable[[_Options], bool] = lambda options: False
     #: Whether non-finite input raises, because no output can hold the NaN that would show it.
     raises_on_non_finite: bool = False
-    #: If the definition may answer `NEEDS_DOUBLE`, the options with which such a matrix is redone.
-    options_in_double: Callable[[_Options], _Options] | None = None
+    #: Whether a first pass may answer `IN_DOUBT`. A second one then redoes that matrix, in double
+    #: precision. So the care that few matrices need costs the others neither time nor code.
+    has_two_passes: Callable[[Problem], bool] = lambda problem: False
+    #: The definition of the second pass, if it differs from the first in more than precision.
+    second_pass: Callable[..., Sequence[Any]] | None = None
     #: What a first operand of the wrong shape raises, and what the others do. These are NumPy's.
     shape_errors: tuple[type[ValueError], type[ValueError]] = (LinAlgError, ValueError)
     #: If one of these axes has length zero, the outputs need no arithmetic.
@@ -64,11 +70,22 @@ class Operation(Generic[_Options]):
     #: The lengths of the axes that no operand has.
     further_sizes: Callable[[_Options], Mapping[str, int]] = lambda options: {}
 
+    #: Why a matrix with the code ``n + 1`` failed, if not for the usual cause.
+    cause_beyond_pivots: str = ""
+
     def __post_init__(self) -> None:
         OPERATIONS[self.name] = self
 
     def outputs_for(self, options: Any) -> tuple[Field, ...]:
         return self.outputs(options) if callable(self.outputs) else self.outputs
+
+
+def always(problem: Problem) -> bool:
+    return True
+
+
+def in_single(problem: Problem) -> bool:
+    return problem.is_single
 
 
 #: Workers find an operation by its name.

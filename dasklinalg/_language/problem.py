@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from dasklinalg._language.operations import OPERATIONS, Field, Operation, Options
+
+#: Which pass a call belongs to. One that is the only pass answers as well as it can.
+Pass = Literal["only", "first", "second"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Problem:
     #: The working dtype: float32, float64, complex64 or complex128, in native byte order.
     dtype: np.dtype[Any]
     options: Options
+    stage: Pass = "only"
 
     def __hash__(self) -> int:
         return hash((self.name, self.dtype, *self.sizes.values(), *self.options.values()))
@@ -41,6 +45,18 @@ class Problem:
     @property
     def allows_singular(self) -> bool:
         return self.operation.allows_singular(self.options)
+
+    @property
+    def definition(self) -> Callable[..., Sequence[Any]] | None:
+        """None if the lowerings serve this call themselves."""
+        if self.is_empty:
+            return None
+        own = self.operation.second_pass if self.stage == "second" else None
+        return own or self.operation.definition
+
+    @property
+    def is_first_pass(self) -> bool:
+        return self.stage == "first"
 
     @property
     def is_single(self) -> bool:

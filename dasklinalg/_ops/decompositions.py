@@ -2,17 +2,40 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Literal, TypedDict
+
+import numpy as np
 
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up, public
 from dasklinalg._api.results import ChoFactorResult
-from dasklinalg._language.operations import VALUE_ERRORS, Field, Operation
+from dasklinalg._language.calls import call
+from dasklinalg._language.failure import Verdict
+from dasklinalg._language.operations import (
+    OPERATIONS,
+    VALUE_ERRORS,
+    Field,
+    Operation,
+    Options,
+    in_single,
+)
+from dasklinalg._language.reductions import first_place
 from dasklinalg._ops.fields import RECTANGULAR, SQUARE
 
 
 class LuFactorOptions(TypedDict):
     pivot: bool
+
+
+def _lu_in_double(name: str, verdict: Verdict, options: Options, a: Any) -> list[Any]:
+    """The code names the first pivot that is zero as the caller gets it, in single precision."""
+    *factors, code = call(OPERATIONS[name], options, a=a)
+    upper = factors[0 if name == "lu_factor" else -1]
+    single = np.complex64 if a.dtype.kind == "c" else np.float32
+    verdict.report(first_place(upper.diagonal().astype(single) == 0))
+    verdict.adopt(code)
+    return factors
 
 
 _PIVOTS = Field("piv", "k", "index")
@@ -23,6 +46,8 @@ LU_FACTOR = Operation[LuFactorOptions](
     (Field("lu", "mn"), _PIVOTS),
     "pivot {info} is zero, and pivoting is off",
     allows_singular=lambda options: options["pivot"],
+    has_two_passes=in_single,
+    second_pass=functools.partial(_lu_in_double, "lu_factor"),
     shape_errors=VALUE_ERRORS,
 )
 
@@ -90,7 +115,13 @@ def _lu_outputs(options: LuOptions) -> tuple[Field, ...]:
 
 
 LU = Operation[LuOptions](
-    "lu", (RECTANGULAR,), _lu_outputs, allows_singular=lambda _: True, shape_errors=VALUE_ERRORS
+    "lu",
+    (RECTANGULAR,),
+    _lu_outputs,
+    allows_singular=lambda _: True,
+    has_two_passes=in_single,
+    second_pass=functools.partial(_lu_in_double, "lu"),
+    shape_errors=VALUE_ERRORS,
 )
 
 
@@ -194,6 +225,7 @@ CHOLESKY = Operation[CholeskyOptions](
     (SQUARE,),
     (Field("factor", "nn"),),
     "the matrix is not positive definite (leading minor {info})",
+    has_two_passes=in_single,
 )
 
 
@@ -250,6 +282,7 @@ CHO_FACTOR = Operation[CholeskyOptions](
     (Field("c", "nn"),),
     CHOLESKY.cause,
     lambda verdict, options, a: verdict.delegate(CHOLESKY, options, a=a),
+    has_two_passes=in_single,
     shape_errors=VALUE_ERRORS,
 )
 
@@ -305,7 +338,9 @@ _QR_OUTPUTS = {
     "r": (Field("R", "kn"),),
 }
 
-QR = Operation[QrOptions]("qr", (RECTANGULAR,), lambda options: _QR_OUTPUTS[options["mode"]])
+QR = Operation[QrOptions](
+    "qr", (RECTANGULAR,), lambda options: _QR_OUTPUTS[options["mode"]], has_two_passes=in_single
+)
 
 
 @public

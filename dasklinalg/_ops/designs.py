@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._dtypes import working_dtype
-from dasklinalg._errors import NEEDS_DOUBLE
 from dasklinalg._language.arranging import adjoint
 from dasklinalg._language.calls import call
 from dasklinalg._language.constants import constant, literal
-from dasklinalg._language.elementwise import ldexp, squared_magnitude, times_real, unit_exponent
+from dasklinalg._language.elementwise import ldexp, times_real, unit_exponent
 from dasklinalg._language.failure import Verdict
 from dasklinalg._language.reductions import first_place
 from dasklinalg._language.values import record
+from dasklinalg._ops.dependence import column_norms
 from dasklinalg._ops.factors import PROJECT, SCALED_QR, SUBSTITUTE
 
 OMITS_NAN = {"propagate": False, "omit": True}
@@ -23,10 +23,6 @@ OMITS_NAN = {"propagate": False, "omit": True}
 def has_double_weights(a: Any, b: Any, weights: Any) -> bool:
     """Whether they are float64 beside data in single precision."""
     return weights is not None and weights.dtype.char == "d" and working_dtype(a, b).char in "fF"
-
-
-def column_norms(a: Any) -> Any:
-    return np.sqrt(squared_magnitude(a).sum(axis=0))
 
 
 def substituted(upper: Any, b: Any, adjoint: bool = False) -> Any:
@@ -44,6 +40,18 @@ class Projection(NamedTuple):
     residuals: Any
     #: The roots of those, in the units of ``reached``.
     residual_norms: Any
+    #: The level of each real right side, whether it was taken off or not, and its range.
+    offsets: Any
+    spreads: Any
+
+
+def _holes(b: Any) -> Any:
+    """A right side without any data would cost the others all their rows, so it does not count."""
+    holes = np.isnan(b)
+    if b.shape[1] < 2:
+        return holes
+    is_empty = holes.all(axis=0)
+    return holes & (~is_empty | is_empty.all())
 
 
 class Rows:
@@ -54,16 +62,17 @@ class Rows:
         self.gaps: Any = None
         self.roots: Any = None
         self.count, self.exponent = constant(len(a), real), literal(0, real)
+        gaps = None if weights is None else weights == 0
         if omit:
-            gaps = np.isnan(a).any(axis=1) | np.isnan(b).any(axis=1)
-            gaps = gaps if weights is None else gaps | np.isnan(weights)
+            holes = np.isnan(a).any(axis=1) | _holes(b).any(axis=1)
+            gaps = holes if gaps is None else gaps | holes | np.isnan(weights)
+        if gaps is not None:
             self.gaps = record("alike", [gaps], gaps.shape, bool)
             self.count = (~self.gaps).sum(dtype=real)
         if weights is not None:
             weights = self._narrowed(np.where(self.gaps, 0, weights) if omit else weights, real)
             self.exponent = unit_exponent(np.sqrt(verdict.screen(weights)))
             verdict.report(first_place(weights < 0))
-            self.count = (weights > 0).sum(dtype=real)
             self.roots = ldexp(np.sqrt(abs(weights)), -self.exponent)
 
     def _narrowed(self, weights: Any, real: np.dtype[Any]) -> Any:
@@ -71,26 +80,21 @@ class Rows:
             return weights
         sizes, limits = abs(weights), np.finfo(real)
         is_beyond = (sizes > float(limits.max)) | (sizes < float(limits.tiny)) & (sizes > 0)
-        self._verdict.report(np.where(is_beyond.any(), NEEDS_DOUBLE, 0))
+        self._verdict.doubt(is_beyond.any())
         return np.where(is_beyond, 1, weights).astype(real)
-
-    @property
-    def weight(self) -> Any:
-        """The sum of the scaled weights."""
-        return self.count if self.roots is None else (self.roots * self.roots).sum()
 
     def without_gaps(self, a: Any) -> Any:
         return a if self.gaps is None else np.where(self.gaps[:, None], 0, a)
 
-    def project(self, b: Any, vectors: Any = None, tau: Any = None) -> Projection:
+    def project(self, b: Any, **given: Any) -> Projection:
         """Without Q, all of ``b`` counts both as reached and as left."""
-        options = {"has_q": vectors is not None}
-        reached, exponent, residuals, residual_exponent = self._verdict.call(
-            PROJECT, options, b=b, vectors=vectors, tau=tau, gaps=self.gaps, factors=self.roots
+        options = {"has_q": "vectors" in given}
+        reached, exponent, residuals, residual_exponent, offsets, spreads = self._verdict.call(
+            PROJECT, options, b=b, gaps=self.gaps, factors=self.roots, **given
         )
         norms = ldexp(np.sqrt(residuals), residual_exponent / 2 - exponent)
         residuals = ldexp(residuals, residual_exponent + 2 * self.exponent)
-        return Projection(reached, exponent, residuals, norms)
+        return Projection(reached, exponent, residuals, norms, offsets, spreads)
 
 
 class Design:
@@ -108,11 +112,13 @@ class Design:
         self.exponent = before + own
         self.column_norms = column_norms(ldexp(a, -own) if self.is_wide else self.upper)
 
-    def project(self, b: Any) -> Projection:
+    def project(self, b: Any, centres: Any = None) -> Projection:
+        """``centres`` says of each column whether its offset is taken off, in a tall design."""
         if not self.is_wide:
-            return self.rows.project(b, self._vectors, self._tau)
-        reached, exponent, *_ = self.rows.project(b)
-        return Projection(reached, exponent, np.zeros_like(exponent), np.zeros_like(exponent))
+            return self.rows.project(b, vectors=self._vectors, tau=self._tau, centres=centres)
+        whole = self.rows.project(b)
+        nothing = np.where(np.isnan(whole.residuals), whole.residuals, 0)
+        return whole._replace(residuals=nothing, residual_norms=nothing)
 
     def expanded(self, y: Any) -> Any:
         """From the unknowns of the triangular system to those of the matrix."""

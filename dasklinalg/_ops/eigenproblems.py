@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
+
+import numpy as np
 
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, public
+from dasklinalg._dtypes import is_single
 from dasklinalg._inputs.forms import as_array
-from dasklinalg._language.operations import Field, NoOptions, Operation
+from dasklinalg._language.arranging import hermitian_from_lower
+from dasklinalg._language.calls import call
+from dasklinalg._language.constants import constant
+from dasklinalg._language.failure import Verdict
+from dasklinalg._language.operations import Field, NoOptions, Operation, in_single
 from dasklinalg._language.shapes import matrix_shape
+from dasklinalg._ops.conditioning import is_singular
 from dasklinalg._ops.fields import SQUARE
 
 _READS_LOWER = {"L": True, "U": False, "l": True, "u": False}
@@ -21,6 +29,8 @@ class EighOptions(TypedDict):
     lower: bool
     #: The first and last of the ascending eigenvalues that are wanted, if not all.
     subset: tuple[int, int] | None
+    #: Whether ``b`` was given in single precision.
+    is_single: NotRequired[bool]
 
 
 def _hermitian_operation(name: str, with_vectors: bool) -> Operation[EighOptions]:
@@ -32,8 +42,27 @@ def _hermitian_operation(name: str, with_vectors: bool) -> Operation[EighOptions
     def further_sizes(options: EighOptions) -> dict[str, int]:
         return {"c": subset[1] + 1 - subset[0]} if (subset := options["subset"]) else {}
 
+    def second_pass(verdict: Verdict, options: EighOptions, a: Any, b: Any = None) -> list[Any]:
+        *results, code = call(operation, options, a=a, b=b)
+        verdict.adopt(code)
+        if b is not None:
+            # Rounding lets about half of all singular matrices through Cholesky's factorization.
+            whole = hermitian_from_lower(b if options["lower"] else b.T)
+            fails = is_singular(whole, options["is_single"])
+            verdict.report(np.where(fails, constant(len(b), np.int32), 0))
+        return results
+
     cause = "leading minor {info} of b is not positive definite, or the iteration did not converge"
-    return Operation(name, (SQUARE, Field("b", "nn")), outputs, cause, further_sizes=further_sizes)
+    operation = Operation[EighOptions](
+        name,
+        (SQUARE, Field("b", "nn")),
+        outputs,
+        cause,
+        has_two_passes=lambda problem: problem.is_single or "b" in problem.given,
+        second_pass=second_pass,
+        further_sizes=further_sizes,
+    )
+    return operation
 
 
 EIGH = _hermitian_operation("eigh", with_vectors=True)
@@ -43,9 +72,15 @@ _COMPLEX_VALUES = Field("eigenvalues", "n", "complex", roles="k")
 _NO_EIG = "the eigenvalue iteration did not converge"
 
 EIG = Operation[NoOptions](
-    "eig", (SQUARE,), (_COMPLEX_VALUES, Field("eigenvectors", "nn", "complex", roles="mk")), _NO_EIG
+    "eig",
+    (SQUARE,),
+    (_COMPLEX_VALUES, Field("eigenvectors", "nn", "complex", roles="mk")),
+    _NO_EIG,
+    has_two_passes=in_single,
 )
-EIGVALS = Operation[NoOptions]("eigvals", (SQUARE,), (_COMPLEX_VALUES,), _NO_EIG)
+EIGVALS = Operation[NoOptions](
+    "eigvals", (SQUARE,), (_COMPLEX_VALUES,), _NO_EIG, has_two_passes=in_single
+)
 
 
 @public
@@ -83,7 +118,8 @@ def eigh(
     -----
     Unlike NumPy's, the signs are canonical: in each eigenvector, the first entry within 1 % of the
     largest magnitude is real and positive. The vectors of repeated eigenvalues are still not
-    unique. A matrix fails if ``b`` is not positive definite or the iteration does not converge.
+    unique. A matrix fails if ``b`` is not positive definite to working precision, or if the
+    iteration does not converge.
 
     Examples
     --------
@@ -232,6 +268,9 @@ def _hermitian(
         a = as_array(a)
         subset = _checked_subset(function, subset, matrix_shape(function, a, square=True)[0])
     options = EighOptions(lower=look_up(function, "UPLO", triangle, _READS_LOWER), subset=subset)
+    if b is not None:
+        b = as_array(b)
+        options["is_single"] = is_single(b)
     return Call(operation, {"a": a, **given(b=b)}, options, policy)
 
 

@@ -5,6 +5,7 @@ It takes only products, so it needs no pivots, and no scaling of rows and column
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -12,15 +13,15 @@ import numpy as np
 
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, public
-from dasklinalg._errors import NEEDS_DOUBLE
 from dasklinalg._language.arranging import identity
 from dasklinalg._language.calls import repeat
 from dasklinalg._language.constants import constant, literal
 from dasklinalg._language.elementwise import exponent_of, ldexp, squared_magnitude, times_real
 from dasklinalg._language.failure import Verdict
-from dasklinalg._language.operations import Field, NoOptions, Operation
+from dasklinalg._language.operations import Field, NoOptions, Operation, always
 from dasklinalg._language.reductions import largest_part
 from dasklinalg._ops.fields import SQUARE
+from dasklinalg._ops.overflow import has_overflowed, product_beside_overflow
 
 #: Up to this norm, the polynomial's backward error is below the unit roundoff (Al-Mohy and Higham,
 #: SIAM J. Sci. Comput. 33, 2011), with these degrees for 32 and 64 bits.
@@ -75,14 +76,20 @@ def _exact_diagonal(rest: Any, ones: Any, diagonal: Any, halvings: Any) -> list[
     return [_with_diagonal(rest, np.exp(ldexp(diagonal, -halvings))), np.zeros_like(ones)]
 
 
-def _square(rest: Any, ones: Any, halvings: Any, diagonal: Any, is_triangular: Any) -> list[Any]:
+def _square(
+    rest: Any, ones: Any, halvings: Any, diagonal: Any, is_triangular: Any, may_overflow: bool
+) -> list[Any]:
     """Square ``rest + diag(ones)``.
 
     While a diagonal entry is near 1, that 1 is kept apart, so that the small rest loses no digits
     to it. Then a halving too many does no harm, as in a stiff or badly scaled matrix.
     """
     rest, ones = repeat(is_triangular, _exact_diagonal, [rest, ones], diagonal, halvings)
-    rest = rest @ rest + times_real(rest, ones[:, None] + ones)
+    twice = ones[:, None] + ones
+    if may_overflow:
+        rest = product_beside_overflow(rest, rest) + np.where(twice > 0, times_real(rest, twice), 0)
+    else:
+        rest = rest @ rest + times_real(rest, twice)
     merged = np.where(squared_magnitude(rest.diagonal() + 1) < 0.25, ones, 0)
     return [_with_diagonal(rest, rest.diagonal() + merged), ones - merged, halvings - 1]
 
@@ -91,11 +98,13 @@ def _expm(verdict: Verdict, options: NoOptions, a: Any) -> list[Any]:
     rest, halvings = _taylor(a, verdict.screen(a))
     if a.dtype.char in "fF":
         needs_double = halvings > _MOST_SINGLE_SQUARINGS
-        verdict.report(np.where(needs_double, NEEDS_DOUBLE, 0))
+        verdict.doubt(needs_double)
         halvings = np.where(needs_double, 0, halvings)
     is_triangular = (largest_part(np.tril(a, -1)) == 0) | (largest_part(np.triu(a, 1)) == 0)
     state = [rest, np.ones_like(a[0].real), halvings]
-    rest, ones, none = repeat(halvings, _square, state, a.diagonal(), is_triangular)
+    square = functools.partial(_square, may_overflow=verdict.stage == "second")
+    rest, ones, none = repeat(halvings, square, state, a.diagonal(), is_triangular)
+    verdict.doubt(has_overflowed(rest))
     rest, ones = repeat(is_triangular, _exact_diagonal, [rest, ones], a.diagonal(), none)
     return [_with_diagonal(rest, rest.diagonal() + ones)]
 
@@ -105,7 +114,7 @@ EXPM = Operation[NoOptions](
     (SQUARE,),
     (Field("exponential", "nn"),),
     definition=_expm,
-    options_in_double=lambda options: options,
+    has_two_passes=always,
 )
 
 
@@ -130,8 +139,8 @@ def expm(
     Notes
     -----
     The method is scaling and squaring, with the scaling chosen for each matrix, so defective and
-    stiff matrices are fine. No finite matrix fails. One whose exponential overflows gives Inf or
-    NaN, as in SciPy.
+    stiff matrices are fine. No finite matrix fails. An entry that overflows is Inf, or NaN if its
+    sign is lost on the way, and the other entries keep their values.
 
     Examples
     --------

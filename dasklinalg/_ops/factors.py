@@ -64,16 +64,30 @@ class ProjectOptions(TypedDict):
     has_q: bool
 
 
-#: Zeroes the rows of ``b`` where ``gaps`` is not 0, screens the rest and multiplies them by
-#: ``factors``; both are optional. Column by column, ``Q.H @ b`` is then ``2**exponent * reached``,
-#: and ``2**residual_exponent * residuals`` is the sum of squares of what Q does not reach.
+#: Zeroes the rows of ``b`` where ``gaps`` is not 0, takes ``offsets * centres`` from the rest and
+#: multiplies them by ``factors``; all three are optional. Column by column, ``Q.H @ b`` is then
+#: ``2**exponent * reached``, and ``2**residual_exponent * residuals`` is the sum of squares of what
+#: Q does not reach. Both are NaN for a column that is not finite, which gives no code.
+#:
+#: A real column lies in a range of width ``spreads``, whose point nearest to zero is its offset.
+#: Taking that off makes no entry larger, and is exact where the entries are close together.
+#:
 #: It is one primitive so that many right sides of one matrix can go in panels.
 PROJECT = Operation[ProjectOptions](
     "project",
-    (Field("b", "mr"), *_Q, Field("gaps", "m", "real"), Field("factors", "m", "real")),
+    (
+        Field("b", "mr"),
+        *_Q,
+        Field("gaps", "m", "real"),
+        Field("factors", "m", "real"),
+        Field("centres", "r", "real"),
+    ),
     lambda options: (
         Field("reached", "nr" if options["has_q"] else "mr"),
-        *(Field(name, "r", "real") for name in ("exponent", "residuals", "residual_exponent")),
+        *(
+            Field(name, "r", "real")
+            for name in ("exponent", "residuals", "residual_exponent", "offsets", "spreads")
+        ),
     ),
     trivial_if_empty="m",
 )

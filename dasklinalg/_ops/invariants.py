@@ -13,9 +13,10 @@ from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up, pub
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._language.elementwise import ldexp, squared_magnitude, unit_exponent
 from dasklinalg._language.failure import Verdict
-from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Operation
+from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Operation, in_single
 from dasklinalg._language.reductions import largest_part
 from dasklinalg._language.shapes import matrix_shape
+from dasklinalg._ops.conditioning import UNCHECKED
 from dasklinalg._ops.factors import SCALED_SVD
 from dasklinalg._ops.fields import NO_SVD, RECTANGULAR, SQUARE
 from dasklinalg._ops.solvers import INV
@@ -28,7 +29,11 @@ _ORDERS = {order: order for order in ("fro", "nuc", 1, -1, 2, -2, math.inf, -mat
 
 
 DET = Operation[NoOptions](
-    "det", (SQUARE,), (Field("det", "", is_unit_if_empty=True),), allows_singular=lambda _: True
+    "det",
+    (SQUARE,),
+    (Field("det", "", is_unit_if_empty=True),),
+    allows_singular=lambda _: True,
+    has_two_passes=in_single,
 )
 
 
@@ -53,7 +58,7 @@ def det(
     Notes
     -----
     Unlike in NumPy, nothing overflows or underflows unless the result does. A singular matrix is no
-    failure: it gives 0, and its info names the first zero pivot.
+    failure. If a pivot is exactly zero it gives 0, and its info names the first such pivot.
 
     Examples
     --------
@@ -69,6 +74,7 @@ SLOGDET = Operation[NoOptions](
     (SQUARE,),
     (Field("sign", "", is_unit_if_empty=True), Field("logabsdet", "", "real")),
     allows_singular=lambda _: True,
+    has_two_passes=in_single,
 )
 
 
@@ -95,8 +101,8 @@ def slogdet(
 
     Notes
     -----
-    A singular matrix is no failure: it gives ``(0, -inf)``, and its info names the first zero
-    pivot.
+    A singular matrix is no failure. If a pivot is exactly zero it gives ``(0, -inf)``, and its info
+    names the first such pivot.
 
     Examples
     --------
@@ -114,7 +120,6 @@ class NormOptions(TypedDict):
 
 
 def _norm(verdict: Verdict, a: Any, order: Any) -> Any:
-    """Of a finite matrix."""
     if order == "fro":
         exponent = unit_exponent(largest_part(a))
         return ldexp(np.sqrt(squared_magnitude(ldexp(a, -exponent)).sum()), exponent)
@@ -126,12 +131,13 @@ def _norm(verdict: Verdict, a: Any, order: Any) -> Any:
 
 
 def _cond(verdict: Verdict, options: NormOptions, a: Any) -> list[Any]:
-    order = options["order"]
+    order, largest = options["order"], verdict.screen(a)
+    verdict.fillings["cond"] = largest  # Inf or NaN, as in NumPy.
     if order in (2, -2):
         s, _ = verdict.call(SCALED_SVD, {"hermitian": False, "vectors": False}, a=a)
         return [np.where(s[0] == 0, math.inf, s[0] / s[-1] if order == 2 else s[-1] / s[0])]
-    a = ldexp(a, -unit_exponent(verdict.screen(a)))
-    (inverse,) = verdict.call(INV, {}, a=a)
+    a = ldexp(a, -unit_exponent(largest))
+    (inverse,) = verdict.call(INV, UNCHECKED, a=a)
     is_bounded = np.isfinite(largest_part(inverse))
     product = _norm(verdict, a, order) * _norm(verdict, np.where(is_bounded, inverse, 0), order)
     return [np.where(is_bounded, product, math.inf)]
@@ -144,6 +150,7 @@ COND = Operation[NormOptions](
     NO_SVD,
     _cond,
     allows_singular=lambda options: options["order"] not in (2, -2),
+    has_two_passes=in_single,
 )
 
 
@@ -172,8 +179,8 @@ def cond(
 
     Notes
     -----
-    A singular matrix is no failure, and gives ``inf`` where NumPy does. A matrix fails if its SVD
-    does not converge. Empty matrices raise ``LinAlgError`` at the call.
+    A singular matrix is no failure, and gives ``inf`` where NumPy does, as does one that holds Inf.
+    A matrix fails if its SVD does not converge. Empty matrices raise ``LinAlgError`` at the call.
 
     Examples
     --------
@@ -189,9 +196,13 @@ def cond(
 
 
 def _matrix_norm(verdict: Verdict, options: NormOptions, a: Any) -> list[Any]:
-    if options["order"] not in ("nuc", 2, -2):
-        verdict.screen(a)
-    return [_norm(verdict, a, options["order"])]
+    order, largest = options["order"], verdict.screen(a)
+    norm = _norm(verdict, a, order)
+    # An infinite entry is a lower bound of every true norm. A least sum may pass it by.
+    if order != -2:
+        is_least_sum = order in (-1, -math.inf)
+        verdict.fillings["norm"] = np.where(is_least_sum & (largest > 0), norm, largest)
+    return [norm]
 
 
 MATRIX_NORM = Operation[NormOptions](
@@ -200,6 +211,7 @@ MATRIX_NORM = Operation[NormOptions](
     (Field("norm", "", "real"),),
     NO_SVD,
     _matrix_norm,
+    has_two_passes=lambda problem: problem.is_single and problem.options["order"] == -2,
     shape_errors=VALUE_ERRORS,
 )
 
@@ -232,8 +244,8 @@ def matrix_norm(
 
     Notes
     -----
-    A matrix that holds Inf counts as missing and gives NaN, where NumPy may give ``inf``. A matrix
-    fails if the norm needs its SVD and that does not converge.
+    A matrix that holds Inf but no NaN has an infinite norm, with the info code -1. A matrix fails
+    if the norm needs its SVD and that does not converge.
 
     Examples
     --------

@@ -15,18 +15,22 @@ from dasklinalg._dtypes import epsilon
 from dasklinalg._inputs.forms import as_array, nan_filled
 from dasklinalg._language.constants import constant
 from dasklinalg._language.elementwise import ldexp
-from dasklinalg._language.failure import Verdict
-from dasklinalg._language.operations import Field, Operation
-from dasklinalg._language.shapes import matrix_shape
-from dasklinalg._ops.designs import OMITS_NAN, Design, Rows, has_double_weights
+from dasklinalg._language.failure import Verdict, filling
+from dasklinalg._language.operations import Field, Operation, always
+from dasklinalg._ops.dependence import ScaledMatrix, rounding_of
+from dasklinalg._ops.designs import OMITS_NAN, Design, Projection, Rows, has_double_weights
+from dasklinalg._ops.digits import lacks_digits
 from dasklinalg._ops.fields import RECTANGULAR, SOLUTION
-from dasklinalg._ops.minimum_norm import Cutoff, MinimumNorm
+from dasklinalg._ops.intercepts import Intercept, is_narrow
+from dasklinalg._ops.minimum_norm import FullRank, MinimumNorm
 from dasklinalg._ops.solvers import solver_call
 
 
 class LstsqOptions(TypedDict):
-    rcond: float
-    cutoff: Cutoff
+    #: None for the default.
+    rcond: float | None
+    #: Within which a dependence among the scaled columns counts as exact, or 0.
+    rounding: float
     omit: bool
     has_double_weights: bool
 
@@ -36,28 +40,67 @@ def _lstsq(
 ) -> list[Any]:
     rows = Rows(verdict, a, b, weights, options["omit"])
     if a.shape[1]:
-        design = Design(verdict, a, rows)
-        rcond = constant(options["rcond"], a.real.dtype)
-        solver = MinimumNorm(verdict, design, rcond, options["cutoff"])
-        projection = design.project(b)
-        y, lost = solver.solve(projection.reached)
-        x = ldexp(design.expanded(y), projection.exponent - design.exponent)
-        residuals = projection.residuals + ldexp(lost, 2 * (projection.exponent + rows.exponent))
-        outputs = [x, residuals, solver.rank, ldexp(solver.values, design.exponent + rows.exponent)]
+        x, residuals, rank, s = _fit(verdict, options, rows, a, b)
     else:
-        outputs = [0, rows.project(b).residuals, 0, 0]
+        x, residuals, rank, s = 0, rows.project(b).residuals, 0, 0
+    verdict.mark_lost_columns(is_lost := np.isnan(residuals))
+    if a.shape[1] and b.shape[1] > 1:
+        x = np.where(is_lost, filling(b.dtype), x)
 
     has_no_rows = (rows.count == 0) & (verdict.code == 0) & ~verdict.is_missing
     verdict.mark_missing(has_no_rows)
     verdict.fillings["rank"] = np.where(has_no_rows, 0, -1)
-    return outputs
+    return [x, residuals, rank, s]
 
 
-def _in_double(options: LstsqOptions) -> LstsqOptions:
-    if options["cutoff"] == "given":
-        return options
-    # The mantissa of a double has 29 bits more.
-    return {**options, "cutoff": "single", "rcond": options["rcond"] * 2.0**-29}
+def _fit(verdict: Verdict, options: LstsqOptions, rows: Rows, a: Any, b: Any) -> list[Any]:
+    (m, n), real, count = a.shape, a.real.dtype, rows.count
+    if options["rcond"] is None:
+        rcond = np.maximum(count, constant(n, real)) * float(np.finfo(np.float64).eps)
+    else:
+        rcond = constant(options["rcond"], real)
+    exact, most = a, count
+    if verdict.stage == "second" and options["rounding"]:
+        exact, rank = ScaledMatrix(verdict, rows.without_gaps(a)).without(options["rounding"])
+        most = np.minimum(count, rank)
+    can_centre = m > n and a.dtype.kind == "f"
+    # In double precision so few series need it that looking for a constant would not pay at first.
+    centres = can_centre and (real == np.float32 or verdict.stage == "second")
+    intercept = Intercept.among_columns(a) if centres else None
+    design = Design(verdict, exact, rows)
+    is_rounded = real == np.float32 or options["rounding"]
+    solver = (
+        FullRank(verdict, design, rcond)
+        if verdict.stage == "first" and is_rounded
+        else MinimumNorm(verdict, design, rcond, most)
+    )
+
+    def solve(sides: Any, centres: Any = None) -> tuple[Any, Any, Projection, Any]:
+        projection = design.project(sides, centres)
+        y, lost = solver.solve(projection.reached)
+        x = ldexp(design.expanded(y), projection.exponent - design.exponent)
+        return x, y, projection, lost
+
+    if intercept:
+        # Among dependent columns, the shortest solution shares a level out in its own way.
+        intercept = intercept._replace(
+            exists=intercept.exists & np.logical_not(solver.is_truncated)
+        )
+        if verdict.stage == "second":
+            intercept = intercept.or_implied(exact, rows, lambda sides: solve(sides)[0])
+        x, y, projection, lost = solve(b, np.broadcast_to(intercept.exists, b.shape[1:]))
+        x = x + intercept.coefficients(projection.offsets)
+    else:
+        x, y, projection, lost = solve(b)
+        if can_centre:
+            verdict.doubt(is_narrow(projection).any() & (verdict.code == 0))
+    if isinstance(solver, FullRank) and real == np.float32 and m > n:
+        norms, whole_y = design.column_norms, ldexp(x, design.exponent - projection.exponent)
+        left, freedom = projection.residual_norms, count - solver.rank
+        verdict.doubt(lacks_digits(norms, solver.sensitivities, y, whole_y, left, freedom))
+    residuals = projection.residuals + ldexp(lost, 2 * (projection.exponent + rows.exponent))
+    values = ldexp(solver.values, design.exponent + rows.exponent) if "s" in verdict.wanted else 0
+    return [x, residuals, solver.rank, values]
 
 
 LSTSQ = Operation[LstsqOptions](
@@ -71,7 +114,7 @@ LSTSQ = Operation[LstsqOptions](
     ),
     "weight {info} (counted from 1) is negative, or the SVD did not converge",
     _lstsq,
-    options_in_double=_in_double,
+    has_two_passes=always,
     shape_errors=(LinAlgError, LinAlgError),
     # Rows without columns still leave residuals, and can be omitted.
     trivial_if_empty="m",
@@ -101,11 +144,10 @@ def lstsq(
     rcond : float, optional
         Singular values up to ``rcond * s_max`` count as zero, and a negative value means ``eps``.
         The default is NumPy's: ``max(m, n)`` times the ``eps`` of float64, where ``m`` counts the
-        rows that are used. In single precision it also drops what rounding could have made: a
-        dependence among the columns within 4 ``eps`` once they are scaled, and a column that is
-        below ``eps`` times the largest and has a root mean square under 3e-4.
+        rows that are used. If ``a`` is in single precision, it also drops a dependence among the
+        columns that holds within 4 ``eps`` once they are scaled.
     weights : (..., m) array_like, optional
-        They multiply the squared residuals.
+        They multiply the squared residuals. A row of weight zero is dropped, whatever it holds.
     nan_policy : {"propagate", "omit"}
         With ``"omit"``, each matrix drops the rows that have a NaN in ``a``, ``b`` or ``weights``.
         If no row is left, it gives NaN and rank 0.
@@ -125,7 +167,8 @@ def lstsq(
     Notes
     -----
     Unlike NumPy's, this takes stacks, which broadcast, and gives residuals whatever the rank. A
-    matrix fails if one of its weights is negative or its SVD does not converge.
+    matrix fails if one of its weights is negative or its SVD does not converge. NaN that is not
+    omitted costs only its own column of ``b``.
 
     Examples
     --------
@@ -138,18 +181,17 @@ def lstsq(
            [2., 1.]])
     """
     a, b = as_array(a), as_array(b)
-    cutoff: Cutoff = "default" if rcond is None else "given"
-    if rcond is None:
-        rcond = epsilon(a, b) * max(matrix_shape("lstsq", a))
-    elif math.isnan(rcond := _one_number(rcond)):
-        raise ValueError("lstsq: rcond must be one number for all matrices, and not NaN or masked")
-    elif rcond < 0:
-        rcond = epsilon(a, b)
+    if rcond is not None:
+        if math.isnan(rcond := _one_number(rcond)):
+            raise ValueError(
+                "lstsq: rcond must be one number for all matrices, and not NaN or masked"
+            )
+        rcond = epsilon(a, b) if rcond < 0 else rcond
     weights = None if weights is None else as_array(weights)
     options: LstsqOptions = {
         "has_double_weights": has_double_weights(a, b, weights),
-        "rcond": float(rcond),
-        "cutoff": cutoff,
+        "rcond": rcond,
+        "rounding": rounding_of(a) if rcond is None else 0.0,
         "omit": look_up("lstsq", "nan_policy", nan_policy, OMITS_NAN),
     }
     policy = Policy(on_error, return_info, backend)

@@ -9,31 +9,44 @@ import numpy as np
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up, public
 from dasklinalg._api.results import Result
-from dasklinalg._language.arranging import adjoint, identity
-from dasklinalg._language.constants import constant, positions
+from dasklinalg._dtypes import is_single
+from dasklinalg._inputs.forms import as_array
+from dasklinalg._language.arranging import adjoint, hermitian_from_lower
+from dasklinalg._language.constants import constant
 from dasklinalg._language.elementwise import ldexp, squared_magnitude, times_real
 from dasklinalg._language.failure import Verdict
-from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Operation
+from dasklinalg._language.operations import VALUE_ERRORS, Field, Operation, always, in_single
+from dasklinalg._ops.conditioning import is_singular
 from dasklinalg._ops.eigenproblems import EIGH
 from dasklinalg._ops.factors import SCALED_SVD
 from dasklinalg._ops.fields import NO_SVD, RECTANGULAR, SQUARE
+from dasklinalg._ops.overflow import product_beside_overflow
 
 
 def _hermitian_product(vectors: Any, values: Any) -> Any:
     """``vectors @ diag(values) @ vectors.H``, with the triangles exact mirrors of each other."""
-    product, places = times_real(vectors, values) @ adjoint(vectors), positions(len(vectors))
-    mirrored = np.where(places[:, None] >= places, product, adjoint(product))
-    if product.dtype.kind != "c":
-        return mirrored
-    return np.where(identity(len(product), len(product), bool), product.real, mirrored)
+    return hermitian_from_lower(times_real(vectors, values) @ adjoint(vectors))
+
+
+class SpectrumOptions(TypedDict):
+    #: Whether the matrix was given in single precision, and is known no better in double.
+    is_single: bool
+
+
+#: In eps, how far the entries of a computed covariance may be off, beside its diagonal.
+_ENTRY_ERROR = 8
+#: Beside the largest, an eigenvalue that may be rounding error in double precision.
+_TINY_VALUE = 2.0**-44
 
 
 class _Spectrum:
     """``a = unit * vectors @ diag(values) @ vectors.H``, with zeros for rounding errors."""
 
-    def __init__(self, verdict: Verdict, a: Any) -> None:
+    def __init__(self, verdict: Verdict, options: SpectrumOptions, a: Any) -> None:
         self._verdict, n, limits = verdict, len(a), np.finfo(a.dtype)
+        self._a, self._is_single = a, options["is_single"]
         eps, diagonal = float(limits.eps), abs(a.diagonal().real)
+        given_eps = float(np.finfo(np.float32).eps) if options["is_single"] else eps
         # The largest entry is on the diagonal. At the ends of the range, eigenvalues would not fit.
         largest, room = diagonal.max(), 2.0 ** (2 * (int(limits.nmant) // 2))
         unit = np.where(largest > float(limits.max) / room, room, np.ones_like(largest))
@@ -41,53 +54,84 @@ class _Spectrum:
         values, self.vectors = verdict.call(
             EIGH, {"lower": True, "subset": None}, a=times_real(a, 1 / self.unit)
         )
-        verdict.report(values[0] < values[-1] * constant(-(8 + 2 * n) * eps, diagonal.dtype))
+        least = constant(-(_ENTRY_ERROR + 2 * n) * given_eps, diagonal.dtype)
+        verdict.report(values[0] < values[-1] * least)
         # A tiny eigenvalue is still well determined if its vector lies where the matrix is tiny.
         scales = (squared_magnitude(self.vectors) * (diagonal * (1 / self.unit))[:, None]).sum(
             axis=0
         )
-        self._is_zero = values <= np.minimum(
-            values[-1] * (2 * eps), scales * constant(4 * n * eps, scales.dtype)
-        )
+        of_iteration = np.minimum(values[-1] * 2, scales * constant(4 * n, scales.dtype)) * eps
+        self._is_zero = values <= scales * (_ENTRY_ERROR * given_eps) + of_iteration
         self.values = np.where(self._is_zero, 0, values)
 
     def require_definite(self, is_required: Any = True) -> None:
-        self._verdict.report(self._is_zero.any() & is_required)
+        verdict, values = self._verdict, self.values
+        verdict.report(self._is_zero.any() & is_required)
+        # In mixed units, the iteration now and then loses what tells a tiny eigenvalue from zero.
+        is_tiny = values[0] < values[-1] * _TINY_VALUE
+        verdict.doubt(is_tiny & is_required & (verdict.code == 0))
+        if verdict.stage == "second":
+            verdict.report(
+                is_singular(hermitian_from_lower(self._a), self._is_single) & is_required
+            )
 
 
-def _sqrtmh(verdict: Verdict, options: NoOptions, a: Any) -> list[Any]:
-    spectrum = _Spectrum(verdict, a)
+def _sqrtmh(verdict: Verdict, options: SpectrumOptions, a: Any) -> list[Any]:
+    spectrum = _Spectrum(verdict, options, a)
     return [_hermitian_product(spectrum.vectors, np.sqrt(spectrum.values) * np.sqrt(spectrum.unit))]
 
 
-def _logmh(verdict: Verdict, options: NoOptions, a: Any) -> list[Any]:
-    spectrum = _Spectrum(verdict, a)
+def _logmh(verdict: Verdict, options: SpectrumOptions, a: Any) -> list[Any]:
+    spectrum = _Spectrum(verdict, options, a)
     spectrum.require_definite()
     return [_hermitian_product(spectrum.vectors, np.log(spectrum.values) + np.log(spectrum.unit))]
 
 
-def _powmh(verdict: Verdict, options: NoOptions, a: Any, t: Any) -> list[Any]:
+def _powmh(verdict: Verdict, options: SpectrumOptions, a: Any, t: Any) -> list[Any]:
     verdict.screen(t)
-    spectrum = _Spectrum(verdict, a)
+    spectrum = _Spectrum(verdict, options, a)
     spectrum.require_definite(t < 0)
-    return [_hermitian_product(spectrum.vectors, spectrum.values**t * spectrum.unit**t)]
+    vectors, powers = spectrum.vectors, spectrum.values**t * spectrum.unit**t
+    if verdict.stage == "first":
+        verdict.doubt((powers.max() == np.inf) & (verdict.code == 0))
+        return [_hermitian_product(vectors, powers)]
+    scaled = product_beside_overflow(vectors, np.diag(powers).astype(a.dtype))
+    return [hermitian_from_lower(product_beside_overflow(scaled, adjoint(vectors)))]
 
 
 _INDEFINITE = "the matrix is not positive {}, or the eigenvalue iteration did not converge"
 
-SQRTMH = Operation[NoOptions](
-    "sqrtmh", (SQUARE,), (Field("root", "nn"),), _INDEFINITE.format("semidefinite"), _sqrtmh
+SQRTMH = Operation[SpectrumOptions](
+    "sqrtmh",
+    (SQUARE,),
+    (Field("root", "nn"),),
+    _INDEFINITE.format("semidefinite"),
+    _sqrtmh,
+    has_two_passes=in_single,
 )
-LOGMH = Operation[NoOptions](
-    "logmh", (SQUARE,), (Field("logarithm", "nn"),), _INDEFINITE.format("definite"), _logmh
+LOGMH = Operation[SpectrumOptions](
+    "logmh",
+    (SQUARE,),
+    (Field("logarithm", "nn"),),
+    _INDEFINITE.format("definite"),
+    _logmh,
+    has_two_passes=always,
 )
-POWMH = Operation[NoOptions](
+POWMH = Operation[SpectrumOptions](
     "powmh",
     (SQUARE, Field("t", "", "real")),
     (Field("power", "nn"),),
     _INDEFINITE.format("semidefinite (definite, for a negative t)"),
     _powmh,
+    has_two_passes=always,
 )
+
+
+def _spectral_call(
+    operation: Operation[SpectrumOptions], a: ArrayLike, others: dict[str, Any], policy: Policy
+) -> Call:
+    a = as_array(a)
+    return Call(operation, {"a": a, **others}, SpectrumOptions(is_single=is_single(a)), policy)
 
 
 @public
@@ -122,7 +166,7 @@ def sqrtmh(
     array([[2., 1.],
            [1., 2.]])
     """
-    return Call(SQRTMH, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
+    return _spectral_call(SQRTMH, a, {}, Policy(on_error, return_info, backend))
 
 
 @public
@@ -156,7 +200,7 @@ def logmh(
     array([[0.549, 0.549],
            [0.549, 0.549]])
     """
-    return Call(LOGMH, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
+    return _spectral_call(LOGMH, a, {}, Policy(on_error, return_info, backend))
 
 
 @public
@@ -193,7 +237,7 @@ def powmh(
     >>> dl.powmh([[4.0, 0.0], [0.0, 16.0]], [0.5, -0.5]).compute()[:, 1, 1]
     array([4.  , 0.25])
     """
-    return Call(POWMH, {"a": a, "t": t}, NoOptions(), Policy(on_error, return_info, backend))
+    return _spectral_call(POWMH, a, {"t": t}, Policy(on_error, return_info, backend))
 
 
 class PolarResult(Result, NamedTuple("PolarResult", [("u", Any), ("p", Any)])):
@@ -221,6 +265,7 @@ POLAR = Operation[PolarOptions](
     lambda options: _POLAR_OUTPUTS[options["side"]],
     NO_SVD,
     _polar,
+    has_two_passes=in_single,
     shape_errors=VALUE_ERRORS,
 )
 

@@ -5,19 +5,23 @@ from __future__ import annotations
 import operator
 from typing import Any, TypedDict
 
+import numpy as np
+
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, public
+from dasklinalg._dtypes import is_single
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._language.arranging import identity
 from dasklinalg._language.failure import Verdict
 from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Operation
-from dasklinalg._ops.fields import RECTANGULAR, RIGHT_SIDE, SINGULAR, SQUARE
-from dasklinalg._ops.solvers import INV
+from dasklinalg._language.reductions import largest_part
+from dasklinalg._ops.fields import RECTANGULAR, RIGHT_SIDE, SQUARE
+from dasklinalg._ops.overflow import has_overflowed, product_beside_overflow
+from dasklinalg._ops.solvers import INV, NEARLY_SINGULAR, ZERO_PIVOT
 
 
 def _matmul(verdict: Verdict, options: NoOptions, a: Any, b: Any) -> list[Any]:
-    verdict.screen(a)
-    verdict.screen(b)
+    verdict.mark_incomplete(~(np.isfinite(largest_part(a)) & np.isfinite(largest_part(b))))
     return [a @ b]
 
 
@@ -56,8 +60,8 @@ def matmul(
 
     Notes
     -----
-    Unlike in NumPy, integers become float64, and one NaN or Inf in either operand makes the whole
-    product NaN. No finite matrix fails.
+    Unlike in NumPy, integers become float64. NaN and Inf reach only their own rows and columns of
+    the product, as in NumPy, and give the info code -1. No matrix fails.
 
     Examples
     --------
@@ -73,22 +77,32 @@ def matmul(
 
 class PowerOptions(TypedDict):
     exponent: int
+    is_single: bool
 
 
 def _matrix_power(verdict: Verdict, options: PowerOptions, a: Any) -> list[Any]:
     exponent = options["exponent"]
     if exponent < 0:
-        (a,) = verdict.call(INV, {}, a=a)
+        (a,) = verdict.call(INV, {"checks": True, "is_single": options["is_single"]}, a=a)
     else:
         verdict.screen(a)
     power = a if exponent else identity(len(a), len(a), a.dtype)
+    times = product_beside_overflow if verdict.stage == "second" else np.matmul
     for digit in f"{abs(exponent):b}"[1:]:
-        power = power @ power @ a if digit == "1" else power @ power
+        power = times(times(power, power), a) if digit == "1" else times(power, power)
+    if abs(exponent) > 1:
+        verdict.doubt(has_overflowed(power))
     return [power]
 
 
 MATRIX_POWER = Operation[PowerOptions](
-    "matrix_power", (SQUARE,), (Field("power", "nn"),), SINGULAR, _matrix_power
+    "matrix_power",
+    (SQUARE,),
+    (Field("power", "nn"),),
+    ZERO_PIVOT,
+    _matrix_power,
+    cause_beyond_pivots=NEARLY_SINGULAR,
+    has_two_passes=lambda problem: not 0 <= problem.options["exponent"] <= 2,
 )
 
 
@@ -115,7 +129,8 @@ def matrix_power(
 
     Notes
     -----
-    Unlike in NumPy, integers become float64. With a negative exponent, a singular matrix fails.
+    Unlike in NumPy, integers become float64. With a negative exponent, a matrix fails where
+    it does in `inv`.
 
     Examples
     --------
@@ -124,8 +139,9 @@ def matrix_power(
     array([[89., 55.],
            [55., 34.]])
     """
+    a = as_array(a)
     try:
-        options: PowerOptions = {"exponent": operator.index(n)}
+        options = PowerOptions(exponent=operator.index(n), is_single=is_single(a))
     except TypeError:
         raise TypeError(f"matrix_power: the exponent must be an integer, not {n!r}") from None
     return Call(MATRIX_POWER, {"a": a}, options, Policy(on_error, return_info, backend))

@@ -11,18 +11,26 @@ import numpy as np
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, public
 from dasklinalg._api.results import Result
-from dasklinalg._errors import NEEDS_DOUBLE
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._language.arranging import identity
 from dasklinalg._language.constants import constant, positions
 from dasklinalg._language.elementwise import exponent_of, ldexp
 from dasklinalg._language.failure import Verdict
-from dasklinalg._language.operations import VALUE_ERRORS, Field, Operation
+from dasklinalg._language.operations import VALUE_ERRORS, Field, Operation, always
 from dasklinalg._language.reductions import first_place, largest_part
 from dasklinalg._language.shapes import matrix_shape
-from dasklinalg._ops.designs import OMITS_NAN, Design, Rows, has_double_weights, substituted
+from dasklinalg._ops.dependence import column_norms, rounding_of
+from dasklinalg._ops.designs import (
+    OMITS_NAN,
+    Design,
+    Projection,
+    Rows,
+    has_double_weights,
+    substituted,
+)
+from dasklinalg._ops.digits import SAFE_CONDITION, lacks_digits
 from dasklinalg._ops.fields import RECTANGULAR
-from dasklinalg._ops.minimum_norm import ROUNDING, SAFE_CONDITION
+from dasklinalg._ops.intercepts import Intercept, is_narrow
 from dasklinalg._ops.student import two_sided_p_values
 
 _PER_TERM = ("params", "bse", "tvalues", "pvalues")
@@ -41,46 +49,51 @@ class RegressOptions(TypedDict):
     omit: bool
     min_count: int
     has_double_weights: bool
-    #: Whether the data was rounded to single precision, though it is now in double.
-    was_single: bool
+    #: What precision below double has left in doubt of the design and of the data, or 0.
+    rounding: float
+    data_rounding: float
 
 
 class _Factored:
     """The design with columns near 1, so that their units cannot matter, and its inverse R."""
 
-    def __init__(self, verdict: Verdict, a: Any, rows: Rows, was_single: bool) -> None:
+    def __init__(self, verdict: Verdict, a: Any, rows: Rows, rounding: float) -> None:
         n, limits, a = a.shape[1], np.finfo(a.dtype), rows.without_gaps(a)
         bound = int(limits.maxexp) - 2
-        self.exponents = np.clip(exponent_of(largest_part(a, axis=0)), -bound, bound)
+        self._exponents = np.clip(exponent_of(largest_part(a, axis=0)), -bound, bound)
         self.design = Design(
-            verdict, a * ldexp(np.ones_like(self.exponents), -self.exponents), rows
+            verdict, a * ldexp(np.ones_like(self._exponents), -self._exponents), rows
         )
-        upper, self._norms = self.design.upper, self.design.column_norms
-        #: What rounding can leave of a vector that the columns span, relative to their parts in it.
-        self._rounding = (8 + 2 * np.sqrt(rows.count)) * float(limits.eps)
-        if was_single:
-            self._rounding = np.maximum(self._rounding, ROUNDING)
+        upper, self.norms = self.design.upper, self.design.column_norms
+        #: What arithmetic can leave of a vector that the columns span, relative to their parts in
+        #: it; and what it and the rounding of the columns can.
+        self.own_rounding = (8 + 2 * np.sqrt(rows.count)) * float(limits.eps)
+        self.rounding = np.maximum(self.own_rounding, rounding)
 
-        is_void = ~(abs(upper.diagonal()) > self._norms * float(limits.eps))
+        is_void = ~(abs(upper.diagonal()) > self.norms * float(limits.eps))
         is_void = is_void | (positions(n, a.dtype) >= rows.count)
         unit = identity(n, n, a.dtype)
         self.upper = np.where(is_void & (unit == 1), 1, upper)
-        self.inverse = substituted(self.upper, unit)
+        inverse = substituted(self.upper, unit)
+        #: By how much each coefficient moves with the data.
+        self.sensitivities = column_norms(inverse.T)
         # Column j of the inverse combines the first j columns of the design into a unit vector.
-        growth = self._parts(self.inverse)
+        growth = self.parts(inverse)
         if a.dtype == np.float32:
-            is_safe = ~is_void & (growth < SAFE_CONDITION)
-            verdict.report(np.where(is_safe.all(), 0, NEEDS_DOUBLE))
+            is_safe = ~is_void & (growth < SAFE_CONDITION) & (growth * self.rounding < 0.5)
+            verdict.doubt(~is_safe.all() & (verdict.code == 0))
         else:
-            verdict.report(first_place(is_void | ~(growth * self._rounding < 1)))
+            verdict.report(first_place(is_void | ~(growth * self.rounding < 1)))
 
-    def _parts(self, x: Any) -> Any:
+    def parts(self, x: Any) -> Any:
         """For each column of ``x``, the sum of the lengths of what ``a @ x`` adds up."""
-        return (self._norms[:, None] * abs(x)).sum(axis=0)
+        return (self.norms[:, None] * abs(x)).sum(axis=0)
 
-    def spans(self, x: Any, residual: Any) -> Any:
-        """Whether a vector with the fit ``x`` and this residual norm is one of the design's."""
-        return residual <= self._parts(x[:, None])[0] * self._rounding
+    def fit(self, b: Any, centres: Any = None) -> tuple[Projection, Any, Any]:
+        """The projection, the solutions, and the exponents from those to the caller's units."""
+        projection = self.design.project(b, centres)
+        exponents = projection.exponent - self.design.exponent - self._exponents[:, None]
+        return projection, substituted(self.upper, projection.reached), exponents
 
 
 def _regress(
@@ -90,10 +103,9 @@ def _regress(
     outputs: list[Any] = [0] * 5
     if m:
         rows = Rows(verdict, a, b[:, None], weights, options["omit"])
-        count = count if rows.gaps is None else (~rows.gaps).sum(dtype=a.dtype)
-        factored = _Factored(verdict, a[:, :m], rows, options["was_single"])
+        count, factored = rows.count, _Factored(verdict, a[:, :m], rows, options["rounding"])
         if m >= n:
-            outputs = _statistics(factored, rows, b, count - n)
+            outputs = _statistics(verdict, options, factored, a, b, count - constant(n, a.dtype))
         else:
             verdict.screen(rows.without_gaps(np.concatenate([a, b[:, None]], axis=1)))
             verdict.report(m + 1)
@@ -103,29 +115,47 @@ def _regress(
     return [*outputs, count]
 
 
-def _statistics(factored: _Factored, rows: Rows, b: Any, freedom: Any) -> list[Any]:
+def _statistics(
+    verdict: Verdict, options: RegressOptions, factored: _Factored, a: Any, b: Any, freedom: Any
+) -> list[Any]:
+    intercept = Intercept.among_columns(a)
+    if verdict.stage == "second":
+        rows = factored.design.rows
+        intercept = intercept.or_implied(a, rows, lambda side: ldexp(*factored.fit(side)[1:]))
     # The fit of a column of ones shows whether the model has a constant, be it only implied.
-    projection = factored.design.project(np.stack([b, np.ones_like(b)], axis=1))
-    solutions = substituted(factored.upper, projection.reached)
-    (x, x_of_ones), (z, z_of_ones) = solutions.T, projection.reached.T
-    residual, residual_of_ones = projection.residual_norms
-    has_constant = factored.spans(x_of_ones, residual_of_ones)
+    projection, solutions, exponents = factored.fit(
+        np.stack([b, np.ones_like(b)], axis=1), np.stack([intercept.exists, False])
+    )
+    (z, z_of_ones), (residual, residual_of_ones) = projection.reached.T, projection.residual_norms
+    (parts, parts_of_ones), exponents = factored.parts(solutions), exponents[:, 0]
+    offset, spread = projection.offsets[0], projection.spreads[0]
+    verdict.mark_missing(np.isnan(residual))
+    has_constant = intercept.exists | (residual_of_ones <= parts_of_ones * factored.rounding)
+    is_implied = has_constant & ~intercept.exists
+    verdict.doubt(is_implied & is_narrow(projection)[0] & (verdict.code == 0))
+
+    level = intercept.coefficients(offset)[:, 0]
+    x = solutions[:, 0] + ldexp(level, -exponents)
+    if a.dtype == np.float32:
+        fit = solutions[:, :1], x[:, None], residual[None], freedom
+        verdict.doubt(lacks_digits(factored.norms, factored.sensitivities, *fit))
+        verdict.doubt(is_implied & (residual_of_ones > parts_of_ones * options["rounding"]))
 
     mean = np.where(has_constant, (z * z_of_ones).sum() / (z_of_ones * z_of_ones).sum(), 0)
     explained = np.square(z - mean * z_of_ones).sum()
-    errors = np.sqrt(np.square(factored.inverse).sum(axis=1)) * (residual / np.sqrt(freedom))
+    errors = np.where(freedom > 0, factored.sensitivities * (residual / np.sqrt(freedom)), math.nan)
+    # What rounding alone makes of an exact fit is no evidence for a term.
+    given = max(options["rounding"], options["data_rounding"])
+    noise = parts * factored.own_rounding + np.linalg.norm(z) * given
+    noise = noise + factored.parts(x[:, None])[0] * float(np.finfo(np.float64).eps / 2)
+    is_noise = (residual <= noise) & (abs(x) <= factored.sensitivities * noise) & (freedom > 0)
+    t = np.where(is_noise, 0, x / errors)
     # Of a flat series, all but the constant is rounding error, and so would these ratios be.
-    highest, lowest = (
-        (x if rows.gaps is None else np.where(rows.gaps, -math.inf, x)).max() for x in (b, -b)
-    )
-    is_flat = has_constant & (highest == -lowest)
-    errors = np.where(freedom > 0, np.where(is_flat, 0, errors), math.nan)
-    t = np.where(is_flat, math.nan, x / errors)
+    is_flat = (has_constant | (offset == 0)) & (spread == 0)
+    errors, t = np.where(is_flat & (freedom > 0), 0, errors), np.where(is_flat, math.nan, t)
     rsquared = np.where(is_flat, math.nan, explained / (explained + residual * residual))
-
-    exponents = projection.exponent[0] - factored.design.exponent - factored.exponents
     return [
-        ldexp(x, exponents),
+        ldexp(solutions[:, 0], exponents) + level,
         ldexp(errors, exponents),
         t,
         two_sided_p_values(t, freedom),
@@ -143,7 +173,7 @@ REGRESS = Operation[RegressOptions](
     ),
     "column {info} (counted from 1) depends on earlier ones, or weight {info} is negative",
     _regress,
-    options_in_double=lambda options: {**options, "was_single": True},
+    has_two_passes=always,
     shape_errors=VALUE_ERRORS,
     trivial_if_empty="",
 )
@@ -170,8 +200,7 @@ def regress(
     b : (..., m) array_like
         Real observations.
     weights : (..., m) array_like, optional
-        They multiply the squared residuals. A row of weight zero still counts as an observation:
-        to drop a row, make its weight NaN.
+        They multiply the squared residuals. A row of weight zero is dropped, whatever it holds.
     nan_policy : {"omit", "propagate"}
         Whether each series drops the rows that have a NaN in ``a``, ``b`` or ``weights``.
     min_count : int, optional
@@ -196,10 +225,11 @@ def regress(
 
     Notes
     -----
-    These are the results of statsmodels' ``WLS``. But a series fails if a column depends on earlier
-    ones over the rows that it uses, and its info is the number of that column, from 1. It also
-    fails if a weight is negative. A series that is flat, in a model with a constant, has NaN for
-    ``tvalues``, ``pvalues`` and ``rsquared``.
+    These are the results of statsmodels' ``WLS`` on the rows that are used. But a series fails if a
+    column depends on earlier ones over those rows, and its info is the number of that column, from
+    1. It also fails if a weight is negative. A series that is flat, in a model with a constant, has
+    NaN for ``tvalues``, ``pvalues`` and ``rsquared``. In a fit that is exact but for rounding, a
+    coefficient that is zero but for rounding has a t-value of 0.
 
     Examples
     --------
@@ -226,7 +256,8 @@ def regress(
         omit=look_up("regress", "nan_policy", nan_policy, OMITS_NAN),
         min_count=max(least, 1),
         has_double_weights=has_double_weights(a, b, weights),
-        was_single=False,
+        rounding=rounding_of(a),
+        data_rounding=rounding_of(b),
     )
     operands = {"a": a, "b": b, **given(weights=weights)}
     return Call(REGRESS, operands, options, Policy(on_error, return_info, backend))

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, TypedDict
 
 import numpy as np
 
 from dasklinalg._api.call import Call, Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, public
-from dasklinalg._dtypes import epsilon
+from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, public
+from dasklinalg._dtypes import epsilon, is_single
 from dasklinalg._inputs.forms import as_array
-from dasklinalg._language.arranging import adjoint
+from dasklinalg._language.arranging import adjoint, hermitian_from_lower
+from dasklinalg._language.calls import call
+from dasklinalg._language.constants import constant, positions
 from dasklinalg._language.elementwise import ldexp, times_real
 from dasklinalg._language.failure import Verdict
-from dasklinalg._language.operations import Field, Operation
+from dasklinalg._language.operations import Field, Operation, in_single
 from dasklinalg._language.shapes import matrix_shape
+from dasklinalg._ops.dependence import ScaledMatrix
 from dasklinalg._ops.factors import SCALED_SVD
 from dasklinalg._ops.fields import NO_SVD, RECTANGULAR, SINGULAR_VALUES
 
@@ -36,8 +40,10 @@ def _svd_outputs(options: SvdOptions) -> tuple[Field, ...]:
     return u, SINGULAR_VALUES, Field("Vh", "nn", roles="qn", is_unit_if_empty=True)
 
 
-SVD = Operation[SvdOptions]("svd", (RECTANGULAR,), _svd_outputs, NO_SVD)
-SVDVALS = Operation[HermitianOptions]("svdvals", (RECTANGULAR,), (SINGULAR_VALUES,), NO_SVD)
+SVD = Operation[SvdOptions]("svd", (RECTANGULAR,), _svd_outputs, NO_SVD, has_two_passes=in_single)
+SVDVALS = Operation[HermitianOptions](
+    "svdvals", (RECTANGULAR,), (SINGULAR_VALUES,), NO_SVD, has_two_passes=in_single
+)
 
 
 @public
@@ -129,13 +135,21 @@ def svdvals(
     )
 
 
+#: In eps times the largest, how far a computed singular value may be off.
+_VALUE_ERROR = 4
+
+
 def _matrix_rank(
     verdict: Verdict, options: HermitianOptions, a: Any, tol: Any, rtol: Any
 ) -> list[Any]:
-    s, exponent = verdict.call(SCALED_SVD, {**options, "vectors": False}, a=a)
+    s, exponent, code = call(SCALED_SVD, {**options, "vectors": False}, a=a)
+    verdict.adopt(code)
     # A tolerance may be infinite.
     verdict.mark_missing(np.isnan(tol) | np.isnan(rtol))
-    return [((s > ldexp(tol, -exponent)) & (s > rtol * s[0])).sum(dtype=np.int32)]
+    cutoff = np.maximum(ldexp(tol, -exponent), rtol * s[0])
+    error = s[0] * (_VALUE_ERROR * float(np.finfo(s.dtype).eps))
+    verdict.doubt((abs(s - cutoff) < error).any())
+    return [(s > cutoff).sum(dtype=np.int32)]
 
 
 _RTOL = Field("rtol", "", "real")
@@ -147,6 +161,7 @@ MATRIX_RANK = Operation[HermitianOptions](
     NO_SVD,
     _matrix_rank,
     raises_on_non_finite=True,
+    has_two_passes=in_single,
 )
 
 
@@ -201,15 +216,54 @@ def matrix_rank(
     return Call(MATRIX_RANK, operands, options, policy, unit_axes=unit_axes)
 
 
-def _pinv(verdict: Verdict, options: HermitianOptions, a: Any, rtol: Any) -> list[Any]:
-    u, s, vh, exponent = verdict.call(SCALED_SVD, {**options, "vectors": True}, a=a)
-    verdict.mark_missing(np.isnan(rtol))
-    reciprocals = np.where((s > rtol * s[0]) & (s > 0), 1 / s, 0)
-    return [ldexp(adjoint(vh) @ times_real(adjoint(u), reciprocals[:, None]), -exponent)]
+class PinvOptions(HermitianOptions):
+    #: Whether the matrix was given in single precision.
+    is_single: bool
 
 
-PINV = Operation[HermitianOptions](
-    "pinv", (RECTANGULAR, _RTOL), (Field("pinv", "nm"),), NO_SVD, _pinv
+_NUMPYS_CUTOFF = 1e-15
+#: In double precision, a smaller singular value may be rounding error, or has lost half its digits.
+_SMALL_VALUE = 2.0**-26
+
+
+def _pinv(verdict: Verdict, options: PinvOptions, a: Any, rtol: Any = None) -> list[Any]:
+    is_hermitian = options["hermitian"]
+    if rtol is not None:
+        verdict.mark_missing(np.isnan(rtol))
+        return [_truncated_inverse(verdict, a, is_hermitian, rtol)[0]]
+    if verdict.stage == "first":
+        inverse, s, kept = _truncated_inverse(verdict, a, is_hermitian, _NUMPYS_CUTOFF)
+        verdict.doubt((kept & (s < s[0] * _SMALL_VALUE)).any())
+        return [inverse]
+
+    (m, n), a = a.shape, hermitian_from_lower(a) if is_hermitian else a
+    given_eps = float(np.finfo(np.float32 if options["is_single"] else np.float64).eps)
+    # That of the entries, and that of the SVD's own sums.
+    rounding = max(4, min(m, n)) * given_eps + math.sqrt(max(m, n)) * float(np.finfo(float).eps)
+    scaled = ScaledMatrix(verdict, a)
+    exact, rank = scaled.without(scaled.values[0] * constant(rounding))
+    inverse, _, kept = _truncated_inverse(verdict, exact, False, _NUMPYS_CUTOFF, rank)
+    return [inverse if m < n else np.where(kept.all(), scaled.left_inverse(), inverse)]
+
+
+def _truncated_inverse(
+    verdict: Verdict, a: Any, is_hermitian: bool, rtol: Any, rank: Any = None
+) -> tuple[Any, Any, Any]:
+    """And the scaled singular values, and which of them it keeps."""
+    u, s, vh, exponent = verdict.call(SCALED_SVD, {"hermitian": is_hermitian, "vectors": True}, a=a)
+    kept = (s > rtol * s[0]) & (s > 0)
+    kept = kept if rank is None else kept & (positions(len(s)) < rank)
+    inverse = adjoint(vh) @ times_real(adjoint(u), np.where(kept, 1 / s, 0)[:, None])
+    return ldexp(inverse, -exponent), s, kept
+
+
+PINV = Operation[PinvOptions](
+    "pinv",
+    (RECTANGULAR, _RTOL),
+    (Field("pinv", "nm"),),
+    NO_SVD,
+    _pinv,
+    has_two_passes=lambda problem: problem.is_single or "rtol" not in problem.given,
 )
 
 
@@ -242,10 +296,9 @@ def pinv(
 
     Notes
     -----
-    The default cut-off is ``eps * max(m, n)``, as in the array API standard, where NumPy's is
-    1e-15. In float32 that drops real directions of a matrix whose columns differ in offset or
-    unit, such as a constant beside calendar years. For a fit use `lstsq`, which keeps them, or
-    pass a smaller ``rcond``. A matrix fails if its SVD does not converge.
+    The default cut-off is NumPy's, 1e-15 in every precision. The default also drops a dependence
+    among the columns that holds within rounding once they are scaled, where NumPy may invert the
+    rounding error. A matrix fails if its SVD does not converge.
 
     Examples
     --------
@@ -257,8 +310,7 @@ def pinv(
     if rcond is not None and rtol is not None:
         raise ValueError("pinv: give rcond or rtol, but not both")
     a = as_array(a)
-    shape = matrix_shape("pinv", a, square=hermitian)
-    if rtol is None:
-        rtol = epsilon(a) * max(shape) if rcond is None else rcond
-    policy = Policy(on_error, return_info, backend)
-    return Call(PINV, {"a": a, "rtol": rtol}, HermitianOptions(hermitian=bool(hermitian)), policy)
+    matrix_shape("pinv", a, square=hermitian)
+    operands = {"a": a, **given(rtol=rcond if rtol is None else rtol)}
+    options = PinvOptions(hermitian=bool(hermitian), is_single=is_single(a))
+    return Call(PINV, operands, options, Policy(on_error, return_info, backend))

@@ -9,13 +9,22 @@ import numpy as np
 
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, pair, public
+from dasklinalg._dtypes import is_single
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._language.calls import call
-from dasklinalg._language.constants import constant
 from dasklinalg._language.elementwise import ldexp, unit_exponent
 from dasklinalg._language.failure import Verdict
-from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Operation, Options
+from dasklinalg._language.operations import VALUE_ERRORS, Field, Operation, Options, always
 from dasklinalg._language.reductions import largest_part
+from dasklinalg._ops.conditioning import (
+    UNCHECKED,
+    SolveOptions,
+    adopt_solution,
+    careful_inv,
+    careful_solve,
+    one_norm,
+    report_ill,
+)
 from dasklinalg._ops.factors import SUBSTITUTE
 from dasklinalg._ops.fields import RIGHT_SIDE, SINGULAR, SOLUTION, SQUARE
 
@@ -25,7 +34,21 @@ _TRANSPOSITIONS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
 _Options = TypeVar("_Options", bound=Options)
 
 
-SOLVE = Operation[NoOptions]("solve", (SQUARE, RIGHT_SIDE), (SOLUTION,), SINGULAR)
+ZERO_PIVOT = f"{SINGULAR}. It has no solution, even with rcond=0"
+NEARLY_SINGULAR = (
+    "the matrix is singular to working precision. For its solution regardless, as in inverse "
+    "iteration, pass rcond=0 to dasklinalg's solve or inv"
+)
+
+SOLVE = Operation[SolveOptions](
+    "solve",
+    (SQUARE, RIGHT_SIDE),
+    (SOLUTION,),
+    ZERO_PIVOT,
+    cause_beyond_pivots=NEARLY_SINGULAR,
+    has_two_passes=always,
+    second_pass=careful_solve,
+)
 
 
 @public
@@ -49,8 +72,9 @@ def solve(
     vector : bool
         Read ``b`` as a stack of vectors, along its last axis.
     rcond : (...) array_like, optional
-        A matrix whose reciprocal condition number in the 1-norm is below this fails, with info
-        ``n + 1``. It broadcasts with the batch. The check costs an inverse.
+        In place of the default rule, a matrix fails if its reciprocal condition number in the
+        1-norm, as it stands, is below this. It broadcasts with the batch, and the check costs an
+        inverse. With 0, only a zero pivot fails.
 
     Returns
     -------
@@ -60,9 +84,10 @@ def solve(
     Notes
     -----
     The batches of ``a`` and ``b`` broadcast, and a matrix that a whole block shares is factorized
-    once. A matrix fails if a pivot is zero, and its info is the 1-based place of that pivot. In a
-    matrix of integers or short fractions, a pivot that is only rounding error counts as zero. Any
-    other nearly singular system gets its solution, unless ``rcond`` is given.
+    once. A matrix fails if it is singular to working precision: once its rows and columns are
+    scaled, its reciprocal condition number is below the ``eps`` of its dtype. For ``n < 7`` the
+    limit is ``7 / n`` times that, and at most twice in single precision. Its info is then
+    ``n + 1``, or the 1-based place of a zero pivot. NaN in ``b`` costs only its own column.
 
     Examples
     --------
@@ -71,12 +96,27 @@ def solve(
     array([[1.  , 1.  ],
            [0.5 , 0.25]])
     """
-    operation = SOLVE if rcond is None else CHECKED_SOLVE
+    operands, options = _matrix_and_rcond(a, rcond)
+    operation = CHECKED_SOLVE if "rcond" in operands else SOLVE
     policy = Policy(on_error, return_info, backend)
-    return solver_call(operation, {"a": a, **given(rcond=rcond)}, b, vector, NoOptions(), policy)
+    return solver_call(operation, operands, b, vector, options, policy)
 
 
-INV = Operation[NoOptions]("inv", (SQUARE,), (Field("inverse", "nn", roles="nm"),), SINGULAR)
+def _matrix_and_rcond(a: ArrayLike, rcond: ArrayLike) -> tuple[dict[str, Any], SolveOptions]:
+    a, is_zero = as_array(a), isinstance(rcond, int | float) and rcond == 0
+    options = SolveOptions(checks=rcond is None, is_single=is_single(a))
+    return {"a": a, **given(rcond=None if is_zero else rcond)}, options
+
+
+INV = Operation[SolveOptions](
+    "inv",
+    (SQUARE,),
+    (Field("inverse", "nn", roles="nm"),),
+    ZERO_PIVOT,
+    cause_beyond_pivots=NEARLY_SINGULAR,
+    has_two_passes=always,
+    second_pass=careful_inv,
+)
 
 
 @public
@@ -94,8 +134,9 @@ def inv(
     ----------
     a : (..., n, n) array_like
     rcond : (...) array_like, optional
-        A matrix whose reciprocal condition number in the 1-norm is below this fails, with info
-        ``n + 1``. It broadcasts with the batch.
+        In place of the default rule, a matrix fails if its reciprocal condition number in the
+        1-norm, as it stands, is below this. It broadcasts with the batch. With 0, only a zero pivot
+        fails.
 
     Returns
     -------
@@ -103,8 +144,8 @@ def inv(
 
     Notes
     -----
-    A matrix fails if a pivot is zero, as in `solve`, and its info is the 1-based place of that
-    pivot. Unlike NumPy's, the error says which matrix it was.
+    A matrix fails if it is singular to working precision, as in `solve`. Its info is ``n + 1``, or
+    the 1-based place of a zero pivot. Unlike NumPy's, the error says which matrix it was.
 
     Examples
     --------
@@ -112,40 +153,42 @@ def inv(
     >>> dl.inv([[[2.0]], [[0.0]]], on_error="nan").compute().ravel()
     array([0.5, nan])
     """
-    operation, policy = (
-        INV if rcond is None else CHECKED_INV,
-        Policy(on_error, return_info, backend),
-    )
-    return Call(operation, {"a": a, **given(rcond=rcond)}, NoOptions(), policy)
+    operands, options = _matrix_and_rcond(a, rcond)
+    operation = CHECKED_INV if "rcond" in operands else INV
+    return Call(operation, operands, options, Policy(on_error, return_info, backend))
 
 
 def _check_condition(verdict: Verdict, a: Any, inverse: Any, rcond: Any) -> None:
     """For an ``a`` whose norm cannot overflow."""
     verdict.mark_missing(np.isnan(rcond))
-    reciprocal = 1 / abs(a).sum(axis=0).max() / abs(inverse).sum(axis=0).max()
-    is_ill = np.where(np.isnan(reciprocal), 0, reciprocal) < rcond
-    verdict.report(np.where(is_ill, constant(len(a) + 1, np.int32), 0))
+    reciprocal = 1 / one_norm(a) / one_norm(inverse)
+    report_ill(verdict, a, np.where(np.isnan(reciprocal), 0, reciprocal) < rcond)
 
 
-def _checked_inv(verdict: Verdict, options: NoOptions, a: Any, rcond: Any) -> list[Any]:
-    (inverse,), exponent = verdict.call(INV, {}, a=a), unit_exponent(largest_part(a))
+def _checked_inv(verdict: Verdict, options: SolveOptions, a: Any, rcond: Any) -> list[Any]:
+    (inverse,), exponent = verdict.call(INV, options, a=a), unit_exponent(largest_part(a))
     _check_condition(verdict, ldexp(a, -exponent), ldexp(inverse, exponent), rcond)
     return [inverse]
 
 
-def _checked_solve(verdict: Verdict, options: NoOptions, a: Any, b: Any, rcond: Any) -> list[Any]:
-    solution, scaled = verdict.call(SOLVE, {}, a=a, b=b), ldexp(a, -unit_exponent(largest_part(a)))
-    _check_condition(verdict, scaled, call(INV, {}, a=scaled)[0], rcond)
-    return solution
+def _checked_solve(
+    verdict: Verdict, options: SolveOptions, a: Any, b: Any, rcond: Any
+) -> list[Any]:
+    x, code = call(SOLVE, options, verdict.stage, a=a, b=b)
+    adopt_solution(verdict, a, b, code)
+    scaled = ldexp(a, -unit_exponent(largest_part(a)))
+    _check_condition(verdict, scaled, call(INV, UNCHECKED, a=scaled)[0], rcond)
+    return [x]
 
 
-def _with_rcond(operation: Operation[NoOptions], definition: Any) -> Operation[NoOptions]:
+def _with_rcond(operation: Operation[SolveOptions], definition: Any) -> Operation[SolveOptions]:
     return replace(
         operation,
         name=f"checked_{operation.name}",
         operands=(*operation.operands, Field("rcond", "", "real")),
-        cause="the matrix is singular, or its reciprocal condition number is below rcond",
+        cause_beyond_pivots="the reciprocal condition number of the matrix is below rcond",
         definition=definition,
+        second_pass=None,
     )
 
 

@@ -54,6 +54,13 @@ def choose_cpu(program: Program, count: int) -> str:
     return "simd" if is_only_choice else "lapack"
 
 
+def for_second_pass(first: Any, program: Program) -> Any:
+    """The back end of the first pass, unless the second would take it too long to compile."""
+    if first is not load_backend("simd") or first.is_affordable(program):
+        return first
+    return first if load_backend("lapack").refusal(program) else load_backend("lapack")
+
+
 def log_fallback(error: BackendError) -> None:
     """Say once per cause that the GPU gave a block up."""
     cause = str(error)

@@ -8,7 +8,7 @@ import numpy as np
 
 from dasklinalg._backends import Codes
 from dasklinalg._devices import Array, to_host
-from dasklinalg._errors import NON_FINITE, BatchError
+from dasklinalg._errors import BatchError
 from dasklinalg._language.failure import Blame, accused
 
 _LISTED_INDICES = 100
@@ -52,12 +52,11 @@ def raise_failures(
         place = f" at index {indices[0]} within block {origin} (chunk sizes are unknown)"
     else:
         place = f" at batch index {indices[0]}" if origin else ""
-    cause = "the input holds NaN or Inf" if code == NON_FINITE else blame.cause.format(info=code)
     step = f", in its step {blame.step}" if failures.names_steps else ""
     others = f" {len(failed) - 1} more in the same block failed." if len(failed) > 1 else ""
     filling = "-1" if blame.raises_on_non_finite and not step else "NaN"
     raise BatchError(
-        f"{function} failed{place}{step}: {cause}.{others} Pass on_error='nan' to get {filling} "
-        "for such matrices, or return_info=True to get a code for each as well.",
+        f"{function} failed{place}{step}: {blame.cause_of(code)}.{others} Pass on_error='nan' to "
+        f"get {filling} for such matrices, or return_info=True to get a code for each as well.",
         indices,
     )

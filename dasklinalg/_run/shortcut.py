@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._errors import NEEDS_DOUBLE
+from dasklinalg._backends import Codes
 from dasklinalg._language.expansion import expanded
 from dasklinalg._run.chooser import choose_backend, load_backend
 from dasklinalg._run.task import BlockTask
@@ -58,15 +58,13 @@ class Shortcut:
             kernel = self._kernels.pop()
         except IndexError:
             kernel = load_backend("simd").Kernel(self._program)
-        any_unfinished = kernel.run(operands, outputs, info)
+        codes, any_unfinished = kernel.run(operands, outputs, info)
         self._kernels.append(kernel)
-        if any_unfinished or (np.count_nonzero(info) and self._needs_more(info)):
+        if any_unfinished or (codes and self._needs_more(codes)):
             return None
         results = zip((*outputs, info), self._shapes, strict=False)
         return [x.reshape(shape) if shape else x.reshape(shape)[()] for x, shape in results]
 
-    def _needs_more(self, info: Any) -> bool:
+    def _needs_more(self, codes: Codes) -> bool:
         failures = self._task.failures
-        return bool(
-            (info == NEEDS_DOUBLE).any() or (failures and failures.blames[0].fails(info).any())
-        )
+        return Codes.DOUBT in codes or bool(failures and failures.may_be_among(codes))

@@ -12,7 +12,7 @@ from dasklinalg._backends import Backend, Codes
 from dasklinalg._devices import Array, array_module
 from dasklinalg._language.expansion import expanded
 from dasklinalg._language.program import Program, bytes_of, slab_bytes
-from dasklinalg._run import precision
+from dasklinalg._run import passes
 from dasklinalg._run.feeds import Extent, Feed
 
 #: Copies of this size are still in the cache when the back end reads them.
@@ -82,7 +82,7 @@ def _solve_slabs(
         for i, (step, x) in enumerate(zip(steps, results, strict=True))
     ]
     codes = Codes(0)
-    with precision.solver(backend, program, count) as solver:
+    with passes.solver(backend, program, count) as solver:
         for slab in _slabs(batch, length):
             targets = [
                 room[: slab.stop - slab.start] if i in indirect else room[slab.start : slab.stop]

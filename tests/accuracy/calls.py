@@ -42,12 +42,18 @@ class Operand:
     kind: str = "working"
     #: Values that spoil the matrix they belong to.
     non_finite: tuple = (np.nan, np.inf, -np.inf)
+    #: The axes along which one of those spoils only its own line, so that it takes one in each.
+    independent: tuple = ()
 
     def draw(self, rng, count, sizes, dtype):
         core = [sizes[axis] for axis in self.axes]
         dtype = {"working": dtype, "real": np.finfo(dtype).dtype, "index": np.int32}[self.kind]
         source = Source(rng, count, *[*core, 1, 1][:2], np.dtype(dtype))
         return self.family(source).reshape(count, *core).astype(dtype)
+
+    def across(self, place):
+        """The entry at this place, and those that it takes to spoil every other line."""
+        return tuple(slice(None) if axis in self.independent else i for axis, i in enumerate(place))
 
     def is_read(self, core_shape):
         if self.triangle is None:
@@ -81,9 +87,9 @@ class Call:
             for name, operand in self.operands.items()
         }
 
-    def __call__(self, operands, **policy):
+    def __call__(self, operands, module=dl, **policy):
         positional, keywords = self.arrange(**operands, **self.options)
-        return getattr(dl, self.function)(*positional, **keywords, **policy)
+        return getattr(module, self.function)(*positional, **keywords, **policy)
 
     def run(self, operands, backend):
         """Every output, and ``info`` last."""
@@ -139,7 +145,10 @@ _A = {"a": Operand("mn")}
 _SQUARE = {"a": Operand("nn", matrices.definite)}
 _LOWER = {"a": _hermitian("lower")}
 _DEFINITE = {"a": _hermitian("lower", matrices.definite)}
-_B = {"b": Operand("nr", matrices.gaussian)}
+_B = {"b": Operand("nr", matrices.gaussian, independent=(1,))}
+_OBSERVED = {"b": Operand("mr", matrices.gaussian, independent=(1,))}
+_NAN = (np.nan,) * 3
+_MEASURED = {"a": Operand("mn", non_finite=_NAN)}
 _PIVOTED = {"lu": _SQUARE["a"], "piv": Operand("n", _swaps, kind="index", non_finite=())}
 _FACTORS = {
     "U": Operand("mk", matrices.gaussian),
@@ -180,13 +189,13 @@ CALLS = (
         {"a": _triangular("strict lower")} | _B,
         {"trans": 1, "lower": True, "unit_diagonal": True},
     ),
-    Call("lstsq", _A | {"b": Operand("mr", matrices.gaussian)}),
-    Call("lstsq", _A | {"b": Operand("mr", matrices.gaussian), "weights": _WEIGHTS}),
+    Call("lstsq", _A | _OBSERVED),
+    Call("lstsq", _A | _OBSERVED | {"weights": _WEIGHTS}),
     Call(
         "lstsq",
         {
             "a": Operand("mn", non_finite=_INFINITE),
-            "b": Operand("mr", _with_gaps, non_finite=_INFINITE),
+            "b": Operand("mr", _with_gaps, non_finite=_INFINITE, independent=(1,)),
             "weights": Operand("m", _WEIGHTS.family, kind="real", non_finite=(np.inf,)),
         },
         {"nan_policy": "omit"},
@@ -205,13 +214,24 @@ CALLS = (
     Call("eigvals", {"a": Operand("nn")}),
     Call("pinv", _A | {"rtol": _tolerance(0.1, 0.9)}),
     Call("pinv", _LOWER, {"hermitian": True}),
-    Call("cond", _A),
-    Call("cond", _SQUARE, {"p": 1}, **_SINGULAR_IS_FINE),
-    Call("matrix_norm", _A),
-    Call("matrix_norm", _A, {"ord": -np.inf}),
+    Call("cond", _MEASURED),
+    Call(
+        "cond",
+        {"a": Operand("nn", matrices.definite, non_finite=_NAN)},
+        {"p": 1},
+        **_SINGULAR_IS_FINE,
+    ),
+    Call("matrix_norm", _MEASURED),
+    Call("matrix_norm", _MEASURED, {"ord": -np.inf}),
     Call("matrix_power", _SQUARE, {"n": 0}),
     Call("matrix_power", _SQUARE, {"n": -3}, breaks="a"),
-    Call("matmul", _A | _B),
+    Call(
+        "matmul",
+        {
+            "a": Operand("mn", non_finite=_NAN, independent=(0,)),
+            "b": Operand("nr", matrices.gaussian, non_finite=_NAN, independent=(1,)),
+        },
+    ),
     Call("cho_factor", {"a": _hermitian("upper", matrices.definite)}, breaks="a"),
     Call("inv", _SQUARE | {"rcond": _tolerance(1e-6, 1e-5)}),
     Call("eigh", _LOWER, {"subset_by_index": (1, 2)}),

@@ -31,10 +31,11 @@ def _spoil(call, operands):
         places = np.argwhere(operand.is_read(stack.shape[1:]))
         chosen = [places[0], places[-1], places[len(places) // 2]]
         for value, place in zip(operand.non_finite, chosen, strict=False):
-            stack[order[used], *place] = value
+            stack[order[used], *operand.across(place)] = value
             used += 1
         if stack.dtype.kind == "c" and operand.non_finite:
-            stack.imag[order[used], *places[1 if operand.hermitian else 0]] = operand.non_finite[0]
+            place = operand.across(places[1 if operand.hermitian else 0])
+            stack.imag[order[used], *place] = operand.non_finite[0]
             used += 1
     return order[:used]
 
@@ -75,8 +76,8 @@ def test_inputs_are_not_written(backend, call, setting):
     next(iter(operands.values()))[::5] *= np.finfo(setting.dtype).tiny * 2**10
     _spoil(call, operands)
     before = _copy(operands)
-    # NumPy arrays reach the back end as they are, whereas `dask.array.from_array` would copy them.
-    call(operands, backend=backend, return_info=True).compute()
+    # An eager call takes no copy, so these arrays reach the back end as they are.
+    call(operands, dl.eager, backend=backend, return_info=True)
     assert all(operands[name].tobytes() == before[name].tobytes() for name in operands)
 
 
@@ -137,7 +138,7 @@ def test_non_finite_input_wins_over_a_zero_pivot(backend, call, setting):
     operands = call.draw(setting, COUNT)
     broken, _ = _break(call, operands)
     last = list(operands.values())[-1]
-    last[broken, -1, -1] = np.nan
+    last[broken, *list(call.operands.values())[-1].across((-1, -1))] = np.nan
     *outputs, info = call.run(operands, backend)
     assert (info[broken] == -1).all()
     assert_filled(outputs, broken)
@@ -148,7 +149,7 @@ def test_a_non_finite_shared_operand_fills_every_matrix(backend, call):
     operands = call.draw(SETTINGS[1], 3)
     name, operand = next(iter(call.operands.items()))
     shared = operands[name][0].copy()
-    shared[*np.argwhere(operand.is_read(shared.shape))[-1]] = np.inf
+    shared[operand.across(np.argwhere(operand.is_read(shared.shape))[-1])] = operand.non_finite[-1]
     *outputs, info = call.run(operands | {name: shared}, backend)
     assert info.tolist() == [-1] * 3
     assert_filled(outputs, ...)

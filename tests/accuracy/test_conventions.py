@@ -81,8 +81,8 @@ def test_the_default_cutoff(backend, shape, dtype):
     # As in NumPy and SciPy, a fit in single precision keeps a column that is merely this small.
     fitted = ranks[1] if np.finfo(dtype).bits == 32 else ranks
     assert_array_equal(run(dl.lstsq, a, np.ones(shape[0], dtype), backend=backend)[2], fitted)
-    inverse, _ = run(dl.pinv, a, backend=backend)
-    assert_allclose(np.linalg.trace(inverse @ a), ranks, rtol=1e-5)
+    a[:, ranks[0], ranks[0]] = 8 * 0.9e-15, 8 * 1.1e-15
+    assert_allclose(run(dl.pinv, a, backend=backend)[0], np.linalg.pinv(a), rtol=1e-5, atol=1e-6)
 
 
 @for_shapes

@@ -30,7 +30,9 @@ def _assert_as_statsmodels(results, a, b, weights, rtol):
     *fields, info = results
     assert not info.any()
     for i, series in enumerate(b):
-        fit = WLS(series, a, weights[i], missing="drop").fit(method="qr")
+        fit = WLS(series, a, np.where(weights[i] == 0, np.nan, weights[i]), missing="drop").fit(
+            method="qr"
+        )
         for name, field in zip(dl.regress(a, b)._fields, fields, strict=True):
             # A relative error in t becomes up to nobs times that in its tail.
             tolerance = rtol * (30 if name == "pvalues" else 1)

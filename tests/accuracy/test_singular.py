@@ -1,106 +1,154 @@
-"""Singular matrices as people type them are reported, and nearly singular ones are solved."""
+"""A matrix fails if it is singular to working precision, and not if it is only badly scaled."""
 
 import numpy as np
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dasklinalg as dl
+import dasklinalg.xarray as dlx
+from dasklinalg import eager
 from dasklinalg._jit.llvm import host
 from tests.accuracy.running import assert_same, run
 
-TYPED = {
-    "proportional rows": [[2, 4], [3, 6]],
+SIZES = [2, 3, 4, 12, 64]
+SINGULAR = {
+    "thirds and sevenths": [[1 / 3, 2 / 3], [1 / 7, 2 / 7]],
     "one to nine": np.arange(1, 10).reshape(3, 3),
     "tenths": np.arange(1, 10).reshape(3, 3) / 10,
-    "millionths": [[2e-6, 4e-6], [3e-6, 6e-6]],
     "magic square": [[16, 2, 3, 13], [5, 11, 10, 8], [9, 7, 6, 12], [4, 14, 15, 1]],
-    "complex constant": np.full((3, 3), 1 + 3j),
+    "a factor of collinear columns": [[1, 1, 1], [0, 1e-17, 1], [0, 0, 1]],
 }
 
 
-@pytest.mark.parametrize("precision", ["float32", "float64"])
-@pytest.mark.parametrize("case", TYPED)
-def test_a_typed_matrix_is_singular_to_every_function(backend, case, precision):
-    a = np.array(TYPED[case])
-    a = a.astype(np.promote_types(precision, "F") if a.dtype.kind == "c" else precision)
-    inverse, code = run(dl.inv, a, backend=backend)
-    assert code > 0
-    assert np.isnan(inverse).all()
-    assert run(dl.solve, a, a[0], backend=backend)[1] == code
-    assert run(dl.det, a, backend=backend) == (0, code)
-    factors, _, info = run(dl.lu_factor, a, backend=backend)
-    assert (factors[code - 1, code - 1], info) == (0, code)
+def normal(*shape, dtype=float):
+    values = np.random.default_rng(shape).standard_normal((*shape, 2))
+    return (values @ [1, 1j] if np.dtype(dtype).kind == "c" else values[..., 0]).astype(dtype)
 
 
-def _singular_integers(n, is_complex, count=1001):
-    """One row, or else one column, is a combination of the others."""
-    rng = np.random.default_rng(n)
-    a = rng.integers(-9, 10, (count, n, n)) + 1j * rng.integers(-9, 10, (count, n, n))
-    a = a if is_complex else a.real
-    a[:, -1:] = rng.integers(-2, 3, (count, 1, n - 1)) @ a[:, :-1]
-    a = np.take_along_axis(a, rng.random((count, n, 1)).argsort(1), 1)
-    return np.concatenate([a, a.mT])
+def count_for(n):
+    return 100 if n > 12 else 400
 
 
-def _share_in_numpy(a):
-    return (np.linalg.slogdet(a).sign == 0).mean()
-
-
-@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
-@pytest.mark.parametrize("n", [2, 3, 4, 7])
-def test_integers_and_decimals_are_reported_as_often_as_in_numpy(backend, n, dtype):
-    integers = _singular_integers(n, np.dtype(dtype).kind == "c", count=151)
-    for a in integers, integers / 100, integers * 0.1, integers * 2.0**-20:
-        share = (run(dl.inv, a.astype(dtype), backend=backend)[1] > 0).mean()
-        assert share >= max(0.97 * _share_in_numpy(a), 0.75)
-
-
-@pytest.mark.parametrize("dtype", ["float32", "complex128"])
-@pytest.mark.parametrize("n", [2, 3, 7])
-def test_repeated_lines_are_reported_as_often_as_in_numpy(cpu_backend, n, dtype):
-    """NumPy works in double precision, and LAPACK's single one finds somewhat fewer."""
-    rng = np.random.default_rng(n)
-    a = rng.standard_normal((2001, n, 2 * n)).view(complex)
-    a = (a if dtype == "complex128" else a.real).astype(dtype)
-    a[:, 0] = a[:, -1]
-    for repeating in a, a.mT:
-        share = (run(dl.inv, repeating, backend=cpu_backend)[1] > 0).mean()
-        assert share >= (0.97 if cpu_backend == "simd" else 0.6) * _share_in_numpy(repeating)
+def codes(a, backend, **options):
+    """Those of inv, and those of solve."""
+    inverse, of_inv = run(dl.inv, a, backend=backend, **options)
+    x, of_solve = run(dl.solve, a, np.ones(a.shape[-1], a.dtype), backend=backend, **options)
+    assert_array_equal(np.isnan(inverse).all(axis=(-2, -1)), of_inv > 0)
+    assert_array_equal(np.isnan(x).all(axis=-1), of_solve > 0)
+    return np.stack([of_inv, of_solve])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_a_matrix_one_rounding_from_singular_is_solved(backend, dtype):
-    eps = float(np.finfo(dtype).eps)
-    a = np.array([[1, 1], [1, 1 + eps]], dtype)
-    for scale in 1, 2.0**-20, 2.0**20:
-        x, info = run(dl.solve, a * scale, np.array([0, scale], dtype), backend=backend)
-        assert info == 0
-        assert_allclose(x, [-1 / eps, 1 / eps], rtol=1e-6)
+@pytest.mark.parametrize("case", SINGULAR)
+def test_a_singular_matrix_fails(backend, case, dtype):
+    a = np.array(SINGULAR[case], dtype)
+    assert (codes(a, backend) > 0).all()
+    assert run(dl.matrix_power, a, -2, backend=backend)[1] > 0
+
+
+def test_it_fails_in_every_form_of_call_and_the_error_names_the_way_round(backend):
+    a = np.array([np.eye(2), [[1, 1], [1, 1 + 2.0**-52]]])
+    solve = dl.vectorize(lambda a: np.linalg.solve(a, a[0]), signature="(n,n)->(n)")
+    for call in (
+        lambda: dl.inv(a, backend=backend).compute(),
+        lambda: eager.inv(a, backend=backend),
+        lambda: solve(a, backend=backend).compute(),
+        lambda: dlx.inv(xr.DataArray(a, dims=list("tij")), dims=("i", "j"), backend=backend).values,
+    ):
+        with pytest.raises(dl.BatchError, match=r"\(1,\).*working precision.*rcond=0"):
+            call()
+    for rcond in 0, np.zeros(2):
+        x, info = run(dl.solve, a, np.array([0.0, 1]), rcond=rcond, backend=backend)
+        assert_array_equal(info, 0)
+        assert_allclose(x[1], [-(2.0**52), 2.0**52])
+
+
+def test_a_zero_pivot_keeps_its_code_whatever_rcond_is(backend):
+    for options in {}, {"rcond": 0}:
+        assert_array_equal(codes(np.array([[1.0, 2], [2, 4]]), backend, **options), 2)
+
+
+def rank_deficient(n, dtype):
+    count = count_for(n)
+    twice, samples = normal(count, n, n, dtype=dtype), normal(count, 200, n - 1, dtype=dtype)
+    twice[..., -1] = 2 * twice[..., 0]
+    samples = samples @ normal(count, n - 1, n, dtype=dtype)
+    return {
+        "a column twice another": twice,
+        "a product": normal(count, n, n - 1, dtype=dtype) @ normal(count, n - 1, n, dtype=dtype),
+        "half the rank": normal(count, n, n // 2, dtype=dtype)
+        @ normal(count, n // 2, n, dtype=dtype),
+        "a covariance": samples.conj().mT @ samples,
+    }
 
 
 @pytest.mark.parametrize(
-    "a",
-    [
-        [[1000, 999], [999, 998]],
-        [[10_000, 10_000], [0, 0.001]],
-        [[1000, 1, 0, 0], [0, 1000, 1, 0], [0, 0, 1000, 1], [1, 0, 0, 0]],
-    ],
+    ("n", "dtype"), [*((n, "float64") for n in SIZES), (3, "float32"), (12, "complex128")]
 )
-def test_a_typed_matrix_with_a_tiny_but_true_pivot_is_regular(backend, a):
-    value, info = run(dl.det, np.array(a, "float32"), backend=backend)
-    assert info == 0
-    assert_allclose(value, np.linalg.det(a), rtol=0.15)
+def test_nearly_all_computed_rank_deficient_matrices_fail(backend, n, dtype):
+    for family, a in rank_deficient(n, dtype).items():
+        assert (codes(a, backend) > 0).mean(axis=1).min() >= 0.99, family
+
+
+def test_a_matrix_in_single_precision_is_no_better_known_beside_a_double_right_side(backend):
+    a = rank_deficient(3, "float32")["a product"]
+    x, info = run(dl.solve, a, np.ones(3), backend=backend)
+    assert x.dtype == float
+    assert (info > 0).mean() >= 0.99
+
+
+@pytest.mark.parametrize("n", SIZES)
+def test_no_condition_number_up_to_1e12_fails(backend, n):
+    u, v = np.linalg.qr(normal(2, count_for(n), n, n)).Q
+    for values in np.logspace(0, -12, n), np.r_[np.ones(n - 1), 1e-12], np.r_[1, [1e-12] * (n - 1)]:
+        assert not codes(u * values @ v, backend).any()
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("n", [2, 3, 8])
+@pytest.mark.parametrize("n", [2, 3])
+def test_the_worst_condition_number_of_lapacks_tests_does_not_fail(backend, n, dtype):
+    u, v = np.linalg.qr(normal(2, 2000, n, n)).Q
+    a = u * np.linspace(1, 10 * float(np.finfo(dtype).eps), n) @ v
+    assert not codes(a.astype(dtype), backend).any()
+
+
+@pytest.mark.parametrize("pattern", ["dense", "tridiagonal", "triangular"])
+@pytest.mark.parametrize("n", SIZES)
+def test_scaled_rows_columns_or_variables_do_not_fail_and_cost_no_digits(backend, n, pattern):
+    count, gaps = count_for(n) // 4, np.arange(n) - np.arange(n)[:, None]
+    is_filled = {"dense": True, "tridiagonal": abs(gaps) < 2, "triangular": gaps >= 0}[pattern]
+    plain = np.eye(n) + is_filled * (gaps != 0) * np.tanh(normal(count, n, n)) / (2 * n**0.5)
+    scales = 10 ** np.random.default_rng(n).uniform(-100, 100, (count, n, 1))
+    shuffled, symmetric, ones = plain[:, ::-1], plain + plain.mT, np.ones((n, 1))
+    for w, rows, columns in (
+        (shuffled, scales, ones),
+        (shuffled, ones, scales),
+        (symmetric, scales**0.5, scales**0.5),
+    ):
+        inverse, info = run(dl.inv, rows * w * columns.mT, backend=backend)
+        assert not info.any()
+        assert_allclose(columns * inverse * rows.mT, np.linalg.inv(w), atol=1e-12)
+        x, info = run(dl.solve, rows * w * columns.mT, rows * ones, backend=backend)
+        assert not info.any()
+        assert_allclose(columns * x, np.linalg.solve(w, ones), atol=1e-12)
+
+
+def test_scaling_that_would_make_a_zero_pivot(backend):
+    a = np.array([[1, 1e20, 1e20], [1, 1, 0], [1, 0, 1]])
+    assert_allclose(run(dl.solve, a, np.array([2e20, 2, 2]), backend=backend)[0], 1)
+    sizes = np.array([1e-300, 1, 1e300])
+    assert_allclose(run(dl.solve, np.diag(sizes), np.ones(3), backend=backend)[0], 1 / sizes)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("n", [2, 3])
 def test_inverse_iteration_finds_an_eigenvector(backend, n, dtype):
     """LAPACK meets an exact zero in up to a third of these, as it rounds each product."""
-    rng = np.random.default_rng(0)
-    a = rng.standard_normal((301, n, n))
+    a = normal(301, n, n)
     values, vectors = np.linalg.eigh(a + a.mT)
     shifted = (a + a.mT - values[:, -1, None, None] * np.eye(n)).astype(dtype)
-    x, info = run(dl.solve, shifted, np.ones(n, dtype), backend=backend)
+    x, info = run(dl.solve, shifted, np.ones(n, dtype), rcond=0, backend=backend)
     solved = info == 0
     fuses_products = backend == "simd" and host().vector_bytes > 16
     assert solved.mean() > (0.98 if fuses_products else 0.5)
@@ -108,11 +156,27 @@ def test_inverse_iteration_finds_an_eigenvector(backend, n, dtype):
     assert_allclose(abs(cosines[solved]), 1, atol=1e-4)
 
 
-def test_a_typed_matrix_does_not_affect_a_nearly_singular_neighbour(backend):
-    a = np.random.default_rng(0).standard_normal((37, 3, 2))
-    a = a @ a.mT
-    alone = run(dl.lu_factor, a, backend=backend)
-    a[5] = TYPED["one to nine"]
-    mixed = run(dl.lu_factor, a, backend=backend)
-    assert_array_equal(mixed[2][5], 3)
-    assert_same(*([np.delete(x, 5, 0) for x in both] for both in (mixed, alone)), backend)
+def test_the_second_pass_leaves_the_neighbours_alone(backend):
+    a = normal(37, 3, 3)
+    alone = run(dl.inv, a, backend=backend)
+    a[5], a[6] = SINGULAR["tenths"], a[6] * [1e-30, 1, 1e30]
+    mixed = run(dl.inv, a, backend=backend)
+    assert (mixed[1][5] > 0, mixed[1][6]) == (True, 0)
+    assert_same(*([np.delete(x, [5, 6], 0) for x in both] for both in (mixed, alone)), backend)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("n", [3, 12])
+def test_covariances_of_channels_without_their_mean_are_not_definite(backend, n, dtype):
+    channels = normal(500, n, 200, dtype=dtype) * np.arange(1, n + 1, dtype=dtype)[:, None]
+    channels -= channels.mean(axis=1, keepdims=True)
+    a = channels @ channels.mT / 200
+    assert (run(dl.logmh, a, backend=backend)[1] > 0).all()
+    assert (run(dl.powmh, a, -0.5, backend=backend)[1] > 0).all()
+    assert (run(dl.eigvalsh, np.eye(n, dtype=dtype), b=a, backend=backend)[1] > 0).mean() >= 0.99
+    root, info = run(dl.sqrtmh, a, backend=backend)
+    assert not info.any()
+    assert_allclose(root.sum(axis=-1), 0, atol=500 * n * np.finfo(dtype).eps)
+    shrunk = a + 1000 * n * np.finfo(dtype).eps * a.max() * np.eye(n, dtype=dtype)
+    assert not run(dl.logmh, shrunk, backend=backend)[1].any()
+    assert not run(dl.eigvalsh, a, b=shrunk, backend=backend)[1].any()

@@ -70,9 +70,9 @@ def importing_lapack_for_simd():
     real_run = simd.Kernel.run
 
     def leave_unfinished(kernel, operands, outputs, info):
-        real_run(kernel, operands, outputs, info)
+        codes, _ = real_run(kernel, operands, outputs, info)
         info[...] = simd.UNFINISHED
-        return True
+        return codes, True
 
     simd.Kernel.run = leave_unfinished
     hold_up_import_of("dasklinalg._backends.lapack.bindings")

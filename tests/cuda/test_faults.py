@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import dasklinalg as dl
 from dasklinalg import eager
 from dasklinalg._backends import cuda
-from dasklinalg._backends.cuda import offload, self_checks
+from dasklinalg._backends.cuda import kernel, offload, self_checks
 from dasklinalg._run import chooser
 from tests.accuracy.running import run
 from tests.graph.helpers import stack
@@ -139,3 +139,39 @@ def test_no_room_for_the_outputs_of_a_resident_block(gpu):
     with pytest.raises(dl.BackendError, match="out of memory"):
         eager.inv(resident)
     assert_allclose(eager.inv(resident, backend="auto"), np.linalg.inv(LARGE_ENOUGH), atol=1e-15)
+
+
+@pytest.mark.parametrize("kernels", [True])
+def test_a_gpu_from_before_turing_goes_straight_to_cusolver(gpu, caplog):
+    gpu.capability, a = (7, 0), stack(5, 3, 3)
+    assert_allclose(run(dl.inv, a)[0], np.linalg.inv(a))
+    assert gpu.batches("getrfBatched")[-1] == 5
+    assert not (kernel.LOADED or caplog.messages)
+
+
+@pytest.mark.parametrize("kernels", [True])
+def test_a_kernel_that_the_driver_refuses_is_tried_once(gpu, caplog):
+    tries, a = [], stack(5, 3, 3)
+
+    def refuse(text):
+        tries.append(text)
+        raise RuntimeError("CUDA_ERROR_UNSUPPORTED_PTX_VERSION")
+
+    gpu.compiles = refuse
+    for _ in range(2):
+        assert_allclose(run(dl.inv, a)[0], np.linalg.inv(a))
+    assert gpu.batches("getrfBatched")[-2:] == [5, 5]
+    assert len(tries) == len(caplog.messages) == 1
+
+
+def test_eig_goes_to_the_cpu_where_cusolver_has_no_xgeev(gpu):
+    cupy, tries, a = sys.modules["cupy"], [], np.triu(stack(5, 3, 3))
+
+    def unsupported(*arguments):
+        tries.append(arguments)
+        raise RuntimeError("CUSOLVER_STATUS_NOT_SUPPORTED")
+
+    cupy.cuda.cusolver.xgeev_bufferSize = unsupported
+    assert_allclose(eager.eigvals(a), np.linalg.diagonal(a))
+    assert_allclose(eager.eig(cupy.asarray(a)).eigenvalues.get(), np.linalg.diagonal(a))
+    assert len(tries) == 1

@@ -46,12 +46,14 @@ def test_a_block_of_over_half_a_billion_entries():
         assert_allclose(run(dl.det, a, backend="cuda")[0], a[:, 0, 0])
 
 
-def test_slices_follow_the_free_memory(gpu):
-    gpu.capacity = gpu.reported_free = 1 << 20
+@pytest.mark.parametrize("bound", ["reported_free", "limit"])
+def test_slices_follow_the_free_memory_and_the_limit_of_the_pool(gpu, bound):
+    gpu.capacity = 1 << 20
+    setattr(gpu, bound, gpu.capacity)
     a = stack(400, 8, 8)
     assert_allclose(run(dl.svd, a)[1], np.linalg.svdvals(a))
     _, *lengths, _ = gpu.batches("gesvdjBatched")
-    assert len(lengths) > 1 and len(set(lengths)) == 1
+    assert len(lengths) > 1 and len(set(lengths)) == 1 and lengths[0] < 50
 
 
 def test_a_slice_is_halved_until_it_fits(gpu):

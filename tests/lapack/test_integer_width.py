@@ -39,7 +39,7 @@ def test_what_needs_lapack_is_refused(ilp64, backend, size):
 def test_matrices_that_simd_hands_over_are_refused(ilp64, monkeypatch):
     def leave_unfinished(kernel, operands, outputs, info):
         info[...] = simd.UNFINISHED
-        return True
+        return simd.Codes(0), True
 
     monkeypatch.setattr(simd.Kernel, "run", leave_unfinished)
     with pytest.raises(dl.BackendError, match=CAUSE_AND_REMEDY):

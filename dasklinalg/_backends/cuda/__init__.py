@@ -23,9 +23,12 @@ def refusal(program: Program) -> str | None:
 
 def preferred(program: Program, count: int, resident: bool, shared: frozenset[int]) -> bool:
     """Whether "auto" takes this block to the GPU. One that is ``resident`` there stays."""
-    return (
-        resident or offload.repays_transfer(program, count, shared)
-    ) and device.absence() is None
+    if resident:
+        return device.absence() is None
+    # The estimate comes first, since most blocks need not start CUDA.
+    if not offload.repays_transfer(program, count, shared, True) or device.absence():
+        return False
+    return device.takes_our_kernels() or offload.repays_transfer(program, count, shared, False)
 
 
 @contextmanager
@@ -34,7 +37,8 @@ def solver(program: Program, count: int) -> Iterator[Solver]:
     with delaying_forks():
         from dasklinalg._backends.cuda import routes
 
-    yield (routes.by_kernel if thresholds.has_kernel(program.graph) else routes.by_vendor)(program)
+    has_kernel = thresholds.has_kernel(program.graph) and device.takes_our_kernels()
+    yield (routes.by_kernel if has_kernel else routes.by_vendor)(program)
 
 
 def describe() -> str:

@@ -17,6 +17,9 @@ _FORKED = (
     'start processes by the "spawn" method'
 )
 
+#: Turing's. A later one would raise the version that the driver must know.
+KERNEL_CAPABILITY = 7, 5
+
 #: The process in which CUDA was started and found a GPU: this one, or one it was forked from.
 _cuda_process: int | None = None
 
@@ -50,9 +53,21 @@ in_every_child(absence.cache_clear)
 
 
 def free_bytes() -> int:
-    """What the driver has left, and what CuPy's pool holds but does not use."""
-    unallocated, _ = cupy().cuda.runtime.memGetInfo()
-    return int(unallocated + cupy().get_default_memory_pool().free_bytes())
+    """What the driver has left and CuPy's pool does not use, within the limit of that pool."""
+    (unallocated, _), pool = cupy().cuda.runtime.memGetInfo(), cupy().get_default_memory_pool()
+    free, limit = unallocated + pool.free_bytes(), pool.get_limit()
+    return int(min(free, limit - pool.used_bytes()) if limit else free)
+
+
+def takes_our_kernels() -> bool:
+    """Whether the current device is of the generation that their PTX is for, or of a later one."""
+    return _capability(cupy().cuda.runtime.getDevice()) >= KERNEL_CAPABILITY
+
+
+@functools.cache
+def _capability(number: int) -> tuple[int, int]:
+    properties = cupy().cuda.runtime.getDeviceProperties(number)
+    return properties["major"], properties["minor"]
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -11,9 +12,9 @@ import numpy as np
 
 from dasklinalg._backends import Codes, simd
 from dasklinalg._backends.cuda import threads
-from dasklinalg._backends.cuda.device import cupy
+from dasklinalg._backends.cuda.device import cupy, is_out_of_memory
 from dasklinalg._devices import Array, to_host
-from dasklinalg._errors import NEEDS_DOUBLE, NON_FINITE, BackendError
+from dasklinalg._errors import IN_DOUBT, NON_FINITE, BackendError
 from dasklinalg._jit.tracing import ENTRY_POINT
 from dasklinalg._language.graph import Graph
 from dasklinalg._language.program import Program
@@ -23,16 +24,26 @@ from dasklinalg._lowering.lanes.sharing import constant_bytes
 #: Small enough that a block fits however many registers its threads take.
 _BLOCK_THREADS = 64
 _CHECKED_MATRICES = 16
-_KINDS = {0: Codes.POSITIVE, -NON_FINITE: Codes.MISSING, -NEEDS_DOUBLE: Codes.DOUBLE}
+_KINDS = {0: Codes.POSITIVE, -NON_FINITE: Codes.MISSING, -IN_DOUBT: Codes.DOUBT}
 
 
 class _Loaded:
     """A kernel on one device."""
 
     def __init__(self, title: str, graph: Graph) -> None:
-        self._module = cupy().cuda.Module()
-        self._module.load(threads.assembly(title, graph))
-        self.function = self._module.get_function(ENTRY_POINT)
+        self._module, text = cupy().cuda.Module(), threads.assembly(title, graph)
+        #: None if the driver has refused it.
+        self.function: Any = None
+        try:
+            self._module.load(text)
+            self.function = self._module.get_function(ENTRY_POINT)
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise
+            logging.getLogger("dasklinalg").warning(
+                "Using cuSOLVER in place of the kernel of %s, which the driver refuses: %s",
+                *(title, error),
+            )
         #: Whether it agreed with the CPU. None until that is known.
         self.is_right: bool | None = None
 
@@ -50,6 +61,10 @@ class Kernel:
         self._loaded = LOADED.get(key) or LOADED.setdefault(key, _Loaded(title, program.graph))
         constants = np.frombuffer(constant_bytes(program), np.uint8)
         self._constants = cupy().asarray(constants) if constants.size else np.int64(0)
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._loaded.function is not None
 
     def run(self, operands: Sequence[Array], results: Sequence[Array]) -> tuple[Codes, bool]:
         """Fill the outputs and codes. Returns their kinds, and whether any matrix is unfinished."""

@@ -66,7 +66,9 @@ def cpu_nanoseconds(graph: Graph, shared: frozenset[int]) -> float:
     return total
 
 
-def repays_transfer(program: Program, count: int, shared: frozenset[int]) -> bool:
+def repays_transfer(
+    program: Program, count: int, shared: frozenset[int], with_kernels: bool
+) -> bool:
     graph = program.graph
     varying = (step for step in program.operands if step.detail not in shared)
     moved = count * (bytes_of((*varying, *program.outputs)) + 4)
@@ -75,7 +77,7 @@ def repays_transfer(program: Program, count: int, shared: frozenset[int]) -> boo
     saved -= moved / BYTES_PER_NANOSECOND
     if saved < KERNEL_NANOSECONDS:
         return False
-    if thresholds.has_kernel(graph):
+    if with_kernels and thresholds.has_kernel(graph):
         return True
     if any(
         p.order < _LEAST_LOOPED_SIZE and thresholds.would_loop(p, count) for p in graph.problems

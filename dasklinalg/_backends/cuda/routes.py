@@ -11,6 +11,7 @@ from dasklinalg._backends import Codes, Solver
 from dasklinalg._backends.cuda.device import cupy
 from dasklinalg._backends.cuda.kernel import Kernel
 from dasklinalg._backends.cuda.library import Cusolver
+from dasklinalg._backends.cuda.self_checks import has_geev
 from dasklinalg._backends.cuda.slicing import SlicingSolver
 from dasklinalg._backends.redo import redo
 from dasklinalg._devices import Array, to_host
@@ -22,8 +23,9 @@ from dasklinalg._metering import metered
 
 
 def by_vendor(program: Program) -> Solver:
-    """Array code around cuSOLVER. What CuPy's flushing of subnormals may spoil goes to the CPU."""
+    """Array code around cuSOLVER. What it lacks, or CuPy's flushing may spoil, goes to the CPU."""
     on_device = ArraySolver(program, Cusolver())
+    needs_geev = any(problem.name in ("eig", "eigvals") for problem in program.graph.problems)
 
     def on_host(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
         with delaying_forks():
@@ -37,6 +39,9 @@ def by_vendor(program: Program) -> Solver:
 
     def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
         program.check_pivots(operands)
+        if needs_geev and not has_geev():
+            on_host(operands, outputs, info)
+            return
         on_device(operands, outputs, info)
         if on_device.flushed is not None and on_device.flushed.any():
             chosen = cupy().broadcast_to(on_device.flushed, info.shape)
@@ -52,6 +57,9 @@ def by_kernel(program: Program) -> Solver:
     vendor = functools.cache(lambda: by_vendor(program))
 
     def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> Codes:
+        if not kernel().is_loaded:
+            vendor()(operands, outputs, info)
+            return Codes.ANY
         codes, any_unfinished = kernel().run(operands, [*outputs, info])
         if not any_unfinished:
             return codes

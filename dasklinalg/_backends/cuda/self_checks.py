@@ -6,6 +6,7 @@ otherwise give wrong numbers in silence.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from dasklinalg._backends.cuda import elimination, householder, spectral
 from dasklinalg._backends.cuda.bindings import LOWER, UPPER
-from dasklinalg._backends.cuda.device import cupy
+from dasklinalg._backends.cuda.device import cupy, is_out_of_memory
 from dasklinalg._devices import Array
 from dasklinalg._errors import BackendError
 from dasklinalg._lowering.arrays.arithmetic import adjoint, transpose
@@ -118,6 +119,18 @@ TRIALS: dict[Routine, Callable[[Routine, np.ndarray], bool]] = {
     spectral.syevd_looped: _diagonalizes_hermitian,
     spectral.geev_looped: _diagonalizes,
 }
+
+
+@functools.cache
+def has_geev() -> bool:
+    """cuSOLVER has it from CUDA 12.6.2. Before that, CuPy's binding raises when it is called."""
+    try:
+        spectral.geev_looped(_upload(_known_batch(np.dtype(float))), False)
+    except (AttributeError, RuntimeError) as error:
+        if is_out_of_memory(error):
+            raise
+        return False
+    return True
 
 
 def run_checked(routine: Routine, a: Array, *arguments: Any) -> Any:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
+from dasklinalg._backends.cuda.device import KERNEL_CAPABILITY
 from dasklinalg._jit import ptx
 from dasklinalg._jit.tracing import (
     INT64,
@@ -145,9 +146,7 @@ def _body(graph: Graph, arguments: Iterator[Integer]) -> None:
                 operands[step.detail] = Unread(step.shape, step.dtype, load)
             storage = Storage(_ThreadWorkspace(), _ThreadSizes({}))
             evaluate = Evaluation(graph, storage, sharing.constant_addresses(graph, constants))
-            results, _unfinished = sharing.pack_results(
-                storage, evaluate, operands, graph.results, Mask.none()
-            )
+            results = sharing.pack_results(storage, evaluate, operands, graph.results, Mask.none())
             for result in results:
                 _store(
                     result,
@@ -168,4 +167,5 @@ def assembly(title: str, graph: Graph) -> bytes:
     """The kernel takes the count, the flags, the constants, each operand with the bytes between its
     matrices, and the results. Bytes of 0 make an operand shared."""
     arity = 3 + 2 * len(graph.operands) + len(graph.results)
-    return ptx.assembly(kernel_name(title, graph), _SOURCES, functools.partial(_body, graph), arity)
+    body = functools.partial(_body, graph)
+    return ptx.assembly(kernel_name(title, graph), _SOURCES, body, arity, KERNEL_CAPABILITY)

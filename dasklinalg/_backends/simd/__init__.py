@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 import llvmlite
 import numpy as np
 
-from dasklinalg._backends import Solver
+from dasklinalg._backends import Codes, Solver
 from dasklinalg._backends.redo import redo
 from dasklinalg._backends.simd import tuning
 from dasklinalg._backends.simd.kernel import Kernel
 from dasklinalg._devices import Array
-from dasklinalg._errors import NEEDS_DOUBLE
+from dasklinalg._errors import IN_DOUBT
 from dasklinalg._forks import delaying_forks
 from dasklinalg._jit.llvm import host
 from dasklinalg._language.graph import Graph
@@ -54,6 +54,10 @@ def preferred(program: Program, count: int) -> bool:
     return _obstacle(program.graph) is None and tuning.beats_lapack(program, count)
 
 
+def is_affordable(program: Program) -> bool:
+    return _obstacle(program.graph) is None and tuning.is_affordable(program)
+
+
 def describe() -> str:
     return f"{8 * host().vector_bytes}-bit vectors on {host().cpu}, llvmlite {llvmlite.__version__}"
 
@@ -62,9 +66,12 @@ def describe() -> str:
 def solver(program: Program, count: int) -> Iterator[Solver]:
     kernel = Kernel(program)
 
-    def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
-        if kernel.run(operands, outputs, info):
-            _finish_with_lapack(program, operands, outputs, info)
+    def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> Codes:
+        codes, any_unfinished = kernel.run(operands, outputs, info)
+        if not any_unfinished:
+            return codes
+        _finish_with_lapack(program, operands, outputs, info)
+        return Codes.ANY
 
     yield solve
 
@@ -79,5 +86,5 @@ def _finish_with_lapack(
     unfinished = info == UNFINISHED
     with metered("lapack") as tally, lapack.solver(program, int(unfinished.sum())) as solve:
         redo(program, solve, unfinished, operands, outputs, info)
-        # The others come back in double precision, and are counted then.
-        tally.matrices = int(np.count_nonzero(unfinished & (info != NEEDS_DOUBLE)))
+        # The others come back in the second pass, and are counted then.
+        tally.matrices = int(np.count_nonzero(unfinished & (info != IN_DOUBT)))

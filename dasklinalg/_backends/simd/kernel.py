@@ -12,15 +12,19 @@ from typing import Any, Literal
 
 import numpy as np
 
+from dasklinalg._backends import Codes
 from dasklinalg._backends.simd import packing, tuning
 from dasklinalg._devices import Array
+from dasklinalg._errors import IN_DOUBT, NON_FINITE
 from dasklinalg._jit import compiled
-from dasklinalg._jit.tracing import Cell, Integer, Size, at_run_time, choose, smaller, span
+from dasklinalg._jit.tracing import Cell, Integer, Size, at_run_time, choose, smaller, span, when
 from dasklinalg._language.graph import Graph, Step
 from dasklinalg._language.program import Program
 from dasklinalg._lowering import lanes as lowering
 from dasklinalg._lowering.lanes.arrays import Workspace
 from dasklinalg._lowering.lanes.entries import Entries, Unread
+from dasklinalg._lowering.lanes.handover import UNFINISHED
+from dasklinalg._lowering.lanes.integers import Whole
 from dasklinalg._lowering.lanes.numbers import Format, Target, lanes, using
 from dasklinalg._lowering.lanes.sharing import GraphCode, constant_addresses, constant_bytes
 from dasklinalg._lowering.lanes.sizes import Sizes, outline, symbols_of
@@ -29,6 +33,9 @@ _SOURCES = (Path(__file__).parent, *lowering.SOURCES)
 
 #: A C-ordered stack, one matrix that all share, or a stack whose batch axis is innermost.
 Layout = Literal["stack", "shared", "planes"]
+
+#: Beside the bits of `Codes`, in what compiled code returns.
+_ANY_UNFINISHED = Codes.ANY.value + 1
 
 
 class Kernel:
@@ -40,8 +47,10 @@ class Kernel:
         #: The operands from which the shared work in the workspace was done.
         self._shared: list[Array] | None = None
 
-    def run(self, operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> bool:
-        """Fill the outputs and codes, and tell whether any matrix is unfinished."""
+    def run(
+        self, operands: Sequence[Array], outputs: Sequence[Array], info: Array
+    ) -> tuple[Codes, bool]:
+        """Fill the outputs and codes. Returns their kinds, and whether any matrix is unfinished."""
         count = len(info)
         code = self._code_for(self._layouts(operands, count))
         whole = max(count, code.lane_count)
@@ -59,11 +68,11 @@ class Kernel:
         results = roomy = [*outputs, info]
         if count < whole:
             roomy = [np.empty((whole, *x.shape[1:]), x.dtype) for x in results]
-        any_unfinished = code(whole, is_new, *self._addresses, *arguments, *map(_address, roomy))
+        bits = code(whole, is_new, *self._addresses, *arguments, *map(_address, roomy))
         if count < whole:
             for result, longer in zip(results, roomy, strict=True):
                 result[...] = longer[:count]
-        return bool(any_unfinished)
+        return Codes(bits % _ANY_UNFINISHED), bits >= _ANY_UNFINISHED
 
     def _layouts(self, operands: Sequence[Array], count: int) -> tuple[Layout, ...]:
         if count > 1:
@@ -140,7 +149,7 @@ class _Code:
                 places[number] = places[number], [next(arguments) for _ in step.shape]
         destinations = [next(arguments) for _ in graph.results]
 
-        any_unfinished = Cell(at_run_time(0))
+        kinds = Cell(at_run_time(0))
         with using(self._format):
             code = GraphCode(graph, workspace, sizes, shared, is_new != 0)
             for start in span(0, count, lanes().count):
@@ -149,15 +158,24 @@ class _Code:
                 operands = {
                     i: _operand(graph.steps[i], place, first, sizes) for i, place in places.items()
                 }
-                results, unfinished = code.pack(operands, at_run_time(start) == 0)
+                results = code.pack(operands, at_run_time(start) == 0)
                 for result, address in zip(results, destinations, strict=True):
                     with using(lanes().holding(result.dtype)):
                         place = address + first * _matrix_bytes(result, sizes)
                         packing.deinterleave(result.array, place, result.dtype, result.finish)
-                any_unfinished.value = at_run_time(
-                    choose(unfinished.any(), 1, any_unfinished.value)
-                )
-        return choose(count == 0, workspace.bytes_used, any_unfinished.value)
+                _note_kinds(kinds, results[-1].at(()))
+        return choose(count == 0, workspace.bytes_used, kinds.value)
+
+
+def _note_kinds(kinds: Cell[Integer], codes: Whole) -> None:
+    for _ in when(codes.compared("!=", 0).any()):
+        for bit, mask in (
+            (Codes.POSITIVE.value, codes.compared(">", 0)),
+            (Codes.MISSING.value, codes.compared("==", NON_FINITE)),
+            (Codes.DOUBT.value, codes.compared("==", IN_DOUBT)),
+            (_ANY_UNFINISHED, codes.compared("==", UNFINISHED)),
+        ):
+            kinds.value |= choose(mask.any(), bit, 0)
 
 
 def _matrix_bytes(x: Step | Entries, sizes: Sizes) -> Size:

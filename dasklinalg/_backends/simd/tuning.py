@@ -65,6 +65,10 @@ def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
     return registers * host().vector_bytes // itemsize
 
 
+def is_affordable(program: Program) -> bool:
+    return _judged(program.graph, program.is_one_operation)[2]
+
+
 def beats_lapack(program: Program, count: int) -> bool:
     order, crossover, is_affordable = _judged(program.graph, program.is_one_operation)
     if order > REPRODUCIBLE_SIZE and count < lane_count(program.graph):

@@ -23,6 +23,10 @@ def is_complex(a: Array) -> bool:
     return bool(a.dtype.kind == "c")
 
 
+def nan_of(a: Array) -> complex:
+    return complex(np.nan, np.nan) if is_complex(a) else np.nan
+
+
 def real_dtype(a: Array) -> np.dtype[Any]:
     return np.finfo(a.dtype).dtype
 

@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from dasklinalg._devices import Array
-from dasklinalg._errors import NON_FINITE
+from dasklinalg._errors import IN_DOUBT, NON_FINITE
 from dasklinalg._language.problem import Problem
-from dasklinalg._lowering.arrays.arithmetic import identity_like, is_complex, real_dtype
+from dasklinalg._lowering.arrays.arithmetic import identity_like, is_complex, nan_of, real_dtype
 from dasklinalg._lowering.arrays.library import Library
 
 T = TypeVar("T")
@@ -52,6 +52,7 @@ class Slab:
         self.outputs = outputs
         self._memory = memory
         self._codes: list[Array] = []
+        self._lost_columns: Array | None = None
 
     def once(self, key: Hashable, names: Sequence[str], compute: Callable[[], T]) -> T:
         """``compute()``, reused with its codes while the block shares the named operands."""
@@ -74,6 +75,10 @@ class Slab:
 
     def report_non_finite(self, mask: Array) -> None:
         self._codes.append(mask.astype(np.int32) * NON_FINITE)
+
+    def doubt(self, mask: Array) -> None:
+        """Leave these matrices to the second pass, unless they have a code."""
+        self._codes.append(mask.astype(np.int32) * IN_DOUBT)
 
     def codes(self) -> Array:
         """Each matrix's code so far."""
@@ -99,6 +104,18 @@ class Slab:
 
     def read(self, name: str) -> Screened:
         return self.once(("read", name), [name], lambda: self.screen(self.operands[name]))
+
+    def read_sides(self, name: str) -> Screened:
+        """Right sides. One that is not finite is replaced, and its column of the output blanked."""
+        b = self.operands[name]
+        if b.shape[2] < 2:
+            return self.read(name)
+        sides = self.measure(b)
+        if self.xp.isfinite(sides.largest).all():
+            return sides
+        lost = self._lost_columns = ~self.xp.isfinite(b).all(axis=1, keepdims=True)
+        self.report_non_finite(lost.all(axis=(1, 2)))
+        return self.measure(self.xp.where(lost, 0, b))
 
     def read_triangle(
         self, name: str, lower: bool, diagonal: Diagonal, out: Array | None = None
@@ -142,6 +159,9 @@ class Slab:
         xp = self.xp
         info[...] = self.codes()
         failed = info < 0 if self.problem.allows_singular else info != 0
+        if (lost := self._lost_columns) is not None:
+            xp.copyto(self.outputs[0], nan_of(self.outputs[0]), where=lost)
+            info[...] = xp.where((info == 0) & lost.any(axis=(1, 2)), NON_FINITE, info)
         if not failed.any():
             return
         for field, output in zip(self.problem.outputs, self.outputs, strict=True):
@@ -150,4 +170,4 @@ class Slab:
             elif field.kind == "count":
                 output[failed] = -1
             else:
-                output[failed] = complex(np.nan, np.nan) if is_complex(output) else np.nan
+                output[failed] = nan_of(output)

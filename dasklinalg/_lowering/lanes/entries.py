@@ -92,6 +92,11 @@ class Stored(Entries):
 
 
 @dataclass(frozen=True, eq=False)
+class Spare(Stored):
+    """An allocation that nothing needs after the primitive that takes it, which may work in it."""
+
+
+@dataclass(frozen=True, eq=False)
 class Unread(Entries):
     """An operand in the caller's memory, which only the target knows how to load."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -80,16 +80,23 @@ class Evaluation:
                     i, given[i], [steps[u] for u in users[i] if u < len(steps)], len(users[i])
                 )
                 continue
+            if self._may_overwrite(steps[i]) and users[first := steps[i].inputs[0]][0] == i:
+                others = _flat(value for j, value in values.items() if j != first)
+                values[first] = self._storage.spared(values[first], others)
             with using(lanes().holding(steps[i].dtype)):
                 values[i] = self._settled(
                     self._step(i, [values[j] for j in steps[i].inputs]), len(users[i])
                 )
             for ended in (j for j in set(steps[i].inputs) if users[j][0] == i):
                 del values[ended]
-            self._storage.keep_only(
-                x for v in values.values() for x in (v if isinstance(v, list) else [v])
-            )
+            self._storage.keep_only(_flat(values.values()))
         return [values[i] for i in wanted]
+
+    def _may_overwrite(self, step: Step) -> bool:
+        """Whether this step could work in its first input, if it is the last to take that."""
+        if step.kind != "call" or effort.signature(self._graph, step) in self._outlined:
+            return False
+        return step.inputs[0] not in step.inputs[1:] and self._is_new(step.inputs[0]) is True
 
     def _users(self, given: Collection[int], wanted: Sequence[int]) -> dict[int, list[int]]:
         """For each step that is needed, those that take it, the last first."""
@@ -238,6 +245,11 @@ class Evaluation:
             hand_over(unfinished.value & is_active)
             turn.value += 1
         return list(state)
+
+
+def _flat(values: Iterable[Any]) -> Iterator[Entries]:
+    """A call or a loop has a list of values."""
+    return (x for value in values for x in (value if isinstance(value, list) else [value]))
 
 
 def _traced(

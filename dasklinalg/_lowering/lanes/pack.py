@@ -9,16 +9,25 @@ from typing import Literal
 
 import numpy as np
 
-from dasklinalg._errors import NON_FINITE
+from dasklinalg._errors import IN_DOUBT, NON_FINITE
 from dasklinalg._jit.tracing import Cell, Flag, Size, span, when
 from dasklinalg._language.operations import Field
 from dasklinalg._language.problem import Problem
 from dasklinalg._lowering.lanes.algorithms.norms import largest_part
 from dasklinalg._lowering.lanes.arrays import LaneArray, Workspace
-from dasklinalg._lowering.lanes.entries import Computed, Entries, Stored, Watcher, blanking, held
+from dasklinalg._lowering.lanes.entries import (
+    Computed,
+    Entries,
+    Spare,
+    Stored,
+    Watcher,
+    blanking,
+    held,
+)
 from dasklinalg._lowering.lanes.handover import hand_over
 from dasklinalg._lowering.lanes.integers import Whole
 from dasklinalg._lowering.lanes.numbers import (
+    Complex,
     Mask,
     Number,
     Real,
@@ -48,6 +57,7 @@ class Pack:
         self._operands = dict(zip(problem.given, operands, strict=True))
         self._is_new = dict(zip(problem.given, is_new, strict=True))
         self._non_finite = Cell(Mask.none())
+        self._incomplete = Cell(Mask.none())
         self._unfinished = Cell(Mask.none())
         self._code = Cell(real(0))
         #: The outputs and then the info code, once they are written.
@@ -57,9 +67,16 @@ class Pack:
         return tuple(self.sizes[axis] for axis in field.axes)
 
     def load(self, name: str, *watchers: Watcher) -> LaneArray:
-        """A copy of an operand, not yet screened. Indices come as reals."""
-        operand = self._operands[name]
-        array = self._workspace.empty(self._shape(self._fields[name]), operand.dtype.kind == "c")
+        """An operand to overwrite, not yet screened. Indices come as reals. Call it once."""
+        operand, shape = self._operands[name], self._shape(self._fields[name])
+        if isinstance(operand, Spare):
+            array = replace(operand.array, shape=shape)
+            for watch in watchers:
+                for entry in array:
+                    for part in entry.parts:
+                        watch(Real(part))
+            return array
+        array = self._workspace.empty(shape, operand.dtype.kind == "c")
         if operand.dtype.kind != "i":
             operand.copy_into(array, *watchers)
             return array
@@ -76,12 +93,34 @@ class Pack:
 
     def read(self, name: str, *watchers: Watcher) -> tuple[LaneArray, Real]:
         """An operand that is screened as it is loaded, and its largest real or imaginary part."""
+        array, largest = self.measured(name, *watchers)
+        return array, self._screened(largest)
+
+    def read_sides(self, name: str) -> tuple[LaneArray, Real]:
+        """The same for right sides. One that is not finite becomes all NaN, and does not count."""
+        if self.problem.sizes["r"] == 1:
+            return self.read(name)
+        b, of_all = self.measured(name)
+        largest, nan = Cell(of_all), Complex(math.nan, math.nan) if b.is_complex else math.nan
+        self._incomplete.value = ~(of_all < math.inf)
+        for _ in when(self._incomplete.value.any()):
+            largest.value = real(-1)
+            for j in span(b.columns):
+                own = largest_part(b[:, j])
+                largest.value = where((own < math.inf) & (own > largest.value), own, largest.value)
+                for i in span(b.rows):
+                    b[i, j] = where(own < math.inf, b[i, j], nan)
+            self._non_finite.value |= largest.value < 0
+        return b, largest.value
+
+    def measured(self, name: str, *watchers: Watcher) -> tuple[LaneArray, Real]:
+        """An operand, not yet screened, and its largest real or imaginary part."""
         largest = Cell(real(0))
 
         def watch(scalar: Real) -> None:
             largest.value = larger_magnitude(largest.value, scalar)
 
-        return self.load(name, watch, *watchers), self._screened(largest.value)
+        return self.load(name, watch, *watchers), largest.value
 
     def screen(self, array: LaneArray) -> Real:
         """Mark the lanes with NaN or Inf, and return the largest real or imaginary part."""
@@ -104,6 +143,10 @@ class Pack:
     def report(self, mask: Mask, code: Real | Size) -> None:
         """Give these lanes an info code, unless they have one."""
         self._code.value = where(mask & (self._code.value == 0), code, self._code.value)
+
+    def doubt(self, mask: Mask) -> None:
+        """Leave these lanes to the second pass, unless they have a code."""
+        self.report(mask, IN_DOUBT)
 
     def hand_over(self, mask: Mask) -> None:
         self._unfinished.value |= mask
@@ -154,9 +197,10 @@ class Pack:
         for field, result in zip(self.problem.outputs, results, strict=True):
             output = self._output(field, result, failed if fills else None)
             self.results.append(output)
-        info = where(non_finite, NON_FINITE, self.code)
+        is_incomplete = self._incomplete.value & (self.code == 0)
+        info = where(non_finite | is_incomplete, NON_FINITE, self.code)
         self.results.append(held(Whole.of_whole_real(info, _CODE), _CODE))
-        hand_over(self._unfinished.value & ~non_finite)
+        hand_over(self._unfinished.value & ~non_finite & (self.code != IN_DOUBT))
 
     def _output(self, field: Field, result: LaneArray | Number, failed: Mask | None) -> Entries:
         shape, dtype = self.problem.shape_of(field), self.problem.dtype_of(field)

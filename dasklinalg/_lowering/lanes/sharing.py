@@ -91,10 +91,8 @@ class GraphCode:
             before.fill(self._unfinished, held(unfinished.value, _BOOL))
         self._given.update(zip(numbers, kept, strict=True))
 
-    def pack(
-        self, operands: Mapping[int, Entries], is_first: Flag | bool
-    ) -> tuple[list[Stored], Mask]:
-        """Trace one pack. Returns its results, whole in memory, and its unfinished lanes."""
+    def pack(self, operands: Mapping[int, Entries], is_first: Flag | bool) -> list[Stored]:
+        """Trace one pack. Returns its results, whole in memory."""
         storage, common = self._storage, self._common
         evaluate = Evaluation(
             self._graph, storage, self._addresses, lambda i: is_first if i in common else True
@@ -110,12 +108,12 @@ def pack_results(
     given: Mapping[int, Entries],
     wanted: Sequence[int],
     unfinished: Mask,
-) -> tuple[list[Stored], Mask]:
-    """The outputs and the code, whole in memory; and the unfinished lanes, with those given."""
+) -> list[Stored]:
+    """The outputs and the code, whole in memory. ``unfinished`` lanes are so from the start."""
     with collecting_unfinished() as cell:
         hand_over(unfinished)
         *outputs, info = evaluate(given, wanted)
         results = [storage.whole(output) for output in outputs]
         code = info.at(())
-    code = select(unfinished := cell.value, number(UNFINISHED, info.dtype), code)
-    return [*results, storage.copy(held(code, info.dtype))], unfinished
+    code = select(cell.value, number(UNFINISHED, info.dtype), code)
+    return [*results, storage.copy(held(code, info.dtype))]

@@ -49,7 +49,7 @@ def outline(graph: Graph, symbols: Sequence[int]) -> list[Any]:
     for kind, inputs, shape, dtype, detail in graph.steps:
         if kind == "call":
             sizes = dict(zip(detail.sizes, named(*detail.sizes.values()), strict=True))
-            options = detail.options, detail.allows_singular
+            options = detail.options, detail.allows_singular, detail.is_first_pass
             detail = detail.name, detail.given, sizes, detail.dtype.char, options
         elif kind == "repeat":
             detail = outline(detail, symbols)

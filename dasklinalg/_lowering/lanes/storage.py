@@ -17,6 +17,7 @@ from dasklinalg._lowering.lanes.entries import (
     Entries,
     Entry,
     Index,
+    Spare,
     Stored,
     Watcher,
     encoded,
@@ -52,6 +53,16 @@ class Storage:
             # An array that may become registers costs nothing, and reuse could only tie it down.
             if not all(isinstance(length, int) for length in array.shape):
                 self._free.setdefault(kind, []).append(array)
+
+    def spared(self, x: Entries, others: Iterable[Entries]) -> Entries:
+        """``x`` for its last user. If it is a whole allocation that no other value needs, that
+        is given away for good."""
+        if not isinstance(x, Stored) or x.finish or x.array not in self._in_use:
+            return x
+        if x.dtype.kind not in "fc" or any(x.array in other.buffers for other in others):
+            return x
+        del self._in_use[x.array]
+        return Spare(x.shape, x.dtype, x.array)
 
     def fill(self, target: Stored, x: Entries, *watchers: Watcher) -> None:
         x.copy_into(replace(target.array, shape=self.sizes.loops(x.shape, x.cost)), *watchers)

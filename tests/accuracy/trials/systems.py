@@ -15,8 +15,11 @@ def _right_sides(bench):
 
 
 def _excuse_singular(bench, scaled, result, info):
-    """Where a zero pivot or an overflow is right, and the verdicts on that."""
-    excused = bench.nearly_singular(scaled) & ~everywhere(np.isfinite(result))
+    """Where a failure or an overflow is right, and the verdicts on that."""
+    # The limit for small matrices, as a ratio of singular values. LAPACK's worst type has 10 ulp.
+    is_ill = scaled.singular_values[:, -1] < 7 * bench.ulp * scaled.spectral_norm
+    is_singular = bench.nearly_singular(scaled) | (is_ill & (info > 0))
+    excused = is_singular & ~everywhere(np.isfinite(result))
     return excused, {
         "only singular matrices have info": (info == 0) | (excused & (info > 0)),
         "a failure is NaN": (info == 0) | everywhere(np.isnan(result)),
@@ -42,7 +45,9 @@ def _judge_solver(bench, a, function, operand, trans=0, **options):
     return verdicts | {
         "residual": np.where(excused, 0, backward.max(-1) / bench.eps),
         "forward error": np.where(
-            bench.nearly_singular(scaled), 0, forward.max(-1) / scaled.condition / bench.eps
+            excused | bench.nearly_singular(scaled),
+            0,
+            forward.max(-1) / scaled.condition / bench.eps,
         ),
     }
 

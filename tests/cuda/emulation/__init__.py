@@ -17,7 +17,9 @@ _HAS_KERNEL = thresholds.has_kernel
 
 def _forget_device():
     device.absence.cache_clear()
+    device._capability.cache_clear()
     self_checks.VERDICTS.clear()
+    self_checks.has_geev.cache_clear()
     kernel.LOADED.clear()
     thresholds.has_kernel = _HAS_KERNEL
 

@@ -17,6 +17,7 @@ FUNCTIONS = {
     "concatenate": "tup, axis=0",
     "copyto": "dst, src, *, where=None",
     "eye": "N, M=None, *, dtype=float",
+    "flatnonzero": "a",
     "ones": "shape, dtype=float",
     "sort": "a, axis=-1, kind=None",
     "take_along_axis": "a, indices, axis",
@@ -57,7 +58,16 @@ _OPERATORS = (
     *(prefix + name for name in _ARITHMETIC for prefix in ("", "r", "i")),
     *("lt", "le", "eq", "ne", "ge", "gt", "neg", "abs", "invert", "getitem", "setitem"),
 )
-_VIEWS = {"__getitem__", "broadcast_to", "diagonal", "reshape", "swapaxes", "transpose", "view"}
+_VIEWS = {
+    "__getitem__",
+    "as_strided",
+    "broadcast_to",
+    "diagonal",
+    "reshape",
+    "swapaxes",
+    "transpose",
+    "view",
+}
 #: These do no arithmetic of CuPy's, so subnormal numbers pass. A product is cuBLAS's.
 _MOVES = _VIEWS | {
     *("__setitem__", "ascontiguousarray", "astype", "concatenate", "copy", "copyto", "matmul"),

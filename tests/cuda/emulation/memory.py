@@ -24,8 +24,11 @@ def require(condition, complaint):
 
 
 def _owner(array):
-    while isinstance(array.base, np.ndarray):
-        array = array.base
+    # as_strided puts an object of its own between a view and its base.
+    while isinstance(base := getattr(array.base, "base", None), np.ndarray) or isinstance(
+        base := array.base, np.ndarray
+    ):
+        array = base
     return array
 
 
@@ -39,6 +42,9 @@ class Gpu:
         #: The bytes that allocations may take, if they are counted at all.
         self.capacity = None
         self.reported_free = 1 << 34
+        #: That of CuPy's pool, or 0.
+        self.limit = 0
+        self.capability = 9, 0
         #: The Jacobi routines give up on the matrices for which this is true.
         self.stalls = lambda matrix: False
         #: The name and batch size of every library call.
@@ -56,13 +62,16 @@ class Gpu:
     def batches(self, routine):
         return [count for name, count in self.calls if name == routine]
 
+    def used_bytes(self):
+        return sum(live.nbytes for live in self._counted.values())
+
     def allocate(self, array):
         if self.capacity is None:
             return
         with self._lock:
             owner = _owner(array)
             self._counted[id(owner)] = owner
-            if sum(live.nbytes for live in self._counted.values()) > self.capacity:
+            if self.used_bytes() > self.capacity:
                 del self._counted[id(owner)]
                 raise OutOfMemoryError(f"Out of memory allocating {owner.nbytes} bytes")
 

@@ -83,9 +83,16 @@ def _device_count():
     return GPU.devices
 
 
+def _device_properties(number):
+    major, minor = GPU.capability
+    return {"name": b"Emulated GPU", "totalGlobalMem": 1 << 34, "major": major, "minor": minor}
+
+
 class Module:
     def load(self, cubin):
         require(type(cubin) is bytes, "the text must be bytes")
+        if GPU.capability < (7, 5):
+            raise RuntimeError("CUDA_ERROR_INVALID_PTX: a PTX JIT compilation failed")
         self._program = ptx.Program(GPU.compiles(cubin.decode()))
 
     def get_function(self, name):
@@ -109,8 +116,15 @@ def build_module():
     for name in ("ndarray", "empty", "asarray", "asnumpy"):
         setattr(cupy, name, getattr(arrays, name))
     cupy.__version__ = "14.2.0"
-    pool = SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)
+    pool = SimpleNamespace(
+        free_bytes=lambda: 0,
+        free_all_blocks=lambda: None,
+        get_limit=lambda: GPU.limit,
+        used_bytes=GPU.used_bytes,
+    )
     cupy.get_default_memory_pool = lambda: pool
+    as_strided = arrays.on_device(np.lib.stride_tricks.as_strided, "x, shape, strides")
+    cupy.lib = SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=as_strided))
     cupy.cuda = SimpleNamespace(
         Module=Module,
         cublas=SimpleNamespace(**cublas),
@@ -123,7 +137,7 @@ def build_module():
         runtime=SimpleNamespace(
             getDevice=lambda: 0,
             getDeviceCount=_device_count,
-            getDeviceProperties=lambda _: {"name": b"Emulated GPU", "totalGlobalMem": 1 << 34},
+            getDeviceProperties=_device_properties,
             memGetInfo=lambda: (GPU.reported_free, 1 << 34),
             runtimeGetVersion=lambda: 13000,
         ),

@@ -13,6 +13,7 @@ from dasklinalg._lowering.arrays.scaling import (
     transposed,
 )
 from dasklinalg._lowering.arrays.slab import Slab
+from dasklinalg._lowering.doubts import small_pivot
 
 
 def symmetric_shift(a: Array, chosen: Array) -> Shift:
@@ -21,9 +22,15 @@ def symmetric_shift(a: Array, chosen: Array) -> Shift:
 
 
 def factorize_in_place(slab: Slab, a: Array, lower: bool) -> None:
+    ratio = small_pivot(slab.problem) * a.shape[1]
+    least = diagonal(a).real * ratio if ratio else None
     status = slab.library.cholesky(a, lower)
+    roots = diagonal(a)
+    if ratio:
+        # Not every library leaves the pivot at which it gave up.
+        slab.doubt((status > 0) | (roots.real * roots.real < least).any(axis=1))
     # An indefinite matrix can overflow into a NaN pivot, which OpenBLAS takes for positive.
-    lost = ~slab.xp.isfinite(diagonal(a))
+    lost = ~slab.xp.isfinite(roots)
     if lost.any():
         place = first_place(lost)
         status = slab.xp.where((place > 0) & ((status == 0) | (place < status)), place, status)

@@ -8,8 +8,10 @@ from dasklinalg._devices import Array
 from dasklinalg._lowering.arrays.arithmetic import (
     adjoint,
     diagonal,
+    divide,
     from_parts,
     is_complex,
+    larger_part,
     namespace,
     transpose,
 )
@@ -28,6 +30,7 @@ from dasklinalg._lowering.arrays.scaling import (
     transposed,
 )
 from dasklinalg._lowering.arrays.slab import Screened, Slab
+from dasklinalg._lowering.doubts import SMALL_VALUE, doubts_values
 
 
 def _standard(slab: Slab, a: Screened, vectors: bool) -> tuple[Array, Array, Shift]:
@@ -77,7 +80,18 @@ def _hermitian(slab: Slab, vectors: bool) -> tuple[Array, Array]:
         values, basis, shift = _standard(slab, a, vectors)
         values = scale_up(values, shift)
     first, last = slab.options["subset"] or (0, values.shape[1])
+    if doubts_values(slab.problem):
+        sizes = abs(values)
+        slab.doubt(sizes[:, first : last + 1].min(axis=1) < sizes.max(axis=1) * SMALL_VALUE)
     return values[:, first : last + 1], basis[:, :, first : last + 1] if vectors else None
+
+
+def _doubt_small_or_close(slab: Slab, values: Array, largest: Array) -> None:
+    """An eigenvalue may be off by ``eps * largest**2`` over its distance from the next."""
+    xp, values = slab.xp, divide(values, largest[:, None])
+    gaps = larger_part(values[:, :, None] - values[:, None, :])
+    gaps = (gaps + xp.eye(values.shape[1], dtype=gaps.dtype)).min(axis=2)
+    slab.doubt((larger_part(values) * gaps < SMALL_VALUE).any(axis=1))
 
 
 def _general(slab: Slab, vectors: bool) -> tuple[Array, Array]:
@@ -90,6 +104,8 @@ def _general(slab: Slab, vectors: bool) -> tuple[Array, Array]:
         a = slab.xp.where(is_lower[:, None, None], a[:, ::-1, ::-1], a)
     values, basis, status = slab.library.eig(scale_down(a, expanded(shift, 2)), vectors)
     slab.report(status)
+    if doubts_values(slab.problem):
+        _doubt_small_or_close(slab, values, scale_down(largest, shift))
     if vectors and not is_complex(basis):
         basis = _unpack_conjugate_pairs(values, basis)
     if is_lower.any():

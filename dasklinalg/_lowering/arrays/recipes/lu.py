@@ -4,12 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
 from dasklinalg._devices import Array
-from dasklinalg._lowering import typed
 from dasklinalg._lowering.arrays.arithmetic import diagonal, first_place, identity_like, larger_part
-from dasklinalg._lowering.arrays.recipes.singularity import clear_noise_pivots
 from dasklinalg._lowering.arrays.scaling import (
     Balance,
     Shift,
@@ -19,6 +15,7 @@ from dasklinalg._lowering.arrays.scaling import (
     scale_up,
 )
 from dasklinalg._lowering.arrays.slab import Screened, Slab
+from dasklinalg._lowering.doubts import small_pivot
 
 
 class Factors(NamedTuple):
@@ -35,11 +32,10 @@ def report_zero_pivot(slab: Slab, pivots: Array) -> None:
         slab.report(first_place(zero))
 
 
-def _are_ordinary(largest: Array, pivots: Array) -> bool:
-    """One test in place of those for range, noise and zeros, each of which makes a GPU wait."""
+def _are_ordinary(largest: Array, pivots: Array, ratio: float) -> bool:
+    """One test in place of those for range, doubts and zeros, each of which makes a GPU wait."""
     sizes, limit = larger_part(pivots), 2.0 ** ordinary_exponent(pivots)
-    noise = pivots.shape[1] * typed.SUSPICIOUS * float(np.finfo(pivots.dtype).eps)
-    is_clear = (sizes > (largest * noise + 1 / limit)[:, None]) & (sizes < limit)
+    is_clear = (sizes > (largest * ratio + 1 / limit)[:, None]) & (sizes < limit)
     return bool((is_clear & ((largest < limit) & (largest > 1 / limit))[:, None]).all())
 
 
@@ -47,14 +43,16 @@ def factorize(slab: Slab, a: Screened, *, pivot: bool = True, shift_rows: bool =
     """Factorize as is, which the pivots nearly always justify, and else again after balancing."""
     lu, swaps = slab.library.lu(a.values, pivot)
     pivots = diagonal(lu)
-    if _are_ordinary(a.largest, pivots):
+    ratio = small_pivot(slab.problem) * pivots.shape[1]
+    if _are_ordinary(a.largest, pivots, ratio):
         return Factors(lu, swaps, Balance())
     shifts = balance(a.values, a.largest, pivots, rows=shift_rows)
     if shifts.chosen is not None:
         a = slab.measure(scale_down(a.values, shifts.rows, shifts.columns))
         lu, swaps = slab.library.lu(a.values, pivot)
         pivots = diagonal(lu)
-    clear_noise_pivots(a, lu, pivots)
+    if ratio:
+        slab.doubt((larger_part(pivots) < (a.largest * ratio)[:, None]).any(axis=1))
     report_zero_pivot(slab, pivots)
     return Factors(lu, swaps, shifts)
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dasklinalg._lowering.arrays.arithmetic import larger_part
+from dasklinalg._lowering.arrays.arithmetic import diagonal, larger_part
 from dasklinalg._lowering.arrays.scaling import is_extreme, norm_shift, scale_down, scale_up
 from dasklinalg._lowering.arrays.slab import Slab
+from dasklinalg._lowering.doubts import SMALL_VALUE, doubts_values
 
 
 def qr(slab: Slab) -> None:
@@ -20,3 +21,8 @@ def qr(slab: Slab) -> None:
     if wanted_q:
         library.assign(wanted_q[0], q)
     slab.triangle(scale_up(packed[:, : r.shape[1]], columns), lower=False, out=r)
+    if doubts_values(slab.problem):
+        k, pivots = min(r.shape[1:]), larger_part(diagonal(r))
+        # No entry of R exceeds the length of its column.
+        if (pivots < largest[:, None] * (2 * a.shape[1] ** 0.5 * SMALL_VALUE)).any():
+            slab.doubt((pivots < larger_part(r[:, :k, :k]).max(axis=1) * SMALL_VALUE).any(axis=1))

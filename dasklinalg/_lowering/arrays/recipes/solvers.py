@@ -41,7 +41,7 @@ def _solve_factored(slab: Slab, factors: Factors, trans: int) -> None:
     def solve_shifted(b: Array) -> Array:
         return slab.library.lu_solve(factors.lu, factors.swaps, b, trans)
 
-    slab.store(_solve_balanced(factors.balance, trans, slab.read("b"), solve_shifted))
+    slab.store(_solve_balanced(factors.balance, trans, slab.read_sides("b"), solve_shifted))
 
 
 def _read_for_substitution(slab: Slab, name: str, lower: bool, unit_diagonal: bool) -> Screened:
@@ -100,7 +100,7 @@ def substitute(slab: Slab) -> None:
     lower, unit_diagonal = slab.options["lower"], slab.options["unit_diagonal"]
     solver = slab.once("solver", ["a"], lambda: _triangular_solver(slab, "a", lower, unit_diagonal))
     first, *others = slab.options["passes"]
-    x = solver(slab.read("b"), first)
+    x = solver(slab.read_sides("b"), first)
     for trans in others:
         x = solver(slab.measure(x), trans)
     slab.store(x)

@@ -11,6 +11,7 @@ from dasklinalg._lowering.arrays.recipes.grading import graded_eigh
 from dasklinalg._lowering.arrays.recipes.signs import store_canonical, store_turned
 from dasklinalg._lowering.arrays.scaling import Shift, expanded, norm_shift, scale_down, scale_up
 from dasklinalg._lowering.arrays.slab import Slab
+from dasklinalg._lowering.doubts import SMALL_VALUE, doubts_values
 
 
 class Decomposition(NamedTuple):
@@ -55,6 +56,8 @@ def _decompose(slab: Slab, vectors: Vectors) -> Decomposition:
     scaled = scale_down(a.values, expanded(shift, 2))
     u, s, vh, status = (_hermitian_svd if hermitian else _general_svd)(slab, scaled, vectors)
     slab.report(status)
+    if doubts_values(slab.problem):
+        slab.doubt(s[:, -1] < s[:, 0] * SMALL_VALUE)
     # LAPACK can return a singular value of minus zero.
     return Decomposition(u, abs(s), vh, shift)
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from dasklinalg._jit.tracing import span, when
+from dasklinalg._jit.tracing import Cell, span, when
+from dasklinalg._lowering.doubts import SMALL_VALUE, doubts_values
 from dasklinalg._lowering.lanes.algorithms import schur
 from dasklinalg._lowering.lanes.algorithms.balancing import Balancing
 from dasklinalg._lowering.lanes.algorithms.grading import grading_of
@@ -13,7 +14,7 @@ from dasklinalg._lowering.lanes.algorithms.ordering import make_canonical
 from dasklinalg._lowering.lanes.algorithms.products import store_product
 from dasklinalg._lowering.lanes.algorithms.sums import sum_of_squares
 from dasklinalg._lowering.lanes.arrays import LaneArray
-from dasklinalg._lowering.lanes.numbers import normalizer, sqrt, where
+from dasklinalg._lowering.lanes.numbers import Real, minimum, normalizer, sqrt, where
 from dasklinalg._lowering.lanes.pack import Pack
 
 
@@ -33,6 +34,16 @@ def _finish_vectors(pack: Pack, vectors: LaneArray, values: LaneArray, is_real: 
                 vector[i] = where(values[j].imag < 0, vectors[i, j - 1].conj(), vector[i])
 
 
+def _doubt_small_or_close(pack: Pack, values: LaneArray, largest: Real) -> None:
+    """An eigenvalue may be off by ``eps * largest**2`` over its distance from the next."""
+    for i in span(values.size):
+        gap = Cell(largest)
+        for others in values[:i], values[i + 1 :]:
+            for other in others:
+                gap.value = minimum((values[i] - other).abs1(), gap.value)
+        pack.doubt(values[i].abs1() * gap.value < largest * largest * SMALL_VALUE)
+
+
 def _general(pack: Pack, with_vectors: bool) -> None:
     (h, largest), n = pack.read("a"), pack.sizes["n"]
     # One power of two cannot bring a tiny matrix all the way, as the back substitution needs it.
@@ -46,6 +57,8 @@ def _general(pack: Pack, with_vectors: bool) -> None:
     schur.eigenvalues(h, values, tops if with_vectors else None)
     # Balancing can enlarge what lies beside isolated eigenvalues.
     pack.hand_over(~(largest_part(values) < math.inf))
+    if doubts_values(pack.problem):
+        _doubt_small_or_close(pack, values, largest * first_scale * scale)
     vectors = []
     if z is not None:
         vectors = [store_product(z, schur.eigenvectors(h, values, tops), values.new(n, n))]

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from dasklinalg._jit.tracing import Size, span
+from dasklinalg._lowering.doubts import small_pivot
 from dasklinalg._lowering.lanes.algorithms import elimination
+from dasklinalg._lowering.lanes.algorithms.norms import fold
 from dasklinalg._lowering.lanes.algorithms.pivoting import permute
 from dasklinalg._lowering.lanes.algorithms.products import clear_below_diagonal, set_identity
-from dasklinalg._lowering.lanes.algorithms.singularity import clear_noise_pivots
 from dasklinalg._lowering.lanes.arrays import LaneArray
 from dasklinalg._lowering.lanes.entries import Watcher
-from dasklinalg._lowering.lanes.numbers import where
+from dasklinalg._lowering.lanes.numbers import minimum, real, where
 from dasklinalg._lowering.lanes.pack import Pack
 
 
-def read_for_elimination(pack: Pack, name: str) -> LaneArray:
-    array, largest = pack.read(name)
+def _right_sides(pack: Pack) -> LaneArray:
+    b, largest = pack.read_sides("b")
     pack.require_range(largest)
-    return array
+    return b
 
 
 def check_pivots(
@@ -30,8 +31,12 @@ def check_pivots(
 
 def factor_cholesky(pack: Pack, a: LaneArray, smallest: float | None = None) -> None:
     pack.require_range(pack.screen_lower(a, diagonal="real"), smallest)
+    ratio = small_pivot(pack.problem)
+    diagonal = a.diagonal(a.rows).copy() if ratio else a
     pivots = elimination.cholesky(a)
     for k in span(a.rows):
+        if ratio:
+            pack.doubt(abs(pivots[k]) < diagonal[k].real * (real(a.rows) * ratio))
         pack.report(~(pivots[k] > 0), k + 1)
         pack.require_range(pivots[k], smallest)
 
@@ -44,7 +49,9 @@ def factor_lu(
     steps = pack.sizes.get("k", a.rows)
     pack.require_range(largest, smallest)
     swaps = elimination.lu(a, steps, pivoting)
-    clear_noise_pivots(a, steps, largest, lambda: pack.load("a"))
+    if ratio := small_pivot(pack.problem):
+        least = fold(minimum, largest, (pivot.abs1() for pivot in a.diagonal(steps)))
+        pack.doubt(least < largest * (real(steps) * ratio))
     check_pivots(pack, a, steps, smallest)
     return a, swaps
 
@@ -97,7 +104,7 @@ def solve(pack: Pack) -> None:
     for _ in pack.if_new("a"):
         factors, swaps = factor_lu(pack)
         factors = pack.compacted("a", factors)
-    b = read_for_elimination(pack, "b")
+    b = _right_sides(pack)
     elimination.lu_solve(factors, swaps, b)
     pack.write(b)
 
@@ -112,9 +119,11 @@ def inv(pack: Pack) -> None:
 
 def lu_solve(pack: Pack) -> None:
     for _ in pack.if_new("lu"):
-        factors = pack.compacted("lu", read_for_elimination(pack, "lu"))
+        factors, largest = pack.read("lu")
+        pack.require_range(largest)
+        factors = pack.compacted("lu", factors)
         check_pivots(pack, factors, factors.rows)
-    b = read_for_elimination(pack, "b")
+    b = _right_sides(pack)
     elimination.lu_solve(factors, pack.load("piv"), b, pack.options["trans"], any_order=True)
     pack.write(b)
 
@@ -127,7 +136,7 @@ def substitute(pack: Pack) -> None:
         pack.require_range(largest)
         if not unit_diagonal:
             check_pivots(pack, t, t.rows)
-    b = read_for_elimination(pack, "b")
+    b = _right_sides(pack)
     for trans in pack.options["passes"]:
         triangle = (t, t.T, t.H)[trans]
         elimination.solve_triangular(triangle, b, is_lower == (trans == 0), unit_diagonal)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from dasklinalg._jit.tracing import span
+from dasklinalg._lowering.doubts import SMALL_VALUE, doubts_values
 from dasklinalg._lowering.lanes.algorithms.elimination import solve_triangular
 from dasklinalg._lowering.lanes.algorithms.householder import triangularize
-from dasklinalg._lowering.lanes.algorithms.norms import largest_part, scale_for_squaring
+from dasklinalg._lowering.lanes.algorithms.norms import fold, largest_part, scale_for_squaring
 from dasklinalg._lowering.lanes.algorithms.ordering import make_canonical
 from dasklinalg._lowering.lanes.algorithms.products import (
     clear_below_diagonal,
@@ -20,7 +21,10 @@ from dasklinalg._lowering.lanes.numbers import (
     exponent_of,
     lanes,
     ldexp,
+    maximum,
+    minimum,
     normalizer,
+    real,
 )
 from dasklinalg._lowering.lanes.pack import Pack
 from dasklinalg._lowering.lanes.recipes.elimination import factor_cholesky
@@ -30,6 +34,9 @@ def qr(pack: Pack) -> None:
     (a, largest), k, mode = pack.read("a"), pack.sizes["k"], pack.options["mode"]
     unscale = 1.0 / scale_for_squaring(a, largest)
     reflectors = triangularize(a, k)
+    for j in span(1, k) if doubts_values(pack.problem) else ():
+        above = fold(maximum, real(0), (entry.abs1() for entry in a[:j, j]))
+        pack.doubt(a[j, j].abs1() < above * SMALL_VALUE)
     rank = a.rows if mode == "complete" else k
     q = [] if mode == "r" else [reflectors.form(a.new(a.rows, rank))]
     r = clear_below_diagonal(a.leading_rows(rank))
@@ -49,6 +56,8 @@ def read_and_decompose(pack: Pack, vectors: bool) -> Svd:
     a, largest = _read_hermitian(pack, lower=True) if pack.options["hermitian"] else pack.read("a")
     result = Svd(a, largest, pack.is_wide, vectors)
     pack.hand_over(result.unfinished)
+    if doubts_values(pack.problem):
+        pack.doubt(result.values[result.values.size - 1] < result.values[0] * SMALL_VALUE)
     return result
 
 
@@ -108,6 +117,9 @@ def _eigenproblem(pack: Pack, vectors: bool) -> None:
     values = result.values[subset[0] :] if subset else result.values
     if subset:
         values = replace(values, shape=(pack.sizes["c"],))
+    if doubts_values(pack.problem):
+        norm = maximum(-result.values[0], result.values[a.rows - 1])
+        pack.doubt(fold(minimum, norm, map(abs, values)) < norm * SMALL_VALUE)
     if is_generalized:
         exponent = -(exponent_of(first_scale) + exponent_of(result.scale))
         for i in span(values.size):

@@ -2,6 +2,7 @@
 
 import inspect
 
+import dask
 import numpy as np
 import pytest
 import xarray as xr
@@ -58,6 +59,10 @@ def test_a_dataset_that_cannot_be_fitted_says_why():
         dlx.regress(DESIGN, DATA.assign(label=DATA.time.astype(str)), **FIT)
 
 
+def test_a_result_of_arrays_in_memory_mixes_with_lazy_ones():
+    np.testing.assert_allclose(dlx.det(A, **IJ) - dlx.det(A.chunk(t=2) + 0, **IJ), 0)
+
+
 def test_to_dataset():
     assert set(dlx.svd(A, return_info=True, **IJ).to_dataset()) == {"U", "S", "Vh", "info"}
     assert "lstsq_x" in dlx.lstsq(DESIGN, DATA.heat, **FIT).compute().to_dataset()
@@ -73,6 +78,28 @@ def test_attributes_are_kept_if_the_option_says_so(keep):
     expected = [A.attrs, DATA.attrs, DATA.heat.attrs] if keep is True else [{}] * 3
     assert [inverse.attrs, params.attrs, params.heat.attrs] == expected
     assert not info.attrs
+
+
+@pytest.mark.parametrize("decode_coords", [True, "all"])
+def test_a_fitted_raster_is_saved_with_its_projection(tmp_path, decode_coords):
+    raster = DATA[["heat", "crs"]].assign(heat=DATA.heat.assign_attrs(grid_mapping="crs"))
+    raster.to_netcdf(tmp_path / "raster.nc")
+    with xr.open_dataset(tmp_path / "raster.nc", decode_coords=decode_coords) as opened:
+        fits = dlx.regress(DESIGN, opened, return_info=True, **FIT).to_dataset()
+        fits["alone"] = dlx.regress(DESIGN, opened.heat, **FIT).rsquared
+        fits.to_netcdf(tmp_path / "fits.nc")
+    with xr.open_dataset(tmp_path / "fits.nc", decode_coords="all") as saved:
+        assert {x.encoding["grid_mapping"] for x in saved.data_vars.values()} == {"crs"}
+        assert saved.heat_params.crs == 4326
+
+
+def test_the_fit_of_an_evenly_chunked_cube_can_be_saved_to_zarr(tmp_path):
+    cube = xr.DataArray(stack(9, 50, 50), dims=("time", "y", "x")).chunk(time=1, y=26, x=26)
+    with dask.config.set({"array.chunk-size": "24 kB"}):
+        params = dlx.regress(DESIGN.drop_vars("term"), cube, **FIT).params
+    assert params.chunks[0][0] < 26
+    params.to_zarr(tmp_path / "fit.zarr", consolidated=False)
+    xr.testing.assert_equal(xr.open_zarr(tmp_path / "fit.zarr", consolidated=False).params, params)
 
 
 @pytest.mark.parametrize("side", ["right", "left"])

@@ -168,6 +168,20 @@ def test_lazy_coordinates_are_not_computed():
         assert "height" in dlx.solve(a, b, **IJ).coords
 
 
+def test_lazy_coordinates_that_conflict_are_dropped_or_else_refused_when_computed():
+    def solved(first, second):
+        with never_computing():
+            b = B.expand_dims(t=[5, 6]).assign_coords(height=("t", second))
+            return dlx.solve(A.assign_coords(height=("t", first)), b, **IJ)
+
+    heights = lazy(np.array([1, np.nan]), 1)
+    assert "height" not in solved(heights, lazy(np.ones(2), 2)).coords
+    np.testing.assert_array_equal(solved(heights, heights + 0).height, [1, np.nan])
+    with pytest.raises(ValueError, match=r"drop_vars\('height'\)"):
+        solved(heights, heights + 1).compute()
+    assert solved(heights, heights + 1).drop_vars("height").compute().notnull().all()
+
+
 @pytest.mark.parametrize("dims", [("i", "mode"), ("mode", "i")])
 def test_a_matrix_dimension_called_mode_keeps_its_labels_to_itself(dims):
     a = A.rename(j="mode").assign_coords(period=("mode", [1, 2, 3]))

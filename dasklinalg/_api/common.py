@@ -9,8 +9,10 @@ from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
+from dasklinalg._api import meaning
 from dasklinalg._api.modes import carry_out
-from dasklinalg._inputs.losses import warning_of_losses
+from dasklinalg._inputs.labels import labels_of
+from dasklinalg._inputs.units import collecting_units
 from dasklinalg._language.values import VOCABULARY
 
 #: A dask, NumPy, CuPy or stored array, a container of one, or nested lists of them.
@@ -26,7 +28,7 @@ Other Parameters
 ----------------
 on_error : {"raise", "nan"}
     Whether a matrix that fails raises `BatchError` when it is computed, or gives NaN.
-    NaN or Inf in the part of a matrix that is read is missing data, and gives NaN either way.
+    NaN or Inf in the part of a matrix that is read is missing data, and is no failure.
 return_info : bool
     Return the named tuple ``(result, info)``, and give NaN in place of raising. ``info`` is
     int32 with the batch shape: 0 if fine, -1 for non-finite input, and positive for the
@@ -54,10 +56,15 @@ def public(describe: _Function) -> _Function:
         describe.__doc__ = text.replace(section, _COMMON_KEYWORDS + section)
 
     def in_mode(is_eager: bool) -> Any:
-        @warning_of_losses
         @functools.wraps(describe)
         def function(*args: Any, **kwargs: Any) -> Any:
-            return carry_out(name, describe(*args, **kwargs), is_eager)
+            with collecting_units() as units:
+                call = describe(*args, **kwargs)
+            if units or any(map(labels_of, (*args, *kwargs.values()))):
+                arguments = meaning.named_arguments(describe, args, kwargs)
+                meaning.check_labels(name, call, arguments)
+                meaning.check_units(name, arguments if units else {})
+            return carry_out(name, call, is_eager)
 
         return function
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from dask.array.core import apply_infer_dtype
 
 from dasklinalg._api.call import Call, Policy, size_limit
 from dasklinalg._api.results import packed
 from dasklinalg._dask import lazy_results
+from dasklinalg._dask.callers import is_dasks_probe, is_left_in_a_block
 from dasklinalg._errors import BatchError
 from dasklinalg._inputs.dask_arrays import is_in_memory
 from dasklinalg._language.calls import record_call
@@ -68,6 +67,12 @@ def _outputs_of(function: str, call: Call, is_eager: bool) -> Any:
 
 
 def run_lazily(task: BlockTask, operands: Sequence[Operand]) -> Any:
+    if all(is_in_memory(operand.array) for operand in operands) and is_left_in_a_block():
+        raise TypeError(
+            f"{task.function} is lazy, but was called on a block of a dask array, as by map_blocks "
+            "or apply_ufunc(dask='parallelized'). Use its namesake in dasklinalg.eager there, or "
+            "compute() its result there. Or give it the whole array, with dask='allowed'."
+        )
     return packed(*lazy_results(task, operands))
 
 
@@ -85,7 +90,7 @@ def run_eagerly(task: BlockTask, arrays: Sequence[Any]) -> Any:
     try:
         values = task(None, *arrays)
     except BatchError:
-        if not _is_dasks_probe(arrays):
+        if not is_dasks_probe():
             raise
         values = replace(task, failures=None)(None, *arrays)
     return _packed(task, values if isinstance(values, tuple) else [values])
@@ -95,12 +100,6 @@ def _packed(task: BlockTask, values: Sequence[Any]) -> Any:
     if len(values) == 1:
         return values[0]
     return packed({result.name: value for result, value in zip(task.results, values, strict=True)})
-
-
-def _is_dasks_probe(arrays: Sequence[Any]) -> bool:
-    """Without a dtype, map_blocks learns it by a call on one zero, which is a singular matrix."""
-    callers = (frame.f_code for frame, _ in traceback.walk_stack(None))
-    return arrays[0].size == 1 and apply_infer_dtype.__code__ in callers
 
 
 def _record(function: str, call: Call) -> Any:

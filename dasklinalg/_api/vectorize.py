@@ -13,9 +13,11 @@ from dasklinalg._api import modes
 from dasklinalg._api.call import Policy, fits_size_limit, size_error
 from dasklinalg._api.common import BackendName, OnError
 from dasklinalg._api.results import output_names
+from dasklinalg._dask.callers import is_dasks_probe
 from dasklinalg._dtypes import check_dtype
 from dasklinalg._inputs.forms import as_array
-from dasklinalg._inputs.losses import call_and_warn
+from dasklinalg._inputs.labels import check_pairing
+from dasklinalg._inputs.units import check_arithmetic, collecting_units
 from dasklinalg._language import failure
 from dasklinalg._language.constants import lifted
 from dasklinalg._language.graph import pruned
@@ -129,17 +131,20 @@ class Vectorized:
         **keywords: Any,
     ) -> Any:
         policy = Policy(on_error, return_info, backend).checked(self.__name__)
-        return call_and_warn(self.__name__, self._call, operands, keywords, policy)
+        return self._call(operands, keywords, policy)
 
     def _call(self, values: Sequence[Any], keywords: Mapping[str, Any], policy: Policy) -> Any:
-        operands, sizes = self._checked_operands(values)
-        if modes.is_recorded(operands, self._is_eager):
-            return self._inline(operands, sizes, keywords, policy)
-        if not self._is_eager:
-            return modes.run_lazily(self._task(operands, sizes, keywords, policy), operands)
-        modes.check_in_memory(self.__name__, operands)
-        task = self._task(operands, sizes, keywords, policy)
-        return modes.run_eagerly(task, [operand.array for operand in operands])
+        with collecting_units() as units:
+            operands, sizes = self._checked_operands(values)
+            if modes.is_recorded(operands, self._is_eager):
+                return self._inline(operands, sizes, keywords, policy)
+            if self._is_eager:
+                modes.check_in_memory(self.__name__, operands)
+            task = self._task(operands, sizes, keywords, policy)
+        check_arithmetic(self.__name__, units)
+        if self._is_eager:
+            return modes.run_eagerly(task, [operand.array for operand in operands])
+        return modes.run_lazily(task, operands)
 
     def _checked_operands(self, values: Sequence[Any]) -> tuple[list[Operand], dict[str, int]]:
         name = self.__name__
@@ -154,9 +159,13 @@ class Vectorized:
         ]
         named = (axis for axes in (*self._inputs, *self._outputs) for axis in axes)
         sizes = {axis: int(axis) for axis in named if axis.isdecimal()}
+        if self._is_eager and sizes and is_dasks_probe():
+            operands = [_at_fixed_lengths(one, sizes) for one in operands]
         for one in operands:
             check_dtype(name, one.field.name, "working", one.array.dtype)
             measure(name, one, operands, sizes)
+        pairs = zip(operands, values, strict=True)
+        check_pairing(name, [(one.field.name, value, one.axes) for one, value in pairs])
         return operands, sizes
 
     def _run_once(
@@ -244,6 +253,11 @@ class Vectorized:
 
         names = output_names(len(self._outputs))
         return modes.record_for_each(self.__name__, operands, for_one_matrix, names, policy)
+
+
+def _at_fixed_lengths(probe: Operand, sizes: Mapping[str, int]) -> Operand:
+    core = tuple(map(sizes.get, probe.axes, probe.core))
+    return probe._replace(array=np.broadcast_to(probe.array, probe.batch + core))
 
 
 def _dtype_inside(array: Any) -> np.dtype[Any]:

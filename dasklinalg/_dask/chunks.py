@@ -22,6 +22,8 @@ from dasklinalg._language.shapes import Operand
 _CHOSEN_BLOCK_BYTES = 2**25
 #: Bytes times the order of the matrices: about the work that pays for one more task.
 _LEAST_BLOCK_WORK = 2**20
+#: Chunks may be this many times shorter than they need be, for the sake of the given borders.
+_SHORTER_FOR_BORDERS = 4
 
 #: Bytes per matrix, and the batch axes along which they repeat.
 _Load = tuple[int, tuple[bool, ...]]
@@ -77,9 +79,11 @@ def operand_chunks(operand: Operand, batch: tuple[Any, ...], batch_chunks: Chunk
 
 
 def _common_chunks(given: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
-    """The coarsest chunks that respect every operand's borders."""
+    """Even chunks if every operand has such, and else the coarsest that respect all borders."""
     if all(chunks == given[0] for chunks in given[1:]):
         return given[0]
+    if all(map(_is_even, given)):
+        return _even_within(given, min(chunks[0] for chunks in given))
     borders = sorted({0}.union(*map(itertools.accumulate, given)))
     return tuple(stop - start for start, stop in itertools.pairwise(borders)) or (0,)
 
@@ -155,17 +159,35 @@ def _split(
         fixed = _shared_bytes(loads, lengths, [axis])
         fitting = (limit - fixed) * lengths[axis] // max(1, total - fixed)
         most = max(1, fitting // grain)
-        chunks[axis] = tuple(part for n in chunks[axis] for part in _even_parts(n, most, grain))
+        chunks[axis] = _shortened(chunks[axis], most, grain)
         lengths[axis] = max(chunks[axis])
 
 
-def _even_parts(length: int, most: int, grain: int) -> list[int]:
-    """The fewest parts of at most ``most`` grains each, as equal as whole grains allow."""
-    units = -(-length // grain)
-    if units <= most:
-        return [length]
-    count = -(-units // most)
-    size, longer = divmod(units, count)
-    parts = [(size + 1) * grain] * longer + [size * grain] * (count - longer)
-    parts[-1] -= units * grain - length
-    return parts
+def _is_even(chunks: tuple[int, ...]) -> bool:
+    """As zarr needs them: equal, but for a last one that may be shorter."""
+    return 0 < chunks[-1] <= chunks[0] and len(set(chunks[:-1])) <= 1
+
+
+def _even(length: int, size: int) -> tuple[int, ...]:
+    whole, rest = divmod(length, size)
+    return (size,) * whole + (rest,) * bool(rest)
+
+
+def _even_within(given: Sequence[tuple[int, ...]], most: int) -> tuple[int, ...]:
+    """Even chunks up to this long. They keep the given borders, unless that makes them tiny."""
+    period = math.gcd(*(chunks[0] for chunks in given if len(chunks) > 1))
+    counts = range(-(-period // most), _SHORTER_FOR_BORDERS * period // most + 1)
+    return _even(sum(given[0]), next((period // n for n in counts if n and not period % n), most))
+
+
+def _shortened(chunks: tuple[int, ...], most: int, grain: int) -> tuple[int, ...]:
+    """Chunks of at most ``most`` grains. Even ones stay even, so that results can be saved."""
+    if max(chunks) <= most * grain:
+        return chunks
+    if len(chunks) == 1:
+        units = -(-chunks[0] // grain)
+        count = -(-units // most)
+        return _even(chunks[0], -(-units // count) * grain)
+    if _is_even(chunks):
+        return _even_within([chunks], most * grain)
+    return tuple(part for length in chunks for part in _shortened((length,), most, grain))

@@ -1,4 +1,4 @@
-"""How an operand becomes a dask array with the planned chunks, without being read or copied."""
+"""How an operand becomes a dask array with the planned chunks, without being computed or read."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ import numpy as np
 from dask.array.core import slices_from_chunks
 
 from dasklinalg._devices import array_module, on_device
+from dasklinalg._inputs.snapshots import snapshot
+from dasklinalg._inputs.stored import Reader
 
 Chunks = tuple[tuple[Any, ...], ...]
 
@@ -32,8 +34,8 @@ def as_dask(array: Any, chunks: Chunks) -> da.Array:
         if not changed:
             return array
         if array.size != 0:
-            # We only split batches and merge matrices, which takes one step. The threshold stops
-            # dask from planning a shuffle in stages, where it trips over empty blocks.
+            # We only cut batches anew and merge matrices, which takes one step. The threshold
+            # stops dask from planning a shuffle in stages, where it trips over empty blocks.
             return array.rechunk(changed, threshold=sys.maxsize)
         # Dask does not rechunk every empty array.
         array = meta_module(array).empty(array.shape, array.dtype)
@@ -41,8 +43,11 @@ def as_dask(array: Any, chunks: Chunks) -> da.Array:
     # A random name costs nothing and, unlike a hash of a store's path, cannot outlive the data.
     name = f"array-{uuid.uuid4().hex}"
     meta = meta_module(array).empty((0,) * array.ndim, array.dtype)
-    if is_in_memory(array) and not plans_queries():
-        # da.from_array would copy the data, which takes longer than most of our kernels.
+    # da.from_array would expand a broadcast or a window as it copies, and read a memory map.
+    if isinstance(array, np.ndarray) and plans_queries():
+        array = Reader(snapshot(array), array.dtype)
+    elif is_in_memory(array) and not plans_queries():
+        array = snapshot(array)
         keys = itertools.product([name], *(range(len(lengths)) for lengths in chunks))
         views = (array[(*box, ...)] for box in slices_from_chunks(chunks))
         return da.Array(dict(zip(keys, views, strict=True)), name, chunks, meta=meta)

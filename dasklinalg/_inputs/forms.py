@@ -15,10 +15,11 @@ from dask.base import is_dask_collection
 from dasklinalg._devices import array_module, on_device
 from dasklinalg._dtypes import common_dtype
 from dasklinalg._inputs.dask_arrays import as_dask, is_in_memory, meta_module
-from dasklinalg._inputs.encodings import FILLS, PACKING, note_unapplied
+from dasklinalg._inputs.encodings import decoded_variable, needs_decoding
 from dasklinalg._inputs.frames import is_pandas, pandas_values
+from dasklinalg._inputs.labels import check_pairing, labels_of
 from dasklinalg._inputs.stored import StoredStack, as_stored, stacked_in_memory
-from dasklinalg._inputs.units import check_one_scale, drop_units
+from dasklinalg._inputs.units import check_one_scale, collecting_units, drop_units
 from dasklinalg._inputs.wrappers import (
     check_dense,
     is_wrapper,
@@ -38,13 +39,19 @@ class StandIn:
 def as_array(value: Any) -> Any:
     """A dask array, an array in memory or a stored array (zarr, h5py), each of them unread.
 
-    Any mask is NumPy's, and the public function that is running warns of the units taken off.
+    Any mask is NumPy's, and the public function that is running checks the units taken off.
     """
     units: list[Any] = []
     array = _array(value, units)
     if units:
         drop_units(units)
     return array
+
+
+def units_of(value: Any) -> list[Any]:
+    with collecting_units() as units:
+        as_array(value)
+    return units
 
 
 def nan_filled(array: Any) -> Any:
@@ -69,11 +76,7 @@ def _array(value: Any, units: list[Any]) -> Any:
     if isinstance(value, _LISTS):
         return np.asarray(value) if _is_plain(value) else _stacked(value, units)
     if _is_xarray(value):
-        # Attributes outlive arithmetic, so they may describe numbers that are decoded by now.
-        note_unapplied(value.attrs, FILLS + PACKING)
-        # The data attribute would load a variable that is still in its file.
-        is_on_file = value.chunks is None and not getattr(value, "_in_memory", True)
-        return getattr(value, "variable", value) if is_on_file else _array(value.data, units)
+        return _xarray_data(value, units)
     if is_pandas(value):
         return pandas_values(value)
     if is_wrapper(value):
@@ -96,6 +99,16 @@ def _array(value: Any, units: list[Any]) -> Any:
 def _is_xarray(value: object) -> bool:
     xarray = sys.modules.get("xarray")
     return xarray is not None and isinstance(value, xarray.DataArray | xarray.Variable)
+
+
+def _xarray_data(value: Any, units: list[Any]) -> Any:
+    variable = getattr(value, "variable", value)
+    # The data attribute would load a variable that is still in its file.
+    is_on_file = variable.chunks is None and not getattr(variable, "_in_memory", True)
+    if needs_decoding(variable):
+        data = variable.chunk("auto").data if is_on_file else _array(variable.data, units)
+        return decoded_variable(data, variable)
+    return variable if is_on_file else _array(variable.data, units)
 
 
 def _masked(array: Any, mask: Any) -> Any:
@@ -161,6 +174,8 @@ def _is_plain(items: Sequence[Any]) -> bool:
 
 def _stacked(items: Sequence[Any], units: list[Any]) -> Any:
     parts = [_array(item, units) for item in items]
+    for number, item in enumerate(items[1:] if labels_of(items) else (), 1):
+        check_pairing("a list", [("its item 0", items[0], ""), (f"its item {number}", item, "")])
     if any(isinstance(part, StandIn) for part in parts):
         return np.stack(parts)
     if any(isinstance(part, da.Array) for part in parts):

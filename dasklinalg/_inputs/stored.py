@@ -5,23 +5,27 @@ from __future__ import annotations
 import contextlib
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
+import dask.array as da
 import numpy as np
+from dask.array.core import normalize_chunks
 from dask.utils import SerializableLock
 
-from dasklinalg._inputs.encodings import FILLS, PACKING, Encoding, note_unapplied
+from dasklinalg._inputs.encodings import ENCODINGS, FILLS, PACKING, RANGES, decoded, in_effect
+from dasklinalg._inputs.snapshots import snapshot
 from dasklinalg._inputs.wrappers import plain_block
 
 #: The netCDF C library is not thread-safe, and the sections of a FITS file share one position.
 _ONE_READER = SerializableLock("dasklinalg-one-reader")
 #: What NetCDF puts where nothing was written, if a variable has no fill value of its own.
 _UNWRITTEN = {"h": -32767, "i": -2147483647, "f": 15 * 2.0**119, "d": 15 * 2.0**119}
+#: Of the blocks in which an array is decoded. Those of a call are planned from them.
+_DECODED_BYTES = 2**23
 
 
 def as_stored(value: Any) -> Any:
-    """The value as something that `da.from_array` reads correctly, or None if it is not stored."""
+    """The value as a dask array or as what `da.from_array` reads. None if it is not stored."""
     kind = type(value)
     # What can copy itself is in memory, and da.from_array would have it do so.
     if hasattr(kind, "copy") or not (hasattr(kind, "__getitem__") and hasattr(value, "shape")):
@@ -34,57 +38,58 @@ def as_stored(value: Any) -> Any:
         return _fits_section(value)
     if not isinstance(getattr(value, "dtype", None), np.dtype):
         return None
-    attributes = getattr(value, "attrs", None)
-    encoding = Encoding()
-    if isinstance(attributes, Mapping):
-        # h5py and zarr promise the stored numbers, so the caller may well unpack the results.
-        note_unapplied(attributes, PACKING)
-        encoding = Encoding.of(attributes, FILLS)
-    if encoding.fills or not hasattr(value, "ndim"):
-        return _Reader(value, value.dtype, encoding)
-    return value
+    reader, attributes = Reader(value, value.dtype), getattr(value, "attrs", None)
+    attributes = dict(attributes) if isinstance(attributes, Mapping) else {}
+    if "_ARRAY_DIMENSIONS" in attributes and getattr(value, "fill_value", None) is not None:
+        # In zarr's format 2, xarray keeps its fill value as the store's.
+        attributes.setdefault("_FillValue", value.fill_value)
+    return decoded(reader.lazy(), attributes) if in_effect(attributes, ENCODINGS) else reader
 
 
 def storage_chunks(array: Any) -> tuple[int, ...]:
     """The lengths of the pieces in which a stored array is best read; ones if it has none."""
-    lengths = getattr(array, "shards", None) or getattr(array, "chunks", None)
-    is_regular = isinstance(lengths, tuple) and all(isinstance(n, int) for n in lengths)
-    return lengths if is_regular and lengths else (1,) * len(array.shape)
+    # A zarr array with rectilinear chunks has no such lengths.
+    with contextlib.suppress(NotImplementedError):
+        lengths = getattr(array, "shards", None) or getattr(array, "chunks", None)
+        if isinstance(lengths, tuple) and lengths and all(isinstance(n, int) for n in lengths):
+            return lengths
+    return (1,) * len(array.shape)
 
 
-def _scipy_netcdf(variable: Any) -> _Reader:
+def _scipy_netcdf(variable: Any) -> Any:
     # SciPy decodes only on request, and then heeds one fill value of several.
-    raw = variable.data
-    attributes = {"_FillValue": _UNWRITTEN.get(raw.dtype.char, np.nan), **vars(variable)}
-    encoding = Encoding.of(attributes, FILLS + PACKING)
-    if raw.dtype.kind == "i" and attributes.get("_Unsigned") in ("true", b"true"):
-        raw = raw.view(raw.dtype.str.replace("i", "u"))
-        encoding = replace(encoding, fills=tuple(n % 256**raw.itemsize for n in encoding.fills))
-    return _Reader(raw, np.dtype(float) if encoding.is_packed else raw.dtype, encoding)
+    raw, attributes = Reader(snapshot(variable.data), variable.data.dtype).lazy(), vars(variable)
+    values = decoded(raw, attributes)
+    if attributes.keys() & {"_FillValue", "_Unsigned"} or raw.dtype.char not in _UNWRITTEN:
+        return values
+    return da.ma.masked_where(raw == _UNWRITTEN[raw.dtype.char], values)
 
 
-def _netcdf4(variable: Any) -> _Reader:
+def _netcdf4(variable: Any) -> Reader:
     with _ONE_READER:
-        declared = set(variable.ncattrs()).intersection(FILLS + PACKING)
-        attributes = {name: getattr(variable, name) for name in declared}
+        attributes = {name: getattr(variable, name) for name in variable.ncattrs()}
         # The variables of an MFDataset do not show these switches.
         masks, scales = getattr(variable, "mask", True), getattr(variable, "scale", True)
-        note_unapplied(attributes, (() if masks else FILLS) + (() if scales else PACKING))
-        dtype = np.dtype(variable.dtype)
-        if dtype.kind in "iu" and scales and declared.intersection(PACKING):
-            dtype = np.dtype(float)
-        return _Reader(variable, dtype, Encoding(), _ONE_READER)
+        ignored = (() if masks else FILLS + RANGES) + (() if scales else PACKING)
+        if found := in_effect(attributes, ignored):
+            raise ValueError(
+                f"a netCDF4 variable has the attributes {list(found)}, but its decoding is "
+                "switched off. Call its set_auto_maskandscale(True)."
+            )
+        dtype = np.dtype(float if in_effect(attributes, PACKING) else variable.dtype)
+        return Reader(variable, dtype, _ONE_READER)
 
 
-def _fits_section(section: Any) -> _Reader:
+def _fits_section(section: Any) -> Any:
     dtype, header = np.dtype(section.dtype), section.hdu.header
-    encoding = Encoding()
-    if dtype.kind in "iu" and any(key in header for key in ("BLANK", "BSCALE", "BZERO")):
-        dtype = np.dtype(float)  # The section may declare the integers that are in the file.
-        # Astropy gives NaN for a blank pixel, except where BZERO only makes the integers unsigned.
-        if "BLANK" in header and header.get("BSCALE", 1) == 1:
-            encoding = Encoding((header["BLANK"] + header.get("BZERO", 0),))
-    return _Reader(section, dtype, encoding, _ONE_READER)
+    if dtype.kind not in "iu" or not any(key in header for key in ("BLANK", "BSCALE", "BZERO")):
+        return Reader(section, dtype, _ONE_READER)
+    # The section may declare the integers that are in the file.
+    reader = Reader(section, np.dtype(float), _ONE_READER)
+    # Astropy gives NaN for a blank pixel, except where BZERO only makes the integers unsigned.
+    if "BLANK" in header and header.get("BSCALE", 1) == 1:
+        return da.ma.masked_equal(reader.lazy(), header["BLANK"] + header.get("BZERO", 0))
+    return reader
 
 
 class _Source:
@@ -101,20 +106,21 @@ class _Source:
         return self._token
 
 
-class _Reader(_Source):
-    """A stored array with its true dtype, whose blocks come decoded."""
+class Reader(_Source):
+    """A stored array with its true dtype, and with none of its own attributes for dask to ask."""
 
-    def __init__(
-        self, source: Any, dtype: np.dtype[Any], encoding: Encoding, lock: Any = None
-    ) -> None:
+    def __init__(self, source: Any, dtype: np.dtype[Any], lock: Any = None) -> None:
         super().__init__(tuple(source.shape), dtype, storage_chunks(source))
-        self._source, self._encoding = source, encoding
-        self._lock = lock or contextlib.nullcontext()
+        self._source, self._lock = source, lock or contextlib.nullcontext()
 
     def __getitem__(self, box: tuple[slice, ...]) -> Any:
         with self._lock:
-            raw = self._source[box]
-        return self._encoding.decoded(np.asanyarray(raw))
+            return np.asanyarray(self._source[box])
+
+    def lazy(self) -> da.Array:
+        chunks = normalize_chunks("auto", self.shape, _DECODED_BYTES, self.dtype, self.chunks)
+        meta = np.empty((0,) * self.ndim, self.dtype)
+        return da.from_array(self, chunks, name=f"array-{self._token}", meta=meta)
 
 
 class StoredStack(_Source):
@@ -127,7 +133,7 @@ class StoredStack(_Source):
         dtype = np.result_type(*{part.dtype for part in parts})
         chunks = map(max, zip(*map(storage_chunks, parts), strict=True))
         super().__init__((len(parts), *shapes[0]), dtype, (1, *chunks))
-        self._parts = parts
+        self._parts = [snapshot(x) if isinstance(x, np.ndarray) else x for x in parts]
 
     def __getitem__(self, box: tuple[slice, ...]) -> Any:
         return stacked_in_memory([plain_block(part[box[1:]]) for part in self._parts[box[0]]])

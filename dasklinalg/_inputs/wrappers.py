@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._devices import Array, on_device
+from dasklinalg._inputs.units import is_real_unit
 
 
 def check_dense(value: Any) -> None:
@@ -56,8 +56,12 @@ def plain_block(block: Any) -> Array:
     if not is_wrapper(block):
         return plain_block(np.asanyarray(block))
     data, mask, unit = unwrapped(block)
-    if unit is not None and str(unit) not in ("", "dimensionless"):
-        warnings.warn(f"units are dropped from a block in '{unit}'", stacklevel=1)
+    if is_real_unit(unit):
+        raise TypeError(
+            f"a block is in '{unit}', which its dask array does not declare, so that unit could "
+            "not be checked against the others. Give the dask array a meta with that unit, or make "
+            "it of the magnitudes."
+        )
     return plain_block(data) if mask is None else masked_block(data, mask)
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
+import dask.array as da
 import xarray as xr
 
+from dasklinalg._dask.at_hand import blocks_at_hand
 from dasklinalg._inputs.forms import as_array, nan_filled
 from dasklinalg._labels.naming import Naming
 from dasklinalg._language.operations import Field
@@ -47,7 +49,10 @@ def aligned(function: str, operands: Operands, naming: Naming) -> Operands:
 
 def _fillable(array: xr.DataArray) -> xr.DataArray:
     data = as_array(array)
-    return array if isinstance(data, xr.Variable) else array.copy(deep=False, data=nan_filled(data))
+    if isinstance(data, xr.Variable):
+        return array
+    # The numbers are decoded now.
+    return array.copy(deep=False, data=nan_filled(data)).drop_attrs(deep=False)
 
 
 def _with_core_aligned(
@@ -55,7 +60,7 @@ def _with_core_aligned(
 ) -> list[xr.DataArray]:
     """Where order matters, the arrays with the first labels that any has along a matrix axis."""
     holders = [array for array in arrays if dim in array.dims]
-    indexes = [index for array in holders if (index := _index_along(array, dim)) is not None]
+    indexes = [index for array in holders if (index := index_along(array, dim)) is not None]
     if all(index.equals(indexes[0]) for index in indexes[1:]):
         return arrays
     first, *others = indexes
@@ -79,7 +84,7 @@ def _with_core_aligned(
     return list(xr.align(*arrays, join="left", exclude=rest, copy=False))
 
 
-def _index_along(array: xr.DataArray, dim: Hashable) -> Any:
+def index_along(array: xr.DataArray, dim: Hashable) -> Any:
     """The pandas index by which xarray aligns a dimension, or None."""
     names = [name for name in array.xindexes if array[name].dims == (dim,)]
     return array[dim if dim in names else names[0]].to_index() if names else None
@@ -89,19 +94,49 @@ def merged_labels(arrays: list[xr.DataArray]) -> xr.Dataset:
     """The coordinates of aligned operands, without those on which they disagree."""
     dims = {dim for array in arrays for dim in array.dims}
     seen: dict[Hashable, xr.Variable] = {}
-    conflicting = set()
+    conflicting, guarded = set(), {}
     for array in arrays:
         for name, variable in array.coords.variables.items():
             first = seen.setdefault(name, variable)
-            # To compare lazy coordinates would be to compute them.
-            is_lazy = first.chunks is not None or variable.chunks is not None
-            if not (
-                first is variable or name in dims or is_lazy or first.broadcast_equals(variable)
-            ):
-                conflicting.add(name)
+            if first is variable or name in dims or _have_one_graph(first, variable):
+                continue
+            if _is_at_hand(first) and _is_at_hand(variable):
+                pair = (x.to_base_variable().compute(scheduler="sync") for x in (first, variable))
+                conflicting |= set() if xr.Variable.broadcast_equals(*pair) else {name}
+            else:
+                seen[name] = guarded[name] = _agreed(name, first, variable)
     datasets = []
     for array in arrays:
         # A scalar coordinate gives way to another operand's dimension or index.
         dropped = (conflicting | dims - set(array.dims)) - set(array.xindexes)
         datasets.append(array.coords.to_dataset().drop_vars(dropped, errors="ignore"))
-    return xr.merge(datasets, compat="override", join="exact")
+    merged = xr.merge(datasets, compat="override", join="exact")
+    return merged.assign_coords({k: x for k, x in guarded.items() if k not in conflicting})
+
+
+def _have_one_graph(first: xr.Variable, second: xr.Variable) -> bool:
+    if first.chunks is None or second.chunks is None:
+        return False
+    return first.dims == second.dims and first.data.name == second.data.name
+
+
+def _is_at_hand(variable: xr.Variable) -> bool:
+    data = None if variable.chunks is None else variable.data
+    return not isinstance(data, da.Array) or blocks_at_hand([data]) is not None
+
+
+def _agreed(name: Hashable, first: xr.Variable, second: xr.Variable) -> xr.Variable:
+    """To compare lazy coordinates would be to compute them, so that is left until they are."""
+
+    def checked(x: Any, y: Any) -> Any:
+        if ((x != y) & ((x == x) | (y == y))).any():
+            raise ValueError(
+                f"the operands disagree on the coordinate {name!r}. Call drop_vars({name!r}) on "
+                "the result, or on the operands whose values you do not want."
+            )
+        return x
+
+    sizes = {**first.sizes, **second.sizes}
+    x, y = (da.asarray(variable.set_dims(sizes).data) for variable in (first, second))
+    agreed = da.map_blocks(checked, x, y.rechunk(x.chunks), meta=x._meta)
+    return xr.Variable(list(sizes), agreed, first.attrs, first.encoding)

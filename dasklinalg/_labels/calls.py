@@ -11,17 +11,20 @@ import numpy as np
 import xarray as xr
 
 from dasklinalg._api.common import pair
+from dasklinalg._api.meaning import PAIRS, check_units, pairs_rows_with_columns
 from dasklinalg._api.results import unpacked, with_arrays
+from dasklinalg._inputs.encodings import ENCODINGS
 from dasklinalg._inputs.forms import as_array
-from dasklinalg._inputs.losses import warning_of_losses
-from dasklinalg._labels.alignment import Operands, aligned, merged_labels
+from dasklinalg._inputs.labels import check_one_order
+from dasklinalg._inputs.units import collecting_units
+from dasklinalg._labels.alignment import Operands, aligned, index_along, merged_labels
 from dasklinalg._labels.datasets import for_each_variable
 from dasklinalg._labels.docstrings import labelled_docstring
 from dasklinalg._labels.naming import Naming, renaming
+from dasklinalg._labels.projections import with_projection
 from dasklinalg._language.operations import OPERATIONS, Field, Operation
 
-#: The operands that arguments of another name hold.
-_PAIRS = {"lu_and_piv": ("lu", "piv"), "c_and_lower": ("c", "lower")}
+#: The operands that have a second name.
 _ALIASES = {"rcond": "rtol"}
 #: Their data is ``b``, which may be a Dataset.
 _FITS = ("lstsq", "regress")
@@ -44,14 +47,21 @@ def _call(
         )
     operation = _operation(name, arguments)
     naming = Naming(operation, dims, rhs_dim, new_dim, arguments.get("trans", 0) not in (0, "N"))
-    pairs = {key: _PAIRS[key] for key in arguments if key in _PAIRS}
+    pairs = {key: PAIRS[key] for key in arguments if key in PAIRS}
     for key, parts in pairs.items():
         arguments.update(zip(parts, pair(name, str(parts), arguments.pop(key)), strict=True))
 
     operands = _labelled_operands(name, operation, arguments)
     _check_dimensions(name, operands, naming)
-    operands = aligned(name, operands, naming)
-    batch = _unlabel_operands(name, operands, naming, arguments)
+    given, sources = dict(arguments), _data_first(name, operands)
+    if pairs_rows_with_columns(name, operation, arguments.get("hermitian", False)):
+        key, (_, matrices) = next(iter(operands.items()))
+        check_one_order(name, key, *(index_along(matrices, dim) for dim in naming.dims))
+    with collecting_units() as units:
+        operands = aligned(name, operands, naming)
+        batch = _unlabel_operands(name, operands, naming, arguments)
+    if units:
+        check_units(name, given)
     for key, parts in pairs.items():
         arguments[key] = tuple(arguments.pop(part) for part in parts)
     result = function(**arguments)
@@ -61,7 +71,7 @@ def _call(
     k = min(array.sizes[dim] for array in arrays for dim in dims if dim in array.dims)
     # An option of the record that the function does not offer is off.
     fields = (*operation.outputs_for(defaultdict(bool, arguments)), Field("info", ""))
-    outputs, attributes = [], _attributes(name, operands)
+    outputs, attributes = [], _attributes(sources)
     for field, data in zip(fields, unpacked(result), strict=False):
         core = naming.of_output(field, data.shape, k)
         kept = labels.drop_dims(naming.borrowed(field, core), errors="ignore")
@@ -72,7 +82,8 @@ def _call(
         is_taken = any(field.name in (*array.coords, *array.dims) for array in arrays)
         title = f"{name}_{field.name}" if is_taken else field.name
         output = _labelled(title, data, batch + core, kept)
-        outputs.append(output if field.name == "info" else output.assign_attrs(attributes))
+        output = output if field.name == "info" else output.assign_attrs(attributes)
+        outputs.append(with_projection(output, sources))
     return with_arrays(result, iter(outputs))
 
 
@@ -82,12 +93,17 @@ def _operation(name: str, arguments: Mapping[str, Any]) -> Operation[Any]:
     return OPERATIONS[name if arguments.get("compute_uv", True) else "svdvals"]
 
 
-def _attributes(function: str, operands: Operands) -> Mapping[Any, Any]:
-    """Those of the first operand that has any, where the data of a fit comes first."""
+def _data_first(function: str, operands: Operands) -> list[xr.DataArray]:
+    """The operands in the order in which results inherit from them."""
+    return [operands[key][1] for key in (["b", *operands] if function in _FITS else operands)]
+
+
+def _attributes(sources: list[xr.DataArray]) -> Mapping[Any, Any]:
     if xr.get_options()["keep_attrs"] is not True:
         return {}
-    keys = ["b", *operands] if function in _FITS else operands
-    return next((attrs for key in keys if (attrs := operands[key][1].attrs)), {})
+    attributes = next((array.attrs for array in sources if array.attrs), {})
+    # A reader would apply these to the results.
+    return {name: value for name, value in attributes.items() if name not in ENCODINGS}
 
 
 def _unlabel_operands(
@@ -170,6 +186,7 @@ def _unlabelled(array: xr.DataArray, batch: list[Hashable], core: list[Hashable]
 def _labelled(name: str, data: Any, dims: list[Hashable], labels: xr.Dataset) -> xr.DataArray:
     if data.ndim > len(dims):
         data = data[..., 0]  # The residuals of a vector keep a unit axis.
+    data = data.copy()  # A plain dask array: xarray refuses to mix one with a subclass.
     sizes = dict(zip(dims, data.shape, strict=True))
     unfit = [dim for dim, length in labels.sizes.items() if sizes.get(dim) != length]
     # A scalar coordinate cannot keep the name of a new dimension.
@@ -202,4 +219,4 @@ def on_data_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
     labelled.__signature__ = signature  # type: ignore[attr-defined]
     labelled.__module__ = "dasklinalg.xarray"
     labelled.__doc__ = labelled_docstring(function, "rhs_dim" in names, name in _FITS)
-    return warning_of_losses(labelled)
+    return labelled

@@ -8,6 +8,7 @@ from typing import Any
 import xarray as xr
 
 from dasklinalg._api.results import unpacked, with_arrays
+from dasklinalg._labels.projections import projections_as_coordinates
 
 
 def for_each_variable(
@@ -15,7 +16,7 @@ def for_each_variable(
 ) -> Any:
     """A result whose fields are Datasets. As in ``polyfit``, variables without rows are skipped."""
     fits = {}
-    for name, variable in data.data_vars.items():
+    for name, variable in projections_as_coordinates(data).data_vars.items():
         if rows not in variable.dims:
             continue
         try:

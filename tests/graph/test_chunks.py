@@ -19,6 +19,10 @@ from tests.graph.helpers import assert_as_declared, assert_same, lazy, selected,
 quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 
 
+def is_even(chunks):
+    return len(set(chunks[:-1])) < 2 and 0 < chunks[-1] <= chunks[0]
+
+
 @st.composite
 def chunkings(draw, shape):
     """Any chunks, empty ones included."""
@@ -62,7 +66,7 @@ def test_any_shapes_chunks_and_slabs(data):
 
 @quick
 @given(st.data())
-def test_blocks_fit_the_limit_and_keep_the_given_borders(data):
+def test_blocks_fit_the_limit_and_stay_even_or_keep_their_borders(data):
     batch = data.draw(st.lists(st.integers(1, 12), min_size=1, max_size=3))
     a = da.empty((*batch, 5, 2), chunks=data.draw(chunkings((*batch, 5, 2))))
     matrix_bytes = 8 * (10 + 25 + 2 + 4)
@@ -77,12 +81,26 @@ def test_blocks_fit_the_limit_and_keep_the_given_borders(data):
     if largest(a.chunks[:-2]) <= 2 * chunk_size:
         assert planned == a.chunks[:-2]
     for old, new in zip(a.chunks, planned, strict=False):
-        assert set(np.cumsum(old)) <= set(np.cumsum(new))
+        assert is_even(new) if is_even(old) else set(np.cumsum(old)) <= set(np.cumsum(new))
 
 
-def test_operands_are_aligned_on_the_borders_of_all():
-    x = dl.solve(lazy(stack(10, 2, 2), 4), lazy(stack(10, 2, 1), 5))
-    assert x.chunks[0] == (4, 1, 3, 2)
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [(8, 12, (4,) * 6), (10, 11, (10, 10, 4)), (5, 24, (5, 5, 5, 5, 4)), ((4, 20), 12, (4, 8, 12))],
+)
+def test_operands_are_cut_evenly_if_all_are_and_else_at_every_border(first, second, expected):
+    a, b = stack(24, 2, 2), stack(24, 2, 1)
+    x = dl.solve(lazy(a, first), lazy(b, second))
+    assert x.chunks[0] == expected
+    assert_same(x, dl.solve(a, b))
+
+
+@pytest.mark.parametrize(("chunk", "expected"), [(512, 128), (509, 180)])
+def test_a_cube_with_one_chunk_per_time_step_gives_even_results(chunk, expected):
+    cube = da.zeros((365, 1000, 1000), chunks=(1, chunk, chunk))
+    params = dl.regress(np.ones((365, 1)), da.moveaxis(cube, 0, -1)).params
+    assert all(map(is_even, params.chunks))
+    assert params.chunks[0][0] == pytest.approx(expected, abs=5)
 
 
 def test_an_operand_in_memory_follows_the_chunks_of_a_lazy_one():
@@ -107,7 +125,9 @@ def test_input_in_memory_gives_every_core_work(shape, cores):
     with dask.config.set(num_workers=cores):
         values = dl.svd(np.broadcast_to(1.0, shape)).S
     assert values.npartitions % cores == 0
-    assert all(max(lengths) - min(lengths) <= 1 for lengths in values.chunks)
+    assert all(
+        is_even(lengths) and lengths[-1] > lengths[0] - len(lengths) for lengths in values.chunks
+    )
 
 
 def test_input_in_memory_is_not_split_for_cores_that_lazy_blocks_keep_busy():

@@ -1,15 +1,12 @@
-"""Masks, units and missing values in other libraries' containers, and what is refused."""
+"""Masks and missing values in other libraries' containers, and what is refused."""
 
 import pickle
-import warnings
 from collections import deque
 
-import astropy.units as u
 import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
-import pint
 import pytest
 import scipy.sparse
 import xarray as xr
@@ -18,12 +15,10 @@ from astropy.table import MaskedColumn
 from astropy.utils.masked import Masked
 
 import dasklinalg as dl
-import dasklinalg.xarray as dlx
 from tests.graph.helpers import assert_same, lazy, never_computing, stack
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
-Quantity = pint.UnitRegistry().Quantity
 A = stack(4, 3, 3)
 MASK = np.zeros(A.shape, bool)
 MASK[2, 1, 0] = True
@@ -100,75 +95,8 @@ def test_a_masked_scalar_tolerance():
     assert np.isnan(dl.pinv(A, Masked(0.1, True)).compute()).all()
 
 
-QUANTITIES = {
-    "astropy": lambda: GAPPY * u.m,
-    "pint": lambda: Quantity(GAPPY, "m"),
-    "CCDData": lambda: CCDData(A, mask=MASK, unit="m"),
-    "Masked": lambda: Masked(A * u.m, MASK),
-    "NumPy's mask outside": lambda: np.ma.array(A * u.m, mask=MASK),
-    "NumPy's mask inside": lambda: Quantity(np.ma.array(A, mask=MASK), "m"),
-    "column": lambda: MaskedColumn(A, mask=MASK, unit="m"),
-    "astropy list": lambda: list(GAPPY * u.m),
-    "pint scalars": lambda: entries(Quantity(GAPPY, "m")),
-    "around dask": lambda: Quantity(lazy(GAPPY, 2), "m"),
-    "astropy blocks": lambda: in_blocks(Masked(A * u.m, MASK)),
-    "pint blocks": lambda: in_blocks(Quantity(GAPPY, "m")),
-    "CCDData blocks": lambda: in_blocks(CCDData(A, mask=MASK, unit="m")),
-    "astropy DataArray": lambda: xr.DataArray(GAPPY * u.m),
-    "lazy pint DataArray": lambda: xr.DataArray(Quantity(lazy(GAPPY, 2), "m")),
-}
-
-
-@pytest.mark.parametrize("form", QUANTITIES)
-def test_quantities_give_magnitudes_and_one_warning_at_the_call(form, backend):
-    a = QUANTITIES[form]()
-    with never_computing(), pytest.warns(UserWarning, match="solve: units are dropped") as caught:
-        x = dl.solve(a, a, backend=backend)
-    assert [warning.filename for warning in caught] == [__file__]
-    assert_same(x, dl.solve(GAPPY, GAPPY, backend=backend))
-
-
-@pytest.mark.parametrize("join", ["inner", "outer"])
-@pytest.mark.parametrize("quantity", [u.Quantity, Quantity])
-def test_the_xarray_functions_warn_once_of_all_units(quantity, join):
-    a = xr.DataArray(quantity(A, "kg"), dims=("t", "i", "j"), coords={"t": range(4)})
-    b = xr.DataArray(quantity(A[:2, 0], "s"), dims=("t", "i"), coords={"t": [1, 0]})
-    with xr.set_options(arithmetic_join=join), pytest.warns(match="(?=.*'k)(?=.*'s)") as caught:
-        x = dlx.solve(a, b, dims=("i", "j"))
-    assert [warning.filename for warning in caught] == [__file__]
-    assert_same(x.data[:2], dl.solve(A[:2], A[1::-1, 0], vector=True))
-
-
-def test_a_dimensionless_quantity_loses_nothing():
-    for a in u.Quantity(A), Quantity(A):
-        assert_same(dl.det(a), dl.det(A))
-    with pytest.warns(UserWarning, match="'%'"):
-        dl.det(A * u.percent)
-
-
-@pytest.mark.parametrize("quantity", [u.Quantity, Quantity])
-def test_one_operand_may_mix_dimensions_but_not_scales(quantity):
-    with pytest.warns(UserWarning, match="'m.*', 's.*'"):
-        assert dl.det([[quantity(2, "m"), 0], [0, quantity(3, "s")]]).compute() == 6
-    metres, kilometres = quantity(A, "m"), quantity(A, "km")
-    for mixed in [metres, kilometres], [[in_blocks(metres)], [kilometres]]:
-        with pytest.raises(ValueError, match=r"mixes the units.*\.to\("):
-            dl.det(mixed)
-    with pytest.warns(UserWarning, match="units are dropped"):
-        result = dl.det(da.concatenate([in_blocks(metres), in_blocks(kilometres)]))
-    with pytest.raises(ValueError, match="mixes the units"):
-        result.compute()
-
-
-def test_units_that_a_dask_array_does_not_declare_warn_when_computed():
-    result = dl.det(undeclared(A * u.m))
-    with pytest.warns(UserWarning, match="units are dropped"):
-        assert_same(result, dl.det(A))
-
-
 def test_a_mask_that_dask_took_off_is_an_error():
-    with pytest.warns(UserWarning, match="units are dropped"):
-        result = dl.det(da.from_array(CCDData(A, mask=MASK, unit="m"), 2))
+    result = dl.det(da.from_array(CCDData(A, mask=MASK, unit="m"), 2))
     with pytest.raises(TypeError, match="asarray=False"):
         result.compute()
 
@@ -236,10 +164,11 @@ def test_different_views_of_one_array_stay_apart():
     np.testing.assert_allclose(dl.matmul(A, A.swapaxes(1, 2)).compute(), A @ A.swapaxes(1, 2))
 
 
-def test_a_failed_call_leaves_no_warning_for_the_next():
-    with pytest.raises(ValueError, match="square"):
-        dl.det(A[:, :2] * u.m)
-    with warnings.catch_warnings(action="error"):
-        dl.det(A)
-    with pytest.warns(UserWarning, match="in 's'$"):
-        dl.det(A * u.s)
+@pytest.mark.parametrize("calendar", ["noleap", "360_day"])
+def test_the_remedy_for_dates_of_cftime_works(calendar):
+    index = xr.date_range("2000-02-25", periods=4, freq="36h", calendar=calendar)
+    for t in index.values, xr.DataArray(index):
+        with pytest.raises(TypeError, match="cftime") as caught:
+            dl.regress(np.ones((4, 1)), t)
+        days = eval(str(caught.value).rpartition("as by ")[2].removesuffix("."))
+        assert dl.regress(np.ones((4, 1)), days).params.compute() == pytest.approx(2.25)

@@ -76,40 +76,141 @@ def test_every_kind_of_fill_value(netcdf, dtype, fill, attributes):
     assert np.isnan(dl.det(variable).compute()).tolist() == [False, False, True, False]
 
 
-def test_unsigned_integers_in_a_classic_file(netcdf):
-    raw = np.array([200, 255], "u1").reshape(2, 1, 1).view("i1")
-    variable = netcdf(raw, _Unsigned="true", _FillValue=np.int8(-1))
-    np.testing.assert_array_equal(dl.det(variable).compute(), [200, np.nan])
+SIGNED = np.array([200, 255, 100, 7], "u1").reshape(4, 1, 1).view("i1")
+SMALL = np.float32([1, 2, 3, 4]).reshape(4, 1, 1)
+#: The stored numbers, their attributes, and what they stand for.
+ENCODED = {
+    "packed": (RAW, {"_FillValue": np.int16(-999), **PACKING}, GAPPY / 4 + 1),
+    "unsigned": (SIGNED, {"_Unsigned": "true", "_FillValue": np.int8(-1)}, [200, np.nan, 100, 7]),
+    "Unsigned": (SIGNED, {"_Unsigned": "True"}, [200, 255, 100, 7]),
+    "a range": (SMALL, {"valid_range": np.float32([2, 3])}, [np.nan, 2, 3, np.nan]),
+    "a least value, packed": (
+        SMALL.astype("i2"),
+        {"valid_min": np.int16(2), "scale_factor": np.float64(-0.5)},
+        [np.nan, -1, -1.5, -2],
+    ),
+    "an unsigned range": (
+        SIGNED,
+        {"_Unsigned": "true", "valid_range": np.int8([10, -6])},
+        [200, np.nan, 100, np.nan],
+    ),
+    "packed floats": (
+        SMALL,
+        {"scale_factor": np.float64(1e-3), "add_offset": np.float64(1e5)},
+        1e5 + np.arange(1, 5) / 1000,
+    ),
+}
 
 
-def test_decoding_that_was_switched_off_is_warned_of(tmp_path):
-    path = write_netcdf(tmp_path / "a.nc", _FillValue=np.int16(-999), **PACKING)
-    with netCDF4.Dataset(path) as file, xr.open_dataarray(path, mask_and_scale=False) as raw:
-        file.set_auto_maskandscale(False)
-        for call in (
-            lambda: dl.det(file["a"]),
-            lambda: dl.det([raw])[0],
-            lambda: dlx.det(raw, dims=("i", "j")).data,
-        ):
-            with pytest.warns(UserWarning, match="_FillValue=-999, scale_factor=0.25") as caught:
-                result = call()
-            assert len(caught) == 1
-            assert_same(result, dl.det(RAW))
+def assert_means(operand, expected):
+    with never_computing():
+        result = dl.det(operand)
+    matrices = np.reshape(expected, operand.shape)
+    np.testing.assert_allclose(result.compute(), dl.det(matrices).compute(), rtol=1e-14)
 
 
-def test_hdf5_and_zarr_mask_a_declared_fill_value_and_warn_of_packing(tmp_path, backend):
+@pytest.mark.parametrize("case", ENCODED)
+def test_a_netcdf_variable_is_decoded(netcdf, case):
+    raw, attributes, expected = ENCODED[case]
+    assert_means(netcdf(raw, **attributes), expected)
+
+
+@pytest.mark.parametrize("case", ENCODED)
+def test_hdf5_and_zarr_are_decoded(tmp_path, case):
+    raw, attributes, expected = ENCODED[case]
+    as_json = {name: np.asarray(value).tolist() for name, value in attributes.items()}
+    assert_means(zarr.create_array({}, data=raw, attributes=as_json), expected)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("a", data=raw).attrs.update(attributes)
+        assert_means(file["a"], expected)
+
+
+@pytest.mark.parametrize("form", ["netcdf", "zarr 2", "zarr 3"])
+def test_the_fill_value_that_xarray_wrote(tmp_path, form, backend):
     dataset = xr.Dataset({"a": (tuple("tij"), GAPPY), "b": (tuple("tij"), GAPPY)})
-    encoding = {"a": {"_FillValue": -999.0}}
-    dataset.to_netcdf(tmp_path / "a.nc", engine="h5netcdf", encoding=encoding)
-    dataset.to_zarr(tmp_path / "a.zarr", encoding=encoding, consolidated=False)
-    with h5py.File(tmp_path / "a.nc", "r+") as file:
-        for group in file, zarr.open_group(tmp_path / "a.zarr"):
-            assert group["a"][2, 1, 0] == -999
-            for name in "ab":
-                assert_same(dl.inv(group[name], backend=backend), dl.inv(GAPPY, backend=backend))
-            group["a"].attrs["scale_factor"] = 2.0
-            with pytest.warns(UserWarning, match="scale_factor=2.0"):
-                dl.inv(group["a"])
+    path, encoding = tmp_path / "file", {"a": {"_FillValue": -9999.0}}
+    with contextlib.ExitStack() as files:
+        if form == "netcdf":
+            dataset.to_netcdf(path, engine="h5netcdf", encoding=encoding)
+            group = files.enter_context(h5py.File(path))
+        else:
+            dataset.to_zarr(path, encoding=encoding, consolidated=False, zarr_format=int(form[-1]))
+            group = zarr.open_group(path)
+        assert group["a"][2, 1, 0] == -9999
+        for name in "ab":
+            assert_same(dl.inv(group[name], backend=backend), dl.inv(GAPPY, backend=backend))
+
+
+def test_the_fill_value_of_any_other_store_is_data():
+    assert_means(zarr.create_array({}, data=SMALL, fill_value=1, zarr_format=2), SMALL)
+
+
+def test_decoding_that_was_switched_off_is_refused(tmp_path):
+    path = write_netcdf(tmp_path / "a.nc", _FillValue=np.int16(-999), **PACKING)
+    with netCDF4.Dataset(path) as file, xr.open_dataset(path, mask_and_scale=False) as raw:
+        file.set_auto_maskandscale(False)
+        with pytest.raises(ValueError, match=r"set_auto_maskandscale\(True\)"):
+            dl.det(file["a"])
+        file["a"].set_auto_maskandscale(True)
+        assert_means(file["a"], GAPPY / 4 + 1)
+        for call in (
+            dl.det,
+            dl.eager.det,
+            lambda a: dl.det([a]),
+            lambda a: dlx.det(a, dims=("i", "j")),
+        ):
+            with pytest.raises(ValueError, match=r"scale_factor.*decode_cf"):
+                call(raw.a)
+        assert_means(xr.decode_cf(raw).a, GAPPY / 4 + 1)
+        assert_means(raw.a.drop_attrs(), RAW)
+
+
+def test_a_fill_value_among_the_attributes_of_a_data_array():
+    a = xr.DataArray(
+        RAW, dims=tuple("tij"), attrs={"_FillValue": -999, "scale_factor": 1.0, "of": "x"}
+    )
+    assert_means(a.chunk(t=2), GAPPY)
+    np.testing.assert_array_equal(dl.eager.det(a), dl.eager.det(GAPPY))
+    with xr.set_options(keep_attrs=True):
+        result = dlx.det(a, dims=("i", "j"))
+    assert_same(result.data, dl.det(GAPPY))
+    assert result.attrs == {"of": "x"}
+
+
+def test_the_spelling_of_unsigned_that_xarray_overlooks(tmp_path):
+    path = write_netcdf(tmp_path / "a.nc", SIGNED, _Unsigned="True")
+    with (
+        xr.open_dataarray(path) as signed,
+        pytest.raises(ValueError, match="read an operand as signed"),
+    ):
+        dl.det(signed)
+    with xr.open_dataset(path, mask_and_scale=False) as raw:
+        raw.a.attrs["_Unsigned"] = "true"
+        assert_means(xr.decode_cf(raw).a, [200, 255, 100, 7])
+
+
+@pytest.mark.parametrize("case", ["a range", "a least value, packed", "an unsigned range"])
+def test_values_outside_the_range_of_a_data_array_are_refused_with_a_remedy(tmp_path, case):
+    raw, attributes, expected = ENCODED[case]
+    with xr.open_dataarray(write_netcdf(tmp_path / "a.nc", raw, **attributes)) as x:
+        with pytest.raises(ValueError, match="outside the valid range") as caught:
+            dlx.det(x, dims=("i", "j")).compute()
+        remedy = str(caught.value).partition("pass ")[2].partition(". If")[0]
+        assert_means(eval(remedy, {"x": x, "inf": np.inf}), expected)
+        is_valid = ~np.isnan(expected)
+        assert_means(x[is_valid], np.array(expected)[is_valid])
+
+
+def test_a_store_whose_chunks_have_no_one_size():
+    class Rectilinear:
+        shape, ndim, dtype = RAW.shape, RAW.ndim, RAW.dtype
+        __getitem__ = RAW.__getitem__
+
+        @property
+        def chunks(self):
+            raise NotImplementedError
+
+    assert_means(Rectilinear(), RAW)
 
 
 @pytest.mark.parametrize("kind", [fits.ImageHDU, fits.CompImageHDU])

@@ -2,8 +2,8 @@
 
     python examples/zarr_job.py stack.zarr factors.zarr [--scheduler tcp://HOST:8786]
 
-If it is killed, start it again: it skips the blocks that are finished. A block's info is written
-after its factors and carries a checksum, so a block is finished exactly if its info can be read.
+If it is killed, or the source has changed, start it again. It skips the blocks that are finished:
+those whose info, which is written last, can be read, and whose factors multiply to the source.
 A target belongs to one source, and the job refuses to write another's factors into it.
 """
 
@@ -45,26 +45,57 @@ def could_mean(typed: str, source: str) -> bool:
     return location(typed) == location(source) or (is_relative and same_name)
 
 
-def block_fits(index: tuple[int, ...], stack: zarr.Array, targets: list[zarr.Array]) -> bool:
-    """Whether a block is unfinished or factorizes the stack. Signs and last bits may be any."""
-    if not is_finished(index, targets[-1]):
-        return True
+def open_stack(source: str) -> da.Array:
+    """With whole matrices in blocks of the store's size."""
+    # Workers may have another current folder.
+    stored = zarr.open_array(FsspecStore.from_url(location(source), read_only=True))
+    if stored.ndim < 3:
+        raise SystemExit(f"{source} has shape {stored.shape}, which is no stack of matrices.")
+    try:
+        stack = da.from_zarr(stored)
+        lengths = stack.chunksize
+    except NotImplementedError:  # Rectilinear chunks, which dask cannot read.
+        stack, lengths = None, [max(sizes) for sizes in stored.read_chunk_sizes]
+    # Attributes may declare packing or gaps, which dasklinalg applies and dask does not.
+    if stack is None or stored.attrs:
+        stack = dl.matmul(stored, np.eye(stored.shape[-1], dtype=stored.dtype))
+    return stack.rechunk((*lengths[:-2], -1, -1)) if stack.size else stack
+
+
+def is_written(index: tuple[int, ...], info: zarr.Array) -> bool:
+    try:
+        return bool(np.all(info.blocks[index] != UNFINISHED))
+    except ValueError:  # The checksum of a half-written chunk.
+        return False
+
+
+def block_fits(index: tuple[int, ...], a: np.ndarray, targets: list[zarr.Array]) -> bool:
+    """Whether the stored block factorizes these matrices. Signs and last bits may be any."""
     rows = tuple(slice(i * n, (i + 1) * n) for i, n in zip(index, targets[-1].chunks, strict=True))
-    a, U, S, Vh, info = (array[rows] for array in (stack, *targets))
+    try:
+        U, S, Vh, info = (array[rows] for array in targets)
+    except ValueError:
+        return False
     stored, computed = np.finfo(S.dtype), np.finfo(np.promote_types(S.dtype, np.float32))
     rounding = 4 * float(stored.eps) + (200 + sum(a.shape[-2:])) * float(computed.eps)
+    # A chunk that the storage has lost reads as NaN.
+    is_lost = np.isnan(U).any((-2, -1)) | np.isnan(S).any(-1) | np.isnan(Vh).any((-2, -1))
     S = S.astype(np.float64)
     with np.errstate(all="ignore"):  # Failed matrices have NaN factors, and differ from nothing.
         size = np.hypot.reduce(S, axis=-1) + stored.tiny * a.shape[-1]
         error = abs(U * S[..., None, :] @ Vh - a) / size[..., None, None]
-        differs = np.linalg.matrix_norm(error) > rounding
+        differs = (np.linalg.matrix_norm(error) > rounding) | is_lost & (info == 0)
     return not differs.any() and np.array_equal(info >= 0, np.isfinite(a).all(axis=(-2, -1)))
 
 
-def holds_factors_of(source: str, targets: list[zarr.Array]) -> bool:
-    stack = zarr.open_array(FsspecStore.from_url(source, read_only=True))
-    indices = np.ndindex(targets[-1].cdata_shape if stack.size else 0)
-    return all(dask.compute(*(dask.delayed(block_fits)(i, stack, targets) for i in indices)))
+def check_written_blocks(stack: da.Array, targets: list[zarr.Array]) -> dict[tuple[int, ...], bool]:
+    """For each block that has been written, whether it fits the stack as that is now."""
+    indices = list(np.ndindex(stack.numblocks[:-2] if targets[-1].size else 0))
+    (written,) = dask.compute([dask.delayed(is_written)(i, targets[-1]) for i in indices])
+    blocks, fits = stack.to_delayed(), dask.delayed(block_fits)
+    chosen = [index for index, is_chosen in zip(indices, written, strict=True) if is_chosen]
+    (verdicts,) = dask.compute([fits(i, blocks[i].flat[0], targets) for i in chosen])
+    return dict(zip(chosen, verdicts, strict=True))
 
 
 def open_array(group: zarr.Group, name: str, result: da.Array) -> zarr.Array:
@@ -96,7 +127,10 @@ def describe_for_xarray(group: zarr.Group, arrays: list[zarr.Array]) -> None:
             zarr.consolidate_metadata(group.store_path)
 
 
-def open_targets(target: str, source: str, results: dict[str, da.Array]) -> list[zarr.Array]:
+def open_targets(
+    target: str, source: str, stack: da.Array, results: dict[str, da.Array]
+) -> tuple[list[zarr.Array], set[tuple[int, ...]]]:
+    """The arrays to write, and the blocks that are finished."""
     # Workers may have another current folder.
     target = os.fspath(target) if "://" in str(target) else os.path.abspath(target)
     group = zarr.open_group(target, mode="a", use_consolidated=False)
@@ -117,20 +151,16 @@ def open_targets(target: str, source: str, results: dict[str, da.Array]) -> list
         targets = [open_array(group, name, result) for name, result in results.items()]
     except TypeError as error:  # Another shape or dtype.
         raise SystemExit(f"{error}: {refusal}") from error
-    if not (is_known or holds_factors_of(source, targets)):
+    fits = check_written_blocks(stack, targets)
+    if not (is_known or all(fits.values())):
         raise SystemExit(f"The finished blocks are not the factors of {source}: {refusal}")
 
     if found_places != places:
         group.attrs["places"] = places
     describe_for_xarray(group, targets)
-    return targets
-
-
-def is_finished(index: tuple[int, ...], info: zarr.Array) -> bool:
-    try:
-        return bool(np.all(info.blocks[index] != UNFINISHED))
-    except ValueError:  # The checksum of a half-written chunk.
-        return False
+    if stale := sum(not is_right for is_right in fits.values()):
+        print(f"{stale} blocks no longer fit {source}, and are redone.")
+    return targets, {index for index, is_right in fits.items() if is_right}
 
 
 def write_block(*blocks: np.ndarray, targets: list[zarr.Array], block_id: tuple[int, ...]) -> None:
@@ -140,9 +170,7 @@ def write_block(*blocks: np.ndarray, targets: list[zarr.Array], block_id: tuple[
 
 
 def factorize(client: Client, source: str, target: str) -> None:
-    stack = da.from_zarr(source)
-    if stack.ndim < 3:
-        raise SystemExit(f"{source} has shape {stack.shape}, which is no stack of matrices.")
+    stack = open_stack(source)
     factors, info = dl.svd(stack, full_matrices=False, return_info=True)
     # Large blocks may have been split. Each task must own whole chunks of the target.
     batch_chunks = dict(enumerate(stack.chunks[:-2]))
@@ -150,20 +178,21 @@ def factorize(client: Client, source: str, target: str) -> None:
         name: result.rechunk(batch_chunks)
         for name, result in {**factors._asdict(), "info": info}.items()  # info comes last.
     }
-    targets = open_targets(target, source, results)
+    targets, finished = open_targets(target, source, stack, results)
 
     if not targets[-1].size:
         print(f"{source} holds no matrices.")
         return
 
     indices = list(np.ndindex(results["info"].numblocks))
-    finished = client.gather(client.map(is_finished, indices, info=targets[-1], pure=False))
-    print(f"{sum(finished)} of {len(indices)} blocks are finished already.", flush=True)
+    print(f"{len(finished)} of {len(indices)} blocks are finished already.", flush=True)
 
     U, S, Vh, info = results.values()
     padded = U, S[..., None], Vh, info[..., None, None]  # map_blocks pairs axes from the right.
     writes = da.map_blocks(write_block, *padded, targets=targets, meta=np.empty(0)).to_delayed()
-    futures = client.compute([w for w, done in zip(writes.flat, finished, strict=True) if not done])
+    futures = client.compute(
+        [w for i, w in zip(indices, writes.flat, strict=True) if i not in finished]
+    )
     if futures:
         progress(futures)
         client.gather(futures)  # Raises if a block could not be read or written.

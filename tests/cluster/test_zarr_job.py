@@ -16,7 +16,7 @@ from zarr.storage import LocalStore
 import dasklinalg as dl
 from examples import zarr_job
 from tests.cluster.clusters import PATIENCE, worker_processes
-from tests.cluster.zarr_stores import contents, write_version_1
+from tests.cluster.zarr_stores import contents, write_version_1, write_version_2
 
 CORE_AXES = {"U": 2, "S": 1, "Vh": 2, "info": 0}
 FIELDS = tuple(CORE_AXES)
@@ -149,6 +149,35 @@ def test_a_finished_job_writes_nothing_and_keeps_other_jobs_out(job, address):
     assert job.write_times(job.finished()) == written
 
 
+def test_a_source_that_was_rewritten_in_place_gets_new_factors(job, address, capsys):
+    job.run(address)
+    untouched = [block for block in job.finished() if block not in [(0, 0), (3, 1)]]
+    written = job.write_times(untouched)
+    job.stack[0, 1, 2, 2], job.stack[321, 2, 0, 0] = 1, job.stack[321, 2, 0, 0] + 1e-9
+    zarr.open_array(job.source)[...] = job.stack
+
+    job.run(address)
+
+    job.assert_complete()
+    assert job.write_times(untouched) == written
+    assert "2 blocks no longer fit" in capsys.readouterr().out
+
+
+def test_factors_that_the_storage_has_lost_are_redone(job, address):
+    job.run(address)
+    job.chunk("U", (1, 1)).unlink()
+    os.truncate(job.chunk("S", (2, 0)), 100)
+    job.run(address)
+    job.assert_complete()
+
+
+def test_a_packed_source_is_unpacked(job, address):
+    zarr.open_array(job.source).attrs.update(scale_factor=2.0, add_offset=1.0)
+    job.stack = 2 * job.stack + 1
+    job.run(address)
+    job.assert_complete()
+
+
 def test_the_same_source_resumes_under_every_spelling(job, address, tmp_path, monkeypatch, capsys):
     # The workers stay in another folder.
     monkeypatch.chdir(tmp_path)
@@ -224,6 +253,18 @@ def test_a_version_1_target_resumes(job, address, tmp_path, capsys, typed, finis
     assert_refused(namesake, job.target, address)
 
 
+@pytest.mark.parametrize("finished", [HALF, list(np.ndindex(6, 2))])
+def test_a_version_2_target_resumes(job, address, capsys, finished):
+    write_version_2(job.target, job.source, job.stack, [100, 2], finished)
+    written = job.write_times(finished)
+
+    job.run(address)
+
+    assert f"{len(finished)} of {BLOCKS} blocks are finished" in capsys.readouterr().out
+    assert job.write_times(finished) == written
+    assert_xarray_reads_factors_of(job.stack, job.target)
+
+
 @pytest.mark.parametrize(
     ("entry", "change"), [((548, 2, 0, 0), 1e-9), ((0, 0, 0, 0), np.nan), ((0, 1, 2, 2), None)]
 )
@@ -285,3 +326,13 @@ def test_a_kill_during_the_upgrade_of_version_1(job, address, monkeypatch, files
 
     assert job.write_times(HALF) == written
     assert_xarray_reads_factors_of(job.stack, job.target)
+
+
+def test_a_source_with_rectilinear_chunks_gets_even_blocks(tmp_path):
+    pytest.importorskip("zarr", minversion="3.2")
+    a = np.random.default_rng(0).standard_normal((100, 3, 3))
+    with zarr.config.set({"array.rectilinear_chunks": True}):
+        zarr.create_array(tmp_path / "a.zarr", data=a, chunks=[[10, 30, 60], [3], [1, 2]])
+        stack = zarr_job.open_stack(str(tmp_path / "a.zarr"))
+        assert stack.chunks == ((60, 40), (3,), (3,))
+        np.testing.assert_array_equal(stack.compute(scheduler="sync"), a)

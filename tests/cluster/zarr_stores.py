@@ -1,4 +1,4 @@
-"""Targets as version 1 of the zarr job left them, file by file. Never adapt this to the job."""
+"""Targets as earlier versions of the zarr job left them. Never adapt this to the job."""
 
 import json
 
@@ -47,6 +47,27 @@ def write_version_1(target, typed_source, stack, batch_chunks, finished):
             file = target.joinpath(name, "c", *map(str, index))
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(CRC32C(location="end").encode(chunk.tobytes()))
+
+
+def write_version_2(target, source, stack, batch_chunks, finished):
+    """It added the places, the names of the dimensions, and a summary of the arrays."""
+    write_version_1(target, str(source), stack, batch_chunks, finished)
+    batch, arrays = [f"dim_{i}" for i in range(stack.ndim - 2)], {}
+    cores = {"S": ["mode"], "U": ["row", "mode"], "Vh": ["mode", "column"], "info": []}
+    for name, core in cores.items():
+        arrays[name] = _amend_metadata(target / name, dimension_names=batch + core)
+    attributes = {
+        "job": {"source": str(source), "chunks": batch_chunks},
+        "places": {"source": str(source.resolve()), "target": str(target.resolve())},
+    }
+    summary = {"kind": "inline", "must_understand": False, "metadata": arrays}
+    _amend_metadata(target, attributes=attributes, consolidated_metadata=summary)
+
+
+def _amend_metadata(folder, **changes):
+    metadata = json.loads((folder / "zarr.json").read_text()) | changes
+    (folder / "zarr.json").write_text(json.dumps(metadata))
+    return metadata
 
 
 def _write_metadata(folder, **metadata):

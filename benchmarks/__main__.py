@@ -2,7 +2,7 @@
 
 table    each function beside NumPy, SciPy, PyTorch and JAX (the default)
 jobs     whole jobs under vectorize, beside batched NumPy and jax.jit
-duels    single calls against what a user would write in their place, on one core
+duels    eager calls against what a user would write in their place, on one core
 eager    eager calls on ten and on a thousand matrices
 report   the tables again, from --json
 plot     speed-up against n, from --json

@@ -1,4 +1,4 @@
-"""Single calls against what a user would write in their place, on one core and NumPy arrays."""
+"""Eager calls against what a user would write in their place, on one core and NumPy arrays."""
 
 from __future__ import annotations
 
@@ -9,17 +9,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import dask
 import numpy as np
 import scipy.linalg
 import scipy.special
 from threadpoolctl import threadpool_limits
 
-import dasklinalg as dl
 from benchmarks import checks, matrices
 from benchmarks.markdown import figure, marked, table
 from benchmarks.matrices import Array, gaussian
 from benchmarks.timing import best_of
+from dasklinalg import eager
 
 
 class Duel(NamedTuple):
@@ -27,7 +26,7 @@ class Duel(NamedTuple):
     rival: str
     #: The least speed-up.
     target: float
-    #: Each gives one array to compare; ours as a lazy one, perhaps beside other outputs.
+    #: Each gives one array to compare; ours perhaps beside other outputs.
     ours: Callable[[], Any]
     theirs: Callable[[], Array]
     field: int | None = None
@@ -59,7 +58,7 @@ def _fits(entries: int) -> Iterator[Duel]:
         "regress 54 x 4, 20 % gaps, time first",
         "masked normal equations",
         2,
-        lambda: dl.regress(a, series.T),
+        lambda: eager.regress(a, series.T),
         lambda: _masked_normal_equations(a, series),
         field=3,
     )
@@ -71,8 +70,8 @@ def _subset(entries: int) -> Iterator[Duel]:
         "eigh 30 x 30, one vector",
         "our full eigh",
         1.5,
-        lambda: dl.eigh(a, subset_by_index=(29, 29)),
-        lambda: dl.eigh(a).compute().eigenvectors[..., 29:],
+        lambda: eager.eigh(a, subset_by_index=(29, 29)),
+        lambda: eager.eigh(a).eigenvectors[..., 29:],
         field=1,
     )
 
@@ -82,9 +81,9 @@ def _shared_matrix(entries: int) -> Iterator[Duel]:
         a, b = matrices.positive_definite((1, n, n), "float64")[0], _normal(entries // n + 1, n)
         c = np.linalg.cholesky(a)
         for name, ours, theirs in (
-            ("solve", partial(dl.solve, a), partial(np.linalg.solve, a)),
-            ("cho_solve", partial(dl.cho_solve, (c, True)), partial(_cho_solve, (c, True))),
-            ("solve_triangular", partial(dl.solve_triangular, c.T), partial(_triangular, c.T)),
+            ("solve", partial(eager.solve, a), partial(np.linalg.solve, a)),
+            ("cho_solve", partial(eager.cho_solve, (c, True)), partial(_cho_solve, (c, True))),
+            ("solve_triangular", partial(eager.solve_triangular, c.T), partial(_triangular, c.T)),
         ):
             yield Duel(
                 f"{name}, shared {n} x {n}",
@@ -99,7 +98,7 @@ def _shared_matrix(entries: int) -> Iterator[Duel]:
             f"solve, 8 of {n} x {n}, shared along the first axis",
             "the vectors as columns",
             0.9,
-            partial(dl.solve, a, b, vector=True),
+            partial(eager.solve, a, b, vector=True),
             lambda a=a, b=b: np.linalg.solve(a, b.transpose(1, 2, 0)).transpose(2, 0, 1),
         )
 
@@ -112,7 +111,7 @@ def _shared_design(entries: int) -> Iterator[Duel]:
             f"lstsq, shared {m} x {n}, time {time}",
             "b @ pinv(a).T",
             0.4,
-            partial(dl.lstsq, a, b, vector=True),
+            partial(eager.lstsq, a, b, vector=True),
             lambda a=a, b=b: b @ np.linalg.pinv(a).T,
             field=0,
         )
@@ -128,7 +127,7 @@ def _polynomials(entries: int) -> Iterator[Duel]:
             f"lstsq, a cubic through {m} times",
             "xarray's polyfit",
             1,
-            partial(dl.lstsq, np.vander(time, 4), series.T, vector=True),
+            partial(eager.lstsq, np.vander(time, 4), series.T, vector=True),
             lambda data=data: data.polyfit("t", 3).polyfit_coefficients.values.T,
             field=0,
         )
@@ -140,7 +139,7 @@ def _products(entries: int) -> Iterator[Duel]:
         count = entries // (m * k + k * n) + 1
         a, b = _normal(count, m, k), _normal(count, k, n, seed=1)
         name = f"matmul {m} x {k} by {k} x {n}"
-        yield Duel(name, "numpy.matmul", 0.9, partial(dl.matmul, a, b), partial(np.matmul, a, b))
+        yield Duel(name, "numpy.matmul", 0.9, partial(eager.matmul, a, b), partial(np.matmul, a, b))
 
 
 _cho_solve = partial(scipy.linalg.cho_solve, check_finite=False)
@@ -152,10 +151,10 @@ def duels(words: Sequence[str], block_bytes: float, budget: float) -> tuple[str,
     """The table, and whether all our results were right. Operands take four blocks."""
     rows, all_correct = [], True
     every_duel = (duel for family in _FAMILIES for duel in family(int(block_bytes) // 2))
-    with threadpool_limits(1), dask.config.set(scheduler="sync"):
+    with threadpool_limits(1):
         for duel in (duel for duel in every_duel if any(word in duel.name for word in words)):
-            duel.ours().compute(), duel.theirs()  # Either may compile.
-            ours, found = best_of(lambda duel=duel: duel.ours().compute(), budget)
+            duel.ours(), duel.theirs()  # Either may compile.
+            ours, found = best_of(duel.ours, budget)
             theirs, expected = best_of(duel.theirs, budget)
             found = found if duel.field is None else found[duel.field]
             correct = checks.agree((found[None], expected[None]), "float64")

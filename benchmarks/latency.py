@@ -31,10 +31,12 @@ def latency(scale: float, budget: float) -> str:
     ours, factors = best_of(lambda: dl.svd(a).compute(), 4 * budget)
     if not checks.agree(checks.svd(a, *factors), "float64"):
         raise SystemExit("The SVD is wrong.")
+    call, _ = best_of(lambda: dl.svd(a), budget)
     numpy, _ = best_of(lambda: np.linalg.svd(a), 4 * budget)
     ten, _ = best_of(lambda: dl.svd(a[:10]).compute(), budget)
     rows = [
         untargeted(f"SVD of {len(a):,} matrices of 3 x 3 from memory, ms", 1e3 * ours.seconds),
+        untargeted("of which the call, with its copy of the operand, ms", 1e3 * call.seconds),
         untargeted("the same by numpy.linalg.svd, ms", 1e3 * numpy.seconds),
         at_least("speed-up", numpy.seconds / ours.seconds, targets.FROM_MEMORY_SPEED_UP),
         at_most("SVD of ten matrices, ms", 1e3 * ten.seconds, targets.TEN_MATRICES_MS),

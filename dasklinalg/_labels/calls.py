@@ -101,7 +101,7 @@ def _data_first(function: str, operands: Operands) -> list[xr.DataArray]:
 def _attributes(sources: list[xr.DataArray]) -> Mapping[Any, Any]:
     if xr.get_options()["keep_attrs"] is not True:
         return {}
-    attributes = next((array.attrs for array in sources if array.attrs), {})
+    attributes: Mapping[Any, Any] = next((array.attrs for array in sources if array.attrs), {})
     # A reader would apply these to the results.
     return {name: value for name, value in attributes.items() if name not in ENCODINGS}
 

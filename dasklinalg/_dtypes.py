@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+SINGLE_EPS, DOUBLE_EPS = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
+
 _FLOATING = "efdFD"
 _ACCEPTED = {
     "working": ("biufc", "float16, float32, float64, complex64, complex128, integer or bool"),
@@ -46,6 +48,11 @@ def working_dtype(*arrays: Any) -> np.dtype[Any]:
 def is_single(array: Any) -> bool:
     """Whether the numbers were rounded to single precision or less, whatever a call computes in."""
     return working_dtype(array).char in "fF"
+
+
+def given_epsilon(was_single: bool) -> float:
+    """How well an operand is known, by what `is_single` said of it at the call."""
+    return SINGLE_EPS if was_single else DOUBLE_EPS
 
 
 def epsilon(*arrays: Any) -> float:

@@ -36,10 +36,14 @@ def _distinct(units: Iterable[Any]) -> list[Any]:
 def drop_units(units: Sequence[Any]) -> None:
     """Account for the units that were taken off the parts of one operand."""
     units = _distinct(units)
-    for first, second in itertools.combinations(units, 2):
-        check_one_scale(first, second)
+    _check_scales(units, "an operand")
     if (met := _met.get()) is not None:
         met += units
+
+
+def _check_scales(units: Sequence[Any], holder: str) -> None:
+    for first, second in itertools.combinations(units, 2):
+        check_one_scale(first, second, holder)
 
 
 def check_one_scale(first: Any, second: Any, holder: str = "an operand") -> None:
@@ -57,9 +61,7 @@ def check_one_scale(first: Any, second: Any, holder: str = "an operand") -> None
 
 def check_operands(function: str, units: Mapping[str, Sequence[Any]]) -> None:
     """For one operation, whose results are then in the units that follow from its operands'."""
-    every = _distinct(itertools.chain(*units.values()))
-    for first, second in itertools.combinations(every, 2):
-        check_one_scale(first, second, f"the call of {function}")
+    _check_scales(_distinct(itertools.chain(*units.values())), f"the call of {function}")
     for name in ("rcond", "rtol", "t", *["a"] * (function == "expm")):
         for unit in filter(is_real_unit, units.get(name, ())):
             raise ValueError(
@@ -104,5 +106,4 @@ def check_arithmetic(function: str, units: Sequence[Any]) -> None:
                 "units, by .decompose() with astropy or .to_base_units() with pint, or pass the "
                 "magnitudes that it expects."
             )
-    for first, second in itertools.combinations(units, 2):
-        check_one_scale(first, second, f"the call of {function}")
+    _check_scales(units, f"the call of {function}")

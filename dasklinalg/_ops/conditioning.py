@@ -11,6 +11,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from dasklinalg._dtypes import given_epsilon
 from dasklinalg._errors import NON_FINITE
 from dasklinalg._language.calls import call
 from dasklinalg._language.constants import constant
@@ -66,10 +67,10 @@ class _Equilibrated:
 
     def check(self, verdict: Verdict, options: SolveOptions, inverse: Any) -> None:
         """A matrix is regular if it shows so as it stands, or under any of the scalings."""
-        eps, rise = float(np.finfo(np.float64).eps), max(1, _SMALL_ORDER / len(inverse))
+        rise = max(1, _SMALL_ORDER / len(inverse))
         if options["is_single"]:
-            eps, rise = float(np.finfo(np.float32).eps), min(rise, _MOST_RISE_IN_SINGLE)
-        least = constant(eps * rise)
+            rise = min(rise, _MOST_RISE_IN_SINGLE)
+        least = constant(given_epsilon(options["is_single"]) * rise)
 
         def is_regular(other: Scaling) -> Any:
             rescaled = ldexp(abs(inverse), (other.of_entries - self.scaling.of_entries).T)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._dtypes import SINGLE_EPS
 from dasklinalg._language.arranging import adjoint
 from dasklinalg._language.elementwise import ldexp, over_real, squared_magnitude, times_real
 from dasklinalg._language.failure import Verdict
@@ -21,7 +22,7 @@ def rounding_of(array: Any) -> float:
     """What is left of a dependence among unit columns of this dtype, if that is below double."""
     if array.dtype.char in "fF":
         # Columns that are dependent but for a few roundings stay below a quarter of this.
-        return 4 * float(np.finfo(np.float32).eps)
+        return 4 * SINGLE_EPS
     # Nobody computes in half precision, so its numbers were rounded once.
     return float(np.finfo(np.float16).eps) / 2 if array.dtype.char == "e" else 0.0
 

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._dtypes import SINGLE_EPS
 from dasklinalg._language.elementwise import squared_magnitude, times_real
-
-SINGLE_EPS = float(np.finfo(np.float32).eps)
 
 #: Up to this condition number, once the columns are scaled, single precision keeps half its digits.
 SAFE_CONDITION = 1 / math.sqrt(SINGLE_EPS)

@@ -11,7 +11,7 @@ from numpy.linalg import LinAlgError
 
 from dasklinalg._api.call import Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, public
-from dasklinalg._dtypes import epsilon
+from dasklinalg._dtypes import DOUBLE_EPS, epsilon
 from dasklinalg._inputs.forms import as_array, nan_filled
 from dasklinalg._language.constants import constant
 from dasklinalg._language.elementwise import ldexp
@@ -56,7 +56,7 @@ def _lstsq(
 def _fit(verdict: Verdict, options: LstsqOptions, rows: Rows, a: Any, b: Any) -> list[Any]:
     (m, n), real, count = a.shape, a.real.dtype, rows.count
     if options["rcond"] is None:
-        rcond = np.maximum(count, constant(n, real)) * float(np.finfo(np.float64).eps)
+        rcond = np.maximum(count, constant(n, real)) * DOUBLE_EPS
     else:
         rcond = constant(options["rcond"], real)
     exact, most = a, count

@@ -9,7 +9,7 @@ import numpy as np
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up, public
 from dasklinalg._api.results import Result
-from dasklinalg._dtypes import is_single
+from dasklinalg._dtypes import given_epsilon, is_single
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._language.arranging import adjoint, hermitian_from_lower
 from dasklinalg._language.constants import constant
@@ -46,7 +46,7 @@ class _Spectrum:
         self._verdict, n, limits = verdict, len(a), np.finfo(a.dtype)
         self._a, self._is_single = a, options["is_single"]
         eps, diagonal = float(limits.eps), abs(a.diagonal().real)
-        given_eps = float(np.finfo(np.float32).eps) if options["is_single"] else eps
+        given_eps = given_epsilon(options["is_single"])
         # The largest entry is on the diagonal. At the ends of the range, eigenvalues would not fit.
         largest, room = diagonal.max(), 2.0 ** (2 * (int(limits.nmant) // 2))
         unit = np.where(largest > float(limits.max) / room, room, np.ones_like(largest))

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._dtypes import SINGLE_EPS
 from dasklinalg._language.arranging import adjoint, identity
 from dasklinalg._language.calls import call, repeat
 from dasklinalg._language.constants import constant, literal, positions
@@ -17,7 +18,7 @@ from dasklinalg._language.elementwise import ldexp, over_real, squared_magnitude
 from dasklinalg._language.failure import Verdict
 from dasklinalg._ops.dependence import column_norms
 from dasklinalg._ops.designs import Design, substituted
-from dasklinalg._ops.digits import SAFE_CONDITION, SINGLE_EPS
+from dasklinalg._ops.digits import SAFE_CONDITION
 from dasklinalg._ops.factors import SCALED_SVD
 
 #: Up to this condition number, the least singular value is a close enough bound on the inverse.

@@ -11,6 +11,7 @@ import numpy as np
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, public
 from dasklinalg._api.results import Result
+from dasklinalg._dtypes import DOUBLE_EPS
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._language.arranging import identity
 from dasklinalg._language.constants import constant, positions
@@ -147,7 +148,7 @@ def _statistics(
     # What rounding alone makes of an exact fit is no evidence for a term.
     given = max(options["rounding"], options["data_rounding"])
     noise = parts * factored.own_rounding + np.linalg.norm(z) * given
-    noise = noise + factored.parts(x[:, None])[0] * float(np.finfo(np.float64).eps / 2)
+    noise = noise + factored.parts(x[:, None])[0] * (DOUBLE_EPS / 2)
     is_noise = (residual <= noise) & (abs(x) <= factored.sensitivities * noise) & (freedom > 0)
     t = np.where(is_noise, 0, x / errors)
     # Of a flat series, all but the constant is rounding error, and so would these ratios be.

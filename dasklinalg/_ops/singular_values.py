@@ -9,7 +9,7 @@ import numpy as np
 
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, public
-from dasklinalg._dtypes import epsilon, is_single
+from dasklinalg._dtypes import DOUBLE_EPS, epsilon, given_epsilon, is_single
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._language.arranging import adjoint, hermitian_from_lower
 from dasklinalg._language.calls import call
@@ -237,9 +237,9 @@ def _pinv(verdict: Verdict, options: PinvOptions, a: Any, rtol: Any = None) -> l
         return [inverse]
 
     (m, n), a = a.shape, hermitian_from_lower(a) if is_hermitian else a
-    given_eps = float(np.finfo(np.float32 if options["is_single"] else np.float64).eps)
+    given_eps = given_epsilon(options["is_single"])
     # That of the entries, and that of the SVD's own sums.
-    rounding = max(4, min(m, n)) * given_eps + math.sqrt(max(m, n)) * float(np.finfo(float).eps)
+    rounding = max(4, min(m, n)) * given_eps + math.sqrt(max(m, n)) * DOUBLE_EPS
     scaled = ScaledMatrix(verdict, a)
     exact, rank = scaled.without(scaled.values[0] * constant(rounding))
     inverse, _, kept = _truncated_inverse(verdict, exact, False, _NUMPYS_CUTOFF, rank)

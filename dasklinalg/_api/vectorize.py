@@ -12,21 +12,16 @@ import numpy as np
 from dasklinalg._api import modes
 from dasklinalg._api.call import Policy, fits_size_limit, size_error
 from dasklinalg._api.common import BackendName, OnError
-from dasklinalg._api.results import output_names
+from dasklinalg._api.inner_calls import is_recorded
+from dasklinalg._api.user_function import UserFunction
 from dasklinalg._dask.callers import is_dasks_probe
 from dasklinalg._dtypes import check_dtype
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.labels import check_pairing
 from dasklinalg._inputs.units import check_arithmetic, collecting_units
-from dasklinalg._language import failure
-from dasklinalg._language.constants import lifted
-from dasklinalg._language.graph import pruned
 from dasklinalg._language.operations import Field
-from dasklinalg._language.program import Program
-from dasklinalg._language.recording import active_recorder, recording
 from dasklinalg._language.shapes import Operand, batch_shape, measure
-from dasklinalg._language.values import Refusal, operand
-from dasklinalg._run import BlockTask, Failures, OutputLayout
+from dasklinalg._run import BlockTask
 
 _CORE = r"\((?:\w+(?:,\w+)*)?\)"
 _SIGNATURE = re.compile(f"({_CORE}(?:,{_CORE})*)->({_CORE}(?:,{_CORE})*)")
@@ -115,7 +110,8 @@ class Vectorized:
         functools.update_wrapper(self, pyfunc, updated=())
         named = getattr(pyfunc, "func", pyfunc)
         self.__name__ = getattr(named, "__name__", type(named).__name__).strip("<>")
-        self._pyfunc, self._inputs, self._outputs = pyfunc, inputs, outputs
+        self._function = UserFunction(pyfunc, self.__name__, outputs)
+        self._inputs, self._outputs = inputs, outputs
         self._is_eager = is_eager
 
     def __repr__(self) -> str:
@@ -136,8 +132,8 @@ class Vectorized:
     def _call(self, values: Sequence[Any], keywords: Mapping[str, Any], policy: Policy) -> Any:
         with collecting_units() as units:
             operands, sizes = self._checked_operands(values)
-            if modes.is_recorded(operands, self._is_eager):
-                return self._inline(operands, sizes, keywords, policy)
+            if is_recorded(operands, self._is_eager):
+                return self._function.inlined(operands, sizes, keywords, policy)
             if self._is_eager:
                 modes.check_in_memory(self.__name__, operands)
             task = self._task(operands, sizes, keywords, policy)
@@ -168,45 +164,6 @@ class Vectorized:
         check_pairing(name, [(one.field.name, value, one.axes) for one, value in pairs])
         return operands, sizes
 
-    def _run_once(
-        self, arrays: Sequence[Any], sizes: dict[str, int], keywords: Mapping[str, Any]
-    ) -> tuple[list[Any], list[failure.Check]]:
-        """The function's outputs, and its steps that may fail."""
-        recorder = active_recorder()
-        assert recorder is not None
-        recorder.checks.append([])
-        try:
-            returned = self._pyfunc(*arrays, **keywords)
-        except ValueError as error:
-            # When an entry of a NumPy array is assigned to, NumPy wraps our refusal.
-            if isinstance(error.__cause__, Refusal):
-                raise error.__cause__ from None
-            raise
-        finally:
-            checks = recorder.checks.pop()
-        if returned is None:
-            raise TypeError(f"{self.__name__} returned None, and not its outputs")
-        outputs = [lifted(x) for x in (returned if isinstance(returned, tuple) else [returned])]
-        self._check_shapes(outputs, sizes)
-        return outputs, checks
-
-    def _check_shapes(self, outputs: Sequence[Any], sizes: dict[str, int]) -> None:
-        if len(outputs) != len(self._outputs):
-            raise ValueError(
-                f"{self.__name__} returned {len(outputs)} outputs, but its signature has "
-                f"{len(self._outputs)}"
-            )
-        for number, (output, axes) in enumerate(zip(outputs, self._outputs, strict=True), 1):
-            promised = ", ".join(
-                f"{a}={sizes[a]}" if a in sizes and not a.isdecimal() else a for a in axes
-            )
-            lengths = zip(axes, output.shape, strict=True)
-            if len(axes) != output.ndim or any(sizes.setdefault(a, n) != n for a, n in lengths):
-                raise ValueError(
-                    f"{self.__name__}: output {number} has shape {output.shape}, but the signature "
-                    f"promises ({promised})"
-                )
-
     def _task(
         self,
         operands: Sequence[Operand],
@@ -215,50 +172,12 @@ class Vectorized:
         policy: Policy,
     ) -> BlockTask:
         name, batch = self.__name__, batch_shape(self.__name__, operands)
-        with recording(name, is_users=True) as recorder:
-            arrays = [operand(i, x.core, _dtype_inside(x.array)) for i, x in enumerate(operands)]
-            outputs, checks = self._run_once(arrays, sizes, keywords)
-            recorder.lift_limit()
-            if policy.raises:
-                info, blames = failure.indictment(checks)
-                failures = Failures(blames, names_steps=True) if blames else None
-            else:
-                outputs, failures = failure.filled(outputs, checks), None
-                info = failure.info_of(checks if policy.return_info else [])
-            graph = pruned(recorder.steps, [result.number for result in (*outputs, info)])
-        program = Program(name, graph, tuple(recorder.constants))
+        program, layouts, failures = self._function.traced(operands, sizes, keywords, policy)
         if not fits_size_limit(program):
             raise size_error(name, program)
-        layouts = tuple(
-            OutputLayout(field, output.shape, output.dtype)
-            for field, output in zip(output_names(len(outputs)), outputs, strict=True)
-        )
         return BlockTask.of(name, program, operands, batch, layouts, failures, policy)
-
-    def _inline(
-        self,
-        operands: Sequence[Operand],
-        sizes: dict[str, int],
-        keywords: Mapping[str, Any],
-        policy: Policy,
-    ) -> Any:
-        def for_one_matrix(*arrays: Any) -> list[Any]:
-            arrays = tuple(lifted(x, _dtype_inside(x)).as_view_of(x) for x in arrays)
-            outputs, checks = self._run_once(arrays, sizes, keywords)
-            if policy.raises:
-                modes.add_checks(checks)
-            else:
-                outputs = failure.filled(outputs, checks)
-            return [*(output.copy() for output in outputs), failure.info_of(checks)]
-
-        names = output_names(len(self._outputs))
-        return modes.record_for_each(self.__name__, operands, for_one_matrix, names, policy)
 
 
 def _at_fixed_lengths(probe: Operand, sizes: Mapping[str, int]) -> Operand:
     core = tuple(map(sizes.get, probe.axes, probe.core))
     return probe._replace(array=np.broadcast_to(probe.array, probe.batch + core))
-
-
-def _dtype_inside(array: Any) -> np.dtype[Any]:
-    return np.dtype(np.float64 if array.dtype.kind in "iu" else array.dtype.char)

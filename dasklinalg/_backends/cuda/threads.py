@@ -40,7 +40,7 @@ from dasklinalg._lowering.lanes.arrays import (
 from dasklinalg._lowering.lanes.entries import Stored, Unread, Watcher
 from dasklinalg._lowering.lanes.evaluation import Evaluation
 from dasklinalg._lowering.lanes.handover import hand_over
-from dasklinalg._lowering.lanes.integers import Whole, resized
+from dasklinalg._lowering.lanes.integers import LaneInteger, resized
 from dasklinalg._lowering.lanes.numbers import Format, Mask, Real, Target, bits_of, lanes, using
 from dasklinalg._lowering.lanes.sizes import ITERATIVE, Sizes, axes_up_to, outline
 from dasklinalg._lowering.lanes.storage import Storage
@@ -113,9 +113,9 @@ def _load(
         value = builder().load(place, typ=kind, align=aligned)
         if dtype.kind == "i":
             # Such an operand holds pivots. The slower route says what is wrong with them.
-            is_wrong = Whole(value).compared(">=", rows, is_signed=False)
+            is_wrong = LaneInteger(value).compared(">=", rows, is_signed=False)
             hand_over(is_wrong)
-            value = Whole(value).replaced(is_wrong, 0).ir
+            value = LaneInteger(value).replaced(is_wrong, 0).ir
         if dtype.kind in "biu":
             value = builder().bitcast(resized(value, lanes().bits), lanes().vector)
         builder().store(value, own)

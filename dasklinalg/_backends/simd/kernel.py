@@ -24,7 +24,7 @@ from dasklinalg._lowering import lanes as lowering
 from dasklinalg._lowering.lanes.arrays import Workspace
 from dasklinalg._lowering.lanes.entries import Entries, Unread
 from dasklinalg._lowering.lanes.handover import UNFINISHED
-from dasklinalg._lowering.lanes.integers import Whole
+from dasklinalg._lowering.lanes.integers import LaneInteger
 from dasklinalg._lowering.lanes.numbers import Format, Target, lanes, using
 from dasklinalg._lowering.lanes.sharing import GraphCode, constant_addresses, constant_bytes
 from dasklinalg._lowering.lanes.sizes import Sizes, outline, symbols_of
@@ -167,7 +167,7 @@ class _Code:
         return choose(count == 0, workspace.bytes_used, kinds.value)
 
 
-def _note_kinds(kinds: Cell[Integer], codes: Whole) -> None:
+def _note_kinds(kinds: Cell[Integer], codes: LaneInteger) -> None:
     for _ in when(codes.compared("!=", 0).any()):
         for bit, mask in (
             (Codes.POSITIVE.value, codes.compared(">", 0)),

@@ -16,11 +16,11 @@ import numpy as np
 from dasklinalg._jit.tracing import Size, builder
 from dasklinalg._language.graph import Shape
 from dasklinalg._lowering.lanes.arrays import LaneArray
-from dasklinalg._lowering.lanes.integers import Whole, resized
+from dasklinalg._lowering.lanes.integers import LaneInteger, resized
 from dasklinalg._lowering.lanes.numbers import Mask, Real, bits_of, lanes, using, where
 
 Index = tuple[Size, ...]
-#: A `Real`, `Complex`, `Whole` or `Mask`, as the dtype says.
+#: A `Real`, `Complex`, `LaneInteger` or `Mask`, as the dtype says.
 Entry = Any
 #: Sees each real scalar that is copied, some of them twice, while it is still in a register.
 Watcher = Callable[[Real], None]
@@ -35,15 +35,17 @@ def blanking(failed: Mask) -> Finish:
 
 def encoded(entry: Entry) -> Any:
     """As an array holds it: integers and truth values lend their bits to reals."""
-    if isinstance(entry, Whole | Mask):
+    if isinstance(entry, LaneInteger | Mask):
         return Real(builder().bitcast(resized(entry.ir, lanes().bits), lanes().vector))
     return entry
 
 
 def decoded(number: Any, dtype: np.dtype[Any]) -> Entry:
     if dtype.kind == "b":
-        return Whole(bits_of(number)).compared("!=", 0)
-    return Whole(resized(bits_of(number), 8 * dtype.itemsize)) if dtype.kind in "iu" else number
+        return LaneInteger(bits_of(number)).compared("!=", 0)
+    return (
+        LaneInteger(resized(bits_of(number), 8 * dtype.itemsize)) if dtype.kind in "iu" else number
+    )
 
 
 @dataclass(frozen=True, eq=False)

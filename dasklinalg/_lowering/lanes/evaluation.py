@@ -25,7 +25,7 @@ from dasklinalg._lowering.lanes.entries import (
 )
 from dasklinalg._lowering.lanes.functions.table import apply, converted, number, select
 from dasklinalg._lowering.lanes.handover import collecting_unfinished, hand_over
-from dasklinalg._lowering.lanes.integers import Whole
+from dasklinalg._lowering.lanes.integers import LaneInteger
 from dasklinalg._lowering.lanes.numbers import (
     Real,
     lanes,
@@ -143,7 +143,7 @@ class Evaluation:
                     number(np.frombuffer(step.detail, step.dtype)[0], step.dtype), step.dtype
                 )
             case "positions":
-                kind = real if step.dtype.kind == "f" else lambda i: Whole.of(i, step.dtype)
+                kind = real if step.dtype.kind == "f" else lambda i: LaneInteger.of(i, step.dtype)
                 return Computed(step.shape, step.dtype, lambda index: kind(index[0]))
             case "pick":
                 return inputs[0][step.detail]
@@ -229,7 +229,7 @@ class Evaluation:
         changing = frozenset().union(*(x.buffers for x in state))
 
         def active() -> Any:
-            return counts.at(()).compared(">", Whole.of(turn.value, counts.dtype))
+            return counts.at(()).compared(">", LaneInteger.of(turn.value, counts.dtype))
 
         for _ in repeat(lambda: active().any()):
             inner = Storage(storage.workspace, storage.sizes)

@@ -22,31 +22,31 @@ def _vector(dtype: np.dtype[Any]) -> ir.VectorType:
     return ir.VectorType(ir.IntType(8 * dtype.itemsize), lanes().count)
 
 
-class Whole(Traced):
+class LaneInteger(Traced):
     @classmethod
-    def of(cls, number: Size, dtype: np.dtype[Any]) -> Whole:
+    def of(cls, number: Size, dtype: np.dtype[Any]) -> LaneInteger:
         """The same number in every lane."""
         if isinstance(number, int):
             return cls(splat(_vector(dtype), number))
         return cls(in_every_lane(builder().trunc(as_ir(number), _vector(dtype).element)))
 
     @classmethod
-    def of_whole_real(cls, x: Real, dtype: np.dtype[Any]) -> Whole:
+    def of_whole_real(cls, x: Real, dtype: np.dtype[Any]) -> LaneInteger:
         """Lanes that the signed dtype cannot hold must be selected away."""
         return cls(builder().fptosi(x.ir, _vector(dtype)))
 
     def as_real(self, is_signed: bool) -> Real:
         return Real((builder().sitofp if is_signed else builder().uitofp)(self.ir, lanes().vector))
 
-    def _like(self, other: Whole | int) -> ir.Value:
+    def _like(self, other: LaneInteger | int) -> ir.Value:
         return splat(self.ir.type, other) if isinstance(other, int) else other.ir
 
-    def combined(self, instruction: str, other: Whole | int) -> Whole:
-        return Whole(getattr(builder(), instruction)(self.ir, self._like(other)))
+    def combined(self, instruction: str, other: LaneInteger | int) -> LaneInteger:
+        return LaneInteger(getattr(builder(), instruction)(self.ir, self._like(other)))
 
-    def compared(self, symbol: str, other: Whole | int, is_signed: bool = True) -> Mask:
+    def compared(self, symbol: str, other: LaneInteger | int, is_signed: bool = True) -> Mask:
         compare = builder().icmp_signed if is_signed else builder().icmp_unsigned
         return Mask(compare(symbol, self.ir, self._like(other)))
 
-    def replaced(self, mask: Mask, other: Whole | int) -> Whole:
-        return Whole(builder().select(mask.ir, self._like(other), self.ir))
+    def replaced(self, mask: Mask, other: LaneInteger | int) -> LaneInteger:
+        return LaneInteger(builder().select(mask.ir, self._like(other), self.ir))

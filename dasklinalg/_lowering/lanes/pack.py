@@ -25,7 +25,7 @@ from dasklinalg._lowering.lanes.entries import (
     held,
 )
 from dasklinalg._lowering.lanes.handover import hand_over
-from dasklinalg._lowering.lanes.integers import Whole
+from dasklinalg._lowering.lanes.integers import LaneInteger
 from dasklinalg._lowering.lanes.numbers import (
     Complex,
     Mask,
@@ -199,7 +199,7 @@ class Pack:
             self.results.append(output)
         is_incomplete = self._incomplete.value & (self.code == 0)
         info = where(non_finite | is_incomplete, NON_FINITE, self.code)
-        self.results.append(held(Whole.of_whole_real(info, _CODE), _CODE))
+        self.results.append(held(LaneInteger.of_whole_real(info, _CODE), _CODE))
         hand_over(self._unfinished.value & ~non_finite & (self.code != IN_DOUBT))
 
     def _output(self, field: Field, result: LaneArray | Number, failed: Mask | None) -> Entries:
@@ -213,8 +213,8 @@ class Pack:
         assert failed is not None
         form, indices = lanes(), result
 
-        def entry(index: tuple[Size, ...]) -> Whole:
+        def entry(index: tuple[Size, ...]) -> LaneInteger:
             with using(form):
-                return Whole.of_whole_real(where(failed, index[0], indices[index]), dtype)
+                return LaneInteger.of_whole_real(where(failed, index[0], indices[index]), dtype)
 
         return Computed(shape, dtype, entry)

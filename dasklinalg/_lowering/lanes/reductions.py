@@ -18,7 +18,7 @@ from dasklinalg._lowering.lanes.arrays import every_index, tiles
 from dasklinalg._lowering.lanes.entries import Entries, Entry, Index, held
 from dasklinalg._lowering.lanes.functions.table import apply, number, select
 from dasklinalg._lowering.lanes.handover import hand_over
-from dasklinalg._lowering.lanes.integers import Whole
+from dasklinalg._lowering.lanes.integers import LaneInteger
 from dasklinalg._lowering.lanes.numbers import Mask, is_nan, larger_magnitude
 from dasklinalg._lowering.lanes.storage import Storage, assign
 
@@ -62,13 +62,13 @@ def _places(
     """Of the first extreme entry, or of the first NaN."""
     places = []
     for start in starts:
-        best, place = Cell(_neutral(step.kind, x.dtype)), Cell(Whole.of(0, step.dtype))
+        best, place = Cell(_neutral(step.kind, x.dtype)), Cell(LaneInteger.of(0, step.dtype))
         for i in span(lengths[0]):
             old, new = best.value, x.at((*start, i))
             is_better = apply("less", x.dtype, *((old, new) if "max" in step.kind else (new, old)))
             is_better = (is_better | _is_nan(new, x.dtype)) & ~_is_nan(old, x.dtype)
             best.value = select(is_better, new, old)
-            place.value = place.value.replaced(is_better, Whole.of(i, step.dtype))
+            place.value = place.value.replaced(is_better, LaneInteger.of(i, step.dtype))
         places.append(place.value)
     return places
 

@@ -22,7 +22,7 @@ from dasklinalg._lowering.lanes.entries import (
     Watcher,
     encoded,
 )
-from dasklinalg._lowering.lanes.integers import Whole
+from dasklinalg._lowering.lanes.integers import LaneInteger
 from dasklinalg._lowering.lanes.numbers import in_every_lane, lanes, using
 from dasklinalg._lowering.lanes.sizes import Sizes
 
@@ -91,7 +91,9 @@ class Storage:
 
         def entry(index: Index) -> Entry:
             place = (address + offset_of(index, strides) * dtype.itemsize).pointer()
-            whole = Whole(in_every_lane(builder().load(place, typ=ir.IntType(8 * dtype.itemsize))))
+            whole = LaneInteger(
+                in_every_lane(builder().load(place, typ=ir.IntType(8 * dtype.itemsize)))
+            )
             return whole.compared("!=", 0) if dtype.kind == "b" else whole
 
         return Computed(shape, dtype, entry)

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from dasklinalg._jit.tracing import builder
 from dasklinalg._lowering.lanes.handover import hand_over
-from dasklinalg._lowering.lanes.integers import Whole
+from dasklinalg._lowering.lanes.integers import LaneInteger
 from dasklinalg._lowering.lanes.numbers import (
     Mask,
     Real,
@@ -90,7 +90,7 @@ def is_finite(x: Real) -> Mask:
 
 
 def has_sign_bit(x: Real) -> Mask:
-    return Whole(bits_of(x)).compared("<", 0)
+    return LaneInteger(bits_of(x)).compared("<", 0)
 
 
 def _clamped(x: Real, least: float, most: float) -> Real:
@@ -126,9 +126,9 @@ def _log_reduced(x: Real) -> tuple[Real, Real]:
     limits = lanes().limits
     is_subnormal = x < float(limits.tiny)
     x = where(is_subnormal, x * 2.0**limits.nmant, x)
-    fraction = Whole(bits_of(x)).combined("and_", 2**limits.nmant - 1)
+    fraction = LaneInteger(bits_of(x)).combined("and_", 2**limits.nmant - 1)
     mantissa = Real(
-        builder().bitcast(fraction.combined("or_", Whole(bits_of(real(1)))).ir, x.ir.type)
+        builder().bitcast(fraction.combined("or_", LaneInteger(bits_of(real(1)))).ir, x.ir.type)
     )
     is_large = mantissa > math.sqrt(2)
     e = exponent_of(x) + where(is_large, 1, 0) - where(is_subnormal, limits.nmant, 0)

@@ -16,7 +16,7 @@ from dasklinalg._lowering.lanes.entries import Entry
 from dasklinalg._lowering.lanes.functions import complex as on_complex
 from dasklinalg._lowering.lanes.functions import real as on_reals
 from dasklinalg._lowering.lanes.handover import hand_over
-from dasklinalg._lowering.lanes.integers import Whole, resized
+from dasklinalg._lowering.lanes.integers import LaneInteger, resized
 from dasklinalg._lowering.lanes.numbers import (
     Complex,
     Mask,
@@ -37,7 +37,7 @@ def number(value: Any, dtype: np.dtype[Any]) -> Entry:
         if dtype.kind == "b":
             return ~Mask.none() if value else Mask.none()
         if dtype.kind in "iu":
-            return Whole.of(int(value), dtype)
+            return LaneInteger.of(int(value), dtype)
         return (
             Complex(float(value.real), float(value.imag))
             if dtype.kind == "c"
@@ -71,17 +71,19 @@ def converted(x: Entry, old: np.dtype[Any], new: np.dtype[Any]) -> Entry:
             return Complex(part) if new.kind == "c" else part
     if old.kind == "f":
         x, old = _truncated(x, old, new)
-    return Whole(resized(x.ir, 8 * new.itemsize, is_signed=old.kind == "i"))
+    return LaneInteger(resized(x.ir, 8 * new.itemsize, is_signed=old.kind == "i"))
 
 
-def _truncated(x: Real, old: np.dtype[Any], new: np.dtype[Any]) -> tuple[Whole, np.dtype[Any]]:
+def _truncated(
+    x: Real, old: np.dtype[Any], new: np.dtype[Any]
+) -> tuple[LaneInteger, np.dtype[Any]]:
     """What does not fit becomes the least integer, as NumPy makes it on x86."""
     signed: np.dtype[Any] = np.dtype(np.int32 if np.can_cast(new, np.int32) else np.int64)
     with using(lanes().holding(old)):
         fits = abs(x) < -float(np.iinfo(signed).min)
         if new.kind == "u":
             hand_over(~fits)
-        return Whole.of_whole_real(x, signed).replaced(~fits, np.iinfo(signed).min), signed
+        return LaneInteger.of_whole_real(x, signed).replaced(~fits, np.iinfo(signed).min), signed
 
 
 def _extreme(is_beyond: Callable[[Entry, Entry], Mask]) -> Callable[..., Entry]:
@@ -173,7 +175,7 @@ _BOOLEAN: _Table = {
 }
 
 
-def _divmod(x: Whole, y: Whole, is_signed: bool) -> tuple[Whole, Whole]:
+def _divmod(x: LaneInteger, y: LaneInteger, is_signed: bool) -> tuple[LaneInteger, LaneInteger]:
     """Rounding down, and zero for a zero divisor. The processor traps on that, and may on -1."""
     is_zero = y.compared("==", 0)
     negates = y.compared("==", -1) if is_signed else Mask.none()
@@ -187,7 +189,7 @@ def _divmod(x: Whole, y: Whole, is_signed: bool) -> tuple[Whole, Whole]:
     return quotient.replaced(negates, x.combined("mul", -1)).replaced(is_zero, 0), left
 
 
-def _whole_power(x: Whole, exponent: Whole, is_signed: bool) -> Whole:
+def _whole_power(x: LaneInteger, exponent: LaneInteger, is_signed: bool) -> LaneInteger:
     hand_over(exponent.compared("<", 0, is_signed))
     power, square, bits = Cell(x.combined("and_", 0).combined("or_", 1)), Cell(x), Cell(exponent)
     for _ in span(at_run_time(x.ir.type.element.width)):
@@ -203,10 +205,10 @@ def _integers(is_signed: bool) -> _Table:
     instructions |= {"bitwise_and": "and_", "bitwise_or": "or_"}
     symbols = {"less": "<", "less_equal": "<=", "equal": "==", "not_equal": "!="}
 
-    def combine(instruction: str, x: Whole, y: Whole) -> Whole:
+    def combine(instruction: str, x: LaneInteger, y: LaneInteger) -> LaneInteger:
         return x.combined(instruction, y)
 
-    def compare(symbol: str, x: Whole, y: Whole | int) -> Mask:
+    def compare(symbol: str, x: LaneInteger, y: LaneInteger | int) -> Mask:
         return x.compared(symbol, y, is_signed)
 
     return {

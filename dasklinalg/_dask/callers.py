@@ -20,7 +20,17 @@ def is_dasks_probe() -> bool:
     return any(frame.f_code is apply_infer_dtype.__code__ for frame in _callers())
 
 
-def is_left_in_a_block() -> bool:
+def check_not_left_in_a_block(function: str) -> None:
+    """For a lazy call on arrays in memory."""
+    if _is_left_in_a_block():
+        raise TypeError(
+            f"{function} is lazy, but was called on a block of a dask array, as by map_blocks "
+            "or apply_ufunc(dask='parallelized'). Use its namesake in dasklinalg.eager there, or "
+            "compute() its result there. Or give it the whole array, with dask='allowed'."
+        )
+
+
+def _is_left_in_a_block() -> bool:
     """Whether a lazy result would become a block of a collection, where dask would not compute it.
 
     A block function that mentions ``compute`` is taken to see to that itself.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,25 @@ from dasklinalg._run.task import BlockTask
 _MOST_MATRIX_BYTES = 1 << 13
 _MOST_BYTES = 1 << 21
 
+#: Those of recent calls, since checking a call takes longer than a small one runs.
+_recent: dict[Hashable, Shortcut] = {}
+_MOST_RECENT = 128
+
+
+def remembered(key: Hashable, make: Callable[[], Shortcut]) -> Shortcut:
+    """The key must hold all that the task depends on, with the operands' shapes and dtypes."""
+    if (known := _recent.get(key)) is None:
+        if len(_recent) >= _MOST_RECENT:
+            _recent.clear()
+        known = _recent[key] = make()
+    return known
+
 
 class Shortcut:
-    """Takes operands like those that it was made for straight to a ``simd`` kernel."""
+    """A task for operands like those that it was made for, which tries a ``simd`` kernel first."""
 
     def __init__(self, task: BlockTask, arrays: Sequence[Any]) -> None:
-        self._task, self._program = task, expanded(task.program)
+        self.task, self._program = task, expanded(task.program)
         pairs = zip(arrays, task.operands, strict=True)
         batches = [x.shape[: x.ndim - len(layout.core)] for x, layout in pairs]
         batch, program = np.broadcast_shapes(*batches), self._program
@@ -42,7 +55,13 @@ class Shortcut:
             and choose_backend(task.backend, task.function, program, count, False, shared) == "simd"
         )
 
-    def __call__(self, arrays: Sequence[Any]) -> list[Any] | None:
+    def __call__(self, place: None, *arrays: Any) -> Any:
+        results = self._straight(arrays)
+        if results is None:
+            return self.task(place, *arrays)
+        return tuple(results) if len(results) > 1 else results[0]
+
+    def _straight(self, arrays: Sequence[Any]) -> list[Any] | None:
         """The results, or None if the task itself has to run."""
         if not self._applies or any(type(x) is not np.ndarray for x in arrays):
             return None
@@ -66,5 +85,5 @@ class Shortcut:
         return [x.reshape(shape) if shape else x.reshape(shape)[()] for x, shape in results]
 
     def _needs_more(self, codes: Codes) -> bool:
-        failures = self._task.failures
+        failures = self.task.failures
         return Codes.DOUBT in codes or bool(failures and failures.may_be_among(codes))

@@ -8,7 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._devices import Array, array_module, on_device
+from dasklinalg._inputs.layouts import holds_windows
 from dasklinalg._lowering.arrays.flushing import exactly_in_double
+
+#: A back end that takes planes copies a shorter slab into a stack, which needs another kernel.
+LEAST_PLANE = 64
+#: A row of windows is worth a slab of its own if that spares a copy of this many bytes.
+_ROW_BYTES = 2**17
+#: Of larger windows, a slab would not hold enough for planes.
+_MOST_WINDOW_BYTES = 2**15
+_CACHE_LINE = 64
 
 
 class Extent(NamedTuple):
@@ -32,6 +41,23 @@ def _has_planes(array: Array, batch_ndim: int) -> bool:
     if not array.size or math.prod(array.shape[:batch_ndim]) == 1:
         return False
     return bool(array[(..., *(0,) * (array.ndim - batch_ndim))].flags.c_contiguous)
+
+
+def _has_close_windows(array: Array, batch_ndim: int) -> bool:
+    """Whether the matrices are windows that move in small steps, whose planes are quick to copy."""
+    batch = zip(array.shape[:batch_ndim], array.strides, strict=False)
+    strides = [stride for length, stride in batch if length > 1]
+    return bool(strides) and abs(strides[-1]) <= _CACHE_LINE and holds_windows(array)
+
+
+def _row_length(array: Array, batch_ndim: int) -> int:
+    """How many consecutive matrices have each of their entries side by side."""
+    count = 1
+    for axis in reversed(range(batch_ndim)):
+        if array.shape[axis] > 1 and array.strides[axis] != count * array.itemsize:
+            break
+        count *= array.shape[axis]
+    return count
 
 
 class Feed:
@@ -72,6 +98,8 @@ class Feed:
             and getattr(block.flags, "aligned", True)
             and array_module(block) is xp
         )
+        #: Whether slabs have their batch axis innermost, though the block as a whole has not.
+        self.serves_windows = False
         self._flat = None
         is_whole = count == 1 or self.distinct == batch
         if (
@@ -83,14 +111,29 @@ class Feed:
         elif count == 1:
             self._batch = self.distinct
             self._flat = self._copy(Extent((...,), 0, 1))
+        elif takes_planes and self._matrix_bytes <= _MOST_WINDOW_BYTES:
+            self.serves_windows = _has_close_windows(block, len(batch))
         self.shared = count == 1
+
+        #: How many consecutive matrices can be read where they lie; 0 if they are copied.
+        self.row_length = 0
+        if self.serves_windows and ready and is_whole:
+            length = _row_length(block, len(batch))
+            if length >= LEAST_PLANE and length * self._matrix_bytes >= _ROW_BYTES:
+                self.row_length = length
+
+    @property
+    def _matrix_bytes(self) -> int:
+        return math.prod(self._core) * self.dtype.itemsize
 
     @property
     def copied_bytes(self) -> int:
         """The bytes per matrix that a slab has to copy."""
-        return 0 if self._flat is not None else math.prod(self._core) * self.dtype.itemsize
+        return 0 if self._flat is not None or self.row_length else self._matrix_bytes
 
     def take(self, slab: Extent) -> Array:
+        if self.row_length:
+            return self._block[slab.box].reshape(slab.stop - slab.start, *self._core)
         if self._flat is None:
             return self._copy(slab)
         return self._flat if self.shared else self._flat[slab.start : slab.stop]
@@ -99,7 +142,7 @@ class Feed:
         length = slab.stop - slab.start
         own = array_module(self._block)
         if self._buffer is None or len(self._buffer) < length:
-            self._buffer = own.empty((length, *self._core), self.dtype)
+            self._buffer = self._new_buffer(own, length)
         copy = self._buffer[:length]
         shape = self._batch + self._core
         source = own.broadcast_to(self._block, shape)[slab.box]
@@ -110,3 +153,11 @@ class Feed:
         if self._mask is not None:
             np.copyto(target, np.nan, where=np.broadcast_to(self._mask, shape)[slab.box])
         return copy if own is self._xp else self._xp.asarray(copy)
+
+    def _new_buffer(self, xp: Any, length: int) -> Array:
+        if not self.serves_windows:
+            return xp.empty((length, *self._core), self.dtype)
+        # Planes that lie an odd number of cache lines apart do not evict each other.
+        per_line = _CACHE_LINE // self.dtype.itemsize
+        planes = xp.empty((*self._core, (-(-length // per_line) | 1) * per_line), self.dtype)
+        return xp.moveaxis(planes, -1, 0)

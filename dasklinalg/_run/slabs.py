@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ from dasklinalg._devices import Array, array_module
 from dasklinalg._language.expansion import expanded
 from dasklinalg._language.program import Program, bytes_of, slab_bytes
 from dasklinalg._run import passes
-from dasklinalg._run.feeds import Extent, Feed
+from dasklinalg._run.feeds import LEAST_PLANE, Extent, Feed
 
 #: Copies of this size are still in the cache when the back end reads them.
 _COPY_BYTES = 2**19
@@ -74,7 +75,8 @@ def _solve_slabs(
         for i, (step, result) in enumerate(zip(steps, results, strict=True))
         if result.dtype != step.dtype or not result.flags.c_contiguous
     }
-    length = min(count, _slab_length(backend, program, feeds, bytes_of(indirect.values())))
+    length = _slab_length(backend, program, feeds, bytes_of(indirect.values()))
+    length = min([count, length, *(feed.row_length for feed in feeds if feed.row_length)])
     rooms = [
         xp.empty((length, *step.shape), step.dtype)
         if i in indirect
@@ -83,7 +85,7 @@ def _solve_slabs(
     ]
     codes = Codes(0)
     with passes.solver(backend, program, count) as solver:
-        for slab in _slabs(batch, length):
+        for slab in _slabs(batch, length, evenly=any(feed.serves_windows for feed in feeds)):
             targets = [
                 room[: slab.stop - slab.start] if i in indirect else room[slab.start : slab.stop]
                 for i, room in enumerate(rooms)
@@ -110,11 +112,17 @@ def _slab_length(
         budget = max(backend.SLAB_BYTES, 2 * bytes_of(program.operands[i] for i in shared))
         return max(1, budget // max(1, slab_bytes(expanded(program).graph, shared)))
     in_cache = _COPY_BYTES // copied // _LANES * _LANES
+    if any(feed.serves_windows for feed in feeds):
+        # Even slabs are over a quarter full, so that all of them run the one kernel for planes.
+        return max(in_cache, min(4 * LEAST_PLANE, _MOST_COPY_BYTES // copied), 1)
     return in_cache or max(1, min(_LANES, _MOST_COPY_BYTES // copied))
 
 
-def _slabs(batch: tuple[int, ...], length: int) -> Iterator[Extent]:
-    """Cover the batch in C order with boxes of at most ``length`` matrices."""
+def _slabs(batch: tuple[int, ...], length: int, evenly: bool) -> Iterator[Extent]:
+    """Cover the batch in C order with boxes of at most ``length`` matrices.
+
+    They are as full as can be, or else ``evenly`` filled, which leaves no short one.
+    """
     count = math.prod(batch)
     if count <= length:
         yield Extent((...,), 0, count)
@@ -122,9 +130,11 @@ def _slabs(batch: tuple[int, ...], length: int) -> Iterator[Extent]:
     axis = next(axis for axis in range(len(batch)) if math.prod(batch[axis + 1 :]) <= length)
     inner = math.prod(batch[axis + 1 :])
     step = length // inner
+    parts = -(-batch[axis] // step)
+    firsts = [i * batch[axis] // parts if evenly else i * step for i in range(parts)]
     start = 0
     for index in np.ndindex(batch[:axis]):
-        for first in range(0, batch[axis], step):
-            stop = start + min(step, batch[axis] - first) * inner
-            yield Extent((*index, slice(first, first + step)), start, stop)
+        for first, end in itertools.pairwise([*firsts, batch[axis]]):
+            stop = start + (end - first) * inner
+            yield Extent((*index, slice(first, end)), start, stop)
             start = stop

@@ -8,11 +8,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from dasklinalg._dask.at_hand import blocks_at_hand, list_tasks, task_inputs
 from dasklinalg._dask.chunks import operand_chunks, plan_batch_chunks
-from dasklinalg._dask.in_place import InPlacePlan, with_plan
+from dasklinalg._dask.in_place import Array, InPlacePlan
 from dasklinalg._dask.layers import build_layers
-from dasklinalg._inputs.dask_arrays import Chunks, as_dask, plans_queries
+from dasklinalg._dask.windows import Windows, windows_of
+from dasklinalg._inputs.dask_arrays import Chunks, as_dask
 from dasklinalg._language.shapes import Operand, batch_shape
 from dasklinalg._run import BlockTask
 
@@ -22,27 +22,27 @@ def lazy_results(
 ) -> tuple[dict[str, da.Array], InPlacePlan | None]:
     """The results by name and, if the operands are in memory, a faster way to compute them."""
     batch = batch_shape(task.function, operands)
-    chunks = plan_batch_chunks(task.function, task.program, operands, batch)
-    lined_up = _lined_up(operands, batch, chunks)
-    blocks = blocks_at_hand(lined_up) if task.sizes_known and not plans_queries() else None
-    plan = None
-    if blocks is None:
-        arrays = build_layers(task, lined_up, chunks)
-    else:
-        inputs = task_inputs(task, lined_up, chunks)
-        arrays = list_tasks(task, lined_up, chunks, inputs)
-        plan = InPlacePlan(task, blocks, inputs, batch, [array.name for array in arrays])
-        arrays = [with_plan(arrays[0], plan)] if len(arrays) == 1 else arrays
+    # Blocks of unknown length are paired as they are, so windows could not be cut anew.
+    windows = [windows_of(operand.array) if task.sizes_known else None for operand in operands]
+    chunks = plan_batch_chunks(task.function, task.program, operands, windows, batch)
+    lined_up = _lined_up(operands, windows, batch, chunks)
+    arrays = build_layers(task, lined_up, chunks, has_patches=any(windows))
+    plan = InPlacePlan.of(task, lined_up, chunks, arrays)
+    if plan and len(arrays) == 1:
+        arrays = [Array.with_plan(arrays[0], plan)]
     return {result.name: array for result, array in zip(task.results, arrays, strict=True)}, plan
 
 
 def _lined_up(
-    operands: Sequence[Operand], batch: tuple[Any, ...], chunks: Chunks
+    operands: Sequence[Operand],
+    windows: Sequence[Windows | None],
+    batch: tuple[Any, ...],
+    chunks: Chunks,
 ) -> list[da.Array | complex]:
     # An array that is given twice, as in matmul(a, a), enters the graph once.
     made: dict[tuple[Hashable, Chunks], da.Array] = {}
     lined_up: list[da.Array | complex] = []
-    for operand in operands:
+    for operand, view in zip(operands, windows, strict=True):
         array = operand.array
         if type(array) is np.ndarray and not array.ndim:
             # A plain number travels inside the tasks.
@@ -51,7 +51,7 @@ def _lined_up(
         own = operand_chunks(operand, batch, chunks)
         key = _identity(array), own
         if key not in made:
-            made[key] = as_dask(array, own)
+            made[key] = view.patches(own) if view else as_dask(array, own)
         lined_up.append(made[key])
     return lined_up
 

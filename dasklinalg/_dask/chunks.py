@@ -12,6 +12,7 @@ import dask.array as da
 from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
 
+from dasklinalg._dask.windows import Windows
 from dasklinalg._inputs.dask_arrays import Chunks
 from dasklinalg._inputs.stored import storage_chunks
 from dasklinalg._language.program import Program, bytes_of
@@ -27,39 +28,53 @@ _SHORTER_FOR_BORDERS = 4
 
 #: Bytes per matrix, and the batch axes along which they repeat.
 _Load = tuple[int, tuple[bool, ...]]
+#: An operand's array, the number that a batch axis has there, and what it is the windows of.
+_Holder = tuple[Any, int, Windows | None]
 
 
 def plan_batch_chunks(
-    function: str, program: Program, operands: Sequence[Operand], batch: tuple[Any, ...]
+    function: str,
+    program: Program,
+    operands: Sequence[Operand],
+    windows: Sequence[Windows | None],
+    batch: tuple[Any, ...],
 ) -> Chunks:
+    """``windows`` says for each operand what it is the windows of."""
     spans = [operand.spans(batch) for operand in operands]
-    loads = [(step.nbytes, own) for step, own in zip(program.operands, spans, strict=True)]
-    loads.append((bytes_of(program.outputs), (True,) * len(batch)))
+    # A mask of the batch is no operand of the program, and takes a byte per matrix.
+    sizes = [step.nbytes for step in program.operands] + [1] * (len(spans) - len(program.operands))
+    outputs = bytes_of(program.outputs), (True,) * len(batch)
+    work = [*zip(sizes, spans, strict=True), outputs]
+    loads = [
+        (math.ceil(size / view.layout.repeats) if view else size, own)
+        for (size, own), view in zip(work, [*windows, None], strict=True)
+    ]
 
-    chunks, grains = [], {}
+    chunks, grains, overlaps = [], {}, []
     for axis, length in enumerate(batch):
         # Each array that has the axis, with the number that the axis has there.
         holders = [
-            (operand.array, axis - len(batch) + operand.batch_ndim)
-            for operand, own in zip(operands, spans, strict=True)
+            (operand.array, axis - len(batch) + operand.batch_ndim, view)
+            for operand, own, view in zip(operands, spans, windows, strict=True)
             if own[axis]
         ]
-        given = [array.chunks[own] for array, own in holders if isinstance(array, da.Array)]
+        overlaps.append(max(view.layout.overlap(own) if view else 0 for _, own, view in holders))
         if math.isnan(length):
             chunks.append(_unknown_chunks(function, axis, holders))
-        elif given:
+        elif given := _given_chunks(holders):
             chunks.append(_common_chunks(given))
         else:
             chunks.append((length,))
-            grains[axis] = max(storage_chunks(array)[own] for array, own in holders)
+            grains[axis] = max(storage_chunks(array)[own] for array, own, _ in holders)
 
     if 0 in batch:
         return tuple(chunks)
     if grains:
-        _split(chunks, loads, _chosen_block_bytes(program, loads, chunks, grains), grains)
+        limit = _chosen_block_bytes(program, loads, work, chunks, grains)
+        _split(chunks, loads, limit, grains, overlaps)
     known = [axis for axis, length in enumerate(batch) if not math.isnan(length)]
     limit = 2 * parse_bytes(dask.config.get("array.chunk-size"))
-    _split(chunks, loads, limit, dict.fromkeys(known, 1))
+    _split(chunks, loads, limit, dict.fromkeys(known, 1), overlaps)
     return tuple(chunks)
 
 
@@ -78,6 +93,14 @@ def operand_chunks(operand: Operand, batch: tuple[Any, ...], batch_chunks: Chunk
     return (*chunks, *((length,) for length in operand.core))
 
 
+def _given_chunks(holders: Sequence[_Holder]) -> list[tuple[int, ...]]:
+    """The chunks to respect. Windows can be cut anywhere, so they follow others of like size."""
+    given = [x.chunks[own] for x, own, view in holders if isinstance(x, da.Array) and not view]
+    of_images = [view.image_chunks(own) for _, own, view in holders if view]
+    finest = max(filter(None, of_images), key=len, default=())
+    return [*given, finest] if len(finest) > 2 * max(map(len, given), default=0) else given
+
+
 def _common_chunks(given: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
     """Even chunks if every operand has such, and else the coarsest that respect all borders."""
     if all(chunks == given[0] for chunks in given[1:]):
@@ -88,12 +111,10 @@ def _common_chunks(given: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
     return tuple(stop - start for start, stop in itertools.pairwise(borders)) or (0,)
 
 
-def _unknown_chunks(
-    function: str, axis: int, holders: Iterable[tuple[Any, int]]
-) -> tuple[float, ...]:
+def _unknown_chunks(function: str, axis: int, holders: Iterable[_Holder]) -> tuple[float, ...]:
     """Blocks of unknown length can only be paired as they are."""
     counts, unknown_counts = set(), set()
-    for array, own in holders:
+    for array, own, _ in holders:
         count = array.numblocks[own] if isinstance(array, da.Array) else 1
         counts.add(count)
         if math.isnan(array.shape[own]):
@@ -123,43 +144,57 @@ def _shared_bytes(loads: Iterable[_Load], lengths: Sequence[int], axes: Collecti
 def _chosen_block_bytes(
     program: Program,
     loads: Sequence[_Load],
+    work: Sequence[_Load],
     chunks: Sequence[tuple[Any, ...]],
     axes: Collection[int],
 ) -> int:
-    """The block size that gives every core as many blocks, by splitting these axes."""
+    """The block size that gives every core as many blocks, by splitting these axes.
+
+    ``work`` counts every window in full, where ``loads`` count their image.
+    """
     lengths = _longest(chunks)
     shared = _shared_bytes(loads, lengths, axes)
     total = _block_bytes(loads, lengths) - shared
     cores = dask.config.get("num_workers", None) or CPU_COUNT
     idle_cores = math.ceil(cores / math.prod(map(len, chunks)))
     wanted = idle_cores * math.ceil(total / (idle_cores * _CHOSEN_BLOCK_BYTES))
+    read = _block_bytes(work, lengths) - _shared_bytes(work, lengths, axes)
     # What is shared is factorized again in each block, so the rest of a block must outweigh it.
-    count = max(1, min(wanted, total * program.order // _LEAST_BLOCK_WORK, total // max(1, shared)))
+    count = max(1, min(wanted, read * program.order // _LEAST_BLOCK_WORK, read // max(1, shared)))
     smallest = _block_bytes(loads, [1 if axis in axes else n for axis, n in enumerate(lengths)])
     # Rounding up by nearly one matrix keeps a remainder from making one block more.
     return smallest + max(0, total // count - 1)
 
 
 def _split(
-    chunks: list[tuple[Any, ...]], loads: Sequence[_Load], limit: int, grains: dict[int, int]
+    chunks: list[tuple[Any, ...]],
+    loads: Sequence[_Load],
+    limit: int,
+    grains: dict[int, int],
+    overlaps: Sequence[int],
 ) -> None:
     """Shorten chunks to multiples of their axes' grains, until no block passes the limit.
 
-    Leading axes go first, because that leaves the pieces of a contiguous block contiguous.
+    Leading axes go first, because that leaves the pieces of a contiguous block contiguous. A cut
+    through windows repeats their overlap on both sides, so those axes go last, and are cut shorter
+    than that overlap only if nothing else meets the limit.
     """
     lengths = _longest(chunks)
     shared = _shared_bytes(loads, lengths, grains)
     if shared >= limit:
         # No split can meet the limit, and each one repeats the work on the shared operands.
         limit += shared
-    for axis, grain in grains.items():
+    cuts = [(axis, 1) for axis in grains if not overlaps[axis]]
+    cuts += [(axis, overlaps[axis]) for axis in grains if overlaps[axis]]
+    cuts += [(axis, 1) for axis in grains if overlaps[axis]]
+    for axis, least in cuts:
         total = _block_bytes(loads, lengths)
         if total <= limit:
             return
         fixed = _shared_bytes(loads, lengths, [axis])
         fitting = (limit - fixed) * lengths[axis] // max(1, total - fixed)
-        most = max(1, fitting // grain)
-        chunks[axis] = _shortened(chunks[axis], most, grain)
+        most = max(1, max(least, fitting) // grains[axis])
+        chunks[axis] = _shortened(chunks[axis], most, grains[axis])
         lengths[axis] = max(chunks[axis])
 
 

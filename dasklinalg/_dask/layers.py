@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -12,17 +13,14 @@ from dask.base import tokenize
 from dask.layers import ArraySliceDep
 
 from dasklinalg._inputs.dask_arrays import Chunks, meta_module, plans_queries
+from dasklinalg._inputs.patches import call_opened
 from dasklinalg._run import BlockTask, OutputLayout
 
 _TUPLES = OutputLayout("tuples", (), np.dtype(object))
 
 
-def call_token(task: BlockTask, operands: Sequence[da.Array | complex]) -> str:
-    return tokenize(task, *(getattr(operand, "name", operand) for operand in operands))
-
-
 def build_layers(
-    task: BlockTask, operands: Sequence[da.Array | complex], chunks: Chunks
+    task: BlockTask, operands: Sequence[da.Array | complex], chunks: Chunks, has_patches: bool
 ) -> list[da.Array]:
     """The task's results as lazy arrays, from operands that line up with the batch chunks."""
     batch_index = tuple(f"batch{axis}" for axis in range(len(chunks)))
@@ -36,7 +34,9 @@ def build_layers(
         index = batch_index + core_index
         arguments += [operand, index[len(index) - operand.ndim :]]
 
-    token, xp = call_token(task, operands), meta_module(*operands)
+    token = tokenize(task, *(getattr(operand, "name", operand) for operand in operands))
+    xp = meta_module(*operands)
+    work = functools.partial(call_opened, task) if has_patches else task
 
     def layer(function: Any, label: str, result: OutputLayout, *arguments: Any) -> da.Array:
         new_axes = {f"result{axis}": length for axis, length in enumerate(result.core)}
@@ -58,8 +58,8 @@ def build_layers(
         )
 
     if len(task.results) == 1:
-        return [layer(task, task.function, task.results[0], *arguments)]
-    tuples = layer(task, task.function, _TUPLES, *arguments)
+        return [layer(work, task.function, task.results[0], *arguments)]
+    tuples = layer(work, task.function, _TUPLES, *arguments)
     return [
         layer(operator.getitem, f"{task.function}-{r.name}", r, tuples, batch_index, number, None)
         for number, r in enumerate(task.results)

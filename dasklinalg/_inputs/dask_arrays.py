@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import sys
 import uuid
+from collections.abc import Callable
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from dask.array.core import slices_from_chunks
 
-from dasklinalg._devices import array_module, on_device
+from dasklinalg._devices import Array, array_module, on_device
 from dasklinalg._inputs.snapshots import snapshot
 from dasklinalg._inputs.stored import Reader
 
@@ -40,18 +41,31 @@ def as_dask(array: Any, chunks: Chunks) -> da.Array:
         # Dask does not rechunk every empty array.
         array = meta_module(array).empty(array.shape, array.dtype)
 
-    # A random name costs nothing and, unlike a hash of a store's path, cannot outlive the data.
-    name = f"array-{uuid.uuid4().hex}"
-    meta = meta_module(array).empty((0,) * array.ndim, array.dtype)
     # da.from_array would expand a broadcast or a window as it copies, and read a memory map.
     if isinstance(array, np.ndarray) and plans_queries():
         array = Reader(snapshot(array), array.dtype)
     elif is_in_memory(array) and not plans_queries():
-        array = snapshot(array)
-        keys = itertools.product([name], *(range(len(lengths)) for lengths in chunks))
-        views = (array[(*box, ...)] for box in slices_from_chunks(chunks))
-        return da.Array(dict(zip(keys, views, strict=True)), name, chunks, meta=meta)
-    return da.from_array(array, chunks=chunks, name=name, meta=meta)
+        return from_memory(array, chunks)
+    return da.from_array(array, chunks=chunks, name=_new_name(), meta=_meta(array))
+
+
+def from_memory(
+    array: Array, chunks: Chunks, as_block: Callable[[Array], Any] = lambda view: view
+) -> da.Array:
+    """A dask array whose graph holds views of one snapshot."""
+    name, array = _new_name(), snapshot(array)
+    keys = itertools.product([name], *(range(len(lengths)) for lengths in chunks))
+    blocks = (as_block(array[(*box, ...)]) for box in slices_from_chunks(chunks))
+    return da.Array(dict(zip(keys, blocks, strict=True)), name, chunks, meta=_meta(array))
+
+
+def _new_name() -> str:
+    """A random name costs nothing and, unlike a hash of a store's path, cannot outlive the data."""
+    return f"array-{uuid.uuid4().hex}"
+
+
+def _meta(array: Any) -> Array:
+    return meta_module(array).empty((0,) * array.ndim, array.dtype)
 
 
 def plans_queries() -> bool:

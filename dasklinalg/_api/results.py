@@ -1,27 +1,31 @@
-"""The named tuples in which several outputs come back."""
+"""The named tuples and mappings in which several outputs come back."""
 
 from __future__ import annotations
 
 import collections
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import dask
 
 from dasklinalg._api.tables import html_table
 from dasklinalg._dask import InPlacePlan
+from dasklinalg._run.names import FieldName, KeyName, output_names
 
+#: Those of our own operations.
 _TYPES_BY_FIELDS: dict[tuple[str, ...], Any] = {}
 
 
 class Result:
-    """What a named tuple of lazy arrays can do as a whole."""
+    """What several lazy arrays can do as a whole."""
 
     _plan: InPlacePlan | None = None
 
-    def __init_subclass__(cls) -> None:
-        _TYPES_BY_FIELDS[cls._fields] = cls  # type: ignore[attr-defined]
+    def __init_subclass__(cls, is_users: bool = False) -> None:
+        if not is_users:
+            _TYPES_BY_FIELDS[cls._fields] = cls  # type: ignore[attr-defined]
 
     def compute(self, **kwargs: Any) -> Self:
         """Compute all fields together, so that each block is factorized once."""
@@ -35,7 +39,7 @@ class Result:
 
     def to_dataset(self) -> Any:
         """The fields of a result of `dasklinalg.xarray`, as the variables of one Dataset."""
-        from dasklinalg._labels.datasets import as_dataset  # It needs xarray, which is optional.
+        from dasklinalg._api.datasets import as_dataset  # It needs xarray, which is optional.
 
         return as_dataset({name.rpartition(".")[2]: x for name, x in _arrays_in(self)})
 
@@ -56,7 +60,7 @@ def _arrays_in(result: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         if isinstance(value, Result):
             yield from _arrays_in(value, f"{name}.")
         elif not isinstance(value, bool):
-            yield prefix + name, value
+            yield f"{prefix}{name}", value
 
 
 def _summary(array: Any) -> tuple[object, ...]:
@@ -109,29 +113,77 @@ class ResultWithInfo(Result, NamedTuple("ResultWithInfo", [("result", Any), ("in
     """A function's usual result, and an info code for each matrix."""
 
 
-@functools.cache
-def output_names(count: int) -> tuple[str, ...]:
-    """The names of a vectorized function's outputs, for which `packed` then has a type."""
-    names = tuple(f"out{number}" for number in range(count))
+@dataclass(eq=False, repr=False)
+class KeyedOutputs(Result, Mapping[Hashable, Any], is_users=True):
+    """The outputs of a vectorized function that returns a dictionary.
 
-    class Outputs(Result, collections.namedtuple("Outputs", names)):  # type: ignore[misc]
+    A key is an attribute too, unless a method has that name.
+    """
+
+    # Dask looks for lazy arrays inside a dataclass, but not inside a subclass of dict.
+    _arrays: dict[Hashable, Any]
+
+    def __getitem__(self, key: Hashable) -> Any:
+        return self._arrays[key]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._arrays:
+            raise AttributeError(f"the function has no output {name!r}, only {list(self)}")
+        return self._arrays[name]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._arrays})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._arrays,)
+
+    def _asdict(self) -> dict[Hashable, Any]:
+        return self._arrays
+
+    def _make(self, arrays: Iterable[Any]) -> Self:
+        return type(self)(dict(zip(self, arrays, strict=True)))
+
+
+@functools.cache
+def _tuple_type(fields: tuple[str, ...]) -> Any:
+    named: Any = collections.namedtuple("Outputs", fields, rename=True)  # type: ignore[misc]
+
+    # In this order a field hides a method of its name, as in any named tuple.
+    class Outputs(named, Result, is_users=True):
         """The outputs of a vectorized function."""
 
         def __reduce__(self) -> tuple[Any, ...]:
-            return _outputs, tuple(self)
+            return _outputs, (fields, tuple(self))
 
-    return names
+    return Outputs
 
 
-def _outputs(*arrays: Any) -> Any:
-    return _TYPES_BY_FIELDS[output_names(len(arrays))](*arrays)
+def _outputs(fields: tuple[str, ...], arrays: Iterable[Any]) -> Any:
+    return _tuple_type(fields)(*arrays)
+
+
+def _together(outputs: Mapping[Any, Any]) -> Any:
+    names, values = tuple(outputs), list(outputs.values())
+    if isinstance(names[0], KeyName):
+        return KeyedOutputs({name.given: value for name, value in outputs.items()})
+    if isinstance(names[0], FieldName):
+        return _outputs(tuple(name.given for name in names), values)
+    if len(values) == 1:
+        return values[0]
+    if names == output_names(len(names)):
+        return _outputs(names, values)
+    return _TYPES_BY_FIELDS[names](*values)
 
 
 def packed(arrays: Mapping[str, Any], plan: InPlacePlan | None = None) -> Any:
     """Outputs by name, perhaps with ``info``, as the caller gets them."""
-    outputs = {name: array for name, array in arrays.items() if name != "info"}
-    values = list(outputs.values())
-    result = _TYPES_BY_FIELDS[tuple(outputs)](*values) if len(values) > 1 else values[0]
+    result = _together({name: array for name, array in arrays.items() if name != "info"})
     if "info" in arrays:
         result = ResultWithInfo(result, arrays["info"])
     if plan and isinstance(result, Result):
@@ -147,5 +199,6 @@ def unpacked(result: Any) -> list[Any]:
 def with_arrays(result: Any, arrays: Iterator[Any]) -> Any:
     """A result of the same form, with these in place of what `unpacked` gives."""
     if isinstance(result, Result):
-        return result._make(with_arrays(value, arrays) for value in result)  # type: ignore[attr-defined]
+        holder: Any = result
+        return holder._make(with_arrays(value, arrays) for value in holder._asdict().values())
     return result if isinstance(result, bool) else next(arrays)

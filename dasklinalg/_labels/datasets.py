@@ -1,12 +1,13 @@
-"""Datasets as the data of a fit, and as the form of a result."""
+"""Datasets as the data of a fit."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import xarray as xr
 
+from dasklinalg._api.datasets import merged
 from dasklinalg._api.results import unpacked, with_arrays
 from dasklinalg._labels.projections import projections_as_coordinates
 
@@ -28,31 +29,5 @@ def for_each_variable(
         raise ValueError(f"{function}: no variable of b has the dimension {rows!r}")
     attributes = data.attrs if xr.get_options()["keep_attrs"] is True else {}
     fields = zip(*map(unpacked, fits.values()), strict=True)
-    datasets = (_merged(dict(zip(fits, arrays, strict=True)), attributes) for arrays in fields)
+    datasets = (merged(dict(zip(fits, arrays, strict=True)), attributes) for arrays in fields)
     return with_arrays(next(iter(fits.values())), datasets)
-
-
-def as_dataset(fields: Mapping[str, Any]) -> xr.Dataset:
-    variables: dict[Hashable, xr.DataArray] = {}
-    attributes = {}
-    for name, field in fields.items():
-        if isinstance(field, xr.Dataset):
-            variables |= {f"{key}_{name}": array for key, array in field.data_vars.items()}
-            attributes = field.attrs
-        elif isinstance(field, xr.DataArray):
-            variables[field.name] = field
-        else:
-            raise TypeError(
-                "to_dataset needs named dimensions: call the function of dasklinalg.xarray"
-            )
-    return _merged(variables, attributes)
-
-
-def _merged(
-    variables: Mapping[Hashable, xr.DataArray], attributes: Mapping[Any, Any]
-) -> xr.Dataset:
-    # All have their coordinates from the same operands, and comparing lazy ones would compute them.
-    named = [array.rename(name) for name, array in variables.items()]
-    merged = xr.merge(named, compat="override", join="outer", combine_attrs="override")
-    merged.attrs = dict(attributes)
-    return merged

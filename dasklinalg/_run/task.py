@@ -6,13 +6,13 @@ import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from dasklinalg._backends import Codes
 from dasklinalg._devices import Array, array_module, on_device, to_host
-from dasklinalg._errors import BackendError
+from dasklinalg._errors import NON_FINITE, BackendError
 from dasklinalg._inputs.wrappers import plain_block
 from dasklinalg._language.expansion import expanded
 from dasklinalg._language.graph import Step
@@ -21,6 +21,7 @@ from dasklinalg._language.shapes import Operand
 from dasklinalg._metering import metered
 from dasklinalg._run.chooser import choose_backend, choose_cpu, load_backend, log_fallback
 from dasklinalg._run.failures import Failures, raise_failures
+from dasklinalg._run.masks import chosen_by, filling, solve_chosen
 from dasklinalg._run.slabs import solve_block
 
 
@@ -40,6 +41,22 @@ class OutputLayout(NamedTuple):
     dtype: np.dtype[Any]
 
 
+class Block(NamedTuple):
+    """What one task works on."""
+
+    #: Views of the operands that broadcast to the batch.
+    arrays: Sequence[Array]
+    batch: tuple[int, ...]
+    #: As `raise_failures` takes it.
+    origin: tuple[int, ...]
+    #: Which matrices are wanted, or None for all.
+    chosen: np.ndarray | None
+    #: The array module of the results: that of the device, if any operand is there.
+    xp: Any
+    #: Memory for the first of the results.
+    into: Sequence[np.ndarray]
+
+
 _INFO = OutputLayout("info", (), np.dtype(np.int32))
 
 
@@ -50,6 +67,7 @@ class BlockTask:
     #: The name of the public function, for messages.
     function: str
     program: Program
+    #: Those of the program, and then perhaps the mask of the matrices that are wanted.
     operands: tuple[OperandLayout, ...]
     outputs: tuple[OutputLayout, ...]
     #: None if nothing is raised.
@@ -68,11 +86,13 @@ class BlockTask:
         outputs: tuple[OutputLayout, ...],
         failures: Failures | None,
         policy: Any,
-    ) -> BlockTask:
+        **further_fields: Any,
+    ) -> Self:
         layouts = tuple(OperandLayout(x.field.name, x.core, x.spans(batch)) for x in operands)
         return cls(
             *(function, program, layouts, outputs, failures, policy.return_info, policy.backend),
             sizes_known=not any(map(math.isnan, batch)),
+            **further_fields,
         )
 
     def __dask_tokenize__(self) -> str:
@@ -90,13 +110,15 @@ class BlockTask:
         ``place`` starts at the block's origin, as `raise_failures` takes it, and may be None where
         that is zero or not needed. ``into`` may give the memory for the results.
         """
-        arrays = list(map(self._normalized, self.program.operands, self.operands, blocks))
-        batch = self._common_batch(arrays)
-        (*outputs, info), codes = self._solve(arrays, batch, into)
-
-        if self.failures and self.failures.may_be_among(codes):
-            origin = tuple(axis.start for axis in place) if place else (0,) * len(batch)
-            raise_failures(self.function, self.failures, info, origin, self.sizes_known)
+        steps = self.program.operands
+        arrays = list(map(self._normalized, steps, self.operands, blocks))
+        masks = [self._mask(block) for block in blocks[len(steps) :]]
+        batch = self._common_batch(arrays + masks)
+        origin = tuple(axis.start for axis in place) if place else (0,) * len(batch)
+        chosen = chosen_by(masks[0], batch) if masks else None
+        *outputs, info = self._run(
+            Block(arrays, batch, origin, chosen, array_module(*arrays, *masks), into)
+        )
         # Indexing by () makes a NumPy scalar of an array without axes, as NumPy's functions give.
         results = tuple(
             array.reshape(batch + layout.core)[()]
@@ -104,8 +126,34 @@ class BlockTask:
         )
         return results if len(results) > 1 else results[0]
 
+    def _run(self, block: Block) -> Sequence[Array]:
+        """The outputs and info."""
+        results, codes = self._solve(block)
+        if self.failures and self.failures.may_be_among(codes):
+            raise_failures(
+                self.function, self.failures, results[-1], block.origin, self.sizes_known
+            )
+        return results
+
     def _normalized(self, step: Step, layout: OperandLayout, block: Any) -> Array:
         """A view of the block with every batch axis of the call, and the program's core shape."""
+        is_pivots = self.program.is_one_operation and step.dtype.kind == "i"
+        is_exact = step.dtype.kind in "biu" and not is_pivots
+        if is_exact and type(block) is int:
+            # A plain number has lost its dtype on the way into the task.
+            block = np.asarray(block, step.dtype)
+        block = self._checked(layout, block, step.dtype, "safe" if is_exact else "same_kind")
+        if is_exact:
+            check_unmasked(self.function, layout.name, block)
+        return block.reshape(block.shape[: len(layout.spans)] + step.shape)
+
+    def _mask(self, block: Any) -> Array:
+        return self._checked(self.operands[-1], block, np.dtype(bool), "safe")
+
+    def _checked(
+        self, layout: OperandLayout, block: Any, dtype: np.dtype[Any], casting: Any
+    ) -> Array:
+        """A view of the block with every batch axis of the call."""
         # Blockwise wraps a block in one list for each core axis.
         while isinstance(block, list):
             (block,) = block
@@ -118,18 +166,12 @@ class BlockTask:
                 f"{self.function}: a block of {layout.name} has shape {block.shape}, "
                 f"but its dask array promised a shape that ends in {layout.core}"
             )
-        if not np.can_cast(block.dtype, step.dtype, "same_kind"):
+        if not np.can_cast(block.dtype, dtype, casting):
             raise TypeError(
                 f"{self.function}: a block of {layout.name} has dtype {block.dtype}, "
                 "which is not what its dask array promised"
             )
-        if step.dtype.kind == "b" and np.ma.is_masked(block):
-            raise ValueError(
-                f"{self.function}: {layout.name} holds masked booleans, which cannot become NaN. "
-                "Fill them, or convert them with astype(float)."
-            )
-        padding = (1,) * (len(layout.spans) - own_ndim)
-        return block.reshape(padding + block.shape[:own_ndim] + step.shape)
+        return block.reshape((1,) * (len(layout.spans) - own_ndim) + block.shape)
 
     def _common_batch(self, arrays: Sequence[Array]) -> tuple[int, ...]:
         """The block's batch shape. Only what broadcast when the graph was built does so now."""
@@ -147,16 +189,16 @@ class BlockTask:
             batch.append(lengths.pop())
         return tuple(batch)
 
-    def _solve(
-        self, arrays: Sequence[Array], batch: tuple[int, ...], into: Sequence[np.ndarray]
-    ) -> tuple[Sequence[Array], Codes]:
-        """The outputs and info, on the device if any operand is, and the kinds of code."""
-        xp, program, count = array_module(*arrays), expanded(self.program), math.prod(batch)
+    def _solve(self, block: Block) -> tuple[Sequence[Array], Codes]:
+        """The outputs and info, and the kinds of code."""
+        arrays, batch, xp = block.arrays, block.batch, block.xp
+        # A mask has no say in the choice of the back end, so that it changes no bit.
+        program, count = expanded(self.program), math.prod(batch)
         shared = frozenset(i for i, x in enumerate(arrays) if math.prod(x.shape[: len(batch)]) == 1)
         name = choose_backend(self.backend, self.function, program, count, xp is not np, shared)
         if name == "cuda":
             try:
-                return self._solve_on(name, xp, arrays, batch, into)
+                return self._solve_on(name, block)
             except (BackendError, MemoryError) as error:
                 is_ours = isinstance(error, BackendError)
                 fault = BackendError(
@@ -166,21 +208,18 @@ class BlockTask:
                     raise fault from error
                 log_fallback(fault)
             name = choose_cpu(program, count)
-        results, codes = self._solve_on(name, np, list(map(to_host, arrays)), batch, into)
+        on_host = block._replace(arrays=list(map(to_host, arrays)), xp=np)
+        results, codes = self._solve_on(name, on_host)
         with contextlib.suppress(MemoryError):  # A full device leaves them on the host.
             results = list(map(xp.asarray, results))
         return results, codes
 
-    def _solve_on(
-        self,
-        backend: str,
-        xp: Any,
-        arrays: Sequence[Array],
-        batch: tuple[int, ...],
-        into: Sequence[np.ndarray],
-    ) -> tuple[Sequence[Array], Codes]:
+    def _solve_on(self, backend: str, block: Block) -> tuple[Sequence[Array], Codes]:
+        arrays, batch, _, chosen, xp, into = block
         # A GPU checks those that it holds as it loads them, which spares it a wait.
-        if not all(on_device(x) and x.dtype == np.int32 for x in arrays if x.dtype.kind in "iu"):
+        if self.program.is_one_operation and not all(
+            on_device(x) and x.dtype == np.int32 for x in arrays if x.dtype.kind in "iu"
+        ):
             self.program.check_pivots(arrays)
         shapes = [batch + step.shape for step in self.program.outputs]
         layouts = zip((*shapes, batch), (*self.outputs, _INFO), strict=True)
@@ -190,5 +229,22 @@ class BlockTask:
         ]
         if 0 in batch:
             return results, Codes(0)
-        with metered(backend, math.prod(batch)):
-            return results, solve_block(load_backend(backend), self.program, arrays, results)
+        if chosen is None:
+            with metered(backend, math.prod(batch)):
+                return results, solve_block(load_backend(backend), self.program, arrays, results)
+        # Codes that nobody asked for are read only for failures, which missing data can be.
+        fills = [*(filling(x.dtype) for x in self.outputs), NON_FINITE if self.return_info else 0]
+        with metered(backend, int(np.count_nonzero(chosen))):
+            return results, solve_chosen(
+                load_backend(backend), self.program, arrays, results, chosen, fills
+            )
+
+
+def check_unmasked(function: str, name: str, block: Array) -> None:
+    """For an operand that keeps a dtype without NaN."""
+    if np.ma.is_masked(block):
+        kind = "booleans" if block.dtype.kind == "b" else "integers that its array did not declare"
+        raise ValueError(
+            f"{function}: {name} holds masked {kind}, which cannot become NaN. "
+            "Fill them, or convert them with astype(float)."
+        )

@@ -36,7 +36,7 @@ class Policy(NamedTuple):
     def raises(self) -> bool:
         return self.on_error == "raise" and not self.return_info
 
-    def checked(self, function: str) -> Policy:
+    def checked(self, function: str, is_vectorized: bool = False) -> Policy:
         """With the back end that the configuration names, if none is given."""
         if self.on_error not in ("raise", "nan"):
             raise ValueError(
@@ -46,10 +46,16 @@ class Policy(NamedTuple):
         if backend is None:
             source = "dasklinalg.backend"
             backend = dask.config.get(source, "auto")
-        if backend not in BACKEND_CHOICES:
-            raise ValueError(
-                f"{function}: {source} must be one of {BACKEND_CHOICES}, not {backend!r}"
-            )
+        if backend == "python" and not is_vectorized:
+            if self.backend is not None:
+                raise ValueError(
+                    f"{function}: backend='python' is for vectorized functions. For a single "
+                    f"operation, backend must be one of {BACKEND_CHOICES}."
+                )
+            backend = "auto"
+        choices = (*BACKEND_CHOICES, "python") if is_vectorized else BACKEND_CHOICES
+        if backend not in choices:
+            raise ValueError(f"{function}: {source} must be one of {choices}, not {backend!r}")
         return Policy(self.on_error, bool(self.return_info), backend)
 
 

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar, cast
 import numpy as np
 
 from dasklinalg._api import meaning
+from dasklinalg._api.loop_steps import is_in_a_loop, operation_in_loop
 from dasklinalg._api.modes import carry_out
 from dasklinalg._inputs.labels import labels_of
 from dasklinalg._inputs.units import collecting_units
@@ -64,6 +65,8 @@ def public(describe: _Function) -> _Function:
                 arguments = meaning.named_arguments(describe, args, kwargs)
                 meaning.check_labels(name, call, arguments)
                 meaning.check_units(name, arguments if units else {})
+            if is_in_a_loop():
+                return operation_in_loop(name, call)
             return carry_out(name, call, is_eager)
 
         return function

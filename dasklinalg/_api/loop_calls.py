@@ -1,0 +1,104 @@
+"""A call of a vectorized function with ``backend="python"``."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._api.call import Policy
+from dasklinalg._api.probing import probed
+from dasklinalg._api.results import packed
+from dasklinalg._api.user_function import UserFunction, dtype_inside
+from dasklinalg._dask.callers import is_dasks_probe
+from dasklinalg._devices import array_module
+from dasklinalg._language.shapes import Operand, batch_shape
+from dasklinalg._run import Failures, OutputLayout
+from dasklinalg._run.closures import Closure
+from dasklinalg._run.loop import LoopTask, PlainLoop
+from dasklinalg._run.masks import chosen_by
+from dasklinalg._run.names import output_names
+from dasklinalg._run.task import Block
+
+
+class LoopCall:
+    def __init__(
+        self,
+        function: UserFunction,
+        operands: Sequence[Operand],
+        mask: Operand | None,
+        sizes: Mapping[str, int],
+        keywords: Mapping[str, Any],
+        policy: Policy,
+    ) -> None:
+        self._function, self._operands, self._mask, self._policy = function, operands, mask, policy
+        self._every_operand = [*operands, mask] if mask else operands
+        self._batch = batch_shape(function.name, self._every_operand)
+        pyfunc = function.pyfunc
+        self._with_keywords = functools.partial(pyfunc, **keywords) if keywords else pyfunc
+        inside = tuple((x.core, dtype_inside(x.array)) for x in operands)
+        self._loop = PlainLoop(function.name, inside, function.outputs, sizes, policy.raises)
+
+    def run_eagerly(self) -> Any:
+        batch, loop = self._batch, self._loop
+        if is_dasks_probe():
+            loop = replace(loop, raises=False)
+        xp = array_module(*(x.array for x in self._every_operand))
+        chosen = chosen_by(self._mask.array, batch) if self._mask else None
+        block = Block([x.array for x in self._operands], batch, (0,) * len(batch), chosen, xp, ())
+        returns = loop.returns(batch)
+        info = loop.run(self._with_keywords, block, returns, sizes_known=True)
+        layouts = returns.layouts() or self._layouts(Closure(self._with_keywords))
+        results = dict(zip((x.name for x in layouts), returns.arrays(layouts), strict=True))
+        if self._policy.return_info:
+            results["info"] = info
+        return packed({name: xp.asarray(array)[()] for name, array in results.items()})
+
+    def task(self) -> LoopTask:
+        closure, sizes = Closure(self._with_keywords), dict(self._loop.sizes)
+        layouts = self._layouts(closure)
+        zeros = tuple(np.zeros(layout.core, layout.dtype) for layout in layouts)
+        outline = replace(self._function, pyfunc=lambda *operands: zeros)
+        # This also adds the lengths of new axes to the sizes.
+        program = outline.traced(self._operands, sizes, {}, self._policy).program
+        return LoopTask.of(
+            *(self._function.name, program, self._every_operand, self._batch, layouts),
+            # A task with failures is told its place, which also sets its random numbers apart.
+            failures=Failures(()),
+            policy=self._policy,
+            loop=replace(self._loop, sizes=sizes),
+            closure=closure,
+        )
+
+    def _layouts(self, closure: Closure) -> tuple[OutputLayout, ...]:
+        trial = closure.for_trials()
+        return (
+            self._traced_layouts(trial)
+            or probed(self._loop, trial, self._operands, self._mask, self._batch)
+            or self._assumed_layouts()
+        )
+
+    def _traced_layouts(self, trial: Callable[..., Any]) -> tuple[OutputLayout, ...]:
+        function, sizes = replace(self._function, pyfunc=trial), dict(self._loop.sizes)
+        # Whatever stand-ins make a function raise, it may still run on numbers.
+        with contextlib.suppress(Exception), np.errstate(all="ignore"):
+            return function.traced(self._operands, sizes, {}, self._policy).outputs
+        return ()
+
+    def _assumed_layouts(self) -> tuple[OutputLayout, ...]:
+        """For a function that has only raised. What it returns later is checked against these."""
+        outputs, sizes = self._function.outputs, self._loop.sizes
+        if unknown := [axis for axes in outputs for axis in axes if axis not in sizes]:
+            raise ValueError(
+                f"{self._function.name} raised for every matrix that it was tried on, so the "
+                f"length of {unknown[0]!r} is unknown. Write it as a number in the signature, or "
+                "see the exception by an eager call with on_error='raise'."
+            )
+        return tuple(
+            OutputLayout(name, tuple(sizes[axis] for axis in axes), np.dtype(np.float64))
+            for name, axes in zip(output_names(len(outputs)), outputs, strict=True)
+        )

@@ -1,0 +1,44 @@
+"""A call inside the plain loop: it runs at once, and its code counts for the loop's matrix."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from dasklinalg._api.call import Call, Policy
+from dasklinalg._api.modes import carry_out
+from dasklinalg._devices import to_host
+from dasklinalg._errors import BatchError
+from dasklinalg._language.recording import active_recorder
+from dasklinalg._run.turns import first_code, running_turn
+
+
+def is_in_a_loop() -> bool:
+    return running_turn() is not None and active_recorder() is None
+
+
+def step_in_loop(run: Callable[[Policy], Any], policy: Policy) -> Any:
+    """``run`` has no side effects, so it may run for the codes and again for the error."""
+    turn = running_turn()
+    assert turn is not None
+    if not policy.raises:
+        return run(policy)
+    result, info = run(policy._replace(return_info=True))
+    if code := first_code(to_host(info)):
+        try:
+            run(policy)
+        except BatchError as error:
+            turn.note_failure(error, code)
+            raise
+        turn.note(code)
+    return result
+
+
+def operation_in_loop(function: str, call: Call) -> Any:
+    def run(policy: Policy) -> Any:
+        own = copy.copy(call)
+        own.policy = policy
+        return carry_out(function, own, is_eager=True)
+
+    return step_in_loop(run, call.policy)

@@ -23,8 +23,13 @@ if _TYPE_CHECKING:
 else:
     globals().update(_FUNCTIONS)
 
-    def vectorize(pyfunc: _Callable[..., _Any] | None = None, *, signature: str) -> _Any:
-        return _vectorize.decorating(pyfunc, signature, is_eager=True)
+    def vectorize(
+        pyfunc: _Callable[..., _Any] | None = None,
+        *,
+        signature: str,
+        max_iterations: int = _vectorize.MAX_ITERATIONS,
+    ) -> _Any:
+        return _vectorize.EagerVectorized.decorating(pyfunc, signature, max_iterations)
 
     vectorize.__doc__ = "`dasklinalg.vectorize` for arrays in memory: results are computed at once."
     __all__ = sorted([*_FUNCTIONS, "vectorize"])

@@ -2,32 +2,46 @@
 
 from __future__ import annotations
 
+import copy
 import functools
+import numbers
 import re
+import types
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from dasklinalg._api import modes
 from dasklinalg._api.call import Policy, fits_size_limit, size_error
-from dasklinalg._api.common import BackendName, OnError
+from dasklinalg._api.common import ArrayLike, BackendName, OnError, given
 from dasklinalg._api.inner_calls import is_recorded
+from dasklinalg._api.loop_calls import LoopCall
+from dasklinalg._api.loop_steps import is_in_a_loop, step_in_loop
 from dasklinalg._api.user_function import UserFunction
 from dasklinalg._dask.callers import is_dasks_probe
 from dasklinalg._dtypes import check_dtype
 from dasklinalg._inputs.forms import as_array
-from dasklinalg._inputs.labels import check_pairing
+from dasklinalg._inputs.labels import check_named_places, check_pairing
 from dasklinalg._inputs.units import check_arithmetic, collecting_units
 from dasklinalg._language.operations import Field
 from dasklinalg._language.shapes import Operand, batch_shape, measure
 from dasklinalg._run import BlockTask
 
-_CORE = r"\((?:\w+(?:,\w+)*)?\)"
-_SIGNATURE = re.compile(f"({_CORE}(?:,{_CORE})*)->({_CORE}(?:,{_CORE})*)")
+MAX_ITERATIONS = 10_000
+
+_CORE = r"\(([^()]*)\)"
+_SIDE = rf"\s*{_CORE}\s*(?:,\s*{_CORE}\s*)*"
+_SIGNATURE = re.compile(f"(?P<inputs>{_SIDE})->(?P<outputs>{_SIDE})")
 
 
-def vectorize(pyfunc: Callable[..., Any] | None = None, *, signature: str) -> Any:
+def vectorize(
+    pyfunc: Callable[..., Any] | None = None,
+    *,
+    signature: str,
+    max_iterations: int = MAX_ITERATIONS,
+) -> Any:
     """Make a function for one matrix, written in NumPy, into one kernel for whole stacks.
 
     It means what ``numpy.vectorize`` means with that signature, and is a decorator or a call.
@@ -36,17 +50,24 @@ def vectorize(pyfunc: Callable[..., Any] | None = None, *, signature: str) -> An
     ----------
     pyfunc : callable
         It runs once per call, on stand-ins that have a shape and a dtype but no values. Python's
-        loops unroll, and what it closes over is read then.
+        loops unroll, and what it closes over is read then. If it returns a named tuple or a
+        dictionary, the results have those names. It may be a method.
     signature : str
         The core axes of the operands and outputs, as in ``"(m,n),(m)->(n),()"``. A number is a
         length. An output axis that no operand has takes its length from the function.
+    max_iterations : int, default 10000
+        The most turns of each ``while``, and of each ``range`` that depends on data. A matrix that
+        needs more fails. It does not bound ``backend="python"``.
 
     Returns
     -------
     callable
         It takes the operands by position, with batch axes that broadcast, and the keywords
-        ``on_error``, ``return_info`` and ``backend``. Other keywords go to ``pyfunc``. Integer
-        operands become float64.
+        ``on_error``, ``return_info``, ``backend`` and ``where``. Other keywords go to ``pyfunc``.
+
+        ``where`` is a boolean mask that broadcasts with the batch. Outside it, results are those of
+        missing data, and nothing fails. ``backend="python"`` runs any function as a plain loop, in
+        which an exception fails only its matrix.
 
     Notes
     -----
@@ -82,100 +103,194 @@ def vectorize(pyfunc: Callable[..., Any] | None = None, *, signature: str) -> An
     >>> mahalanobis(np.diag([4.0, 1.0]), [[2.0, 0.0], [6.0, 4.0]]).compute()
     array([1., 5.])
     """
-    return decorating(pyfunc, signature, is_eager=False)
-
-
-def decorating(pyfunc: Callable[..., Any] | None, signature: str, is_eager: bool) -> Any:
-    match = _SIGNATURE.fullmatch(re.sub(r"\s", "", signature))
-    if not match:
-        raise ValueError(f"vectorize: the signature {signature!r} is not like '(m,n),(m)->(n),()'")
-    inputs, outputs = (
-        [tuple(re.findall(r"\w+", core)) for core in re.findall(_CORE, side)]
-        for side in match.groups()
-    )
-    decorator = functools.partial(Vectorized, inputs=inputs, outputs=outputs, is_eager=is_eager)
-    return decorator if pyfunc is None else decorator(pyfunc)
+    return Vectorized.decorating(pyfunc, signature, max_iterations)
 
 
 class Vectorized:
+    _IS_EAGER = False
+    #: What the name of an axis must match, once the spaces around it are gone.
+    _AXIS = r"\w+"
+
+    @classmethod
+    def decorating(
+        cls, pyfunc: Callable[..., Any] | None, signature: str, max_iterations: int
+    ) -> Any:
+        inputs, outputs = cls._parsed(signature)
+        if isinstance(max_iterations, bool) or not isinstance(max_iterations, numbers.Integral):
+            raise TypeError(f"vectorize: max_iterations must be an integer, not {max_iterations!r}")
+        if not 1 <= max_iterations < 2**63:
+            raise ValueError(
+                f"vectorize: max_iterations must be positive and fit int64, but is {max_iterations}"
+            )
+        decorator = functools.partial(
+            cls, inputs=inputs, outputs=outputs, max_iterations=int(max_iterations)
+        )
+        return decorator if pyfunc is None else decorator(pyfunc)
+
+    @classmethod
+    def _parsed(cls, signature: str) -> list[list[tuple[str, ...]]]:
+        """The axes of each operand, and those of each output."""
+        if match := _SIGNATURE.fullmatch(signature):
+            sides = [
+                [
+                    tuple(axis.strip() for axis in core.split(",")) if core.strip() else ()
+                    for core in re.findall(_CORE, side)
+                ]
+                for side in match.group("inputs", "outputs")
+            ]
+            if all(re.fullmatch(cls._AXIS, a) for side in sides for axes in side for a in axes):
+                return sides
+        raise ValueError(f"vectorize: the signature {signature!r} is not like '(m,n),(m)->(n),()'")
+
     def __init__(
         self,
         pyfunc: Callable[..., Any],
         inputs: Sequence[tuple[str, ...]],
         outputs: Sequence[tuple[str, ...]],
-        is_eager: bool,
+        max_iterations: int,
     ) -> None:
-        if not callable(pyfunc):
+        if not (callable(pyfunc) or isinstance(pyfunc, classmethod)):
             raise TypeError(f"vectorize: pyfunc must be a function, not {type(pyfunc).__name__}")
         functools.update_wrapper(self, pyfunc, updated=())
         named = getattr(pyfunc, "func", pyfunc)
         self.__name__ = getattr(named, "__name__", type(named).__name__).strip("<>")
-        self._function = UserFunction(pyfunc, self.__name__, outputs)
+        self._function = UserFunction(pyfunc, self.__name__, outputs, max_iterations)
         self._inputs, self._outputs = inputs, outputs
-        self._is_eager = is_eager
 
     def __repr__(self) -> str:
         return f"<vectorized function {self.__name__}>"
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Self:
+        pyfunc = self._function.pyfunc
+        if not isinstance(pyfunc, types.FunctionType | classmethod | staticmethod):
+            return self
+        bound = pyfunc.__get__(instance, owner)
+        return self if bound is pyfunc else self._of(bound)
+
+    def _of(self, pyfunc: Callable[..., Any]) -> Self:
+        other = copy.copy(self)
+        other.__wrapped__ = pyfunc  # type: ignore[attr-defined]
+        other._function = replace(self._function, pyfunc=pyfunc)
+        return other
 
     def __call__(
         self,
         /,
         *operands: Any,
+        where: ArrayLike = None,
         on_error: OnError = "raise",
         return_info: bool = False,
-        backend: BackendName = None,
+        backend: BackendName | Literal["python"] = None,
         **keywords: Any,
     ) -> Any:
-        policy = Policy(on_error, return_info, backend).checked(self.__name__)
-        return self._call(operands, keywords, policy)
-
-    def _call(self, values: Sequence[Any], keywords: Mapping[str, Any], policy: Policy) -> Any:
-        with collecting_units() as units:
-            operands, sizes = self._checked_operands(values)
-            if is_recorded(operands, self._is_eager):
-                return self._function.inlined(operands, sizes, keywords, policy)
-            if self._is_eager:
-                modes.check_in_memory(self.__name__, operands)
-            task = self._task(operands, sizes, keywords, policy)
-        check_arithmetic(self.__name__, units)
-        if self._is_eager:
-            return modes.run_eagerly(task, [operand.array for operand in operands])
-        return modes.run_lazily(task, operands)
-
-    def _checked_operands(self, values: Sequence[Any]) -> tuple[list[Operand], dict[str, int]]:
-        name = self.__name__
-        if len(values) != len(self._inputs):
+        function, pyfunc = self, self._function.pyfunc
+        if len(operands) == len(self._inputs) + 1 and _is_method(pyfunc):
+            # As in Class.method(instance, x), which is also how classmethod calls from Python 3.13.
+            function, operands = self._of(types.MethodType(pyfunc, operands[0])), operands[1:]
+        if len(operands) != len(self._inputs):
             raise TypeError(
-                f"{name} takes {len(self._inputs)} operands by position, as its signature says, "
-                f"but got {len(values)}"
+                f"{self.__name__} takes {len(self._inputs)} operands by position, as its signature "
+                f"says, but got {len(operands)}"
             )
+        if backend is None and is_in_a_loop():
+            backend = "python"
+        policy = Policy(on_error, return_info, backend).checked(self.__name__, is_vectorized=True)
+        return function._call(operands, where, keywords, policy)
+
+    def _call(
+        self, values: Sequence[Any], where: Any, keywords: Mapping[str, Any], policy: Policy
+    ) -> Any:
+        name, is_eager = self.__name__, self._IS_EAGER or is_in_a_loop()
+        with collecting_units() as units:
+            operands, mask, sizes = self._checked_operands(values, where)
+        every = [*operands, mask] if mask else operands
+        if is_recorded(every, is_eager):
+            masking = given(where=mask.array if mask else None)
+            return self._function.inlined(operands, sizes, keywords, policy, **masking)
+        if is_eager:
+            modes.check_in_memory(name, every)
+
+        def task_for(policy: Policy) -> BlockTask:
+            with collecting_units() as closed_over:
+                task = self._task(operands, mask, dict(sizes), keywords, policy)
+            check_arithmetic(name, units + closed_over)
+            return task
+
+        def run_eagerly(policy: Policy) -> Any:
+            return modes.run_eagerly(task_for(policy), [operand.array for operand in every])
+
+        if not is_eager:
+            return modes.run_lazily(task_for(policy), every)
+        if policy.backend == "python":
+            check_arithmetic(name, units)
+            return LoopCall(self._function, operands, mask, sizes, keywords, policy).run_eagerly()
+        return step_in_loop(run_eagerly, policy) if is_in_a_loop() else run_eagerly(policy)
+
+    def _checked_operands(
+        self, values: Sequence[Any], where: Any
+    ) -> tuple[list[Operand], Operand | None, dict[str, int]]:
+        name = self.__name__
         operands = [
             Operand(Field(f"operand {number}", ""), as_array(value), axes)
             for number, (value, axes) in enumerate(zip(values, self._inputs, strict=True), 1)
         ]
+        labelled = [
+            (x.field.name, value, x.axes) for x, value in zip(operands, values, strict=True)
+        ]
+        mask = None
+        if where is not None:
+            mask = Operand(Field("where", ""), as_array(where), ())
+            check_mask_dtype(name, mask.array.dtype)
+            labelled.append(("where", where, ()))
+        check_named_places(name, labelled)
         named = (axis for axes in (*self._inputs, *self._outputs) for axis in axes)
         sizes = {axis: int(axis) for axis in named if axis.isdecimal()}
-        if self._is_eager and sizes and is_dasks_probe():
+        if self._IS_EAGER and sizes and is_dasks_probe():
             operands = [_at_fixed_lengths(one, sizes) for one in operands]
         for one in operands:
             check_dtype(name, one.field.name, "working", one.array.dtype)
             measure(name, one, operands, sizes)
-        pairs = zip(operands, values, strict=True)
-        check_pairing(name, [(one.field.name, value, one.axes) for one, value in pairs])
-        return operands, sizes
+        check_pairing(name, labelled)
+        return operands, mask, sizes
 
     def _task(
         self,
         operands: Sequence[Operand],
+        mask: Operand | None,
         sizes: dict[str, int],
         keywords: Mapping[str, Any],
         policy: Policy,
     ) -> BlockTask:
-        name, batch = self.__name__, batch_shape(self.__name__, operands)
-        program, layouts, failures = self._function.traced(operands, sizes, keywords, policy)
-        if not fits_size_limit(program):
-            raise size_error(name, program)
-        return BlockTask.of(name, program, operands, batch, layouts, failures, policy)
+        name = self.__name__
+        task: BlockTask
+        if policy.backend == "python":
+            task = LoopCall(self._function, operands, mask, sizes, keywords, policy).task()
+        else:
+            every = [*operands, mask] if mask else operands
+            batch = batch_shape(name, every)
+            program, layouts, failures = self._function.traced(operands, sizes, keywords, policy)
+            task = BlockTask.of(name, program, every, batch, layouts, failures, policy)
+        if not fits_size_limit(task.program):
+            raise size_error(name, task.program)
+        return task
+
+
+class EagerVectorized(Vectorized):
+    _IS_EAGER = True
+
+
+def check_mask_dtype(function: str, dtype: np.dtype[Any]) -> None:
+    if dtype.kind != "b":
+        raise TypeError(
+            f"{function}: where has dtype {dtype}, but must be a boolean mask. Make one by a "
+            "comparison, as in where=land == 1."
+        )
+
+
+def _is_method(pyfunc: Callable[..., Any]) -> bool:
+    """Whether this is a function from the body of a class."""
+    scopes = pyfunc.__qualname__.split(".") if isinstance(pyfunc, types.FunctionType) else []
+    return len(scopes) > 1 and not scopes[-2].startswith("<")
 
 
 def _at_fixed_lengths(probe: Operand, sizes: Mapping[str, int]) -> Operand:

@@ -54,6 +54,21 @@ def check_one_order(function: str, name: str, rows: Any, columns: Any) -> None:
         )
 
 
+def check_named_places(function: str, operands: Sequence[tuple[str, Any, Sequence[str]]]) -> None:
+    """For a vectorized function, whose signature may use the names of dimensions."""
+    named = {axis for _, _, core in operands for axis in core}
+    for name, value, core in operands:
+        dims = [labels.name for labels in labels_of(value)]
+        for dim, axis in itertools.zip_longest(reversed(dims), reversed(core)):
+            if dim in named and dim != axis:
+                raise ValueError(
+                    f"{function}: {name} has the dimensions {tuple(dims)}, but its core axes "
+                    f"({', '.join(core)}) are taken to be the last, so {dim!r} is not where the "
+                    "signature has it. Use dasklinalg.xarray.vectorize, which finds dimensions by "
+                    "name, or transpose the operand."
+                )
+
+
 def check_pairing(function: str, operands: Iterable[tuple[str, Any, Sequence[str]]]) -> None:
     """Each operand comes with its name, and with the names of its core axes."""
     #: The operand, the core axis or the number of a batch axis from the end, and the labels.

@@ -1,6 +1,7 @@
 """The functions of `dasklinalg` on DataArrays, with named matrix dimensions in any position.
 
-Each function takes the arguments of its namesake, and these keywords:
+`vectorize` finds its dimensions in its signature. Each other function takes the arguments of its
+namesake, and these keywords:
 
 dims : (str, str)
     The row and the column dimension of the matrices. All others are batch dimensions, and
@@ -21,6 +22,7 @@ Examples
 
 import dasklinalg as _dl
 from dasklinalg._labels.calls import on_data_arrays as _on_data_arrays
+from dasklinalg._labels.vectorize import vectorize as vectorize
 
 cho_factor = _on_data_arrays(_dl.cho_factor)
 cho_solve = _on_data_arrays(_dl.cho_solve)

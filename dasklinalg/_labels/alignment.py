@@ -10,41 +10,45 @@ import xarray as xr
 
 from dasklinalg._dask.at_hand import blocks_at_hand
 from dasklinalg._inputs.forms import as_array, nan_filled
-from dasklinalg._labels.naming import Naming
 from dasklinalg._language.operations import Field
-
-#: Their answer holds by label, whichever rows are chosen and in whatever order. The others read a
-#: triangle, pivots or whole factors, which mean something only as they are.
-_ORDER_FREE = ("lstsq", "matmul", "regress", "solve")
 
 #: Labelled operands by the name of their argument.
 Operands = dict[str, tuple[Field, xr.DataArray]]
+#: Likewise their core dimensions.
+Cores = dict[str, list[Hashable]]
 
 
-def aligned(function: str, operands: Operands, naming: Naming) -> Operands:
+def aligned(function: str, operands: Operands, cores: Cores, is_order_free: bool) -> Operands:
     """The operands joined as in xarray's arithmetic, but with their matrices intact."""
-    if len(operands) == 1:
+    if len(operands) <= 1:
         return operands
     join = xr.get_options()["arithmetic_join"]
     fields, given = zip(*operands.values(), strict=True)
     arrays = list(given)
-    if join in ("outer", "left", "right"):
+    if join in ("outer", "left", "right") and not _have_the_same_labels(arrays):
         # The NaN for an absent label goes in by np.where, which drops masks.
         arrays = [a if f.kind == "index" else _fillable(a) for f, a in operands.values()]
-    cores = dict.fromkeys(d for f, a in operands.values() for d in naming.of_operand(f, a))
     if join not in ("exact", "override"):
-        for dim in cores:
-            arrays = _with_core_aligned(function, arrays, dim, join)
+        for dim in dict.fromkeys(dim for core in cores.values() for dim in core):
+            arrays = _with_core_aligned(function, arrays, dim, join, is_order_free)
     arrays = list(xr.align(*arrays, join=join, copy=False))
 
-    for number, field in enumerate(fields):
+    for number, (key, field) in enumerate(zip(operands, fields, strict=True)):
         if field.kind == "index" and arrays[number].dtype != given[number].dtype:
             # Pivots cannot be NaN, so their factor says that they are absent.
             pivots = arrays[number]
-            present = pivots.notnull().all(naming.of_operand(field, pivots))
+            present = pivots.notnull().all(cores[key])
             arrays[0] = arrays[0].where(present)
             arrays[number] = pivots.fillna(0).astype(given[number].dtype)
     return dict(zip(operands, zip(fields, arrays, strict=True), strict=True))
+
+
+def _have_the_same_labels(arrays: list[xr.DataArray]) -> bool:
+    try:
+        xr.align(*arrays, join="exact", copy=False)
+    except ValueError:
+        return False
+    return True
 
 
 def _fillable(array: xr.DataArray) -> xr.DataArray:
@@ -56,7 +60,7 @@ def _fillable(array: xr.DataArray) -> xr.DataArray:
 
 
 def _with_core_aligned(
-    function: str, arrays: list[xr.DataArray], dim: Hashable, join: str
+    function: str, arrays: list[xr.DataArray], dim: Hashable, join: str, is_order_free: bool
 ) -> list[xr.DataArray]:
     """Where order matters, the arrays with the first labels that any has along a matrix axis."""
     holders = [array for array in arrays if dim in array.dims]
@@ -70,7 +74,7 @@ def _with_core_aligned(
             f"labels, or match them by position: drop_vars({dim!r}) on all but one."
         )
     # An operand without labels cannot follow the others into a new order.
-    if function in _ORDER_FREE and len(indexes) == len(holders):
+    if is_order_free and len(indexes) == len(holders):
         return arrays
     would_cut = join in ("inner", "right") and not all(first.isin(i).all() for i in others)
     would_grow = join in ("outer", "right") and not all(i.isin(first).all() for i in others)
@@ -78,7 +82,7 @@ def _with_core_aligned(
         raise ValueError(
             f"{function}: the operands have different labels along {dim!r}, and the {join} join "
             f"would {'cut' if would_cut else 'pad'} the matrices. Give the other operands the "
-            "labels of the first, as by reindex_like, or select before you factorize."
+            "labels of the first, as by reindex_like, or select the same labels of all beforehand."
         )
     rest = {other for array in arrays for other in array.dims} - {dim}
     return list(xr.align(*arrays, join="left", exclude=rest, copy=False))

@@ -7,17 +7,16 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from dasklinalg._api.common import pair
 from dasklinalg._api.meaning import PAIRS, check_units, pairs_rows_with_columns
 from dasklinalg._api.results import unpacked, with_arrays
-from dasklinalg._inputs.encodings import ENCODINGS
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.labels import check_one_order
 from dasklinalg._inputs.units import collecting_units
-from dasklinalg._labels.alignment import Operands, aligned, index_along, merged_labels
+from dasklinalg._labels.alignment import Cores, Operands, aligned, index_along, merged_labels
+from dasklinalg._labels.arrays import inherited_attributes, unlabelled, with_labels
 from dasklinalg._labels.datasets import for_each_variable
 from dasklinalg._labels.docstrings import labelled_docstring
 from dasklinalg._labels.naming import Naming, renaming
@@ -28,6 +27,9 @@ from dasklinalg._language.operations import OPERATIONS, Field, Operation
 _ALIASES = {"rcond": "rtol"}
 #: Their data is ``b``, which may be a Dataset.
 _FITS = ("lstsq", "regress")
+#: Their answer holds by label, whichever rows are chosen and in whatever order. The others read a
+#: triangle, pivots or whole factors, which mean something only as they are.
+_ORDER_FREE = ("lstsq", "matmul", "regress", "solve")
 
 
 def _call(
@@ -58,8 +60,9 @@ def _call(
         key, (_, matrices) = next(iter(operands.items()))
         check_one_order(name, key, *(index_along(matrices, dim) for dim in naming.dims))
     with collecting_units() as units:
-        operands = aligned(name, operands, naming)
-        batch = _unlabel_operands(name, operands, naming, arguments)
+        cores = {key: naming.of_operand(field, array) for key, (field, array) in operands.items()}
+        operands = aligned(name, operands, cores, name in _ORDER_FREE)
+        batch = _unlabel_operands(name, operands, cores, arguments)
     if units:
         check_units(name, given)
     for key, parts in pairs.items():
@@ -71,7 +74,7 @@ def _call(
     k = min(array.sizes[dim] for array in arrays for dim in dims if dim in array.dims)
     # An option of the record that the function does not offer is off.
     fields = (*operation.outputs_for(defaultdict(bool, arguments)), Field("info", ""))
-    outputs, attributes = [], _attributes(sources)
+    outputs, attributes = [], inherited_attributes(sources)
     for field, data in zip(fields, unpacked(result), strict=False):
         core = naming.of_output(field, data.shape, k)
         kept = labels.drop_dims(naming.borrowed(field, core), errors="ignore")
@@ -81,7 +84,7 @@ def _call(
         # A Dataset cannot hold a variable with the name of a coordinate, such as a raster's x.
         is_taken = any(field.name in (*array.coords, *array.dims) for array in arrays)
         title = f"{name}_{field.name}" if is_taken else field.name
-        output = _labelled(title, data, batch + core, kept)
+        output = with_labels(title, data, batch + core, kept)
         output = output if field.name == "info" else output.assign_attrs(attributes)
         outputs.append(with_projection(output, sources))
     return with_arrays(result, iter(outputs))
@@ -98,19 +101,10 @@ def _data_first(function: str, operands: Operands) -> list[xr.DataArray]:
     return [operands[key][1] for key in (["b", *operands] if function in _FITS else operands)]
 
 
-def _attributes(sources: list[xr.DataArray]) -> Mapping[Any, Any]:
-    if xr.get_options()["keep_attrs"] is not True:
-        return {}
-    attributes: Mapping[Any, Any] = next((array.attrs for array in sources if array.attrs), {})
-    # A reader would apply these to the results.
-    return {name: value for name, value in attributes.items() if name not in ENCODINGS}
-
-
 def _unlabel_operands(
-    function: str, operands: Operands, naming: Naming, arguments: dict[str, Any]
+    function: str, operands: Operands, cores: Cores, arguments: dict[str, Any]
 ) -> list[Hashable]:
     """Put the operands' data into the arguments, and return the batch dimensions."""
-    cores = {key: naming.of_operand(field, array) for key, (field, array) in operands.items()}
     others = (d for key, (_, a) in operands.items() for d in a.dims if d not in cores[key])
     batch = list(dict.fromkeys(others))
     for key, (field, array) in operands.items():
@@ -118,7 +112,7 @@ def _unlabel_operands(
         _check_distinct(function, key, batch + core)
         if not set(core) <= set(array.dims):
             raise ValueError(f"{function}: {key} needs dimensions {core}, but has {array.dims}")
-        arguments[key] = _unlabelled(array, batch, core)
+        arguments[key] = unlabelled(array, batch, core)
         if len(core) < len(field.axes):
             arguments["vector"] = True
     return batch
@@ -172,27 +166,6 @@ def _check_distinct(function: str, name: str, dims: list[Hashable]) -> None:
             f"{function}: {name} would have a dimension twice among {dims}. "
             "Rename one, or choose another new_dim."
         )
-
-
-def _unlabelled(array: xr.DataArray, batch: list[Hashable], core: list[Hashable]) -> Any:
-    """The data with every batch axis in order, and then the core axes."""
-    data = as_array(array.variable.transpose(*batch, *core, missing_dims="ignore"))
-    if isinstance(data, xr.Variable):
-        # It is still in its file, and only dask can add axes to it without reading it.
-        data = data.chunk({dim: "auto" for dim in batch if dim in data.dims}).data
-    return data[(*(slice(None) if dim in array.dims else np.newaxis for dim in batch), ...)]
-
-
-def _labelled(name: str, data: Any, dims: list[Hashable], labels: xr.Dataset) -> xr.DataArray:
-    if data.ndim > len(dims):
-        data = data[..., 0]  # The residuals of a vector keep a unit axis.
-    data = data.copy()  # A plain dask array: xarray refuses to mix one with a subclass.
-    sizes = dict(zip(dims, data.shape, strict=True))
-    unfit = [dim for dim, length in labels.sizes.items() if sizes.get(dim) != length]
-    # A scalar coordinate cannot keep the name of a new dimension.
-    clashing = [dim for dim in dims if dim in labels.coords and dim not in labels.dims]
-    coords = labels.drop_vars(clashing).drop_dims(unfit).coords
-    return xr.DataArray(data, dims=dims, coords=coords, name=name)
 
 
 def on_data_arrays(function: Callable[..., Any]) -> Callable[..., Any]:

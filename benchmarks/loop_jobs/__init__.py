@@ -21,8 +21,10 @@ class Job:
     signature: str
     #: `operands(count, rng)`: float64 arrays, with one leading batch axis unless shared.
     operands: Callable
-    #: The number of items on which the plain loop takes very roughly 45 s.
+    #: The number of items on which the plain loop takes very roughly half a minute.
     count: int
+    #: Whether Numba needs the function's namesake in `numba_changes`.
+    changed_for_numba: bool = False
 
     def batched(self, operands):
         """For each operand, whether it has the batch axis."""
@@ -49,26 +51,88 @@ JOBS = (
         "(t,m),(n,n),(m,n),(n,n),(m,m)->(t,n)",
         data.tracks,
         4_000,
+        changed_for_numba=True,
     ),
-    Job("ekf", navigation.track_pendulum, "(t),(n)->(n),(n,n),()", data.pendulums, 10_000),
-    Job("gnss", navigation.gnss_position, "(s,d),(s)->(k),()", data.epochs, 200_000),
+    Job(
+        "ekf",
+        navigation.track_pendulum,
+        "(t),(n)->(n),(n,n),()",
+        data.pendulums,
+        10_000,
+        changed_for_numba=True,
+    ),
+    Job(
+        "gnss",
+        navigation.gnss_position,
+        "(s,d),(s)->(k),()",
+        data.epochs,
+        200_000,
+        changed_for_numba=True,
+    ),
     Job("sigma-clip", estimation.sigma_clip, "(n)->(),()", data.exposures, 200_000),
-    Job("geomedian", estimation.geometric_median, "(n,d)->(d)", data.spectra, 50_000),
-    Job("logistic", estimation.logistic_regression, "(n,p),(n)->(p),(p)", data.trials, 200_000),
-    Job("mixture", estimation.gaussian_mixture, "(n)->(k),(k),(k)", data.mixtures, 10_000),
+    Job(
+        "geomedian",
+        estimation.geometric_median,
+        "(n,d)->(d)",
+        data.spectra,
+        50_000,
+        changed_for_numba=True,
+    ),
+    Job(
+        "logistic",
+        estimation.logistic_regression,
+        "(n,p),(n)->(p),(p)",
+        data.trials,
+        200_000,
+        changed_for_numba=True,
+    ),
+    Job(
+        "mixture",
+        estimation.gaussian_mixture,
+        "(n)->(k),(k),(k)",
+        data.mixtures,
+        10_000,
+        changed_for_numba=True,
+    ),
     Job(
         "plasticity",
         materials.return_mapping,
         "(d,d),(d,d),()->(d,d),(d,d),()",
         data.strains,
         900_000,
+        changed_for_numba=True,
     ),
-    Job("flash", materials.flash, "(c),(c)->(),(c),(c)", data.feeds, 500_000),
-    Job("icp", imaging.icp, "(n,d),(m,d)->(d,d),(d),()", data.clouds, 50_000),
-    Job("structure-tensor", imaging.structure_tensor, "(w,w)->(),()", data.windows, 300_000),
-    Job("t2-fit", imaging.fit_t2, "(e),(e)->(p)", data.echoes, 200_000),
-    Job("hants", vegetation.hants, "(t),(t)->(t)", data.cloudy_seasons, 300_000),
-    Job("phenology", vegetation.season_dates, "(t),(t)->(),(),()", data.masked_seasons, 1_000_000),
+    Job(
+        "flash", materials.flash, "(c),(c)->(),(c),(c)", data.feeds, 500_000, changed_for_numba=True
+    ),
+    Job(
+        "icp", imaging.icp, "(n,d),(m,d)->(d,d),(d),()", data.clouds, 50_000, changed_for_numba=True
+    ),
+    Job(
+        "structure-tensor",
+        imaging.structure_tensor,
+        "(w,w)->(),()",
+        data.windows,
+        300_000,
+        changed_for_numba=True,
+    ),
+    Job("t2-fit", imaging.fit_t2, "(e),(e)->(p)", data.echoes, 200_000, changed_for_numba=True),
+    Job(
+        "hants",
+        vegetation.hants,
+        "(t),(t)->(t)",
+        data.cloudy_seasons,
+        300_000,
+        changed_for_numba=True,
+    ),
+    Job(
+        "phenology",
+        vegetation.season_dates,
+        "(t),(t)->(),(),()",
+        data.masked_seasons,
+        1_000_000,
+        changed_for_numba=True,
+    ),
     Job("viterbi", signals.viterbi, "(t),(s,s),(s)->(t),()", data.traces, 40_000),
     Job("levinson", signals.linear_prediction, "(n)->(p),()", data.frames, 600_000),
 )

@@ -2,6 +2,7 @@
 
 table    each function beside NumPy, SciPy, PyTorch and JAX (the default)
 jobs     whole jobs under vectorize, beside batched NumPy and jax.jit
+loops    functions with loops and branches under vectorize, beside Numba and JAX
 duels    eager calls against what a user would write in their place, on one core
 eager    eager calls on ten and on a thousand matrices
 report   the tables again, from --json
@@ -24,7 +25,7 @@ from pathlib import Path
 
 import dask
 
-from benchmarks import gpu_thresholds, peers, results, sweep, targets
+from benchmarks import gpu_thresholds, loops, peers, results, sweep, targets
 from benchmarks.cases import CASES, Case
 from benchmarks.compare import Effort, compare
 from benchmarks.dirty import dirty
@@ -49,6 +50,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     commands = [
         "table",
         "jobs",
+        "loops",
         "duels",
         "eager",
         "report",
@@ -68,23 +70,34 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         metavar="WORD",
         help="the jobs or duels with such a word in their name",
     )
+    add(
+        "--jobs",
+        nargs="+",
+        choices=loops.BY_NAME,
+        metavar="NAME",
+        help=f"for loops: {', '.join(loops.BY_NAME)}",
+    )
     add("--sizes", nargs="+", type=int, metavar="N")
     dtypes = ["float32", "float64", "complex64", "complex128"]
     add("--dtypes", nargs="+", choices=dtypes, default=dtypes[:2])
     add("--backend", choices=["auto", "cpu", "simd", "lapack", "cuda"])
-    add("--peers", nargs="+", choices=sorted({*peers.ON_CPU, *peers.ON_GPU}))
+    add("--peers", nargs="+", choices=sorted({*peers.ON_CPU, *peers.ON_GPU, *loops.PEERS}))
     add("--gpu", action="store_true", help="the table on a GPU, resident and with transfers")
     add("--details", action="store_true", help="also list the times behind each ratio")
     add("--json", type=Path, help="the file that the table's cells are merged into")
     add("--image", type=Path, default=Path("output/speed-up.png"), help="where the plot goes")
     add("--block-mb", type=float, default=16, help="MiB of matrices per block (16)")
     add("--budget", type=float, default=0.2, help="seconds of repeats per contender (0.2)")
-    add("--scale", type=float, default=1, help="factor on the sizes of latency, scaling, gpu (1)")
+    add(
+        "--scale", type=float, default=1, help="factor on sizes in loops, latency, scaling, gpu (1)"
+    )
     options = parser.parse_args(arguments)
     if options.command in ("report", "plot") and not (options.json and options.json.exists()):
         parser.error(f"{options.command} needs --json with a file that table has written")
     if options.gpu and options.command != "table":
         parser.error("--gpu goes with table only")
+    if "numba" in (options.peers or []) and options.command != "loops":
+        parser.error("--peers numba goes with loops only")
     options.backend = options.backend or ("cuda" if options.gpu else "auto")
     return options
 
@@ -129,6 +142,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 jobs = [job for job in JOBS if any(word in job.name for word in options.only)]
                 libraries = options.peers or ["jax"]
                 text, correct = whole_jobs(jobs, effort, libraries)
+                print(results.describe_machine(libraries), text, sep="\n\n")
+                return int(not correct)
+            case "loops":
+                chosen = [loops.BY_NAME[name] for name in options.jobs or loops.BY_NAME]
+                libraries = options.peers or list(loops.PEERS)
+                text, correct = loops.loops(chosen, effort, libraries, options.scale)
                 print(results.describe_machine(libraries), text, sep="\n\n")
                 return int(not correct)
             case "duels":

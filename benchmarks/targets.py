@@ -41,6 +41,11 @@ SMALL_JOB_ORDER = 8
 SMALL_JOB_SPEED_UP = 3
 JOB_FIRST_CALL_SECONDS = 5
 
+#: Functions with loops and branches, over each peer: the geometric mean, and the least for any job.
+LOOPS_GEOMETRIC_MEAN = {"numba": 15, "jax": 3}
+LOOP_SPEED_UP = {"numba": 2, "jax": 1}
+LOOP_FIRST_CALL_SECONDS = 5
+
 EAGER_TEN_MATRICES_MICROSECONDS = 100
 EAGER_THOUSAND_MATRICES_SPEED_UP = 1
 

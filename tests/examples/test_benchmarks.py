@@ -10,7 +10,7 @@ import pytest
 import scipy
 from matplotlib.image import imread
 
-from benchmarks import results, stacks, sweep, targets
+from benchmarks import loops, results, stacks, sweep, targets
 from benchmarks.__main__ import main
 from benchmarks.cases import CASES
 from benchmarks.compare import Effort, compare
@@ -91,6 +91,26 @@ def test_a_wrong_job_is_caught():
     job = replace(JOBS[3], ours=lambda *operands: JOBS[3].ours(*operands) * (1 + 1e-6))
     text, correct = whole_jobs([job], Effort(2**11, budget=0), [])
     assert "WRONG" in text and not correct
+
+
+def test_loops_times_a_job_and_names_a_refused_one(monkeypatch):
+    def refuse(values):
+        if not isinstance(values, np.ndarray):
+            raise TypeError("only arrays")
+        return values.sum()
+
+    monkeypatch.setattr(loops, "_first_call_cell", lambda name: "1.0")
+    job = replace(loops.BY_NAME["levinson"], function=lambda x: x @ x, signature="(n)->()")
+    jobs = [job, replace(job, name="picky", function=refuse)]
+    text, correct = loops.loops(jobs, Effort(2**20, budget=0), [], scale=1e-5)
+    assert correct and re.search(r"as written +\| +1 ✗", text)
+    assert "picky is refused" in text
+
+
+def test_loops_catches_wrong_values_and_misplaced_nan():
+    expected = np.array([1.0, np.nan])
+    assert loops.agree([expected + 1e-12], [expected])
+    assert not any(loops.agree([x], [expected]) for x in (expected + 1e-6, np.ones(2)))
 
 
 def test_targets_between_columns_and_for_complex_types():

@@ -60,5 +60,6 @@ __all__ = [
     "vectorize",
 ]
 
-# Last, since it takes the functions that are defined by now.
+# Last, since these take the functions that are defined by now.
+from dasklinalg import _library as _library
 from dasklinalg import eager as eager

@@ -12,8 +12,8 @@ from dask.utils import format_bytes, parse_bytes
 
 from dasklinalg._dtypes import check_dtype, common_dtype, working_dtype
 from dasklinalg._inputs.forms import as_array
+from dasklinalg._language.blame import Blame
 from dasklinalg._language.expansion import program_of
-from dasklinalg._language.failure import Blame
 from dasklinalg._language.operations import Operation, Options
 from dasklinalg._language.problem import Problem
 from dasklinalg._language.program import Program

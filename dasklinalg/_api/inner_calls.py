@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,25 +10,27 @@ import numpy as np
 
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.results import packed
+from dasklinalg._language.blame import Blame
 from dasklinalg._language.calls import record_call
 from dasklinalg._language.constants import lifted
-from dasklinalg._language.failure import Blame, Check
-from dasklinalg._language.recording import active_recorder
+from dasklinalg._language.expansion import has_two_passes
+from dasklinalg._language.recording import active_recorder, refuse, the_recorder
 from dasklinalg._language.shapes import Operand, batch_shape
-from dasklinalg._language.values import Value, refuse
+from dasklinalg._language.status import the_status
+from dasklinalg._language.values import Array
+from dasklinalg._python import hooks
+from dasklinalg._python.lists import GrownList
 
 
 def is_recorded(operands: Sequence[Operand], is_eager: bool) -> bool:
     """Inside a vectorized function nothing is lazy, but an eager call on constants can run."""
     if is_eager or active_recorder() is None:
-        return any(isinstance(operand.array, Value) for operand in operands)
+        return any(isinstance(operand.array, Array) for operand in operands)
     return True
 
 
 def record_operation(function: str, call: Call) -> Any:
-    for operand in call.operands:
-        if isinstance(operand.array, Value):
-            _ = operand.array.number  # Refuses a value of a call that has ended.
+    the_recorder()  # Refuses a value of a call that has ended.
     policy, problem = call.policy.checked(function), call.problem(function)
     layouts, blame = call.outputs(problem), Blame.of(function, problem)
 
@@ -38,8 +41,10 @@ def record_operation(function: str, call: Call) -> Any:
                 array = _checked_pivots(function, array, len(operands[0]))
             operands.append(lifted(array, problem.dtype_of(field)).reshape(problem.shape_of(field)))
         *outputs, code = record_call(problem, operands)
+        if has_two_passes(problem):
+            the_status().note_doubt(code)
         if policy.raises:
-            add_checks([Check(blame, code)])
+            the_status().check(blame, code)
         pairs = zip(outputs, layouts, strict=True)
         return [*(x.reshape(layout.core).astype(layout.dtype) for x, layout in pairs), code]
 
@@ -47,18 +52,11 @@ def record_operation(function: str, call: Call) -> Any:
     return record_for_each(function, call.operands, for_one_matrix, names, policy)
 
 
-def add_checks(checks: Sequence[Check]) -> None:
-    """Let these steps fail the innermost vectorized function that is running."""
-    recorder = active_recorder()
-    assert recorder is not None
-    recorder.checks[-1] += checks
-
-
 def _checked_pivots(function: str, pivots: Any, rows: int) -> Any:
     """Back ends would follow a wrong pivot out of the matrix's memory."""
     is_wrong = ((pivots < 0) | (pivots >= rows)).any()
     cause = f"pivots must be row numbers from 0 to {rows - 1}, as lu_factor gives them"
-    add_checks([Check(Blame(function, cause), is_wrong.astype(np.int32))])
+    the_status().fail(is_wrong, Blame(function, cause))
     return np.where(is_wrong, 0, pivots)
 
 
@@ -69,21 +67,29 @@ def record_for_each(
     names: Sequence[str],
     policy: Policy,
 ) -> Any:
-    """Unroll a call over the stacks that it gets. ``for_one_matrix`` gives the info code last."""
+    """A call for each matrix of the stacks that it gets. ``for_one_matrix`` gives the code last."""
     batch = batch_shape(function, operands)
     if 0 in batch:
         refuse(f"{function} of a stack without matrices", "Leave the call out.")
-    arrays, rows = [lifted(operand.array) for operand in operands], []
-    for index in np.ndindex(batch):
+    arrays = [lifted(operand.array) for operand in operands]
+
+    def at(number: Any) -> tuple[Any, ...]:
+        index = [number] if len(batch) == 1 else np.unravel_index(number, batch)
         parts = []
         for operand, array in zip(operands, arrays, strict=True):
             own = zip(index[len(batch) - operand.batch_ndim :], operand.batch, strict=True)
             parts.append(array[tuple(i if length > 1 else 0 for i, length in own)])
-        rows.append(for_one_matrix(*parts))
-    results = [
-        np.stack(column).reshape(batch + column[0].shape) if batch else column[0]
-        for column in zip(*rows, strict=True)
-    ]
+        return tuple(for_one_matrix(*parts))
+
+    if batch:
+        numbers = range(math.prod(batch))
+        rows = hooks.listed(lambda add: hooks.for_(numbers, lambda i: add(at(i)), None))
+        columns = (
+            rows.columns if isinstance(rows, GrownList) else map(np.stack, zip(*rows, strict=True))
+        )
+        results = [column.reshape(batch + column.shape[1:]) for column in columns]
+    else:
+        results = for_one_matrix(*arrays)
     return packed(
         dict(zip([*names, "info"] if policy.return_info else names, results, strict=False))
     )

@@ -66,6 +66,5 @@ def run_eagerly(task: BlockTask, arrays: Sequence[Any], shortcut: Shortcut | Non
         if not is_dasks_probe():
             raise
         values = replace(task, failures=None)(None, *arrays)
-    if len(task.results) == 1:
-        return values
+    values = values if len(task.results) > 1 else [values]
     return packed({result.name: value for result, value in zip(task.results, values, strict=True)})

@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._api import inner_calls as modes
 from dasklinalg._api.call import Policy
-from dasklinalg._api.results import output_names
-from dasklinalg._language import failure
-from dasklinalg._language.constants import lifted
-from dasklinalg._language.graph import pruned
+from dasklinalg._api.inner_calls import record_for_each
+from dasklinalg._errors import IN_DOUBT, NON_FINITE
+from dasklinalg._inputs.stored import may_be_masked
+from dasklinalg._language.constants import any_length, lifted, literal
+from dasklinalg._language.failure import filling
+from dasklinalg._language.masked import Gaps
+from dasklinalg._language.nesting import graph_of
+from dasklinalg._language.operations import Field
 from dasklinalg._language.program import Program
-from dasklinalg._language.recording import active_recorder, recording
+from dasklinalg._language.ragged import Ragged
+from dasklinalg._language.recording import the_recorder
+from dasklinalg._language.refusals import Refusal
 from dasklinalg._language.shapes import Operand
-from dasklinalg._language.values import Refusal, operand
+from dasklinalg._language.status import the_status
+from dasklinalg._language.values import operand
+from dasklinalg._python.effects import the_effects
+from dasklinalg._python.paths import Border, the_paths
+from dasklinalg._python.tracing import hooks, recorded
+from dasklinalg._python.uncertain import resolved
 from dasklinalg._run import Failures, OutputLayout
+from dasklinalg._run.names import named_outputs
 
 
 class Traced(NamedTuple):
@@ -43,22 +55,50 @@ class UserFunction:
         keywords: Mapping[str, Any],
         policy: Policy,
     ) -> Traced:
-        with recording(self.name, is_users=True) as recorder:
-            arrays = [operand(i, x.core, dtype_inside(x.array)) for i, x in enumerate(operands)]
-            outputs, checks = self._run_once(arrays, sizes, keywords)
-            recorder.lift_limit()
-            if policy.raises:
-                info, blames = failure.indictment(checks)
-                failures = Failures(blames, names_steps=True) if blames else None
-            else:
-                outputs, failures = failure.filled(outputs, checks), None
-                info = failure.info_of(checks if policy.return_info else [])
-            graph = pruned(recorder.steps, [result.number for result in (*outputs, info)])
-        layouts = tuple(
-            OutputLayout(field, output.shape, output.dtype)
-            for field, output in zip(output_names(len(outputs)), outputs, strict=True)
+        return recorded(self.name, lambda: self._record(operands, dict(sizes), keywords, policy))
+
+    def _record(
+        self,
+        operands: Sequence[Operand],
+        sizes: dict[str, int],
+        keywords: Mapping[str, Any],
+        policy: Policy,
+    ) -> Traced:
+        recorder, status = the_recorder(), the_status()
+        the_effects().package = (getattr(self.pyfunc, "__module__", None) or "").partition(".")[0]
+        # Beside operands that are all single matrices, none counts as shared.
+        is_batch = any(math.prod(x.batch) != 1 for x in operands)
+        arrays = [
+            operand(i, x.core, dtype_inside(x.array), is_batch and math.prod(x.batch) == 1)
+            for i, x in enumerate(operands)
+        ]
+        gaps = recorder.part(Gaps)
+        if any(may_be_masked(x.array) for x in operands):
+            gaps.follow()
+        for x in (self.pyfunc, getattr(self.pyfunc, "__self__", None), *keywords.values()):
+            hooks.outer(x)
+        names, outputs = self._run_once(arrays, sizes, keywords)
+        recorder.lift_limit()
+        recorder.guard = recorder.top.base
+        is_missing = gaps.conclude(outputs)
+        failure = status.failure.copy()
+        if is_missing is not None:
+            outputs = [np.where(is_missing, filling(x.dtype), x) for x in outputs]
+            failure = np.where(is_missing, 0, failure)
+        if not policy.raises:
+            outputs = _filled(outputs, failure > 0) if status.blames else outputs
+            info = status.info if policy.return_info else literal(0, np.int32)
+            if is_missing is not None and policy.return_info:
+                info = np.where(is_missing, NON_FINITE, info)
+            failure = np.where(failure == IN_DOUBT, failure, info)
+        graph = graph_of(recorder, [result.number for result in (*outputs, failure)])
+        layouts = (
+            OutputLayout(name, x.shape, x.dtype) for name, x in zip(names, outputs, strict=True)
         )
-        return Traced(Program(self.name, graph, tuple(recorder.constants)), layouts, failures)
+        failures = Failures(tuple(status.blames), True) if policy.raises and status.blames else None
+        return Traced(
+            Program(self.name, graph, tuple(recorder.constants)), tuple(layouts), failures
+        )
 
     def inlined(
         self,
@@ -66,40 +106,62 @@ class UserFunction:
         sizes: dict[str, int],
         keywords: Mapping[str, Any],
         policy: Policy,
+        where: Any = None,
     ) -> Any:
-        def for_one_matrix(*arrays: Any) -> list[Any]:
-            arrays = tuple(lifted(x, dtype_inside(x)).as_view_of(x) for x in arrays)
-            outputs, checks = self._run_once(arrays, sizes, keywords)
-            if policy.raises:
-                modes.add_checks(checks)
-            else:
-                outputs = failure.filled(outputs, checks)
-            return [*(output.copy() for output in outputs), failure.info_of(checks)]
+        """The call, as steps of the vectorized function that makes it."""
+        status, names = the_status(), list[str]()
 
-        names = output_names(len(self.outputs))
-        return modes.record_for_each(self.name, operands, for_one_matrix, names, policy)
+        def run(arrays: Sequence[Any]) -> list[Any]:
+            own = [lifted(x).copy() for x in arrays]
+            if policy.raises:
+                names[:], outputs = self._run_once(own, sizes, keywords)
+                return [*outputs, literal(0, np.int32)]
+            with status.apart(), the_paths().inside(Border()):
+                names[:], outputs = self._run_once(own, sizes, keywords)
+                return [*_filled(outputs, status.failure > 0), status.info.copy()]
+
+        def for_one_matrix(*arrays: Any) -> list[Any]:
+            if where is None:
+                return run(arrays)
+            found: list[Any] = []
+            hooks.if_(
+                is_chosen := lifted(arrays[-1], bool), lambda: found.extend(run(arrays[:-1])), None
+            )
+            return _filled(found, ~is_chosen)
+
+        masks = [] if where is None else [Operand(Field("where", ""), lifted(where), ())]
+        return record_for_each(self.name, [*operands, *masks], for_one_matrix, names, policy)
 
     def _run_once(
         self, arrays: Sequence[Any], sizes: dict[str, int], keywords: Mapping[str, Any]
-    ) -> tuple[list[Any], list[failure.Check]]:
-        """The function's outputs, and its steps that may fail."""
-        recorder = active_recorder()
-        assert recorder is not None
-        recorder.checks.append([])
+    ) -> tuple[Sequence[str], list[Any]]:
+        paths = the_paths()
+        outer_limit, paths.max_iterations = paths.max_iterations, self.max_iterations
         try:
-            returned = self.pyfunc(*arrays, **keywords)
-        except ValueError as error:
-            # When an entry of a NumPy array is assigned to, NumPy wraps our refusal.
-            if isinstance(error.__cause__, Refusal):
-                raise error.__cause__ from None
-            raise
+            returned = resolved(hooks.call(self.pyfunc, *arrays, **keywords))
         finally:
-            checks = recorder.checks.pop()
+            paths.max_iterations = outer_limit
         if returned is None:
-            raise TypeError(f"{self.name} returned None, and not its outputs")
-        outputs = [lifted(x) for x in (returned if isinstance(returned, tuple) else [returned])]
+            raise paths.error_for_all() or TypeError(
+                f"{self.name} returned None, and not its outputs"
+            )
+        names, values = named_outputs(returned)
+        outputs = [self._output(x) for x in values]
         self._check_shapes(outputs, sizes)
-        return outputs, checks
+        return names, outputs
+
+    def _output(self, returned: Any) -> Any:
+        try:
+            x = any_length(hooks.current(resolved(returned)))
+            if isinstance(x, Ragged) and not x.is_window:
+                way_round = (
+                    "Assign it to a part of an array of fixed shape, such as np.full(n, np.nan)."
+                )
+                the_recorder().stop(Refusal("An output whose shape depends on the data", way_round))
+        except Refusal as refusal:
+            refusal.line = the_paths().last_return or refusal.line
+            raise
+        return x.fixed().copy()
 
     def _check_shapes(self, outputs: Sequence[Any], sizes: dict[str, int]) -> None:
         if len(outputs) != len(self.outputs):
@@ -119,5 +181,11 @@ class UserFunction:
                 )
 
 
+def _filled(outputs: Sequence[Any], failed: Any) -> list[Any]:
+    return [np.where(failed, filling(output.dtype), output) for output in outputs]
+
+
 def dtype_inside(array: Any) -> np.dtype[Any]:
-    return np.dtype(np.float64 if array.dtype.kind in "iu" else array.dtype.char)
+    """Masked integers need room for NaN."""
+    is_widened = array.dtype.kind in "iu" and may_be_masked(array)
+    return np.dtype(np.float64 if is_widened else array.dtype.char)

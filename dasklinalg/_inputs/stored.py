@@ -56,6 +56,15 @@ def storage_chunks(array: Any) -> tuple[int, ...]:
     return (1,) * len(array.shape)
 
 
+def may_be_masked(array: Any) -> bool:
+    """Whether blocks of an operand may have a mask, as far as shows without reading them."""
+    if isinstance(array, StoredStack):
+        return any(map(may_be_masked, array.parts))
+    if isinstance(array, Reader):
+        return array.has_masks
+    return isinstance(getattr(array, "_meta", array), np.ma.MaskedArray)
+
+
 def _scipy_netcdf(variable: Any) -> Any:
     # SciPy decodes only on request, and then heeds one fill value of several.
     raw, attributes = Reader(snapshot(variable.data), variable.data.dtype).lazy(), vars(variable)
@@ -77,7 +86,7 @@ def _netcdf4(variable: Any) -> Reader:
                 "switched off. Call its set_auto_maskandscale(True)."
             )
         dtype = np.dtype(float if in_effect(attributes, PACKING) else variable.dtype)
-        return Reader(variable, dtype, _ONE_READER)
+        return Reader(variable, dtype, _ONE_READER, has_masks=masks)
 
 
 def _fits_section(section: Any) -> Any:
@@ -109,8 +118,11 @@ class _Source:
 class Reader(_Source):
     """A stored array with its true dtype, and with none of its own attributes for dask to ask."""
 
-    def __init__(self, source: Any, dtype: np.dtype[Any], lock: Any = None) -> None:
+    def __init__(
+        self, source: Any, dtype: np.dtype[Any], lock: Any = None, has_masks: bool = False
+    ) -> None:
         super().__init__(tuple(source.shape), dtype, storage_chunks(source))
+        self.has_masks = has_masks
         self._source, self._lock = source, lock or contextlib.nullcontext()
 
     def __getitem__(self, box: tuple[slice, ...]) -> Any:
@@ -133,10 +145,10 @@ class StoredStack(_Source):
         dtype = np.result_type(*{part.dtype for part in parts})
         chunks = map(max, zip(*map(storage_chunks, parts), strict=True))
         super().__init__((len(parts), *shapes[0]), dtype, (1, *chunks))
-        self._parts = [snapshot(x) if isinstance(x, np.ndarray) else x for x in parts]
+        self.parts = [snapshot(x) if isinstance(x, np.ndarray) else x for x in parts]
 
     def __getitem__(self, box: tuple[slice, ...]) -> Any:
-        return stacked_in_memory([plain_block(part[box[1:]]) for part in self._parts[box[0]]])
+        return stacked_in_memory([plain_block(part[box[1:]]) for part in self.parts[box[0]]])
 
 
 def stacked_in_memory(parts: Sequence[Any]) -> Any:

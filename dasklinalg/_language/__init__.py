@@ -4,6 +4,6 @@ It is NumPy: a function runs once on stand-ins, and what it does to them is reco
 Importing the modules below is what gives the stand-ins their vocabulary.
 """
 
-from dasklinalg._language import arranging, elementwise, indexing, products, reductions
+from dasklinalg._language import arranging, dispatch, elementwise, indexing, products, reductions
 
-__all__ = ["arranging", "elementwise", "indexing", "products", "reductions"]
+__all__ = ["arranging", "dispatch", "elementwise", "indexing", "products", "reductions"]

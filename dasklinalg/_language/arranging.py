@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -9,8 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from dasklinalg._language.aliasing import Recast, View, strides_of, view
 from dasklinalg._language.constants import known_array, lifted, literal, positions
-from dasklinalg._language.values import VOCABULARY, Value, implements, record, refuse
+from dasklinalg._language.graph import Reach, Shape
+from dasklinalg._language.parts import Part
+from dasklinalg._language.recording import refuse
+from dasklinalg._language.values import VOCABULARY, Value, implements, record
 
 VOCABULARY.update({np.shape: operator.attrgetter("shape"), np.ndim: operator.attrgetter("ndim")})
 
@@ -32,12 +37,43 @@ def _reshape(a: Value, shape: Any, order: str = "C") -> Any:
         return a.T.reshape(shape[::-1]).T
     if order != "C":
         refuse(f"The order {order!r}", "There is no memory here: give 'C' or 'F'.")
-    return (a if shape == a.shape else record("reshape", [a], shape, a.dtype)).as_view_of(a)
+    return reshaped(a, shape) if _keeps_memory(a, shape) else _read_as(a, shape).copy()
+
+
+def _read_as(a: Value, shape: Shape) -> Any:
+    return a if shape == a.shape else record("reshape", [a], shape, a.dtype)
+
+
+def reshaped(a: Value, shape: Shape, is_array: bool = False) -> Any:
+    """A view, even where NumPy needs a copy. Without axes it is a number, unless ``is_array``."""
+    long_axes = [axis for axis, length in enumerate(shape) if length != 1]
+    if [shape[axis] for axis in long_axes] != [length for length in a.shape if length != 1]:
+        return Recast(a, lambda: _read_as(a, shape), lambda new: _read_as(new, a.shape))
+    axes = iter(long_axes)
+    reaches = [Reach(0) if length == 1 else Reach(0, 1, next(axes)) for length in a.shape]
+    return (View if is_array else view)(a, lambda: _read_as(a, shape), Part.of(shape, reaches))
+
+
+def _keeps_memory(a: Value, shape: Shape) -> bool:
+    """NumPy's rule: axes can be joined or cut anew only where their strides line up."""
+    old = [(n, stride) for n, stride in zip(a.shape, strides_of(a), strict=True) if n != 1]
+    cuts, size = set(itertools.accumulate(shape, operator.mul)), 1
+    for (length, stride), (next_length, next_stride) in itertools.pairwise(old):
+        size *= length
+        if size not in cuts and stride != next_length * next_stride:
+            return False
+    return True
+
+
+def is_contiguous(a: Value) -> bool:
+    long_strides = [s for n, s in zip(a.shape, strides_of(a), strict=True) if n != 1]
+    return _keeps_memory(a, (a.size,)) and long_strides[-1:] in ([], [1])
 
 
 @implements(np.ravel)
 def _ravel(a: Value, order: str = "C") -> Any:
-    return _reshape(a, -1, order)
+    flat = _reshape(a, -1, order)
+    return flat if is_contiguous(a.T if order == "F" else a) else flat.copy()
 
 
 @implements(np.transpose)
@@ -45,7 +81,8 @@ def _transpose(a: Value, axes: Any = None) -> Any:
     shape = shaped_like(a).transpose(axes).shape
     order = tuple(range(a.ndim))[::-1] if axes is None else normalize_axis_tuple(axes, a.ndim)
     is_kept = order == tuple(range(a.ndim))
-    return (a if is_kept else record("transpose", [a], shape, a.dtype, order)).as_view_of(a)
+    part = Part.of(shape, (Reach(0, 1, order.index(axis)) for axis in range(a.ndim)))
+    return view(a, lambda: a if is_kept else record("transpose", [a], shape, a.dtype, order), part)
 
 
 @implements(np.swapaxes)
@@ -81,15 +118,19 @@ def hermitian_from_lower(a: Any) -> Any:
 def broadcast_to(array: Any, shape: Any) -> Any:
     array = lifted(array)
     shape = np.broadcast_to(shaped_like(array), shape).shape
-    spread = array if shape == array.shape else record("broadcast", [array], shape, array.dtype)
-    return spread.as_view_of(array)
+    return view(array, lambda: spread(array, shape), None)
+
+
+def spread(x: Value, shape: Shape) -> Any:
+    """`broadcast_to` for a shape that is known to fit, and not as a view."""
+    return x if shape == x.shape else record("broadcast", [x], shape, x.dtype)
 
 
 def full(shape: Any, number: complex, dtype: Any) -> Any:
     return broadcast_to(literal(number, dtype), shape).copy()
 
 
-@implements(np.zeros_like)
+@implements(np.zeros_like, np.empty_like)
 def _zeros_like(a: Value, dtype: Any = None, *, shape: Any = None) -> Any:
     return full(a.shape if shape is None else shape, 0, a.dtype if dtype is None else dtype)
 
@@ -106,6 +147,8 @@ def identity(rows: int, columns: int, dtype: Any) -> Any:
 @implements(np.concatenate)
 def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
     parts = [known_array(part) for part in arrays]
+    if not parts:
+        raise ValueError("need at least one array to concatenate")
     if axis is None:
         parts, axis = [part.ravel() for part in parts], 0
     dtype = np.result_type(*(part.dtype for part in parts)) if dtype is None else dtype
@@ -136,7 +179,7 @@ def _diagonal(a: Value, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     shape = shaped_like(a).diagonal(offset, axis1, axis2).shape
     planes = moved_last(a, normalize_axis_tuple((axis1, axis2), a.ndim))
     shifted = planes[..., max(0, -offset) :, max(0, offset) :]
-    return record("diagonal", [shifted], shape, a.dtype).as_view_of(a)
+    return view(a, lambda: record("diagonal", [shifted], shape, a.dtype), None)
 
 
 @implements(np.linalg.diagonal)
@@ -148,6 +191,10 @@ def _offsets(a: Value) -> Any:
     """For each entry, the number of the diagonal that it lies on."""
     rows, columns = (a.shape * 2)[-2:]
     return positions(columns) - positions(rows)[:, None]
+
+
+def _diagonal_number(k: Any) -> Any:
+    return k if isinstance(k, Value) else int(k)
 
 
 @implements(np.diag)
@@ -162,10 +209,10 @@ def _diag(v: Value, k: int = 0) -> Any:
 
 
 @implements(np.tril)
-def _tril(m: Any, k: int = 0) -> Any:
-    return np.where(_offsets(m) <= int(k), m, literal(0, m.dtype))
+def _tril(m: Any, k: Any = 0) -> Any:
+    return np.where(_offsets(m) <= _diagonal_number(k), m, literal(0, m.dtype))
 
 
 @implements(np.triu)
-def _triu(m: Any, k: int = 0) -> Any:
-    return np.where(_offsets(m) >= int(k), m, literal(0, m.dtype))
+def _triu(m: Any, k: Any = 0) -> Any:
+    return np.where(_offsets(m) >= _diagonal_number(k), m, literal(0, m.dtype))

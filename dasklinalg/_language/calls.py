@@ -1,19 +1,16 @@
-"""Steps with several results: the call of an operation, and the masked loop."""
+"""The call of an operation, as a step with several results."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.arranging import broadcast_to
 from dasklinalg._language.constants import lifted
-from dasklinalg._language.graph import pruned
 from dasklinalg._language.operations import Operation, Options
 from dasklinalg._language.problem import Pass, Problem
-from dasklinalg._language.recording import recording
-from dasklinalg._language.values import Value, operand, record
+from dasklinalg._language.values import Value, record
 
 
 def record_call(problem: Problem, operands: Sequence[Value]) -> list[Any]:
@@ -39,22 +36,3 @@ def call(
     dtype = np.result_type(*(operands[f.name].dtype for f in fields if f.kind == "working"))
     problem = Problem(operation.name, tuple(f.name for f in fields), sizes, dtype, options, stage)
     return record_call(problem, [lifted(operands[f.name], problem.dtype_of(f)) for f in fields])
-
-
-def repeat(
-    count: Any, body: Callable[..., Sequence[Any]], state: Sequence[Any], *fixed: Any
-) -> list[Any]:
-    """``state = body(*state, *fixed)``, as often as each matrix's own count says.
-
-    With a boolean count, it is a branch. The body may use no values but its arguments.
-    """
-    inputs = [*state, *fixed]
-    with recording("") as recorder:
-        arguments = [operand(i, x.shape, x.dtype) for i, x in enumerate(inputs)]
-        results = [
-            broadcast_to(lifted(new, old.dtype), old.shape).number
-            for new, old in zip(body(*arguments), state, strict=True)
-        ]
-    graph = pruned(recorder.steps, results)
-    loop = record("repeat", [lifted(count, np.int32), *inputs], (), np.int32, graph)
-    return [record("pick", [loop], x.shape, x.dtype, i) for i, x in enumerate(state)]

@@ -9,26 +9,35 @@ import numpy as np
 from dasklinalg._devices import to_host
 from dasklinalg._dtypes import is_supported
 from dasklinalg._inputs.dask_arrays import is_in_memory
-from dasklinalg._inputs.forms import as_array, nan_filled
-from dasklinalg._language.recording import active_recorder
-from dasklinalg._language.values import Value, record, refuse, stored_dtype
+from dasklinalg._inputs.forms import StandIn, as_array, nan_filled
+from dasklinalg._language.aliasing import current
+from dasklinalg._language.recording import refuse, the_recorder
+from dasklinalg._language.values import VOCABULARY, Array, Proxy, Run, Value, record, stored_dtype
 
 #: Python's numbers take the dtype of the array that they meet.
 WEAK_TYPES = (int, float, complex)
 
 
-def holds_value(item: Any) -> bool:
-    return isinstance(item, Value) or (
-        isinstance(item, list | tuple) and any(map(holds_value, item))
-    )
+def holds_stand_in(item: Any) -> bool:
+    if isinstance(item, list | tuple):
+        return any(map(holds_stand_in, item))
+    if isinstance(item, slice):
+        return holds_stand_in((item.start, item.stop, item.step))
+    return isinstance(current(item), StandIn)
 
 
 def known_array(item: Any) -> Any:
-    """A stand-in, or else a NumPy array."""
-    if isinstance(item, Value):
+    """An `Array` or else a NumPy array."""
+    if isinstance(item := current(item), Array):
         return item
-    if holds_value(item):
-        return np.stack([lifted(part) for part in item])
+    if isinstance(item, Proxy):
+        return known_array(item.for_numpy())
+    if isinstance(item, list | tuple) and holds_stand_in(item):
+        if isinstance(item[0], Run):
+            return item[0].stacked()
+        return VOCABULARY["function"](np.stack, (list(map(any_length, item)),), {})
+    if isinstance(item, np.matrix):
+        refuse("An np.matrix", "Make an array of it with np.asarray, and multiply with @.")
     array = as_array(item)
     if not is_in_memory(array):
         refuse("A lazy or stored array that is not an operand", "Pass it as one, or load it first.")
@@ -39,13 +48,19 @@ def known_array(item: Any) -> Any:
     return to_host(array)
 
 
-def constant(array: Any, dtype: Any = None) -> Any:
+def any_length(item: Any) -> Any:
+    """`lifted`, but an array whose length depends on the data stays so."""
+    if type(item) in (*WEAK_TYPES, bool) or isinstance(item, np.generic):
+        return lifted(item)
+    array = known_array(item)
+    return array if isinstance(array, Array) else lifted(array)
+
+
+def constant(item: Any, dtype: Any = None) -> Any:
     """A value that is passed when the kernel runs."""
-    recorder, array = active_recorder(), np.asarray(array)
-    dtype = np.dtype(array.dtype.char if dtype is None else dtype)
-    assert recorder is not None
-    number = recorder.add_constant(array, stored_dtype(dtype))
-    return record("constant", (), array.shape, dtype, number)
+    dtype = np.dtype(np.asarray(item).dtype.char if dtype is None else dtype)
+    number = the_recorder().add_constant(item, stored_dtype(dtype))
+    return record("constant", (), np.shape(item), dtype, number)
 
 
 def literal(number: Any, dtype: Any) -> Any:
@@ -60,19 +75,18 @@ def positions(length: int, dtype: Any = np.int32) -> Any:
 
 
 def lifted(item: Any, dtype: Any = None) -> Any:
-    """The stand-in for anything that NumPy takes as an array, in this dtype if one is given."""
+    """The `Value` for anything that NumPy takes as an array, in this dtype if one is given."""
     if type(item) in (*WEAK_TYPES, bool):
         with np.errstate(all="ignore"):
             number = np.array(item, dtype)
-        recorder = active_recorder()
-        is_fixed = not (recorder and recorder.is_users) or (
-            type(item) in (int, bool) and -2 <= item <= 2
-        )
-        return literal(number[()], number.dtype) if is_fixed else constant(number)
+        is_fixed = not the_recorder().is_users or (type(item) in (int, bool) and -2 <= item <= 2)
+        return literal(number[()], number.dtype) if is_fixed else constant(item, number.dtype)
+    if isinstance(item, np.number | np.bool_) and is_supported(item.dtype):
+        return constant(item, dtype)
     array = known_array(item)
-    if not isinstance(array, Value):
+    if not isinstance(array, Array):
         return constant(array, dtype)
-    return array if dtype is None else converted(array, dtype)
+    return array.fixed() if dtype is None else converted(array.fixed(), dtype)
 
 
 def converted(x: Value, dtype: Any) -> Any:

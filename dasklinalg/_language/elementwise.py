@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._dtypes import is_supported
+from dasklinalg._language.aliasing import Recast
 from dasklinalg._language.constants import WEAK_TYPES, converted, known_array, lifted, literal
-from dasklinalg._language.values import VOCABULARY, Value, implements, record, refuse
+from dasklinalg._language.integers import checked, widened
+from dasklinalg._language.recording import refuse
+from dasklinalg._language.status import fail_where
+from dasklinalg._language.values import VOCABULARY, Value, implements, record
 
 _ARITHMETIC = "add subtract multiply divide negative remainder floor_divide maximum minimum"
+_SHIFTS = "left_shift right_shift"
 _COMPARISONS = "less less_equal greater greater_equal equal not_equal"
 _BITS = "bitwise_and bitwise_or bitwise_xor invert"
+#: These cannot leave the range of their dtype, so short integers stay short in them.
+_CLOSED = frozenset(f"{_COMPARISONS} {_BITS} maximum minimum sign floor conjugate".split())
 _FUNCTIONS = (
     "absolute sign floor sqrt hypot exp expm1 log log1p log2 log10 sin cos tan tanh "
-    "arcsin arccos arctan arctan2 isnan isfinite conjugate"
+    "arcsin arccos arctan arctan2 isnan isfinite conjugate rint copysign"
 )
 #: What these are of an integer or a boolean.
 _OF_WHOLE_NUMBERS: dict[str, Callable[[Any], Any]] = {
@@ -37,57 +44,77 @@ def broadcasting(kind: str, dtype: Any, *inputs: Value) -> Any:
 
 
 def _weak_or_array(item: Any) -> Any:
-    return item if type(item) in WEAK_TYPES else known_array(item)
+    return (
+        item
+        if type(item) in (*WEAK_TYPES, bool) or isinstance(item, np.number)
+        else known_array(item)
+    )
+
+
+def weak_type(item: Any) -> Any:
+    """The class of one of Python's numbers, or else the dtype."""
+    if type(item) in WEAK_TYPES:
+        return type(item)
+    if getattr(item, "is_python", False) is True and item.dtype.kind != "b":
+        return {"f": float, "c": complex}.get(item.dtype.kind, int)
+    return np.dtype(bool if type(item) is bool else item.dtype.char)
+
+
+def common_type(*items: Any) -> np.dtype[Any]:
+    kinds = map(weak_type, items)
+    return np.result_type(*(kind if isinstance(kind, np.dtype) else kind(0) for kind in kinds))
 
 
 def _loop_dtypes(ufunc: np.ufunc, *items: Any) -> tuple[np.dtype[Any], ...]:
-    given = [
-        type(item) if type(item) in WEAK_TYPES else np.dtype(item.dtype.char) for item in items
-    ]
-    return ufunc.resolve_dtypes((*given, None))
-
-
-def _refuse_keywords(name: str, keywords: dict[str, Any]) -> None:
-    if keywords:
-        refuse(f"np.{name} with the keyword {next(iter(keywords))}", "Use np.where or astype.")
+    kinds = list(map(weak_type, items))
+    if not any(isinstance(kind, np.dtype) for kind in kinds):
+        kinds = list(map(np.dtype, kinds))
+    return ufunc.resolve_dtypes((*kinds, None))
 
 
 def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
     name = ufunc.__name__
 
-    def apply(*items: Any, **keywords: Any) -> Any:
-        _refuse_keywords(name, keywords)
+    def apply(*items: Any) -> Any:
         items = tuple(map(_weak_or_array, items))
+        if name not in _COMPARISONS.split():
+            items = widened(items, is_closed=name in _CLOSED)
         *dtypes, result = _loop_dtypes(ufunc, *items)
         if name in _COMPARISONS.split() and dtypes[0].kind in "iu":
             dtypes = [_holding_both(*items)] * 2
-        inputs = list(map(lifted, items, dtypes))
+        inputs = list(map(_operand_of_kernel(items), items, dtypes))
         if name in _OF_WHOLE_NUMBERS and dtypes[0].kind in "biu":
             return converted(_OF_WHOLE_NUMBERS[name](inputs[0]), result)
         if name == "conjugate" and result.kind != "c":
             return inputs[0].copy()
         if name.startswith("greater"):
             return broadcasting(name.replace("greater", "less"), result, *reversed(inputs))
-        return broadcasting(name, result, *inputs)
+        return checked(broadcasting(name, result, *inputs), ufunc, inputs)
 
     return apply
+
+
+def _operand_of_kernel(items: Sequence[Any]) -> Callable[[Any, Any], Any]:
+    """Beside a counter, an integer is most likely part of an index, and so is compiled in."""
+    is_counting = all(weak_type(item) is int for item in items)
+    return lambda x, dtype: (
+        literal(np.array(x, dtype), dtype) if is_counting and type(x) is int else lifted(x, dtype)
+    )
 
 
 def _holding_both(*integers: Any) -> np.dtype[Any]:
     """NumPy compares integers by their values, even one that the other's dtype cannot hold."""
-    dtypes = (np.min_scalar_type(x) if type(x) is int else x.dtype for x in integers)
+    dtypes = [np.min_scalar_type(x) if type(x) in (int, bool) else x.dtype for x in integers]
+    if all(x.dtype != np.uint64 if hasattr(x, "dtype") else abs(x) < 2**63 for x in integers):
+        dtypes = [np.dtype(np.int64) if dtype == np.uint64 else dtype for dtype in dtypes]
     return np.result_type(*(np.float64 if dtype.kind == "O" else dtype for dtype in dtypes))
 
 
 def _logical(on_bits: np.ufunc) -> Callable[..., Any]:
-    def apply(*items: Any, **keywords: Any) -> Any:
-        _refuse_keywords(on_bits.__name__.replace("bitwise", "logical"), keywords)
-        return on_bits(*(lifted(item, bool) for item in items))
-
-    return apply
+    return lambda *items: on_bits(*(lifted(item, bool) for item in items))
 
 
-for _name in f"{_ARITHMETIC} {_COMPARISONS} {_BITS} {_FUNCTIONS}".split():
+for _name in f"{_ARITHMETIC} {_SHIFTS} {_COMPARISONS} {_BITS} {_FUNCTIONS}".split():
     VOCABULARY[getattr(np, _name)] = _ufunc(getattr(np, _name))
 for _name in "and", "or", "xor":
     VOCABULARY[getattr(np, f"logical_{_name}")] = _logical(getattr(np, f"bitwise_{_name}"))
@@ -101,15 +128,16 @@ def _positive(x: Value) -> Any:
 
 @implements(np.square)
 def _square(x: Value) -> Any:
-    x = converted(x, _loop_dtypes(np.square, x)[0])
+    (x,) = widened([x])
+    x = converted(x, _loop_dtypes(np.square, x)[0]).copy()
     return x * x
 
 
 @implements(np.power)
 def _power(base: Any, exponent: Any) -> Any:
-    base, exponent = _weak_or_array(base), _weak_or_array(exponent)
+    base, exponent = widened([_weak_or_array(base), _weak_or_array(exponent)])
     dtype = _loop_dtypes(np.power, base, exponent)[-1]
-    base = lifted(base, dtype)
+    base = lifted(base, dtype).copy()
     if not isinstance(exponent, Value) and np.ndim(exponent) == 0 and np.isrealobj(exponent):
         number = float(exponent)
         if dtype.kind in "iu" and number < 0:
@@ -121,7 +149,11 @@ def _power(base: Any, exponent: Any) -> Any:
             # NumPy takes the root of an array, but calls pow for a scalar.
             root = np.sqrt(base)
             return root if base.shape else np.where(base == -math.inf, math.inf, root + 0)
-    return broadcasting("power", dtype, base, lifted(exponent, dtype))
+    exponent = lifted(exponent, dtype)
+    if dtype.kind == "i":
+        fail_where((exponent < 0).any(), ValueError, "an integer has a negative integer power")
+        exponent = np.maximum(exponent, 0)
+    return checked(broadcasting("power", dtype, base, exponent), np.power, [base, exponent])
 
 
 def _integer_power(x: Any, exponent: int) -> Any:
@@ -138,10 +170,10 @@ def _integer_power(x: Any, exponent: int) -> Any:
 
 @implements(np.where)
 def _where(condition: Any, *choices: Any) -> Any:
-    if len(choices) != 2:
-        refuse("np.where with a condition alone", "Give the two values to choose between.")
-    x, y = map(_weak_or_array, choices)
-    dtype = np.result_type(*(item if type(item) in WEAK_TYPES else item.dtype for item in (x, y)))
+    if not choices:
+        return np.nonzero(lifted(condition))
+    x, y = widened(list(map(_weak_or_array, choices)), is_closed=True)
+    dtype = common_type(x, y)
     return broadcasting("where", dtype, lifted(condition, bool), lifted(x, dtype), lifted(y, dtype))
 
 
@@ -162,14 +194,21 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 def _real(val: Value) -> Any:
     if val.dtype.kind != "c":
         return val
-    return record("real", [val], val.shape, np.finfo(val.dtype).dtype).as_view_of(val)
+    return _part_of("real", val, lambda new: from_parts(new, val.imag))
 
 
 @implements(np.imag)
 def _imag(val: Value) -> Any:
     if val.dtype.kind != "c":
         return np.zeros_like(val)
-    return record("imag", [val], val.shape, np.finfo(val.dtype).dtype).as_view_of(val)
+    return _part_of("imag", val, lambda new: from_parts(val.real, new))
+
+
+def _part_of(kind: str, z: Value, restore: Callable[[Value], Any]) -> Any:
+    def read() -> Any:
+        return record(kind, [z], z.shape, np.finfo(z.dtype).dtype)
+
+    return read() if z.is_scalar else Recast(z, read, restore)
 
 
 @implements(np.angle)

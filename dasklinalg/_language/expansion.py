@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._errors import IN_DOUBT
 from dasklinalg._language.calls import record_call
 from dasklinalg._language.constants import lifted
 from dasklinalg._language.failure import Verdict
-from dasklinalg._language.graph import Graph, Step, pruned
+from dasklinalg._language.graph import Graph
+from dasklinalg._language.loops import Loop
+from dasklinalg._language.masks import only_where
+from dasklinalg._language.nesting import graph_of
 from dasklinalg._language.problem import Pass, Problem
 from dasklinalg._language.program import Program
 from dasklinalg._language.recording import recording
@@ -28,7 +31,7 @@ def program_of(problem: Problem) -> Program:
             for i, field in enumerate(problem.operands)
         ]
         results = [result.number for result in record_call(problem, operands)]
-    return Program(problem.name, pruned(recorder.steps, results), is_one_operation=True)
+    return Program(problem.name, graph_of(recorder, results), is_one_operation=True)
 
 
 def has_two_passes(problem: Problem) -> bool:
@@ -36,7 +39,7 @@ def has_two_passes(problem: Problem) -> bool:
 
 
 def expanded(program: Program, stage: Pass = "first") -> Program:
-    """One pass of the program, in primitives. Its code is `IN_DOUBT` where that of any call is."""
+    """One pass of the program, in primitives."""
     graph, constants = _expanded_graph(program.graph, len(program.constants), stage)
     return Program(program.name, graph, program.constants + constants, program.is_one_operation)
 
@@ -47,39 +50,51 @@ def _expanded_graph(graph: Graph, constants: int, stage: Pass) -> tuple[Graph, t
 
     The stage is for the user's own calls. Those that definitions make have theirs already.
     """
-
-    def is_staged(problem: Problem) -> bool:
-        return stage != "only" and has_two_passes(problem)
-
-    if not any(problem.definition or is_staged(problem) for problem in graph.problems):
+    if not any(problem.definition or _is_staged(problem, stage) for problem in graph.problems):
         return graph, ()
     with recording("") as recorder:
         recorder.constants += [np.empty(0)] * constants
-        values: list[Any] = []
-        first_codes = []
-        for step, users in zip(graph.steps, graph.users, strict=True):
-            inputs = [values[i] for i in step.inputs]
-            if step.kind != "call":
-                values.append(_replayed(step, inputs))
-            elif not is_staged(step.detail):
-                values.append(_defined(step.detail, inputs, [graph.steps[i].detail for i in users]))
-            else:
-                values.append(_staged(step.detail, inputs, stage))
-                first_codes += [values[-1][-1]] if stage == "first" else []
-        *outputs, last = (values[number] for number in graph.results)
-        for code in first_codes:
-            last = last if code is last else np.where(code == IN_DOUBT, code, last)
-        graph = pruned(recorder.steps, [result.number for result in (*outputs, last)])
+        operands = [operand(step.detail, step.shape, step.dtype) for step in graph.operands]
+        results = _replayed(graph, operands, stage)
+        graph = graph_of(recorder, [result.number for result in results])
     # A definition may call derived operations in its turn.
     graph, further = _expanded_graph(graph, len(recorder.constants), "only")
     return graph, (*recorder.constants[constants:], *further)
 
 
-def _replayed(step: Step, inputs: list[Any]) -> Any:
-    if step.kind == "pick" and isinstance(inputs[0], list):
-        return inputs[0][step.detail]
-    detail = _expanded_graph(step.detail, 0, "only")[0] if step.kind == "repeat" else step.detail
-    return record(step.kind, inputs, step.shape, step.dtype, detail)
+def _replayed(graph: Graph, operands: Sequence[Any], stage: Pass) -> list[Any]:
+    values: list[Any] = []
+    for step, users in zip(graph.steps, graph.users, strict=True):
+        inputs = [values[i] for i in step.inputs]
+        match step.kind:
+            case "operand":
+                value = operands[step.detail]
+            case "pick":
+                value = inputs[0][step.detail]
+            case "call" if _is_staged(step.detail, stage):
+                value = _staged(step.detail, inputs, stage)
+            case "call":
+                value = _defined(step.detail, inputs, [graph.steps[i].detail for i in users])
+            case "branch":
+                with only_where(inputs[0]):
+                    value = [x.copy() for x in _replayed(step.detail, inputs[1:], stage)]
+            case "loop":
+                value = _replayed_loop(step.detail, inputs, stage)
+            case _:
+                value = record(step.kind, inputs, step.shape, step.dtype, step.detail)
+        values.append(value)
+    return [values[number] for number in graph.results]
+
+
+def _replayed_loop(body: Graph, inputs: Sequence[Any], stage: Pass) -> list[Any]:
+    loop, count = Loop(inputs[0]), len(body.results)
+    state = [loop.going, *map(loop.carry, inputs[1:count])]
+    going, *ends = _replayed(body, [loop.turn, *state, *inputs[count:]], stage)
+    return [None, *loop.close(going, ends)]
+
+
+def _is_staged(problem: Problem, stage: Pass) -> bool:
+    return stage != "only" and has_two_passes(problem)
 
 
 def _defined(problem: Problem, operands: list[Any], picked: list[int]) -> list[Any]:

@@ -1,10 +1,10 @@
-"""The failure rules, of an operation and of a vectorized function, written in the language."""
+"""The failure rules of an operation, written in the language."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +18,14 @@ from dasklinalg._language.reductions import largest_part
 from dasklinalg._language.values import record
 
 
+def fill_value(dtype: np.dtype[Any]) -> Any:
+    """What an output holds for a matrix that is missing or has failed."""
+    fills = {"b": False, "f": math.nan, "c": complex(math.nan, math.nan)}
+    return np.asarray(fills.get(dtype.kind, -1)).astype(dtype).item()
+
+
 def filling(dtype: np.dtype[Any]) -> Any:
-    """What an output holds for a matrix that failed."""
-    fillings = {"b": False, "f": math.nan, "c": complex(math.nan, math.nan)}
-    return literal(fillings.get(dtype.kind, -1), dtype)
+    return literal(fill_value(dtype), dtype)
 
 
 class Verdict:
@@ -101,74 +105,3 @@ class Verdict:
         for mask in self._doubts:
             code = np.where(mask, IN_DOUBT, code)
         return [*results, np.where(self.is_missing, NON_FINITE, code)]
-
-
-class Blame(NamedTuple):
-    """How to tell from its code that a step failed, and what to say then."""
-
-    step: str
-    #: Empty if no positive code is a failure.
-    cause: str
-    raises_on_non_finite: bool = False
-    #: A code with a cause of its own.
-    exception: tuple[int, str] | None = None
-
-    @classmethod
-    def of(cls, step: str, problem: Problem) -> Blame:
-        cause = "" if problem.allows_singular else problem.operation.cause
-        beyond = problem.operation.cause_beyond_pivots
-        exception = (problem.sizes["n"] + 1, beyond) if beyond else None
-        return cls(step, cause, problem.operation.raises_on_non_finite, exception)
-
-    def cause_of(self, code: int) -> str:
-        if code == NON_FINITE:
-            return "the input holds NaN or Inf"
-        if self.exception and code == self.exception[0]:
-            return self.exception[1]
-        return self.cause.format(info=code)
-
-    @property
-    def can_fail(self) -> bool:
-        return bool(self.cause) or self.raises_on_non_finite
-
-    def fails(self, code: Any) -> Any:
-        return code != 0 if self.raises_on_non_finite else code > 0
-
-
-class Check(NamedTuple):
-    """A step of a vectorized function that its caller has to hear of."""
-
-    blame: Blame
-    code: Any
-
-
-def info_of(checks: Sequence[Check]) -> Any:
-    """The first positive code, or else -1 if a step met non-finite input."""
-    info = literal(0, np.int32)
-    for _, code in reversed(checks):
-        info = np.where((code > 0) | (info == 0), code, info)
-    return info
-
-
-def filled(outputs: Sequence[Any], checks: Sequence[Check]) -> list[Any]:
-    failures = [blame.fails(code) for blame, code in checks if blame.can_fail]
-    if not failures:
-        return list(outputs)
-    failed = np.stack(failures).any()
-    return [np.where(failed, filling(output.dtype), output) for output in outputs]
-
-
-def indictment(checks: Sequence[Check]) -> tuple[Any, tuple[Blame, ...]]:
-    """One number that names the first step to fail and its code, for `accused`; 0 if none does."""
-    fallible = [check for check in checks if check.blame.can_fail]
-    blames = tuple(dict.fromkeys(check.blame for check in fallible))
-    number = literal(0, np.int32)
-    for blame, code in reversed(fallible):
-        charge = np.maximum(code, 0) * len(blames) + (blames.index(blame) + 1)
-        number = np.where(blame.fails(code), charge, number)
-    return number, blames
-
-
-def accused(number: int, blames: Sequence[Blame]) -> tuple[Blame, int]:
-    code, place = divmod(number - 1, len(blames))
-    return blames[place], code or NON_FINITE

@@ -1,53 +1,54 @@
-"""The recorded graph: all that a lowering needs to know about the work for one matrix.
-
-==========================  =======================================================================
-Kind of step                What it gives, and its detail
-==========================  =======================================================================
-operand, constant           The operand or constant of that number.
-literal                     That number, compiled in.
-positions                   ``arange(length)``.
-NumPy's name of a ufunc     That ufunc, on inputs that have its dtypes and broadcast.
-where, real, imag, astype   As in NumPy.
-complex                     The complex number of two parts.
-scale, unscale, ldexp       Each part times a real, over a real, or times two to a real's power.
-exponent                    ``floor(log2(x))`` of a normal positive ``x``, as a real.
-blank                       ``where(failed, filling, x)``, for the output of an operation.
-slice                       Detail: ``(start, step)`` per axis. Step 0 drops the axis, and a
-                            negative start counts from the end.
-reshape, broadcast          The input in the step's shape.
-transpose, concatenate      Detail: the order of the axes; the axis.
-diagonal                    Of the last two axes.
-take                        The entries of a vector that a constant of integers names.
-sum, prod, max, min         Over as many trailing axes as the detail says.
-largest                     Likewise the largest real or imaginary part: finite only if all are.
-argmax, argmin, cumsum,     Along the last axis.
-sort
-matmul                      Of two stacks of floating matrices with the same leading axes.
-alike                       Its input, which is often the same for all matrices of a slab.
-call                        Detail: a `Problem`. Gives its outputs and then its info code.
-repeat                      Detail: a graph. The inputs are a count and that graph's operands, of
-                            which its results replace the first, as often as the count says.
-pick                        The result of that number, of a call or a repeat.
-==========================  =======================================================================
-"""
+"""The recorded graph: all that a lowering needs to know about the work for one matrix."""
 
 from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dasklinalg._language.kinds import KINDS
 from dasklinalg._language.problem import Problem
 
 Shape = tuple[int, ...]
 
+#: For estimates, since the data decide.
+_USUAL_TURNS = 10
+
+
+class Line(NamedTuple):
+    """Of a user's source."""
+
+    file: str
+    number: int
+
+    def __str__(self) -> str:
+        return f'File "{self.file}", line {self.number}'
+
+
+class Reach(NamedTuple):
+    """Where an entry of a part lies along one axis of the whole.
+
+    That is ``start + step * index[axis]``, plus the entry of an input if ``is_indexed``.
+    """
+
+    start: int
+    step: int = 0
+    axis: int | None = None
+    is_indexed: bool = False
+
+    def ends(self, shape: Sequence[int]) -> list[int]:
+        """The least and the greatest place for a part of this shape, without the input."""
+        turns = 0 if self.axis is None else shape[self.axis] - 1
+        return sorted((self.start, self.start + self.step * turns))
+
 
 class Step(NamedTuple):
+    #: A key of `KINDS`.
     kind: str
     #: The numbers of earlier steps.
     inputs: tuple[int, ...]
@@ -63,6 +64,25 @@ class Step(NamedTuple):
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
+    @property
+    def body(self) -> Graph | None:
+        return self.detail if isinstance(self.detail, Graph) else None
+
+    def work(self, inputs: Sequence[Step]) -> int:
+        """About how many instructions it runs for one matrix."""
+        if self.body:
+            return self.body.work * (_USUAL_TURNS if self.kind == "loop" else 1)
+        if self.kind == "call":
+            return 200 + 3 * inputs[0].size * self.detail.order
+        if self.kind == "matmul":
+            return self.size * inputs[0].shape[-1]
+        kind = KINDS[self.kind]
+        if kind.family in ("source", "view", "large"):
+            return 0
+        sized = {"take": [self], "put": inputs[1:2]}.get(self.kind, [self, *inputs])
+        is_complex = any(x.dtype.kind == "c" for x in (self, *inputs))
+        return max(x.size for x in sized) * kind.entry_cost(is_complex)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
@@ -70,6 +90,8 @@ class Graph:
 
     steps: tuple[Step, ...]
     results: tuple[int, ...]
+    #: Where a user's function asked for each step. They make no graph differ from another.
+    lines: tuple[Line | None, ...] = ()
 
     @cached_property
     def fingerprint(self) -> str:
@@ -104,11 +126,25 @@ class Graph:
         return tuple(map(tuple, users))
 
     def every_step(self) -> Iterator[Step]:
-        """Those of the graphs that are repeated too."""
+        """Those in loops and branches too."""
+        return (step for graph in self.every_graph() for step in graph.steps)
+
+    def every_graph(self) -> Iterator[Graph]:
+        yield self
         for step in self.steps:
-            yield step
-            if step.kind == "repeat":
-                yield from step.detail.every_step()
+            if step.body:
+                yield from step.body.every_graph()
+
+    def inputs_of(self, step: Step) -> list[Step]:
+        return [self.steps[number] for number in step.inputs]
+
+    @cached_property
+    def work(self) -> int:
+        return sum(step.work(self.inputs_of(step)) for step in self.steps)
+
+    @cached_property
+    def has_loop(self) -> bool:
+        return any(step.kind == "loop" for step in self.every_step())
 
     @cached_property
     def problems(self) -> tuple[Problem, ...]:
@@ -127,21 +163,12 @@ class Graph:
         common, live, peak = self.steps_on(shared), 0, 0
         for number, step in enumerate(self.steps):
             live += 0 if number in common else step.nbytes
-            peak = max(peak, live)
+            inner = step.body.peak_bytes() - bytes_of(step.body.operands) if step.body else 0
+            peak = max(peak, live + inner)
             ended = (i for i in set(step.inputs) - common if self.users[i][-1] == number)
             live -= sum(self.steps[i].nbytes for i in ended)
         return peak
 
 
-def pruned(steps: Sequence[Step], results: Sequence[int]) -> Graph:
-    """The graph of the operands and of the steps that the results need."""
-    needed = set(results)
-    for number in reversed(range(len(steps))):
-        if number in needed or steps[number].kind == "operand":
-            needed.update(steps[number].inputs, [number])
-    numbers = {old: new for new, old in enumerate(sorted(needed))}
-    kept = (
-        Step(kind, tuple(numbers[i] for i in inputs), shape, dtype, detail)
-        for kind, inputs, shape, dtype, detail in map(steps.__getitem__, numbers)
-    )
-    return Graph(tuple(kept), tuple(numbers[result] for result in results))
+def bytes_of(steps: Iterable[Step]) -> int:
+    return sum(step.nbytes for step in steps)

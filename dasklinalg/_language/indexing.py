@@ -1,34 +1,75 @@
-"""Indexing, by keys that are known when the function is recorded."""
+"""Reading and assigning by a key, which may depend on the data."""
 
 from __future__ import annotations
 
 import operator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._language.arranging import shaped_like
-from dasklinalg._language.constants import constant, holds_value
-from dasklinalg._language.values import VOCABULARY, Value, record, refuse
+from dasklinalg._language.aliasing import Rivals, View, view, write
+from dasklinalg._language.arranging import reshaped, shaped_like, spread
+from dasklinalg._language.constants import (
+    any_length,
+    constant,
+    converted,
+    holds_stand_in,
+    known_array,
+    lifted,
+    positions,
+)
+from dasklinalg._language.graph import Reach
+from dasklinalg._language.integers import INT64, bounds_of, exactly_as, unchecked
+from dasklinalg._language.masked import Gaps
+from dasklinalg._language.parts import Part
+from dasklinalg._language.ragged import (
+    Extent,
+    Ragged,
+    aligned,
+    filled,
+    moved,
+    parts,
+    ragged,
+    validity,
+)
+from dasklinalg._language.recording import refuse, the_recorder
+from dasklinalg._language.slicing import Cut, cut
+from dasklinalg._language.status import fail_where
+from dasklinalg._language.values import VOCABULARY, Array, Proxy, Value, record
 
 
-def _getitem(x: Value, key: Any) -> Any:
-    keys = key if isinstance(key, tuple) else (key,)
-    if holds_value(keys):
-        refuse(
-            "An index or a mask that depends on the data",
-            "Select with np.where, as in np.where(np.arange(len(x)) == i, x, 0).sum().",
-        )
-    if all(map(_is_basic, keys)):
-        return _sliced(x, keys).as_view_of(x)
-    # NumPy finds the entries, by all its rules for arrays among the keys.
-    places = np.asarray(np.arange(x.size).reshape(x.shape)[key])
-    return record("take", [x.ravel(), constant(places, np.int64)], places.shape, x.dtype)
+class _Selection(NamedTuple):
+    part: Part
+    extents: tuple[Extent | None, ...]
+    #: Whether NumPy would give a view.
+    is_basic: bool
 
 
-def _is_basic(key: Any) -> bool:
+def _is_plain_and_basic(key: Any) -> bool:
+    if isinstance(key, slice):
+        return not holds_stand_in(key)
     is_integer = isinstance(key, int | np.integer) and not isinstance(key, bool)
-    return is_integer or key is None or key is ... or isinstance(key, slice)
+    return is_integer or key is None or key is ...
+
+
+def _getitem(x: Any, key: Any) -> Any:
+    keys = key if isinstance(key, tuple) else (key,)
+    if isinstance(x, Value) and all(map(_is_plain_and_basic, keys)):
+        return _sliced(x, keys)
+    data, (part, extents, is_basic) = parts(x)[0], _selected(x, keys)
+    if not is_basic or not part.shape:
+        return ragged(_read(data, part).copy(), extents)
+    if all(index is None or not index.shape for index in part.indices):
+        return ragged(View(data, lambda: _read(data, part), part), extents)
+    window, rivals = _read(data, part), the_recorder().part(Rivals)
+    rivals.link(window, rivals.family(data).values())
+    return ragged(window, extents)
+
+
+def _read(x: Value, part: Part) -> Any:
+    is_whole = all(index is None for index in part.indices) and part[:2] == Part.whole(x.shape)[:2]
+    return x if is_whole else part.taken_from(x)
 
 
 def _sliced(x: Value, keys: tuple[Any, ...]) -> Any:
@@ -38,17 +79,187 @@ def _sliced(x: Value, keys: tuple[Any, ...]) -> Any:
     before, after = given[:gap], given[gap + 1 :]
     per_axis = [*before, *[slice(None)] * (x.ndim - len(before) - len(after)), *after]
 
-    cuts, shape = [], []
+    cuts, reaches, shape = [], [], list[int]()
     for key, length in zip(per_axis, x.shape, strict=True):
         if isinstance(key, slice):
             chosen = range(length)[key]
             cuts.append((chosen.start, chosen.step) if chosen else (0, 1))
+            reaches.append(Reach(*cuts[-1], len(shape)))
             shape.append(len(chosen))
         else:
             cuts.append((operator.index(key), 0))
-    if tuple(shape) != x.shape or any(cut != (0, 1) for cut in cuts):
-        x = record("slice", [x], shape, x.dtype, tuple(cuts))
-    return x.reshape(result_shape)
+            reaches.append(Reach(range(length)[key]))
+    is_whole = tuple(shape) == x.shape and all(each == (0, 1) for each in cuts)
+
+    def read() -> Any:
+        return x if is_whole else record("slice", [x], shape, x.dtype, tuple(cuts))
+
+    found = view(x, read, Part.of(shape, reaches))
+    return found if found.shape == result_shape else reshaped(found, result_shape)
 
 
-VOCABULARY["getitem"] = _getitem
+def _index_array(key: Any) -> Any:
+    if isinstance(key, Proxy):
+        key = key.for_numpy()
+    if key is None or key is ... or isinstance(key, slice):
+        return key
+    array = known_array(key) if holds_stand_in(key) else np.asarray(key)
+    if isinstance(key, list | tuple) and not key:
+        return array.astype(np.intp)
+    if array.dtype.kind not in "biu":
+        raise IndexError("only integers, slices, '...', None and integer or boolean arrays index")
+    if array.dtype.kind == "b" and not array.ndim:
+        refuse("One truth value as an index", "Write int() around it.")
+    return array
+
+
+def _is_array(key: Any) -> bool:
+    return isinstance(key, Array | np.ndarray)
+
+
+def _with_axes(keys: list[Any], ndim: int) -> Iterator[tuple[int, Any]]:
+    """Each key with the first axis that it is for, and slices for the axes that have none."""
+    widths = [0 if key is None or key is ... else key.ndim if _is_mask(key) else 1 for key in keys]
+    if sum(widths) > ndim:
+        raise IndexError(f"too many indices for an array of {ndim} dimensions")
+    if not any(key is ... for key in keys):
+        keys, widths = [*keys, ...], [*widths, 0]
+    axis = 0
+    for key, width in zip(keys, widths, strict=True):
+        yield axis, key
+        if key is ...:
+            width = ndim - sum(widths)
+            yield from ((axis + i, slice(None)) for i in range(width))
+        axis += width
+
+
+def _is_mask(key: Any) -> bool:
+    return _is_array(key) and key.dtype.kind == "b"
+
+
+def _selected(x: Any, keys: tuple[Any, ...]) -> _Selection:
+    data, extents = parts(x)
+    #: For each axis of the result but those of the index arrays: the axis of x, and its cut.
+    kept: list[tuple[int, Cut] | None] = []
+    places: dict[int, Any] = {}
+    first, is_interrupted, are_apart = None, False, False
+    for axis, key in _with_axes(list(map(_index_array, keys)), data.ndim):
+        if not _is_array(key):
+            is_interrupted = first is not None
+            if key is not ...:
+                own = None if key is None else cut(key, extents[axis], data.shape[axis])
+                kept.append(own and (axis, own))
+            continue
+        first, are_apart = len(kept) if first is None else first, are_apart or is_interrupted
+        if _is_mask(key):
+            places.update(enumerate(_places_in_mask(key, data, extents, axis), axis))
+        else:
+            places[axis] = _place(key, extents[axis], data.shape[axis], axis)
+
+    found, own_extents = aligned(list(places.values()))
+    own_shape = np.broadcast_shapes(*map(np.shape, found))
+    first = 0 if are_apart or first is None else first
+    ndim, later = len(kept) + len(own_shape), len(kept) - first
+    reaches: list[Any] = [Reach(0)] * data.ndim
+    indices: list[Any] = [None] * data.ndim
+    for axis, place in zip(places, found, strict=True):
+        if isinstance(place, int):
+            reaches[axis] = Reach(place)
+        else:
+            indices[axis] = place.reshape(place.shape + (1,) * later if place.ndim else ()).copy()
+    for number, (axis, own) in ((i, entry) for i, entry in enumerate(kept) if entry):
+        number += len(own_shape) * (number >= first)
+        reaches[axis], indices[axis] = own.as_reach(number, ndim)
+    shape = [entry[1].length if entry else 1 for entry in kept]
+    lengths = [entry[1].extent if entry else None for entry in kept]
+    shape[first:first], lengths[first:first] = own_shape, own_extents
+    part = Part(tuple(shape), tuple(reaches), tuple(indices))
+    return _Selection(part, tuple(lengths), not own_shape)
+
+
+def _places_in_mask(mask: Any, data: Value, extents: Any, first: int) -> list[Any]:
+    axes = range(first, first + mask.ndim)
+    shape = tuple(data.shape[axis] for axis in axes)
+    is_ragged = isinstance(mask, Ragged) or any(extents[axis] for axis in axes)
+    if not is_ragged and mask.shape != shape:
+        raise IndexError(f"a boolean index of shape {mask.shape} does not match the axes {shape}")
+    if isinstance(mask, np.ndarray) and not is_ragged:
+        return [constant(places, INT64) for places in mask.nonzero()]
+    for own, axis in enumerate(axes):
+        mask = moved(mask, own, extents[axis] or data.shape[axis])
+    extent = Extent(filled(mask, False).ravel().copy())
+    if len(shape) == 1:
+        return [Ragged(positions(shape[0], INT64), [extent])]
+    return [Ragged(constant(places.ravel(), INT64), [extent]) for places in np.indices(shape)]
+
+
+def _place(index: Any, extent: Extent | None, capacity: int, axis: int) -> Any:
+    """Where in the data a checked index leads."""
+    text = f"an index is out of bounds for axis {axis}" + (f" with size {capacity}" * (not extent))
+    if isinstance(index, np.ndarray) and not extent:
+        fail_where(((index < -capacity) | (index >= capacity)).any(), IndexError, text)
+        places = index.astype(INT64) % max(capacity, 1)
+        return constant(places) if places.ndim else int(places)
+    if not capacity:
+        raise IndexError(text)
+    data, extents = parts(index)
+    data = exactly_as(data, INT64)
+    (least, most), length = bounds_of(data), extent.count if extent else capacity
+    if extent or least < -capacity or most >= capacity:
+        is_outside = (data >= length) | (data < -length) if least < 0 else data >= length
+        fail_where(filled(ragged(is_outside, extents), False).any(), IndexError, text)
+    if least < 0:
+        data = np.where(data < 0, unchecked("add", data, length), data)
+    if extent:
+        data = extent.place_of(data if data.ndim < 2 else data.ravel()).reshape(data.shape)
+    return ragged(data, extents)
+
+
+def cast_for_assignment(values: Value, dtype: np.dtype[Any]) -> Any:
+    """Unlike ``astype``, this fails the matrix where an integer cannot hold the value."""
+    if dtype.kind in "iu" and values.dtype.kind in "iu":
+        return exactly_as(values, dtype)
+    if dtype.kind in "iu" and values.dtype.kind == "f":
+        limits = np.iinfo(dtype)
+        fail_where(np.isnan(values).any(), ValueError, "cannot convert float NaN to integer")
+        exact = converted(values, np.float64)
+        is_outside = (np.trunc(exact) < float(limits.min)) | (exact >= limits.max + 1.0)
+        fail_where(is_outside.any(), OverflowError, f"a number does not fit in {dtype}")
+    return values.astype(dtype)
+
+
+def _setitem(x: Any, key: Any, values: Any) -> None:
+    if x.is_scalar:
+        raise TypeError("a number does not support item assignment")
+    data = parts(x)[0]
+    part, extents, _ = _selected(x, key if isinstance(key, tuple) else (key,))
+    is_number = type(values) in (int, float, complex, bool)
+    values = lifted(values, data.dtype) if is_number else any_length(values)
+    while values.ndim > len(part.shape) and parts(values)[0].shape[0] == 1:
+        values = values[0]
+    for own in range(values.ndim) if values.ndim <= len(extents) else ():
+        axis = own + len(extents) - values.ndim
+        is_broadcast = parts(values)[0].shape[own] == 1 and part.shape[axis] != 1
+        values = moved(values, own, 1 if is_broadcast else extents[axis] or part.shape[axis])
+    values = filled(values, 0) if data.dtype.kind in "iu" else parts(values)[0]
+    if np.broadcast_shapes(values.shape, part.shape) != part.shape:
+        raise ValueError(f"could not broadcast the shape {values.shape} into {part.shape}")
+    values = spread(cast_for_assignment(values, data.dtype), part.shape)
+    write(data, *_simplest(part, data, values, validity(extents)))
+
+
+def _simplest(part: Part, x: Value, values: Value, mask: Any) -> tuple[Part | None, Value, Any]:
+    """A mask of the whole array is a choice for each entry, and needs no indices."""
+    is_plain = all(index is None for index in part.indices)
+    is_whole = is_plain and part[:2] == Part.whole(x.shape)[:2]
+    return None if is_whole else part, values, mask
+
+
+def _item(x: Any, key: Any) -> Any:
+    gaps = the_recorder().part(Gaps)
+    return (
+        gaps.applied("getitem", _getitem, (x, key), {}) if gaps.are_followed else _getitem(x, key)
+    )
+
+
+VOCABULARY.update(getitem=_item, setitem=_setitem, flat=lambda x: reshaped(x.fixed(), (x.size,)))

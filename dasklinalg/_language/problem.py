@@ -14,6 +14,10 @@ from dasklinalg._language.operations import OPERATIONS, Field, Operation, Option
 #: Which pass a call belongs to. One that is the only pass answers as well as it can.
 Pass = Literal["only", "first", "second"]
 
+#: A vector's sign is that of its first entry which reaches this share of the largest magnitude.
+#: So rounding cannot decide between entries that are equal in theory.
+NEARLY_LARGEST = 0.99
+
 
 @dataclass(frozen=True)
 class Problem:

@@ -12,13 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from dasklinalg._language.arranging import broadcast_to, full, moved_last
+from dasklinalg._language.arranging import broadcast_to, full, moved_last, spread
 from dasklinalg._language.constants import known_array, lifted
-from dasklinalg._language.values import implements, record, refuse
+from dasklinalg._language.integers import widened
+from dasklinalg._language.recording import refuse
+from dasklinalg._language.values import implements, record
 
 
 def _promoted(*items: Any, dtype: Any = None) -> list[Any]:
-    arrays = [known_array(item) for item in items]
+    arrays = widened([known_array(item) for item in items])
     dtype = np.result_type(*(array.dtype for array in arrays)) if dtype is None else dtype
     return [lifted(array, dtype) for array in arrays]
 
@@ -30,7 +32,7 @@ def _stack_product(a: Any, b: Any) -> Any:
         return full(shape, 0, a.dtype)
     if a.dtype.kind not in "fc":
         return (a[..., None, :] * b.mT[..., None, :, :]).sum(-1, a.dtype)
-    a, b = broadcast_to(a, stack + a.shape[-2:]), broadcast_to(b, stack + b.shape[-2:])
+    a, b = spread(a, stack + a.shape[-2:]), spread(b, stack + b.shape[-2:])
     return record("matmul", [a, b], shape, a.dtype)
 
 
@@ -40,7 +42,8 @@ def _matmul(x1: Any, x2: Any) -> Any:
     if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-2 if b.ndim > 1 else 0]:
         raise ValueError(f"matmul: the shapes {a.shape} and {b.shape} do not fit")
     product = _stack_product(a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b)
-    return product[..., 0 if a.ndim == 1 else slice(None), 0 if b.ndim == 1 else slice(None)]
+    kept = (0 if x.ndim == 1 else slice(None) for x in (a, b))
+    return product[(..., *kept)].copy() if 1 in (a.ndim, b.ndim) else product
 
 
 @implements(np.dot)
@@ -133,7 +136,7 @@ class _Term(NamedTuple):
         return _Term(array, "".join(letter for letter in letters if letter in wanted))
 
 
-def _parsed(subscripts: str, arrays: Sequence[Any]) -> tuple[list[str], str]:
+def parsed_subscripts(subscripts: str, arrays: Sequence[Any]) -> tuple[list[str], str]:
     """The letters of the operands and of the output, with new ones in place of an ellipsis."""
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     terms = inputs.split(",")
@@ -169,7 +172,7 @@ def _einsum(subscripts: Any, *operands: Any, dtype: Any = None, optimize: Any = 
     if not isinstance(subscripts, str):
         refuse("np.einsum with lists of axes", "Give the subscripts as a string.")
     arrays = _promoted(*operands, dtype=dtype)
-    letters, output = _parsed(subscripts, arrays)
+    letters, output = parsed_subscripts(subscripts, arrays)
     lengths: dict[str, int] = {}
     for own, array in zip(letters, arrays, strict=True):
         for letter, length in zip(own, array.shape, strict=True):

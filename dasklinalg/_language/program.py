@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._errors import PivotError
-from dasklinalg._language.graph import Graph, Step
+from dasklinalg._language.graph import Graph, Step, bytes_of
 
 #: Slabs are sized for factorizations, whose temporaries take about this many times their bytes.
 _TEMPORARIES = 3
@@ -48,14 +48,19 @@ class Program:
     @property
     def order(self) -> int:
         """The shorter side of the largest matrix, on which the work per byte depends."""
-        steps = self.operands[:1] if self.is_one_operation else self.graph.steps
+        steps = self.operands[:1] if self.is_one_operation else self.graph.every_step()
         return max((min(step.shape[-2:]) for step in steps if len(step.shape) > 1), default=1)
 
+    @property
+    def pivots(self) -> frozenset[int]:
+        """The operands that hold pivots. A vectorized function checks its own in its graph."""
+        if not self.is_one_operation:
+            return frozenset()
+        return frozenset(step.detail for step in self.operands if step.dtype.kind == "i")
+
     def has_wrong_pivots(self, operands: Sequence[Any]) -> bool:
-        """Integer operands are pivots, which a back end would follow out of the matrix's memory."""
-        pivots = (
-            x for x, step in zip(operands, self.operands, strict=True) if step.dtype.kind == "i"
-        )
+        """A back end would follow those out of the matrix's memory."""
+        pivots = (operands[number] for number in self.pivots)
         return any(
             np.ma.is_masked(x) or (x.size and ((x < 0) | (x >= self.operands[0].shape[0])).any())
             for x in pivots
@@ -67,10 +72,6 @@ class Program:
                 f"{self.name}: pivots must be row numbers from 0 to "
                 f"{self.operands[0].shape[0] - 1}, as lu_factor gives them"
             )
-
-
-def bytes_of(steps: Iterable[Step]) -> int:
-    return sum(step.nbytes for step in steps)
 
 
 @functools.lru_cache(maxsize=256)

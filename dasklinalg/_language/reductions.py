@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from dasklinalg._language.arranging import full, moved_last
 from dasklinalg._language.constants import converted, lifted
 from dasklinalg._language.elementwise import squared_magnitude
+from dasklinalg._language.integers import checked, widened
 from dasklinalg._language.values import Value, implements, record
 
 #: What the reductions that have one give for no entries.
@@ -43,27 +44,35 @@ def _reduced(kind: str, a: Value, axis: Any, keepdims: bool, dtype: Any = None) 
 
 def _accumulating(a: Value, dtype: Any) -> Any:
     """In the dtype of a sum, which is wider for booleans and short integers."""
+    (a,) = widened([a]) if dtype is None else [a]
     return a.astype(np.zeros(0, a.dtype).sum(dtype=dtype).dtype)
+
+
+def _exactly(function: Callable[..., Any], a: Value, dtype: Any) -> Any:
+    a = _accumulating(a, dtype)
+    return checked(function(a), function, [a])
 
 
 @implements(np.sum)
 def _sum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    return _reduced("sum", _accumulating(a, dtype), axis, keepdims)
+    return _exactly(lambda x: _reduced("sum", x, axis, keepdims), a, dtype)
 
 
 @implements(np.prod)
 def _prod(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    return _reduced("prod", _accumulating(a, dtype), axis, keepdims)
+    return _exactly(lambda x: _reduced("prod", x, axis, keepdims), a, dtype)
 
 
 @implements(np.max, np.amax)
-def _max(a: Value, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return _reduced("max", a, axis, keepdims)
+def _max(a: Value, axis: Any = None, *, keepdims: bool = False, initial: Any = None) -> Any:
+    largest = _reduced("max", a, axis, keepdims)
+    return largest if initial is None else np.maximum(largest, initial)
 
 
 @implements(np.min, np.amin)
-def _min(a: Value, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return _reduced("min", a, axis, keepdims)
+def _min(a: Value, axis: Any = None, *, keepdims: bool = False, initial: Any = None) -> Any:
+    least = _reduced("min", a, axis, keepdims)
+    return least if initial is None else np.minimum(least, initial)
 
 
 @implements(np.any)
@@ -130,29 +139,26 @@ def _std(
     return np.sqrt(_var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
 
 
-@implements(np.nansum)
-def _nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    present = np.where(np.isnan(a), 0, a) if a.dtype.kind in "fc" else a
-    return _sum(present, axis, dtype, keepdims=keepdims)
-
-
-@implements(np.nanmean)
-def _nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    a = _averaging(a, dtype)
-    count = _sum(~np.isnan(a), axis, a.real.dtype, keepdims=keepdims)
-    return _divided(_nansum(a, axis, keepdims=keepdims), count)
-
-
-def _along(kind: str, a: Value, axis: Any) -> Any:
+def _along(kind: str, a: Value, axis: Any, dtype: Any = None) -> Any:
     if axis is None or not a.ndim:
         a, axis = a.ravel(), 0
     lines = a.swapaxes(axis, -1)
-    return record(kind, [lines], lines.shape, a.dtype).swapaxes(axis, -1)
+    return record(kind, [lines], lines.shape, dtype or a.dtype).swapaxes(axis, -1).copy()
 
 
 @implements(np.cumsum)
 def _cumsum(a: Value, axis: Any = None, dtype: Any = None) -> Any:
-    return _along("cumsum", _accumulating(a, dtype), axis)
+    return _exactly(lambda x: _along("cumsum", x, axis), a, dtype)
+
+
+@implements(np.cumprod)
+def _cumprod(a: Value, axis: Any = None, dtype: Any = None) -> Any:
+    return _exactly(lambda x: _along("cumprod", x, axis), a, dtype)
+
+
+@implements(np.argsort)
+def _argsort(a: Value, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    return _along("argsort", a, axis, np.intp)
 
 
 @implements(np.sort)

@@ -3,55 +3,51 @@
 from __future__ import annotations
 
 import math
-import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, Self, TypeVar
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from dasklinalg._inputs.forms import StandIn
 from dasklinalg._language.graph import Shape, Step
-from dasklinalg._language.recording import Recorder, active_recorder
+from dasklinalg._language.guards import Guard
+from dasklinalg._language.recording import (
+    Recorder,
+    Source,
+    active_recorder,
+    refuse,
+    the_recorder,
+)
+from dasklinalg._language.refusals import Aliased, Unknown
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-#: What each of NumPy's functions and ufuncs does to stand-ins. The keys are those functions.
+#: What each of NumPy's, SciPy's and Python's functions does to stand-ins. The keys are those
+#: functions, and names for the syntax that later modules give its meaning.
 VOCABULARY: dict[Any, Callable[..., Any]] = {}
 
-_BUILD = (
-    "Build arrays with np.stack, one for each level of a nested list, or with np.concatenate, and "
-    "change entries with np.where."
-)
-
-
-class Refusal(TypeError):
-    """Something that a vectorized function cannot do."""
-
-    __module__, __qualname__ = "builtins", "TypeError"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return TypeError, self.args
-
-
-def refuse(what: str, way_round: str) -> NoReturn:
-    recorder = active_recorder()
-    place = f"the vectorized function {recorder.function}" if recorder else "a vectorized function"
-    raise Refusal(f"{what} cannot be used in {place}. {way_round}")
+#: The number of an array whose entries may have been changed through another.
+UNCERTAIN = -1
 
 
 def refuse_unknown(what: str) -> NoReturn:
-    refuse(
-        what,
-        "Write it with the functions that help(dasklinalg.vectorize) lists, or apply it outside "
-        "the function.",
-    )
+    the_recorder().stop(Unknown(what))
+
+
+def name_of(function: Any) -> str:
+    """As users write it."""
+    name = getattr(function, "__name__", type(function).__name__)
+    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+        return f"{name_of(owner)}.{name}"
+    if getattr(np, name, None) is function:
+        return f"np.{name}"
+    module = getattr(function, "__module__", None) or "builtins"
+    public = [part for part in module.split(".") if not part.startswith("_")]
+    return ".".join([*public, name]).replace("numpy.", "np.").removeprefix("builtins.")
 
 
 def implements(*functions: Any) -> Callable[[_Function], _Function]:
     def register(implementation: _Function) -> _Function:
-        # Python then names NumPy's function when it refuses an argument.
-        implementation.__qualname__ = f"np.{functions[0].__name__}, in a vectorized function,"
         VOCABULARY.update(dict.fromkeys(functions, implementation))
         return implementation
 
@@ -62,128 +58,165 @@ def _method(function: Any) -> Callable[..., Any]:
     return lambda self, *arguments, **keywords: function(self, *arguments, **keywords)
 
 
-def _refusing(what: str, way_round: str) -> Callable[..., NoReturn]:
+def _refusing(what: str, way_round: str = "") -> Callable[..., NoReturn]:
     return lambda *arguments, **keywords: refuse(what, way_round)
 
 
-class Value(StandIn, NDArrayOperatorsMixin):
-    """An array of one matrix, of which only the shape and the dtype are known."""
+def _operators(ufunc: np.ufunc) -> tuple[Callable[..., Any], ...]:
+    """The plain, the reflected and the augmented one."""
+
+    def augmented(self: Array, other: Any) -> Any:
+        if self.is_scalar:
+            return VOCABULARY["operator"](ufunc, self, other)
+        return ufunc(self, other, out=self)
+
+    return (
+        lambda self, other: VOCABULARY["operator"](ufunc, self, other),
+        lambda self, other: VOCABULARY["operator"](ufunc, other, self),
+        augmented,
+    )
+
+
+def _unary(ufunc: np.ufunc) -> Callable[..., Any]:
+    return lambda self: VOCABULARY["operator"](ufunc, self)
+
+
+def _fixed(name: str, read: Callable[[Any], Any]) -> property:
+    return property(read, _refusing(f"Assignment to the attribute {name}"))
+
+
+def _assignable(read: Callable[[Any], Any]) -> property:
+    return property(read, lambda self, new: read(self).__setitem__(..., new))
+
+
+class Proxy(StandIn):
+    """What stands for something other than an array, and may still be given to NumPy."""
+
+    def for_numpy(self) -> Any:
+        raise NotImplementedError
+
+
+class Run(StandIn):
+    """The only item of a list whose items have become the rows of arrays."""
+
+    def stacked(self) -> Any:
+        raise NotImplementedError
+
+
+class Array(StandIn):
+    """All that stands for an array or a number of one matrix."""
 
     # Masked arrays and matrices give way to a higher priority.
     __array_priority__ = 1000
 
-    def __init__(self, recorder: Recorder, number: int, shape: Shape, dtype: np.dtype[Any]) -> None:
-        self._recorder, self._number, self.shape, self.dtype = recorder, number, shape, dtype
-        #: In NumPy, these would share memory with this one. Only ``+=`` and its kin need to know.
-        self._aliases: weakref.WeakValueDictionary[int, Value] | None = None
-        self._is_callers = False
-
-    @property
-    def number(self) -> int:
-        """Of the step that gives this value."""
-        if self._recorder is not active_recorder():
-            refuse(
-                "A value that was kept from another call", "Return it, or pass it as an operand."
-            )
-        return self._number
-
-    def as_view_of(self, base: Value) -> Value:
-        view = Value(self._recorder, self._number, self.shape, self.dtype)
-        if view.shape:
-            if base._aliases is None:
-                base._aliases = weakref.WeakValueDictionary({id(base): base})
-            base._aliases[id(view)] = view
-            view._aliases, view._is_callers = base._aliases, base._is_callers
-        return view
+    shape: Any
+    dtype: Any
+    #: Whether it is a number, which never changes, and not an array.
+    is_scalar = False
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
-        name = f"np.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
-        if method != "__call__" or ufunc not in VOCABULARY:
-            refuse_unknown(name)
-        (target,) = keywords.pop("out", (None,))
-        result = VOCABULARY[ufunc](*inputs, **keywords)
-        if target is None:
-            return result
-        if target is not inputs[0] or not isinstance(target, Value):
-            refuse(f"{name} into an existing array, as by += or out=,", "Write x = x + y instead.")
-        return target._overwritten(name, result)
-
-    def _overwritten(self, name: str, result: Value) -> Value:
-        if not self.shape:
-            return result  # NumPy's scalars never change.
-        if self._is_callers or len(self._aliases or ()) > 1:
-            refuse(
-                f"{name} in place, as by +=, on an operand or on an array that has views,",
-                "Write x = x + y instead.",
-            )
-        if result.shape != self.shape:
-            raise ValueError(f"{name}: a result of shape {result.shape} does not fit {self.shape}")
-        self._number = result.astype(self.dtype, casting="same_kind").number
-        return self
+        function = ufunc if method == "__call__" else getattr(ufunc, method)
+        return VOCABULARY["function"](function, inputs, keywords)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
-        if function not in VOCABULARY:
-            refuse_unknown(f"{function.__module__.replace('numpy', 'np')}.{function.__name__}")
-        return VOCABULARY[function](*arguments, **keywords)
+        return VOCABULARY["function"](function, arguments, keywords)
 
     def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_") or not hasattr(np.ndarray, name):
+        kinds = (np.ndarray, np.float64, int) if self.is_scalar else (np.ndarray,)
+        if name.startswith("_") or not any(hasattr(kind, name) for kind in kinds):
             raise AttributeError(f"an array has no attribute {name!r}")
         refuse_unknown(f"The attribute {name}")
 
     def __repr__(self) -> str:
         return f"<stand-in of shape {self.shape} and dtype {self.dtype}>"
 
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("len() of unsized object")
-        return self.shape[0]
+    def __format__(self, specification: str) -> str:
+        """For the text of an error, which is made once for all matrices."""
+        return "..."
 
-    def __iter__(self) -> Iterator[Value]:
-        return (self[i] for i in range(len(self)))
+    def __str__(self) -> str:
+        return "..."
 
     def __getitem__(self, key: Any) -> Any:
         return VOCABULARY["getitem"](self, key)
 
-    def __pow__(self, exponent: Any) -> Any:
-        # For an array, NumPy takes a shortcut here, which gives booleans another dtype.
-        is_square = self.shape and type(exponent) is int and exponent == 2
-        return np.square(self) if is_square else np.power(self, exponent)
+    def __setitem__(self, key: Any, values: Any) -> None:
+        VOCABULARY["setitem"](self, key, values)
 
-    def __copy__(self) -> Value:
+    def __copy__(self) -> Any:
         return self.copy()
 
-    def __deepcopy__(self, memo: Any) -> Value:
+    def __deepcopy__(self, memo: Any) -> Any:
         return self.copy()
 
-    __bool__ = _refusing(
-        "A condition on the data, as in if, while, and, or, min or max,",
-        "Use np.where to choose, & and | to combine, and np.minimum or np.maximum.",
-    )
-    __array__ = _refusing("np.array, np.asarray or a function that calls them", _BUILD)
-    __setitem__ = _refusing("Item assignment", _BUILD)
+    def __round__(self, digits: int | None = None) -> Any:
+        return VOCABULARY[round](self, digits)
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
+
+    __add__, __radd__, __iadd__ = _operators(np.add)
+    __sub__, __rsub__, __isub__ = _operators(np.subtract)
+    __mul__, __rmul__, __imul__ = _operators(np.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _operators(np.divide)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(np.floor_divide)
+    __mod__, __rmod__, __imod__ = _operators(np.remainder)
+    __pow__, __rpow__, __ipow__ = _operators(np.power)
+    __matmul__, __rmatmul__, __imatmul__ = _operators(np.matmul)
+    __and__, __rand__, __iand__ = _operators(np.bitwise_and)
+    __or__, __ror__, __ior__ = _operators(np.bitwise_or)
+    __xor__, __rxor__, __ixor__ = _operators(np.bitwise_xor)
+    __lshift__, __rlshift__, __ilshift__ = _operators(np.left_shift)
+    __rshift__, __rrshift__, __irshift__ = _operators(np.right_shift)
+    __lt__, __gt__, _ = _operators(np.less)
+    __le__, __ge__, _ = _operators(np.less_equal)
+    __eq__, __ne__ = _operators(np.equal)[0], _operators(np.not_equal)[0]
+    __neg__, __pos__, __abs__ = map(_unary, (np.negative, np.positive, np.absolute))
+    __invert__ = _unary(np.invert)
+    del _
+
+    # Python asks for these only in code that we have not rewritten.
+    __bool__ = _refusing("A condition on the data")
     __contains__ = _refusing("The operator in", "Use np.any(x == y).")
-    __float__ = __int__ = __complex__ = __round__ = item = tolist = _refusing(
-        "A Python number made of the data, as by float, math or item assignment,",
-        f"Use NumPy's functions, and astype. {_BUILD}",
-    )
-    __index__ = _refusing(
-        "An index or a count that depends on the data",
-        "Select with np.where, as in np.where(np.arange(len(x)) == i, x, 0).sum().",
-    )
+    __array__ = _refusing("Making a NumPy array of the data")
+    __float__ = __int__ = __complex__ = _refusing("A Python number made of the data")
+    __index__ = _refusing("An index, a count or a shape that depends on the data")
+    __hash__ = _refusing("A key or a member of a set that depends on the data")
 
-    ndim = property(lambda self: len(self.shape))
-    size = property(lambda self: math.prod(self.shape))
-    real, imag = property(np.real), property(np.imag)
-    T, mT = property(np.transpose), property(np.matrix_transpose)
+    ndim = _fixed("ndim", lambda self: len(self.shape))
+    size = _fixed("size", lambda self: math.prod(self.shape))
+    real, imag = _assignable(np.real), _assignable(np.imag)
+    flat = _assignable(lambda self: VOCABULARY["flat"](self))
+    T, mT = _assignable(np.transpose), _assignable(np.matrix_transpose)
     sum, mean, var, std, prod = map(_method, (np.sum, np.mean, np.var, np.std, np.prod))
     max, min, argmax, argmin = map(_method, (np.max, np.min, np.argmax, np.argmin))
-    any, all, cumsum, dot = map(_method, (np.any, np.all, np.cumsum, np.dot))
+    any, all, cumsum, cumprod = map(_method, (np.any, np.all, np.cumsum, np.cumprod))
     trace, diagonal, swapaxes, ravel = map(_method, (np.trace, np.diagonal, np.swapaxes, np.ravel))
-    sort = _refusing("The method sort, which works in place,", "Write x = np.sort(x).")
+    dot, argsort, nonzero, round = map(_method, (np.dot, np.argsort, np.nonzero, np.round))
+    take, repeat, squeeze = map(_method, (np.take, np.repeat, np.squeeze))
+    searchsorted = _method(np.searchsorted)
 
-    def copy(self) -> Value:
-        return Value(self._recorder, self._number, self.shape, self.dtype)
+    def copy(self, order: str = "C") -> Any:
+        raise NotImplementedError
+
+    def fixed(self) -> Value:
+        """With a shape that does not depend on the data."""
+        raise NotImplementedError
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def sort(self, *arguments: Any, **keywords: Any) -> None:
+        self[...] = np.sort(self, *arguments, **keywords)
+
+    def item(self, *index: Any) -> Any:
+        return VOCABULARY["item"](self, *index)
+
+    def tolist(self) -> Any:
+        return [row.tolist() for row in self] if self.ndim else self.item()  # type: ignore
 
     def flatten(self, order: str = "C") -> Any:
         return self.ravel(order).copy()
@@ -197,13 +230,83 @@ class Value(StandIn, NDArrayOperatorsMixin):
         return np.clip(self, min, max)
 
     def astype(self, dtype: Any, *, casting: str = "unsafe", copy: bool = True) -> Any:
-        return VOCABULARY[np.astype](self, dtype, casting=casting, copy=copy)
+        return VOCABULARY["function"](np.astype, (self, dtype), {"casting": casting, "copy": copy})
 
     def reshape(self, *shape: Any, **keywords: Any) -> Any:
         return np.reshape(self, shape[0] if len(shape) == 1 else shape, **keywords)
 
     def transpose(self, *axes: Any) -> Any:
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+
+class Value(Array):
+    """An array of which the shape and the dtype are known. It has entries of its own."""
+
+    #: Whether it is one of Python's numbers, which take the dtype of the array that they meet and
+    #: raise where NumPy's give Inf. Where paths have met, this may be a value too.
+    is_python: Any = False
+    #: The NumPy array that it has taken the place of.
+    origin: Any = None
+
+    def __init__(self, recorder: Recorder, number: int, shape: Shape, dtype: np.dtype[Any]) -> None:
+        self._recorder, self._number, self._shape, self._dtype = recorder, number, shape, dtype
+        self.is_scalar = not shape
+        #: Only these matrices can see it, so a write that they all make needs no mask.
+        self.made_for: Guard | None = recorder.guard
+        self.made_at = recorder.clock
+
+    shape = _fixed("shape", lambda self: self._shape)
+    dtype = _fixed("dtype", lambda self: self._dtype)
+
+    @property
+    def number(self) -> int:
+        """Of the step that gives its entries as they are now."""
+        self._check_recorder()
+        if self._number == UNCERTAIN:
+            self._recorder.stop(Aliased())
+        return self._number
+
+    def _check_recorder(self) -> None:
+        if self._recorder is not active_recorder():
+            refuse(
+                "A value that was kept from another call", "Return it, or pass it as an operand."
+            )
+
+    @property
+    def is_uncertain(self) -> bool:
+        return self._number == UNCERTAIN
+
+    @property
+    def source(self) -> Source:
+        return self._recorder.records[self.number].source
+
+    def replace_entries(self, number: int) -> None:
+        before, self._number = self._number, number
+        self._recorder.note_change(self, lambda: setattr(self, "_number", before))
+
+    def __len__(self) -> int:
+        if not self._shape:
+            raise TypeError("len() of unsized object")
+        return self._shape[0]
+
+    def __iter__(self) -> Iterator[Value]:
+        return (self[i] for i in range(len(self)))
+
+    def copy(self, order: str = "C") -> Any:
+        return Value(self._recorder, self.number, self._shape, self._dtype)
+
+    def fixed(self) -> Value:
+        return self
+
+    def as_python(self, where: Any = True) -> Value:
+        number = self.copy()
+        number.is_python = where
+        return number
+
+    def as_array(self) -> Self:
+        """Even without axes, it can then be changed in place."""
+        self.is_scalar = False
+        return self
 
 
 def stored_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -215,14 +318,23 @@ def record(
     kind: str, inputs: Sequence[Value], shape: Sequence[int], dtype: Any, detail: Any = None
 ) -> Any:
     """Add a step to the graph, and return the stand-in for what it gives."""
-    numbers, shape, dtype = tuple(x.number for x in inputs), tuple(shape), np.dtype(dtype)
-    recorder = active_recorder()
-    assert recorder is not None
+    numbers, shape, dtype = tuple([x.number for x in inputs]), tuple(shape), np.dtype(dtype)
+    recorder = the_recorder()
     number = recorder.add(Step(kind, numbers, shape, stored_dtype(dtype), detail))
     return Value(recorder, number, shape, dtype)
 
 
-def operand(number: int, shape: Sequence[int], dtype: Any) -> Any:
-    value = record("operand", (), shape, dtype, number)
-    value._is_callers = True
-    return value
+def value_of(number: int) -> Any:
+    """The stand-in for an earlier step."""
+    recorder = the_recorder()
+    step = recorder.records[number].step
+    return Value(recorder, number, step.shape, step.dtype)
+
+
+def operand(number: int, shape: Sequence[int], dtype: Any, is_shared: bool = False) -> Any:
+    recorder, shape, dtype = the_recorder(), tuple(shape), np.dtype(dtype)
+    step = Step("operand", (), shape, stored_dtype(dtype), number)
+    source = Source.SHARED_OPERANDS if is_shared else Source.EACH_MATRIX
+    return Value(
+        recorder, recorder.append(step, recorder.top, recorder.guard, source), shape, dtype
+    )

@@ -5,7 +5,6 @@ It takes only products, so it needs no pivots, and no scaling of rows and column
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
@@ -14,10 +13,10 @@ import numpy as np
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, public
 from dasklinalg._language.arranging import identity
-from dasklinalg._language.calls import repeat
 from dasklinalg._language.constants import constant, literal
 from dasklinalg._language.elementwise import exponent_of, ldexp, squared_magnitude, times_real
 from dasklinalg._language.failure import Verdict
+from dasklinalg._language.loops import branch, repeat
 from dasklinalg._language.operations import Field, NoOptions, Operation, always
 from dasklinalg._language.reductions import largest_part
 from dasklinalg._ops.fields import SQUARE
@@ -71,27 +70,19 @@ def _taylor(a: Any, largest: Any) -> tuple[Any, Any]:
     return polynomial, enough - spare
 
 
-def _exact_diagonal(rest: Any, ones: Any, diagonal: Any, halvings: Any) -> list[Any]:
-    """That of a triangular matrix is the exponential of its entries."""
-    return [_with_diagonal(rest, np.exp(ldexp(diagonal, -halvings))), np.zeros_like(ones)]
-
-
-def _square(
-    rest: Any, ones: Any, halvings: Any, diagonal: Any, is_triangular: Any, may_overflow: bool
-) -> list[Any]:
+def _square(rest: Any, ones: Any, may_overflow: bool) -> list[Any]:
     """Square ``rest + diag(ones)``.
 
     While a diagonal entry is near 1, that 1 is kept apart, so that the small rest loses no digits
     to it. Then a halving too many does no harm, as in a stiff or badly scaled matrix.
     """
-    rest, ones = repeat(is_triangular, _exact_diagonal, [rest, ones], diagonal, halvings)
     twice = ones[:, None] + ones
     if may_overflow:
         rest = product_beside_overflow(rest, rest) + np.where(twice > 0, times_real(rest, twice), 0)
     else:
         rest = rest @ rest + times_real(rest, twice)
     merged = np.where(squared_magnitude(rest.diagonal() + 1) < 0.25, ones, 0)
-    return [_with_diagonal(rest, rest.diagonal() + merged), ones - merged, halvings - 1]
+    return [_with_diagonal(rest, rest.diagonal() + merged), ones - merged]
 
 
 def _expm(verdict: Verdict, options: NoOptions, a: Any) -> list[Any]:
@@ -101,11 +92,21 @@ def _expm(verdict: Verdict, options: NoOptions, a: Any) -> list[Any]:
         verdict.doubt(needs_double)
         halvings = np.where(needs_double, 0, halvings)
     is_triangular = (largest_part(np.tril(a, -1)) == 0) | (largest_part(np.triu(a, 1)) == 0)
-    state = [rest, np.ones_like(a[0].real), halvings]
-    square = functools.partial(_square, may_overflow=verdict.stage == "second")
-    rest, ones, none = repeat(halvings, square, state, a.diagonal(), is_triangular)
+
+    def corrected(rest: Any, ones: Any, halvings: Any) -> tuple[Any, Any]:
+        """The diagonal of a triangular matrix is the exponential of its entries."""
+
+        def exact() -> list[Any]:
+            return [_with_diagonal(rest, np.exp(ldexp(a.diagonal(), -halvings))), 0]
+
+        return tuple(branch(is_triangular, exact, [rest, ones]))
+
+    def squared(rest: Any, ones: Any, halvings: Any) -> list[Any]:
+        return [*_square(*corrected(rest, ones, halvings), verdict.stage == "second"), halvings - 1]
+
+    rest, ones, none = repeat(halvings, squared, [rest, np.ones_like(a[0].real), halvings])
     verdict.doubt(has_overflowed(rest))
-    rest, ones = repeat(is_triangular, _exact_diagonal, [rest, ones], a.diagonal(), none)
+    rest, ones = corrected(rest, ones, none)
     return [_with_diagonal(rest, rest.diagonal() + ones)]
 
 

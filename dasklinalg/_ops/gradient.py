@@ -22,6 +22,7 @@ from dasklinalg._language.constants import constant, positions
 from dasklinalg._language.elementwise import from_parts, over_real, squared_magnitude, times_real
 from dasklinalg._language.failure import Verdict
 from dasklinalg._language.operations import VALUE_ERRORS, Field, NoOptions, Operation
+from dasklinalg._language.problem import NEARLY_LARGEST
 from dasklinalg._language.reductions import first_place, largest_part
 from dasklinalg._ops.fields import SINGULAR_VALUES
 
@@ -33,7 +34,7 @@ def _fix_phases(u: Any, du: Any, v: Any, dv: Any) -> Any:
     """
     turn = ((u.conj() * du).sum(axis=0) + (v.conj() * dv).sum(axis=0)).imag
     squares = squared_magnitude(u)
-    rows = (squares >= 0.99**2 * squares.max(axis=0)).argmax(axis=0)
+    rows = (squares >= NEARLY_LARGEST**2 * squares.max(axis=0)).argmax(axis=0)
     step = times_real(u, turn / squares)
     return du + np.where(positions(len(u))[:, None] == rows, from_parts(step.imag, -step.real), 0)
 

@@ -12,10 +12,11 @@ import numpy as np
 
 from dasklinalg._dtypes import SINGLE_EPS
 from dasklinalg._language.arranging import adjoint, identity
-from dasklinalg._language.calls import call, repeat
+from dasklinalg._language.calls import call
 from dasklinalg._language.constants import constant, literal, positions
 from dasklinalg._language.elementwise import ldexp, over_real, squared_magnitude
 from dasklinalg._language.failure import Verdict
+from dasklinalg._language.loops import branch
 from dasklinalg._ops.dependence import column_norms
 from dasklinalg._ops.designs import Design, substituted
 from dasklinalg._ops.digits import SAFE_CONDITION
@@ -39,9 +40,9 @@ class FullRank:
             largest, least = self.values[0], self.values[-1]
             is_uneven = least * _EVEN_VALUES < largest
             bounds = np.ones_like(self.values) / least
-            (self.sensitivities,) = repeat(is_uneven, _rows_of_inverse, [bounds], upper)
+            (self.sensitivities,) = branch(is_uneven, lambda: [_rows_of_inverse(upper)], [bounds])
         else:
-            self.values, (self.sensitivities,) = 0, _rows_of_inverse(upper)
+            self.values, self.sensitivities = 0, _rows_of_inverse(upper)
             largest, least = np.linalg.norm(upper), 1 / np.linalg.norm(self.sensitivities)
         if design.is_wide:
             is_clear = least * SAFE_CONDITION > largest
@@ -67,10 +68,10 @@ class MinimumNorm:
             s, code = _singular_values(upper)
         else:
             # Where a bound shows that no direction is dropped, equal values lead to the same.
-            bound = np.linalg.norm(upper) * np.linalg.norm(_rows_of_inverse(upper)[0])
+            bound = np.linalg.norm(upper) * np.linalg.norm(_rows_of_inverse(upper))
             may_drop = ~(bound * np.maximum(rcond, SINGLE_EPS**2) < 0.5) | (most < len(upper))
             equal = [np.ones_like(upper[0].real), literal(0, np.int32)]
-            s, code = repeat(may_drop, _singular_values, equal, upper)
+            s, code = branch(may_drop, lambda: _singular_values(upper), equal)
         verdict.adopt(code)
         places = positions(len(s), s.dtype)
         #: The singular values, of which only as many as there are rows can be more than rounding.
@@ -81,42 +82,37 @@ class MinimumNorm:
         may_drop = (upper.diagonal() == 0).any() | ~kept[-1]
         self.is_truncated = may_drop & (count > 0) & np.isfinite(s[0])
         nothing = [np.zeros_like(upper), np.zeros_like(upper), literal(0, np.int32)]
-        u, vh, code = repeat(self.is_truncated, _singular_vectors, nothing, upper)
+        u, vh, code = branch(self.is_truncated, lambda: _singular_vectors(upper), nothing)
         verdict.report(code)
         self._left, self._right = (adjoint(vh), u) if design.is_wide else (u, adjoint(vh))
 
     def solve(self, reached: Any) -> list[Any]:
         """The solutions, and the sums of squares that the dropped directions leave."""
-        whole, factors = (
-            _substituted(self._design, reached),
-            (self._left, self._divisors, self._right),
-        )
-        return repeat(self.is_truncated, _solve_truncated, whole, *factors, reached)
+        whole = _substituted(self._design, reached)
+        return branch(self.is_truncated, lambda: self._solve_truncated(reached), whole)
+
+    def _solve_truncated(self, b: Any) -> list[Any]:
+        coefficients, divisors = adjoint(self._left) @ b, self._divisors[:, None]
+        y = self._right @ np.where(divisors > 0, over_real(coefficients, divisors), 0)
+        return [y, np.where(divisors > 0, 0, squared_magnitude(coefficients)).sum(axis=0)]
 
 
 def _substituted(design: Design, reached: Any) -> list[Any]:
     return [substituted(design.upper, reached, design.is_wide), np.zeros_like(reached[0].real)]
 
 
-def _rows_of_inverse(*state_and_matrix: Any) -> list[Any]:
+def _rows_of_inverse(upper: Any) -> Any:
     """Their norms."""
-    upper = state_and_matrix[-1]
-    return [column_norms(substituted(upper, identity(len(upper), len(upper), upper.dtype)).T)]
+    return column_norms(substituted(upper, identity(len(upper), len(upper), upper.dtype)).T)
 
 
-def _singular_values(*state_and_matrix: Any) -> list[Any]:
+def _singular_values(upper: Any) -> list[Any]:
     options = {"hermitian": False, "vectors": False}
-    s, exponent, code = call(SCALED_SVD, options, a=state_and_matrix[-1])
+    s, exponent, code = call(SCALED_SVD, options, a=upper)
     return [ldexp(s, exponent), code]
 
 
-def _singular_vectors(*state_and_matrix: Any) -> list[Any]:
+def _singular_vectors(upper: Any) -> list[Any]:
     options = {"hermitian": False, "vectors": True}
-    u, _, vh, _, code = call(SCALED_SVD, options, a=state_and_matrix[-1])
+    u, _, vh, _, code = call(SCALED_SVD, options, a=upper)
     return [u, vh, code]
-
-
-def _solve_truncated(y: Any, lost: Any, left: Any, divisors: Any, right: Any, b: Any) -> list[Any]:
-    coefficients, is_kept = adjoint(left) @ b, divisors[:, None] > 0
-    y = right @ np.where(is_kept, over_real(coefficients, divisors[:, None]), 0)
-    return [y, np.where(is_kept, 0, squared_magnitude(coefficients)).sum(axis=0)]

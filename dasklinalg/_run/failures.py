@@ -9,7 +9,8 @@ import numpy as np
 from dasklinalg._backends import Codes
 from dasklinalg._devices import Array, to_host
 from dasklinalg._errors import BatchError
-from dasklinalg._language.failure import Blame, accused
+from dasklinalg._language.blame import Blame, failed_step
+from dasklinalg._language.refusals import quoted
 
 _LISTED_INDICES = 100
 
@@ -18,7 +19,7 @@ class Failures(NamedTuple):
     """How to read the codes of a call that raises."""
 
     blames: tuple[Blame, ...]
-    #: Whether each code is an `indictment` of one among several steps.
+    #: Whether each code also tells which of several steps has failed.
     names_steps: bool = False
 
     def may_be_among(self, codes: Codes) -> bool:
@@ -43,7 +44,7 @@ def raise_failures(
     listed = failed[:_LISTED_INDICES]
     code = int(info[tuple(listed[0])])
     if failures.names_steps:
-        blame, code = accused(code, failures.blames)
+        blame, code = failed_step(code, failures.blames)
     if sizes_known:
         listed = listed + np.array(origin, dtype=np.intp)
     indices = [tuple(index) for index in listed.tolist()]
@@ -52,11 +53,13 @@ def raise_failures(
         place = f" at index {indices[0]} within block {origin} (chunk sizes are unknown)"
     else:
         place = f" at batch index {indices[0]}" if origin else ""
-    step = f", in its step {blame.step}" if failures.names_steps else ""
+    step = f", in its step {blame.step}" if failures.names_steps and blame.step else ""
     others = f" {len(failed) - 1} more in the same block failed." if len(failed) > 1 else ""
     filling = "-1" if blame.raises_on_non_finite and not step else "NaN"
+    cause = blame.cause_of(code).rstrip(".")
     raise BatchError(
-        f"{function} failed{place}{step}: {blame.cause_of(code)}.{others} Pass on_error='nan' to "
-        f"get {filling} for such matrices, or return_info=True to get a code for each as well.",
+        f"{function} failed{place}{step}: {cause}.{others} Pass on_error='nan' to "
+        f"get {filling} for such matrices, or return_info=True to get a code for each as well."
+        + quoted(blame.line),
         indices,
     )

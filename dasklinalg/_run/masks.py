@@ -14,7 +14,7 @@ from dasklinalg._language.expansion import expanded
 from dasklinalg._language.program import Program, slab_bytes
 from dasklinalg._run import passes
 from dasklinalg._run.feeds import Extent, Feed
-from dasklinalg._run.slabs import _axes_between_runs, _part_at, solve_block
+from dasklinalg._run.slabs import axes_between_runs, part_at, solve_block
 
 #: Pieces of this size are still in the cache when the back end reads them.
 _PIECE_BYTES = 2**20
@@ -25,12 +25,6 @@ _MOST_PIECE_BYTES = 2**23
 _STRETCH = 2**18
 #: From this share of the matrices, it costs less to compute the others too than to gather.
 _NEARLY_ALL = 0.7
-
-
-def filling(dtype: np.dtype[Any]) -> Any:
-    """What an output holds for a matrix that is missing or has failed."""
-    fills = {"b": False, "f": math.nan, "c": complex(math.nan, math.nan)}
-    return np.asarray(fills.get(dtype.kind, -1)).astype(dtype).item()
 
 
 def chosen_by(mask: Array, batch: tuple[int, ...]) -> np.ndarray | None:
@@ -52,7 +46,8 @@ def solve_chosen(
 ) -> Codes:
     """As `solve_block`, but each result holds its fill where a matrix is not chosen."""
     count = int(np.count_nonzero(chosen))
-    if count >= _NEARLY_ALL * chosen.size and not _has_loops(program):
+    # A matrix that is not wanted may be the very one that takes all the turns of a loop.
+    if count >= _NEARLY_ALL * chosen.size and not program.graph.has_loop:
         codes = solve_block(backend, program, blocks, results)
         for places in _pieces(~chosen, _STRETCH):
             for result, fill in zip(results, fills, strict=True):
@@ -61,11 +56,6 @@ def solve_chosen(
     for result, fill in zip(results, fills, strict=True):
         result[...] = fill
     return _solve_gathered(backend, program, blocks, results, chosen)
-
-
-def _has_loops(program: Program) -> bool:
-    """A matrix that is not wanted may be the very one that takes all the turns."""
-    return sum(1 for _ in program.graph.every_step()) > len(program.graph.steps)
 
 
 def _solve_gathered(
@@ -82,11 +72,11 @@ def _solve_gathered(
         Feed(block, batch, step.dtype, xp, takes_planes=False)
         for block, step in zip(blocks, program.operands, strict=True)
     ]
-    if axes := _axes_between_runs(backend, program, feeds[0].distinct, batch):
+    if axes := axes_between_runs(backend, program, feeds[0].distinct, batch):
         for index in np.ndindex(*(batch[axis] for axis in axes)):
             place = dict(zip(axes, index, strict=True))
-            parts, targets = ([_part_at(x, place) for x in arrays] for arrays in (blocks, results))
-            codes |= _solve_gathered(backend, program, parts, targets, _part_at(chosen, place))
+            parts, targets = ([part_at(x, place) for x in arrays] for arrays in (blocks, results))
+            codes |= _solve_gathered(backend, program, parts, targets, part_at(chosen, place))
         return codes
 
     steps = [program.graph.steps[number] for number in program.graph.results]

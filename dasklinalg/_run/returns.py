@@ -10,7 +10,7 @@ import numpy as np
 from dasklinalg._devices import to_host
 from dasklinalg._dtypes import is_supported
 from dasklinalg._inputs.forms import nan_filled
-from dasklinalg._run.masks import filling
+from dasklinalg._language.failure import fill_value
 from dasklinalg._run.names import FieldName, GivenName, KeyName, named_outputs
 from dasklinalg._run.task import OutputLayout
 
@@ -107,7 +107,7 @@ class Returns:
                     f"np.asarray(value, '{column.values.dtype}')."
                 )
             arrays.append(column.cast(dtype))
-            arrays[-1][~self._is_given] = filling(dtype)
+            arrays[-1][~self._is_given] = fill_value(dtype)
         return arrays
 
     def _in_order(self, names: Sequence[str], values: list[Any]) -> list[Any]:

@@ -34,18 +34,18 @@ def solve_block(
         Feed(block, batch, step.dtype, xp, backend.TAKES_PLANES)
         for block, step in zip(blocks, program.operands, strict=True)
     ]
-    axes = _axes_between_runs(backend, program, feeds[0].distinct, batch)
+    axes = axes_between_runs(backend, program, feeds[0].distinct, batch)
     if not axes:
         return _solve_slabs(backend, program, feeds, results)
     codes = Codes(0)
     for index in np.ndindex(*(batch[axis] for axis in axes)):
         place = dict(zip(axes, index, strict=True))
-        parts, targets = ([_part_at(x, place) for x in arrays] for arrays in (blocks, results))
+        parts, targets = ([part_at(x, place) for x in arrays] for arrays in (blocks, results))
         codes |= solve_block(backend, program, parts, targets)
     return codes
 
 
-def _axes_between_runs(
+def axes_between_runs(
     backend: Backend, program: Program, distinct: tuple[int, ...], batch: tuple[int, ...]
 ) -> list[int]:
     """The axes to loop over, so that the rest share one matrix; none if that would not pay."""
@@ -56,7 +56,7 @@ def _axes_between_runs(
     return axes if run > 1 and run * program.operands[0].nbytes >= least else []
 
 
-def _part_at(array: Array, place: Mapping[int, int]) -> Array:
+def part_at(array: Array, place: Mapping[int, int]) -> Array:
     key = (
         (place[axis] if length > 1 else 0) if axis in place else slice(None)
         for axis, length in enumerate(array.shape)

@@ -15,13 +15,14 @@ from dasklinalg._devices import Array, array_module, on_device, to_host
 from dasklinalg._errors import NON_FINITE, BackendError
 from dasklinalg._inputs.wrappers import plain_block
 from dasklinalg._language.expansion import expanded
+from dasklinalg._language.failure import fill_value
 from dasklinalg._language.graph import Step
 from dasklinalg._language.program import Program
 from dasklinalg._language.shapes import Operand
 from dasklinalg._metering import metered
 from dasklinalg._run.chooser import choose_backend, choose_cpu, load_backend, log_fallback
 from dasklinalg._run.failures import Failures, raise_failures
-from dasklinalg._run.masks import chosen_by, filling, solve_chosen
+from dasklinalg._run.masks import chosen_by, solve_chosen
 from dasklinalg._run.slabs import solve_block
 
 
@@ -233,7 +234,10 @@ class BlockTask:
             with metered(backend, math.prod(batch)):
                 return results, solve_block(load_backend(backend), self.program, arrays, results)
         # Codes that nobody asked for are read only for failures, which missing data can be.
-        fills = [*(filling(x.dtype) for x in self.outputs), NON_FINITE if self.return_info else 0]
+        fills = [
+            *(fill_value(x.dtype) for x in self.outputs),
+            NON_FINITE if self.return_info else 0,
+        ]
         with metered(backend, int(np.count_nonzero(chosen))):
             return results, solve_chosen(
                 load_backend(backend), self.program, arrays, results, chosen, fills

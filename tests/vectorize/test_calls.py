@@ -59,7 +59,7 @@ def test_the_function_runs_once_and_reads_what_it_closes_over_then():
     first = shifted(zeros)
     offsets += 1
     assert_array_equal(dask.compute(first[5], shifted(zeros)[5]), [[0, 1, 2], [1, 2, 3]])
-    assert seen == [((3,), np.float64)] * 2
+    assert seen == [((3,), np.int64)] * 2
 
 
 def test_other_constants_need_no_new_kernel():
@@ -140,7 +140,7 @@ def test_many_equal_steps_share_one_subroutine():
 
 def test_auto_leaves_a_graph_that_would_compile_too_long_to_array_code():
     def long(x):
-        for _ in range(3000):
+        for _ in iter(range(3000)):
             x = np.sin(x)
         return x
 

@@ -1,7 +1,7 @@
 """What a vectorized function cannot do is refused at the call, with the way round."""
 
 import math
-import operator
+import re
 
 import dask.array as da
 import numpy as np
@@ -14,48 +14,26 @@ from dasklinalg import eager
 A = np.ones((5, 3, 3))
 
 
-def assigned(target, value):
-    target[0] = value
-    return target
-
-
-def added_beside_a_view(a):
-    b = a + 1
-    row = b[0]
-    b += 1
-    return row
+def without_source(text):
+    namespace = {"np": np, "math": math}
+    exec(f"def f(a): {text}", namespace)
+    return namespace["f"]
 
 
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda a: a if a[0, 0] > 0 else -a, r"as in if, .*<?lambda>?\. Use np\.where"),
-        (lambda a: max(a[0, 0], 0), r"np\.maximum"),
-        (lambda a: np.array([a[0, 0], a[1, 1]]), r"np\.array, .*np\.stack"),
-        (lambda a: np.array([[1.0, a[0, 0]], [0, 1]]), r"np\.array, .*np\.stack"),
-        (lambda a: scipy.linalg.expm(a), r"np\.asarray or a function that calls them"),
-        (lambda a: assigned(a + 1, 0), r"Item assignment .*np\.stack"),
-        (lambda a: assigned(np.zeros(3), a[0, 0]), r"item assignment.*np\.stack"),
-        (lambda a: assigned(np.zeros((3, 3)), a[0]), r"np\.stack"),
-        (lambda a: math.sqrt(a[0, 0]), r"float, math .*NumPy's functions"),
-        (lambda a: a[0, 0].item(), r"A Python number"),
-        (lambda a: a[a[0].argmax()], r"depends on the data.*np\.where"),
-        (lambda a: a[a > 0], r"mask that depends on the data.*np\.where"),
-        (lambda a: range(a[0].argmax()), r"count that depends on the data"),
-        (lambda a: np.where(a > 0), r"np\.where with a condition alone"),
-        (lambda a: 1 in a, r"np\.any"),
-        (lambda a: np.median(a), r"np\.median cannot .*help\(dasklinalg\.vectorize\)"),
-        (lambda a: np.fft.fft(a), r"np\.fft\.fft cannot"),
-        (lambda a: np.arcsinh(a), r"np\.arcsinh cannot"),
-        (lambda a: np.add.reduce(a), r"np\.add\.reduce cannot"),
-        (lambda a: a.argsort(), r"attribute argsort"),
-        (lambda a: (a + 1).sort(), r"x = np\.sort\(x\)"),
-        (lambda a: np.sum(a, where=a > 0), r"np\.sum, in a vectorized function,.*'where'"),
+        (lambda a: np.fft.fft(a), r"np\.fft\.fft cannot .*help\(dasklinalg\.vectorize\)"),
+        (lambda a: scipy.linalg.schur(a), r"^scipy\.linalg\.schur cannot"),
+        (lambda a: np.gcd.reduce(a), r"np\.gcd\.reduce cannot"),
+        (lambda a: a.tobytes(), r"attribute tobytes"),
+        (lambda a: np.sort(a, order="x"), r"np\.sort with the keyword order"),
         (lambda a: np.exp(a, where=a > 0), r"np\.exp with the keyword where"),
-        (lambda a: operator.iadd(a, 1), r"on an operand .*x = x \+ y"),
-        (lambda a: operator.iadd(a[0], 1), r"on an operand .*x = x \+ y"),
-        (added_beside_a_view, r"has views.*x = x \+ y"),
-        (lambda a: operator.iadd(np.zeros(3), a[0]), r"into an existing array.*x = x \+ y"),
+        (lambda a: np.tril(a[a[0] > 0]), r"np\.tril of an array whose length depends"),
+        (lambda a: a[a > 0], r"output whose shape depends on the data"),
+        (lambda a: np.zeros(int(a[0, 0])).sum(), r"np\.zeros, with a length .* no bound"),
+        (lambda a: {0: 1.0}[a[0].argmax()], r"A key or a member of a set"),
+        (lambda a: len("ab" if a[0, 0] else "c"), r"one of several things \(str\)"),
         (lambda a: (a * 1j).astype(float), r"complex numbers to float64.*\.real"),
         (lambda a: a.astype(str), r"The dtype"),
         (lambda a: a.ravel("K"), r"The order 'K'"),
@@ -63,12 +41,39 @@ def added_beside_a_view(a):
         (lambda a: a + da.ones(3), r"lazy or stored array that is not an operand"),
         (lambda a: a + np.array("2020", "M8[D]"), r"constant of dtype datetime64"),
         (lambda a: np.linalg.inv(np.stack([a])[:0]), r"inv of a stack without matrices"),
-        (lambda a: None, r"returned None"),
     ],
 )
-def test_a_refusal_names_the_thing_and_the_way_round(function, message):
-    with pytest.raises(TypeError, match=message):
+def test_a_refusal_names_the_thing_the_line_and_the_way_round(function, message):
+    with pytest.raises(TypeError, match=re.compile(message, re.IGNORECASE)) as caught:
         dl.vectorize(function, signature="(n,n)->()")(A)
+    assert 'backend="python"' in str(caught.value)
+    assert f'"{__file__}", line {function.__code__.co_firstlineno}' in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "return a if a[0, 0] > 0 else -a",
+        "return np.array([a[0, 0], a[1, 1]])",
+        "b = np.zeros(3); b[0] = a[0, 0]",
+        "b = np.zeros(3); b += a[0]",
+        "return math.sqrt(a[0, 0])",
+        "return a * isinstance(a, np.ndarray)",
+    ],
+)
+def test_without_source_more_than_straight_numpy_is_refused(text):
+    with pytest.raises(TypeError, match="Python has no source for f"):
+        dl.vectorize(without_source(text), signature="(n,n)->()")(A)
+
+
+def test_without_source_straight_numpy_runs():
+    function = without_source("return np.linalg.norm(a + 1)")
+    assert eager.vectorize(function, signature="(n,n)->()")(A).tolist() == [6] * 5
+
+
+def test_a_function_must_return_something():
+    with pytest.raises(TypeError, match="returned None"):
+        dl.vectorize(lambda a: None, signature="(n,n)->()")(A)
 
 
 def test_a_value_does_not_outlive_its_call():
@@ -112,8 +117,8 @@ def test_wrong_operands():
 
 def test_too_many_steps_are_refused_before_the_function_ends():
     def endless(x):
-        while True:
+        for _ in iter(int, 1):
             x = np.sin(x)
 
-    with pytest.raises(ValueError, match="endless takes over 20,000 steps"):
+    with pytest.raises(ValueError, match=r"(?s)endless takes over 20,000 steps.*x = np.sin"):
         dl.vectorize(endless, signature="()->()")(A)

@@ -36,17 +36,17 @@ def on_reals(a, b):
 
 
 def on_integers(a, b):
-    i, j, small = (9 * a).astype(int), (3 * b).astype(np.int32), (30 * abs(a)).astype(np.uint8)
+    i, j, small = (9 * a).astype(int), (3 * b).astype(int), (30 * abs(a)).astype(np.uint8)
     return (
         *(i + j, i * j - 2, -i, i // j, i % j, i / 4, i**2, j ** abs(j), abs(i), np.sign(j)),
-        *(i & j, i | 3, i ^ j, ~i, i < j, np.maximum(i, j), small * small, small < 300, small - 9),
+        *(i & j, i | 3, i ^ j, ~i, i < j, np.maximum(i, j), small & 6, small < 300, ~small),
         *(
-            small // 7,
+            i << 2,
+            i >> abs(j),
             np.sqrt(abs(i)),
             np.isnan(i),
             i * a,
             i.sum(),
-            small.sum(),
             j.mean(),
             j.prod(0),
         ),
@@ -73,7 +73,7 @@ def on_booleans(a, b):
             p @ q.T,
         ),
         *(p.sum(), p.mean(0), p.any(1), p.all(0), p.max(), p.argmax(), p.argmin(0), p.cumsum()),
-        *(np.sort(p), np.where(p, q, True), np.square(p), np.tril(p), np.stack([p, q]), p.var()),
+        *(np.sort(p), np.where(p, q, True), np.tril(p), np.stack([p, q]), p.var()),
     )
 
 

@@ -16,7 +16,6 @@ from dasklinalg._backends.cuda.device import cupy, is_out_of_memory
 from dasklinalg._devices import Array, to_host
 from dasklinalg._errors import IN_DOUBT, NON_FINITE, BackendError
 from dasklinalg._jit.tracing import ENTRY_POINT
-from dasklinalg._language.graph import Graph
 from dasklinalg._language.program import Program
 from dasklinalg._lowering.lanes.handover import UNFINISHED
 from dasklinalg._lowering.lanes.sharing import constant_bytes
@@ -30,8 +29,9 @@ _KINDS = {0: Codes.POSITIVE, -NON_FINITE: Codes.MISSING, -IN_DOUBT: Codes.DOUBT}
 class _Loaded:
     """A kernel on one device."""
 
-    def __init__(self, title: str, graph: Graph) -> None:
-        self._module, text = cupy().cuda.Module(), threads.assembly(title, graph)
+    def __init__(self, title: str, program: Program) -> None:
+        self._module = cupy().cuda.Module()
+        text = threads.assembly(title, program.graph, program.pivots)
         #: None if the driver has refused it.
         self.function: Any = None
         try:
@@ -58,7 +58,7 @@ class Kernel:
     def __init__(self, program: Program) -> None:
         self._program, title = program, program.name if program.is_one_operation else "vectorized"
         key = cupy().cuda.runtime.getDevice(), threads.kernel_name(title, program.graph)
-        self._loaded = LOADED.get(key) or LOADED.setdefault(key, _Loaded(title, program.graph))
+        self._loaded = LOADED.get(key) or LOADED.setdefault(key, _Loaded(title, program))
         constants = np.frombuffer(constant_bytes(program), np.uint8)
         self._constants = cupy().asarray(constants) if constants.size else np.int64(0)
 

@@ -107,12 +107,12 @@ def _scalars(
 
 
 def _load(
-    address: Integer, dtype: np.dtype[Any], rows: int, array: LaneArray, *watchers: Watcher
+    address: Integer, dtype: np.dtype[Any], rows: int | None, array: LaneArray, *watchers: Watcher
 ) -> None:
     for own, place, kind, aligned in _scalars(address, dtype, array):
         value = builder().load(place, typ=kind, align=aligned)
-        if dtype.kind == "i":
-            # Such an operand holds pivots. The slower route says what is wrong with them.
+        if rows is not None:
+            # The operand holds pivots. The slower route says what is wrong with them.
             is_wrong = LaneInteger(value).compared(">=", rows, is_signed=False)
             hand_over(is_wrong)
             value = LaneInteger(value).replaced(is_wrong, 0).ir
@@ -133,15 +133,15 @@ def _store(result: Stored, address: Integer) -> None:
             builder().store(bits, place, align=aligned)
 
 
-def _body(graph: Graph, arguments: Iterator[Integer]) -> None:
+def _body(graph: Graph, pivots: frozenset[int], arguments: Iterator[Integer]) -> None:
     count, flags, constants = next(arguments), next(arguments), next(arguments)
     matrix = ptx.thread_number()
-    rows = graph.operands[0].shape[0] if graph.operands[0].shape else 0
     with using(Format(np.dtype(np.float64), 1, TARGET)):
         for _ in when(matrix < count):
             operands = {}
             for step in graph.operands:
                 address = next(arguments) + matrix * next(arguments)
+                rows = graph.operands[0].shape[0] if step.detail in pivots else None
                 load = functools.partial(_load, address, step.dtype, rows)
                 operands[step.detail] = Unread(step.shape, step.dtype, load)
             storage = Storage(_ThreadWorkspace(), _ThreadSizes({}))
@@ -163,9 +163,9 @@ def kernel_name(title: str, graph: Graph) -> str:
     return f"{title} {hashlib.sha256(repr(outline(graph, [])).encode()).hexdigest()}"
 
 
-def assembly(title: str, graph: Graph) -> bytes:
+def assembly(title: str, graph: Graph, pivots: frozenset[int] = frozenset()) -> bytes:
     """The kernel takes the count, the flags, the constants, each operand with the bytes between its
     matrices, and the results. Bytes of 0 make an operand shared."""
     arity = 3 + 2 * len(graph.operands) + len(graph.results)
-    body = functools.partial(_body, graph)
+    body = functools.partial(_body, graph, pivots)
     return ptx.assembly(kernel_name(title, graph), _SOURCES, body, arity, KERNEL_CAPABILITY)

@@ -13,17 +13,11 @@ import numpy as np
 
 from dasklinalg._devices import Array
 from dasklinalg._language.graph import Graph, Step
+from dasklinalg._language.kinds import KINDS
 from dasklinalg._lowering.arrays.arithmetic import components, from_parts, is_complex, namespace
 
 _LEAST, _MOST, _INFINITY = np.array([2.0**-63, 2.0**63, np.inf], np.float32).view(np.int32).tolist()
 _MAGNITUDE, _MANTISSA = 2**31 - 1, 2**23 - 1
-#: Their result is zero only where their first input is, or else by underflow.
-_LEAPING = frozenset({"exp", "power", "ldexp", "astype"})
-#: They make no number that is not in their inputs.
-_MOVING = frozenset(
-    "slice reshape broadcast transpose diagonal take concatenate where blank alike real imag "  # noqa: SIM905
-    "complex conjugate negative max min maximum minimum largest sort positions literal".split()
-)
 
 
 def _rows(mask: Array) -> Array:
@@ -43,15 +37,16 @@ def doubts(
 
     An operation of our own scales its intermediate values, so few of its steps need a look.
     """
-    if step.dtype.char not in "fF" or step.kind in _MOVING or not step.size:
+    rounding = KINDS[step.kind].rounding
+    if step.dtype.char not in "fF" or rounding == "moved" or not step.size:
         return []
     is_given = step.kind in ("operand", "constant")
     masks = [_is_extreme(value)] if is_given or not is_ours or step.kind == "matmul" else []
-    if step.kind in _LEAPING and value is not inputs[0]:
+    if rounding == "leaping" and value is not inputs[0]:
         first = inputs[0]
         first = first.reshape(len(first), *(1,) * (value.ndim - first.ndim), *first.shape[1:])
         masks.append(_rows((value == 0) & (first != 0) & namespace(first).isfinite(first)))
-    elif step.kind == "prod":
+    elif step.kind in ("prod", "cumprod"):
         masks.append(_rows(value == 0))
     elif step.kind == "pick" and getattr(graph.steps[step.inputs[0]].detail, "name", "") == "det":
         masks.append((value == 0) & (inputs[0][-1] == 0))

@@ -10,14 +10,9 @@ import numpy as np
 
 from dasklinalg._devices import Array
 from dasklinalg._language.graph import Step
-from dasklinalg._lowering.arrays import arithmetic
+from dasklinalg._language.kinds import KINDS
+from dasklinalg._lowering.arrays import arithmetic, indexed
 from dasklinalg._lowering.arrays.library import Library
-
-#: Each loop that NumPy has for these rounds in the same way.
-_EXACTLY_ROUNDED = frozenset(
-    "add subtract divide negative less less_equal equal not_equal bitwise_and bitwise_or "  # noqa: SIM905
-    "bitwise_xor invert isnan isfinite conjugate floor sqrt maximum minimum".split()
-)
 
 
 def evaluate(library: Library, step: Step, inputs: list[Array]) -> Array:
@@ -63,7 +58,7 @@ def _elementwise(xp: Any, step: Step, *inputs: Array) -> Array:
             return arithmetic.magnitude(x)
         case "alike":
             return x[:1] if len(x) > 1 and (x == x[:1]).all() else x
-        case kind if kind in _EXACTLY_ROUNDED:
+        case kind if KINDS[kind].rounding in ("moved", "exact"):
             return getattr(xp, kind)(*inputs)
     shape = np.broadcast_shapes(*(x.shape for x in inputs))
     return getattr(xp, step.kind)(
@@ -105,6 +100,15 @@ def _reduce(library: Library, step: Step, x: Array) -> Array:
     return result if result.dtype == step.dtype else result.astype(step.dtype)
 
 
+def _cumprod(library: Library, step: Step, x: Array) -> Array:
+    if not arithmetic.is_complex(x):
+        return x.cumprod(axis=-1, dtype=step.dtype)
+    products = x.copy()
+    for i in range(1, x.shape[-1]):
+        products[..., i] = arithmetic.multiply(products[..., i - 1], x[..., i])
+    return products
+
+
 def _largest(library: Library, step: Step, x: Array) -> Array:
     lines = _lines(library, step, x)
     return library.largest_part(lines.reshape(-1, lines.shape[-1])).reshape(len(x), *step.shape)
@@ -126,11 +130,13 @@ _ON_WHOLE_ARRAYS: dict[str, Callable[..., Array]] = {
     "broadcast": _spread,
     "transpose": lambda library, step, x: x.transpose(0, *(axis + 1 for axis in step.detail)),
     "diagonal": lambda library, step, x: x.diagonal(0, x.ndim - 2, x.ndim - 1),
-    "take": lambda library, step, x, places: x[:, places[0]],
+    "take": indexed.take,
     "concatenate": _concatenate,
     **dict.fromkeys(("sum", "prod", "max", "min", "argmax", "argmin"), _reduce),
     "largest": _largest,
     "cumsum": lambda library, step, x: x.cumsum(axis=-1, dtype=step.dtype),
+    "cumprod": _cumprod,
+    "argsort": lambda library, step, x: library.xp.argsort(x, axis=-1, kind="stable"),
     "sort": lambda library, step, x: library.xp.sort(x, axis=-1, kind="stable"),
     "matmul": _matmul,
 }

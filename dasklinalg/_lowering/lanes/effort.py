@@ -7,29 +7,13 @@ from collections import Counter
 from collections.abc import Hashable
 
 from dasklinalg._language.graph import Graph, Step
+from dasklinalg._language.kinds import KINDS
 from dasklinalg._lowering.lanes.sizes import ITERATIVE, unrolled_axes
 
-_ENTRY_COSTS = {
-    **dict.fromkeys(("exp", "expm1", "log", "log2", "log1p", "tanh"), 60),
-    **dict.fromkeys(("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"), 80),
-    **dict.fromkeys(("log10", "power"), 150),
-    **dict.fromkeys(("hypot", "ldexp", "remainder", "floor_divide"), 35),
-    **dict.fromkeys(("sqrt", "divide", "unscale", "exponent", "maximum", "minimum", "sign"), 4),
-}
-_COMPLEX_ENTRY_COSTS = {"multiply": 6, "divide": 25, "absolute": 35, "sqrt": 50, "sign": 60}
 #: Long chains of small steps take LLVM longer than their instructions would say.
 _STEP_COST = 8
 #: A step that comes again is compiled once if that saves this many instructions.
 _WORTH_A_SUBROUTINE = 3000
-
-
-def entry_cost(step: Step, is_complex: bool) -> int:
-    cost = _ENTRY_COSTS.get(step.kind, 1)
-    return (
-        _COMPLEX_ENTRY_COSTS.get(step.kind, 3 * cost if cost > 4 else 2 * cost)
-        if is_complex
-        else cost
-    )
 
 
 def _step_cost(graph: Graph, step: Step) -> int:
@@ -44,15 +28,16 @@ def _step_cost(graph: Graph, step: Step) -> int:
             * (3 if problem.name in ITERATIVE else 1)
             * (1 + is_complex)
         )
-    if step.kind == "repeat":
-        return instructions(step.detail) + 100 * len(step.inputs)
+    if step.body:
+        return instructions(step.body) + 100 * len(step.body.results)
     if step.kind == "matmul":
         return 6 * min(math.prod(step.shape[-2:]) * inputs[0].shape[-1], 200) * (1 + 2 * is_complex)
-    if step.kind in ("literal", "constant", "pick", "slice", "transpose", "broadcast", "diagonal"):
+    if step.kind in ("literal", "constant", "pick") or KINDS[step.kind].family == "view":
         return 2
-    largest = max((step, *inputs), key=lambda x: x.size)
+    sized = {"take": [step], "put": inputs[1:2]}.get(step.kind, [step, *inputs])
+    largest = max(sized, key=lambda x: x.size)
     entries = min(math.prod(length for length in largest.shape if length <= 9), 81)
-    cost = 60 if step.kind == "sort" else entry_cost(step, is_complex)
+    cost = KINDS[step.kind].entry_cost(is_complex)
     return min(entries * (cost + 6), max(cost, 1000)) + (40 if entries < largest.size else 0)
 
 

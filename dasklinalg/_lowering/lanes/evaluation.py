@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._jit.tracing import Cell, Flag, Integer, at_run_time, repeat
+from dasklinalg._jit.tracing import Cell, Flag, Integer
 from dasklinalg._language.graph import Graph, Step
-from dasklinalg._lowering.lanes import effort, reductions, views
-from dasklinalg._lowering.lanes.arrays import every_index
+from dasklinalg._language.kinds import KINDS
+from dasklinalg._lowering.lanes import control, effort, indexed, reductions, views
 from dasklinalg._lowering.lanes.entries import (
     Computed,
     Entries,
@@ -24,7 +24,6 @@ from dasklinalg._lowering.lanes.entries import (
     held,
 )
 from dasklinalg._lowering.lanes.functions.table import apply, converted, number, select
-from dasklinalg._lowering.lanes.handover import collecting_unfinished, hand_over
 from dasklinalg._lowering.lanes.integers import LaneInteger
 from dasklinalg._lowering.lanes.numbers import (
     Real,
@@ -37,7 +36,7 @@ from dasklinalg._lowering.lanes.numbers import (
 )
 from dasklinalg._lowering.lanes.pack import Pack
 from dasklinalg._lowering.lanes.recipes import RECIPES
-from dasklinalg._lowering.lanes.storage import Storage, assign
+from dasklinalg._lowering.lanes.storage import Storage
 from dasklinalg._lowering.lanes.subroutines import Subroutine
 
 #: A formula of up to this cost is written out again at each use, and none may grow beyond that.
@@ -47,8 +46,8 @@ _ON_WHOLE_ARRAYS: dict[str, Callable[..., Entries]] = {
     **dict.fromkeys(
         ("sum", "prod", "max", "min", "largest", "argmax", "argmin"), reductions.reduce
     ),
-    "cumsum": reductions.cumsum,
-    "sort": reductions.sort,
+    **dict.fromkeys(("cumsum", "cumprod"), reductions.accumulate),
+    **dict.fromkeys(("sort", "argsort"), reductions.sort),
     "reshape": views.reshape,
     "concatenate": views.concatenate,
 }
@@ -60,12 +59,14 @@ class Evaluation:
         graph: Graph,
         storage: Storage,
         constants: Mapping[int, Integer],
+        uniform: Collection[int] = (),
         is_new: Callable[[int], Flag | bool] = lambda number: True,
     ) -> None:
-        """``constants`` are addresses by step. ``is_new`` tells of a step whether it may differ
-        from what it was in the pack before."""
+        """``constants`` are addresses by step. The ``uniform`` operands are the same in all lanes.
+        ``is_new`` tells of a step whether it may differ from what it was in the pack before."""
         self._graph, self._storage = graph, storage
         self._constants, self._is_new = constants, is_new
+        self._uniform = graph.steps_on(uniform)
         self._outlined = effort.subroutines(graph) if storage.sizes.has_subroutines else set()
         self._subroutines: dict[Hashable, Subroutine] = {}
         self._largest: dict[int, Real] = {}
@@ -83,14 +84,39 @@ class Evaluation:
             if self._may_overwrite(steps[i]) and users[first := steps[i].inputs[0]][0] == i:
                 others = _flat(value for j, value in values.items() if j != first)
                 values[first] = self._storage.spared(values[first], others)
+            inputs = self._inputs(i, values, users)
             with using(lanes().holding(steps[i].dtype)):
-                values[i] = self._settled(
-                    self._step(i, [values[j] for j in steps[i].inputs]), len(users[i])
-                )
-            for ended in (j for j in set(steps[i].inputs) if users[j][0] == i):
-                del values[ended]
-            self._storage.keep_only(_flat(values.values()))
+                values[i] = self._settled(self._step(i, inputs), len(users[i]))
+            ended = [values.pop(j) for j in set(steps[i].inputs) if users[j][0] == i]
+            if any(x.buffers for x in _flat([*ended, values[i]])):
+                self._storage.keep_only(_flat(values.values()))
         return [values[i] for i in wanted]
+
+    def _inputs(self, i: int, values: dict[int, Any], users: Mapping[int, list[int]]) -> list[Any]:
+        """Those that the step writes to are in memory that nothing else needs."""
+        step, claimed = self._graph.steps[i], {}
+        written = len(step.detail.results) if step.kind == "loop" else step.kind == "put"
+        for place, j in enumerate(step.inputs[:written]):
+            if step.kind == "put" or values[j].shape:
+                is_last = users[j][0] == i and step.inputs.count(j) == 1
+                is_ours = is_last and self._storage.owns(values[j]) and self._frees(j, values)
+                claimed[place] = values[j] if is_ours else self._storage.copy(values[j])
+        return [
+            claimed[place] if place in claimed else values[j] for place, j in enumerate(step.inputs)
+        ]
+
+    def _frees(self, i: int, values: dict[int, Any]) -> bool:
+        """Copy the values that still read an allocation, unless they are as large as it is."""
+        array = values[i].array
+        readers = [
+            j for j, x in values.items() if j != i and any(array in y.buffers for y in _flat([x]))
+        ]
+        if any(isinstance(values[j], list) for j in readers):
+            return False
+        if sum(math.prod(values[j].shape) for j in readers) >= math.prod(values[i].shape):
+            return False
+        values.update({j: self._storage.copy(values[j]) for j in readers})
+        return True
 
     def _may_overwrite(self, step: Step) -> bool:
         """Whether this step could work in its first input, if it is the last to take that."""
@@ -150,18 +176,45 @@ class Evaluation:
             case "alike":
                 return inputs[0]
             case "take":
-                return views.take(storage, step, inputs[0], self._constants[step.inputs[1]])
+                return indexed.take(storage, step, inputs[0], self._places(step, inputs, 1))
+            case "put":
+                target, values, mask = inputs[:3]
+                is_masked = self._graph.steps[step.inputs[2]].kind != "literal"
+                is_masked = is_masked or not any(self._graph.steps[step.inputs[2]].detail)
+                places = self._places(step, inputs, 3)
+                indexed.put(storage, target, values, mask if is_masked else None, places)
+                return target
             case "largest" if not step.shape and step.inputs[0] in self._largest:
                 return held(self._largest[step.inputs[0]], step.dtype)
             case "call" | "matmul":
                 return self._large_step(step, inputs)
-            case "repeat":
-                return self._repeat(step.detail, *inputs)
+            case "loop":
+                return control.loop(storage, step.detail, inputs, self._inner(step, 0))
+            case "branch":
+                return control.branch(storage, step.detail, inputs, self._inner(step, 1))
         if views.is_view(step, inputs[0].shape):
             return views.view(storage, step, self._for_shape(inputs[0], step.size))
         if step.kind in _ON_WHOLE_ARRAYS:
             return _ON_WHOLE_ARRAYS[step.kind](storage, step, *inputs)
         return self._elementwise(step, inputs)
+
+    def _places(self, step: Step, inputs: Sequence[Entries], first: int) -> indexed.Places:
+        shapes = step.shape if step.kind == "take" else inputs[1].shape, inputs[0].shape
+        are_uniform = [i in self._uniform for i in step.inputs[first:]]
+        return indexed.Places(self._storage, step.detail, shapes, inputs[first:], are_uniform)
+
+    def _inner(self, step: Step, skipped: int) -> control.Evaluate:
+        """What evaluates the body of a loop or a branch, which takes all but so many inputs."""
+        body, is_loop = step.detail, step.kind == "loop"
+        taken = enumerate(step.inputs[skipped:], is_loop)
+        changing = range(1, 1 + len(body.results) * is_loop)
+        uniform = {0} if is_loop else set()
+        uniform |= {own for own, i in taken if i in self._uniform and own not in changing}
+
+        def evaluate(storage: Storage, operands: Sequence[Entries]) -> list[Entries]:
+            return Evaluation(body, storage, {}, uniform)(dict(enumerate(operands)), body.results)
+
+        return evaluate
 
     def _for_shape(self, x: Entries, size: int) -> Entries:
         """In memory, if a costly entry would be asked for more than once."""
@@ -202,7 +255,7 @@ class Evaluation:
             case "ldexp" if math.prod(inputs[1].shape) == 1:
                 factors = powers_of_two(inputs[1].at((0,) * len(inputs[1].shape)))
                 return lambda x, _: rounded(math.prod(factors, start=x)), 3
-        cost = effort.entry_cost(step, dtype.kind == "c")
+        cost = KINDS[step.kind].entry_cost(dtype.kind == "c")
         return lambda *entries: apply(step.kind, dtype, *entries), cost
 
     def _large_step(self, step: Step, inputs: Sequence[Entries]) -> Any:
@@ -221,30 +274,6 @@ class Evaluation:
                 )
             results = self._subroutines[signature](inputs)
         return results if step.kind == "call" else results[0]
-
-    def _repeat(self, body: Graph, counts: Entries, *inputs: Entries) -> list[Entries]:
-        storage, turn = self._storage, Cell(at_run_time(0))
-        state = [storage.copy(x) for x in inputs[: len(body.results)]]
-        fixed = [storage.copy(x) if x.cost > _CHEAP else x for x in inputs[len(state) :]]
-        changing = frozenset().union(*(x.buffers for x in state))
-
-        def active() -> Any:
-            return counts.at(()).compared(">", LaneInteger.of(turn.value, counts.dtype))
-
-        for _ in repeat(lambda: active().any()):
-            inner = Storage(storage.workspace, storage.sizes)
-            with collecting_unfinished() as unfinished:
-                results = Evaluation(body, inner, {})(
-                    dict(enumerate([*state, *fixed])), body.results
-                )
-                results = [inner.copy(x) if x.buffers & changing else x for x in results]
-                is_active = active()
-                for old, new in zip(state, results, strict=True):
-                    for index in every_index(storage.sizes.loops(old.shape, new.cost + 3)):
-                        assign(old, index, select(is_active, new.at(index), old.at(index)))
-            hand_over(unfinished.value & is_active)
-            turn.value += 1
-        return list(state)
 
 
 def _flat(values: Iterable[Any]) -> Iterator[Entries]:

@@ -15,7 +15,7 @@ from dasklinalg._lowering.lanes.algorithms.ordering import comparators
 from dasklinalg._lowering.lanes.algorithms.products import store_product
 from dasklinalg._lowering.lanes.algorithms.sums import summing
 from dasklinalg._lowering.lanes.arrays import every_index, tiles
-from dasklinalg._lowering.lanes.entries import Entries, Entry, Index, held
+from dasklinalg._lowering.lanes.entries import Computed, Entries, Entry, Index, held
 from dasklinalg._lowering.lanes.functions.table import apply, number, select
 from dasklinalg._lowering.lanes.handover import hand_over
 from dasklinalg._lowering.lanes.integers import LaneInteger
@@ -88,30 +88,46 @@ def reduce(storage: Storage, step: Step, x: Entries) -> Entries:
     return result
 
 
-def cumsum(storage: Storage, step: Step, x: Entries) -> Entries:
-    result = storage.copy(x)
-    *leading, length = storage.sizes.loops(x.shape, 4)
+def accumulate(storage: Storage, step: Step, x: Entries) -> Entries:
+    result, kind = storage.empty(step.shape, step.dtype), _COMBINING[step.kind.removeprefix("cum")]
+    *leading, length = storage.sizes.loops(x.shape, x.cost + 4)
     for start in every_index(leading):
+        running = Cell(x.at((*start, 0)))
+        assign(result, (*start, 0), running.value)
         for i in span(1, length):
-            total = apply("add", x.dtype, result.at((*start, i - 1)), result.at((*start, i)))
-            assign(result, (*start, i), total)
+            running.value = apply(kind, x.dtype, running.value, x.at((*start, i)))
+            assign(result, (*start, i), running.value)
     return result
 
 
 def sort(storage: Storage, step: Step, x: Entries) -> Entries:
-    result = storage.copy(x)
+    """For an argsort, the places move with the values, and break their ties."""
+    values, places = storage.copy(x), None
+    if step.kind == "argsort":
+        places = storage.copy(
+            Computed(x.shape, step.dtype, lambda index: LaneInteger.of(index[-1], step.dtype))
+        )
     *leading, length = storage.sizes.loops(x.shape, 30)
+
+    def precedes(first: Entry, second: Entry) -> Mask:
+        is_before_nan = _is_nan(second, x.dtype) & (~_is_nan(first, x.dtype) if places else True)
+        return apply("less", x.dtype, first, second) | is_before_nan
+
     for start in every_index(leading):
         for i in span(length) if x.dtype.kind == "c" else ():
             # NumPy orders these by which of their parts is NaN.
-            z = result.at((*start, i))
+            z = values.at((*start, i))
             hand_over(is_nan(z) & ~(is_nan(z.real) & is_nan(z.imag)))
         for i, j in comparators(length):
-            first, second = result.at((*start, i)), result.at((*start, j))
-            is_misplaced = apply("less", x.dtype, second, first) | _is_nan(first, x.dtype)
-            assign(result, (*start, i), select(is_misplaced, second, first))
-            assign(result, (*start, j), select(is_misplaced, first, second))
-    return result
+            pairs = [(y, y.at((*start, i)), y.at((*start, j))) for y in (values, places) if y]
+            _, first, second = pairs[0]
+            is_misplaced = precedes(second, first)
+            if places:
+                is_misplaced |= ~precedes(first, second) & pairs[1][2].compared("<", pairs[1][1])
+            for y, first, second in pairs:
+                assign(y, (*start, i), select(is_misplaced, second, first))
+                assign(y, (*start, j), select(is_misplaced, first, second))
+    return places or values
 
 
 def matmul(storage: Storage, step: Step, a: Entries, b: Entries) -> Entries:

@@ -8,6 +8,7 @@ import numpy as np
 
 from dasklinalg._jit.tracing import Flag, Integer, when
 from dasklinalg._language.graph import Graph
+from dasklinalg._language.kinds import KINDS
 from dasklinalg._language.program import Program
 from dasklinalg._lowering.lanes import views
 from dasklinalg._lowering.lanes.arrays import Workspace
@@ -46,7 +47,7 @@ def _worth_keeping(graph: Graph, common: Collection[int]) -> list[int]:
     steps = graph.steps
     is_free: list[bool] = []
     for step in steps:
-        is_small = step.kind not in ("call", "repeat", "matmul", "pick", "operand", "constant")
+        is_small = KINDS[step.kind].family != "large" and step.kind not in ("operand", "constant")
         is_free.append(is_small and all(is_free[i] for i in step.inputs))
     taken, kept = set(graph.results), []
     for i in reversed(range(len(steps))):
@@ -74,7 +75,7 @@ class GraphCode:
         """``shared`` has the addresses of the shared operands and of the constants, by step."""
         self._graph, self._addresses, self._storage = graph, shared, Storage(workspace, sizes)
         steps, before = graph.steps, Storage(workspace, sizes)
-        operands = [i for i in shared if steps[i].kind == "operand"]
+        self._shared = operands = [i for i in shared if steps[i].kind == "operand"]
         self._common = graph.steps_on(operands)
         self._given = {
             i: before.shared(shared[i], steps[i].shape, steps[i].dtype) for i in operands
@@ -84,7 +85,7 @@ class GraphCode:
         self._unfinished = before.lasting((), _BOOL) if numbers else None
         for _ in when(is_new) if self._unfinished else ():
             with collecting_unfinished() as unfinished:
-                values = Evaluation(graph, before, shared)(self._given, numbers)
+                values = Evaluation(graph, before, shared, operands)(self._given, numbers)
                 for target, value in zip(kept, values, strict=True):
                     before.fill(target, value)
             assert self._unfinished
@@ -95,7 +96,11 @@ class GraphCode:
         """Trace one pack. Returns its results, whole in memory."""
         storage, common = self._storage, self._common
         evaluate = Evaluation(
-            self._graph, storage, self._addresses, lambda i: is_first if i in common else True
+            self._graph,
+            storage,
+            self._addresses,
+            self._shared,
+            lambda i: is_first if i in common else True,
         )
         unfinished = self._unfinished.at(()) if self._unfinished else Mask.none()
         given = {**self._given, **operands}

@@ -51,7 +51,7 @@ def outline(graph: Graph, symbols: Sequence[int]) -> list[Any]:
             sizes = dict(zip(detail.sizes, named(*detail.sizes.values()), strict=True))
             options = detail.options, detail.allows_singular, detail.is_first_pass
             detail = detail.name, detail.given, sizes, detail.dtype.char, options
-        elif kind == "repeat":
+        elif isinstance(detail, Graph):
             detail = outline(detail, symbols)
         elif kind == "slice":
             detail = [(*named(start), step) for start, step in detail]

@@ -31,6 +31,8 @@ class Storage:
     def __init__(self, workspace: Workspace, sizes: Sizes) -> None:
         self.workspace, self.sizes = workspace, sizes
         self._in_use: dict[LaneArray, Any] = {}
+        #: The state of the loop that this is the body of. It may be written to, but never reused.
+        self.lent: set[LaneArray] = set()
         self._free: dict[Any, list[LaneArray]] = {}
 
     def empty(self, shape: Shape, dtype: np.dtype[Any]) -> Stored:
@@ -53,6 +55,11 @@ class Storage:
             # An array that may become registers costs nothing, and reuse could only tie it down.
             if not all(isinstance(length, int) for length in array.shape):
                 self._free.setdefault(kind, []).append(array)
+
+    def owns(self, x: Entries) -> bool:
+        """Whether ``x`` is a whole allocation, which its last user may write to."""
+        is_plain = isinstance(x, Stored) and not x.finish
+        return is_plain and (x.array in self._in_use or x.array in self.lent)  # type: ignore
 
     def spared(self, x: Entries, others: Iterable[Entries]) -> Entries:
         """``x`` for its last user. If it is a whole allocation that no other value needs, that

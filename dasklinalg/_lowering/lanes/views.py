@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from dasklinalg._jit.tracing import INT64, Integer, Size, builder
+from dasklinalg._jit.tracing import Size
 from dasklinalg._language.graph import Shape, Step
+from dasklinalg._language.kinds import KINDS
 from dasklinalg._lowering.lanes.arrays import dense_strides, offset_of
 from dasklinalg._lowering.lanes.entries import Computed, Entries, Entry, Index, Stored
 from dasklinalg._lowering.lanes.numbers import lanes, using
@@ -20,7 +21,7 @@ def is_view(step: Step, shape: Shape) -> bool:
     """Whether the step, given an input of this shape, needs no copy."""
     if step.kind == "reshape":
         return [n for n in shape if n != 1] == [n for n in step.shape if n != 1]
-    return step.kind in ("slice", "transpose", "diagonal", "broadcast")
+    return KINDS[step.kind].family == "view"
 
 
 def _reaches(storage: Storage, step: Step, shape: Shape) -> list[_Reach]:
@@ -48,19 +49,22 @@ def _reaches(storage: Storage, step: Step, shape: Shape) -> list[_Reach]:
 
 
 def view(storage: Storage, step: Step, x: Entries) -> Entries:
-    reaches = _reaches(storage, step, x.shape)
+    return reached(x, step.shape, _reaches(storage, step, x.shape))
+
+
+def reached(x: Entries, shape: Shape, reaches: Sequence[_Reach]) -> Entries:
     if not isinstance(x, Stored):
 
         def entry(index: Index) -> Entry:
             return x.at(tuple(a if axis is None else index[axis] * b + a for a, b, axis in reaches))
 
-        return Computed(step.shape, x.dtype, entry, cost=x.cost + 1, buffers=x.buffers)
-    strides: list[Size] = [0] * len(step.shape)
+        return Computed(shape, x.dtype, entry, cost=x.cost + 1, buffers=x.buffers)
+    strides: list[Size] = [0] * len(shape)
     for (_, stride, axis), own in zip(reaches, x.array.strides, strict=True):
         if axis is not None:
             strides[axis] += own * stride
     return _restrided(
-        x, step.shape, offset_of([start for start, *_ in reaches], x.array.strides), strides
+        x, shape, offset_of([start for start, *_ in reaches], x.array.strides), strides
     )
 
 
@@ -92,14 +96,3 @@ def concatenate(storage: Storage, step: Step, *parts: Entries) -> Entries:
         storage.fill(_restrided(joined, part.shape, strides[step.detail] * start, strides), part)
         start += storage.sizes.exact(part.shape[step.detail])  # type: ignore[assignment]
     return joined
-
-
-def take(storage: Storage, step: Step, x: Entries, places: Integer) -> Entries:
-    """``places`` is the address of the constant that names the entries."""
-    source, strides = storage.stored(x), dense_strides(step.shape, False)
-
-    def entry(index: Index) -> Entry:
-        address = places + offset_of(index, strides) * 8
-        return source.at((Integer(builder().load(address.pointer(), typ=INT64)),))
-
-    return Computed(step.shape, step.dtype, entry, cost=3, buffers=source.buffers)

@@ -35,7 +35,7 @@ UNARY_UFUNCS = (
 BINARY_UFUNCS = (
     *("add", "arctan2", "bitwise_and", "bitwise_or", "bitwise_xor", "copysign", "divide", "equal"),
     *("floor_divide", "hypot", "ldexp", "less", "less_equal", "maximum", "minimum", "multiply"),
-    *("not_equal", "power", "remainder", "subtract"),
+    *("left_shift", "not_equal", "power", "remainder", "right_shift", "subtract"),
 )
 _REDUCTION = "axis=None, *, keepdims=False"
 METHODS = {
@@ -46,6 +46,7 @@ METHODS = {
     "astype": "dtype",
     "conj": "",
     "copy": "",
+    "cumprod": "axis=None, dtype=None",
     "cumsum": "axis=None, dtype=None",
     "diagonal": "offset=0, axis1=0, axis2=1",
     "reshape": "*shape",
@@ -170,6 +171,10 @@ class ndarray:
     def __bool__(self):
         GPU.synchronizations += 1
         return bool(self._values)
+
+    def __int__(self):
+        GPU.synchronizations += 1
+        return int(self._values)
 
     @property
     def data(self):

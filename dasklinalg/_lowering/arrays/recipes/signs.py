@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dasklinalg._devices import Array
+from dasklinalg._language.problem import NEARLY_LARGEST
 from dasklinalg._lowering.arrays.arithmetic import (
     conjugate,
     divide,
@@ -16,15 +17,13 @@ from dasklinalg._lowering.arrays.arithmetic import (
 from dasklinalg._lowering.arrays.layout import by_rows
 from dasklinalg._lowering.arrays.library import Library
 
-_NEARLY_LARGEST = 0.99
-
 
 def anchor_rows(library: Library, vectors: Array) -> Array:
     """For each column, the row of the entry that fixes its phase, as ``(batch, 1, columns)``."""
     count, length, columns = vectors.shape
     as_rows = by_rows(library, transpose(vectors)).reshape(count * columns, length)
     sizes = library.xp.abs(as_rows, out=library.empty(as_rows.shape, real_dtype(vectors)))
-    nearly_largest = sizes >= _NEARLY_LARGEST * library.largest_part(sizes)[:, None]
+    nearly_largest = sizes >= NEARLY_LARGEST * library.largest_part(sizes)[:, None]
     return nearly_largest.argmax(axis=1).reshape(count, 1, columns)
 
 

@@ -4,22 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from dasklinalg._jit.tracing import Cell, Size, backwards, choose, smaller, span, when
+from dasklinalg._jit.tracing import Cell, Size, at_run_time, backwards, choose, known, repeat, span
+from dasklinalg._language.problem import NEARLY_LARGEST
 from dasklinalg._lowering.lanes.algorithms.norms import fold
 from dasklinalg._lowering.lanes.arrays import LaneArray
 from dasklinalg._lowering.lanes.numbers import Number, Real, maximum, real, sqrt, where
 
 
 def comparators(count: Size) -> Iterator[tuple[Size, Size]]:
-    """A bitonic sorting network: the same pairs of places, whatever the values."""
-    for level in span(count - 1):
-        for _ in when((1 << smaller(level, 62)) < count):
-            for step in span(level + 1):
-                flipped_bits = choose(step == 0, (2 << level) - 1, 1 << level - step)
-                for i in span(count):
-                    j = i ^ flipped_bits
-                    for _ in when((i < j) & (j < count)):
-                        yield i, j
+    """Batcher's merge exchange: the same pairs of places, whatever the values.
+
+    The letters are those of Knuth's Algorithm 5.2.2M.
+    """
+    levels = _bit_length(count - 1)
+    for level in backwards(levels):
+        p = 1 << level
+        for stage in span(levels - level):
+            r, d = choose(stage == 0, 0, p), choose(stage == 0, p, (1 << levels - stage) - p)
+            for i in _without_bit(p, count - d - r):
+                yield i + r, i + r + d
+
+
+def _bit_length(number: Size) -> Size:
+    if (fixed := known(number)) is not None:
+        return fixed.bit_length() if isinstance(number, int) else at_run_time(fixed.bit_length())
+    length = Cell(at_run_time(0))
+    for _ in repeat(lambda: (1 << length.value) <= number):
+        length.value += 1
+    return length.value
+
+
+def _without_bit(bit: Size, stop: Size) -> Iterator[Size]:
+    if isinstance(bit, int) and isinstance(stop, int):
+        yield from (i for i in range(stop) if not i & bit)
+        return
+    counter = Cell(at_run_time(0))
+    for _ in repeat(lambda: counter.value < stop):
+        yield (i := counter.value)
+        counter.value = i + 1 + (i + 1 & bit)
 
 
 def sort(values: LaneArray, *vectors: LaneArray, descending: bool = False) -> None:
@@ -36,7 +58,7 @@ def sort(values: LaneArray, *vectors: LaneArray, descending: bool = False) -> No
 
 def anchor(vector: LaneArray) -> tuple[Real, Number]:
     """The place and value of the first entry within 1 % of the largest magnitude."""
-    threshold = fold(maximum, real(0), (entry.abs2() for entry in vector)) * 0.99**2
+    threshold = fold(maximum, real(0), (entry.abs2() for entry in vector)) * NEARLY_LARGEST**2
     place, value = Cell(real(0)), Cell(vector.number(1))
     for i in backwards(vector.size):
         is_large = vector[i].abs2() >= threshold

@@ -111,7 +111,7 @@ _FLOATING: _Table = {
 
 _REAL: _Table = {
     **_FLOATING,
-    **_by_name(on_reals, "floor hypot exp expm1 log log1p log2 log10 power"),
+    **_by_name(on_reals, "floor rint copysign hypot exp expm1 log log1p log2 log10 power"),
     **_by_name(on_reals, "tan tanh arcsin arccos arctan2"),
     "divide": operator.truediv,
     "unscale": operator.truediv,
@@ -154,6 +154,7 @@ _COMPLEX: _Table = {
     "absolute": lambda z: on_reals.hypot(z.real, z.imag),
     "isfinite": lambda z: on_reals.is_finite(z.real) & on_reals.is_finite(z.imag),
     "conjugate": Complex.conj,
+    "rint": lambda z: Complex(on_reals.rint(z.real), on_reals.rint(z.imag)),
     "real": operator.attrgetter("real"),
     "imag": operator.attrgetter("imag"),
 }
@@ -200,6 +201,14 @@ def _whole_power(x: LaneInteger, exponent: LaneInteger, is_signed: bool) -> Lane
     return power.value
 
 
+def _shifted(instruction: str, x: LaneInteger, count: LaneInteger) -> LaneInteger:
+    """LLVM leaves a shift by the whole width undefined. NumPy shifts every bit out."""
+    width = x.ir.type.element.width
+    is_too_far = count.compared(">=", width, is_signed=False)
+    shifted = x.combined(instruction, count.replaced(is_too_far, width - 1))
+    return shifted if instruction == "ashr" else shifted.replaced(is_too_far, 0)
+
+
 def _integers(is_signed: bool) -> _Table:
     instructions = {"add": "add", "subtract": "sub", "multiply": "mul", "bitwise_xor": "xor"}
     instructions |= {"bitwise_and": "and_", "bitwise_or": "or_"}
@@ -222,6 +231,8 @@ def _integers(is_signed: bool) -> _Table:
         "sign": lambda x: x.replaced(compare("<", x, 0), -1).replaced(compare(">", x, 0), 1),
         "floor_divide": lambda x, y: _divmod(x, y, is_signed)[0],
         "remainder": lambda x, y: _divmod(x, y, is_signed)[1],
+        "left_shift": lambda x, y: _shifted("shl", x, y),
+        "right_shift": lambda x, y: _shifted("ashr" if is_signed else "lshr", x, y),
         "power": functools.partial(_whole_power, is_signed=is_signed),
     }
 

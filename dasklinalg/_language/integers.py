@@ -1,0 +1,90 @@
+"""Exact integers: a user's arithmetic is in int64, and a matrix fails where that overflows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._language.bounds import Bounds, range_of
+from dasklinalg._language.constants import converted, literal
+from dasklinalg._language.recording import the_recorder
+from dasklinalg._language.status import fail_where
+from dasklinalg._language.values import Value, record
+
+INT64 = np.dtype(np.int64)
+
+
+def bounds_of(x: Any) -> Bounds:
+    if not isinstance(x, Value):
+        return (int(np.min(x)), int(np.max(x))) if np.size(x) else (0, 0)
+    return the_recorder().integers.of(x.number, x.dtype)
+
+
+def assume(x: Value, least: int, most: int) -> Any:
+    """Note bounds that hold by the way in which this very step was made."""
+    low, high = bounds_of(x)
+    the_recorder().integers.bounds[x.number] = max(low, least), min(high, most)
+    return x
+
+
+def unchecked(kind: str, *terms: Any) -> Any:
+    """Arithmetic on indices and counts, which is known not to overflow where it matters."""
+    inputs = [converted(x, INT64) if isinstance(x, Value) else literal(x, INT64) for x in terms]
+    return record(kind, inputs, np.broadcast_shapes(*(x.shape for x in inputs)), INT64)
+
+
+def _is_integer(item: Any) -> bool:
+    return hasattr(item, "dtype") and item.dtype.kind in "iu"
+
+
+def widened(items: Sequence[Any], is_closed: bool = False) -> Any:
+    """The operands of an operation, with int64 for integers that meet no floating array.
+
+    A closed operation needs that only for a number which their dtype cannot hold.
+    """
+    integers = [x for x in items if _is_integer(x) and x.dtype != INT64]
+    if not integers or not the_recorder().is_users:
+        return items
+    is_python = [getattr(x, "is_python", not hasattr(x, "dtype")) is True for x in items]
+    if any(not weak and x.dtype.kind in "fc" for x, weak in zip(items, is_python, strict=True)):
+        return items
+    if is_closed:
+        least, most = range_of(np.result_type(*(x.dtype for x in integers)))
+        numbers = (x for x, weak in zip(items, is_python, strict=True) if weak)
+        bounds = [bounds_of(x) for x in numbers if type(x) is int or _is_integer(x)]
+        if all(least <= low and high <= most for low, high in bounds):
+            return items
+    return [exactly_as(x, INT64) if _is_integer(x) else x for x in items]
+
+
+def exactly_as(x: Any, dtype: np.dtype[Any]) -> Any:
+    """Integers in another integer dtype."""
+    (low, high), (least, most) = bounds_of(x), range_of(dtype)
+    if low < least or high > most:
+        is_outside = np.any((x < max(low, least)) | (x > min(high, most)))
+        fail_where(is_outside, OverflowError, f"an integer does not fit in {dtype}")
+    return converted(x, dtype) if isinstance(x, Value) else x.astype(dtype)
+
+
+def checked(result: Value, function: Callable[..., Any], inputs: Sequence[Value]) -> Any:
+    """The result of a function of integers, which fails the matrix if it has wrapped around."""
+    if result.dtype != INT64 or result.number not in the_recorder().integers.may_overflow:
+        return result
+    x, y = inputs[0], inputs[-1]
+    if function is np.add:
+        has_wrapped = (x ^ result) & (y ^ result) < 0
+    elif function is np.subtract:
+        has_wrapped = (x ^ y) & (x ^ result) < 0
+    elif function is np.floor_divide:
+        has_wrapped = (x == range_of(INT64)[0]) & (y == -1)
+    elif function in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.sign):
+        return result
+    else:
+        # Wrapping moves a result by 2**64 at least, which no rounding does.
+        function = (lambda x, y: x * 2.0**y) if function is np.left_shift else function
+        estimate = function(*(x.astype(np.float64) for x in inputs))
+        has_wrapped = abs(estimate - result.astype(np.float64)) > 2.0**62
+    fail_where(has_wrapped.any(), OverflowError, "an integer does not fit in int64")
+    return result

@@ -1,0 +1,104 @@
+"""The failure rules of a vectorized function. Only the matrices that take a step can fail at it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._errors import IN_DOUBT
+from dasklinalg._language.aliasing import write
+from dasklinalg._language.blame import MOST_BLAMES, MOST_CODE, Blame
+from dasklinalg._language.constants import literal
+from dasklinalg._language.recording import the_recorder
+from dasklinalg._language.refusals import users_line
+from dasklinalg._language.values import Value, record
+
+#: ``catch(failed, error)`` tells whether an ``except`` has taken the matrices that failed.
+Catch = Callable[[Value, Exception], bool]
+
+
+def _code(number: int) -> Any:
+    return literal(number, np.int32)
+
+
+def _variable() -> Any:
+    x = _code(0).as_array()
+    x.made_for, x.made_at = None, -1
+    return x
+
+
+class Status:
+    def __init__(self) -> None:
+        #: 0, `IN_DOUBT`, or what `failed_step` takes. The first that is not 0 stays.
+        self.failure = _variable()
+        #: The first positive code, or else -1 if a step has met non-finite input.
+        self.info = _variable()
+        self.blames: dict[Blame, int] = {}
+        self.catch: Catch = lambda failed, error: False
+        #: If it is not None, operations fail only the matrices for which it holds.
+        self.is_wanted: Any = None
+
+    def note_doubt(self, code: Value) -> None:
+        """The first pass need not go on with a matrix that is left to the second."""
+        write(self.failure, None, _code(IN_DOUBT), (code == IN_DOUBT) & (self.failure == 0))
+
+    def check(self, blame: Blame, code: Any) -> None:
+        """Take the code of an operation."""
+        error = np.linalg.LinAlgError(blame.cause_of(1))
+        if not (blame.can_fail and self.catch(blame.fails(code), error)):
+            code = code if self.is_wanted is None else np.where(self.is_wanted, code, _code(0))
+            if blame.can_fail:
+                self.fail(blame.fails(code), blame, code)
+        write(self.info, None, code, (self.info <= 0) & (code != 0))
+
+    def fail(self, failed: Any, blame: Blame, code: Any = None) -> None:
+        """None stands for all that are here, and for the code 1."""
+        blame = blame if blame.line else blame._replace(line=users_line())
+        place = min(self.blames.setdefault(blame, len(self.blames) + 1), MOST_BLAMES - 1)
+        is_first = self.failure == 0 if failed is None else failed & (self.failure == 0)
+        if code is None:
+            write(self.info, None, _code(1), is_first & (self.info <= 0))
+            code = _code(1)
+        shifted = _raw("multiply", np.clip(code, 0, _code(MOST_CODE)), _code(MOST_BLAMES))
+        write(self.failure, None, _raw("add", shifted, _code(place)), is_first)
+
+    @contextlib.contextmanager
+    def apart(self) -> Iterator[None]:
+        """For an inner function whose failures are its own."""
+        outer = self.failure, self.info, self.catch
+        self.failure, self.info = _code(0).as_array(), _code(0).as_array()
+        self.catch = lambda failed, error: False
+        # A matrix that has failed outside has no turns left in the inner function's loops either.
+        write(self.failure, None, outer[0])
+        try:
+            yield
+        finally:
+            inner = self.failure
+            self.failure, self.info, self.catch = outer
+        self.note_doubt(inner)
+
+
+def _raw(kind: str, x: Value, y: Value) -> Any:
+    return record(kind, [x, y], (), x.dtype)
+
+
+def the_status() -> Status:
+    return the_recorder().part(Status)
+
+
+def described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+def fail_where(failed: Any, error_class: type[Exception], text: str) -> None:
+    """Raise, for the matrices for which the condition holds."""
+    if not isinstance(failed, Value):
+        if failed:
+            raise error_class(text)
+        return
+    status, error = the_status(), error_class(text)
+    if not status.catch(failed, error):
+        status.fail(failed, Blame("", described(error)))

@@ -1,0 +1,55 @@
+"""Of `scipy.special`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.special as theirs
+
+from dasklinalg._language.values import implements
+from dasklinalg._library import special
+from dasklinalg._library.common import floating, for_any_length
+
+for _name in "erf", "erfc", "ndtr", "gammaln":
+    implements(getattr(theirs, _name))(getattr(special, _name))
+
+
+@implements(theirs.expit)
+def _expit(x: Any) -> Any:
+    return 1 / (1 + np.exp(-floating(x)))
+
+
+@implements(theirs.logit)
+def _logit(x: Any) -> Any:
+    p = floating(x)
+    # Near a half, the quotient would lose the digits of its small logarithm.
+    return np.where(abs(p - 0.5) < 0.2, np.log1p((2 * p - 1) / (1 - p)), np.log(p / (1 - p)))
+
+
+@implements(theirs.xlogy)
+def _xlogy(x: Any, y: Any) -> Any:
+    return np.where((x == 0) & ~np.isnan(y), 0, x * np.log(y))
+
+
+@for_any_length(theirs.logsumexp)
+def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
+    a = floating(a) if b is None else np.where(np.equal(b, 0), -math.inf, floating(a))
+    largest = a.max(axis, keepdims=True, initial=-math.inf)
+    shift = np.where(np.isfinite(largest), largest, 0)
+    terms = np.exp(a - shift)
+    if b is None:
+        # The largest term is 1, which would swamp the digits of the others.
+        is_largest = (a == largest) & np.isfinite(largest)
+        others = np.where(is_largest, 0, terms).sum(axis, keepdims=True)
+        result = np.log1p(others + (is_largest.sum(axis, a.dtype, keepdims=True) - 1)) + shift
+    else:
+        result = np.log((b * terms).sum(axis, keepdims=True)) + shift
+    return result if keepdims else np.squeeze(result, axis)
+
+
+@for_any_length(theirs.softmax)
+def _softmax(x: Any, axis: Any = None) -> Any:
+    terms = np.exp(floating(x) - np.max(x, axis, keepdims=True))
+    return terms / terms.sum(axis, keepdims=True)

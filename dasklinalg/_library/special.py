@@ -1,0 +1,111 @@
+"""The error function and the logarithm of the gamma function, for `math` and SciPy alike."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from dasklinalg._language.constants import lifted, literal, positions
+from dasklinalg._language.recording import refuse
+
+#: ``t = (x - 4) / (x + 4)`` takes the positive numbers to where a polynomial does for ``erfcx``.
+_CENTRE, _DEGREE = 4.0, 24
+#: From here on, Stirling's series with these terms gives the logarithm of gamma to 1e-16.
+_FAR = 10
+_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
+
+
+def in_double(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    @functools.wraps(function)
+    def apply(x: Any) -> Any:
+        if (x := lifted(x)).dtype.kind == "c":
+            refuse("A complex argument")
+        return function(x.astype(np.float64)).astype(
+            np.float32 if x.dtype.char in "ef" else np.float64
+        )
+
+    return apply
+
+
+def _horner(coefficients: Sequence[float], x: Any) -> Any:
+    *others, total = (literal(coefficient, np.float64) for coefficient in coefficients)
+    for coefficient in reversed(others):
+        total = total * x + coefficient
+    return total
+
+
+@functools.cache
+def _erfcx_coefficients() -> Sequence[float]:
+    """Of ``(1 + 2 x) erfcx(x)``, which lies between 1 and 1.3, in powers of ``t``."""
+    from scipy.special import erfcx
+
+    def scaled(t: Any) -> Any:
+        x = _CENTRE * (1 + t) / (1 - t)
+        return (1 + 2 * x) * erfcx(x)
+
+    # Many points average the rounding errors of the values.
+    t = chebyshev.chebpts1(2000)
+    series = chebyshev.chebfit(t, scaled(t), _DEGREE)
+    series += chebyshev.chebfit(t, scaled(t) - chebyshev.chebval(t, series), _DEGREE)
+    return chebyshev.cheb2poly(series).tolist()
+
+
+def _tail(a: Any, weight: float) -> Any:
+    """``erfc(sqrt(weight) * a)``, for ``a >= 0``."""
+    a = np.minimum(a, 40)
+    x, short = a * math.sqrt(weight), np.rint(a * 2.0**16) / 2.0**16
+    # The square of the short number is exact, and an error in the exponent would be magnified.
+    gauss = np.exp(-weight * (short * short)) * np.exp(-weight * ((a - short) * (a + short)))
+    return _horner(_erfcx_coefficients(), (x - _CENTRE) / (x + _CENTRE)) / (1 + 2 * x) * gauss
+
+
+@in_double
+def erfc(x: Any) -> Any:
+    tail = _tail(abs(x), 1)
+    return np.where(x < 0, 2 - tail, tail)
+
+
+@in_double
+def erf(x: Any) -> Any:
+    taylor = [
+        2 / math.sqrt(math.pi) * (-1) ** k / (math.factorial(k) * (2 * k + 1)) for k in range(18)
+    ]
+    return np.where(abs(x) < 1, x * _horner(taylor, x * x), np.copysign(1 - _tail(abs(x), 1), x))
+
+
+@in_double
+def ndtr(x: Any) -> Any:
+    tail = _tail(abs(x), 0.5) / 2
+    return np.where(x > 0, 1 - tail, tail)
+
+
+@functools.cache
+def _near_two() -> Sequence[float]:
+    """The power series of ``gammaln(2 + z) / z``."""
+    from scipy.special import zetac
+
+    return [1 - np.euler_gamma, *((-1) ** k * float(zetac(k)) / k for k in range(2, 29))]
+
+
+@in_double
+def gammaln(x: Any) -> Any:
+    a = np.where(x < 0, 1 - x, x)
+    # Whole steps lead to within a half of 2, where the series keeps its digits even at the roots.
+    nearest = np.rint(a)
+    z, steps = a - nearest, positions(_FAR - 1, np.float64) + 2
+    factors = np.where(steps < nearest[..., None], z[..., None] + steps, 1).prod(-1)
+    near = z * _horner(_near_two(), z) + np.log(np.where(nearest == 0, 1 / z, factors))
+    near = np.where(nearest < 2, near - np.log1p(z), near)
+    far = (
+        (a - 0.5) * (np.log(a) - 1)
+        + (math.log(2 * math.pi) - 1) / 2
+        + _horner(_STIRLING, 1 / (a * a)) / a
+    )
+    positive = np.where(a < _FAR, near, far)
+    reflected = np.log(math.pi / abs(np.sin(math.pi * (x - np.rint(x))))) - positive
+    return np.where(np.isinf(x), x, np.where(x < 0, reflected, positive))

@@ -1,0 +1,84 @@
+"""Reading and writing entries whose places each matrix has for itself."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._devices import Array
+from dasklinalg._language.graph import Reach, Shape, Step
+from dasklinalg._lowering.arrays.library import Library
+
+
+def _with_axes(x: Array, ndim: int) -> Array:
+    return x.reshape(len(x), *(1,) * (ndim + 1 - x.ndim), *x.shape[1:])
+
+
+def _slices(reaches: Sequence[Reach], shape: Shape, whole: Shape, indices: Sequence[Array]) -> Any:
+    """A key that needs no gathering, if all matrices have the same places and those are a box."""
+    axes = [reach.axis for reach in reaches if reach.axis is not None]
+    if axes != list(range(len(shape))) or any(x.shape != (1,) for x in indices):
+        return None
+    key: list[Any] = [slice(None)]
+    shifts = iter(indices)
+    for reach, length in zip(reaches, whole, strict=True):
+        start, (least, greatest) = reach.start, reach.ends(shape)
+        if reach.is_indexed:
+            start += min(max(int(next(shifts)[0]), -least), length - 1 - greatest)
+        if reach.axis is None:
+            key.append(start)
+        else:
+            stop = start + reach.step * shape[reach.axis]
+            key.append(slice(start, stop if stop >= 0 else None, reach.step))
+    return tuple(key)
+
+
+def _places(
+    xp: Any, reaches: Sequence[Reach], shape: Shape, x: Array, indices: Sequence[Array]
+) -> list[Array]:
+    """An array for each axis of ``x``, that of the batch too. Indices are clamped."""
+    key, shifts = [_with_axes(xp.arange(len(x)), len(shape))], iter(indices)
+    for reach, length in zip(reaches, x.shape[1:], strict=True):
+        lengths = [n if axis == reach.axis else 1 for axis, n in enumerate(shape)]
+        turns = xp.arange(int(np.prod(lengths))).reshape(1, *lengths)
+        place, (least, greatest) = turns * reach.step + reach.start, reach.ends(shape)
+        if reach.is_indexed:
+            shift = xp.clip(next(shifts), -least, length - 1 - greatest)
+            place = place + _with_axes(shift, len(shape))
+        key.append(place)
+    return key
+
+
+def take(library: Library, step: Step, x: Array, *indices: Array) -> Array:
+    key = _slices(step.detail, step.shape, x.shape[1:], indices)
+    found = x[key or tuple(_places(library.xp, step.detail, step.shape, x, indices))]
+    return library.xp.broadcast_to(found, (len(found), *step.shape))
+
+
+def put(
+    library: Library,
+    step: Step,
+    is_ours: bool,
+    x: Array,
+    values: Array,
+    mask: Array,
+    *indices: Array,
+) -> Array:
+    """It works in ``x`` if that ``is_ours``."""
+    xp, shape = library.xp, values.shape[1:]
+    count, mask = max(map(len, (x, values, mask, *indices))), _with_axes(mask, len(shape))
+    if not is_ours or len(x) < count:
+        x = xp.broadcast_to(x, (count, *step.shape)).copy()
+    if not values.size:
+        return x
+    if key := _slices(step.detail, shape, step.shape, indices):
+        x[key] = values if mask.size == 1 and mask.all() else xp.where(mask, values, x[key])
+    else:
+        chosen = xp.broadcast_to(mask, (count, *shape))
+        places = _places(xp, step.detail, shape, x, indices)
+        *key, new = (xp.broadcast_to(y, chosen.shape)[chosen] for y in (*places, values))
+        x[tuple(key)] = new
+    # What was worked out from an array is remembered by that array's identity.
+    return x[...]

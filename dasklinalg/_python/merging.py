@@ -1,0 +1,68 @@
+"""Making one thing of what a place holds on each of the paths that meet."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from dasklinalg._language.aliasing import Either, Rivals
+from dasklinalg._language.recording import the_recorder
+from dasklinalg._language.values import Value, record
+from dasklinalg._python.layouts import (
+    Slot,
+    changeables,
+    frozen,
+    is_changeable,
+    is_same,
+    layout_of,
+)
+
+
+def merged(things: Sequence[Any], conditions: Sequence[Value]) -> Any:
+    """The things are frozen. There is a condition for each path but the last."""
+    layout = layout_of(things)
+    rows = zip(*map(layout.leaves, things), strict=True)
+    result = layout.built(
+        _merged_leaf(slot, row, conditions) for slot, row in zip(layout.slots, rows, strict=True)
+    )
+    before = {id(x): x for thing in things for x in changeables(thing) if not is_changeable(x)}
+    if before:
+        after = {id(x): x for x in changeables(frozen(result)) if not is_changeable(x)}
+        for key in after.keys() - before.keys():
+            the_recorder().part(Rivals).link(
+                after[key], (before[old] for old in before.keys() - after.keys())
+            )
+    return result
+
+
+def _merged_leaf(slot: Slot, leaves: Sequence[Any], conditions: Sequence[Value]) -> Any:
+    present = [leaf for leaf in leaves if leaf is not None]
+    if all(is_same(present[0], leaf) for leaf in present):
+        return present[0] if present else None
+    rivals, arrays = the_recorder().part(Rivals), list(filter(is_changeable, present))
+    if rivals.are_avoided and len(arrays) == len(present):
+        result = None
+        for leaf, condition in reversed(list(zip(leaves, [*conditions, None], strict=True))):
+            if leaf is not None:
+                result = leaf if result is None else _either(slot, condition, leaf, result)
+        return result
+    result = chosen(slot, leaves, conditions)
+    for array in arrays:
+        rivals.link(result, rivals.family(array).values())
+    return result
+
+
+def _either(slot: Slot, condition: Any, first: Any, second: Any) -> Either:
+    return Either(condition, (first, second), lambda: chosen(slot, (first, second), [condition]))
+
+
+def chosen(slot: Slot, leaves: Sequence[Any], conditions: Sequence[Value]) -> Any:
+    """A new array with the entries of each matrix's own leaf."""
+    result = None
+    for leaf, condition in reversed(list(zip(leaves, [*conditions, None], strict=True))):
+        if leaf is None:
+            continue
+        own = slot.lifted(leaf)
+        is_alone = result is None or result.number == own.number
+        result = own if is_alone else record("where", [condition, own, result], *slot)  # type: ignore[list-item]
+    return slot.lifted(None) if result is None else result

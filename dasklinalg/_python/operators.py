@@ -1,0 +1,98 @@
+"""Operators, where Python would not ask the stand-ins."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._language.constants import holds_stand_in, known_array
+from dasklinalg._language.values import Array
+from dasklinalg._python.control import Block, and_, not_, or_
+from dasklinalg._python.items import current, made
+from dasklinalg._python.layouts import identity
+from dasklinalg._python.lists import GrownList
+from dasklinalg._python.places import UNBOUND
+from dasklinalg._python.uncertain import Perhaps, resolved
+
+_NUMBERS = frozenset({int, float, np.float64})
+
+
+def binary(name: str, left: Any, right: Any) -> Any:
+    if name in _TESTS:
+        return _TESTS[name](left, right)
+    function = getattr(operator, f"__{name}__")
+    if type(left) in _NUMBERS and type(right) in _NUMBERS:
+        return function(left, right)
+    if (
+        name in ("eq", "ne")
+        and any(x is None for x in (left, right))
+        and Perhaps in (type(left), type(right))
+    ):
+        return binary("is" if name == "eq" else "is not", left, right)
+    left, right = current(resolved(left)), current(resolved(right))
+    if name == "mod" and isinstance(left, str) and holds_stand_in(right):
+        return left
+    if any(isinstance(x, np.ndarray | np.generic) for x in (left, right)):
+        left, right = (
+            known_array(x) if isinstance(x, list | tuple | GrownList) and holds_stand_in(x) else x
+            for x in (left, right)
+        )
+    if isinstance(left, np.ma.MaskedArray | np.matrix) and isinstance(right, Array):
+        left = known_array(left)
+    return made(function(left, right))
+
+
+def chain(left: Any, first: tuple[str, Block], *others: tuple[str, Block]) -> Any:
+    result = binary(first[0], left, right := first[1]())
+    return and_(result, lambda: chain(right, *others)) if others else result
+
+
+def _is(left: Any, right: Any) -> Any:
+    if isinstance(right, Perhaps):
+        left, right = right, left
+    if isinstance(left, Perhaps):
+        return (
+            not_(left.is_present)
+            if right is None
+            else and_(left.is_present, lambda: _is(left.thing, right))
+        )
+    if isinstance(left, bool) and isinstance(right, Array):
+        left, right = right, left
+    if isinstance(left, Array) and isinstance(right, bool) and left.dtype.kind == "b":
+        return and_(getattr(left, "is_python", False), lambda: left == right)
+    return identity(left) is identity(right)
+
+
+def _is_in(x: Any, container: Any) -> Any:
+    container = current(resolved(container))
+    if isinstance(container, dict) and not holds_stand_in(x):
+        found = dict.get(container, x)
+        return (
+            found.is_present
+            if isinstance(found, Perhaps) and found.absent is UNBOUND
+            else x in container
+        )
+    if not (holds_stand_in(x) or holds_stand_in(container)):
+        return x in container
+    if isinstance(container, Array | np.ndarray | GrownList | range):
+        if (
+            isinstance(container, GrownList)
+            and container.length == 0
+            and isinstance(container.length, int)
+        ):
+            return False
+        return (known_array(container) == x).any().as_python()
+    return functools.reduce(
+        lambda found, each: or_(found, lambda: binary("eq", x, each)), container, False
+    )
+
+
+_TESTS = {
+    "is": _is,
+    "is not": lambda left, right: not_(_is(left, right)),
+    "in": _is_in,
+    "not in": lambda left, right: not_(_is_in(left, right)),
+}

@@ -1,0 +1,286 @@
+"""The paths that matrices take through a function: where they part, wait and meet again."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from dasklinalg._language.aliasing import Rivals
+from dasklinalg._language.blame import Blame
+from dasklinalg._language.graph import Line
+from dasklinalg._language.guards import Guard
+from dasklinalg._language.masks import halves, telling_apart, union
+from dasklinalg._language.provenance import Provenance
+from dasklinalg._language.recording import refuse, the_recorder
+from dasklinalg._language.refusals import line_of, quoted, users_line
+from dasklinalg._language.status import described, the_status
+from dasklinalg._language.values import Value
+from dasklinalg._python.layouts import frozen, is_same
+from dasklinalg._python.merging import merged
+from dasklinalg._python.places import Bindings, Place
+
+#: What a path may meet because of its data. Any other error is a mistake in the function.
+_ERRORS_OF_DATA = (ArithmeticError, IndexError, UnboundLocalError)
+
+
+class Path(NamedTuple):
+    guard: Guard
+    bindings: Bindings
+
+
+class Target:
+    """Where paths may jump to: the end of a function, of a loop or of a turn."""
+
+
+class Handler(Target):
+    """An ``except`` clause."""
+
+    def __init__(self, classes: Any) -> None:
+        self.classes = classes
+        self.errors: list[Exception] = []
+
+
+class Barrier(Target):
+    """A ``finally`` clause, which a waiting path would pass by."""
+
+
+class Border(Target):
+    """The start of an inner function whose failures are its own."""
+
+
+class Jump(BaseException):
+    """Unwinds Python's stack for a ``return``, a ``break`` or a ``continue``."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+
+class Ended(BaseException):
+    """Unwinds it because no matrix is left on this path."""
+
+
+class Checkpoint(NamedTuple):
+    path: Path
+    waiting: list[tuple[Target, Path]]
+    changes: int
+    clock: int
+    steps_left: float
+    weight: int
+
+
+class Paths:
+    def __init__(self) -> None:
+        self._recorder = the_recorder()
+        self.places: dict[tuple[int, str | None], Place] = {}
+        #: Innermost last.
+        self.targets: list[Target] = []
+        self.waiting: list[tuple[Target, Path]] = []
+        #: Those that the user's own statements have raised.
+        self.raised: list[Exception] = []
+        #: What has failed a whole path, or would fail every matrix in a loop without an exit.
+        self.fatal: tuple[Exception, Line | None] | None = None
+        #: For errors that show only when the function has ended.
+        self.last_return: Line | None = None
+        self.last_outer_change: Line | None = None
+        #: The lists, dictionaries and objects that have been changed, by identity.
+        self.changed: set[int] = set()
+        self.max_iterations = 0
+        self.may_roll, self.has_rolled = True, False
+        the_status().catch = self._catch
+
+    def watch(self, kind: type[Place], holder: Any, name: str | None = None) -> Place:
+        """Call this before a place is changed."""
+        provenance = self._recorder.part(Provenance)
+        if (place := self.places.get(key := (id(holder), name))) is None:
+            place = self.places[key] = kind(holder, name)
+            place.made_at, place.is_outer = provenance.made_at(holder), provenance.is_outer(holder)
+        if place.is_outer and self._recorder.is_conditional:
+            refuse(
+                "Changing something from outside the function, in a branch or a loop,",
+                "Return what you need of each matrix.",
+            )
+        self.last_outer_change = users_line() if place.is_outer else self.last_outer_change
+        self.changed.add(id(holder))
+        self._recorder.part(Rivals).spoil_those_of(holder)
+        return place
+
+    def here(self) -> Path:
+        return Path(self._recorder.guard, {place: place.get() for place in self.places.values()})
+
+    def resume(self, path: Path) -> None:
+        self._recorder.guard = path.guard
+        for place in self.places.values():
+            wanted = path.bindings.get(place, place.original)
+            if not place.holds_the_same(place.get(), wanted):
+                place.set(wanted)
+
+    def frozen(self, place: Place, path: Path) -> Any:
+        def contents(holder: Any, name: str | None, present: Any) -> Any:
+            own = self.places.get((id(holder), name))
+            return present if own is None else path.bindings.get(own, own.original)
+
+        return frozen(path.bindings.get(place, place.original), contents)
+
+    def differs(self, place: Place, first: Path, second: Path) -> bool:
+        old, new = (path.bindings.get(place, place.original) for path in (first, second))
+        return not (place.holds_the_same(old, new) or is_same(old, new))
+
+    def join(self, paths: Sequence[Path], ceiling: Guard) -> None:
+        """Go on with the matrices of all these paths, which the ceiling includes."""
+        if not paths:
+            raise Ended
+        guards = [path.guard for path in paths]
+        self._recorder.guard = guard = union(guards, ceiling)
+        conditions, bindings = telling_apart(guards), {}
+        for place in list(self.places.values()):
+            # What was made on one path does not exist on the others.
+            birth = self._recorder.part(Provenance).birth(place.holder)
+            own = [x for x in paths if not (birth and birth.guard.excludes(x.guard))] or paths
+            bindings[place] = own[0].bindings.get(place, place.original)
+            if any(self.differs(place, own[0], other) for other in own[1:]):
+                choices = (
+                    conditions if len(own) == len(paths) else telling_apart([x.guard for x in own])
+                )
+                bindings[place] = place.as_contents(
+                    merged([self.frozen(place, x) for x in own], choices)
+                )
+        self.resume(Path(guard, bindings))
+
+    def wait_at(self, target: Target, guard: Guard | None = None) -> None:
+        if any(isinstance(x, Barrier) for x in self.targets[self.targets.index(target) :]):
+            refuse("Leaving a try that has a finally, on a condition on the data,")
+        path = self.here()
+        self.waiting.append((target, path._replace(guard=guard) if guard else path))
+
+    def is_awaited(self, *targets: Target) -> bool:
+        return any(own in targets for own, _ in self.waiting)
+
+    def arrivals(self, target: Target) -> list[Path]:
+        found = [path for own, path in self.waiting if own is target]
+        self.waiting = [pair for pair in self.waiting if pair[0] is not target]
+        return found
+
+    @contextlib.contextmanager
+    def inside(self, *targets: Target) -> Iterator[None]:
+        self.targets += targets
+        try:
+            yield
+        finally:
+            del self.targets[len(self.targets) - len(targets) :]
+
+    def follow(self, block: Callable[[], Any], is_alone: Callable[[], bool] = bool) -> list[Path]:
+        """Run a block, and give the path that reaches its end, if one does.
+
+        While no other path depends on this frame, what is raised passes as it would in Python.
+        """
+        try:
+            block()
+        except (Jump, Ended, Exception) as reason:
+            if is_alone():
+                raise
+            self.leave(reason)
+            return []
+        return [self.here()]
+
+    def leave(self, reason: BaseException) -> None:
+        if isinstance(reason, Jump):
+            self.wait_at(reason.target)
+        elif isinstance(reason, Exception):
+            if handler := self.handler_for(reason):
+                handler.errors.append(reason)
+                self.wait_at(handler)
+            elif reason in self.raised or isinstance(reason, _ERRORS_OF_DATA):
+                self.fail(reason, line_of(reason))
+            else:
+                raise reason
+
+    def fail(self, error: Exception, line: Line | None) -> None:
+        """All matrices of this path."""
+        the_status().fail(None, Blame("", described(error), line=line))
+        self._recorder.guard.has_failed = True
+        self.fatal = self.fatal or (error, line)
+
+    def error_for_all(self) -> Exception | None:
+        """For a function that no matrix gets through."""
+        if self.fatal is None:
+            return None
+        error, line = self.fatal
+        return ValueError(
+            f"{self._recorder.function} fails for every matrix: {error}" + quoted(line)
+        )
+
+    def until(self, target: Target, block: Callable[..., Any], *arguments: Any) -> None:
+        """Run a block, after which the paths that have jumped to the target go on too."""
+        entry, goes_on = self._recorder.guard, True
+        self.targets.append(target)
+        try:
+            block(*arguments)
+        except (Jump, Ended, Exception) as reason:
+            if getattr(reason, "target", None) is not target:
+                if not self.is_awaited(target):
+                    raise
+                self.leave(reason)
+                goes_on = False
+        finally:
+            self.targets.pop()
+        if self.waiting and self.is_awaited(target):
+            self.join(self.arrivals(target) + ([self.here()] if goes_on else []), entry)
+
+    def handler_for(self, error: Exception) -> Handler | None:
+        for target in reversed(self.targets):
+            if isinstance(target, Border):
+                break
+            if isinstance(target, Handler) and isinstance(error, target.classes):
+                self._check_is_users(error)
+                return target
+        return None
+
+    def _check_is_users(self, error: Exception) -> None:
+        """A plain loop would not raise what comes of a stand-in's being no array."""
+        is_about_types = isinstance(error, TypeError | AttributeError) and error not in self.raised
+        if isinstance(error, RecursionError) or (
+            is_about_types and any(name in str(error) for name in _OUR_NAMES)
+        ):
+            refuse(f"What has raised {described(error)!r}")
+
+    def _catch(self, failed: Value, error: Exception) -> bool:
+        if handler := self.handler_for(error):
+            leaving, self._recorder.guard = halves(failed)
+            handler.errors.append(error)
+            self.wait_at(handler, leaving)
+        return handler is not None
+
+    def checkpoint(self) -> Checkpoint:
+        recorder = self._recorder
+        recorder.clock += 1
+        counts = len(recorder.changes), recorder.clock, recorder.steps_left, recorder.weight
+        return Checkpoint(self.here(), list(self.waiting), *counts)
+
+    def return_to(self, checkpoint: Checkpoint) -> None:
+        """The steps that were recorded since stay, but nothing refers to them."""
+        recorder = self._recorder
+        self.resume(checkpoint.path)
+        self.places = {key: x for key, x in self.places.items() if x.made_at < checkpoint.clock}
+        self.waiting = list(checkpoint.waiting)
+        recorder.take_back(checkpoint.changes)
+        recorder.steps_left, recorder.weight = checkpoint.steps_left, checkpoint.weight
+        recorder.guard.has_failed, recorder.refusal = False, None
+
+
+_OUR_NAMES = (
+    "Value",
+    "View",
+    "Recast",
+    "Either",
+    "Shadow",
+    "Ragged",
+    "Perhaps",
+    "GrownList",
+    "DataRange",
+    "vectorized function",
+)
+
+
+def the_paths() -> Paths:
+    return the_recorder().part(Paths)

@@ -16,10 +16,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from dasklinalg._forks import delaying_forks, in_every_child
+from dasklinalg._jit.codegen import TooSlow
 from dasklinalg._jit.fingerprints import digest
 
 _logger = logging.getLogger("dasklinalg")
-_building = threading.Lock()
+#: A thread waits only for the kernel that it wants.
+_building: dict[tuple[str, str], threading.Lock] = {}
 #: What could not be written, for the threads that waited for it.
 _unfiled: dict[tuple[str, str], bytes] = {}
 
@@ -33,25 +35,28 @@ def _folder() -> Path:
 def fetch(
     name: str, sources: tuple[Path, ...], target: str, suffix: str, build: Callable[[], bytes]
 ) -> bytes:
-    """The code from its file, or else built and filed. Threads build one at a time."""
+    """The code from its file, or else built and filed.
+
+    An empty file says that building takes too long, so that no worker tries again.
+    """
     with delaying_forks():  # Reading a zip imports codecs.
         path = path_for(name, (Path(__file__).parent, *sources), target, suffix)
-    with _building:
-        code = _unfiled.get((name, target)) or (read(path) if path else None)
+    with _building.setdefault((name, target), threading.Lock()):
+        code = _unfiled.get((name, target), read(path) if path else None)
         if code is None:
-            code = build()
+            try:
+                code = build()
+            except TooSlow:
+                code = b""
             if not (path and write(path, code)):
                 _unfiled[name, target] = code
+    if not code:
+        raise TooSlow
     return code
 
 
-def _abandon_building() -> None:
-    """A kernel that another thread was compiling at a fork has left no trace but the lock."""
-    global _building
-    _building = threading.Lock()
-
-
-in_every_child(_abandon_building)
+# A kernel that another thread was compiling at a fork has left no trace but its lock.
+in_every_child(_building.clear)
 
 
 def path_for(

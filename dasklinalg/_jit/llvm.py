@@ -13,6 +13,7 @@ import llvmlite
 from llvmlite import binding, ir
 
 from dasklinalg._forks import hold_during_forks
+from dasklinalg._jit.codegen import Machine, translated
 from dasklinalg._jit.tracing import ENTRY_POINT
 
 # llvmlite takes this around every call into LLVM: ours, Numba's and the garbage collector's.
@@ -67,24 +68,10 @@ def _target_machine() -> binding.TargetMachine:
     return target.create_target_machine(cpu, features, opt=2, jit=True)
 
 
-def compile_module(module: ir.Module) -> bytes:
+def compile_module(module: ir.Module, is_bounded: bool = False) -> bytes:
     """Optimized object code for the host."""
-    machine = _target_machine()
-    return bytes(machine.emit_object(optimized(module, machine)))
-
-
-def optimized(module: ir.Module, machine: binding.TargetMachine) -> binding.ModuleRef:
-    module.triple = machine.triple
-    module.data_layout = str(machine.target_data)
-    parsed = binding.parse_assembly(str(module), binding.create_context())
-    parsed.verify()
-    tuning = binding.create_pipeline_tuning_options(speed_level=2)
-    # Kernels are vectorized and unrolled by construction: these passes would only cost time.
-    tuning.loop_vectorization = tuning.slp_vectorization = False
-    tuning.loop_unrolling = tuning.loop_interleaving = False
-    passes = binding.create_pass_builder(machine, tuning)
-    passes.getModulePassManager().run(parsed, passes)
-    return parsed
+    machine = Machine(binding.get_process_triple(), host().cpu, host().features)
+    return translated(module, machine, is_bounded)
 
 
 class Compiled:

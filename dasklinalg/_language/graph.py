@@ -17,7 +17,7 @@ from dasklinalg._language.problem import Problem
 Shape = tuple[int, ...]
 
 #: For estimates, since the data decide.
-_USUAL_TURNS = 10
+USUAL_TURNS = 10
 
 
 class Line(NamedTuple):
@@ -71,7 +71,7 @@ class Step(NamedTuple):
     def work(self, inputs: Sequence[Step]) -> int:
         """About how many instructions it runs for one matrix."""
         if self.body:
-            return self.body.work * (_USUAL_TURNS if self.kind == "loop" else 1)
+            return self.body.work * (USUAL_TURNS if self.kind == "loop" else 1)
         if self.kind == "call":
             return 200 + 3 * inputs[0].size * self.detail.order
         if self.kind == "matmul":

@@ -15,6 +15,7 @@ from dasklinalg._backends.cuda import threads
 from dasklinalg._backends.cuda.device import cupy, is_out_of_memory
 from dasklinalg._devices import Array, to_host
 from dasklinalg._errors import IN_DOUBT, NON_FINITE, BackendError
+from dasklinalg._jit.codegen import TooSlow
 from dasklinalg._jit.tracing import ENTRY_POINT
 from dasklinalg._language.program import Program
 from dasklinalg._lowering.lanes.handover import UNFINISHED
@@ -31,12 +32,13 @@ class _Loaded:
 
     def __init__(self, title: str, program: Program) -> None:
         self._module = cupy().cuda.Module()
-        text = threads.assembly(title, program.graph, program.pivots)
-        #: None if the driver has refused it.
+        #: None if it takes too long to compile, or the driver has refused it.
         self.function: Any = None
         try:
-            self._module.load(text)
+            self._module.load(threads.assembly(title, program.graph, program.pivots))
             self.function = self._module.get_function(ENTRY_POINT)
+        except TooSlow:
+            pass
         except RuntimeError as error:
             if is_out_of_memory(error):
                 raise
@@ -113,9 +115,11 @@ def _agrees_with_the_cpu(
     if program.has_wrong_pivots(given):
         return None
     *expected, expected_codes = (np.empty_like(x) for x in (*found, codes))
-    simd.Kernel(program, simd.tuning.target(has_slow_divider=False)).run(
-        given, expected, expected_codes
-    )
+    try:
+        kernel = simd.Kernel(program, simd.tuning.target(has_slow_divider=False))
+        kernel.run(given, expected, expected_codes)
+    except TooSlow:
+        return None
     is_finished = expected_codes != UNFINISHED
     pairs = zip(found, expected, strict=True)
     if (codes != expected_codes).any() or not all(

@@ -8,7 +8,8 @@ from __future__ import annotations
 import functools
 
 from dasklinalg._backends.cuda import thresholds
-from dasklinalg._language.graph import Graph, Step
+from dasklinalg._language.graph import USUAL_TURNS, Graph, Step
+from dasklinalg._language.kinds import KINDS
 from dasklinalg._language.problem import Problem
 from dasklinalg._language.program import Program, bytes_of
 
@@ -32,9 +33,8 @@ _ITERATIONS = {
     "eig": 1.8,
     "eigvals": 1.8,
 }
-_ELEMENTARY = frozenset(
-    "exp expm1 log log1p log2 log10 power sin cos tan tanh arcsin arccos arctan arctan2".split()  # noqa: SIM905
-)
+#: By the cost of an entry: the elementary functions.
+_ELEMENTARY_COST = 60
 
 
 def _call_nanoseconds(problem: Problem) -> float:
@@ -51,14 +51,18 @@ def _step_nanoseconds(graph: Graph, step: Step) -> float:
     """In float64."""
     if step.kind == "call":
         return _call_nanoseconds(step.detail)
+    if step.body:
+        return cpu_nanoseconds(step.body, frozenset()) * (
+            USUAL_TURNS if step.kind == "loop" else 0.5
+        )
     if step.kind == "matmul":
         return 0.06 * step.size * graph.steps[step.inputs[0]].shape[-1]
-    return step.size * (2.5 if step.kind in _ELEMENTARY else 0.03)
+    return step.size * (2.5 if KINDS[step.kind].cost >= _ELEMENTARY_COST else 0.03)
 
 
 @functools.lru_cache(maxsize=256)
 def cpu_nanoseconds(graph: Graph, shared: frozenset[int]) -> float:
-    """For one matrix, without the work that all share, and without loops that few may take."""
+    """For one matrix, without the work that all share."""
     common, total = graph.steps_on(shared), 0.0
     for step in (step for number, step in enumerate(graph.steps) if number not in common):
         dtype = step.detail.dtype if step.kind == "call" else step.dtype
@@ -79,6 +83,9 @@ def repays_transfer(
         return False
     if with_kernels and thresholds.has_kernel(graph):
         return True
+    # Array code launches each step of each turn by itself.
+    if graph.has_loop and not program.is_one_operation:
+        return False
     if any(
         p.order < _LEAST_LOOPED_SIZE and thresholds.would_loop(p, count) for p in graph.problems
     ):

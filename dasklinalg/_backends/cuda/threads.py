@@ -168,4 +168,6 @@ def assembly(title: str, graph: Graph, pivots: frozenset[int] = frozenset()) -> 
     matrices, and the results. Bytes of 0 make an operand shared."""
     arity = 3 + 2 * len(graph.operands) + len(graph.results)
     body = functools.partial(_body, graph, pivots)
-    return ptx.assembly(kernel_name(title, graph), _SOURCES, body, arity, KERNEL_CAPABILITY)
+    return ptx.assembly(
+        kernel_name(title, graph), _SOURCES, body, arity, KERNEL_CAPABILITY, title == "vectorized"
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 from collections.abc import Iterator, Sequence
 
 import llvmlite
@@ -16,6 +17,7 @@ from dasklinalg._backends.simd.kernel import Kernel
 from dasklinalg._devices import Array
 from dasklinalg._errors import IN_DOUBT
 from dasklinalg._forks import delaying_forks
+from dasklinalg._jit.codegen import TooSlow
 from dasklinalg._jit.llvm import host
 from dasklinalg._language.graph import Graph
 from dasklinalg._language.program import Program
@@ -45,7 +47,12 @@ def _obstacle(graph: Graph) -> str | None:
     for problem in graph.problems:
         if problem.name not in RECIPES:
             return f"it has no kernel for {problem.name}"
-    if max(sizes) > _MOST_ENTRIES or any(p.order > _MOST_PIVOTS for p in graph.problems):
+    if graph.has_loop and graph.peak_bytes() <= tuning.MOST_PEAK_BYTES_OF_LOOPS:
+        # Array code would take each turn in Python, so a long series is no reason to leave.
+        sizes = [
+            math.prod(p.shape_of(x)) for p in graph.problems for x in (*p.operands, *p.outputs)
+        ]
+    if max(sizes, default=0) > _MOST_ENTRIES or any(p.order > _MOST_PIVOTS for p in graph.problems):
         return f"it takes min(m, n) up to {_MOST_PIVOTS} and up to {_MOST_ENTRIES} entries"
     return None
 
@@ -67,7 +74,10 @@ def solver(program: Program, count: int) -> Iterator[Solver]:
     kernel = Kernel(program)
 
     def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> Codes:
-        codes, any_unfinished = kernel.run(operands, outputs, info)
+        try:
+            codes, any_unfinished = kernel.run(operands, outputs, info)
+        except TooSlow:
+            info[:], any_unfinished = UNFINISHED, True
         if not any_unfinished:
             return codes
         _finish_with_lapack(program, operands, outputs, info)

@@ -129,7 +129,10 @@ class _Code:
         variant = repr((outline(graph, self._symbols), layouts, self._format)).encode()
         title = name if is_one_operation else "vectorized"
         self._function = compiled(
-            f"{title} {hashlib.sha256(variant).hexdigest()}", _SOURCES, self._body
+            f"{title} {hashlib.sha256(variant).hexdigest()}",
+            _SOURCES,
+            self._body,
+            not is_one_operation,
         )
         most_arguments = sum(1 + len(step.shape) for step in graph.operands) + len(graph.results)
         self.workspace_bytes = self(0, 0, 0, 0, *[0] * most_arguments)

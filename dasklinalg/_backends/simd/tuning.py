@@ -25,6 +25,7 @@ _NORM_CROSSOVER = (4, 128)
 _MOST_INSTRUCTIONS = 130_000
 #: Beyond this, the values of a pack take more than 16 MiB or so.
 _MOST_PEAK_BYTES = 1 << 21
+MOST_PEAK_BYTES_OF_LOOPS = 1 << 25
 
 
 def target(has_slow_divider: bool | None = None) -> Target:
@@ -80,7 +81,10 @@ def beats_lapack(program: Program, count: int) -> bool:
 def _judged(graph: Graph, is_one_operation: bool) -> tuple[int, int, bool]:
     """The order of the graph's matrices, its crossover, and whether its kernel is affordable."""
     products = [
-        graph.steps[step.inputs[0]].shape[-2:] for step in graph.steps if step.kind == "matmul"
+        own.steps[step.inputs[0]].shape[-2:]
+        for own in graph.every_graph()
+        for step in own.steps
+        if step.kind == "matmul"
     ]
     order = max([*(problem.order for problem in graph.problems), *map(min, products)], default=1)
     narrow, wide = _CROSSOVER
@@ -88,5 +92,6 @@ def _judged(graph: Graph, is_one_operation: bool) -> tuple[int, int, bool]:
         order = min(graph.operands[0].shape)
         narrow, wide = _PRODUCT_CROSSOVER if products else _NORM_CROSSOVER
     is_affordable = effort.instructions(graph) <= _MOST_INSTRUCTIONS
-    is_affordable &= is_one_operation or graph.peak_bytes() <= _MOST_PEAK_BYTES
+    most_bytes = MOST_PEAK_BYTES_OF_LOOPS if graph.has_loop else _MOST_PEAK_BYTES
+    is_affordable &= is_one_operation or graph.peak_bytes() <= most_bytes
     return order, narrow if host().vector_bytes == 16 else wide, is_affordable

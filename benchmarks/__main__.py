@@ -3,6 +3,7 @@
 table    each function beside NumPy, SciPy, PyTorch and JAX (the default)
 jobs     whole jobs under vectorize, beside batched NumPy and jax.jit
 loops    functions with loops and branches under vectorize, beside Numba and JAX
+windows  the traffic and memory of sliding windows on a cluster
 duels    eager calls against what a user would write in their place, on one core
 eager    eager calls on ten and on a thousand matrices
 report   the tables again, from --json
@@ -35,6 +36,7 @@ from benchmarks.latency import eager_latency, latency
 from benchmarks.report import entry, label, report
 from benchmarks.scaling import scaling
 from benchmarks.whole_jobs import whole_jobs
+from benchmarks.windows import windows
 
 _SMALL_SIZES = [2, 3, 4, 8, 16, 32]
 _SIZES = [*_SMALL_SIZES, 64, 128, 512]
@@ -51,6 +53,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "table",
         "jobs",
         "loops",
+        "windows",
         "duels",
         "eager",
         "report",
@@ -88,9 +91,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--image", type=Path, default=Path("output/speed-up.png"), help="where the plot goes")
     add("--block-mb", type=float, default=16, help="MiB of matrices per block (16)")
     add("--budget", type=float, default=0.2, help="seconds of repeats per contender (0.2)")
-    add(
-        "--scale", type=float, default=1, help="factor on sizes in loops, latency, scaling, gpu (1)"
-    )
+    add("--scale", type=float, default=1, help="factor on the sizes, but for the table (1)")
     options = parser.parse_args(arguments)
     if options.command in ("report", "plot") and not (options.json and options.json.exists()):
         parser.error(f"{options.command} needs --json with a file that table has written")
@@ -150,6 +151,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 text, correct = loops.loops(chosen, effort, libraries, options.scale)
                 print(results.describe_machine(libraries), text, sep="\n\n")
                 return int(not correct)
+            case "windows":
+                print(windows(options.scale))
             case "duels":
                 text, correct = duels(options.only, effort.block_bytes, options.budget)
                 print(text)

@@ -45,6 +45,8 @@ JOB_FIRST_CALL_SECONDS = 5
 LOOPS_GEOMETRIC_MEAN = {"numba": 15, "jax": 3}
 LOOP_SPEED_UP = {"numba": 2, "jax": 1}
 LOOP_FIRST_CALL_SECONDS = 5
+#: Traffic and peak memory, in multiples of the bytes of the image and the result.
+WINDOWS_OVER_IMAGE = 3
 
 EAGER_TEN_MATRICES_MICROSECONDS = 100
 EAGER_THOUSAND_MATRICES_SPEED_UP = 1

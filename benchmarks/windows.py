@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -17,10 +16,9 @@ from distributed.comm.tcp import TCP
 
 import dasklinalg as dl
 from benchmarks.markdown import at_most, measurements, untargeted
+from benchmarks.targets import WINDOWS_OVER_IMAGE
 from benchmarks.timing import once
 
-#: Traffic and peak memory, in multiples of the bytes of the image and the result.
-_TARGET = 3
 _WINDOW = (15, 15)
 _BLOCKS_PER_SIDE = 4
 
@@ -78,9 +76,11 @@ def _measured(name: str, make_image: Callable[[int], Any], side: int) -> list[li
         raise SystemExit("The spreads are wrong.")
     unit = image.nbytes + values.nbytes
     return [
-        at_most(f"{name}: traffic / (image + result)", traffic / unit, _TARGET),
+        at_most(f"{name}: traffic / (image + result)", traffic / unit, WINDOWS_OVER_IMAGE),
         at_most(
-            "peak memory of all processes, likewise", (on_workers[0] + here[0]) / unit, _TARGET
+            "peak memory of all processes, likewise",
+            (on_workers[0] + here[0]) / unit,
+            WINDOWS_OVER_IMAGE,
         ),
         untargeted("of which on the two workers", on_workers[0] / unit),
         untargeted("blocks", result.npartitions),
@@ -135,13 +135,3 @@ def _peak_growth(processes: list[psutil.Process]) -> Iterator[list[int]]:
     finally:
         done.set()
         watcher.join()
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="of the image's 4,096² pixels")
-    print(windows(parser.parse_args().scale))
-
-
-if __name__ == "__main__":
-    main()

@@ -27,6 +27,8 @@ from dasklinalg._language.status import the_status
 from dasklinalg._language.values import operand
 from dasklinalg._python.effects import the_effects
 from dasklinalg._python.paths import Border, the_paths
+from dasklinalg._python.source import receive, sources_to_send
+from dasklinalg._python.surroundings import key_of
 from dasklinalg._python.tracing import hooks, recorded
 from dasklinalg._python.uncertain import resolved
 from dasklinalg._run import Failures, OutputLayout
@@ -38,6 +40,23 @@ class Traced(NamedTuple):
     outputs: tuple[OutputLayout, ...]
     #: None if nothing is raised.
     failures: Failures | None
+
+
+class _Form(NamedTuple):
+    """All that a recording knows of an operand."""
+
+    core: tuple[int, ...]
+    dtype: np.dtype[Any]
+    is_single: bool
+    may_be_masked: bool
+
+
+def _form(x: Operand) -> _Form:
+    return _Form(x.core, dtype_inside(x.array), math.prod(x.batch) == 1, may_be_masked(x.array))
+
+
+_recent: dict[Any, Traced] = {}
+_MOST_RECENT, _MOST_KEPT_BYTES = 32, 1 << 22
 
 
 @dataclass(frozen=True)
@@ -55,11 +74,37 @@ class UserFunction:
         keywords: Mapping[str, Any],
         policy: Policy,
     ) -> Traced:
-        return recorded(self.name, lambda: self._record(operands, dict(sizes), keywords, policy))
+        forms = tuple(map(_form, operands))
+        surroundings = key_of(*self.recorded_parts(), dict(keywords))
+        key = surroundings, forms, tuple(sizes.items()), policy.raises, policy.return_info
+        if surroundings is None or (found := _recent.get(key)) is None:
+            found, is_pure = recorded(
+                self.name, lambda: self._record(forms, dict(sizes), keywords, policy)
+            )
+            if (
+                surroundings is not None
+                and is_pure
+                and sum(x.nbytes for x in found.program.constants) < _MOST_KEPT_BYTES
+            ):
+                if len(_recent) >= _MOST_RECENT:
+                    _recent.clear()
+                _recent[key] = found
+        return found
+
+    def __getstate__(self) -> Any:
+        """An eager function in ``map_blocks`` is recorded on a worker, which has no notebook."""
+        return vars(self), sources_to_send(self.pyfunc)
+
+    def __setstate__(self, state: Any) -> None:
+        vars(self).update(state[0])
+        receive(state[1])
+
+    def recorded_parts(self) -> tuple[Any, ...]:
+        return self.pyfunc, self.name, list(self.outputs), self.max_iterations
 
     def _record(
         self,
-        operands: Sequence[Operand],
+        forms: Sequence[_Form],
         sizes: dict[str, int],
         keywords: Mapping[str, Any],
         policy: Policy,
@@ -67,13 +112,12 @@ class UserFunction:
         recorder, status = the_recorder(), the_status()
         the_effects().package = (getattr(self.pyfunc, "__module__", None) or "").partition(".")[0]
         # Beside operands that are all single matrices, none counts as shared.
-        is_batch = any(math.prod(x.batch) != 1 for x in operands)
+        is_batch = not all(x.is_single for x in forms)
         arrays = [
-            operand(i, x.core, dtype_inside(x.array), is_batch and math.prod(x.batch) == 1)
-            for i, x in enumerate(operands)
+            operand(i, x.core, x.dtype, is_batch and x.is_single) for i, x in enumerate(forms)
         ]
         gaps = recorder.part(Gaps)
-        if any(may_be_masked(x.array) for x in operands):
+        if any(x.may_be_masked for x in forms):
             gaps.follow()
         for x in (self.pyfunc, getattr(self.pyfunc, "__self__", None), *keywords.values()):
             hooks.outer(x)

@@ -42,16 +42,16 @@ def vectorize(
     signature: str,
     max_iterations: int = MAX_ITERATIONS,
 ) -> Any:
-    """Make a function for one matrix, written in NumPy, into one kernel for whole stacks.
+    """Make a function for one matrix, with its loops and branches, one kernel for whole stacks.
 
     It means what ``numpy.vectorize`` means with that signature, and is a decorator or a call.
 
     Parameters
     ----------
     pyfunc : callable
-        It runs once per call, on stand-ins that have a shape and a dtype but no values. Python's
-        loops unroll, and what it closes over is read then. If it returns a named tuple or a
-        dictionary, the results have those names. It may be a method.
+        It runs at the call, on stand-ins that have a shape and a dtype but no values, and what it
+        closes over is read then. If it returns a named tuple or a dictionary, the results have
+        those names. It may be a method.
     signature : str
         The core axes of the operands and outputs, as in ``"(m,n),(m)->(n),()"``. A number is a
         length. An output axis that no operand has takes its length from the function.
@@ -71,28 +71,12 @@ def vectorize(
 
     Notes
     -----
-    The function may use these, as functions, operators, methods and attributes. All else raises
-    `TypeError` at the call: write ``np.where`` for ``if``, and ``np.stack`` for ``np.array`` and
-    for item assignment.
+    The function may branch, loop, assign and index by its data, catch exceptions, and call much of
+    NumPy, `math` and SciPy. The manual's page on whole jobs lists all that. Anything else raises
+    `TypeError` at the call.
 
-    linear algebra
-        Every function of dasklinalg, ``np.linalg.*`` as its namesake here, ``np.linalg.norm``,
-        ``multi_dot``, and other vectorized functions.
-    elementwise
-        Arithmetic, comparisons, logic, where, maximum, minimum, clip, abs, sign, floor, sqrt,
-        square, hypot, exp, expm1, log, log1p, log2, log10, sin, cos, tan, tanh, arcsin, arccos,
-        arctan, arctan2, real, imag, conj, angle, isnan, isfinite, astype.
-    along axes
-        sum, mean, var, std, prod, max, min, any, all, argmax, argmin, nansum, nanmean, cumsum,
-        sort.
-    products
-        ``@``, dot, vecdot, outer, cross, einsum, trace.
-    shape
-        len, iteration, indexing by constants, T, mT, swapaxes, transpose, reshape, ravel, stack,
-        concatenate, broadcast_to, diag, diagonal, tril, triu, zeros_like, ones_like.
-
-    NaN flows as in NumPy. A linear algebra step that fails makes its whole matrix fail, unless it
-    has its own ``on_error="nan"`` or ``return_info=True``. Failed outputs are NaN, -1 or false.
+    NaN flows as in NumPy. An exception, or a linear algebra step that fails, makes its whole matrix
+    fail. Failed outputs are NaN, -1 or false. Arithmetic on integers is in int64.
 
     Examples
     --------
@@ -159,6 +143,10 @@ class Vectorized:
 
     def __repr__(self) -> str:
         return f"<vectorized function {self.__name__}>"
+
+    def recorded_parts(self) -> tuple[Any, ...]:
+        """What a function that calls this one depends on."""
+        return *self._function.recorded_parts(), list(self._inputs)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Self:
         pyfunc = self._function.pyfunc

@@ -74,7 +74,7 @@ class Unknown(Refusal):
     def __init__(self, what: str) -> None:
         super().__init__(
             what,
-            "Write it with the functions that help(dasklinalg.vectorize) lists, or apply it "
+            "Write it with the functions that the manual lists under whole jobs, or apply it "
             "outside the function.",
         )
 

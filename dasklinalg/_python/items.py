@@ -89,7 +89,8 @@ def item(holder: Any, key: Any) -> Any:
         found = holder[key]
         has_ellipsis = key is ... or (type(key) is tuple and any(x is ... for x in key))
         if has_ellipsis and isinstance(holder, Value) and not found.shape:
-            return reshaped(holder[(*key, None) if type(key) is tuple else (key, None)], (), True)
+            keys = key if type(key) is tuple else (key,)
+            return reshaped(holder[..., None][(*keys, slice(None))], (), True)
         return found
     if type(key) is not int and holds_stand_in(key):
         return _chosen_by_data(holder, key)

@@ -4,13 +4,16 @@ from __future__ import annotations
 import __future__
 
 import ast
+import contextlib
 import copy
 import dis
 import functools
 import linecache
-from collections.abc import Iterator, Sequence
-from types import CodeType, FunctionType
+from collections.abc import Iterable, Iterator, Sequence
+from types import CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
+
+from dasklinalg._python.places import Variable
 
 Function = ast.FunctionDef | ast.Lambda
 
@@ -37,6 +40,14 @@ class Source(NamedTuple):
     #: The class that it is written in, for private names.
     owner: str | None
 
+    @property
+    def first_line(self) -> int:
+        return min(x.lineno for x in (self.tree, *getattr(self.tree, "decorator_list", ())))
+
+
+#: What has come with functions from other processes, by the first line.
+_received: dict[int, dict[str, Source]] = {}
+
 
 @functools.lru_cache(maxsize=32)
 def _functions_in(text: str) -> list[Source]:
@@ -56,13 +67,44 @@ def source_of(function: FunctionType) -> Source:
     """With a tree that the caller may change."""
     code = function.__code__
     text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    for source in (*_functions_in(text), *_received.get(code.co_firstlineno, {}).values()):
+        if source.first_line == code.co_firstlineno and _is_source_of(source, code):
+            return source._replace(tree=copy.deepcopy(source.tree))
     if not text:
         raise NoSource(f"Python has no source for {code.co_name}")
-    for source in _functions_in(text):
-        first = min(x.lineno for x in (source.tree, *getattr(source.tree, "decorator_list", ())))
-        if first == code.co_firstlineno and _is_source_of(source, code):
-            return source._replace(tree=copy.deepcopy(source.tree))
     raise NoSource(f"the source of {code.co_name} has changed since it was defined")
+
+
+def sources_to_send(function: Any) -> list[Source]:
+    """Those of the functions that a pickle of this one carries as bare code, as from a notebook."""
+    found, seen, waiting = [], set(), [function]
+    while waiting:
+        if id(x := waiting.pop()) in seen:
+            continue
+        seen.add(id(x))
+        if isinstance(x, MethodType | functools.partial):
+            waiting += [x.__func__, type(x.__self__)] if isinstance(x, MethodType) else [x.func]
+        elif isinstance(x, staticmethod | classmethod | property):
+            waiting.append(x.fget if isinstance(x, property) else x.__func__)
+        elif not isinstance(x, type | FunctionType):
+            waiting.append(type(x))
+        elif x is not function and x.__module__ != "__main__" and "<" not in x.__qualname__:
+            continue
+        elif isinstance(x, type):
+            waiting += vars(x).values()
+        else:
+            with contextlib.suppress(NoSource):
+                found.append(source_of(x))
+            names = (name for code in codes_in(x.__code__) for name in code.co_names)
+            waiting += map(x.__globals__.get, names)
+            waiting += (Variable(cell).original for cell in x.__closure__ or ())
+    return found
+
+
+def receive(sources: Iterable[Source]) -> None:
+    for source in sources:
+        text = ast.dump(source.tree, include_attributes=True)
+        _received.setdefault(source.first_line, {})[text] = source
 
 
 def compiled(source: Source, original: CodeType, free: Sequence[str] = ()) -> CodeType:

@@ -69,8 +69,9 @@ class _Attempt:
                 place.set(place.original)
 
 
-def recorded(name: str, record: Callable[[], T]) -> T:
-    """``record`` runs the function on new stand-ins. Its results compare equal by their text."""
+def recorded(name: str, record: Callable[[], T]) -> tuple[T, bool]:
+    """The result of ``record``, which runs the function on new stand-ins, and whether that had no
+    effect but its result. Results compare equal by their text."""
     attempt, first = _Attempt(name, False, True), None
     while True:
         try:
@@ -87,13 +88,13 @@ def recorded(name: str, record: Callable[[], T]) -> T:
             else:
                 raise first.error(name) from None
     try:
-        if attempt.is_suspect:
+        if is_suspect := attempt.is_suspect:
             _check_repeats(
                 name, _Attempt(name, attempt.is_careful, attempt.may_roll), record, result
             )
     finally:
         attempt.take_back_stand_ins()
-    return result
+    return result, not is_suspect
 
 
 def _check_repeats(name: str, attempt: _Attempt, record: Callable[[], T], result: T) -> None:

@@ -23,7 +23,7 @@ def without_source(text):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda a: np.fft.fft(a), r"np\.fft\.fft cannot .*help\(dasklinalg\.vectorize\)"),
+        (lambda a: np.fft.fft(a), r"np\.fft\.fft cannot .*the manual lists"),
         (lambda a: scipy.linalg.schur(a), r"^scipy\.linalg\.schur cannot"),
         (lambda a: np.gcd.reduce(a), r"np\.gcd\.reduce cannot"),
         (lambda a: a.tobytes(), r"attribute tobytes"),

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._jit.tracing import Cell, Size, span
+from dasklinalg._jit.tracing import Cell, Size, at_run_time, known, span
 from dasklinalg._language.graph import Step
 from dasklinalg._lowering.lanes.algorithms.ordering import comparators
 from dasklinalg._lowering.lanes.algorithms.products import store_product
@@ -23,6 +24,7 @@ from dasklinalg._lowering.lanes.numbers import Mask, is_nan, larger_magnitude
 from dasklinalg._lowering.lanes.storage import Storage, assign
 
 _COMBINING = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
+_STRANDS = 4
 
 
 def _neutral(kind: str, dtype: np.dtype[Any]) -> Entry:
@@ -38,21 +40,49 @@ def _is_nan(entry: Entry, dtype: np.dtype[Any]) -> Mask:
     return is_nan(entry) if dtype.kind in "fc" else Mask.none()
 
 
+def _combined(kind: str, dtype: np.dtype[Any], so_far: Entry, term: Entry) -> Entry:
+    if kind == "largest":
+        return larger_magnitude(so_far, term)
+    return apply(_COMBINING[kind], dtype, so_far, term)
+
+
+def _is_worth_splitting(length: Size, cost: int) -> bool:
+    """A cheap term has to wait for the running result that it is added to."""
+    return (known(length) or 0) >= 4 * _STRANDS and cost < 20
+
+
+def _in_strands(
+    kind: str, dtype: np.dtype[Any], length: Any, term: Callable[[Size], Entry]
+) -> Entry:
+    """A reduction as several, over every so many terms."""
+    cells = [Cell(_neutral(kind, dtype)) for _ in range(1 if kind == "prod" else _STRANDS)]
+    turns, left = divmod(known(length) or 0, len(cells))
+    is_rounded_sum = kind == "sum" and dtype.kind in "fc"
+
+    def take(first: Size, count: int) -> None:
+        for i, cell in enumerate(cells[:count]):
+            cell.value = _combined(kind, dtype, cell.value, term(first + i))
+
+    for turn in summing(at_run_time(turns), cells) if is_rounded_sum else span(at_run_time(turns)):
+        take(turn * len(cells), len(cells))
+    take(turns * len(cells), left)
+    return functools.reduce(functools.partial(_combined, kind, dtype), (x.value for x in cells))
+
+
 def _folded(
     step: Step, x: Entries, starts: Sequence[Index], lengths: Sequence[Size]
 ) -> list[Entry]:
     """For each start, the reduction over the axes that follow. Side by side, they hide latency."""
     if not lengths:
         return [x.at(start) for start in starts]
+    if len(starts) == len(lengths) == 1 and _is_worth_splitting(lengths[0], x.cost):
+        return [_in_strands(step.kind, step.dtype, lengths[0], lambda i: x.at((*starts[0], i)))]
     cells = [Cell(_neutral(step.kind, step.dtype)) for _ in starts]
     is_rounded_sum = step.kind == "sum" and step.dtype.kind in "fc"
     for i in summing(lengths[0], cells) if is_rounded_sum else span(lengths[0]):
         terms = _folded(step, x, [(*start, i) for start in starts], lengths[1:])
         for cell, term in zip(cells, terms, strict=True):
-            if step.kind == "largest":
-                cell.value = larger_magnitude(cell.value, term)
-            else:
-                cell.value = apply(_COMBINING[step.kind], step.dtype, cell.value, term)
+            cell.value = _combined(step.kind, step.dtype, cell.value, term)
     return [cell.value for cell in cells]
 
 
@@ -133,6 +163,12 @@ def sort(storage: Storage, step: Step, x: Entries) -> Entries:
 def matmul(storage: Storage, step: Step, a: Entries, b: Entries) -> Entries:
     *stack, m, n = step.shape
     m, k, n = storage.sizes.of_product(m, a.shape[-1], n, step.dtype.kind == "c")  # type: ignore
+    if step.size == 1 and _is_worth_splitting(k, a.cost + b.cost):
+        rest = (0,) * len(stack)
+        total = _in_strands(
+            "sum", step.dtype, k, lambda i: a.at((*rest, 0, i)) * b.at((*rest, i, 0))
+        )
+        return Computed(step.shape, step.dtype, lambda index: total)
     factors = storage.stored(a), storage.stored(b)
     product = storage.empty(step.shape, step.dtype)
     leading = tuple(map(storage.sizes.looped, stack))

@@ -1,7 +1,7 @@
 """El Niño and La Niña, by one Kalman filter and smoother per grid cell.
 
-The function is the textbook's, loops and all, and runs as it stands on a single series. Its state is
-a level that wanders and a yearly cycle. The level, less its mean, is the anomaly.
+The function is the textbook's, loops and all, and runs as it stands on a single series. Its state
+is a level that wanders and a yearly cycle. The level, less its mean, is the anomaly.
 
 The data is that of `sea_temperature.py`: the Met Office's OSTIA analysis, which contains public
 sector information licensed under the UK Open Government Licence.

@@ -30,10 +30,10 @@ def table():
         found = {}
         for name, function in sorted(vars(module).items()):
             is_type = isinstance(function, type) and issubclass(function, np.generic)
-            if id(function) in known - listed and not is_type and not name.startswith("_"):
-                # Of several names for one function, its own is the one to show.
-                if id(function) not in found or name == getattr(function, "__name__", ""):
-                    found[id(function)] = name
+            is_new = id(function) in known - listed and not is_type and not name.startswith("_")
+            # Of several names for one function, its own is the one to show.
+            if is_new and (id(function) not in found or name == getattr(function, "__name__", "")):
+                found[id(function)] = name
         listed |= found.keys()
         # Only some versions of NumPy still have the last.
         names = sorted(set(found.values()) - {"trapz"})

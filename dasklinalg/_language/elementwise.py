@@ -10,7 +10,14 @@ import numpy as np
 
 from dasklinalg._dtypes import is_supported
 from dasklinalg._language.aliasing import Recast
-from dasklinalg._language.constants import WEAK_TYPES, converted, known_array, lifted, literal
+from dasklinalg._language.constants import (
+    WEAK_TYPES,
+    any_length,
+    converted,
+    known_array,
+    lifted,
+    literal,
+)
 from dasklinalg._language.integers import checked, widened
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where
@@ -65,7 +72,7 @@ def common_type(*items: Any) -> np.dtype[Any]:
     return np.result_type(*(kind if isinstance(kind, np.dtype) else kind(0) for kind in kinds))
 
 
-def _loop_dtypes(ufunc: np.ufunc, *items: Any) -> tuple[np.dtype[Any], ...]:
+def loop_dtypes(ufunc: np.ufunc, *items: Any) -> tuple[np.dtype[Any], ...]:
     kinds = list(map(weak_type, items))
     if not any(isinstance(kind, np.dtype) for kind in kinds):
         kinds = list(map(np.dtype, kinds))
@@ -79,7 +86,7 @@ def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
         items = tuple(map(_weak_or_array, items))
         if name not in _COMPARISONS.split():
             items = widened(items, is_closed=name in _CLOSED)
-        *dtypes, result = _loop_dtypes(ufunc, *items)
+        *dtypes, result = loop_dtypes(ufunc, *items)
         if name in _COMPARISONS.split() and dtypes[0].kind in "iu":
             dtypes = [_holding_both(*items)] * 2
         inputs = list(map(_operand_of_kernel(items), items, dtypes))
@@ -123,20 +130,20 @@ VOCABULARY[np.logical_not] = _logical(np.invert)
 
 @implements(np.positive)
 def _positive(x: Value) -> Any:
-    return converted(x, _loop_dtypes(np.positive, x)[0]).copy()
+    return converted(x, loop_dtypes(np.positive, x)[0]).copy()
 
 
 @implements(np.square)
 def _square(x: Value) -> Any:
     (x,) = widened([x])
-    x = converted(x, _loop_dtypes(np.square, x)[0]).copy()
+    x = converted(x, loop_dtypes(np.square, x)[0]).copy()
     return x * x
 
 
 @implements(np.power)
 def _power(base: Any, exponent: Any) -> Any:
     base, exponent = widened([_weak_or_array(base), _weak_or_array(exponent)])
-    dtype = _loop_dtypes(np.power, base, exponent)[-1]
+    dtype = loop_dtypes(np.power, base, exponent)[-1]
     base = lifted(base, dtype).copy()
     if not isinstance(exponent, Value) and np.ndim(exponent) == 0 and np.isrealobj(exponent):
         number = float(exponent)
@@ -178,16 +185,22 @@ def _where(condition: Any, *choices: Any) -> Any:
 
 
 @implements(np.clip)
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    a = lifted(a).copy()
-    for bound, limit in (
-        (a_min, np.maximum),
-        (min, np.maximum),
-        (a_max, np.minimum),
-        (max, np.minimum),
-    ):
-        a = a if bound is None else limit(a, bound)
-    return a
+def _clip(
+    a: Any,
+    a_min: Any = None,
+    a_max: Any = None,
+    out: Any = None,
+    *,
+    min: Any = None,
+    max: Any = None,
+) -> Any:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    result = any_length(a).copy()
+    if low is not None:
+        result = np.maximum(result, low)
+    if high is not None:
+        result = np.minimum(result, high)
+    return result if out is None else np.positive(result, out=out)
 
 
 @implements(np.real)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from dasklinalg._language.arranging import full, moved_last
-from dasklinalg._language.constants import converted, lifted
+from dasklinalg._language.constants import lifted
 from dasklinalg._language.elementwise import squared_magnitude
 from dasklinalg._language.integers import checked, widened
 from dasklinalg._language.values import Value, implements, record
@@ -53,36 +53,65 @@ def _exactly(function: Callable[..., Any], a: Value, dtype: Any) -> Any:
     return checked(function(a), function, [a])
 
 
-@implements(np.sum)
-def _sum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    return _exactly(lambda x: _reduced("sum", x, axis, keepdims), a, dtype)
+def _chosen(a: Any, where: Any, neutral: Any) -> Any:
+    """With what changes nothing in place of the entries that ``where`` leaves out."""
+    a = lifted(a)
+    if where is True:
+        return a
+    where = lifted(where)
+    if where.dtype.kind != "b":
+        raise TypeError(f"where must hold booleans, not {where.dtype}")
+    return np.where(np.broadcast_to(where, a.shape), a, lifted(neutral, a.dtype))
 
 
-@implements(np.prod)
-def _prod(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    return _exactly(lambda x: _reduced("prod", x, axis, keepdims), a, dtype)
+def _accumulation(kind: str, combine: np.ufunc) -> Callable[..., Any]:
+    def accumulate(
+        a: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        *,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Any:
+        terms = _chosen(a, where, _NEUTRAL[kind])
+        total = _exactly(lambda x: _reduced(kind, x, axis, keepdims), terms, dtype)
+        return total if initial is None else combine(total, lifted(initial, total.dtype))
+
+    return accumulate
 
 
-@implements(np.max, np.amax)
-def _max(a: Value, axis: Any = None, *, keepdims: bool = False, initial: Any = None) -> Any:
-    largest = _reduced("max", a, axis, keepdims)
-    return largest if initial is None else np.maximum(largest, initial)
+def _extreme(kind: str, combine: np.ufunc) -> Callable[..., Any]:
+    def find(
+        a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = True
+    ) -> Any:
+        if initial is None:
+            if where is not True:
+                raise ValueError(f"np.{kind} has no identity, so it takes where only with initial")
+            return _reduced(kind, a, axis, keepdims)
+        a = _chosen(a, where, initial)
+        initial = lifted(initial, a.dtype)
+        if not _count(a, axis):
+            return np.broadcast_to(initial, _reduced("sum", a, axis, keepdims).shape).copy()
+        return combine(_reduced(kind, a, axis, keepdims), initial)
+
+    return find
 
 
-@implements(np.min, np.amin)
-def _min(a: Value, axis: Any = None, *, keepdims: bool = False, initial: Any = None) -> Any:
-    least = _reduced("min", a, axis, keepdims)
-    return least if initial is None else np.minimum(least, initial)
+implements(np.sum)(_accumulation("sum", np.add))
+implements(np.prod)(_accumulation("prod", np.multiply))
+implements(np.max, np.amax)(_extreme("max", np.maximum))
+implements(np.min, np.amin)(_extreme("min", np.minimum))
 
 
 @implements(np.any)
-def _any(a: Value, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return _reduced("sum", converted(a, bool), axis, keepdims)
+def _any(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Any:
+    return _reduced("sum", _chosen(lifted(a, bool), where, False), axis, keepdims)
 
 
 @implements(np.all)
-def _all(a: Value, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return _reduced("prod", converted(a, bool), axis, keepdims)
+def _all(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Any:
+    return _reduced("prod", _chosen(lifted(a, bool), where, True), axis, keepdims)
 
 
 def largest_part(a: Value, axis: Any = None) -> Any:
@@ -117,26 +146,41 @@ def _divided(total: Any, count: Any) -> Any:
     return (total / count).astype(total.dtype)
 
 
+def _count_chosen(a: Value, axis: Any, keepdims: bool, where: Any) -> Any:
+    if where is True:
+        return _count(a, axis)
+    return np.broadcast_to(lifted(where), a.shape).sum(axis, a.real.dtype, keepdims=keepdims)
+
+
 @implements(np.mean)
-def _mean(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    a = _averaging(a, dtype)
-    return _divided(_reduced("sum", a, axis, keepdims), _count(a, axis))
+def _mean(
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
+) -> Any:
+    a = _averaging(lifted(a), dtype)
+    total = _reduced("sum", _chosen(a, where, 0), axis, keepdims)
+    return _divided(total, _count_chosen(a, axis, keepdims, where))
 
 
 @implements(np.var)
 def _var(
-    a: Value, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    where: Any = True,
 ) -> Any:
-    a = _averaging(a, dtype)
-    squares = squared_magnitude(a - _mean(a, axis, keepdims=True))
-    return _divided(_reduced("sum", squares, axis, keepdims), max(_count(a, axis) - ddof, 0))
+    a = _averaging(lifted(a), dtype)
+    squares = squared_magnitude(a - _mean(a, axis, keepdims=True, where=where))
+    freedom = _count_chosen(a, axis, keepdims, where) - ddof
+    freedom = np.maximum(freedom, 0) if isinstance(freedom, Value) else max(freedom, 0)
+    return _divided(_reduced("sum", _chosen(squares, where, 0), axis, keepdims), freedom)
 
 
 @implements(np.std)
-def _std(
-    a: Value, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
-) -> Any:
-    return np.sqrt(_var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+def _std(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+    return np.sqrt(_var(a, axis, dtype, **options))
 
 
 def _along(kind: str, a: Value, axis: Any, dtype: Any = None) -> Any:
@@ -178,6 +222,15 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
         norm = (_vector_norm if len(axes) == 1 else _matrix_norm)(moved_last(x, axes), ord)
     kept = [1 if i in axes else length for i, length in enumerate(x.shape)]
     return norm.reshape(kept) if keepdims else norm
+
+
+@implements(np.linalg.vector_norm)
+def _norm_of_entries(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+    x = _averaging(x, None)
+    axes = _axes(x, axis)
+    kept = [length for i, length in enumerate(x.shape) if i not in axes]
+    norm = _norm(moved_last(x, axes).reshape(*kept, _count(x, axis)), ord, -1)
+    return np.expand_dims(norm, axes) if keepdims else norm
 
 
 def _vector_norm(x: Any, order: Any) -> Any:

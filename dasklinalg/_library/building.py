@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.arranging import is_contiguous
-from dasklinalg._language.constants import any_length, holds_stand_in, lifted, positions
+from dasklinalg._language.arranging import is_contiguous, shaped_like
+from dasklinalg._language.constants import any_length, holds_stand_in, lifted
 from dasklinalg._language.elementwise import common_type
 from dasklinalg._language.indexing import cast_for_assignment
-from dasklinalg._language.integers import INT64
-from dasklinalg._language.ragged import Extent, parts, ragged
+from dasklinalg._language.integers import INT64, bounds_of
+from dasklinalg._language.ragged import Extent, for_ragged, parts, ragged
+from dasklinalg._language.recording import refuse
+from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import Array, Value, implements
-from dasklinalg._library.common import floating, for_any_length, number_or_array
+from dasklinalg._library.common import for_any_length, number_or_array, on_axis, with_ndim
 
 
 @for_any_length(np.array)
@@ -21,14 +24,9 @@ def _array(
     object: Any, dtype: Any = None, *, copy: Any = True, order: Any = None, ndmin: int = 0
 ) -> Any:
     x = any_length(object)
-    x = (
-        x.copy()
-        if copy and dtype is None
-        else x
-        if dtype is None
-        else x.astype(dtype, copy=bool(copy))
-    )
-    return x[(None,) * (ndmin - x.ndim)] if ndmin > x.ndim else x
+    if dtype is not None:
+        x = x.astype(dtype, copy=False)
+    return with_ndim(x.copy() if copy else x, ndmin)
 
 
 @for_any_length(np.asarray, np.asanyarray)
@@ -48,13 +46,13 @@ def _copy(a: Any, order: Any = None) -> Any:
 
 @for_any_length(np.atleast_1d)
 def _atleast_1d(*arrays: Any) -> Any:
-    found = tuple(_array(x, copy=False, ndmin=1) for x in arrays)
+    found = tuple(with_ndim(x, 1) for x in arrays)
     return found if len(found) > 1 else found[0]
 
 
 @for_any_length(np.atleast_2d)
 def _atleast_2d(*arrays: Any) -> Any:
-    found = tuple(_array(x, copy=False, ndmin=2) for x in arrays)
+    found = tuple(with_ndim(x, 2) for x in arrays)
     return found if len(found) > 1 else found[0]
 
 
@@ -68,8 +66,10 @@ def _capacity_and_extent(length: Any) -> tuple[int, Extent | None]:
 
 
 @for_any_length(np.full, takes_sequences=True)
-def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = None) -> Any:
-    lengths = list(map(_capacity_and_extent, shape if isinstance(shape, tuple | list) else [shape]))
+def full_of(shape: Any, fill_value: Any, dtype: Any = None, order: Any = None) -> Any:
+    """``np.full``, which NumPy would not hand to us."""
+    is_sequence = isinstance(shape, tuple | list) or np.ndim(shape)
+    lengths = [_capacity_and_extent(length) for length in (shape if is_sequence else [shape])]
     value = lifted(fill_value)
     value = value if dtype is None else cast_for_assignment(value, np.dtype(dtype))
     data = np.broadcast_to(value, [capacity for capacity, _ in lengths]).copy()
@@ -78,65 +78,92 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = None) -> 
 
 @for_any_length(np.zeros, np.empty, takes_sequences=True)
 def _zeros(shape: Any, dtype: Any = float, order: Any = None) -> Any:
-    return _full(shape, 0, dtype or float)
+    return full_of(shape, 0, dtype or float)
 
 
 @for_any_length(np.ones, takes_sequences=True)
 def _ones(shape: Any, dtype: Any = float, order: Any = None) -> Any:
-    return _full(shape, 1, dtype or float)
+    return full_of(shape, 1, dtype or float)
 
 
 @for_any_length(np.full_like)
-def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
     data, extents = parts(a)
     if shape is not None:
-        return _full(shape, fill_value, dtype or data.dtype)
-    value = lifted(fill_value).astype(dtype or data.dtype)
-    return ragged(np.broadcast_to(value, data.shape).copy(), extents)
+        return full_of(shape, fill_value, dtype or data.dtype)
+    return ragged(full_of(data.shape, fill_value, dtype or data.dtype), extents)
 
 
-def _counting(length: Any) -> Any:
+@for_ragged(np.zeros_like, np.empty_like)
+def _zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    return _full_like(a, 0, dtype, shape=shape)
+
+
+@for_ragged(np.ones_like)
+def _ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    return _full_like(a, 1, dtype, shape=shape)
+
+
+def counting(length: Any) -> Any:
+    """``np.arange(length)``, which NumPy would not hand to us."""
     capacity, extent = _capacity_and_extent(length)
-    return ragged(extent.ranks if extent else positions(capacity, INT64), [extent])
+    return ragged(extent.ranks, [extent]) if extent else np.arange(capacity)
 
 
-@implements(np.eye, np.identity)
+@implements(np.eye)
 def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
-    return (_counting(N)[:, None] + k == _counting(N if M is None else M)).astype(dtype)
+    return (counting(N)[:, None] + k == counting(N if M is None else M)).astype(dtype)
+
+
+@implements(np.identity)
+def _identity(n: Any, dtype: Any = None) -> Any:
+    return _eye(n, dtype=dtype or float)
 
 
 @implements(np.arange)
 def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
-    start, stop = (0, start) if stop is None else (start, stop)
+    if stop is None:
+        start, stop = 0, start
     if common_type(*map(number_or_array, (start, stop, step))).kind not in "iu":
-        count = np.ceil((stop - start) / step).astype(INT64)
-    elif holds_stand_in([start, step]) or (start, step) != (0, 1):
-        count = np.maximum(-((start - stop) // step), 0)
+        refuse("Ends or a step that are not integers", "Use np.linspace.")
+    fail_where(step == 0, ZeroDivisionError, "division by zero")
+    if holds_stand_in([start, step]) or (start, step) != (0, 1):
+        numbers = start + step * counting(np.maximum(-((start - stop) // step), 0))
     else:
-        return _counting(stop).astype(dtype or INT64)
-    numbers = start + step * _counting(count)
-    return numbers if dtype is None else numbers.astype(dtype)
+        numbers = counting(stop if bounds_of(stop)[0] >= 0 else np.maximum(stop, 0))
+    return numbers.astype(dtype or INT64)
 
 
 @implements(np.linspace)
-def _linspace(
-    start: Any, stop: Any, num: Any = 50, endpoint: bool = True, retstep: bool = False
+def evenly_spaced(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    axis: int = 0,
 ) -> Any:
     start, stop = map(number_or_array, (start, stop))
-    step = (
-        floating(stop - start) / np.maximum(num - endpoint, 1).astype(float)
-        if holds_stand_in(num)
-        else floating(stop - start) / max(num - endpoint, 1)
-    )
-    places = _counting(num)[(slice(None), *[None] * step.ndim)]
-    numbers = places.astype(step.real.dtype) * step + start
-    numbers = np.where((places == num - 1) & (places > 0), stop, numbers) if endpoint else numbers
-    return (numbers, step) if retstep else numbers
+    working = np.result_type(common_type(start, stop), 1.0)
+    start, stop = lifted(start, working), lifted(stop, working)
+    span, gaps = stop - start, lifted(num - endpoint, np.finfo(working).dtype)
+    step = span / np.maximum(gaps, 1)
+    places = on_axis(any_length(counting(num)), 0, step.ndim + 1)
+    numbers = places.astype(gaps.dtype) * step + start
+    if endpoint:
+        numbers = np.where((places == num - 1) & (places > 0), stop, numbers)
+    if dtype is not None:
+        numbers = (np.floor(numbers) if np.dtype(dtype).kind in "iu" else numbers).astype(dtype)
+    numbers = np.moveaxis(numbers, 0, axis)
+    return (numbers, np.where(gaps > 0, step, math.nan)) if retstep else numbers
 
 
 @implements(np.logspace)
 def _logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
-    return np.power(base, _linspace(start, stop, num, endpoint))
+    if np.ndim(base):
+        refuse("Several bases")
+    return np.power(base, evenly_spaced(start, stop, num, endpoint))
 
 
 @implements(np.meshgrid)
@@ -152,22 +179,30 @@ def _meshgrid(*vectors: Any, indexing: str = "xy", sparse: bool = False) -> Any:
     return tuple((x if sparse else np.broadcast_to(x, shape)).copy() for x in grids)
 
 
-@for_any_length(np.fill_diagonal)
-def _fill_diagonal(a: Any, val: Any) -> None:
-    if a.ndim != 2:
-        raise ValueError("np.fill_diagonal takes a matrix here")
-    places = _counting(a.shape[0] if holds_stand_in(a.shape) else min(a.shape))
-    a[places, places] = val
+@implements(np.broadcast_arrays)
+def _broadcast_arrays(*args: Any) -> Any:
+    shape = np.broadcast_shapes(*map(np.shape, args))
+    return tuple(x if x.shape == shape else np.broadcast_to(x, shape) for x in map(lifted, args))
 
 
-@for_any_length(np.copyto)
-def _copyto(dst: Any, src: Any, where: Any = True) -> None:
-    dst[...] = src if where is True else np.where(where, src, dst)
+@implements(np.diagflat)
+def _diagflat(v: Any, k: int = 0) -> Any:
+    return np.diag(v.ravel(), k)
 
 
-@implements(np.put)
-def _put(a: Any, ind: Any, v: Any) -> None:
-    a.flat[ind] = v
+@implements(np.triu_indices_from)
+def _triu_indices_from(arr: Any, k: int = 0) -> Any:
+    return np.triu_indices_from(shaped_like(arr), k)
+
+
+@implements(np.tril_indices_from)
+def _tril_indices_from(arr: Any, k: int = 0) -> Any:
+    return np.tril_indices_from(shaped_like(arr), k)
+
+
+@implements(np.diag_indices_from)
+def _diag_indices_from(arr: Any) -> Any:
+    return np.diag_indices_from(shaped_like(arr))
 
 
 @for_any_length(np.iscomplexobj)

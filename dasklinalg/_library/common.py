@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from dasklinalg._language.constants import WEAK_TYPES, any_length
 from dasklinalg._language.dispatch import TAKE_SEQUENCES
-from dasklinalg._language.ragged import for_ragged
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.values import implements
+from dasklinalg._language.ragged import FOR_RAGGED
+from dasklinalg._language.status import fail_where
+from dasklinalg._language.values import VOCABULARY
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -21,8 +21,15 @@ def for_any_length(
     *functions: Any, takes_sequences: bool = False
 ) -> Callable[[_Function], _Function]:
     """`implements`, for code that also works where lengths depend on the data."""
-    TAKE_SEQUENCES.update(functions if takes_sequences else ())
-    return lambda implementation: for_ragged(*functions)(implements(*functions)(implementation))
+
+    def register(implementation: _Function) -> _Function:
+        for table in VOCABULARY, FOR_RAGGED:
+            table.update(dict.fromkeys(functions, implementation))
+        if takes_sequences:
+            TAKE_SEQUENCES.update(functions)
+        return implementation
+
+    return register
 
 
 def floating(x: Any) -> Any:
@@ -35,17 +42,45 @@ def number_or_array(x: Any) -> Any:
     return x if type(x) in WEAK_TYPES else any_length(x)
 
 
-def cut(x: Any, axis: int, start: Any = None, stop: Any = None, step: Any = None) -> Any:
-    return x[(*[slice(None)] * normalize_axis_index(axis, x.ndim), slice(start, stop, step))]
+def in_double_precision(x: Any) -> Any:
+    x = any_length(x)
+    return x.astype(np.result_type(x.dtype, np.float64))
+
+
+def with_ndim(x: Any, ndim: int) -> Any:
+    """With leading axes of length 1, if it has fewer than so many."""
+    x = any_length(x)
+    return x[(None,) * (ndim - x.ndim)] if x.ndim < ndim else x
+
+
+def with_axis(x: Any, axis: int | None) -> tuple[Any, int]:
+    """For functions to which no axis means the flattened array."""
+    x = any_length(x)
+    return (x.ravel(), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
+
+
+def axes_of(x: Any, axis: Any) -> tuple[int, ...]:
+    """For functions to which no axis means all."""
+    return normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
+
+
+def indexed(x: Any, axis: int, key: Any) -> Any:
+    return x[(*[slice(None)] * normalize_axis_index(axis, x.ndim), key)]
+
+
+def cut(x: Any, axis: int, start: Any = None, stop: Any = None) -> Any:
+    return indexed(x, axis, slice(start, stop))
 
 
 def on_axis(vector: Any, axis: int, ndim: int) -> Any:
     """To broadcast along that axis of so many."""
-    return vector[(slice(None), *[None] * (ndim - 1 - normalize_axis_index(axis, ndim)))]
+    axis = normalize_axis_index(axis, ndim)
+    return vector[tuple(slice(None) if i == axis else None for i in range(ndim))]
 
 
-def refuse_options(**options: Any) -> None:
-    """Those that are true, which the caller has given and we lack."""
-    for name, is_given in options.items():
-        if is_given:
-            refuse(f"The option {name}")
+def check_lengths(lengths: Sequence[Any], others: Sequence[Any], text: str) -> None:
+    """For lengths that must be equal, where broadcasting would let a 1 pass."""
+    if len(lengths) != len(others):
+        raise ValueError(text)
+    for length, other in zip(lengths, others, strict=True):
+        fail_where(length != other, ValueError, text)

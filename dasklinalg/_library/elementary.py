@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import any_length, lifted, literal
-from dasklinalg._language.elementwise import common_type, from_parts
+from dasklinalg._language.constants import WEAK_TYPES, any_length, lifted, literal
+from dasklinalg._language.elementwise import common_type, from_parts, loop_dtypes
 from dasklinalg._language.integers import widened
+from dasklinalg._language.ragged import entrywise
 from dasklinalg._language.values import implements
 from dasklinalg._library.common import floating, for_any_length, number_or_array
 
@@ -18,16 +20,16 @@ from dasklinalg._library.common import floating, for_any_length, number_or_array
 _LARGE, _LARGE_EXPONENT = 2.0**28, 20
 
 
-def _of_floats(ufunc: np.ufunc) -> Callable[[Callable[..., Any]], Any]:
-    """Register a function of arrays that have the floating dtype of the ufunc's result."""
+def of_floats(*ufuncs: np.ufunc) -> Callable[[Callable[..., Any]], Any]:
+    """Register a function of arrays that have the floating dtypes of the ufuncs' own loop."""
 
     def register(function: Callable[..., Any]) -> Any:
+        @implements(*ufuncs)
         def apply(*items: Any) -> Any:
             arrays = widened(list(map(number_or_array, items)))
-            dtype = ufunc.resolve_dtypes((*[common_type(*arrays)] * ufunc.nin, None))[0]
+            dtype = loop_dtypes(ufuncs[0], *arrays)[0]
             return function(*(lifted(x, dtype).copy() for x in arrays))
 
-        implements(ufunc)(apply)
         return function
 
     return register
@@ -44,17 +46,16 @@ def _half_exp(a: Any) -> Any:
     return root / 2 * root
 
 
-@_of_floats(np.sinh)
+@of_floats(np.sinh)
 def _sinh(x: Any) -> Any:
     if x.dtype.kind == "c":
         return _turned(np.sin(_turned(x, 1)), -1)
     grown = np.expm1(a := abs(x))
-    return np.copysign(
-        np.where(a < _LARGE_EXPONENT, (grown + grown / (grown + 1)) / 2, _half_exp(a)), x
-    )
+    moderate = (grown + grown / (grown + 1)) / 2
+    return np.copysign(np.where(a < _LARGE_EXPONENT, moderate, _half_exp(a)), x)
 
 
-@_of_floats(np.cosh)
+@of_floats(np.cosh)
 def _cosh(x: Any) -> Any:
     if x.dtype.kind == "c":
         return np.cos(_turned(x, 1))
@@ -62,17 +63,16 @@ def _cosh(x: Any) -> Any:
     return np.where(a < _LARGE_EXPONENT, (power + 1 / power) / 2, _half_exp(a))
 
 
-@_of_floats(np.arctanh)
+@of_floats(np.arctanh)
 def _arctanh(x: Any) -> Any:
     if x.dtype.kind == "c":
         return _turned(np.arctan(_turned(x, 1)), -1)
     a = abs(x)
-    return np.copysign(
-        np.log1p(np.where(a < 0.5, 2 * a + 2 * a * a / (1 - a), 2 * a / (1 - a))) / 2, x
-    )
+    excess = np.where(a < 0.5, 2 * a + 2 * a * a / (1 - a), 2 * a / (1 - a))
+    return np.copysign(np.log1p(excess) / 2, x)
 
 
-@_of_floats(np.arcsinh)
+@of_floats(np.arcsinh)
 def _arcsinh(x: Any) -> Any:
     if x.dtype.kind == "c":
         return _turned(np.arcsin(_turned(x, 1)), -1)
@@ -81,7 +81,7 @@ def _arcsinh(x: Any) -> Any:
     return np.copysign(np.log1p(excess) + np.where(a < _LARGE, 0, literal(math.log(2), a.dtype)), x)
 
 
-@_of_floats(np.arccosh)
+@of_floats(np.arccosh)
 def _arccosh(x: Any) -> Any:
     if x.dtype.kind == "c":
         angle = np.arccos(x)
@@ -91,7 +91,7 @@ def _arccosh(x: Any) -> Any:
     return np.where(t < 0, math.nan, found)
 
 
-@_of_floats(np.cbrt)
+@of_floats(np.cbrt)
 def _cbrt(x: Any) -> Any:
     # A third is not exact, so one step of Newton's method follows.
     root = (a := abs(x)) ** (1 / 3)
@@ -99,38 +99,107 @@ def _cbrt(x: Any) -> Any:
     return np.copysign(np.where(np.isfinite(better), better, root), x)
 
 
-@_of_floats(np.logaddexp)
+@of_floats(np.logaddexp)
 def _logaddexp(x: Any, y: Any) -> Any:
     return np.maximum(x, y) + np.where(x == y, math.log(2), np.log1p(np.exp(-abs(x - y))))
 
 
-_of_floats(np.exp2)(lambda x: np.power(2, x))
-_of_floats(np.fabs)(abs)
-_of_floats(np.float_power)(np.power)
-_of_floats(np.signbit)(lambda x: np.copysign(1, x) < 0)
-_of_floats(np.heaviside)(lambda x, at_zero: np.where(x == 0, at_zero, (np.sign(x) + 1) / 2))
-_ufunc: np.ufunc
-for _ufunc in np.deg2rad, np.radians:
-    _of_floats(_ufunc)(lambda x: x * (math.pi / 180))
-for _ufunc in np.rad2deg, np.degrees:
-    _of_floats(_ufunc)(lambda x: x * (180 / math.pi))
-implements(np.ceil)(lambda x: -np.floor(-x) if x.dtype.kind == "f" else np.floor(x))
-implements(np.trunc)(
-    lambda x: np.copysign(np.floor(abs(x)), x) if x.dtype.kind == "f" else np.floor(x)
-)
-for_any_length(np.fix)(lambda x: np.trunc(x))
-implements(np.isinf)(lambda x: (abs(x.real) == math.inf) | (abs(x.imag) == math.inf))
-for_any_length(np.isposinf)(lambda x: x == math.inf)
-for_any_length(np.isneginf)(lambda x: x == -math.inf)
-for_any_length(np.isreal)(lambda x: x.imag == 0)
-implements(np.reciprocal)(lambda x: (1 / x).astype(x.dtype))
-implements(np.fmax)(
-    lambda x, y: np.where(np.isnan(x), y, np.where(np.isnan(y), x, np.maximum(x, y)))
-)
-implements(np.fmin)(
-    lambda x, y: np.where(np.isnan(x), y, np.where(np.isnan(y), x, np.minimum(x, y)))
-)
-implements(np.fmod)(lambda x, y: np.sign(x) * np.remainder(abs(x), abs(y)))
+@of_floats(np.exp2)
+def _exp2(x: Any) -> Any:
+    return np.power(2, x)
+
+
+@of_floats(np.fabs)
+def _fabs(x: Any) -> Any:
+    return abs(x)
+
+
+@of_floats(np.float_power)
+def _float_power(x: Any, y: Any) -> Any:
+    return np.power(x, y)
+
+
+@of_floats(np.signbit)
+def _signbit(x: Any) -> Any:
+    return np.copysign(1, x) < 0
+
+
+@of_floats(np.heaviside)
+def _heaviside(x: Any, at_zero: Any) -> Any:
+    return np.where(x == 0, at_zero, (np.sign(x) + 1) / 2)
+
+
+@of_floats(np.deg2rad, np.radians)
+def _radians(x: Any) -> Any:
+    return x * (math.pi / 180)
+
+
+@of_floats(np.rad2deg, np.degrees)
+def _degrees(x: Any) -> Any:
+    return x * (180 / math.pi)
+
+
+@implements(np.ceil)
+def _ceil(x: Any) -> Any:
+    return -np.floor(-x) if x.dtype.kind == "f" else np.floor(x)
+
+
+@implements(np.trunc)
+def _trunc(x: Any) -> Any:
+    return np.copysign(np.floor(abs(x)), x) if x.dtype.kind == "f" else np.floor(x)
+
+
+@for_any_length(np.fix)
+def _fix(x: Any) -> Any:
+    return np.trunc(x)
+
+
+@implements(np.isinf)
+def _isinf(x: Any) -> Any:
+    return _isinf(x.real) | _isinf(x.imag) if x.dtype.kind == "c" else abs(floating(x)) == math.inf
+
+
+@for_any_length(np.isposinf)
+def _isposinf(x: Any) -> Any:
+    return np.equal(x, math.inf)
+
+
+@for_any_length(np.isneginf)
+def _isneginf(x: Any) -> Any:
+    return np.equal(x, -math.inf)
+
+
+@for_any_length(np.isreal)
+def _isreal(x: Any) -> Any:
+    return x.imag == 0
+
+
+@for_any_length(np.iscomplex)
+def _iscomplex(x: Any) -> Any:
+    return x.imag != 0
+
+
+@implements(np.reciprocal)
+def _reciprocal(x: Any) -> Any:
+    return np.divide(1, x).astype(x.dtype)
+
+
+@implements(np.fmax)
+def _fmax(x: Any, y: Any) -> Any:
+    return np.where(np.greater_equal(x, y) | np.isnan(y), x, y)
+
+
+@implements(np.fmin)
+def _fmin(x: Any, y: Any) -> Any:
+    return np.where(np.less_equal(x, y) | np.isnan(y), x, y)
+
+
+@implements(np.fmod)
+def _fmod(x: Any, y: Any) -> Any:
+    x, y = widened([number_or_array(x), number_or_array(y)])
+    x, y = (lifted(own, common_type(x, y)) for own in (x, y))
+    left = np.remainder(abs(x), abs(y))
+    return np.copysign(left, x) if left.dtype.kind == "f" else np.sign(x) * left
 
 
 @for_any_length(np.sinc)
@@ -141,18 +210,19 @@ def _sinc(x: Any) -> Any:
 
 @for_any_length(np.round, np.around)
 def _round(a: Any, decimals: int = 0) -> Any:
+    a, decimals = any_length(a).copy(), operator.index(decimals)
     if a.dtype.kind in "biu":
-        return a.copy() if decimals >= 0 else _round(floating(a), decimals).astype(a.dtype)
+        return a if decimals >= 0 else _round(floating(a), decimals).astype(a.dtype)
     if a.dtype.kind == "c":
-        return _round(a.real, decimals) + 1j * _round(a.imag, decimals)
+        return entrywise(from_parts, _round(a.real, decimals), _round(a.imag, decimals))
     scale = 10.0 ** abs(decimals)
     return np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
 
 
 @for_any_length(np.isclose)
 def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    a, b = (x if type(x) in (int, float, complex) else floating(x) for x in (a, b))
-    is_close = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
+    a, b = (x if type(x) in WEAK_TYPES else floating(x) for x in (a, b))
+    is_close = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | np.equal(a, b)
     return is_close | np.isnan(a) & np.isnan(b) if equal_nan else is_close
 
 
@@ -166,15 +236,17 @@ def _nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:
     def finite(part: Any) -> Any:
+        if part.dtype.kind == "c":
+            return from_parts(finite(part.real), finite(part.imag))
         largest = float(np.finfo(part.dtype).max)
-        part = np.where(part == math.inf, largest if posinf is None else posinf, part)
-        part = np.where(part == -math.inf, -largest if neginf is None else neginf, part)
-        return np.where(np.isnan(part), nan, part).astype(x.real.dtype)
+        result = np.where(np.isnan(part), nan, part)
+        result = np.where(part == math.inf, largest if posinf is None else posinf, result)
+        result = np.where(part == -math.inf, -largest if neginf is None else neginf, result)
+        return result.astype(part.dtype)
 
     x = any_length(x)
-    x = x.copy() if copy else x
-    if x.is_scalar and x.dtype.kind in "fc":
-        return finite(x) if x.dtype.kind == "f" else from_parts(finite(x.real), finite(x.imag))
-    for part in {"f": [x], "c": [x.real, x.imag]}.get(x.dtype.kind, []):
-        part[...] = finite(part)
+    result = entrywise(finite, x) if x.dtype.kind in "fc" else x.copy()
+    if copy or x.is_scalar:
+        return result
+    x[...] = result
     return x

@@ -4,42 +4,43 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import lifted
+from dasklinalg._language.constants import any_length, lifted
 from dasklinalg._language.elementwise import from_parts
 from dasklinalg._language.indexing import cast_for_assignment
 from dasklinalg._language.integers import INT64
-from dasklinalg._language.ragged import Ragged
+from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import VOCABULARY, implements
+from dasklinalg._language.values import implements
 from dasklinalg._library import special
-from dasklinalg._library.common import for_any_length
+from dasklinalg._library.common import check_lengths, for_any_length
 
 
-def _number(x: Any) -> Any:
-    if isinstance(x, Ragged):
-        fail_where(x.size != 1, TypeError, "only an array of one entry can be made a number")
-        return x.ravel()[0]
-    if (x := lifted(x)).size != 1:
-        raise TypeError("only an array of one entry can be made a number")
-    return x.reshape(())
+def _number(x: Any, error_class: type[Exception] = TypeError) -> Any:
+    x = any_length(x)
+    fail_where(x.size != 1, error_class, "only an array of one entry can be made a number")
+    return x.ravel()[0] if x.ndim else x.copy()
 
 
+def _real(x: Any) -> Any:
+    return _number(x).astype(float)
+
+
+@implements("item")
 def _item(x: Any, *index: Any) -> Any:
-    x = _number(x[index] if len(index) > 1 else x.ravel()[index[0]] if index else x)
-    return x.astype({"b": bool, "f": float, "c": complex}.get(x.dtype.kind, INT64)).as_python()
-
-
-VOCABULARY["item"] = _item
+    if index:
+        key = index if len(index) > 1 else index[0]
+        x = x[key] if isinstance(key, tuple) else x.ravel()[key]
+    dtype = {"b": bool, "f": float, "c": complex}.get(x.dtype.kind, INT64)
+    return _number(x, ValueError).astype(dtype).as_python()
 
 
 @for_any_length(float)
 def _float(x: Any) -> Any:
-    return _number(x).astype(float).as_python()
+    return _real(x).as_python()
 
 
 @for_any_length(int, math.trunc)
@@ -53,69 +54,158 @@ def _complex(real: Any = 0, imag: Any = 0) -> Any:
     return from_parts(real.real - imag.imag, imag.real + real.imag).as_python()
 
 
+def _product_error(x: Any, y: float) -> Any:
+    """What rounding takes from ``x * y``, by Dekker's products of halves."""
+
+    def halves(number: Any) -> tuple[Any, Any]:
+        spread = number * (2.0**27 + 1)
+        high = spread - (spread - number)
+        return high, number - high
+
+    (a, b), (c, d) = halves(x), halves(y)
+    return a * c - x * y + a * d + b * c + b * d
+
+
+def _rounded_exactly(x: Any, digits: int) -> Any:
+    """Unlike NumPy, Python sees that 2.675 is stored as less, and rounds it to 2.67."""
+    if not 0 <= digits <= 22:
+        refuse("A number of digits that is not from 0 to 22", "Use np.round.")
+    scale = 10.0**digits
+    scaled, error = x * scale, _product_error(x, scale)
+    is_false_tie = (scaled - np.floor(scaled) == 0.5) & (error != 0)
+    whole = np.rint(np.where(is_false_tie, scaled + np.sign(error) / 2, scaled))
+    return np.where(abs(scaled) < 2.0**52, whole / scale, x)
+
+
 @implements(round)
 def _round(number: Any, ndigits: int | None = None) -> Any:
     if number.ndim:
         raise TypeError("type numpy.ndarray doesn't define __round__ method")
-    return (
-        _int(np.round(number))
-        if ndigits is None
-        else np.round(number, ndigits).as_python(number.is_python)
-    )
+    if ndigits is None:
+        return _int(np.round(number))
+    rounded = np.round(number, ndigits)
+    if number.is_python is not False and number.dtype == float:
+        rounded = np.where(number.is_python, _rounded_exactly(number.copy(), ndigits), rounded)
+    return rounded.as_python(number.is_python)
 
 
-for_any_length(abs)(lambda x: x.__abs__())
-for_any_length(pow)(lambda base, exp: base**exp)
-for_any_length(divmod)(lambda x, y: (x // y, x % y))
-implements(math.floor)(lambda x: _int(np.floor(_number(x))))
-implements(math.ceil)(lambda x: _int(np.ceil(_number(x))))
-for _code in "?bhilBHILefdFD":
-    _dtype = np.dtype(_code)
-    for_any_length(_dtype.type)(functools.partial(lambda dtype, x: x.astype(dtype), _dtype))
+@for_any_length(abs)
+def _abs(x: Any) -> Any:
+    return abs(x)
 
 
-def _of_math(name: str, function: Callable[..., Any], can: str = "") -> None:
-    """``can`` says which of NaN, poles and overflow the function may make of proper arguments."""
-
-    def apply(*arguments: Any) -> Any:
-        given = [_number(x).astype(float) for x in arguments]
-        result = function(*given)
-        if "nan" in can:
-            is_lost = np.isnan(result) & ~np.isnan(np.stack(given)).any()
-            fail_where(is_lost, ValueError, "math domain error")
-        if "pole" in can or "overflow" in can:
-            error = (
-                (ValueError, "math domain error")
-                if "pole" in can
-                else (OverflowError, "math range error")
-            )
-            fail_where(np.isinf(result) & np.isfinite(np.stack(given)).all(), *error)
-        return result.as_python()
-
-    implements(getattr(math, name))(apply)
+@for_any_length(pow)
+def _pow(base: Any, exp: Any) -> Any:
+    return base**exp
 
 
-_of_math("hypot", lambda *lengths: functools.reduce(np.hypot, lengths, 0.0))
-for _can, _names in {
-    "nan": "sqrt sin cos tan asin acos acosh fmod",
-    "nan pole": "log2 log10 log1p atanh",
-    "overflow": "exp exp2 expm1 sinh cosh",
-    "": "atan atan2 asinh tanh fabs copysign degrees radians cbrt isnan isinf isfinite",
-}.items():
-    for _name in _names.split():
-        _of_math(_name, getattr(np, _name), _can)
-_of_math(
-    "log", lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base), "nan pole"
-)
-_of_math("pow", np.power, "nan overflow")
-_of_math("erf", special.erf)
-_of_math("erfc", special.erfc)
-_of_math("lgamma", special.gammaln, "pole")
-implements(math.dist)(lambda p, q: _float(np.linalg.norm(lifted(p, float) - lifted(q, float))))
+@for_any_length(divmod)
+def _divmod(x: Any, y: Any) -> Any:
+    return divmod(x, y)
+
+
+def _converted(scalar_type: type, x: Any) -> Any:
+    return x.astype(scalar_type, copy=not x.ndim)
+
+
+for _type in {np.dtype(code).type for code in "?bhiqlBHIQLefdFD"}:
+    for_any_length(_type)(functools.partial(_converted, _type))
+
+
+@implements(math.floor)
+def _floor(x: Any) -> Any:
+    return _int(np.floor(_number(x)))
+
+
+@implements(math.ceil)
+def _ceil(x: Any) -> Any:
+    return _int(np.ceil(_number(x)))
+
+
+_DOMAIN_ERROR = ValueError, "math domain error"
+_RANGE_ERROR = OverflowError, "math range error"
+
+
+def _as_in_math(function: Any, for_nan: Any, for_inf: Any, *arguments: Any) -> Any:
+    """With the errors, if any, for a NaN or an Inf that was not among the arguments."""
+    given = list(map(_real, arguments))
+    result = function(*given)
+    if for_nan:
+        fail_where(np.isnan(result) & ~np.isnan(np.stack(given)).any(), *for_nan)
+    if for_inf:
+        fail_where(np.isinf(result) & np.isfinite(np.stack(given)).all(), *for_inf)
+    return result.as_python()
+
+
+def _as_in_numpy(names: str, for_nan: Any = None, for_inf: Any = None) -> None:
+    for name in names.split():
+        implementation = functools.partial(_as_in_math, getattr(np, name), for_nan, for_inf)
+        implements(getattr(math, name))(implementation)
+
+
+_as_in_numpy("atan atan2 asinh tanh fabs copysign degrees radians cbrt isnan isinf isfinite")
+_as_in_numpy("sqrt sin cos tan asin acos acosh fmod", for_nan=_DOMAIN_ERROR)
+_as_in_numpy("log2 log10 log1p atanh", for_nan=_DOMAIN_ERROR, for_inf=_DOMAIN_ERROR)
+_as_in_numpy("exp exp2 expm1 sinh cosh", for_inf=_RANGE_ERROR)
+
+
+@implements(math.log)
+def _log(x: Any, base: Any = None) -> Any:
+    logarithm = _as_in_math(np.log, _DOMAIN_ERROR, _DOMAIN_ERROR, x)
+    return logarithm if base is None else logarithm / _log(base)
+
+
+@implements(math.pow)
+def _math_pow(x: Any, y: Any) -> Any:
+    fail_where((_real(x) == 0) & (_real(y) < 0) & np.isfinite(y), *_DOMAIN_ERROR)
+    return _as_in_math(np.power, _DOMAIN_ERROR, _RANGE_ERROR, x, y)
+
+
+@implements(math.erf)
+def _erf(x: Any) -> Any:
+    return special.erf(_real(x)).as_python()
+
+
+@implements(math.erfc)
+def _erfc(x: Any) -> Any:
+    return special.erfc(_real(x)).as_python()
+
+
+@implements(math.gamma)
+def _gamma(x: Any) -> Any:
+    fail_where(_real(x) == 0, *_DOMAIN_ERROR)
+    return _as_in_math(special.gamma, _DOMAIN_ERROR, _RANGE_ERROR, x)
+
+
+@implements(math.lgamma)
+def _lgamma(x: Any) -> Any:
+    logarithm = _as_in_math(special.gammaln, None, _DOMAIN_ERROR, x)
+    return np.where(np.isinf(logarithm), math.inf, logarithm).as_python()
+
+
+@implements(math.factorial)
+def _factorial(n: Any) -> Any:
+    if n.dtype.kind not in "biu":
+        raise TypeError("factorial() takes an integer")
+    table = [math.factorial(i) for i in range(21)]
+    fail_where(n < 0, ValueError, "factorial() not defined for negative values")
+    fail_where(n >= len(table), OverflowError, "an integer does not fit in int64")
+    return np.take(lifted(table), _int(n), mode="clip").as_python()
+
+
+@implements(math.hypot)
+def _hypot(*coordinates: Any) -> Any:
+    return functools.reduce(np.hypot, map(_real, coordinates), lifted(0.0)).as_python()
+
+
+@implements(math.dist)
+def _dist(p: Any, q: Any) -> Any:
+    check_lengths(np.shape(p), np.shape(q), "both points must have the same number of dimensions")
+    return _float(np.hypot.reduce(lifted(p, float) - lifted(q, float)))
 
 
 @implements(math.isclose)
 def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
-    a, b = (_number(x).astype(float) for x in (a, b))
+    a, b = _real(a), _real(b)
     tolerance = np.maximum(rel_tol * np.maximum(abs(a), abs(b)), abs_tol)
     return ((a == b) | np.isfinite(a) & np.isfinite(b) & (abs(a - b) <= tolerance)).as_python()

@@ -2,83 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
+import operator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import polynomial as ascending
 
-from dasklinalg._language.constants import lifted
+from dasklinalg._language.constants import any_length, lifted
+from dasklinalg._language.elementwise import common_type
+from dasklinalg._language.ragged import parts
+from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import implements
-from dasklinalg._library.common import floating, for_any_length, number_or_array, refuse_options
-
-
-@for_any_length(np.polyval)
-def _polyval(p: Any, x: Any) -> Any:
-    x = number_or_array(x)
-    value = np.zeros_like(x)
-    for coefficient in lifted(p.coeffs if isinstance(p, np.poly1d) else p):
-        value = value * x + coefficient
-    return value
-
-
-@for_any_length(ascending.polyval)
-def _ascending_polyval(x: Any, c: Any) -> Any:
-    c = floating(c)
-    return _polyval(c[(slice(None, None, -1), ..., *[None] * np.ndim(x) * (c.ndim > 1))], x)
-
-
-@for_any_length(np.vander)
-def _vander(x: Any, N: Any = None, increasing: bool = False) -> Any:
-    x = x.astype(np.result_type(x.dtype, int))
-    powers = [np.ones_like(x)]
-    for _ in range((len(x) if N is None else N) - 1):
-        powers.append(powers[-1] * x)
-    return np.stack(powers if increasing else powers[::-1], -1)
-
-
-@for_any_length(np.polyfit)
-def _polyfit(
-    x: Any, y: Any, deg: int, rcond: Any = None, full: bool = False, w: Any = None, cov: Any = False
-) -> Any:
-    refuse_options(full=full)
-    x, y, count = floating(x), floating(y), int(deg) + 1
-    fail_where(x.shape[0] == 0, TypeError, "expected non-empty vector for x")
-    design = _vander(x, count)
-    if w is not None:
-        w = floating(w)
-        design, y = design * w[:, None], y * (w[:, None] if y.ndim == 2 else w)
-    scales = np.sqrt((design * design.conj()).real.sum(0))
-    design = design / np.where(scales == 0, 1, scales)
-    rcond = x.shape[0] * float(np.finfo(x.dtype).eps) if rcond is None else rcond
-    fit: Any = np.linalg.lstsq(design, y, rcond)
-    coefficients = (fit.x.T / scales).T
-    if not cov:
-        return coefficients
-    unscaled = np.linalg.inv(design.T @ design) / np.outer(scales, scales)
-    if cov == "unscaled":
-        return coefficients, unscaled if y.ndim == 1 else unscaled[..., None] * np.ones(1)
-    fail_where(x.shape[0] <= count, ValueError, "there are too few points to scale the covariance")
-    variances = fit.residuals / (x.shape[0] - count)
-    return coefficients, (unscaled if y.ndim == 1 else unscaled[..., None]) * variances
-
-
-@for_any_length(ascending.polyfit)
-def _ascending_polyfit(
-    x: Any, y: Any, deg: int, rcond: Any = None, full: bool = False, w: Any = None
-) -> Any:
-    return _polyfit(x, y, deg, rcond, full, w)[::-1].copy()
-
-
-@implements(np.polyder)
-def _polyder(p: Any, m: int = 1) -> Any:
-    for _ in range(m):
-        p = p[:-1] * np.arange(len(p) - 1, 0, -1)
-    return p
+from dasklinalg._language.values import implements, name_of, refuse_unknown
+from dasklinalg._library.common import floating, for_any_length, number_or_array, on_axis, with_ndim
 
 
 class _Polynomial:
-    """What a function needs of ``np.poly1d``: to be called."""
+    """What a function needs of ``np.poly1d``: to be called, and differentiated."""
 
     def __init__(self, coefficients: Any) -> None:
         self._coefficients = lifted(coefficients).copy()
@@ -89,5 +29,181 @@ class _Polynomial:
     def deriv(self, m: int = 1) -> _Polynomial:
         return _Polynomial(_polyder(self._coefficients, m))
 
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        if function is not np.polyder:
+            refuse_unknown(f"{name_of(function)} of an np.poly1d")
+        return self.deriv(*arguments[1:], **keywords)
 
-implements(np.poly1d)(lambda c_or_r: _Polynomial(c_or_r))
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.poly1d, name):
+            raise AttributeError(name)
+        refuse_unknown(f"np.poly1d.{name}")
+
+
+@implements(np.poly1d)
+def _poly1d(c_or_r: Any) -> _Polynomial:
+    return _Polynomial(c_or_r)
+
+
+@for_any_length(np.polyval)
+def _polyval(p: Any, x: Any) -> Any:
+    if isinstance(p, _Polynomial):
+        return p(x)
+    x = any_length(x)
+    coefficients, (extent, *_) = parts(p.coeffs if isinstance(p, np.poly1d) else p)
+    value = np.zeros_like(x)
+    for i, coefficient in enumerate(coefficients):
+        further = value * x + coefficient
+        value = np.where(extent.valid[i], further, value) if extent else further
+    return value
+
+
+@for_any_length(ascending.polyval)
+def _ascending_polyval(x: Any, c: Any) -> Any:
+    x, c = number_or_array(x), floating(c)
+    if c.ndim > 1:
+        c = c[(..., *[None] * np.ndim(x))]
+    return _polyval(c[::-1], any_length(x).astype(common_type(x, c)))
+
+
+def _powers(x: Any, count: int) -> Any:
+    """From the zeroth on, along a new last axis."""
+    powers = [np.ones_like(x)]
+    for _ in range(count - 1):
+        powers.append(powers[-1] * x)
+    return np.stack(powers, -1)[..., :count]
+
+
+@for_any_length(np.vander)
+def _vander(x: Any, N: Any = None, increasing: bool = False) -> Any:
+    x = any_length(x)
+    if x.ndim != 1:
+        raise ValueError("x must be a one-dimensional array or sequence.")
+    powers = _powers(x.astype(np.result_type(x.dtype, int)), len(x) if N is None else N)
+    return powers if increasing else powers[:, ::-1]
+
+
+@for_any_length(ascending.polyvander)
+def _ascending_vander(x: Any, deg: int) -> Any:
+    x = np.atleast_1d(floating(x))
+    powers = _powers(x, deg + 1)
+    # Here, the zeroth power of what is not finite is NaN.
+    powers[..., 0] += 0 * x
+    return powers
+
+
+class _Fit(NamedTuple):
+    coefficients: Any
+    #: The matrix that was solved with: weighted, and with its columns divided by the scales.
+    design: Any
+    scales: Any
+    residuals: Any
+    rank: Any
+    singular_values: Any
+    rcond: Any
+
+    def diagnostics(self) -> list[Any]:
+        """NumPy gives residuals only for a fit of full rank that has points to spare."""
+        rows, columns = self.design.shape
+        has_residuals = (self.rank == columns) & (rows > columns)
+        residuals = self.residuals[np.broadcast_to(has_residuals, self.residuals.shape)]
+        return [residuals, self.rank.astype(np.int32), self.singular_values, self.rcond]
+
+
+def _fit(x: Any, y: Any, design: Any, rcond: Any, weights: Any) -> _Fit:
+    y = floating(y)
+    if x.ndim != 1 or y.ndim not in (1, 2):
+        raise TypeError("expected a vector for x, and a vector or a matrix for y")
+    fail_where(x.size == 0, TypeError, "expected non-empty vector for x")
+    fail_where(x.size != y.shape[0], TypeError, "expected x and y to have same length")
+    if weights is not None:
+        weights = floating(weights)
+        fail_where(x.size != weights.size, TypeError, "expected w and y to have the same length")
+        design, y = design * weights[:, None], y * on_axis(weights, 0, y.ndim)
+    norms = np.linalg.norm(design, axis=0)
+    scales = np.where(norms == 0, 1, norms)
+    design, cutoff = design / scales, rcond
+    if rcond is None:
+        # The cutoff of lstsq is one for all matrices, so it goes by the most points there can be.
+        eps = np.finfo(x.dtype).eps
+        rcond, cutoff = x.size * eps, len(parts(x)[0]) * eps
+    solution, residuals, rank, values = np.linalg.lstsq(design, y, cutoff)
+    return _Fit((solution.T / scales).T, design, scales, residuals, rank, values, rcond)
+
+
+@for_any_length(np.polyfit)
+def _polyfit(
+    x: Any, y: Any, deg: int, rcond: Any = None, full: bool = False, w: Any = None, cov: Any = False
+) -> Any:
+    x, count = floating(x), operator.index(deg) + 1
+    fit = _fit(x, y, _vander(x, count), rcond, w)
+    fail_where((fit.design == 0).all(0).any(), np.linalg.LinAlgError, "x is zero throughout")
+    if full:
+        return fit.coefficients, *fit.diagnostics()
+    if not cov:
+        return fit.coefficients
+    unscaled = np.linalg.inv(fit.design.T @ fit.design) / np.outer(fit.scales, fit.scales)
+    if np.ndim(y) == 2:
+        unscaled = unscaled[..., None]
+    if cov == "unscaled":
+        return fit.coefficients, unscaled
+    fail_where(x.size <= count, ValueError, "there are too few points to scale the covariance")
+    return fit.coefficients, unscaled * (fit.residuals / np.subtract(x.size, count))
+
+
+@for_any_length(ascending.polyfit)
+def _ascending_polyfit(
+    x: Any, y: Any, deg: int, rcond: Any = None, full: bool = False, w: Any = None
+) -> Any:
+    if np.ndim(deg):
+        refuse("A list of degrees")
+    x = floating(x)
+    fit = _fit(x, y, _powers(x, deg + 1), rcond, w)
+    return (fit.coefficients, fit.diagnostics()) if full else fit.coefficients
+
+
+@implements(np.polyder)
+def _polyder(p: Any, m: int = 1) -> Any:
+    for _ in range(m):
+        p = p[:-1] * np.arange(len(p) - 1, 0, -1)
+    return p
+
+
+@implements(ascending.polyder)
+def _ascending_polyder(c: Any, m: int = 1) -> Any:
+    c = floating(c)
+    if c.ndim != 1:
+        refuse("Several polynomials")
+    if m >= len(c):
+        return c[:1] * 0
+    return _polyder(c[::-1], m)[::-1].astype(c.dtype)
+
+
+@implements(np.polyint)
+def _polyint(p: Any, m: int = 1) -> Any:
+    for _ in range(m):
+        p = np.append(p / np.arange(len(p), 0, -1), 0.0)
+    return p
+
+
+def _of_one_length(a: Any, b: Any) -> list[Any]:
+    vectors = [with_ndim(x, 1) for x in (a, b)]
+    return [np.pad(x, (max(map(len, vectors)) - len(x), 0)) for x in vectors]
+
+
+@implements(np.polyadd)
+def _polyadd(a1: Any, a2: Any) -> Any:
+    return np.add(*_of_one_length(a1, a2))
+
+
+@implements(np.polysub)
+def _polysub(a1: Any, a2: Any) -> Any:
+    return np.subtract(*_of_one_length(a1, a2))
+
+
+@implements(np.roots)
+def _roots(p: Any) -> Any:
+    p = floating(p)
+    fail_where(p[0] == 0, ValueError, "with a leading zero, there would be fewer roots")
+    companion = np.vstack([-p[1:] / p[0], np.eye(len(p) - 2, len(p) - 1, dtype=p.dtype)])
+    return np.linalg.eigvals(companion)

@@ -1,27 +1,22 @@
-"""Shapes and reductions, for arrays whose lengths depend on the data."""
+"""Shapes, for arrays whose lengths depend on the data."""
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from dasklinalg._language.bounds import range_of
+from dasklinalg._language.aliasing import view
 from dasklinalg._language.constants import any_length, holds_stand_in
-from dasklinalg._language.elementwise import squared_magnitude
 from dasklinalg._language.ragged import (
     FOR_RAGGED,
     Extent,
     Ragged,
     entrywise,
-    filled,
     for_ragged,
     matched,
-    packed,
     parts,
     ragged,
     validity,
@@ -29,39 +24,52 @@ from dasklinalg._language.ragged import (
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import VOCABULARY
-from dasklinalg._library.building import full_like
-from dasklinalg._library.common import floating, for_any_length
+from dasklinalg._library.building import counting
+from dasklinalg._library.common import for_any_length, on_axis
 
-_function: Any
-for _function in np.shape, np.ndim:
-    FOR_RAGGED[_function] = VOCABULARY[_function]
-for_ragged(np.swapaxes)(lambda a, axis1, axis2: a.transpose(_swapped(a.ndim, axis1, axis2)))
-for_ragged(np.matrix_transpose, np.linalg.matrix_transpose)(lambda x: x.swapaxes(-1, -2))
-for_ragged(np.size)(lambda a, axis=None: a.size if axis is None else a.shape[axis])
-for_ragged(np.zeros_like, np.empty_like)(
-    lambda a, dtype=None, **others: full_like(a, 0, dtype, **others)
-)
-for_ragged(np.ones_like)(lambda a, dtype=None, **others: full_like(a, 1, dtype, **others))
-for_ragged(np.astype)(lambda x, dtype, **others: Ragged(x.data.astype(dtype, **others), x.extents))
-for_ragged(np.real)(lambda val: Ragged(val.data.real, val.extents))
-for_ragged(np.imag)(lambda val: Ragged(val.data.imag, val.extents))
-for_ragged(np.angle)(functools.partial(entrywise, np.angle))
-for_ragged(np.clip)(
-    lambda a, a_min=None, a_max=None, *, min=None, max=None: entrywise(
-        np.clip, a, min if a_min is None else a_min, max if a_max is None else a_max
-    )
-)
-for_ragged(np.where)(
-    lambda condition, *choices: (
-        entrywise(np.where, condition, *choices) if choices else np.nonzero(condition)
-    )
-)
+FOR_RAGGED.update({function: VOCABULARY[function] for function in (np.shape, np.ndim, np.clip)})
 
 
-def _swapped(ndim: int, first: int, second: int) -> list[int]:
-    order = list(range(ndim))
-    order[first], order[second] = order[second], order[first]
-    return order
+@for_ragged(np.size)
+def _size(a: Ragged, axis: Any = None) -> Any:
+    return a.size if axis is None else a.shape[axis]
+
+
+@for_ragged(np.astype)
+def _astype(x: Ragged, dtype: Any, **options: Any) -> Any:
+    return Ragged(x.data.astype(dtype, **options), x.extents)
+
+
+@for_ragged(np.real)
+def _real(val: Ragged) -> Any:
+    return Ragged(val.data.real, val.extents)
+
+
+@for_ragged(np.imag)
+def _imag(val: Ragged) -> Any:
+    return Ragged(val.data.imag, val.extents)
+
+
+@for_ragged(np.angle)
+def _angle(z: Ragged, deg: bool = False) -> Any:
+    return Ragged(np.angle(z.data, deg), z.extents)
+
+
+@for_ragged(np.where)
+def _where(condition: Any, *choices: Any) -> Any:
+    return entrywise(np.where, condition, *choices) if choices else np.nonzero(condition)
+
+
+@for_ragged(np.swapaxes)
+def _swapaxes(a: Ragged, axis1: int, axis2: int) -> Any:
+    order = list(range(a.ndim))
+    order[axis1], order[axis2] = order[axis2], order[axis1]
+    return _transpose(a, order)
+
+
+@for_ragged(np.matrix_transpose, np.linalg.matrix_transpose)
+def _matrix_transpose(x: Ragged) -> Any:
+    return _swapaxes(x, -1, -2)
 
 
 @for_ragged(np.transpose)
@@ -72,37 +80,42 @@ def _transpose(a: Ragged, axes: Any = None) -> Any:
 
 @for_ragged(np.ravel)
 def _ravel(a: Ragged, order: str = "C") -> Any:
+    if order not in ("C", "F"):
+        refuse(f"The order {order!r}", "There is no memory here: give 'C' or 'F'.")
     a = a.T if order == "F" else a
-    if (
-        a.data.size in a.data.shape
-        and len(own := list(filter(None, a.extents))) == 1
-        and own[0].capacity == a.data.size
-    ):
-        return Ragged(a.data.ravel(), own)
-    return Ragged(
-        a.data.ravel(), [Extent(np.broadcast_to(validity(a.extents), a.data.shape).flatten())]
-    )
+    first, *others = filter(None, a.extents)
+    if not others and first.capacity == a.data.size:
+        return Ragged(a.data.ravel(), [first])
+    valid = np.broadcast_to(validity(a.extents), a.data.shape)
+    return Ragged(a.data.ravel(), [Extent(valid.flatten())])
 
 
 @for_ragged(np.reshape)
 def _reshape(a: Ragged, shape: Any) -> Any:
+    """To a shape in which one length is -1 or depends on the data."""
     shape = tuple(shape) if isinstance(shape, list | tuple) else (shape,)
-    is_open = [holds_stand_in(length) or length == -1 for length in shape]
-    if sum(is_open) != 1 or any(n != 1 for n, own in zip(shape, is_open, strict=True) if not own):
+    open_axes = [i for i, length in enumerate(shape) if holds_stand_in(length) or length == -1]
+    if len(open_axes) != 1:
         return a.fixed().reshape(shape)
-    if holds_stand_in(length := shape[is_open.index(True)]):
-        fail_where(a.size != length, ValueError, "the array has not the size of that shape")
-    return a.ravel()[tuple(slice(None) if own else None for own in is_open)]
+    (axis,) = open_axes
+    before, length, after = shape[:axis], shape[axis], shape[axis + 1 :]
+    others = math.prod(before + after)
+    fits = a.size == length * others if holds_stand_in(length) else a.size % others == 0
+    fail_where(np.logical_not(fits), ValueError, "the array has not the size of that shape")
+    if others == 1:
+        return on_axis(a.ravel(), axis, len(shape))
+    if not any(a.extents[1:]) and math.prod(a.shape[1:]) == others and not axis:
+        return Ragged(a.data.reshape(-1, *after), [a.extents[0], *[None] * len(after)])
+    return a.fixed().reshape([-1 if i == axis else n for i, n in enumerate(shape)])
 
 
 @for_ragged(np.concatenate)
 def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
     if isinstance(arrays, Ragged):
-        return (
-            _ravel(arrays)
-            if arrays.ndim == 2 and axis in (0, None)
-            else np.concatenate(list(arrays), axis)
-        )
+        if arrays.ndim != 2 or axis not in (0, None):
+            return np.concatenate(list(arrays), axis, dtype=dtype)
+        fail_where(arrays.shape[0] == 0, ValueError, "need at least one array to concatenate")
+        return _ravel(arrays).astype(dtype or arrays.dtype)
     arrays = [any_length(x).ravel() if axis is None else any_length(x) for x in arrays]
     axis = normalize_axis_index(axis or 0, arrays[0].ndim)
     for other in set(range(arrays[0].ndim)) - {axis}:
@@ -120,7 +133,8 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
 @for_ragged(np.stack)
 def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
     if isinstance(arrays, Ragged):
-        return FOR_RAGGED[np.moveaxis](arrays, 0, axis).astype(dtype or arrays.dtype)
+        fail_where(arrays.shape[0] == 0, ValueError, "need at least one array to stack")
+        return np.moveaxis(arrays, 0, axis).astype(dtype or arrays.dtype)
     return _concatenate([np.expand_dims(any_length(x), axis) for x in arrays], axis, dtype=dtype)
 
 
@@ -131,147 +145,29 @@ def _diag(v: Ragged) -> Any:
 
 @for_ragged(np.diagonal, np.linalg.diagonal)
 def _diagonal(a: Ragged) -> Any:
+    if a.ndim != 2:
+        refuse("A stack of matrices whose lengths depend on the data", "Write a loop over it.")
     rows, columns = a.extents
-    if not (rows and rows.is_same(columns)):
-        places = np.arange(np.minimum(*a.shape))
-        return a[places, places]
-    return Ragged(a.data.diagonal(), [rows])
+    if rows and rows.is_same(columns):
+        return Ragged(a.data.diagonal(), [rows])
+    places = counting(np.minimum(*a.shape))
+    return Ragged(view(a.data, lambda: a[places, places].data, None), places.extents)
 
 
-for_ragged(np.trace, np.linalg.trace)(lambda a: a.diagonal().sum())
+@for_ragged(np.trace, np.linalg.trace)
+def _trace(a: Ragged) -> Any:
+    return _diagonal(a).sum()
 
 
 @for_any_length(np.array_equal)
-def _array_equal(a1: Any, a2: Any) -> Any:
+def _array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
     a, b = any_length(a1), any_length(a2)
     if a.ndim != b.ndim:
         return False
-    same_lengths = [m == n for m, n in zip(a.shape, b.shape, strict=True)]
-    if not holds_stand_in(same_lengths):
-        return all(same_lengths) and (a == b).all().as_python()
-    common = tuple(slice(np.minimum(m, n)) for m, n in zip(a.shape, b.shape, strict=True))
-    return (np.all(any_length(same_lengths)) & (a[common] == b[common]).all()).as_python()
-
-
-def _axes(a: Ragged, axis: Any) -> tuple[int, ...]:
-    return normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
-
-
-def _left(a: Ragged, axes: tuple[int, ...], keepdims: bool) -> list[Extent | None]:
-    return [None if i in axes else x for i, x in enumerate(a.extents) if keepdims or i not in axes]
-
-
-def _worst(dtype: np.dtype[Any], function: Any) -> Any:
-    """What no entry loses against."""
-    ends = (-math.inf, math.inf) if dtype.kind in "fc" else range_of(dtype)
-    return ends["min" in function.__name__]
-
-
-def _check_not_empty(a: Ragged, axes: tuple[int, ...]) -> None:
-    is_empty = math.prod(a.shape[i] for i in axes) == 0
-    fail_where(is_empty, ValueError, "an array without entries has no largest or least")
-
-
-def _reducing(function: Any, neutral: int | None) -> Callable[..., Any]:
-    def reduce(
-        a: Ragged, axis: Any = None, *others: Any, keepdims: bool = False, **keywords: Any
-    ) -> Any:
-        axes = _axes(a, axis)
-        if neutral is None and "initial" not in keywords:
-            _check_not_empty(a, axes)
-        data = filled(
-            a,
-            _worst(a.dtype, function) if neutral is None else neutral,
-            None if a.dtype.kind in "iu" else axes,
-        )
-        return ragged(
-            function(data, axes, *others, keepdims=keepdims, **keywords), _left(a, axes, keepdims)
-        )
-
-    return reduce
-
-
-for _function, _neutral in (np.sum, 0), (np.any, 0), (np.prod, 1), (np.all, 1):
-    FOR_RAGGED[_function] = _reducing(_function, _neutral)
-for _function in np.max, np.amax, np.min, np.amin:
-    FOR_RAGGED[_function] = _reducing(_function, None)
-
-
-def _placing(function: Any, extreme: Any) -> Callable[..., Any]:
-    def find(a: Ragged, axis: Any = None, *, keepdims: bool = False) -> Any:
-        a, axis = (a.ravel(), 0) if axis is None else (a, normalize_axis_index(axis, a.ndim))
-        is_extreme = (a == extreme(a, axis, keepdims=True)) | np.isnan(a)
-        place, extent = (
-            filled(is_extreme, False, [axis]).argmax(axis, keepdims=keepdims),
-            a.extents[axis],
-        )
-        place = extent.ranks[place] if extent and not extent.is_packed else place
-        return ragged(place, _left(a, (axis,), keepdims))
-
-    return find
-
-
-FOR_RAGGED.update({np.argmax: _placing(np.argmax, np.max), np.argmin: _placing(np.argmin, np.min)})
-
-
-def _count(a: Any, axis: Any) -> Any:
-    return math.prod(a.shape[i] for i in _axes(a, axis))
-
-
-@for_ragged(np.mean)
-def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    a = floating(a) if dtype is None else a.astype(dtype)
-    return a.sum(axis, keepdims=keepdims) / _count(a, axis)
-
-
-@for_ragged(np.var)
-def _var(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False
-) -> Any:
-    squares = squared_magnitude(a - _mean(a, axis, dtype, keepdims=True))
-    freedom = np.maximum(_count(a, axis) - ddof, 0)
-    return (squares.sum(axis, keepdims=keepdims) / freedom).astype(squares.dtype)
-
-
-@for_ragged(np.std)
-def _std(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False
-) -> Any:
-    return np.sqrt(_var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
-
-
-def _running(function: Any, neutral: int) -> Callable[..., Any]:
-    def accumulate(a: Ragged, axis: Any = None, dtype: Any = None) -> Any:
-        a, axis = (a.ravel(), 0) if axis is None else (a, axis)
-        return Ragged(function(filled(a, neutral), axis, dtype), a.extents)
-
-    return accumulate
-
-
-FOR_RAGGED.update({np.cumsum: _running(np.cumsum, 0), np.cumprod: _running(np.cumprod, 1)})
-
-
-def _ordering(function: Any) -> Callable[..., Any]:
-    def order(a: Ragged, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
-        a, axis = (a.ravel(), 0) if axis is None else (a, normalize_axis_index(axis, a.ndim))
-        # A stable sort leaves what does not count behind its equals only if it starts there.
-        a = packed(a, axis) if function is np.argsort else a
-        last = {"f": math.nan, "c": complex(math.nan, math.nan)}.get(a.dtype.kind)
-        data = function(filled(a, range_of(a.dtype)[1] if last is None else last, [axis]), axis)
-        extents = list(a.extents)
-        if (own := extents[axis]) and not own.is_packed:
-            extents[axis] = Extent.first(own.count, own.capacity)
-        return Ragged(data, extents)
-
-    return order
-
-
-FOR_RAGGED.update({function: _ordering(function) for function in (np.sort, np.argsort)})
-
-
-@for_ragged(np.linalg.norm)
-def _norm(x: Ragged, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    if not isinstance(ord, str) and ord is not None and ord < 0:
-        refuse("A negative order, for an array whose length depends on the data,")
-    axes = _axes(x, axis)
-    return ragged(np.linalg.norm(filled(x, 0, axes), ord, axis, keepdims), _left(x, axes, keepdims))
+    lengths = list(zip(a.shape, b.shape, strict=True))
+    common = tuple(slice(np.minimum(m, n)) for m, n in lengths)
+    a, b = a[common], b[common]
+    is_equal = ((a == b) | np.isnan(a) & np.isnan(b) if equal_nan else a == b).all()
+    for m, n in lengths:
+        is_equal &= m == n
+    return is_equal.as_python()

@@ -1,23 +1,20 @@
-"""Of `scipy.ndimage`. SciPy itself gives the weights, as its response to an impulse."""
+"""Of `scipy.ndimage`. SciPy itself gives the weights."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.ndimage as theirs
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from dasklinalg._language.constants import holds_stand_in, lifted
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.values import implements
-from dasklinalg._library.calculus import sliding_sums
-from dasklinalg._library.joining import pad
+from dasklinalg._library.common import axes_of
+from dasklinalg._library.convolution import sliding_sums
 
 #: NumPy's names for the ways to go on beyond an edge.
-_MODES = {
+_MODES: dict[str, Any] = {
     "reflect": "symmetric",
     "mirror": "reflect",
     "nearest": "edge",
@@ -26,17 +23,13 @@ _MODES = {
 }
 
 
-def filtered(
-    x: Any, linear: Callable[..., Any], reach: int, axis: int, mode: str, cval: Any
-) -> Any:
-    """Apply what ``linear`` does to a vector, if no entry acts further than the reach."""
+def filtered(x: Any, weights: Any, axis: int, mode: str, cval: Any) -> Any:
+    """Sums of each entry's neighbours, of which an even count has one more ahead than behind."""
     if mode not in _MODES:
         refuse(f"The mode {mode!r}")
-    impulse = (np.arange(2 * reach + 1) == reach).astype(float)
-    weights = linear(impulse, mode="constant")[::-1]
     lines = lifted(x).swapaxes(axis, -1)
-    widths = [(0, 0)] * (lines.ndim - 1) + [(reach, reach)]
-    padded = pad(lines, widths, _MODES[mode], constant_values=cval)
+    widths = [(0, 0)] * (lines.ndim - 1) + [((len(weights) - 1) // 2, len(weights) // 2)]
+    padded = np.pad(lines, widths, _MODES[mode], constant_values=cval)
     return sliding_sums(padded, lifted(weights)).astype(lines.dtype).swapaxes(axis, -1)
 
 
@@ -54,9 +47,13 @@ def _gaussian_filter1d(
 ) -> Any:
     if holds_stand_in(sigma):
         refuse("A sigma that depends on the data")
+    if lifted(input).dtype.kind not in "fc":
+        # SciPy cuts each sum off, so its last bit would decide between two integers.
+        refuse("An array of integers", "Convert it with astype(float).")
     reach = int(truncate * sigma + 0.5) if radius is None else radius
-    linear = functools.partial(theirs.gaussian_filter1d, sigma=sigma, order=order, radius=reach)
-    return filtered(input, linear, reach, axis, mode, cval)
+    impulse = (np.arange(2 * reach + 1) == reach).astype(float)
+    response = theirs.gaussian_filter1d(impulse, sigma, order=order, mode="constant", radius=reach)
+    return filtered(input, response[::-1], axis, mode, cval)
 
 
 @implements(theirs.gaussian_filter)
@@ -72,7 +69,7 @@ def _gaussian_filter(
     axes: Any = None,
 ) -> Any:
     x = lifted(input).copy()
-    axes = normalize_axis_tuple(range(x.ndim) if axes is None else axes, x.ndim)
+    axes = axes_of(x, axes)
     per_axis = (
         own if isinstance(own, list | tuple | np.ndarray) else [own] * len(axes)
         for own in (sigma, order, mode, radius)

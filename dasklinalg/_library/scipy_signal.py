@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
 import scipy.signal as theirs
 
 from dasklinalg._language.constants import lifted
+from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import implements
+from dasklinalg._library.building import counting
 from dasklinalg._library.common import floating, for_any_length
 from dasklinalg._library.scipy_ndimage import filtered
 
@@ -26,19 +27,17 @@ def _savgol_filter(
     cval: Any = 0.0,
 ) -> Any:
     lines, half = floating(x).swapaxes(axis, -1), window_length // 2
-    linear = functools.partial(
-        theirs.savgol_filter, window_length=window_length, polyorder=polyorder, deriv=deriv
-    )
-    smooth = filtered(lines, linear, half, -1, "constant" if mode == "interp" else mode, cval)
+    weights = theirs.savgol_coeffs(window_length, polyorder, deriv)[::-1]
+    smooth = filtered(lines, weights, -1, "constant" if mode == "interp" else mode, cval)
     if mode == "interp":
         if window_length > lines.shape[-1]:
             raise ValueError("window_length must be at most the length of x, if mode is 'interp'")
         # Each end has the polynomial of the window that lies there.
-        responses = lifted(linear(np.eye(window_length)), lines.dtype)
+        impulses = np.eye(window_length)
+        responses = lifted(theirs.savgol_filter(impulses, window_length, polyorder, deriv))
         smooth[..., :half] = lines[..., :window_length] @ responses[:, :half]
-        smooth[..., lines.shape[-1] - half :] = (
-            lines[..., -window_length:] @ responses[:, window_length - half :]
-        )
+        last = lines[..., -window_length:] @ responses[:, window_length - half :]
+        smooth[..., lines.shape[-1] - half :] = last
     return (smooth / delta**deriv if deriv else smooth).swapaxes(axis, -1)
 
 
@@ -49,7 +48,8 @@ def _detrend(data: Any, axis: int = -1, type: str = "linear") -> Any:
     lines = floating(data).swapaxes(axis, -1)
     left = lines - lines.mean(-1, keepdims=True)
     if type.startswith("l"):
-        times = np.arange(lines.shape[-1]) - (lines.shape[-1] - 1) / 2
+        fail_where(lines.shape[-1] == 0, ValueError, "an empty series has no trend")
+        times = counting(lines.shape[-1]) - (lines.shape[-1] - 1) / 2
         slope = (left * times).sum(-1, keepdims=True) / np.maximum((times * times).sum(), 0.5)
         left = (left - slope * times).astype(lines.dtype)
     return left.swapaxes(axis, -1)

@@ -8,34 +8,38 @@ from typing import Any
 import numpy as np
 import scipy.special as theirs
 
+from dasklinalg._language.recording import refuse
 from dasklinalg._language.values import implements
 from dasklinalg._library import special
-from dasklinalg._library.common import floating, for_any_length
+from dasklinalg._library.common import axes_of, floating, for_any_length
+from dasklinalg._library.elementary import of_floats
 
-for _name in "erf", "erfc", "ndtr", "gammaln":
+for _name in "erf", "erfc", "ndtr", "gamma", "gammaln":
     implements(getattr(theirs, _name))(getattr(special, _name))
 
 
-@implements(theirs.expit)
+@of_floats(theirs.expit)
 def _expit(x: Any) -> Any:
-    return 1 / (1 + np.exp(-floating(x)))
+    return 1 / (1 + np.exp(-x))
 
 
-@implements(theirs.logit)
-def _logit(x: Any) -> Any:
-    p = floating(x)
+@of_floats(theirs.logit)
+def _logit(p: Any) -> Any:
     # Near a half, the quotient would lose the digits of its small logarithm.
     return np.where(abs(p - 0.5) < 0.2, np.log1p((2 * p - 1) / (1 - p)), np.log(p / (1 - p)))
 
 
-@implements(theirs.xlogy)
+@of_floats(theirs.xlogy)
 def _xlogy(x: Any, y: Any) -> Any:
     return np.where((x == 0) & ~np.isnan(y), 0, x * np.log(y))
 
 
 @for_any_length(theirs.logsumexp)
 def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
-    a = floating(a) if b is None else np.where(np.equal(b, 0), -math.inf, floating(a))
+    if (a := floating(a)).dtype.kind == "c":
+        refuse("A complex argument")
+    if b is not None:
+        a = np.where(np.equal(b, 0), -math.inf, a)
     largest = a.max(axis, keepdims=True, initial=-math.inf)
     shift = np.where(np.isfinite(largest), largest, 0)
     terms = np.exp(a - shift)
@@ -46,7 +50,7 @@ def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) 
         result = np.log1p(others + (is_largest.sum(axis, a.dtype, keepdims=True) - 1)) + shift
     else:
         result = np.log((b * terms).sum(axis, keepdims=True)) + shift
-    return result if keepdims else np.squeeze(result, axis)
+    return result if keepdims else np.squeeze(result, axes_of(a, axis))[()]
 
 
 @for_any_length(theirs.softmax)

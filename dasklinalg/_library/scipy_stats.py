@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from typing import Any
@@ -12,41 +13,49 @@ import scipy.stats as theirs
 
 from dasklinalg._language.constants import any_length, lifted
 from dasklinalg._language.ragged import entrywise, matched
+from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import refuse_unknown
 from dasklinalg._library import special
-from dasklinalg._library.common import floating, for_any_length, refuse_options
+from dasklinalg._library.common import check_lengths, floating, for_any_length, in_double_precision
 from dasklinalg._ops.student import two_sided_p_values
 
-_LOG_ROOT_OF_TWO_PI = math.log(2 * math.pi) / 2
-
-#: Of a standardized value and the scale.
-_OF_NORMAL = {
-    "pdf": lambda z, scale: np.exp(-(z * z) / 2) / (math.sqrt(2 * math.pi) * scale),
-    "logpdf": lambda z, scale: -(z * z) / 2 - (_LOG_ROOT_OF_TWO_PI + np.log(scale)),
-    "cdf": lambda z, scale: entrywise(special.ndtr, z),
-    "sf": lambda z, scale: entrywise(special.ndtr, -z),
-}
+_ROOT_OF_TWO_PI = math.sqrt(2 * math.pi)
 
 
 class _Normal:
     def __init__(self, loc: Any = 0, scale: Any = 1) -> None:
-        self._loc, scale = any_length(loc).astype(float), any_length(scale).astype(float)
+        self._loc, scale = in_double_precision(loc), in_double_precision(scale)
         self._scale = np.where(scale > 0, scale, math.nan)
 
+    def _standardized(self, x: Any) -> Any:
+        return (any_length(x) - self._loc) / self._scale
+
+    def pdf(self, x: Any) -> Any:
+        return np.exp(-np.square(self._standardized(x)) / 2) / (_ROOT_OF_TWO_PI * self._scale)
+
+    def logpdf(self, x: Any) -> Any:
+        return -np.square(self._standardized(x)) / 2 - np.log(_ROOT_OF_TWO_PI * self._scale)
+
+    def cdf(self, x: Any) -> Any:
+        return entrywise(special.ndtr, self._standardized(x))
+
+    def sf(self, x: Any) -> Any:
+        return entrywise(special.ndtr, -self._standardized(x))
+
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "origin":
+        if name.startswith("_") or not hasattr(theirs.norm, name):
             raise AttributeError(name)
-        if name not in _OF_NORMAL:
-            refuse_unknown(f"scipy.stats.norm.{name}")
-        return lambda x: _OF_NORMAL[name]((any_length(x) - self._loc) / self._scale, self._scale)
+        refuse_unknown(f"scipy.stats.norm.{name}")
 
 
-for_any_length(theirs.norm)(lambda loc=0, scale=1: _Normal(loc, scale))
-for _name in _OF_NORMAL:
-    for_any_length(getattr(theirs.norm, _name))(
-        lambda x, loc=0, scale=1, *, _name=_name: getattr(_Normal(loc, scale), _name)(x)
-    )
+def _of_normal(method: Any, x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return method(_Normal(loc, scale), x)
+
+
+for_any_length(theirs.norm)(_Normal)
+for _method in _Normal.pdf, _Normal.logpdf, _Normal.cdf, _Normal.sf:
+    for_any_length(getattr(theirs.norm, _method.__name__))(functools.partial(_of_normal, _method))
 
 
 class _Line(tuple[Any, ...]):
@@ -58,39 +67,59 @@ class _Line(tuple[Any, ...]):
 
 @for_any_length(theirs.linregress)
 def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
-    refuse_options(alternative=alternative != "two-sided")
+    if alternative not in ("two-sided", "less", "greater"):
+        raise ValueError("alternative must be 'two-sided', 'less' or 'greater'")
+    if np.ndim(x) != 1 or np.ndim(y) != 1:
+        refuse("Anything but two vectors")
+    check_lengths(np.shape(x), np.shape(y), "x and y differ in length")
     x, y = matched([any_length(x).astype(float), any_length(y).astype(float)], [0, 0])
     count = lifted(x.shape[0], float)
     is_upright = (x.max(initial=-math.inf) == x.min(initial=math.inf)) & (count > 1)
-    fail_where(
-        is_upright, ValueError, "Cannot calculate a linear regression if all x values are identical"
-    )
+    fail_where(is_upright, ValueError, "there is no regression if all x values are identical")
     dx, dy = x - x.mean(), y - y.mean()
     xx, xy, yy = (dx * dx).mean(), (dx * dy).mean(), (dy * dy).mean()
     r, slope, freedom = np.clip(xy / np.sqrt(xx * yy), -1, 1), xy / xx, count - 2
-    tiny = 1e-20
+    tiny = 1e-20  # SciPy's, which keeps t finite for a perfect fit.
     t = r * np.sqrt(freedom / ((1 - r + tiny) * (1 + r + tiny)))
-    p = np.where(count == 2, (yy == 0) * 1.0, two_sided_p_values(t[None], freedom)[0])
+    p = two_sided_p_values(t[None], freedom)[0]
+    if alternative != "two-sided":
+        p = np.where((t > 0) == (alternative == "greater"), p / 2, 1 - p / 2)
+    p = np.where(count == 2, yy == 0, p)
     error = np.where(count == 2, 0, np.sqrt((1 - r * r) * yy / xx / freedom))
     line = _Line((slope, y.mean() - slope * x.mean(), r, p, error))
     line.intercept_stderr = error * np.sqrt(xx + x.mean() ** 2)
     return line
 
 
+def _omits_nan(nan_policy: str) -> bool:
+    if nan_policy not in ("propagate", "omit"):
+        refuse(f"nan_policy={nan_policy!r}")
+    return nan_policy == "omit"
+
+
 @for_any_length(theirs.median_abs_deviation)
 def _median_abs_deviation(
     x: Any, axis: Any = 0, center: Any = None, scale: Any = 1.0, nan_policy: str = "propagate"
 ) -> Any:
-    refuse_options(
-        center=center not in (None, np.median), nan_policy=nan_policy not in ("propagate", "omit")
-    )
-    x, median = floating(x), np.nanmedian if nan_policy == "omit" else np.median
-    scale = (
-        float(scipy.special.ndtri(0.75)) if isinstance(scale, str) and scale == "normal" else scale
-    )
-    return median(abs(x - median(x, axis, keepdims=True)), axis) / scale
+    if center not in (None, np.median):
+        refuse("A center other than np.median")
+    x, omits = floating(x), _omits_nan(nan_policy)
+    median = np.nanmedian if omits else np.median
+    if isinstance(scale, str):
+        if scale.lower() != "normal":
+            raise ValueError(f"{scale} is not a valid scale value.")
+        scale = float(scipy.special.ndtri(0.75))
+    middle = median(x, axis, keepdims=True)
+    # Beside an infinite median, a deviation is NaN, and that one is not to be omitted.
+    is_defined = np.isfinite(middle).all(axis)
+    return np.where(is_defined, median(abs(x - middle), axis), math.nan) / scale
 
 
 @for_any_length(theirs.zscore)
-def _zscore(a: Any, axis: Any = 0, ddof: Any = 0) -> Any:
-    return (a - a.mean(axis, keepdims=True)) / a.std(axis, ddof=ddof, keepdims=True)
+def _zscore(a: Any, axis: Any = 0, ddof: Any = 0, nan_policy: str = "propagate") -> Any:
+    a = floating(a)
+    counts = ~np.isnan(a) if _omits_nan(nan_policy) else True
+    mean = a.mean(axis, keepdims=True, where=counts)
+    spread = a.std(axis, ddof=ddof, keepdims=True, where=counts)
+    is_constant = spread <= abs(mean) * np.finfo(a.dtype).eps
+    return np.where(is_constant, math.nan, (a - mean) / spread)

@@ -1,4 +1,4 @@
-"""The error function and the logarithm of the gamma function, for `math` and SciPy alike."""
+"""The error function and the gamma function, for `math` and SciPy alike."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ _CENTRE, _DEGREE = 4.0, 24
 #: From here on, Stirling's series with these terms gives the logarithm of gamma to 1e-16.
 _FAR = 10
 _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
+_ROOT_OF_TWO_PI = math.sqrt(2 * math.pi)
 
 
 def in_double(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -25,9 +26,8 @@ def in_double(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def apply(x: Any) -> Any:
         if (x := lifted(x)).dtype.kind == "c":
             refuse("A complex argument")
-        return function(x.astype(np.float64)).astype(
-            np.float32 if x.dtype.char in "ef" else np.float64
-        )
+        dtype = np.float32 if x.dtype.char in "ef" else np.float64
+        return function(x.astype(np.float64)).astype(dtype)
 
     return apply
 
@@ -92,20 +92,48 @@ def _near_two() -> Sequence[float]:
     return [1 - np.euler_gamma, *((-1) ** k * float(zetac(k)) / k for k in range(2, 29))]
 
 
-@in_double
-def gammaln(x: Any) -> Any:
-    a = np.where(x < 0, 1 - x, x)
-    # Whole steps lead to within a half of 2, where the series keeps its digits even at the roots.
+def _from_near_two(a: Any) -> tuple[Any, Any, Any]:
+    """Whole steps lead to ``2 + z``, where the series keeps its digits even at the roots.
+
+    That is ``z``, the logarithm of gamma there, and the product of the steps from above.
+    """
     nearest = np.rint(a)
     z, steps = a - nearest, positions(_FAR - 1, np.float64) + 2
     factors = np.where(steps < nearest[..., None], z[..., None] + steps, 1).prod(-1)
-    near = z * _horner(_near_two(), z) + np.log(np.where(nearest == 0, 1 / z, factors))
-    near = np.where(nearest < 2, near - np.log1p(z), near)
-    far = (
-        (a - 0.5) * (np.log(a) - 1)
-        + (math.log(2 * math.pi) - 1) / 2
-        + _horner(_STIRLING, 1 / (a * a)) / a
-    )
+    return z, z * _horner(_near_two(), z), factors
+
+
+def _stirling(a: Any) -> Any:
+    return _horner(_STIRLING, 1 / (a * a)) / a
+
+
+def _sine_of_half_turns(x: Any) -> Any:
+    """``sin(pi * x)``, with its digits even beside a whole ``x``."""
+    nearest = np.rint(x)
+    return np.sin(math.pi * (x - nearest)) * (1 - 2 * (nearest % 2))
+
+
+@in_double
+def gammaln(x: Any) -> Any:
+    a = abs(x)
+    z, series, factors = _from_near_two(a)
+    near = series + np.where(a <= 0.5, -np.log(a), np.log(factors))
+    near = np.where(a < 1.5, near - np.log1p(z), near)
+    far = (a - 0.5) * (np.log(a) - 1) + (math.log(2 * math.pi) - 1) / 2 + _stirling(a)
     positive = np.where(a < _FAR, near, far)
-    reflected = np.log(math.pi / abs(np.sin(math.pi * (x - np.rint(x))))) - positive
+    reflected = -np.log(abs(_sine_of_half_turns(x)) / math.pi) - np.log(a) - positive
     return np.where(np.isinf(x), x, np.where(x < 0, reflected, positive))
+
+
+@in_double
+def gamma(x: Any) -> Any:
+    # Beyond this, gamma is infinite on one side and zero on the other.
+    a = np.minimum(abs(x), 200)
+    z, series, factors = _from_near_two(a)
+    near = np.exp(series) * factors / np.where(a < 1.5, 1 + z, 1) / np.where(a <= 0.5, a, 1)
+    # The power comes in two halves, which do not overflow before the result does.
+    half = np.where(a < _FAR, 1, a ** (a / 2 - 0.25))
+    rest = np.where(a < _FAR, near, half * np.exp(-a) * np.exp(_stirling(a)) * _ROOT_OF_TWO_PI)
+    sine = _sine_of_half_turns(x)
+    reflected = np.where(sine == 0, math.nan, math.pi / (sine * (a * rest)) / half)
+    return np.where(x == 0, 1 / x, np.where(x < 0, reflected, rest * half))

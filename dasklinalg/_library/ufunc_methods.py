@@ -1,17 +1,22 @@
-"""``reduce``, ``accumulate`` and ``outer`` of ufuncs, and ``np.tensordot``."""
+"""``reduce``, ``accumulate`` and ``outer`` of ufuncs."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+import functools
+import itertools
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
-from dasklinalg._language.constants import any_length, lifted
-from dasklinalg._language.values import VOCABULARY, implements
-from dasklinalg._library.common import cut, for_any_length
+from dasklinalg._language.constants import any_length
+from dasklinalg._language.integers import INT64
+from dasklinalg._language.ragged import filled, packed, parts, ragged
+from dasklinalg._language.recording import refuse
+from dasklinalg._language.status import fail_where
+from dasklinalg._language.values import VOCABULARY
+from dasklinalg._library import elementary  # noqa: F401  Its ufuncs get methods too.
+from dasklinalg._library.building import full_of
+from dasklinalg._library.common import axes_of, cut, for_any_length, indexed, with_axis
 
 _REDUCTIONS: dict[np.ufunc, Any] = {
     np.add: np.sum,
@@ -24,6 +29,8 @@ _REDUCTIONS: dict[np.ufunc, Any] = {
     np.logical_or: np.any,
 }
 _ACCUMULATIONS: dict[np.ufunc, Any] = {np.add: np.cumsum, np.multiply: np.cumprod}
+#: Short integers stay short in these.
+_CLOSED = (np.maximum, np.minimum, np.fmax, np.fmin, np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 _ASSOCIATIVE = (
     *_REDUCTIONS,
     np.logical_xor,
@@ -35,71 +42,69 @@ _ASSOCIATIVE = (
 )
 
 
-def _accumulate(ufunc: np.ufunc, array: Any, axis: int = 0) -> Any:
+def _in_dtype_of(ufunc: np.ufunc, array: Any, dtype: Any) -> Any:
+    """The dtype in which the results are operands again."""
     x = any_length(array)
-    if ufunc in _ACCUMULATIONS:
-        return _ACCUMULATIONS[ufunc](x, axis)
-    x = lifted(x, bool if ufunc.__name__.startswith("logical") else None)
+    if dtype is None and x.dtype.kind in "iu" and ufunc not in _CLOSED:
+        x = x.astype(INT64)
+    return x.astype(dtype or ufunc.reduce(np.ones(1, x.dtype)).dtype)
+
+
+def _scanned(ufunc: np.ufunc, x: Any, axis: int) -> Any:
     if ufunc not in _ASSOCIATIVE:
-        rows = list(np.moveaxis(x, axis, 0))
-        for i in range(1, len(rows)):
-            rows[i] = ufunc(rows[i - 1], rows[i])
-        return np.stack(rows, axis)
+        return np.stack(list(itertools.accumulate(np.moveaxis(x, axis, 0), ufunc)), axis)
     # Each round doubles the stretch that an entry covers, so the steps are few.
-    for reach in (1 << level for level in range((x.shape[axis] - 1).bit_length())):
-        x = np.concatenate(
-            [cut(x, axis, None, reach), ufunc(cut(x, axis, None, -reach), cut(x, axis, reach))],
-            axis,
-        )
-    return x.copy()
+    for level in range((x.shape[axis] - 1).bit_length()):
+        reach = 1 << level
+        combined = ufunc(cut(x, axis, None, -reach), cut(x, axis, reach))
+        x = np.concatenate([cut(x, axis, None, reach), combined], axis)
+    return x
 
 
-def _reduce(ufunc: np.ufunc, array: Any, axis: Any = 0, *, keepdims: bool = False) -> Any:
-    x = any_length(array)
+def _accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) -> Any:
+    if ufunc in _ACCUMULATIONS:
+        return _ACCUMULATIONS[ufunc](any_length(array), axis, dtype)
+    x, axis = with_axis(_in_dtype_of(ufunc, array, dtype), axis)
+    x = packed(x, axis)
+    return ragged(_scanned(ufunc, filled(x, 1), axis), parts(x)[1])
+
+
+def _reduce(
+    ufunc: np.ufunc,
+    array: Any,
+    axis: Any = 0,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+) -> Any:
+    x = _in_dtype_of(ufunc, array, dtype)
     if ufunc in _REDUCTIONS:
-        return _REDUCTIONS[ufunc](x, axis, keepdims=keepdims)
-    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
+        options = {} if initial is None else {"initial": initial}
+        return _REDUCTIONS[ufunc](x, axis, keepdims=keepdims, **options).astype(x.dtype)
+    axes = axes_of(x, axis)
+    if len(axes) > 1 and (ufunc not in _ASSOCIATIVE or initial is not None):
+        refuse("Several axes")
+    start = ufunc.identity if initial is None else initial
     for own in axes:
-        x = cut(_accumulate(ufunc, x, own), own, -1)
-    return (x if keepdims else np.squeeze(x, axes)).copy()
+        if start is not None:
+            first = full_of((*x.shape[:own], 1, *x.shape[own + 1 :]), start).astype(x.dtype)
+            x = np.concatenate([first, x], own)
+        fail_where(x.shape[own] == 0, ValueError, f"{ufunc.__name__} of no entries has no value")
+        x = indexed(_accumulate(ufunc, x, own), own, [-1])
+    return x if keepdims else np.squeeze(x, axes)[()].copy()
 
 
 def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
-    return ufunc(any_length(a)[(..., *[None] * np.ndim(b))], b)
+    return ufunc(any_length(a)[(..., *[None] * np.ndim(b))], any_length(b))
 
 
-def _with(method: Callable[..., Any], ufunc: np.ufunc) -> Callable[..., Any]:
-    return lambda *arguments, **keywords: method(ufunc, *arguments, **keywords)
+def _register(ufunc: np.ufunc) -> None:
+    for_any_length(ufunc.reduce)(functools.partial(_reduce, ufunc))
+    for_any_length(ufunc.accumulate)(functools.partial(_accumulate, ufunc))
+    for_any_length(ufunc.outer)(functools.partial(_outer, ufunc))
 
 
-for _ufunc in [x for x in VOCABULARY if isinstance(x, np.ufunc) and x.nin == 2 and not x.signature]:
-    for _name, _method in ("reduce", _reduce), ("accumulate", _accumulate), ("outer", _outer):
-        for_any_length(getattr(_ufunc, _name))(_with(_method, _ufunc))
-
-
-@implements(np.tensordot, np.linalg.tensordot)
-def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
-    a, b = lifted(a), lifted(b)
-    pair = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
-    of_a, of_b = (normalize_axis_tuple(own, x.ndim) for own, x in zip(pair, (a, b), strict=True))
-    if [a.shape[i] for i in of_a] != [b.shape[i] for i in of_b]:
-        raise ValueError("shape-mismatch for sum")
-    rows, columns = (
-        [i for i in range(x.ndim) if i not in own] for x, own in ((a, of_a), (b, of_b))
-    )
-    inner = math.prod(a.shape[i] for i in of_a)
-    product = a.transpose([*rows, *of_a]).reshape(-1, inner) @ b.transpose(
-        [*of_b, *columns]
-    ).reshape(inner, -1)
-    return product.reshape([*(a.shape[i] for i in rows), *(b.shape[i] for i in columns)])
-
-
-@for_any_length(np.inner)
-def _inner(a: Any, b: Any) -> Any:
-    a, b = any_length(a), any_length(b)
-    return np.dot(a, b.mT if b.ndim > 1 and a.ndim else b)
-
-
-@for_any_length(np.vdot)
-def _vdot(a: Any, b: Any) -> Any:
-    return any_length(a).ravel().conj() @ any_length(b).ravel()
+for _function in list(VOCABULARY):
+    if isinstance(_function, np.ufunc) and _function.nin == 2 and not _function.signature:
+        _register(_function)

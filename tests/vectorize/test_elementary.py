@@ -1,12 +1,15 @@
 """Elementary functions in ulps, over their whole range, against a wider precision."""
 
+import mpmath
 import numpy as np
 import pytest
+import scipy.special
 
 from dasklinalg import eager
 from tests.vectorize.oracle import as_list
 
 UNARY = "sqrt exp expm1 log log1p log2 log10 sin cos tan tanh arcsin arccos arctan".split()  # noqa: SIM905
+COMPOSED = "sinh cosh arcsinh arccosh arctanh".split()  # noqa: SIM905
 COUNT = 40_000
 
 pytestmark = pytest.mark.skipif(
@@ -57,7 +60,9 @@ def worst_ulps(function, *operands):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("name", [*UNARY, "arctan2", "hypot", "power", "remainder"])
+@pytest.mark.parametrize(
+    "name", [*UNARY, *COMPOSED, "cbrt", "exp2", "arctan2", "hypot", "power", "remainder", "fmod"]
+)
 def test_real_functions_are_within_four_ulps(name, dtype):
     ufunc = getattr(np, name)
     assert worst_ulps(ufunc, *(arguments(dtype, seed) for seed in range(ufunc.nin))) <= 4
@@ -90,3 +95,39 @@ def test_exact_answers_are_exact(dtype):
     k = np.arange(11, dtype=dtype)
     x = (10 ** np.arange(11)).astype(dtype)
     np.testing.assert_array_equal(exact(x, k, backend="simd"), [k, k, x])
+
+
+@pytest.mark.parametrize("name", COMPOSED)
+def test_complex_hyperbolic_functions_are_within_four_ulps(name):
+    z = np.empty(20_000, complex)
+    z.real, z.imag = arguments("f8")[: len(z)], arguments("f8", seed=1)[: len(z)]
+    assert worst_ulps(getattr(np, name), z) <= 4
+
+
+def log_of_gamma(x):
+    return mpmath.loggamma(x).real
+
+
+@pytest.mark.parametrize(
+    ("name", "exact", "low", "high", "most_ulps"),
+    [
+        ("erf", mpmath.erf, -6, 6, 4),
+        ("erfc", mpmath.erfc, -6, 27, 6),
+        ("ndtr", mpmath.ncdf, -38, 8, 6),
+        ("expit", mpmath.sigmoid, -700, 40, 4),
+        ("logit", lambda p: mpmath.log(p / (1 - p)), 0, 1, 4),
+        ("gammaln", log_of_gamma, 0, 1000, 6),
+        ("gamma", mpmath.gamma, -170, 171, 10),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_special_functions_keep_their_digits(name, exact, low, high, most_ulps):
+    rng = np.random.default_rng(0)
+    x = np.concatenate(
+        [rng.uniform(low, high, (2, 300)) * [[1], [0.02]], arguments("f8")[None, :300]]
+    )
+    x = x[(low < x) & (x < high) & (abs(x) > 1e-300) & (x != np.rint(x))]
+    found = eager.vectorize(getattr(scipy.special, name), signature="()->()")(x, backend="simd")
+    with mpmath.workdps(40):
+        errors = [abs(exact(mpmath.mpf(a)) - mpmath.mpf(y)) for a, y in zip(x, found, strict=True)]
+    assert (np.array(errors, float) / np.spacing(abs(found))).max() <= most_ulps

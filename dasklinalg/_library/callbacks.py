@@ -1,0 +1,48 @@
+"""The functions that call one of the user's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._language.constants import any_length, holds_stand_in
+from dasklinalg._language.recording import refuse
+from dasklinalg._library.common import for_any_length
+from dasklinalg._python.calls import call
+
+
+@for_any_length(np.apply_along_axis)
+def _apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any) -> Any:
+    lines = np.moveaxis(any_length(arr), axis, -1)
+    if holds_stand_in(leading := lines.shape[:-1]):
+        refuse("A number of lines that depends on the data", "Write a loop over them.")
+
+    def results(part: Any) -> Any:
+        if part.ndim == 1:
+            return any_length(call(func1d, part, *args, **kwargs)).copy()
+        found = [results(row) for row in part]
+        return np.stack(found, dtype=found[0].dtype)
+
+    stack, first = results(lines), axis % lines.ndim
+    own_axes = range(len(leading), stack.ndim)
+    return np.moveaxis(stack, own_axes, range(first, first + len(own_axes)))
+
+
+@for_any_length(np.piecewise, takes_sequences=True)
+def _piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) -> Any:
+    x = any_length(x)
+    points, conditions = np.atleast_1d(x), any_length(condlist).astype(bool)
+    if conditions.ndim == x.ndim:
+        conditions = conditions[None]
+    if not x.ndim:
+        conditions = conditions[:, None]
+    if len(funclist) == len(conditions) + 1:
+        conditions = np.concatenate([conditions, ~conditions.any(0, keepdims=True)])
+    result = np.zeros_like(points)
+    for condition, piece in zip(conditions, funclist, strict=True):
+        is_function = callable(piece)
+        result[condition] = (
+            call(piece, points[condition], *args, **kwargs) if is_function else piece
+        )
+    return result if x.ndim else result[0]

@@ -1,0 +1,91 @@
+"""Sums of a series with sliding weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._language.constants import any_length
+from dasklinalg._language.graph import Reach
+from dasklinalg._language.loops import Loop
+from dasklinalg._language.parts import Part
+from dasklinalg._language.ragged import filled, packed, parts
+from dasklinalg._language.status import fail_where
+from dasklinalg._library.common import for_any_length
+
+#: The terms of a longer kernel are the turns of a loop.
+_MOST_UNROLLED = 16
+
+
+def _stretch(x: Any, start: Any, length: int) -> Any:
+    """``x[..., start : start + length]``, which is known to lie within the array."""
+    if isinstance(start, int):
+        return x[..., start : start + length]
+    reaches = tuple(Reach(0, 1, axis) for axis in range(x.ndim))
+    indices = (*[None] * (x.ndim - 1), start)
+    return Part((*x.shape[:-1], length), reaches, indices).taken_from(x)
+
+
+def _sum_of_terms(count: int, term: Callable[[Any], Any]) -> Any:
+    first = term(0)
+    # The check of integers for overflow is a write, which this loop would not carry.
+    if count <= _MOST_UNROLLED or first.dtype.kind in "iu":
+        return sum(map(term, range(1, count)), first)
+    loop = Loop(True, most_turns=count - 1)
+    total = loop.carry(first)
+    further = np.where(loop.going, total + term(loop.turn + 1), total)
+    return loop.close(loop.going & (loop.turn < count - 2), [further])[0]
+
+
+def sliding_sums(x: Any, weights: Any) -> Any:
+    """``x[..., i : i + len(weights)] @ weights``, for each ``i`` at which that fits."""
+    length = x.shape[-1] - len(weights) + 1
+    return _sum_of_terms(len(weights), lambda i: _stretch(x, i, length) * _stretch(weights, i, 1))
+
+
+def _full_convolution(a: Any, v: Any) -> Any:
+    """Of the capacities, for packed vectors."""
+    series, kernel = sorted((a, v), key=lambda x: -len(parts(x)[0]))
+    weights = filled(kernel, 0)
+    margin, length = len(weights) - 1, len(parts(series)[0]) + len(weights) - 1
+    padded = np.pad(filled(series, 0), margin)
+    is_present = np.pad(filled(np.ones_like(series, bool), False), margin)
+    has_weight = filled(np.ones_like(kernel, bool), False)
+
+    def term(i: Any) -> Any:
+        product = _stretch(padded, margin - i, length) * _stretch(weights, i, 1)
+        # A zero that stands for no entry would make NaN of a factor that is not finite.
+        counts = _stretch(is_present, margin - i, length) & _stretch(has_weight, i, 1)
+        return np.where(counts, product, np.zeros((), product.dtype))
+
+    return _sum_of_terms(len(weights), term)
+
+
+def _convolved(a: Any, v: Any, mode: str, leans_right: Any = False) -> Any:
+    """With an even kernel, the part that is the ``"same"`` cannot lie in the very middle."""
+    if a.ndim != 1 or v.ndim != 1:
+        raise ValueError("a convolution takes vectors")
+    if mode not in ("full", "same", "valid"):
+        raise ValueError(f"mode must be 'full', 'same' or 'valid', not {mode!r}")
+    shorter, longer = np.minimum(a.size, v.size), np.maximum(a.size, v.size)
+    fail_where(shorter == 0, ValueError, "a convolution takes no empty vector")
+    sums = _full_convolution(packed(a, 0), packed(v, 0))
+    if mode == "full":
+        return sums[: longer + shorter - 1]
+    if mode == "valid":
+        return sums[shorter - 1 : longer]
+    start = (shorter - 1 + leans_right) // 2
+    return sums[start : start + longer]
+
+
+@for_any_length(np.convolve)
+def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    return _convolved(*np.atleast_1d(any_length(a), any_length(v)), mode)
+
+
+@for_any_length(np.correlate)
+def _correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+    a, v = any_length(a), any_length(v)
+    return _convolved(a, v[::-1].conj(), mode, leans_right=a.size < v.size)

@@ -1,0 +1,104 @@
+"""Adding, dropping and turning axes, and moving entries along them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.stride_tricks import sliding_window_view
+
+from dasklinalg._language.aliasing import view
+from dasklinalg._language.arranging import reshaped, shaped_like
+from dasklinalg._language.constants import any_length, holds_stand_in, positions
+from dasklinalg._language.integers import INT64
+from dasklinalg._language.values import implements
+from dasklinalg._library.building import counting
+from dasklinalg._library.common import axes_of, cut, for_any_length
+
+
+@for_any_length(np.expand_dims)
+def _expand_dims(a: Any, axis: Any) -> Any:
+    new = normalize_axis_tuple(axis, a.ndim + np.size(axis))
+    return a[tuple(None if i in new else slice(None) for i in range(a.ndim + len(new)))]
+
+
+@for_any_length(np.squeeze)
+def _squeeze(a: Any, axis: Any = None) -> Any:
+    ones = [i for i, length in enumerate(a.shape) if isinstance(length, int) and length == 1]
+    axes = ones if axis is None else normalize_axis_tuple(axis, a.ndim)
+    if not set(axes) <= set(ones):
+        raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
+    if axes and len(axes) == a.ndim:
+        return reshaped(a, (), is_array=True)
+    return a[tuple(0 if i in axes else slice(None) for i in range(a.ndim))]
+
+
+@for_any_length(np.moveaxis)
+def _moveaxis(a: Any, source: Any, destination: Any) -> Any:
+    source, destination = (normalize_axis_tuple(x, a.ndim) for x in (source, destination))
+    order = [axis for axis in range(a.ndim) if axis not in source]
+    for place, axis in sorted(zip(destination, source, strict=True)):
+        order.insert(place, axis)
+    return a.transpose(order)
+
+
+@for_any_length(np.flip)
+def _flip(m: Any, axis: Any = None) -> Any:
+    axes = axes_of(m, axis)
+    return m[tuple(slice(None, None, -1 if i in axes else 1) for i in range(m.ndim))]
+
+
+@for_any_length(np.flipud)
+def _flipud(m: Any) -> Any:
+    return _flip(m, 0)
+
+
+@for_any_length(np.fliplr)
+def _fliplr(m: Any) -> Any:
+    return _flip(m, 1)
+
+
+@for_any_length(np.rot90)
+def _rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
+    first, second = normalize_axis_tuple(axes, m.ndim)
+    for _ in range(k % 4):
+        m = _flip(m, second).swapaxes(first, second)
+    return m
+
+
+def _rolled(a: Any, shift: Any, axis: int) -> Any:
+    length = a.shape[axis]
+    if holds_stand_in([shift, length]):
+        return np.take(a, (counting(length) - shift) % np.maximum(length, 1), axis)
+    border = -shift % max(length, 1)
+    return np.concatenate([cut(a, axis, border), cut(a, axis, None, border)], axis)
+
+
+@for_any_length(np.roll)
+def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    a = any_length(a)
+    if axis is None and a.ndim != 1:
+        return _roll(a.ravel(), shift, 0).reshape(a.shape)
+    axes = np.atleast_1d(0 if axis is None else axis)
+    shifts = list(shift) if np.ndim(shift) else [shift] * len(axes)
+    for own, by in zip(np.broadcast_to(axes, len(shifts)).tolist(), shifts, strict=True):
+        a = _rolled(a, by, own)
+    return a
+
+
+@implements(sliding_window_view)
+def _windows(x: Any, window_shape: Any, axis: Any = None) -> Any:
+    sliding_window_view(shaped_like(x), window_shape, axis)  # It checks the arguments.
+    axes = range(x.ndim) if axis is None else (np.atleast_1d(axis) % x.ndim).tolist()
+    widths = np.atleast_1d(window_shape).tolist()
+
+    def read() -> Any:
+        windows = x
+        for own, width in zip(axes, widths, strict=True):
+            starts = positions(windows.shape[own] - width + 1, INT64)
+            places = starts[:, None] + positions(width, INT64)
+            windows = np.moveaxis(np.take(windows, places, own), own + 1, -1)
+        return windows
+
+    return view(x, read, None)

@@ -1,0 +1,122 @@
+"""Medians, quantiles and partitions, all by sorting."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._language.constants import any_length, holds_stand_in, known_array, lifted
+from dasklinalg._language.elementwise import common_type
+from dasklinalg._language.graph import Reach
+from dasklinalg._language.integers import INT64
+from dasklinalg._language.parts import Part
+from dasklinalg._language.ragged import filled, parts, ragged
+from dasklinalg._language.recording import refuse
+from dasklinalg._language.status import fail_where
+from dasklinalg._library.common import (
+    axes_of,
+    floating,
+    for_any_length,
+    number_or_array,
+    with_axis,
+)
+from dasklinalg._library.ragged_reductions import sorted_last
+
+_ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
+
+
+class _Ordered:
+    """The lines of an array, sorted, with NaN and the places that do not count last."""
+
+    def __init__(self, a: Any, axis: Any, skips_nan: bool) -> None:
+        if a.dtype.kind == "c":
+            refuse("Complex numbers")
+        self._axes = axes = axes_of(a, axis)
+        kept = [i for i in range(a.ndim) if i not in axes]
+        data = filled(a, sorted_last(a.dtype), axes).transpose([*kept, *axes])
+        self._lines = np.sort(data.reshape(*data.shape[: len(kept)], -1))
+        self._extents = [parts(a)[1][i] for i in kept]
+        self.ndim = len(kept)
+        if skips_nan and a.dtype.kind == "f":
+            self.count = (~np.isnan(data)).sum(tuple(range(len(kept), a.ndim)))
+            self._is_undefined = self.count == 0
+        else:
+            self.count = math.prod(a.shape[i] for i in axes)
+            self._is_undefined = np.isnan(self.at(self.count - 1)) | (self.count == 0)
+
+    def at(self, rank: Any) -> Any:
+        """The ranks may have leading axes of their own. One out of range gives some entry."""
+        if not holds_stand_in(rank) and not np.ndim(rank):
+            return self._lines[..., int(rank)]
+        rank = lifted(rank, INT64)
+        shape = np.broadcast_shapes(rank.shape, self._lines.shape[:-1])
+        reaches = [Reach(0, 1, axis) for axis in range(len(shape) - self.ndim, len(shape))]
+        part = Part(shape, (*reaches, Reach(0)), (*[None] * self.ndim, rank))
+        return part.taken_from(self._lines)
+
+    def finished(self, result: Any, keepdims: bool) -> Any:
+        if result.dtype.kind == "f":
+            result = np.where(self._is_undefined, math.nan, result)
+        leading = result.ndim - self.ndim
+        result = ragged(result, [None] * leading + self._extents)
+        return np.expand_dims(result, [leading + i for i in self._axes]) if keepdims else result
+
+
+def _median(skips_nan: bool, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    lines = _Ordered(floating(a), axis, skips_nan)
+    low, high = lines.at((lines.count - 1) >> 1), lines.at(lines.count >> 1)
+    return lines.finished(np.where(low == high, low, (low + high) / 2), keepdims)
+
+
+def _quantile(
+    skips_nan: bool,
+    whole: int,
+    a: Any,
+    q: Any,
+    axis: Any = None,
+    *,
+    method: str = "linear",
+    keepdims: bool = False,
+) -> Any:
+    if method not in ("linear", "midpoint", *_ROUNDINGS):
+        refuse(f"The method {method!r}")
+    a = any_length(a) if method in _ROUNDINGS else floating(a)
+    lines, shares = _Ordered(a, axis, skips_nan), np.divide(q, whole, dtype=float)
+    is_proper = np.all((shares >= 0) & (shares <= 1))
+    fail_where(~is_proper, ValueError, f"q must be from 0 to {whole}")
+    if not skips_nan or a.dtype.kind != "f":
+        fail_where(lines.count == 0, IndexError, "an array without entries has no quantiles")
+    place = shares[(..., *[None] * lines.ndim)] * (lines.count - 1)
+    if method in _ROUNDINGS:
+        return lines.finished(lines.at(_ROUNDINGS[method](place)), keepdims)
+    if method == "midpoint":
+        place = (np.floor(place) + np.ceil(place)) / 2
+    below = np.floor(place)
+    low, high = lines.at(below), lines.at(np.minimum(below + 1, lines.count - 1))
+    share, gap = lifted(place - below, common_type(a, number_or_array(q))), high - low
+    result = np.where(share < 0.5, low + gap * share, high - gap * (1 - share))
+    return lines.finished(result, keepdims)
+
+
+for_any_length(np.median)(functools.partial(_median, False))
+for_any_length(np.nanmedian)(functools.partial(_median, True))
+for_any_length(np.quantile)(functools.partial(_quantile, False, 1))
+for_any_length(np.nanquantile)(functools.partial(_quantile, True, 1))
+for_any_length(np.percentile)(functools.partial(_quantile, False, 100))
+for_any_length(np.nanpercentile)(functools.partial(_quantile, True, 100))
+
+
+def _partitioned(sort: Any, a: Any, kth: Any, axis: Any = -1) -> Any:
+    """NumPy leaves the order on each side open, so the sorted one will do."""
+    a, axis = with_axis(a, axis)
+    length, kth = a.shape[axis], known_array(kth)
+    is_outside = np.any((kth < -length) | (kth >= length)) & (length > 0)
+    fail_where(is_outside, ValueError, "kth is out of bounds")
+    return sort(a, axis)
+
+
+for_any_length(np.partition)(functools.partial(_partitioned, np.sort))
+for_any_length(np.argpartition)(functools.partial(_partitioned, np.argsort))

@@ -1,0 +1,78 @@
+"""Products of arrays whose lengths depend on the data."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._language.constants import any_length
+from dasklinalg._language.products import parsed_subscripts
+from dasklinalg._language.ragged import (
+    filled,
+    for_ragged,
+    matched,
+    parts,
+    ragged,
+)
+from dasklinalg._language.recording import refuse
+from dasklinalg._library.common import check_lengths
+
+
+@for_ragged(np.matmul)
+def _matmul(x1: Any, x2: Any) -> Any:
+    a, b = any_length(x1), any_length(x2)
+    if max(a.ndim, b.ndim) > 2:
+        rows, columns = "i" * (a.ndim > 1), "k" * (b.ndim > 1)
+        return np.einsum(f"...{rows}j,...j{columns}->...{rows}{columns}", a, b)
+    a, b = matched([a, b], [a.ndim - 1, 0])
+    return ragged(filled(a, 0) @ filled(b, 0), parts(a)[1][:-1] + parts(b)[1][1:])
+
+
+@for_ragged(np.dot)
+def _dot(a: Any, b: Any) -> Any:
+    if not (np.ndim(a) and np.ndim(b)):
+        return any_length(a) * any_length(b)
+    return _matmul(a, b) if np.ndim(b) <= 2 else np.tensordot(a, b, (-1, -2))
+
+
+@for_ragged(np.outer, np.linalg.outer)
+def _outer(a: Any, b: Any) -> Any:
+    return any_length(a).ravel()[:, None] * any_length(b).ravel()
+
+
+@for_ragged(np.linalg.multi_dot)
+def _multi_dot(arrays: Any) -> Any:
+    return functools.reduce(_matmul, arrays)
+
+
+@for_ragged(np.vecdot, np.linalg.vecdot)
+def _vecdot(x1: Any, x2: Any, *, axis: int = -1) -> Any:
+    a, b = (np.moveaxis(any_length(x), axis, -1) for x in (x1, x2))
+    check_lengths(a.shape[-1:], b.shape[-1:], "the vectors differ in length")
+    return (a.conj() * b).sum(-1)
+
+
+@for_ragged(np.cross, np.linalg.cross)
+def _cross(a: Any, b: Any) -> Any:
+    a, b = any_length(a), any_length(b)
+    check_lengths([a.shape[-1], b.shape[-1]], [3, 3], "np.cross takes vectors of length 3")
+    pairs = (1, 2), (2, 0), (0, 1)
+    return np.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], -1)
+
+
+@for_ragged(np.einsum)
+def _einsum(subscripts: str, *operands: Any, **keywords: Any) -> Any:
+    arrays, extents = list(map(any_length, operands)), {}
+    terms, output = parsed_subscripts(subscripts, arrays)
+    for letter in dict.fromkeys("".join(terms)):
+        having = [i for i, term in enumerate(terms) if letter in term]
+        if any(terms[i].count(letter) > 1 for i in having):
+            refuse("A diagonal of an array whose length depends on the data")
+        axes = [terms[i].index(letter) for i in having]
+        for i, x in zip(having, matched([arrays[i] for i in having], axes), strict=True):
+            arrays[i] = x
+        extents[letter] = parts(arrays[having[0]])[1][axes[0]]
+    sums = np.einsum(subscripts, *(filled(x, 0) for x in arrays), **keywords)
+    return ragged(sums, [extents[letter] for letter in output])

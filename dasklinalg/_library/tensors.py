@@ -1,0 +1,35 @@
+"""Products over chosen axes."""
+
+from __future__ import annotations
+
+import string
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from dasklinalg._language.constants import any_length
+from dasklinalg._library.common import check_lengths, for_any_length
+
+
+@for_any_length(np.tensordot, np.linalg.tensordot)
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+    a, b = any_length(a), any_length(b)
+    of_a, of_b = (range(-axes, 0), range(axes)) if isinstance(axes, int | np.integer) else axes
+    of_a, of_b = normalize_axis_tuple(of_a, a.ndim), normalize_axis_tuple(of_b, b.ndim)
+    check_lengths([a.shape[i] for i in of_a], [b.shape[i] for i in of_b], "shape-mismatch for sum")
+    left, right = string.ascii_uppercase[: a.ndim], list(string.ascii_lowercase[: b.ndim])
+    for i, j in zip(of_a, of_b, strict=True):
+        right[j] = left[i]
+    # The output has the letters that come once, in the order of their codes: capitals first.
+    return np.einsum(f"{left},{''.join(right)}", a, b)
+
+
+@for_any_length(np.inner)
+def _inner(a: Any, b: Any) -> Any:
+    return _tensordot(a, b, (-1, -1) if np.ndim(a) and np.ndim(b) else 0)
+
+
+@for_any_length(np.vdot)
+def _vdot(a: Any, b: Any) -> Any:
+    return any_length(a).ravel().conj() @ any_length(b).ravel()

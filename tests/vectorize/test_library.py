@@ -1,0 +1,155 @@
+"""NumPy, `math` and SciPy in a vectorized function, against the plain loop."""
+
+import ast
+import builtins
+import zlib
+
+import numpy as np
+import pytest
+
+from dasklinalg import eager
+from dasklinalg._language.dispatch import implementation_of
+from dasklinalg._language.recording import the_recorder
+from dasklinalg._language.values import VOCABULARY, name_of
+from tests.vectorize.expressions import (
+    MODULES,
+    SELECTIONS,
+    assert_as_plain_loop,
+    cases_in,
+    traced,
+)
+from tests.vectorize.library_cases import TABLES
+
+CASES = [(table, case) for table in TABLES.values() for case in cases_in(table.text)]
+
+
+def variants(table):
+    others = [{"dtype": dtype} for dtype in table.dtypes[1:]] + [{"length": 60}]
+    if table.takes_selections:
+        others += [{"selection": selection} for selection in SELECTIONS if selection != "mask"]
+        others += [{"selection": "mask", "dtype": dtype} for dtype in table.dtypes[1:]]
+    return others
+
+
+def check(table, case, **variant):
+    options = {"dtype": table.dtypes[0], "is_finite": table.is_finite, "fewest": table.fewest}
+    assert_as_plain_loop([case], roundings=table.roundings, **options | variant)
+
+
+@pytest.mark.parametrize(("table", "case"), CASES, ids=[case for _, case in CASES])
+def test_a_call_means_what_it_means_in_a_plain_loop(table, case):
+    """To keep it quick, each case takes one of the variants, which its text decides."""
+    check(table, case, selection="mask" if table.takes_selections else None)
+    others = [{}, *variants(table)] if table.takes_selections else variants(table)
+    check(table, case, **others[zlib.crc32(case.encode()) % len(others)])
+
+
+BINARY_UFUNCS = sorted(
+    {x.__name__ for x in VOCABULARY if isinstance(x, np.ufunc) and x.nin == 2 and not x.signature}
+)
+
+
+@pytest.mark.parametrize("name", BINARY_UFUNCS)
+def test_the_methods_of_a_ufunc(name):
+    is_comparison = name.startswith(("less", "greater")) or name.endswith("equal")
+    on_bits = name.startswith("bitwise") or name.endswith("shift")
+    row = "x[:3] > 0" if is_comparison else "k[:3] + 1" if on_bits else "abs(x[:3])"
+    methods = f"reduce({row})", f"accumulate({row})", f"outer({row}, k)"
+    assert_as_plain_loop([f"np.{name}.{method}" for method in methods], is_finite=True)
+
+
+def test_every_registered_function_has_a_case():
+    implementation_of("what makes it load the families of SciPy")
+    names = {
+        ast.unparse(node.func)
+        for _, case in CASES
+        for node in ast.walk(ast.parse(case))
+        if isinstance(node, ast.Call)
+    }
+    names |= {f"np.{x}.{y}" for x in BINARY_UFUNCS for y in ("reduce", "accumulate", "outer")}
+    names |= {"np.trapz"} & {f"np.{name}" for name in vars(np)}
+    roots = MODULES | vars(builtins)
+    called = {eval(x, roots) for x in names if x.split(".")[0] in roots and "(" not in x}
+    theirs = [x for x in VOCABULARY if callable(x) and not name_of(x).startswith("dasklinalg")]
+    assert not sorted(name_of(x) for x in theirs if x not in called)
+
+
+#: What lowerings could get wrong: gathers, scatters, sorts, loops and masks.
+KERNELS = {
+    "fixed lengths": (None, 20, """
+        np.nanmedian(x), np.nanpercentile(x, 30), np.interp(s, W, x), np.gradient(x, W)
+        np.convolve(x, y, "same"), np.maximum.accumulate(x), np.roll(x, i), np.unwrap(4 * x)
+        np.bincount(k, minlength=3), np.pad(x, 2, "reflect"), special.logsumexp(x), special.erf(s)
+    """),
+    "lengths from data": ("mask", 7, """
+        np.median(x), np.std(x), np.max(x, initial=0), np.diff(x), np.argsort(x, stable=True)
+        np.cumsum(x), np.unique(k), np.trapezoid(y, x), x @ y, np.searchsorted(np.sort(x), s)
+    """),
+    "long series": ("start", 300, """
+        np.searchsorted(np.sort(x), s), np.nanmean(x), np.cumprod(np.sign(x)), np.median(x)
+    """),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_kernels_agree(name, backend):
+    selection, length, text = KERNELS[name]
+    assert_as_plain_loop(list(cases_in(text)), backend=backend, selection=selection, length=length)
+
+
+def on_a_series(x):
+    kept, times = x[x > 0], np.arange(len(x))
+    return (
+        *(np.cumprod(x), np.sort(kept), np.interp(x, times, x), np.median(kept), np.unique(x)),
+        *(np.convolve(x, x), np.maximum.accumulate(kept), np.gradient(kept), np.unwrap(x)),
+        *(np.polyfit(times, x, 2), np.roll(kept, 1), np.histogram(x), np.vstack(x), np.cov(x)),
+    )
+
+
+def test_graphs_grow_with_no_more_than_the_logarithm_of_the_length():
+    @eager.vectorize(signature="(n)->()")
+    def steps(x):
+        on_a_series(x)
+        return len(the_recorder().records)
+
+    short, long = (steps(np.linspace(1, 2, n), backend="lapack") for n in (100, 10_000))
+    assert long < 1.5 * short
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        ("np.insert(x, [1, 4], s)", "np.insert, with anything but one place"),
+        ("np.repeat(x, k)", "counts that depend on the data"),
+        ("np.arange(0, abs(s), 0.5)", "Use np.linspace"),
+        ("np.bincount(k)", "has no bound"),
+        ("np.pad(x, 1, 'mean')", "the mode 'mean'"),
+        ("np.quantile(x, 0.5, method='hazen')", "the method 'hazen'"),
+        ("np.histogram(x, 'auto')", "a rule for the number of bins"),
+        ("np.median(x * 1j)", "complex numbers"),
+        ("np.poly1d(x).roots", "np.poly1d.roots"),
+        ("stats.norm(s).ppf(0.3)", "scipy.stats.norm.ppf"),
+        ("ndimage.gaussian_filter(k, 1)", "an array of integers"),
+        ("la.norm(x[m], -1)", "a negative order"),
+        ("la.svd(a[m])[0]", "full_matrices=False"),
+    ],
+)
+def test_what_is_out_of_reach_is_refused(case, message):
+    function, operands, _ = traced([case], is_finite=True)
+    with pytest.raises(TypeError, match=message):
+        function(*operands, backend="lapack")
+
+
+@pytest.mark.parametrize(
+    ("function", "fine", "beyond"),
+    [
+        (lambda x: np.bincount(x, minlength=3).sum(), [0, 1, 2], [0, 1, 3]),
+        (lambda x: np.roots(x).sum(), [1, 3, 2], [0, 3, 2]),
+    ],
+    ids=["bincount", "roots"],
+)
+def test_a_result_that_would_have_another_shape_fails_its_matrix(function, fine, beyond):
+    vectorized = eager.vectorize(function, signature="(n)->()")
+    found, info = vectorized(np.array([fine, beyond]), backend="lapack", return_info=True)
+    assert found[0] == pytest.approx(function(np.array(fine)))
+    assert info.tolist() == [0, 1]

@@ -13,7 +13,7 @@ from dasklinalg._language.loops import Loop
 from dasklinalg._language.parts import Part
 from dasklinalg._language.ragged import filled, packed, parts
 from dasklinalg._language.status import fail_where
-from dasklinalg._library.common import for_any_length
+from dasklinalg._library.common import for_any_length, with_ndim
 
 #: The terms of a longer kernel are the turns of a loop.
 _MOST_UNROLLED = 16
@@ -82,7 +82,7 @@ def _convolved(a: Any, v: Any, mode: str, leans_right: Any = False) -> Any:
 
 @for_any_length(np.convolve)
 def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
-    return _convolved(*np.atleast_1d(any_length(a), any_length(v)), mode)
+    return _convolved(with_ndim(a, 1), with_ndim(v, 1), mode)
 
 
 @for_any_length(np.correlate)

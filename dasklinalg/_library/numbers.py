@@ -179,8 +179,8 @@ def _gamma(x: Any) -> Any:
 
 @implements(math.lgamma)
 def _lgamma(x: Any) -> Any:
-    logarithm = _as_in_math(special.gammaln, None, _DOMAIN_ERROR, x)
-    return np.where(np.isinf(logarithm), math.inf, logarithm).as_python()
+    x = _real(x)
+    return _as_in_math(special.gammaln, None, _DOMAIN_ERROR, np.where(np.isinf(x), math.inf, x))
 
 
 @implements(math.factorial)

@@ -134,7 +134,7 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
 def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
     if isinstance(arrays, Ragged):
         fail_where(arrays.shape[0] == 0, ValueError, "need at least one array to stack")
-        return np.moveaxis(arrays, 0, axis).astype(dtype or arrays.dtype)
+        return np.moveaxis(arrays.astype(dtype or arrays.dtype), 0, axis)
     return _concatenate([np.expand_dims(any_length(x), axis) for x in arrays], axis, dtype=dtype)
 
 

@@ -92,7 +92,7 @@ def _operands(length, dtype, is_finite, fewest):
 
 
 def _function(cases, selection, length, checks_views):
-    """It gives a list of arrays. To show views, each comes again after the operands have changed."""
+    """It gives a list of arrays. To show views, each is given as before and after a write."""
     used = {x.id for case in cases for x in ast.walk(ast.parse(case)) if isinstance(x, ast.Name)}
     names = [name for name in "xyabtqsumik" if name in used or (selection and name in "mi")]
     arrays = [name for name in names if name not in "sui"]

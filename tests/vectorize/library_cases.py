@@ -66,7 +66,8 @@ TABLES["joining"] = Table(NUMBERS, takes_selections=True, text="""
     np.delete(x, 0), np.delete(x, i - 1), np.delete(a, [0, -1], 0), np.delete(a, 1, axis=1)
     np.delete(x, k > 0), np.delete(x, slice(1, i)), np.expand_dims(a, (0, -1))
     np.squeeze(a[None], 0), np.moveaxis(a, 0, -1), np.swapaxes(a, 0, 1), np.transpose(a), a.mT
-    la.matrix_transpose(a), np.matrix_transpose(a), np.ravel(a), a.ravel("F"), a.flatten(), x.reshape(-1, 1)
+    la.matrix_transpose(a), np.matrix_transpose(a), np.ravel(a), a.ravel("F"), a.flatten()
+    x.reshape(-1, 1)
     np.reshape(x, (1, len(x))), np.flip(a), np.flip(a, 1), np.flipud(x), np.fliplr(a), np.rot90(a)
     np.rot90(a, k=2), np.rot90(a, -1, (1, 0)), np.roll(x, 2), np.roll(x, -i), np.roll(a, 1, 1)
     np.roll(a, (1, i), axis=(1, 0)), np.diag(x), np.diag(a), np.diagonal(a), la.diagonal(a)
@@ -103,7 +104,8 @@ TABLES["entrywise"] = Table(NUMBERS, takes_selections=True, text="""
     np.allclose(x, y, rtol=2, atol=1), np.array_equal(x, x), np.array_equal(x, y[:i])
     np.array_equal(x, x, equal_nan=True), np.nan_to_num(x), np.nan_to_num(s, nan=2)
     np.nan_to_num(x, False, 1, 2, -2), np.nan_to_num(x, nan=np.inf, posinf=-np.inf)
-    np.select([k == 0, k < 2], [x, 2], default=s), np.choose(k, [x, y, 0]), np.complex64(x), np.positive(x)
+    np.select([k == 0, k < 2], [x, 2], default=s), np.choose(k, [x, y, 0]), np.complex64(x)
+    np.positive(x)
     np.piecewise(x, [k == 0, k == 1], [np.negative, 2, np.square]), np.piecewise(x, [k > 0], [1])
 """)  # fmt: skip
 
@@ -113,7 +115,8 @@ TABLES["entrywise on reals"] = Table(REALS, takes_selections=True, text="""
     divmod(x, 2), np.hypot(x, 1), np.arctan2(x, y), np.copysign(2, x), np.logaddexp(x, y)
     np.logaddexp(0, x), np.heaviside(x, 0.5), np.deg2rad(x), np.radians(x), np.rad2deg(x)
     np.degrees(x), np.isposinf(x), np.isneginf(x), np.reciprocal(abs(x) + 1), np.clip(x, -1, y)
-    x.clip(min=0), np.clip(x, 0, 1, out=x), np.clip(x, None, 0.5), np.float32(x), np.float64(x), np.bool_(x)
+    x.clip(min=0), np.clip(x, 0, 1, out=x), np.clip(x, None, 0.5), np.float32(x), np.float64(x)
+    np.bool_(x)
     np.divide(x, y, out=np.zeros(len(x)), where=y != 0), np.float16(x), np.complex128(x)
     np.signbit(np.fmod(x, 1)) & np.isfinite(x), np.signbit(np.ceil(x)) & np.isfinite(x)
 """)  # fmt: skip
@@ -121,7 +124,8 @@ TABLES["entrywise on reals"] = Table(REALS, takes_selections=True, text="""
 TABLES["integers"] = Table(("i8",), takes_selections=True, text="""
     np.bitwise_and(x, y), np.bitwise_or(x, 3), np.bitwise_xor(x, y), np.invert(x)
     np.left_shift(x, k), np.right_shift(x, 1), np.int8(x), np.int16(x), np.int32(x), np.int64(x)
-    np.longlong(x), np.ulonglong(k), np.uint8(k), np.uint16(k), np.uint32(k), np.uint64(k), np.bitwise_or.reduce(x)
+    np.longlong(x), np.ulonglong(k), np.uint8(k), np.uint16(k), np.uint32(k), np.uint64(k)
+    np.bitwise_or.reduce(x)
     np.bitwise_and.reduce(a), np.bitwise_xor.accumulate(x), np.unravel_index(k * (i % 9), (3, 4))
     np.ravel_multi_index((k, k + i), (3, 50)), np.unwrap(x, period=4), np.unwrap(x, period=5)
     np.bincount(k.clip(0, 2)), np.bincount(k - (i == 3), minlength=4), np.round(25 * x, -1)
@@ -132,7 +136,8 @@ TABLES["integers"] = Table(("i8",), takes_selections=True, text="""
 
 TABLES["numbers"] = Table(REALS, """
     float(s), int(s), complex(s, u), round(s), round(s, 1), round(float(s) * 1.005, 2), s.item()
-    a.item(4), a.item(1, 2), x[:i].item(), x.tolist(), math.floor(s), math.ceil(s), math.trunc(float(s))
+    a.item(4), a.item(1, 2), x[:i].item(), x.tolist(), math.floor(s), math.ceil(s)
+    math.trunc(float(s))
     math.sqrt(s), math.exp(900 * s), math.exp2(s), math.expm1(s), math.log(s), math.log(s, u)
     math.log(8, abs(s)), math.log2(s), math.log10(s), math.log1p(s), math.pow(s, u), math.cbrt(s)
     math.pow(0 * s, -1 + i), math.sin(s), math.cos(s), math.tan(s), math.asin(s), math.acos(s)
@@ -141,7 +146,8 @@ TABLES["numbers"] = Table(REALS, """
     math.degrees(s), math.radians(s), math.isnan(s), math.isinf(s), math.isfinite(s), math.erf(s)
     math.erfc(s), math.lgamma(s), math.gamma(3 * s), math.hypot(s), math.hypot(s, u, 2)
     math.dist(q[0], V), math.dist((s, 1), (0, u)), math.isclose(s, u, rel_tol=0.9), math.prod(x)
-    math.isclose(s, 0, abs_tol=0.5), math.factorial(i % 22 - 1), round(2.675 + i, 2), round(i.item() / 100 + 0.005, 2)
+    math.isclose(s, 0, abs_tol=0.5), math.factorial(i % 22 - 1), round(2.675 + i, 2)
+    round(i.item() / 100 + 0.005, 2)
 """)  # fmt: skip
 
 TABLES["reductions"] = Table(NUMBERS, takes_selections=True, text="""
@@ -166,7 +172,8 @@ TABLES["reductions"] = Table(NUMBERS, takes_selections=True, text="""
     np.logical_and.reduce(a, 1), np.logical_or.reduce(x), np.logical_xor.reduce(x)
     np.add.accumulate(a), np.maximum.accumulate(x), np.fmin.accumulate(a, axis=1)
     np.logical_or.accumulate(x), np.subtract.outer(x, V), np.multiply.outer(x, y)
-    np.add.reduce(x, initial=1, dtype=complex), np.nanmean(x, where=k > 0), np.apply_along_axis(np.sum, 0, a)
+    np.add.reduce(x, initial=1, dtype=complex), np.nanmean(x, where=k > 0)
+    np.apply_along_axis(np.sum, 0, a)
 """)  # fmt: skip
 
 TABLES["reductions of fixed shapes"] = Table(REALS, """
@@ -174,7 +181,8 @@ TABLES["reductions of fixed shapes"] = Table(REALS, """
     np.logaddexp.reduce(x), np.logaddexp.accumulate(x), np.divide.reduce(q, 1), np.add.outer(q, s)
     np.median(t, (0, 2)), np.nanmedian(t, 1, keepdims=True), np.median([s, u, 1]), np.median(s)
     np.percentile(t, [[10], [60]], (1, 0), keepdims=True), np.nanquantile(t, V[:1], -1)
-    np.nanpercentile(x, [10, 90]), np.percentile(W, 10 * i), np.nanmean([x, W], 0), np.average(t, (0, 1), abs(t[..., 0]) + 1)
+    np.nanpercentile(x, [10, 90]), np.percentile(W, 10 * i), np.nanmean([x, W], 0)
+    np.average(t, (0, 1), abs(t[..., 0]) + 1)
     np.average(V, weights=q[0]), np.ptp([s, u]), np.partition(x, 2)[2], x[np.argpartition(x, 3)[3]]
     np.sum(W, where=m), np.apply_along_axis(np.sort, 1, t), np.nanmax(x, initial=0)
 """)  # fmt: skip
@@ -252,7 +260,7 @@ TABLES["polynomials"] = Table(NUMBERS, takes_selections=True, text="""
     np.poly1d(q[0]).deriv()(s), np.polyder(np.poly1d(q[0]))(s), np.polyval(np.poly1d(q[0]), s)
 """)  # fmt: skip
 
-TABLES["fits"] = Table(("f8", "f4"), takes_selections=True, is_finite=True, roundings=1e5, text="""
+TABLES["fits"] = Table(FLOATS, takes_selections=True, is_finite=True, roundings=1e5, text="""
     np.polyfit(x, y, 1), np.polyfit(np.arange(len(a)) + 1, a, deg=2), np.polyfit(x, y, 1, w=k + 1)
     np.polyfit(x, y, 1, cov=True), np.polyfit(x, a, 1, 1e-6, cov=True), P.polyfit(x, y, 2)
     np.polyfit(x, y, 0, cov="unscaled"), np.polyfit(x, y, 1, full=True), P.polyfit(x, a, 1, w=k + 1)
@@ -267,7 +275,8 @@ TABLES["fits"] = Table(("f8", "f4"), takes_selections=True, is_finite=True, roun
     stats.linregress(x=k, y=y).intercept_stderr, stats.linregress(x, y, alternative="less").pvalue
 """)  # fmt: skip
 
-TABLES["tall"] = Table(FLOATS, takes_selections=True, is_finite=True, roundings=1e5, fewest=4, text="""
+TABLES["tall"] = Table(FLOATS, takes_selections=True, is_finite=True, roundings=1e5, fewest=4,
+    text="""
     la.lstsq(a, x)[:2], la.lstsq(a, b, rcond=None)[0], int(la.lstsq(a, x)[2]), la.lstsq(a, x)[3]
     linalg.lstsq(a, x), abs(la.svd(a, full_matrices=False).Vh), abs(la.svd(a, False).U)
     abs(la.svd(a)[2][-1]), np.cov(a, b, False), P.polyfit(x, y, 1, full=True)
@@ -276,19 +285,23 @@ TABLES["tall"] = Table(FLOATS, takes_selections=True, is_finite=True, roundings=
 TABLES["solvers"] = Table(("f8", "f4", "c16"), is_finite=True, roundings=1e4, text="""
     linalg.inv(q), linalg.det(q, check_finite=False), linalg.expm(q), linalg.svdvals(a)
     linalg.lu_factor(q), linalg.lu_solve(linalg.lu_factor(q), V, trans=1), linalg.lu(a)
-    linalg.lu(q, permute_l=True), linalg.polar(q, "left"), linalg.solve(q, V), float(linalg.norm(q, 1))
+    linalg.lu(q, permute_l=True), linalg.polar(q, "left"), linalg.solve(q, V)
+    float(linalg.norm(q, 1))
     linalg.solve(q.real, a.real.T, transposed=True), linalg.solve(q, V, assume_a="sym")
     g = q + 1j * np.triu(q, 1); np.fill_diagonal(g, 1); linalg.solve(g, V, True, assume_a="her")
     g = a.conj().T @ a; linalg.solve(g, V, assume_a="pos"), linalg.cholesky(g)
     g = a.conj().T @ a; linalg.cholesky(g, True), linalg.cho_solve(linalg.cho_factor(g, True), q)
     g = a.conj().T @ a; linalg.eigh(g)[0], abs(linalg.eigh(g, b.conj().T @ b, lower=False)[1])
-    g = a.conj().T @ a; linalg.eigvalsh(g, subset_by_index=[0, 1]), linalg.eigh(g, eigvals_only=True)
+    g = a.conj().T @ a; linalg.eigvalsh(g, subset_by_index=[0, 1])
+    g = a.conj().T @ a; linalg.eigh(g, eigvals_only=True)
     linalg.solve_triangular(q, V, "T", unit_diagonal=True), linalg.solve_triangular(q, b.T, lower=1)
     np.sort(abs(linalg.eigvals(q))), np.sort(abs(linalg.eig(q)[0])), linalg.svd(a)[1]
     linalg.eig(q, right=False).sum(), linalg.svd(a, compute_uv=False, lapack_driver="gesvd")
     linalg.qr(a, mode="economic"), linalg.qr(a, mode="r"), linalg.qr(q), linalg.lstsq(a, x)
-    linalg.lstsq(a, b), linalg.lstsq(q.real, V), linalg.pinv(a, rtol=0.5), linalg.block_diag(q, s, V)
-    linalg.toeplitz(x), linalg.toeplitz(x, V), np.sort(abs(np.roots(x[:4]))), linalg.block_diag(q, q)
+    linalg.lstsq(a, b), linalg.lstsq(q.real, V), linalg.pinv(a, rtol=0.5)
+    linalg.block_diag(q, s, V)
+    linalg.toeplitz(x), linalg.toeplitz(x, V), np.sort(abs(np.roots(x[:4])))
+    linalg.block_diag(q, q)
     la.cond(q), la.matrix_norm(q), la.matrix_power(q, 2), la.qr(a), la.matmul(a, q), la.det(q)
     la.eigvals(q).sum().astype(complex), abs(la.eig(q)[0]).max()
 """)  # fmt: skip
@@ -305,15 +318,17 @@ TABLES["special"] = Table(REALS, takes_selections=True, text="""
     stats.zscore(x, nan_policy="omit"), signal.detrend(a, 0, "constant")
 """)  # fmt: skip
 
-TABLES["trends"] = Table(("f8", "f4", "c16", "i8"), takes_selections=True, is_finite=True, text="""
+TABLES["trends"] = Table(NUMBERS, takes_selections=True, is_finite=True, text="""
     signal.detrend(x), signal.detrend(a, axis=0, type="linear")
 """)  # fmt: skip
 
 TABLES["filters"] = Table(REALS, """
     signal.savgol_filter(x, 5, 2, mode="mirror"), signal.savgol_filter(x, 4, 2, mode="nearest")
-    signal.savgol_filter(a, 3, 1, 1, 0.5, 0, "constant", 2), signal.savgol_filter(x, 3, 1, mode="wrap")
+    signal.savgol_filter(a, 3, 1, 1, 0.5, 0, "constant", 2)
+    signal.savgol_filter(x, 3, 1, mode="wrap")
     ndimage.gaussian_filter1d(x * 1.0, 1.5), ndimage.gaussian_filter1d(a * 1.0, 0.7, 0, order=1)
-    ndimage.gaussian_filter(a * 1.0, 1), ndimage.gaussian_filter(t * 1.0, (0, 1, 0.5), mode="nearest")
+    ndimage.gaussian_filter(a * 1.0, 1)
+    ndimage.gaussian_filter(t * 1.0, (0, 1, 0.5), mode="nearest")
     ndimage.gaussian_filter(a * 1.0, 1, (0, 2), mode="constant", cval=2.0, truncate=2)
     ndimage.gaussian_filter(t * 1.0, 2, mode="wrap", radius=1, axes=(1,))
     ndimage.gaussian_filter1d(x * 1.0, 3, mode="mirror")

@@ -161,6 +161,8 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
         raise ValueError(f"np.concatenate: the shapes {shapes} differ beside axis {axis}")
     shape = list(shapes[0])
     shape[axis] = sum(own[axis] for own in shapes)
+    # Kernels have no empty arrays.
+    parts = [part for part in parts if part.size] or parts
     return record("concatenate", parts, shape, dtype, axis)
 
 

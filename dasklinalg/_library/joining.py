@@ -161,10 +161,10 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values:
             continue
         if mode == "constant":
             first, last = (
-                [full_of((*x.shape[:axis], width, *x.shape[axis + 1 :]), value)] if width else []
+                full_of((*x.shape[:axis], width, *x.shape[axis + 1 :]), value)
                 for width, value in zip((before, after), values[axis], strict=True)
             )
-            x = np.concatenate([*first, x, *last], axis)
+            x = np.concatenate([first, x, last], axis)
         else:
             length = x.shape[axis]
             fail_where(length == 0, ValueError, "only a constant can pad an empty axis")

@@ -117,7 +117,7 @@ def log_of_gamma(x):
         ("expit", mpmath.sigmoid, -700, 40, 4),
         ("logit", lambda p: mpmath.log(p / (1 - p)), 0, 1, 4),
         ("gammaln", log_of_gamma, 0, 1000, 6),
-        ("gamma", mpmath.gamma, -170, 171, 10),
+        ("gamma", mpmath.gamma, -170, 171, 6),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -82,6 +82,7 @@ KERNELS = {
         np.nanmedian(x), np.nanpercentile(x, 30), np.interp(s, W, x), np.gradient(x, W)
         np.convolve(x, y, "same"), np.maximum.accumulate(x), np.roll(x, i), np.unwrap(4 * x)
         np.bincount(k, minlength=3), np.pad(x, 2, "reflect"), special.logsumexp(x), special.erf(s)
+        np.roll(x, 0), np.insert(x, 0, s), np.pad(x, (0, 2))
     """),
     "lengths from data": ("mask", 7, """
         np.median(x), np.std(x), np.max(x, initial=0), np.diff(x), np.argsort(x, stable=True)

@@ -14,7 +14,7 @@ from dasklinalg._language.aliasing import Recast, View, strides_of, view
 from dasklinalg._language.constants import known_array, lifted, literal, positions
 from dasklinalg._language.graph import Reach, Shape
 from dasklinalg._language.parts import Part
-from dasklinalg._language.recording import refuse
+from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.values import VOCABULARY, Value, implements, record
 
 VOCABULARY.update({np.shape: operator.attrgetter("shape"), np.ndim: operator.attrgetter("ndim")})
@@ -146,6 +146,11 @@ def identity(rows: int, columns: int, dtype: Any) -> Any:
 
 @implements(np.concatenate)
 def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
+    if isinstance(arrays, Value) and arrays.ndim > 1 and axis is not None:
+        # A long list has become one array, whose rows need not be taken one by one.
+        axis = normalize_axis_index(axis, arrays.ndim - 1)
+        shape = (*arrays.shape[1 : axis + 1], -1, *arrays.shape[axis + 2 :])
+        return _stack(arrays, axis, dtype=dtype).reshape(shape)
     parts = [known_array(part) for part in arrays]
     if not parts:
         raise ValueError("need at least one array to concatenate")
@@ -168,6 +173,10 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
 
 @implements(np.stack)
 def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
+    if isinstance(arrays, Value):
+        order = list(range(1, arrays.ndim))
+        order.insert(normalize_axis_index(axis, arrays.ndim), 0)
+        return arrays.transpose(order).astype(dtype or arrays.dtype)
     parts = [known_array(part) for part in arrays]
     if len(shapes := {part.shape for part in parts}) > 1:
         raise ValueError(f"all input arrays must have the same shape, but have {sorted(shapes)}")
@@ -207,7 +216,19 @@ def _diag(v: Value, k: int = 0) -> Any:
         raise ValueError("Input must be 1- or 2-d.")
     padded: Any = _concatenate([v, full(abs(k), 0, v.dtype)]) if k else v
     entries = padded[:, None] if k >= 0 else padded
-    return np.where(_offsets(padded) == int(k), entries, literal(0, v.dtype))
+    matrix: Any = np.where(_offsets(padded) == int(k), entries, literal(0, v.dtype))
+    if not k:
+        the_recorder().part(_Diagonals)[matrix.number] = v.copy()
+    return matrix
+
+
+class _Diagonals(dict[int, Value]):
+    """By the step of a matrix that ``np.diag`` has made."""
+
+
+def diagonal_entries(x: Value) -> Any:
+    """None unless the matrix is known to have no others."""
+    return the_recorder().part(_Diagonals).get(x.number)
 
 
 @implements(np.tril)

@@ -141,7 +141,8 @@ KINDS: dict[str, Kind] = {
     "put": Kind("whole", _put, 8, rounding="moved"),
     # Over as many trailing axes as the detail says. `largest` is the largest real or imaginary
     # part: finite only if all are.
-    **dict.fromkeys(("sum", "prod", "argmax", "argmin"), Kind("whole", _reduced)),
+    **dict.fromkeys(("sum", "prod"), Kind("whole", _reduced)),
+    **dict.fromkeys(("argmax", "argmin"), Kind("whole", _reduced, 5)),
     **dict.fromkeys(("max", "min", "largest"), Kind("whole", _reduced, rounding="moved")),
     # Along the last axis.
     **dict.fromkeys(("cumsum", "cumprod"), Kind("whole", _broadcast)),

@@ -12,17 +12,27 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from dasklinalg._language.arranging import broadcast_to, full, moved_last, spread
-from dasklinalg._language.constants import known_array, lifted
+from dasklinalg._language.arranging import broadcast_to, diagonal_entries, full, moved_last, spread
+from dasklinalg._language.constants import known_array, lifted, literal
 from dasklinalg._language.integers import widened
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.values import implements, record
+
+#: From here on, a product with a diagonal matrix is worth taking as a scaling.
+_LEAST_SCALED_ORDER = 8
 
 
 def _promoted(*items: Any, dtype: Any = None) -> list[Any]:
     arrays = widened([known_array(item) for item in items])
     dtype = np.result_type(*(array.dtype for array in arrays)) if dtype is None else dtype
     return [lifted(array, dtype) for array in arrays]
+
+
+def _times_diagonal(a: Any, scales: Any) -> Any:
+    """Textbooks write weights as a matrix. Its zeros still make NaN of a row with an Inf or NaN."""
+    is_lost = ~np.isfinite(a)
+    has_another = is_lost.sum(-1, keepdims=True) > is_lost
+    return np.where(has_another, literal(math.nan, a.dtype), a * scales)
 
 
 def _stack_product(a: Any, b: Any) -> Any:
@@ -32,6 +42,11 @@ def _stack_product(a: Any, b: Any) -> Any:
         return full(shape, 0, a.dtype)
     if a.dtype.kind not in "fc":
         return (a[..., None, :] * b.mT[..., None, :, :]).sum(-1, a.dtype)
+    if a.shape[-1] >= _LEAST_SCALED_ORDER and a.dtype.kind == "f":
+        if (scales := diagonal_entries(b)) is not None:
+            return _times_diagonal(a, scales)
+        if (scales := diagonal_entries(a)) is not None:
+            return _times_diagonal(b.mT, scales).mT.copy()
     a, b = spread(a, stack + a.shape[-2:]), spread(b, stack + b.shape[-2:])
     return record("matmul", [a, b], shape, a.dtype)
 

@@ -197,7 +197,8 @@ class Array(StandIn):
     trace, diagonal, swapaxes, ravel = map(_method, (np.trace, np.diagonal, np.swapaxes, np.ravel))
     dot, argsort, nonzero, round = map(_method, (np.dot, np.argsort, np.nonzero, np.round))
     take, repeat, squeeze = map(_method, (np.take, np.repeat, np.squeeze))
-    searchsorted = _method(np.searchsorted)
+    searchsorted, choose, put = map(_method, (np.searchsorted, np.choose, np.put))
+    argpartition = _method(np.argpartition)
 
     def copy(self, order: str = "C") -> Any:
         raise NotImplementedError
@@ -226,8 +227,8 @@ class Array(StandIn):
 
     conjugate = conj
 
-    def clip(self, min: Any = None, max: Any = None) -> Any:
-        return np.clip(self, min, max)
+    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
+        return np.clip(self, min, max, out)
 
     def astype(self, dtype: Any, *, casting: str = "unsafe", copy: bool = True) -> Any:
         return VOCABULARY["function"](np.astype, (self, dtype), {"casting": casting, "copy": copy})

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._language.arranging import diagonal_entries
 from dasklinalg._language.constants import any_length
 from dasklinalg._language.products import parsed_subscripts
 from dasklinalg._language.ragged import (
@@ -20,6 +21,18 @@ from dasklinalg._language.recording import refuse
 from dasklinalg._library.common import check_lengths
 
 
+def _with_zeros(x: Any) -> Any:
+    """A diagonal matrix stays one, for the sake of its quick product."""
+    data, extents = parts(x)
+    if (
+        (entries := diagonal_entries(data)) is not None
+        and extents[0]
+        and extents[0].is_same(extents[1])
+    ):
+        return np.diag(filled(ragged(entries, extents[:1]), 0))
+    return filled(x, 0)
+
+
 @for_ragged(np.matmul)
 def _matmul(x1: Any, x2: Any) -> Any:
     a, b = any_length(x1), any_length(x2)
@@ -27,7 +40,7 @@ def _matmul(x1: Any, x2: Any) -> Any:
         rows, columns = "i" * (a.ndim > 1), "k" * (b.ndim > 1)
         return np.einsum(f"...{rows}j,...j{columns}->...{rows}{columns}", a, b)
     a, b = matched([a, b], [a.ndim - 1, 0])
-    return ragged(filled(a, 0) @ filled(b, 0), parts(a)[1][:-1] + parts(b)[1][1:])
+    return ragged(_with_zeros(a) @ _with_zeros(b), parts(a)[1][:-1] + parts(b)[1][1:])
 
 
 @for_ragged(np.dot)

@@ -29,10 +29,11 @@ class _Normal:
         self._scale = np.where(scale > 0, scale, math.nan)
 
     def _standardized(self, x: Any) -> Any:
-        return (any_length(x) - self._loc) / self._scale
+        # One scale mostly serves many values, and a quotient takes as long as the exponential.
+        return (any_length(x) - self._loc) * (1 / self._scale)
 
     def pdf(self, x: Any) -> Any:
-        return np.exp(-np.square(self._standardized(x)) / 2) / (_ROOT_OF_TWO_PI * self._scale)
+        return np.exp(-np.square(self._standardized(x)) / 2) * (1 / _ROOT_OF_TWO_PI / self._scale)
 
     def logpdf(self, x: Any) -> Any:
         return -np.square(self._standardized(x)) / 2 - np.log(_ROOT_OF_TWO_PI * self._scale)

@@ -16,6 +16,7 @@ from dasklinalg._language import aliasing
 from dasklinalg._language.aliasing import Rivals, writable
 from dasklinalg._language.arranging import reshaped
 from dasklinalg._language.constants import WEAK_TYPES, holds_stand_in, known_array, lifted
+from dasklinalg._language.elementwise import common_type
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.refusals import Aliased, is_library
@@ -104,11 +105,11 @@ def _chosen_by_data(holder: Any, key: Any) -> Any:
         pieces = key if type(key) is tuple else (key,)
         if any(isinstance(piece, slice | str) for piece in pieces):
             refuse("A slice or a string in np.r_ or np.c_", "Use np.concatenate.")
-        return (
-            np.hstack(list(map(known_array, pieces)))
-            if holder is np.r_
-            else np.column_stack(pieces)
-        )
+        arrays = list(map(known_array, pieces))
+        # Python's numbers take the dtype of the arrays.
+        kinds = (x if type(x) in WEAK_TYPES else y for x, y in zip(pieces, arrays, strict=True))
+        joined = np.hstack(arrays) if holder is np.r_ else np.column_stack(arrays)
+        return joined.astype(common_type(*kinds))
     if isinstance(holder, list | tuple):
         return grown(holder)[key]
     if isinstance(holder, range) or type(holder) is np.ndarray:

@@ -42,6 +42,7 @@ TABLES["making fixed shapes"] = Table(NUMBERS, """
     np.meshgrid(x, y, V, indexing="ij", sparse=True), np.diagflat(q[:2, :2]), np.broadcast_to(s, 3)
     np.put(x, [0, i - 1], [s, u]); x
     np.put(a, [0, 4, 5], [s, u]); a
+    x.put([0, 2], s); x, k.choose([x, y, 0]), x[x.argpartition(3)[3]]
     np.put_along_axis(a, k[:, None], s, 1); a
     np.fill_diagonal(q, x[:3]); q
     np.linspace(q[0], q[1], 3, axis=1), np.linspace(s, u, 5), np.linspace(0, s, 4, False, True)
@@ -60,7 +61,7 @@ TABLES["joining"] = Table(NUMBERS, takes_selections=True, text="""
     np.hstack([x, s, 1]), np.hstack((a, b)), np.vstack([x, y]), np.vstack([a, V]), np.vstack(a.T)
     np.column_stack([np.ones(len(x)), x, a]), np.dstack([x, y]), np.dstack([a, b])
     np.block([[a, b], [q, np.eye(3)]]), np.block([x, s]), np.append(x, s), np.append(a, [V], 0)
-    np.r_[s, x], np.c_[x, y]
+    np.r_[s, x, 1], np.c_[x, y]
     np.insert(x, 0, s), np.insert(a, 1, x, axis=1), np.insert(a, 0, 1, 0), np.insert(x, 3, [1, 2])
     np.insert(x, i, s), np.insert(x, -1, 0)
     np.delete(x, 0), np.delete(x, i - 1), np.delete(a, [0, -1], 0), np.delete(a, 1, axis=1)
@@ -113,6 +114,7 @@ TABLES["entrywise on reals"] = Table(REALS, takes_selections=True, text="""
     np.floor(x), np.ceil(x), np.trunc(x), np.fix(x), np.fabs(x), np.cbrt(x), np.signbit(x)
     np.remainder(x, y), np.floor_divide(x, 2), np.fmod(x, y), np.fmod(x, 2), np.fmod(3, x)
     divmod(x, 2), np.hypot(x, 1), np.arctan2(x, y), np.copysign(2, x), np.logaddexp(x, y)
+    x.clip(0, 1, out=x)
     np.logaddexp(0, x), np.heaviside(x, 0.5), np.deg2rad(x), np.radians(x), np.rad2deg(x)
     np.degrees(x), np.isposinf(x), np.isneginf(x), np.reciprocal(abs(x) + 1), np.clip(x, -1, y)
     x.clip(min=0), np.clip(x, 0, 1, out=x), np.clip(x, None, 0.5), np.float32(x), np.float64(x)

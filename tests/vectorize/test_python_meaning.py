@@ -177,6 +177,16 @@ def test_it_means_what_a_plain_loop_means(function, cpu_backend):
     assert_as_numpy(function, X, backend=cpu_backend)
 
 
+def test_a_diagonal_matrix_spreads_nan_as_any_other_does(cpu_backend):
+    def weighted(a, w):
+        kept = w > -1
+        return a @ np.diag(w), np.diag(w) @ a.T, (a[:, kept] @ np.diag(w[kept])).sum(1)
+
+    a, w = draw((20, 2, 9), "f8"), draw((20, 9), "f8", 1)
+    a[1, 0, 3], a[2, 1, :2], w[3, 4], a[4, 0, 5] = np.inf, np.inf, np.inf, np.nan
+    assert_as_numpy(weighted, a, w, backend=cpu_backend)
+
+
 def test_no_except_swallows_a_refusal():
     def broad(x):
         try:

@@ -16,7 +16,7 @@ from dasklinalg._language.masks import within
 from dasklinalg._language.parts import Part
 from dasklinalg._language.provenance import Provenance, memory_owner
 from dasklinalg._language.recording import active_recorder, refuse, the_recorder
-from dasklinalg._language.refusals import Aliased
+from dasklinalg._language.refusals import Aliased, Refusal
 from dasklinalg._language.shadows import Shadow, Shadows
 from dasklinalg._language.values import UNCERTAIN, Value, record
 
@@ -94,6 +94,17 @@ def strides_of(x: Any) -> list[int]:
     return strides
 
 
+class _WidenedTarget(Aliased):
+    """As with rivals, recording anew with `Either` may help."""
+
+    def __init__(self) -> None:
+        Refusal.__init__(
+            self,
+            "Assignment to an array whose dtype depends on the data",
+            "Give it one dtype from the start, as in np.array([0, 1], float).",
+        )
+
+
 def _written(x: Value, part: Part | None, values: Value, mask: Any) -> Any:
     if part is not None:
         return part.put_into(x, values, mask)
@@ -116,6 +127,8 @@ def write(
         target.write(part, values, mask)
         return
     recorder = the_recorder()
+    if recorder.part(Rivals).is_widened(target):
+        recorder.stop(_WidenedTarget())
     is_masked = recorder.guard is not target.made_for
     with recorder.unguarded(is_masked):
         new = _written(target, part, values, within(recorder.guard, mask) if is_masked else mask)
@@ -181,6 +194,7 @@ class Rivals:
         self.spoiled: dict[int, Any] = {}
         #: Whether paths meet in `Either`, which is exact but slow to write to.
         self.are_avoided = False
+        self._widened: dict[int, Any] = {}
 
     def family(self, x: Any) -> dict[int, Any]:
         """All that may hold entries of this."""
@@ -193,6 +207,10 @@ class Rivals:
                 if other is not first and id(other) not in self._of.get(id(first), ()):
                     self._link(first, other)
 
+    def note_copy(self, copy: Any, original: Any) -> None:
+        """Where the user's code has the original itself."""
+        self.link(copy, self.family(original).values())
+
     def _link(self, first: Any, second: Any) -> None:
         of_first, of_second = (self._of.setdefault(id(x), {}) for x in (first, second))
         of_first[id(second)], of_second[id(first)] = second, first
@@ -201,6 +219,16 @@ class Rivals:
             del of_first[id(second)], of_second[id(first)]
 
         the_recorder().changes.append((None, undo))
+
+    def note_widened(self, x: Any) -> None:
+        """For some matrices it stands for an array that would cast what is written to it."""
+        if isinstance(x, Value):
+            self._widened[id(x)] = x
+
+    def is_widened(self, x: Any) -> bool:
+        return bool(self._widened) and (
+            id(x) in self._widened or not self._widened.keys().isdisjoint(owners(x))
+        )
 
     def spoil_those_of(self, changed: Any) -> None:
         for key in owners(changed) if self._of else ():

@@ -62,8 +62,8 @@ def _getitem(x: Any, key: Any) -> Any:
         return ragged(_read(data, part).copy(), extents)
     if all(index is None or not index.shape for index in part.indices):
         return ragged(View(data, lambda: _read(data, part), part), extents)
-    window, rivals = _read(data, part), the_recorder().part(Rivals)
-    rivals.link(window, rivals.family(data).values())
+    window = _read(data, part)
+    the_recorder().part(Rivals).note_copy(window, data)
     return ragged(window, extents)
 
 

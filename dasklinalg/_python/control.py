@@ -18,7 +18,7 @@ from dasklinalg._language.refusals import users_line
 from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import Value, record
 from dasklinalg._python.lists import GrownList
-from dasklinalg._python.paths import Barrier, Ended, Handler, Jump, Path, Target, the_paths
+from dasklinalg._python.paths import Barrier, Catch, Ended, Handler, Jump, Path, Target, the_paths
 from dasklinalg._python.places import UNBOUND, Global, Place, Variable
 from dasklinalg._python.uncertain import Perhaps, resolved
 
@@ -176,10 +176,10 @@ def try_(
         if otherwise:
             otherwise()
 
-    def handle(handler: Handler, block: Any) -> None:
-        paths.join(paths.arrivals(handler), entry)
+    def handle(catch: Catch, block: Any) -> None:
+        paths.join(paths.arrivals(catch), entry)
         try:
-            raise handler.errors[-1]
+            raise catch.error
         except Exception as error:
             block(error)
 
@@ -189,6 +189,6 @@ def try_(
     found: list[Path] = []
     found += paths.follow(attempt, is_alone)
     for handler, (_, block) in zip(handlers, clauses, strict=True):
-        if paths.is_awaited(handler):
-            found += paths.follow(functools.partial(handle, handler, block), is_alone)
+        for catch in filter(paths.is_awaited, handler.catches):
+            found += paths.follow(functools.partial(handle, catch, block), is_alone)
     paths.join(found, entry)

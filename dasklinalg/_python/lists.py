@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,19 +20,13 @@ from dasklinalg._language.ragged import along, packed, parts, taken
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import Proxy, Value, refuse_unknown
-from dasklinalg._python.layouts import (
-    Box,
-    Layout,
-    Listing,
-    ListProxy,
-    Rows,
-    frozen,
-    is_changeable,
-    item_layout,
-)
+from dasklinalg._python.boxes import Box, ContainerProxy, Rows, containers, frozen, is_changeable
+from dasklinalg._python.layouts import Layout, Leaf
+from dasklinalg._python.listings import link_containers
 from dasklinalg._python.paths import the_paths
 from dasklinalg._python.places import ListItems
 from dasklinalg._python.uncertain import resolved
+from dasklinalg._python.unifying import item_layout, listing_of
 
 
 def is_grown(x: Any) -> bool:
@@ -40,8 +35,7 @@ def is_grown(x: Any) -> bool:
 
 def _rows_of(items: Any) -> Rows:
     box = resolved(frozen(list(items)))
-    listing = Listing.of([box])
-    return listing.built(iter(listing.leaves(box)))[0]
+    return listing_of([box]).rows_of(box)
 
 
 def grown(items: Any, in_place: bool = False) -> GrownList:
@@ -61,7 +55,7 @@ def _new(rows: Rows) -> GrownList:
     return GrownList(holder)
 
 
-class GrownList(Proxy, ListProxy):
+class GrownList(Proxy, ContainerProxy):
     def __init__(self, origin: list[Any]) -> None:
         self.origin = origin
 
@@ -80,7 +74,7 @@ class GrownList(Proxy, ListProxy):
     @property
     def columns(self) -> list[Any]:
         """An array for each leaf of an item."""
-        return list(map(self._rows.column, range(len(self._rows.columns))))
+        return list(map(self._rows.filled, self._rows.columns))
 
     def for_numpy(self) -> Any:
         return self._rows.stacked()
@@ -129,12 +123,16 @@ class GrownList(Proxy, ListProxy):
         rows, place, rivals = self._rows, self._place(key), the_recorder().part(Rivals)
         leaves = [self._row(column, place).taken_from(column) for column in rows.columns]
         for leaf, column in zip(leaves, rows.columns, strict=True):
-            rivals.link(leaf, rivals.family(column).values() if leaf.shape else ())
-        return rows.listing.item.built(iter(leaves))
+            if leaf.shape:
+                rivals.note_copy(leaf, column)
+        item = rows.listing.item.built(iter(leaves))
+        for container, column in itertools.product(containers(frozen(item)), rows.columns):
+            rivals.note_copy(container, column)
+        return item
 
     def _sliced(self, key: slice) -> GrownList:
         rows = self._rows
-        numbers = replace(rows, columns=(positions(rows.listing.capacity, INT64),)).column(0)
+        numbers = rows.filled(positions(rows.listing.capacity, INT64))
         chosen = packed(numbers[key], 0)
         places = parts(chosen)[0]
         if not len(places):
@@ -149,7 +147,8 @@ class GrownList(Proxy, ListProxy):
         """New columns with these entries, whose items are still those of this list."""
         rivals, copies = the_recorder().part(Rivals), tuple(x.copy() for x in arrays)
         for copy, column in zip(copies, self._rows.columns, strict=True):
-            rivals.link(copy, rivals.family(column).values() if column.ndim > 1 else ())
+            if column.ndim > 1 or not isinstance(self.item_layout, Leaf):
+                rivals.note_copy(copy, column)
         return copies
 
     def _replace(self, rows: Rows) -> None:
@@ -163,18 +162,19 @@ class GrownList(Proxy, ListProxy):
             or listing.most + more > listing.capacity
         ):
             own = Box(self.origin, list, None, (rows,))
-            wider = Listing.of([own, own._replace(items=(item,))])
+            wider = listing_of([own, own._replace(items=(item,))])
             capacity = max(listing.capacity, listing.most + more)
             listing = replace(wider, length=listing.length, capacity=capacity, most=listing.most)
-            columns = listing.leaves(own)[len(listing.length.slots) :]
-            rows = Rows(listing, rows.length, listing.columns_of(iter(columns)))
+            rows = listing.rows_of(own)
         return rows
 
     def _store(self, rows: Rows, place: Any, item: Any) -> None:
         rivals, layout = the_recorder().part(Rivals), rows.listing.item
         for column, slot, leaf in zip(rows.columns, layout.slots, layout.leaves(item), strict=True):
             write(column, self._row(column, place), slot.lifted(leaf), spoils=False)
-            rivals.link(column, rivals.family(leaf).values() if is_changeable(leaf) else ())
+            if is_changeable(leaf):
+                rivals.note_copy(column, leaf)
+        link_containers(item, rows.columns)
 
     def __setitem__(self, index: Any, item: Any) -> None:
         if isinstance(index, slice):

@@ -16,8 +16,9 @@ from dasklinalg._python.control import Block, if_, truth
 from dasklinalg._python.effects import the_effects
 from dasklinalg._python.items import item
 from dasklinalg._python.paths import Checkpoint, Ended, Jump, Path, Target, the_paths
-from dasklinalg._python.rolling import Course, Plan, roll
-from dasklinalg._python.sequences import Turns, turns_of
+from dasklinalg._python.plans import Plan
+from dasklinalg._python.rolling import Course, roll
+from dasklinalg._python.sequences import Turns, abandon, turns_of
 
 #: By the recorder's weight. A few turns are written out more readily, since indices that are
 #: compiled in let small arrays stay in registers.
@@ -52,10 +53,15 @@ def for_(iterable: Any, body: Callable[[Any], Any], otherwise: Block | None) -> 
         the_effects().use_up(iterable)
 
     def iterate() -> None:
+        waiting = len(paths.waiting)
         for number, each in enumerate(iterable):
             if number == _MOST_ITEMS:
                 the_recorder().stop(TooLong(f"has a loop over more than {_MOST_ITEMS:,} items"))
-            paths.until(_NextTurn(), body, each)
+            try:
+                paths.until(_NextTurn(), body, each)
+            finally:
+                if len(paths.waiting) > waiting and isinstance(iterable, Iterator):
+                    abandon(iterable)
 
     _run(iterate, otherwise)
 
@@ -161,7 +167,7 @@ class _Loop:
         """Take the rehearsal back, and make a loop of the remaining turns if that can be done."""
         paths, is_careful = self._paths, self._recorder.part(Rivals).are_avoided
         try:
-            plan = Plan.after_rehearsal(checkpoint, ends)
+            plan = Plan(checkpoint, ends)
             paths.return_to(checkpoint)
             if is_careful and not self._peeled:
                 # After one turn, most variables no longer hold the arrays that they started with.

@@ -8,14 +8,9 @@ from typing import Any
 from dasklinalg._language.aliasing import Either, Rivals
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._language.values import Value, record
-from dasklinalg._python.layouts import (
-    Slot,
-    changeables,
-    frozen,
-    is_changeable,
-    is_same,
-    layout_of,
-)
+from dasklinalg._python.boxes import containers, frozen, is_changeable, is_same
+from dasklinalg._python.layouts import Slot
+from dasklinalg._python.unifying import layout_of
 
 
 def merged(things: Sequence[Any], conditions: Sequence[Value]) -> Any:
@@ -25,13 +20,12 @@ def merged(things: Sequence[Any], conditions: Sequence[Value]) -> Any:
     result = layout.built(
         _merged_leaf(slot, row, conditions) for slot, row in zip(layout.slots, rows, strict=True)
     )
-    before = {id(x): x for thing in things for x in changeables(thing) if not is_changeable(x)}
-    if before:
-        after = {id(x): x for x in changeables(frozen(result)) if not is_changeable(x)}
-        for key in after.keys() - before.keys():
-            the_recorder().part(Rivals).link(
-                after[key], (before[old] for old in before.keys() - after.keys())
-            )
+    if before := {id(x): x for thing in things for x in containers(thing)}:
+        after = {id(x): x for x in containers(frozen(result))}
+        replaced = [x for key, x in before.items() if key not in after]
+        for new in (x for key, x in after.items() if key not in before):
+            for old in replaced:
+                the_recorder().part(Rivals).note_copy(new, old)
     return result
 
 
@@ -48,7 +42,7 @@ def _merged_leaf(slot: Slot, leaves: Sequence[Any], conditions: Sequence[Value])
         return result
     result = chosen(slot, leaves, conditions)
     for array in arrays:
-        rivals.link(result, rivals.family(array).values())
+        rivals.note_copy(result, array)
     return result
 
 

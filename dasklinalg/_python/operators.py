@@ -10,9 +10,9 @@ import numpy as np
 
 from dasklinalg._language.constants import holds_stand_in, known_array
 from dasklinalg._language.values import Array
+from dasklinalg._python.boxes import identity
 from dasklinalg._python.control import Block, and_, not_, or_
 from dasklinalg._python.items import current, made
-from dasklinalg._python.layouts import identity
 from dasklinalg._python.lists import GrownList
 from dasklinalg._python.places import UNBOUND
 from dasklinalg._python.uncertain import Perhaps, resolved

@@ -16,7 +16,7 @@ from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.refusals import line_of, quoted, users_line
 from dasklinalg._language.status import described, the_status
 from dasklinalg._language.values import Value
-from dasklinalg._python.layouts import frozen, is_same
+from dasklinalg._python.boxes import frozen, is_same
 from dasklinalg._python.merging import merged
 from dasklinalg._python.places import Bindings, Place
 
@@ -32,13 +32,45 @@ class Path(NamedTuple):
 class Target:
     """Where paths may jump to: the end of a function, of a loop or of a turn."""
 
+    @property
+    def home(self) -> Target:
+        """What is on the stack of targets for it."""
+        return self
+
 
 class Handler(Target):
     """An ``except`` clause."""
 
     def __init__(self, classes: Any) -> None:
         self.classes = classes
-        self.errors: list[Exception] = []
+        #: The clause may look at its error, so it runs once for each that it could tell apart.
+        self.catches: list[Catch] = []
+
+    def catch(self, error: Exception, is_ours: bool = False) -> Catch:
+        """Of our own errors only the class is that of NumPy's, so only that tells them apart."""
+        details = None if is_ours else [*error.args, *vars(error).values()]
+        for known in self.catches:
+            if type(known.error) is type(error) and _are_same(known.details, details):
+                return known
+        self.catches.append(Catch(self, error, details))
+        return self.catches[-1]
+
+
+class Catch(Target):
+    """An ``except`` clause with one error."""
+
+    def __init__(self, handler: Handler, error: Exception, details: list[Any] | None) -> None:
+        self._handler, self.error, self.details = handler, error, details
+
+    @property
+    def home(self) -> Target:
+        return self._handler
+
+
+def _are_same(first: list[Any] | None, second: list[Any] | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return len(first) == len(second) and all(map(is_same, first, second))
 
 
 class Barrier(Target):
@@ -148,13 +180,13 @@ class Paths:
         self.resume(Path(guard, bindings))
 
     def wait_at(self, target: Target, guard: Guard | None = None) -> None:
-        if any(isinstance(x, Barrier) for x in self.targets[self.targets.index(target) :]):
+        if any(isinstance(x, Barrier) for x in self.targets[self.targets.index(target.home) :]):
             refuse("Leaving a try that has a finally, on a condition on the data,")
         path = self.here()
         self.waiting.append((target, path._replace(guard=guard) if guard else path))
 
     def is_awaited(self, *targets: Target) -> bool:
-        return any(own in targets for own, _ in self.waiting)
+        return any(own in targets or own.home in targets for own, _ in self.waiting)
 
     def arrivals(self, target: Target) -> list[Path]:
         found = [path for own, path in self.waiting if own is target]
@@ -188,8 +220,7 @@ class Paths:
             self.wait_at(reason.target)
         elif isinstance(reason, Exception):
             if handler := self.handler_for(reason):
-                handler.errors.append(reason)
-                self.wait_at(handler)
+                self.wait_at(handler.catch(reason))
             elif reason in self.raised or isinstance(reason, _ERRORS_OF_DATA):
                 self.fail(reason, line_of(reason))
             else:
@@ -247,8 +278,7 @@ class Paths:
     def _catch(self, failed: Value, error: Exception) -> bool:
         if handler := self.handler_for(error):
             leaving, self._recorder.guard = halves(failed)
-            handler.errors.append(error)
-            self.wait_at(handler, leaving)
+            self.wait_at(handler.catch(error, is_ours=True), leaving)
         return handler is not None
 
     def checkpoint(self) -> Checkpoint:
@@ -257,11 +287,17 @@ class Paths:
         counts = len(recorder.changes), recorder.clock, recorder.steps_left, recorder.weight
         return Checkpoint(self.here(), list(self.waiting), *counts)
 
+    def waiting_since(self, checkpoint: Checkpoint) -> list[tuple[Target, Path]]:
+        return self.waiting[len(checkpoint.waiting) :]
+
+    def forget_places_since(self, checkpoint: Checkpoint) -> None:
+        self.places = {key: x for key, x in self.places.items() if x.made_at < checkpoint.clock}
+
     def return_to(self, checkpoint: Checkpoint) -> None:
         """The steps that were recorded since stay, but nothing refers to them."""
         recorder = self._recorder
         self.resume(checkpoint.path)
-        self.places = {key: x for key, x in self.places.items() if x.made_at < checkpoint.clock}
+        self.forget_places_since(checkpoint)
         self.waiting = list(checkpoint.waiting)
         recorder.take_back(checkpoint.changes)
         recorder.steps_left, recorder.weight = checkpoint.steps_left, checkpoint.weight

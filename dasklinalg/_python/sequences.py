@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import itertools
 import operator
 from collections.abc import Callable, Iterator
@@ -11,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.aliasing import current
+from dasklinalg._language.aliasing import Rivals, current
 from dasklinalg._language.constants import lifted
 from dasklinalg._language.integers import INT64, assume, bounds_of, exactly_as, unchecked
-from dasklinalg._language.ragged import Ragged, packed, ragged
-from dasklinalg._language.recording import Source
+from dasklinalg._language.ragged import Ragged, packed
+from dasklinalg._language.recording import Source, the_recorder
 from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import Array, Proxy, Value
 from dasklinalg._python.lists import GrownList, grown, is_grown
@@ -95,12 +96,10 @@ def turns_of(iterable: Any, get: Getter) -> Turns | None:
     if isinstance(x, DataRange):
         return Turns(lambda: x.length, x.item, x.length.source > Source.CONSTANTS)
     if type(x) is itertools.count and type(start := _start_of(x)) is int:
+        abandon(x)
         return Turns(lambda: None, functools.partial(_stepped, start, 1), True)
     if isinstance(x, Ragged) and x.extents[0]:
-        rows = packed(x, 0)
-        return Turns(
-            lambda: x.shape[0], lambda turn: ragged(rows.data, (None, *rows.extents[1:]))[turn]
-        )
+        return Turns(lambda: x.shape[0], functools.partial(_row, x))
     if isinstance(x, Array | np.ndarray) and x.ndim:
         return Turns(lambda: x.shape[0], functools.partial(get, x))
     if isinstance(x, GrownList | list | tuple):
@@ -110,6 +109,24 @@ def turns_of(iterable: Any, get: Getter) -> Turns | None:
             functools.partial(get, holder),
         )
     return None
+
+
+def _row(x: Ragged, turn: Any) -> Any:
+    if x.ndim > 1:
+        return x[turn]
+    # An earlier turn may have written to it. If none does, it is packed once, before the loop.
+    return packed(x, 0).data[turn]
+
+
+def abandon(iterator: Iterator[Any]) -> None:
+    """It does not stand where a plain loop would leave it, and nor do those that it draws on."""
+    rivals = the_recorder().part(Rivals)
+    if not rivals.is_spoiled(iterator):
+        rivals.spoil(iterator)
+        for held in gc.get_referents(iterator):
+            for inner in held if type(held) is tuple else [held]:
+                if isinstance(inner, Iterator):
+                    abandon(inner)
 
 
 def _start_of(counter: Any) -> Any:

@@ -1,0 +1,164 @@
+"""Finding the layout that fits all of several things."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from dasklinalg._dtypes import is_supported
+from dasklinalg._language.aliasing import Rivals
+from dasklinalg._language.elementwise import common_type
+from dasklinalg._language.integers import INT64
+from dasklinalg._language.ragged import Extent, Ragged
+from dasklinalg._language.recording import the_recorder
+from dasklinalg._language.refusals import Mismatch
+from dasklinalg._language.values import Array
+from dasklinalg._python.boxes import PYTHON_NUMBERS, Box, identity, is_changeable, is_same
+from dasklinalg._python.layouts import (
+    Clash,
+    Layout,
+    Leaf,
+    Optional,
+    Same,
+    Selection,
+    Slot,
+    Tree,
+    Widened,
+    data_and_extents,
+    is_python,
+    items_for,
+)
+from dasklinalg._python.listings import ANY_LENGTH, Listing
+from dasklinalg._python.places import UNBOUND
+from dasklinalg._python.uncertain import Unusable
+
+#: Where the things meet. In a ``loop``, the first is from before it, and the others may be gone by
+#: the time that the layout is used. Of the ``turns`` of a loop, and of an ``item``, all may be.
+Meeting = Literal["branch", "loop", "turns", "item"]
+
+
+def layout_of(things: Sequence[Any], meeting: Meeting = "branch") -> Layout:
+    """For things that are frozen."""
+    first = things[0]
+    if unusable := [x for x in things if isinstance(x, Unusable)]:
+        return Clash(unusable[0].refusal)
+    may_be_gone = meeting in ("turns", "item") and (isinstance(first, Box) or _is_data(first))
+    if not may_be_gone and all(is_same(first, x) for x in things):
+        return Same(identity(first))
+    for absent in (UNBOUND, None):
+        if any(x is absent or _is_perhaps(x, absent) for x in things):
+            present = [_present(x, absent) for x in things if x is not absent]
+            return Optional(absent, layout_of(present, "turns" if meeting == "loop" else meeting))
+    if all(map(_is_data, things)):
+        return _of_data(things, meeting)
+    if all(isinstance(x, Box) and x.kind is first.kind for x in things):
+        return _of_containers(things, meeting)
+    kinds = dict.fromkeys("array" if _is_data(x) else type(identity(x)).__name__ for x in things)
+    return _clash(f"A variable that the data make one of several things ({', '.join(kinds)})")
+
+
+def item_layout(items: Sequence[Any]) -> Layout:
+    return layout_of(items, "item") if items else _clash("An item of an empty list")
+
+
+def listing_of(lists: Sequence[Box]) -> Listing:
+    known = [x.rows.listing for x in lists if x.rows]
+    items = [item for x in lists if not x.rows for item in x.items]
+    items += [example for listing in known for example in listing.examples]
+    examples = tuple({repr(item_layout([item])): item for item in items}.values())
+    first = lists[0].length
+    is_one_length = isinstance(first, int) and all(is_same(x.length, first) for x in lists)
+    most = max(x.most_items for x in lists)
+    capacity = max(1, most, *(listing.capacity for listing in known))
+    length = Same(first) if is_one_length else ANY_LENGTH
+    return Listing(item_layout(examples), length, capacity, most, examples)
+
+
+def _present(x: Any, absent: Any) -> Any:
+    return x.items[1] if _is_perhaps(x, absent) else x
+
+
+def _is_perhaps(x: Any, absent: Any) -> bool:
+    return isinstance(x, Box) and x.is_perhaps(absent)
+
+
+def _is_data(x: Any) -> bool:
+    is_numpy = type(x) is np.ndarray or isinstance(x, np.generic)
+    return type(x) in PYTHON_NUMBERS or isinstance(x, Array) or (is_numpy and is_supported(x.dtype))
+
+
+def _clash(what: str) -> Clash:
+    way_round = "Give it the same kind of thing, of one shape, on every path and in every turn."
+    return Clash(lambda: Mismatch(what, way_round))
+
+
+def _of_containers(boxes: Sequence[Box], meeting: Meeting) -> Layout:
+    first, keys = boxes[0], None
+    if first.keys is not None:
+        keys = tuple(dict.fromkeys(key for x in boxes for key in x.keys or ()))
+    elif any(x.rows or len(x.items) != len(first.items) for x in boxes):
+        return listing_of(boxes) if first.kind is list else _clash("A tuple whose length varies")
+    columns = zip(*(items_for(keys, x) for x in boxes), strict=True)
+    return Tree(first.kind, keys, tuple(layout_of(x, meeting) for x in columns), first.origin)
+
+
+def _of_data(things: Sequence[Any], meeting: Meeting) -> Layout:
+    dtype = common_type(*things)
+    if dtype.kind in "iu" and any(is_python(x) is not False and _kind(x) == "i" for x in things):
+        dtype = INT64
+    arrays = [x for x in things if np.ndim(x)]
+    if not arrays:
+        return Leaf(Slot((), dtype), _form_without_axes(things, meeting))
+    if len({_kind(x) == "b" for x in arrays}) > 1:
+        # As an index, and under ~ and +, booleans do not mean what 0 and 1 mean.
+        return _clash("An array that the data make one of booleans or one of numbers")
+    layout, numbers = _of_arrays(arrays, dtype), [x for x in things if not np.ndim(x)]
+    if numbers and not (isinstance(layout, Leaf) and all(map(_is_neutral, numbers))):
+        return _OTHER_DIMENSIONS
+    if meeting == "item" or isinstance(layout, Clash):
+        return layout
+    rivals = the_recorder().part(Rivals)
+    if any(_kind(x) != dtype.kind or rivals.is_widened(data_and_extents(x)[0]) for x in arrays):
+        return Widened(layout)
+    return layout
+
+
+_OTHER_DIMENSIONS = _clash("A variable whose number of dimensions depends on the data")
+
+
+def _kind(x: Any) -> str:
+    return np.result_type(getattr(x, "dtype", x)).kind
+
+
+def _is_neutral(x: Any) -> bool:
+    """As a start for a sum or for an extreme, such a number means the same in every entry."""
+    return isinstance(x, int | float) and (x == 0 or not math.isfinite(x))
+
+
+def _form_without_axes(things: Sequence[Any], meeting: Meeting) -> Any:
+    if all(map(is_changeable, things)):
+        return "array"
+    flags = list(map(is_python, things))
+    if all(flag is True for flag in flags):
+        return "python"
+    return "mixed" if meeting != "item" and any(flag is not False for flag in flags) else "scalar"
+
+
+def _of_arrays(arrays: Sequence[Any], dtype: np.dtype[Any]) -> Layout:
+    if len({x.ndim for x in arrays}) > 1:
+        return _OTHER_DIMENSIONS
+    data, extents = zip(*map(data_and_extents, arrays), strict=True)
+    lengths = list(zip(*(x.shape for x in data), strict=True))
+    slot = Slot(tuple(map(max, lengths)), dtype)
+    if len({x.shape for x in data}) == 1 and not any(isinstance(x, Ragged) for x in arrays):
+        return Leaf(slot, "array")
+    return Selection(slot, tuple(map(_axis_kind, zip(*extents, strict=True), lengths)))
+
+
+def _axis_kind(extents: Sequence[Extent | None], lengths: Sequence[int]) -> Any:
+    if not any(extents) and len(set(lengths)) == 1:
+        return None
+    return "count" if all(extent is None or extent.is_packed for extent in extents) else "mask"

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._language.guards import Guard
 from dasklinalg._language.masks import within
 from dasklinalg._language.parts import Part
 from dasklinalg._language.provenance import Provenance, memory_owner
@@ -190,8 +191,8 @@ class Rivals:
 
     def __init__(self) -> None:
         self._of: dict[int, dict[int, Any]] = {}
-        #: Lists and the like, which have no number that could mark them.
-        self.spoiled: dict[int, Any] = {}
+        #: For lists and the like, which have no number that could mark them: for which matrices.
+        self.spoiled: dict[int, list[Guard]] = {}
         #: Whether paths meet in `Either`, which is exact but slow to write to.
         self.are_avoided = False
         self._widened: dict[int, Any] = {}
@@ -220,6 +221,11 @@ class Rivals:
 
         the_recorder().changes.append((None, undo))
 
+    def may_be_one(self, first: Any, second: Any) -> bool:
+        """For some matrices, though they are two objects here."""
+        own, others = owners(first).keys(), owners(second).keys()
+        return own != others and not self.family(first).keys().isdisjoint(others)
+
     def note_widened(self, x: Any) -> None:
         """For some matrices it stands for an array that would cast what is written to it."""
         if isinstance(x, Value):
@@ -233,7 +239,8 @@ class Rivals:
     def spoil_those_of(self, changed: Any) -> None:
         for key in owners(changed) if self._of else ():
             for rival in list(self._of.get(key, {}).values()):
-                self.spoil(rival)
+                if not _is_of_another_path(rival):
+                    self.spoil(rival)
 
     def spoil(self, x: Any) -> None:
         if isinstance(x, np.ndarray):
@@ -242,14 +249,32 @@ class Rivals:
             x = the_recorder().part(Shadows).of(x)
         if isinstance(x, Value):
             x.replace_entries(UNCERTAIN)
-        elif id(x) not in self.spoiled:
-            self.spoiled[id(x)] = x
-            the_recorder().note_change(x, lambda: self.spoiled.pop(id(x)))
+            return
+        recorder, guards = the_recorder(), self.spoiled.setdefault(id(x), [])
+        if recorder.guard not in guards:
+            guards.append(recorder.guard)
+            recorder.note_change(x, lambda: self._unspoil(x))
+
+    def _unspoil(self, x: Any) -> None:
+        self.spoiled[id(x)].pop()
+        if not self.spoiled[id(x)]:
+            del self.spoiled[id(x)]
 
     def is_spoiled(self, x: Any) -> bool:
+        """For some of the matrices that are here."""
         for key, owner in owners(x).items():
             if isinstance(owner, np.ndarray):
                 owner = the_recorder().part(Shadows).in_use(owner)
-            if key in self.spoiled or (isinstance(owner, Value) and owner.is_uncertain):
+            if isinstance(owner, Value) and owner.is_uncertain:
+                return True
+            if not all(own.excludes(the_recorder().guard) for own in self.spoiled.get(key, ())):
                 return True
         return False
+
+
+def _is_of_another_path(x: Any) -> bool:
+    """Whether it was made for none of the matrices that are here."""
+    recorder = the_recorder()
+    birth = None if isinstance(x, Value) else recorder.part(Provenance).birth(x)
+    guard = birth.guard if birth else x.made_for if isinstance(x, Value) else None
+    return guard is not None and guard.excludes(recorder.guard)

@@ -21,8 +21,8 @@ PYTHON_NUMBERS = (*WEAK_TYPES, bool)
 #: Objects may refer to each other in a circle.
 _DEEPEST = 8
 
-#: ``contents(holder, name, present)`` gives what a place held, if that is not what it holds now.
-Contents = Callable[[Any, Any, Any], Any]
+#: Gives the items of a list or a dictionary, or the attributes of an object, at some moment.
+Contents = Callable[[Any], Any]
 
 
 class ContainerProxy:
@@ -95,11 +95,11 @@ def is_changeable(x: Any) -> bool:
     return isinstance(x, np.ndarray) or (isinstance(x, Value) and not x.is_scalar)
 
 
-def _as_it_is(holder: Any, name: str | None, present: Any) -> Any:
-    return present
+def _present_contents(holder: Any) -> Any:
+    return holder if isinstance(holder, list | dict) else vars(holder)
 
 
-def frozen(x: Any, contents: Contents = _as_it_is, depth: int = 0) -> Any:
+def frozen(x: Any, contents: Contents = _present_contents, depth: int = 0) -> Any:
     """The thing with all its containers as boxes."""
     x = x.origin if isinstance(x, ContainerProxy) else x
     arrays = x.columns if isinstance(x, Rows) else [x.data if isinstance(x, Ragged) else x]
@@ -120,13 +120,14 @@ def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
         return None, [x.is_present, x.thing]
     if isinstance(x, Array | Unusable | Rows):
         return None
-    if isinstance(x, tuple) or type(x) is list:
-        return None, list(contents(x, None, x))
-    if isinstance(x, dict):
-        own = contents(x, None, x)
+    if isinstance(x, tuple):
+        return None, list(x)
+    if type(x) is list:
+        return None, list(contents(x))
+    is_object = hasattr(x, "__dict__") and not callable(x) and not isinstance(x, list)
+    if isinstance(x, dict) or (is_object and the_recorder().part(Provenance).birth(x)):
+        own = contents(x)
         return tuple(own), list(own.values())
-    if hasattr(x, "__dict__") and not callable(x) and the_recorder().part(Provenance).birth(x):
-        return tuple(vars(x)), [contents(x, name, item) for name, item in vars(x).items()]
     return None
 
 

@@ -134,14 +134,17 @@ class GrownList(Proxy, ContainerProxy):
         rows = self._rows
         numbers = rows.filled(positions(rows.listing.capacity, INT64))
         chosen = packed(numbers[key], 0)
-        places = parts(chosen)[0]
+        places, length = parts(chosen)[0], chosen.shape[0]
+        if isinstance(key.start, int) and key.start < 0 and key.step is None:
+            # So a loop that keeps the last few items needs no more room in each turn.
+            places = places[: -key.start]
         if not len(places):
             return _new(replace(rows, length=0, columns=self._copies(rows.columns)))
         listing = replace(
             rows.listing, capacity=len(places), most=min(rows.listing.most, len(places))
         )
         columns = self._copies([taken(column, places, 0) for column in rows.columns])
-        return _new(Rows(listing, chosen.shape[0], columns))
+        return _new(Rows(listing, length, columns))
 
     def _copies(self, arrays: Any) -> tuple[Any, ...]:
         """New columns with these entries, whose items are still those of this list."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from dasklinalg._language.status import described, the_status
 from dasklinalg._language.values import Value
 from dasklinalg._python.boxes import frozen, is_same
 from dasklinalg._python.merging import merged
-from dasklinalg._python.places import Bindings, Place
+from dasklinalg._python.places import UNBOUND, Bindings, Place
 
 #: What a path may meet because of its data. Any other error is a mistake in the function.
 _ERRORS_OF_DATA = (ArithmeticError, IndexError, UnboundLocalError)
@@ -27,6 +28,9 @@ _ERRORS_OF_DATA = (ArithmeticError, IndexError, UnboundLocalError)
 class Path(NamedTuple):
     guard: Guard
     bindings: Bindings
+
+    def held_in(self, place: Place) -> Any:
+        return self.bindings.get(place, place.original)
 
 
 class Target:
@@ -143,19 +147,31 @@ class Paths:
     def resume(self, path: Path) -> None:
         self._recorder.guard = path.guard
         for place in self.places.values():
-            wanted = path.bindings.get(place, place.original)
+            wanted = path.held_in(place)
             if not place.holds_the_same(place.get(), wanted):
                 place.set(wanted)
 
     def frozen(self, place: Place, path: Path) -> Any:
-        def contents(holder: Any, name: str | None, present: Any) -> Any:
-            own = self.places.get((id(holder), name))
-            return present if own is None else path.bindings.get(own, own.original)
+        before, self._recorder.guard = self._recorder.guard, path.guard
+        try:
+            return frozen(path.held_in(place), functools.partial(self._contents, path))
+        finally:
+            self._recorder.guard = before
 
-        return frozen(path.bindings.get(place, place.original), contents)
+    def _contents(self, path: Path, holder: Any) -> Any:
+        if isinstance(holder, list | dict):
+            place = self.places.get((id(holder), None))
+            return holder if place is None else path.held_in(place)
+        # The path that is running may lack attributes that this one has set.
+        attributes = dict(vars(holder))
+        for place in self.places.values():
+            name = place.name if place.holder is holder else None
+            if name and (name in attributes or not hasattr(type(holder), name)):
+                attributes[name] = path.held_in(place)
+        return {name: x for name, x in attributes.items() if x is not UNBOUND}
 
     def differs(self, place: Place, first: Path, second: Path) -> bool:
-        old, new = (path.bindings.get(place, place.original) for path in (first, second))
+        old, new = first.held_in(place), second.held_in(place)
         return not (place.holds_the_same(old, new) or is_same(old, new))
 
     def join(self, paths: Sequence[Path], ceiling: Guard) -> None:
@@ -169,7 +185,7 @@ class Paths:
             # What was made on one path does not exist on the others.
             birth = self._recorder.part(Provenance).birth(place.holder)
             own = [x for x in paths if not (birth and birth.guard.excludes(x.guard))] or paths
-            bindings[place] = own[0].bindings.get(place, place.original)
+            bindings[place] = own[0].held_in(place)
             if any(self.differs(place, own[0], other) for other in own[1:]):
                 choices = (
                     conditions if len(own) == len(paths) else telling_apart([x.guard for x in own])

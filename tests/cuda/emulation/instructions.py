@@ -106,6 +106,10 @@ def _conversion(rounding, new):
     return convert
 
 
+def _high_half(x, y):
+    return (x.astype(object) * y.astype(object) >> 8 * x.itemsize).astype(x.dtype)
+
+
 def _bit_field(x, start, length):
     bits = 8 * x.itemsize
     return x << (bits - start - length).astype(x.dtype) >> (bits - length).astype(x.dtype)
@@ -126,6 +130,8 @@ def operation(name, modifiers):
         return lambda x, by: shift(x, np.minimum(by, 127).astype(x.dtype)), [kind, "u32"]
     if name == "bfe":
         return _bit_field, [kind, "u32", "u32"]
+    if name == "mul" and options == ["hi"]:
+        return _high_half, [kind] * 2
     if options == ["wide"]:
         wide = f"{kind[0]}{2 * int(kind[1:])}"
         kinds = [kind, kind, wide][: _ARITIES.get(name, 2)]

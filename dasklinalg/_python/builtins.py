@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import math
@@ -16,6 +17,7 @@ from dasklinalg._language.ragged import Ragged
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.values import Array, Value
 from dasklinalg._python.control import either, truth
+from dasklinalg._python.dictionaries import PartialDict, may_be_missing
 from dasklinalg._python.items import current, item, made
 from dasklinalg._python.layouts import Leaf
 from dasklinalg._python.lists import GrownList, grown
@@ -56,6 +58,8 @@ def listed(fill: Callable[[Callable[[Any], None]], Any]) -> Any:
 def _example(x: Any) -> Any:
     """An object of the class that a plain loop would see."""
     x = current(x)
+    if isinstance(x, PartialDict):
+        return x.origin
     if isinstance(x, Array):
         if not x.is_scalar:
             return np.zeros((1,) * x.ndim, x.dtype)
@@ -69,7 +73,14 @@ def _about_class(function: Any, call: Call, x: Any, *others: Any) -> Any:
         return either(
             x.is_present, lambda: call(function, x.thing, *others), lambda: function(None, *others)
         )
+    if function is hasattr and may_be_missing(found := getattr(_example(x), others[0], None)):
+        return found.is_present.as_python()
     return function(_example(x), *others)
+
+
+@_always(contextlib.suppress)
+def _suppress(call: Call, *classes: Any) -> None:
+    refuse("contextlib.suppress", "Use try and except.")
 
 
 @_always(len)
@@ -96,7 +107,10 @@ def _bool(call: Call, x: Any = False) -> Any:
 
 @_always(getattr)
 def _getattr(call: Call, holder: Any, name: str, *default: Any) -> Any:
-    return current(getattr(resolved(holder), name, *default))
+    found = getattr(resolved(holder), name, *default)
+    if default and may_be_missing(found):
+        return either(found.is_present, lambda: current(found.thing), lambda: default[0])
+    return current(found)
 
 
 @_always(setattr)

@@ -22,6 +22,7 @@ from dasklinalg._language.status import described, the_status
 from dasklinalg._language.values import Array, Proxy, Value, name_of
 from dasklinalg._python import builtins
 from dasklinalg._python.control import Block
+from dasklinalg._python.dictionaries import PartialDict
 from dasklinalg._python.effects import the_effects
 from dasklinalg._python.functions import is_worth_rewriting, run
 from dasklinalg._python.items import changing, current, made, outer
@@ -63,9 +64,16 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
             return _instance(function, arguments, keywords)
     elif is_worth_rewriting(own := getattr(type(function), "__call__", None), arguments):  # noqa: B004
         return run(own, (function, *arguments), keywords)
-    if isinstance(function, Hashable) and function in builtins.ALWAYS:
-        return builtins.ALWAYS[function](call, *arguments, **keywords)
-    return _library_call(function, list(arguments), keywords)
+    try:
+        if isinstance(function, Hashable) and function in builtins.ALWAYS:
+            return builtins.ALWAYS[function](call, *arguments, **keywords)
+        return _library_call(function, list(arguments), keywords)
+    except ValueError as error:
+        # Of plain arguments, it is what a plain loop would raise on this path alone.
+        owner = getattr(function, "__self__", None)
+        if not holds_stand_in([owner, *arguments, *keywords.values()]):
+            the_paths().raised.append(error)
+        raise
 
 
 def _has_users_init(kind: Any, arguments: Any) -> bool:
@@ -89,7 +97,7 @@ def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any])
         return _container_method(
             function, arguments[0] if function is next else owner, arguments, keywords
         )
-    if isinstance(owner, GrownList):
+    if isinstance(owner, GrownList | PartialDict):
         return function(*arguments, **keywords)
     is_report = function in (print, warnings.warn) or isinstance(owner, logging.Logger)
     if is_report and the_recorder().is_conditional:

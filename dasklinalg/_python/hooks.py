@@ -7,7 +7,18 @@ from typing import Any
 from dasklinalg._python import sequences
 from dasklinalg._python.builtins import listed
 from dasklinalg._python.calls import call, where
-from dasklinalg._python.control import and_, either, function, if_, not_, or_, raise_, return_, try_
+from dasklinalg._python.control import (
+    and_,
+    either,
+    function,
+    if_,
+    not_,
+    or_,
+    raise_,
+    return_,
+    truth,
+    try_,
+)
 from dasklinalg._python.items import (
     Attributes,
     Items,
@@ -52,6 +63,7 @@ __all__ = [
     "outer",
     "raise_",
     "return_",
+    "truth",
     "try_",
     "where",
     "while_",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from inspect import isroutine
 from types import FunctionType, ModuleType
 from typing import Any
@@ -20,12 +20,14 @@ from dasklinalg._language.elementwise import common_type
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.refusals import Aliased, is_library
+from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import Array, Value
+from dasklinalg._python.dictionaries import PartialDict, may_be_missing
 from dasklinalg._python.effects import the_effects
 from dasklinalg._python.lists import GrownList, grown, is_grown
 from dasklinalg._python.paths import the_paths
-from dasklinalg._python.places import UNBOUND, Attribute, DictItems, ListItems
-from dasklinalg._python.uncertain import Perhaps, Unusable, resolved
+from dasklinalg._python.places import Attribute, DictItems, ListItems
+from dasklinalg._python.uncertain import Unusable, resolved
 
 _UNCHANGING = frozenset(
     {*WEAK_TYPES, bool, str, type(None), np.float64, np.int64, range, Value, FunctionType}
@@ -39,10 +41,16 @@ def current(x: Any) -> Any:
         return x
     if kind is np.ndarray:
         return aliasing.current(x)
-    if kind is Unusable or (kind is Perhaps and x.absent is UNBOUND):
+    if kind is Unusable or may_be_missing(x):
         return current(x.resolved())
-    if id(x.origin if kind is GrownList else x) in the_recorder().part(Rivals).spoiled:
+    rivals, own = the_recorder().part(Rivals), x.origin if kind is GrownList else x
+    if id(own) in rivals.spoiled and rivals.is_spoiled(own):
+        if isinstance(x, Iterator):
+            refuse("An iterator that a loop has left, as the data decide,", "Use a list.")
         the_recorder().stop(Aliased())
+    is_own_dict = isinstance(x, dict) and not the_recorder().part(Provenance).is_outer(x)
+    if is_own_dict and any(map(may_be_missing, x.values())):
+        return PartialDict(x)
     if kind is list and len(x) == 1 and type(x[0]) is Unusable:
         x[0].resolved()
     return GrownList(x) if is_grown(x) else x
@@ -81,11 +89,21 @@ def attribute(holder: Any, name: str) -> Any:
 
         return call(declared.fget, holder)
     found = getattr(holder, name)
+    if may_be_missing(found):
+        fail_where(~found.is_present, AttributeError, f"an object has no attribute {name!r}")
+        found = found.thing
     return found if isinstance(holder, Array) or isroutine(found) else _from(holder, found)
+
+
+def _check_key(key: Any) -> None:
+    """A stand-in shows as three dots. In a long loop, its counter is one."""
+    if type(key) is str and "..." in key:
+        refuse("A key that is text made of the data")
 
 
 def item(holder: Any, key: Any) -> Any:
     holder = current(resolved(holder))
+    _check_key(key)
     if isinstance(holder, Array | GrownList):
         found = holder[key]
         has_ellipsis = key is ... or (type(key) is tuple and any(x is ... for x in key))
@@ -138,7 +156,7 @@ def changing(array: np.ndarray[Any, Any], key: Any = ...) -> Any:
 def _watch(holder: Any) -> None:
     if isinstance(holder, list | dict):
         the_paths().watch(ListItems if isinstance(holder, list) else DictItems, holder)
-    elif not isinstance(holder, Array | GrownList | tuple):
+    elif not isinstance(holder, Array | GrownList | PartialDict | tuple):
         the_effects().use_up(holder)
 
 
@@ -150,6 +168,7 @@ class Items:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         holder = current(resolved(self._holder))
+        _check_key(key)
         if isinstance(holder, np.flatiter):
             holder = (
                 writable(holder.base) if holds_stand_in((key, value)) else changing(holder.base)

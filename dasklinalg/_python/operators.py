@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._language.aliasing import Rivals
 from dasklinalg._language.constants import holds_stand_in, known_array
+from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.values import Array
 from dasklinalg._python.boxes import identity
-from dasklinalg._python.control import Block, and_, not_, or_
+from dasklinalg._python.control import Block, and_, either, not_, or_
+from dasklinalg._python.dictionaries import PartialDict
 from dasklinalg._python.items import current, made
 from dasklinalg._python.lists import GrownList
-from dasklinalg._python.places import UNBOUND
 from dasklinalg._python.uncertain import Perhaps, resolved
 
 _NUMBERS = frozenset({int, float, np.float64})
@@ -26,12 +28,15 @@ def binary(name: str, left: Any, right: Any) -> Any:
     function = getattr(operator, f"__{name}__")
     if type(left) in _NUMBERS and type(right) in _NUMBERS:
         return function(left, right)
-    if (
-        name in ("eq", "ne")
-        and any(x is None for x in (left, right))
-        and Perhaps in (type(left), type(right))
-    ):
-        return binary("is" if name == "eq" else "is not", left, right)
+    if name in ("eq", "ne") and Perhaps in (type(left), type(right)):
+        perhaps, other = (left, right) if isinstance(left, Perhaps) else (right, left)
+        if other is None:
+            return binary("is" if name == "eq" else "is not", left, right)
+        return either(
+            perhaps.is_present,
+            lambda: binary(name, perhaps.thing, other),
+            lambda: _compared_with_none(name, other),
+        )
     left, right = current(resolved(left)), current(resolved(right))
     if name == "mod" and isinstance(left, str) and holds_stand_in(right):
         return left
@@ -43,6 +48,12 @@ def binary(name: str, left: Any, right: Any) -> Any:
     if isinstance(left, np.ma.MaskedArray | np.matrix) and isinstance(right, Array):
         left = known_array(left)
     return made(function(left, right))
+
+
+def _compared_with_none(name: str, x: Any) -> Any:
+    if isinstance(x, Array):
+        return np.full(x.shape, name == "ne")[()]
+    return binary(name, None, x)
 
 
 def chain(left: Any, first: tuple[str, Block], *others: tuple[str, Block]) -> Any:
@@ -63,18 +74,18 @@ def _is(left: Any, right: Any) -> Any:
         left, right = right, left
     if isinstance(left, Array) and isinstance(right, bool) and left.dtype.kind == "b":
         return and_(getattr(left, "is_python", False), lambda: left == right)
-    return identity(left) is identity(right)
+    left, right = identity(left), identity(right)
+    if left is not right and the_recorder().part(Rivals).may_be_one(left, right):
+        refuse("The operator is, between things that the data may have made the same,")
+    return left is right
 
 
 def _is_in(x: Any, container: Any) -> Any:
     container = current(resolved(container))
+    if isinstance(container, PartialDict):
+        return container.has(x)
     if isinstance(container, dict) and not holds_stand_in(x):
-        found = dict.get(container, x)
-        return (
-            found.is_present
-            if isinstance(found, Perhaps) and found.absent is UNBOUND
-            else x in container
-        )
+        return x in container
     if not (holds_stand_in(x) or holds_stand_in(container)):
         return x in container
     if isinstance(container, Array | np.ndarray | GrownList | range):

@@ -160,7 +160,7 @@ class _Expressions(ast.NodeTransformer):
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
-            return _hook(node, "not_", self.visit(node.operand))
+            return _hook(node, "not_", self._test(node.operand))
         return node if isinstance(node.operand, ast.Constant) else self._made(node)
 
     def _made(self, node: Any) -> Any:
@@ -189,10 +189,20 @@ class _Expressions(ast.NodeTransformer):
             )
         return result
 
+    def _test(self, node: ast.expr) -> Any:
+        """Only the truth of its operands matters, so they may be things of different kinds."""
+        if not isinstance(node, ast.BoolOp) or _holds(node, ast.Yield, ast.YieldFrom):
+            return self.visit(node)
+        *others, result = (_hook(node, "truth", self._test(value)) for value in node.values)
+        for value in reversed(others):
+            name = "and_" if isinstance(node.op, ast.And) else "or_"
+            result = _hook(node, name, value, _later(result))
+        return result
+
     def visit_IfExp(self, node: ast.IfExp) -> Any:
         if _holds(node, ast.Yield, ast.YieldFrom):
             return self.generic_visit(node)
-        test, *choices = map(self.visit, (node.test, node.body, node.orelse))
+        test, choices = self._test(node.test), map(self.visit, (node.body, node.orelse))
         return _hook(node, "either", test, *map(_later, choices))
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> Any:
@@ -257,7 +267,7 @@ class _Expressions(ast.NodeTransformer):
         turn = _at(node, ast.Call(_name(add), [self.visit(node.elt)], []))
         for loop in reversed(node.generators):
             for test in reversed(loop.ifs):
-                turn = _hook(test, "if_", self.visit(test), _later(turn), None)
+                turn = _hook(test, "if_", self._test(test), _later(turn), None)
             # A comprehension over the one item is what can unpack it in an expression.
             item = self._fresh()
             once = ast.ListComp(
@@ -346,7 +356,7 @@ class _Statements(_Expressions):
     def visit_If(self, node: ast.If) -> Any:
         before: list[Any] = []
         blocks = self._block(before, node.body), self._block(before, node.orelse)
-        return [*before, _do(node, "if_", self.visit(node.test), *blocks)]
+        return [*before, _do(node, "if_", self._test(node.test), *blocks)]
 
     def visit_For(self, node: ast.For) -> Any:
         before: list[Any] = []
@@ -356,7 +366,7 @@ class _Statements(_Expressions):
     def visit_While(self, node: ast.While) -> Any:
         before: list[Any] = []
         blocks = self._block(before, node.body), self._block(before, node.orelse)
-        return [*before, _do(node, "while_", _later(self.visit(node.test)), *blocks)]
+        return [*before, _do(node, "while_", _later(self._test(node.test)), *blocks)]
 
     def visit_Try(self, node: ast.Try) -> Any:
         before: list[Any] = []
@@ -386,7 +396,7 @@ class _Statements(_Expressions):
         error = ast.Call(_name("AssertionError"), [self.visit(node.msg)] if node.msg else [], [])
         failing = _later(_hook(node, "raise_", _at(node, error)))
         return (
-            _do(node, "if_", self.visit(node.test), None, failing)
+            _do(node, "if_", self._test(node.test), None, failing)
             if __debug__
             else self.visit_Global(node)
         )

@@ -21,10 +21,11 @@ _COPY_BYTES = 2**19
 #: A slab may grow to `_MOST_COPY_BYTES` for the sake of filling this many vector lanes.
 _LANES = 32
 _MOST_COPY_BYTES = 2**23
+#: Each turn of a loop costs array code a fixed time per slab. If slabs got shorter as series get
+#: longer, the time would grow as the square.
+_LOOP_MATRICES, _MOST_LOOP_BYTES = 512, 1 << 26
 #: Repeats of one matrix that take this many bytes pay for a solver of their own.
 _RUN_BYTES = 2**17
-#: Array code pays for each turn of a loop once per slab, which matters more than the cache.
-_LOOP_BYTES = 2**24
 
 
 def solve_block(
@@ -112,11 +113,10 @@ def _slab_length(
         shared = frozenset(i for i, feed in enumerate(feeds) if feed.shared)
         # Each slab reads what is shared again, so the rest should outweigh that.
         budget = max(backend.SLAB_BYTES, 2 * bytes_of(program.operands[i] for i in shared))
-        graph = expanded(program).graph
-        budget = (
-            max(budget, _LOOP_BYTES) if graph.has_loop and not program.is_one_operation else budget
-        )
-        return max(1, budget // max(1, slab_bytes(graph, shared)))
+        size = max(1, slab_bytes(expanded(program).graph, shared))
+        if program.graph.has_loop:
+            budget = max(budget, min(_LOOP_MATRICES * size, _MOST_LOOP_BYTES))
+        return max(1, budget // size)
     in_cache = _COPY_BYTES // copied // _LANES * _LANES
     if any(feed.serves_windows for feed in feeds):
         # Even slabs are over a quarter full, so that all of them run the one kernel for planes.

@@ -1,6 +1,7 @@
 """Branches and loops on the data."""
 
 import itertools
+import time
 from unittest import mock
 
 import numpy as np
@@ -217,3 +218,13 @@ def test_the_graph_does_not_grow_with_the_series():
         return len(list(made.call_args.args[1].every_step()))
 
     assert steps(100) == steps(10_000)
+
+
+def test_array_code_takes_time_in_proportion_to_the_series():
+    def seconds_per_turn(length):
+        z, start = np.random.default_rng(0).normal(size=(100, length)), time.process_time()
+        _smoothed(z, backend="lapack")
+        return (time.process_time() - start) / length
+
+    # To copy the series in each turn would take ten times as long.
+    assert seconds_per_turn(5000) < 3 * seconds_per_turn(250)

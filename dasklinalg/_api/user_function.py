@@ -30,7 +30,7 @@ from dasklinalg._python.paths import Border, the_paths
 from dasklinalg._python.source import receive, sources_to_send
 from dasklinalg._python.surroundings import key_of
 from dasklinalg._python.tracing import hooks, recorded
-from dasklinalg._python.uncertain import resolved
+from dasklinalg._python.uncertain import assignable, resolved
 from dasklinalg._run import Failures, OutputLayout
 from dasklinalg._run.names import named_outputs
 
@@ -182,7 +182,7 @@ class UserFunction:
         paths = the_paths()
         outer_limit, paths.max_iterations = paths.max_iterations, self.max_iterations
         try:
-            returned = resolved(hooks.call(self.pyfunc, *arrays, **keywords))
+            returned = resolved(assignable(hooks.call(self.pyfunc, *arrays, **keywords)))
         finally:
             paths.max_iterations = outer_limit
         if returned is None:
@@ -196,7 +196,7 @@ class UserFunction:
 
     def _output(self, returned: Any) -> Any:
         try:
-            x = any_length(hooks.current(resolved(returned)))
+            x = any_length(hooks.current(resolved(assignable(returned))))
             if isinstance(x, Ragged) and not x.is_window:
                 way_round = (
                     "Assign it to a part of an array of fixed shape, such as np.full(n, np.nan)."

@@ -149,8 +149,8 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
     if isinstance(arrays, Value) and arrays.ndim > 1 and axis is not None:
         # A long list has become one array, whose rows need not be taken one by one.
         axis = normalize_axis_index(axis, arrays.ndim - 1)
-        shape = (*arrays.shape[1 : axis + 1], -1, *arrays.shape[axis + 2 :])
-        return _stack(arrays, axis, dtype=dtype).reshape(shape)
+        joined = (*arrays.shape[1 : axis + 1], -1, *arrays.shape[axis + 2 :])
+        return _stack(arrays, axis, dtype=dtype).reshape(joined)
     parts = [known_array(part) for part in arrays]
     if not parts:
         raise ValueError("need at least one array to concatenate")

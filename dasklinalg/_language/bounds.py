@@ -34,6 +34,8 @@ def range_of(dtype: np.dtype[Any]) -> Bounds:
 class IntegerFacts:
     def __init__(self) -> None:
         self.bounds: dict[int, Bounds] = {}
+        #: Whether any operand holds integers.
+        self.are_given = False
         #: The steps whose true result may not fit their dtype.
         self.may_overflow: set[int] = set()
         #: What each scalar is at least, and at most.
@@ -44,6 +46,7 @@ class IntegerFacts:
         inputs = [recorder.records[i].step for i in step.inputs]
         known = [self.of(i, x.dtype) for i, x in zip(step.inputs, inputs, strict=True)]
         least, most = range_of(step.dtype)
+        self.are_given |= step.kind == "operand"
         if step.kind in ("literal", "constant") and step.size:
             is_literal = step.kind == "literal"
             x = (

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._language.blame import Blame
 from dasklinalg._language.bounds import Bounds, range_of
 from dasklinalg._language.constants import converted, literal
 from dasklinalg._language.recording import the_recorder
-from dasklinalg._language.status import fail_where
+from dasklinalg._language.status import fail_where, the_status
 from dasklinalg._language.values import Value, record
 
 INT64 = np.dtype(np.int64)
@@ -66,6 +67,15 @@ def exactly_as(x: Any, dtype: np.dtype[Any]) -> Any:
         is_outside = np.any((x < max(low, least)) | (x > min(high, most)))
         fail_where(is_outside, OverflowError, f"an integer does not fit in {dtype}")
     return converted(x, dtype) if isinstance(x, Value) else x.astype(dtype)
+
+
+def check_fits_a_float(x: Any, where: Any) -> None:
+    """For an integer that shares a variable with floats, as a time may with a start of Inf."""
+    # A counter has no known bound either, but never gets that far.
+    if max(map(abs, bounds_of(x))) > 2**53 and the_recorder().integers.are_given:
+        is_rounded = (abs(x.astype(np.float64)) > 2.0**53).any()
+        cause = "an integer beyond 2**53 would lose digits in a variable that also holds floats"
+        the_status().fail(is_rounded if where is None else is_rounded & where, Blame("", cause))
 
 
 def checked(result: Value, function: Callable[..., Any], inputs: Sequence[Value]) -> Any:

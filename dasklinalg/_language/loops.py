@@ -82,7 +82,7 @@ def _like(old: Value, new: Any) -> Any:
 def repeat(count: Any, body: Callable[..., Sequence[Any]], state: Sequence[Any]) -> list[Any]:
     """``state = body(*state)``, as often as each matrix's own count says."""
     count = lifted(count, np.int64)
-    loop = Loop(count > 0)
+    loop = Loop(count > 0, 1 << 62)
     before = [loop.carry(x) for x in state]
     after = [
         np.where(loop.going, _like(old, new), old)

@@ -39,7 +39,9 @@ def graph_of(recorder: Recorder, results: Sequence[int]) -> Graph:
     """The graph of the operands and of the steps that the results need."""
     operands = [i for i, entry in enumerate(recorder.records) if entry.step.kind == "operand"]
     nesting = _Nesting(recorder, results)
-    return nesting.graph(nesting.items(recorder.top, results), operands, results)[0]
+    graph, captured = nesting.graph(nesting.items(recorder.top, results), operands, results)
+    assert not captured, "a step of a loop is used outside it"
+    return graph
 
 
 class _Nesting:

@@ -15,7 +15,7 @@ from dasklinalg._language.ragged import Extent, Ragged
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._language.refusals import Aliased
 from dasklinalg._language.values import Array, Run, Value
-from dasklinalg._python.uncertain import Perhaps, Unusable
+from dasklinalg._python.uncertain import ArrayOrNumber, Perhaps, Unusable
 
 PYTHON_NUMBERS = (*WEAK_TYPES, bool)
 #: Objects may refer to each other in a circle.
@@ -118,6 +118,8 @@ def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
     """The keys and the items of a container."""
     if isinstance(x, Perhaps):
         return None, [x.is_present, x.thing]
+    if isinstance(x, ArrayOrNumber):
+        return None, [x.is_array, x.array, x.number]
     if isinstance(x, Array | Unusable | Rows):
         return None
     if isinstance(x, tuple):
@@ -134,7 +136,7 @@ def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
 def changeables(x: Any) -> Iterator[Any]:
     """The arrays and containers in a frozen thing."""
     if isinstance(x, Box):
-        if not issubclass(x.kind, tuple | Perhaps):
+        if not issubclass(x.kind, tuple | Perhaps | ArrayOrNumber):
             yield x.origin
         for item in x.items:
             yield from changeables(item)

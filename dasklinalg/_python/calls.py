@@ -21,7 +21,7 @@ from dasklinalg._language.refusals import Aliased, Mismatch, Refusal, TooLong, U
 from dasklinalg._language.status import described, the_status
 from dasklinalg._language.values import Array, Proxy, Value, name_of
 from dasklinalg._python import builtins
-from dasklinalg._python.control import Block
+from dasklinalg._python.control import Block, for_each_kind
 from dasklinalg._python.dictionaries import PartialDict
 from dasklinalg._python.effects import the_effects
 from dasklinalg._python.functions import is_worth_rewriting, run
@@ -29,7 +29,7 @@ from dasklinalg._python.items import changing, current, made, outer
 from dasklinalg._python.lists import GrownList, grown
 from dasklinalg._python.paths import the_paths
 from dasklinalg._python.places import DictItems, ListItems
-from dasklinalg._python.uncertain import resolved
+from dasklinalg._python.uncertain import ArrayOrNumber, resolved
 
 _CHANGE_FIRST_ARGUMENT = (
     np.fill_diagonal,
@@ -64,6 +64,10 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
             return _instance(function, arguments, keywords)
     elif is_worth_rewriting(own := getattr(type(function), "__call__", None), arguments):  # noqa: B004
         return run(own, (function, *arguments), keywords)
+    if ArrayOrNumber in map(type, arguments) and not isinstance(
+        getattr(function, "__self__", None), list | GrownList
+    ):
+        return for_each_kind(functools.partial(call, function, **keywords), *arguments)
     try:
         if isinstance(function, Hashable) and function in builtins.ALWAYS:
             return builtins.ALWAYS[function](call, *arguments, **keywords)

@@ -20,7 +20,7 @@ from dasklinalg._language.values import Value, record
 from dasklinalg._python.lists import GrownList
 from dasklinalg._python.paths import Barrier, Catch, Ended, Handler, Jump, Path, Target, the_paths
 from dasklinalg._python.places import UNBOUND, Global, Place, Variable
-from dasklinalg._python.uncertain import Perhaps, resolved
+from dasklinalg._python.uncertain import ArrayOrNumber, Perhaps, resolved
 
 Block = Callable[[], Any]
 
@@ -124,6 +124,21 @@ def either(test: Any, then: Block, otherwise: Block) -> Any:
     finally:
         _forget(places)
     return result.get()
+
+
+def for_each_kind(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A call in which an `ArrayOrNumber` is an array on one path, and a number on another."""
+    place, x = next(pair for pair in enumerate(arguments) if isinstance(pair[1], ArrayOrNumber))
+    before, after = arguments[:place], arguments[place + 1 :]
+
+    def with_number() -> Any:
+        try:
+            return function(*before, x.number, *after)
+        except (TypeError, ValueError, AttributeError) as error:
+            the_paths().raised.append(error)
+            raise
+
+    return either(x.is_array, lambda: function(*before, x.array, *after), with_number)
 
 
 def and_(first: Any, second: Block) -> Any:

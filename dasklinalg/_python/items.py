@@ -22,12 +22,13 @@ from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.refusals import Aliased, is_library
 from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import Array, Value
+from dasklinalg._python.control import for_each_kind
 from dasklinalg._python.dictionaries import PartialDict, may_be_missing
 from dasklinalg._python.effects import the_effects
 from dasklinalg._python.lists import GrownList, grown, is_grown
 from dasklinalg._python.paths import the_paths
 from dasklinalg._python.places import Attribute, DictItems, ListItems
-from dasklinalg._python.uncertain import Unusable, resolved
+from dasklinalg._python.uncertain import ArrayOrNumber, Unusable, assignable, resolved
 
 _UNCHANGING = frozenset(
     {*WEAK_TYPES, bool, str, type(None), np.float64, np.int64, range, Value, FunctionType}
@@ -169,6 +170,7 @@ class Items:
     def __setitem__(self, key: Any, value: Any) -> None:
         holder = current(resolved(self._holder))
         _check_key(key)
+        value = assignable(value) if isinstance(holder, Array | np.ndarray) else value
         if isinstance(holder, np.flatiter):
             holder = (
                 writable(holder.base) if holds_stand_in((key, value)) else changing(holder.base)
@@ -214,6 +216,8 @@ class Attributes:
 
 def augmented(name: str, target: Any, value: Any) -> Any:
     """``target += value``, and its kin."""
+    if ArrayOrNumber in (type(target), type(value)):
+        return for_each_kind(augmented, name, target, value)
     target, value = current(resolved(target)), resolved(value)
     if isinstance(target, np.ndarray):
         target = writable(target) if holds_stand_in(value) else changing(target)

@@ -17,7 +17,7 @@ from dasklinalg._language.aliasing import Rivals
 from dasklinalg._language.arranging import full, spread
 from dasklinalg._language.constants import lifted, positions
 from dasklinalg._language.graph import Shape
-from dasklinalg._language.integers import INT64, assume
+from dasklinalg._language.integers import INT64, assume, check_fits_a_float
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.ragged import Extent, Ragged, resized
 from dasklinalg._language.recording import the_recorder
@@ -25,17 +25,21 @@ from dasklinalg._language.refusals import Mismatch, Refusal
 from dasklinalg._language.values import Value
 from dasklinalg._python.boxes import PYTHON_NUMBERS, Box, is_same
 from dasklinalg._python.places import UNBOUND
-from dasklinalg._python.uncertain import Perhaps, Unusable
+from dasklinalg._python.uncertain import ArrayOrNumber, Perhaps, Unusable
 
 
 class Slot(NamedTuple):
     shape: Shape
     dtype: np.dtype[Any]
 
-    def lifted(self, leaf: Any) -> Any:
-        """None stands for a leaf that nothing will use."""
+    def lifted(self, leaf: Any, where: Any = None, unless: Sequence[Any] = ()) -> Any:
+        """None stands for a leaf that nothing will use. The conditions say who has this one."""
         if leaf is None:
             return full(self.shape, 0, self.dtype)
+        if isinstance(leaf, Value) and leaf.dtype.kind in "iu" and self.dtype.kind in "fc":
+            for other in unless:
+                where = where if other is None else ~other if where is None else where & ~other
+            check_fits_a_float(leaf, where)
         return spread(lifted(leaf, self.dtype), self.shape).copy()
 
 
@@ -197,6 +201,36 @@ class Optional(Layout):
         if isinstance(is_present, Value):
             return Perhaps(is_present, thing, self.absent)
         return thing if is_present else self.absent
+
+
+@dataclass(frozen=True)
+class Uneven(Layout):
+    """Arrays on some paths, and numbers on others."""
+
+    arrays: Layout
+    numbers: Layout
+
+    @property
+    def slots(self) -> list[Slot]:
+        return [FLAG, *self.arrays.slots, *self.numbers.slots]
+
+    def leaves(self, x: Any) -> list[Any]:
+        if isinstance(x, Box):
+            is_array, array, number = x.items
+            return [is_array, *self.arrays.leaves(array), *self.numbers.leaves(number)]
+        if np.ndim(x):
+            return [True, *self.arrays.leaves(x), *[None] * len(self.numbers.slots)]
+        return [False, *[None] * len(self.arrays.slots), *self.numbers.leaves(x)]
+
+    def built(self, leaves: Iterator[Any]) -> Any:
+        is_array, array, number = (
+            next(leaves),
+            self.arrays.built(leaves),
+            self.numbers.built(leaves),
+        )
+        if isinstance(is_array, Value):
+            return ArrayOrNumber(is_array, array, number)
+        return array if is_array else number
 
 
 @dataclass(frozen=True)

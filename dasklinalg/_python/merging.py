@@ -56,7 +56,7 @@ def chosen(slot: Slot, leaves: Sequence[Any], conditions: Sequence[Value]) -> An
     for leaf, condition in reversed(list(zip(leaves, [*conditions, None], strict=True))):
         if leaf is None:
             continue
-        own = slot.lifted(leaf)
+        own = slot.lifted(leaf, condition, conditions if condition is None else ())
         is_alone = result is None or result.number == own.number
         result = own if is_alone else record("where", [condition, own, result], *slot)  # type: ignore[list-item]
     return slot.lifted(None) if result is None else result

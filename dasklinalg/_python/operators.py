@@ -13,11 +13,11 @@ from dasklinalg._language.constants import holds_stand_in, known_array
 from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.values import Array
 from dasklinalg._python.boxes import identity
-from dasklinalg._python.control import Block, and_, either, not_, or_
+from dasklinalg._python.control import Block, and_, either, for_each_kind, not_, or_
 from dasklinalg._python.dictionaries import PartialDict
 from dasklinalg._python.items import current, made
 from dasklinalg._python.lists import GrownList
-from dasklinalg._python.uncertain import Perhaps, resolved
+from dasklinalg._python.uncertain import ArrayOrNumber, Perhaps, resolved
 
 _NUMBERS = frozenset({int, float, np.float64})
 
@@ -28,6 +28,8 @@ def binary(name: str, left: Any, right: Any) -> Any:
     function = getattr(operator, f"__{name}__")
     if type(left) in _NUMBERS and type(right) in _NUMBERS:
         return function(left, right)
+    if ArrayOrNumber in (type(left), type(right)):
+        return for_each_kind(binary, name, left, right)
     if name in ("eq", "ne") and Perhaps in (type(left), type(right)):
         perhaps, other = (left, right) if isinstance(left, Perhaps) else (right, left)
         if other is None:

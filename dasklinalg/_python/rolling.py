@@ -20,7 +20,7 @@ from dasklinalg._language.integers import INT64, bounds_of, unchecked
 from dasklinalg._language.loops import Loop
 from dasklinalg._language.masks import halves, within
 from dasklinalg._language.recording import Source, refuse, the_recorder
-from dasklinalg._language.refusals import Mismatch
+from dasklinalg._language.refusals import Mismatch, Refusal
 from dasklinalg._language.status import described, the_status
 from dasklinalg._language.values import Value
 from dasklinalg._python.boxes import is_same
@@ -58,13 +58,12 @@ def roll(course: Course, plan: Plan) -> None:
     for _ in range(_MOST_TRIALS):
         trial = _Trial(course, plan)
         try:
-            is_right = trial.record()
-        except BaseException:
+            if trial.record():
+                trial.close()
+                return
+        except (Refusal, Exception):
             trial.loop.abandon()
             raise
-        if is_right:
-            trial.close()
-            return
         trial.loop.abandon()
         the_paths().return_to(plan.checkpoint)
     the_recorder().stop(
@@ -201,7 +200,7 @@ class _Trial:
         self, endings: dict[Place, Endings], ways_out: Sequence[Any], conditions: Sequence[Value]
     ) -> list[Value]:
         """The matrices that are on none of the paths keep what they have."""
-        state = [start if x.is_uncertain else x for x, start in self._arrays]
+        state = []
         for place, layout in self._layouts.items():
             columns = layout.slots, endings[place], self._seen_leaves[place], self._carried[place]
             for slot, leaves, seen, carried in zip(*columns, strict=True):
@@ -211,7 +210,8 @@ class _Trial:
                     idle = carried if seen.is_uncertain else seen
                     state.append(chosen(slot, [*leaves, idle], conditions))
         ways = [way and literal(way, _WAY_OUT.dtype) for way in ways_out]
-        return [*state, chosen(_WAY_OUT, [*ways, self._way_out], conditions)]
+        arrays = (start if x.is_uncertain else x for x, start in self._arrays)
+        return [*arrays, *state, chosen(_WAY_OUT, [*ways, self._way_out], conditions)]
 
     def _next_going(self) -> Value:
         if self._is_even:

@@ -6,6 +6,8 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import numpy as np
+
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._language.refusals import Refusal
 from dasklinalg._language.status import fail_where
@@ -75,6 +77,27 @@ class Perhaps(Deferring):
         else:
             fail_where(~self.is_present, UnboundLocalError, "a variable has no value on this path")
         return self.thing
+
+
+class ArrayOrNumber(Deferring):
+    """As a sum is that starts as 0, and that arrays are added to on some paths."""
+
+    def __init__(self, is_array: Value, array: Any, number: Any) -> None:
+        self.is_array, self.array, self.number = is_array, array, number
+
+    def resolved(self) -> Any:
+        fail_where(~self.is_array, TypeError, "a number is used in place of an array")
+        return self.array
+
+    def __neg__(self) -> ArrayOrNumber:
+        return ArrayOrNumber(self.is_array, -self.array, -self.number)
+
+
+def assignable(x: Any) -> Any:
+    """Where a value is assigned or returned, a number broadcasts."""
+    while isinstance(x, Perhaps):
+        x = x.resolved()
+    return np.where(x.is_array, x.array, x.number) if isinstance(x, ArrayOrNumber) else x
 
 
 class Unusable(Deferring):

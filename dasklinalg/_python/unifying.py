@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -26,6 +25,7 @@ from dasklinalg._python.layouts import (
     Selection,
     Slot,
     Tree,
+    Uneven,
     Widened,
     data_and_extents,
     is_python,
@@ -33,7 +33,7 @@ from dasklinalg._python.layouts import (
 )
 from dasklinalg._python.listings import ANY_LENGTH, Listing
 from dasklinalg._python.places import UNBOUND
-from dasklinalg._python.uncertain import Unusable
+from dasklinalg._python.uncertain import ArrayOrNumber, Unusable
 
 #: Where the things meet. In a ``loop``, the first is from before it, and the others may be gone by
 #: the time that the layout is used. Of the ``turns`` of a loop, and of an ``item``, all may be.
@@ -52,8 +52,8 @@ def layout_of(things: Sequence[Any], meeting: Meeting = "branch") -> Layout:
         if any(x is absent or _is_perhaps(x, absent) for x in things):
             present = [_present(x, absent) for x in things if x is not absent]
             return Optional(absent, layout_of(present, "turns" if meeting == "loop" else meeting))
-    if all(map(_is_data, things)):
-        return _of_data(things, meeting)
+    if all(_is_data(x) or _is_uneven(x) for x in things):
+        return _of_arrays_and_numbers(things, meeting)
     if all(isinstance(x, Box) and x.kind is first.kind for x in things):
         return _of_containers(things, meeting)
     kinds = dict.fromkeys("array" if _is_data(x) else type(identity(x)).__name__ for x in things)
@@ -90,6 +90,21 @@ def _is_data(x: Any) -> bool:
     return type(x) in PYTHON_NUMBERS or isinstance(x, Array) or (is_numpy and is_supported(x.dtype))
 
 
+def _is_uneven(x: Any) -> bool:
+    return isinstance(x, Box) and x.kind is ArrayOrNumber
+
+
+def _of_arrays_and_numbers(things: Sequence[Any], meeting: Meeting) -> Layout:
+    data = [each for x in things for each in (x.items[1:] if _is_uneven(x) else [x])]
+    if unusable := [x for x in data if isinstance(x, Unusable)]:
+        return Clash(unusable[0].refusal)
+    arrays, numbers = [x for x in data if np.ndim(x)], [x for x in data if not np.ndim(x)]
+    if not (arrays and numbers):
+        return _of_data(data, meeting)
+    inner: Meeting = "turns" if meeting == "loop" else meeting
+    return Uneven(layout_of(arrays, inner), layout_of(numbers, inner))
+
+
 def _clash(what: str) -> Clash:
     way_round = "Give it the same kind of thing, of one shape, on every path and in every turn."
     return Clash(lambda: Mismatch(what, way_round))
@@ -109,33 +124,22 @@ def _of_data(things: Sequence[Any], meeting: Meeting) -> Layout:
     dtype = common_type(*things)
     if dtype.kind in "iu" and any(is_python(x) is not False and _kind(x) == "i" for x in things):
         dtype = INT64
-    arrays = [x for x in things if np.ndim(x)]
-    if not arrays:
+    if not np.ndim(things[0]):
         return Leaf(Slot((), dtype), _form_without_axes(things, meeting))
-    if len({_kind(x) == "b" for x in arrays}) > 1:
+    if len({_kind(x) == "b" for x in things}) > 1:
         # As an index, and under ~ and +, booleans do not mean what 0 and 1 mean.
         return _clash("An array that the data make one of booleans or one of numbers")
-    layout, numbers = _of_arrays(arrays, dtype), [x for x in things if not np.ndim(x)]
-    if numbers and not (isinstance(layout, Leaf) and all(map(_is_neutral, numbers))):
-        return _OTHER_DIMENSIONS
+    layout = _of_arrays(things, dtype)
     if meeting == "item" or isinstance(layout, Clash):
         return layout
     rivals = the_recorder().part(Rivals)
-    if any(_kind(x) != dtype.kind or rivals.is_widened(data_and_extents(x)[0]) for x in arrays):
+    if any(_kind(x) != dtype.kind or rivals.is_widened(data_and_extents(x)[0]) for x in things):
         return Widened(layout)
     return layout
 
 
-_OTHER_DIMENSIONS = _clash("A variable whose number of dimensions depends on the data")
-
-
 def _kind(x: Any) -> str:
     return np.result_type(getattr(x, "dtype", x)).kind
-
-
-def _is_neutral(x: Any) -> bool:
-    """As a start for a sum or for an extreme, such a number means the same in every entry."""
-    return isinstance(x, int | float) and (x == 0 or not math.isfinite(x))
 
 
 def _form_without_axes(things: Sequence[Any], meeting: Meeting) -> Any:
@@ -149,7 +153,7 @@ def _form_without_axes(things: Sequence[Any], meeting: Meeting) -> Any:
 
 def _of_arrays(arrays: Sequence[Any], dtype: np.dtype[Any]) -> Layout:
     if len({x.ndim for x in arrays}) > 1:
-        return _OTHER_DIMENSIONS
+        return _clash("A variable whose number of dimensions depends on the data")
     data, extents = zip(*map(data_and_extents, arrays), strict=True)
     lengths = list(zip(*(x.shape for x in data), strict=True))
     slot = Slot(tuple(map(max, lengths)), dtype)

@@ -161,6 +161,19 @@ def python_numbers(x):
     return mean, logarithm, x.astype("f4") * count, x.astype("f4") * float(x[0])
 
 
+def number_or_array(x):
+    some, total, last = 0, 0, np.inf
+    if x[0] > 0:
+        some = x
+    for row in np.outer(np.arange(40), x):
+        if row[1] > 20:
+            total += row
+        change, last = abs(row - last).max(), row
+    out = np.zeros((2, 6))
+    out[0], out[1] = total / 2, np.sqrt(abs(-some))
+    return np.sum(some + 1), np.size(total), out, change
+
+
 def seeded(x):
     rng = np.random.default_rng(5)
     return np.std([x[rng.integers(6, size=6)].mean() for _ in range(40)])
@@ -170,7 +183,7 @@ def seeded(x):
     "function",
     [
         *(about_classes, without_axes, flat_and_parts, built_in, imported_by_name, with_objects),
-        *(with_syntax, python_numbers, seeded),
+        *(with_syntax, python_numbers, number_or_array, seeded),
     ],
 )
 def test_it_means_what_a_plain_loop_means(function, cpu_backend):
@@ -316,6 +329,20 @@ def test_integers_are_exact(backend):
     assert_array_equal(rounded, np.array([[120, 60], [0, 1]], np.uint8), strict=True)
     assert angle[1] == np.pi
     assert_array_equal(squares, np.array([[40000, 10000], [0, 9]]), strict=True)
+
+
+@pytest.mark.parametrize("length", [2, 300])
+def test_an_integer_never_loses_digits_to_a_float_in_its_variable(length):
+    def spread(times):
+        first = np.inf
+        for time_ in times:
+            if time_ < first:
+                first = time_
+        return times[-1] - first
+
+    times = np.arange(length) + np.array([[5], [2**60]])
+    result, info = run(spread, times, return_info=True)
+    assert (result[0], info.tolist()) == (length - 1, [0, 1])
 
 
 @pytest.mark.parametrize(

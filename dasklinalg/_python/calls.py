@@ -132,7 +132,7 @@ def _container_method(
 ) -> Any:
     name = "__next__" if function is next else function.__name__
     if type(owner) is list:
-        if name == "sort" and holds_stand_in(owner):
+        if name == "sort" and (holds_stand_in(owner) or keywords.get("key")):
             items = builtins.ALWAYS[sorted](call, owner, **keywords)
             return the_paths().watch(ListItems, owner).set(getattr(items, "origin", items))
         by_data = name in ("insert", "pop") and holds_stand_in(arguments[:1])

@@ -51,6 +51,7 @@ __all__ = [
     "continue_",
     "current",
     "either",
+    "first_of",
     "for_",
     "function",
     "if_",
@@ -68,6 +69,18 @@ __all__ = [
     "where",
     "while_",
 ]
+
+
+def first_of(taker: Any, fill: Any, *default: Any) -> Any:
+    """``next`` of a generator expression, which is a loop that returns its first item."""
+    if taker is not next:
+        return call(taker, iter(listed(fill)), *default)
+
+    def search() -> Any:
+        fill(return_)
+        return default[0] if default else raise_(StopIteration)
+
+    return function(search, lambda: (), lambda: (), ())
 
 
 def combined(combiner: Any, *arguments: Any, **keywords: Any) -> Any:

@@ -218,7 +218,12 @@ class _Expressions(ast.NodeTransformer):
             return node
         if name == "globals":
             return node
-        if name in _CONSUMERS and node.args and isinstance(first := node.args[0], ast.GeneratorExp):
+        first = node.args[0] if node.args else node
+        if name == "next" and isinstance(first, ast.GeneratorExp) and not _holds(first, ast.Lambda):
+            loops = self.visit(ast.copy_location(ast.ListComp(first.elt, first.generators), first))
+            others = map(self.visit, node.args[1:])
+            return _hook(node, "first_of", self.visit(node.func), loops.args[0], *others)
+        if name in _CONSUMERS and isinstance(first, ast.GeneratorExp):
             node.args[0] = ast.copy_location(ast.ListComp(first.elt, first.generators), first)
         is_choice = name == "where" and len(node.args) == 3 and not node.keywords
         is_choice = is_choice and not _holds(node, ast.Starred, ast.Yield, ast.YieldFrom)

@@ -229,8 +229,12 @@ class _Trial:
         turns = self._count - self._course.first if is_counted else None
         for place, layout in self._layouts.items():
             leaves = [next(results) for _ in layout.slots]
-            if self._course.going is True:
-                leaves = list(map(_plain_if_certain, leaves, endings[place], layout.slots))
+            possible = endings[place]
+            if self._course.going is not True:
+                possible = [
+                    (*own, x) for own, x in zip(possible, self._first_leaves[place], strict=True)
+                ]
+            leaves = list(map(_plain_if_certain, leaves, possible, layout.slots))
             if isinstance(layout, Listing):
                 layout = replace(layout, most=layout.most + self._plan.growth.get(place, 0))
             self._set(place, layout, leaves, turns)
@@ -276,6 +280,6 @@ def _endings(layout: Layout, things: Sequence[Any]) -> Endings:
 
 
 def _plain_if_certain(result: Value, leaves: Sequence[Any], slot: Slot) -> Any:
-    """After a turn, a leaf is a plain number if every path has made it that one."""
+    """A leaf is a plain number if it is that one on every path."""
     is_plain = leaves and type(leaves[0]) in (int, float, bool) and not slot.shape
     return leaves[0] if is_plain and all(is_same(leaves[0], x) for x in leaves) else result

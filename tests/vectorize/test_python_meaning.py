@@ -174,6 +174,17 @@ def number_or_array(x):
     return np.sum(some + 1), np.size(total), out, change
 
 
+def searching_and_sorting(x):
+    corners, items = list(np.eye(6)[:3]), list(x)
+    corners.sort(key=lambda corner: corner @ x)
+    for i in range(len(items)):
+        while i > 0 and items[i - 1] > items[i]:
+            items[i - 1], items[i] = items[i], items[i - 1]
+            i -= 1
+    place = next((i for i, v in enumerate(np.tile(x, 9)) if v > 1), -1)
+    return corners[0], np.array(items), place, next(n for n in itertools.count(2) if n * n > 30)
+
+
 def seeded(x):
     rng = np.random.default_rng(5)
     return np.std([x[rng.integers(6, size=6)].mean() for _ in range(40)])
@@ -183,7 +194,7 @@ def seeded(x):
     "function",
     [
         *(about_classes, without_axes, flat_and_parts, built_in, imported_by_name, with_objects),
-        *(with_syntax, python_numbers, number_or_array, seeded),
+        *(with_syntax, python_numbers, number_or_array, searching_and_sorting, seeded),
     ],
 )
 def test_it_means_what_a_plain_loop_means(function, cpu_backend):

@@ -21,7 +21,6 @@ _OWN_NAME = "_dl_function"
 #: Whether these appear depends on the rest of the module, or on nothing that the function means.
 _INCIDENTAL = (
     "PUSH_NULL",
-    "EXTENDED_ARG",
     "NOP",
     "NOT_TAKEN",
     "RESUME",
@@ -153,7 +152,8 @@ def _meaning(code: CodeType, skipped: set[int]) -> set[Any]:
     """What is done at each place in the text."""
     found: set[Any] = {code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]}
     for own in codes_in(code):
-        for instruction in dis.get_instructions(own):
+        instructions = [x for x in dis.get_instructions(own) if x.opname != "EXTENDED_ARG"]
+        for instruction, following in zip(instructions, [*instructions[1:], None], strict=True):
             name, argument, place = instruction.opname, instruction.argval, instruction.positions
             if name.startswith(_INCIDENTAL) or not place or place.lineno in (None, *skipped):
                 continue
@@ -164,7 +164,8 @@ def _meaning(code: CodeType, skipped: set[int]) -> set[Any]:
                 continue
             family = name.replace("LOAD_METHOD", "LOAD_ATTR").partition("_FAST")[0]
             # Where a call is said to start depends on whether it is of an imported module.
-            end = None if name == "KW_NAMES" else (place.end_lineno, place.end_col_offset)
+            is_keywords = name == "KW_NAMES" or (following and following.opname == "CALL_KW")
+            end = None if is_keywords else (place.end_lineno, place.end_col_offset)
             argument = own.co_consts[instruction.arg or 0] if name == "KW_NAMES" else argument
             found.add(
                 (end, family, argument if isinstance(argument, frozenset) else repr(argument))

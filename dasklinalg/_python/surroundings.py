@@ -61,7 +61,7 @@ def _is_generated(name: str, value: Any) -> bool:
         is_special
         or type(value).__name__ == "_tuplegetter"
         or name in ("_make", "_replace", "_asdict")
-        or (name in ("__repr__", "__getnewargs__"))
+        or (name in ("__repr__", "__getnewargs__", "__annotate__", "__annotate_func__"))
     )
 
 
@@ -167,6 +167,7 @@ class _Walk:
         if isinstance(x, type):
             own = {name: value for name, value in vars(x).items() if not _is_generated(name, value)}
             return x, self._each([*x.__bases__, own])
-        if hasattr(type(x), "__slots__") or type(x).__new__ is not object.__new__:
+        has_hidden_state = hasattr(type(x), "__slots__") or type(x).__new__ is not object.__new__
+        if has_hidden_state or not hasattr(x, "__dict__"):
             raise _Opaque
         return self._each([type(x), vars(x)])

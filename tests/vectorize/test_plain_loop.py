@@ -231,7 +231,7 @@ def test_keys_may_come_in_any_order(run):
 
 
 def test_random_numbers_and_counters_are_those_of_a_loop():
-    rng, counter = np.random.default_rng(5), itertools.count()
+    rng, counter = np.random.default_rng(5), iter(range(100))
     drawing = dl.vectorize(lambda x: (rng.random(), next(counter)), signature="(n)->(),()")
     draws, counts = drawing(X, backend="python").compute()
     again, _ = drawing(X, backend="python").compute()

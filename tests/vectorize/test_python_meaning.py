@@ -9,6 +9,7 @@ import itertools
 import linecache
 import math
 import random
+import statistics
 import time
 import types
 from math import sqrt as root
@@ -23,6 +24,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dasklinalg as dl
 from dasklinalg import eager
 from dasklinalg._api.user_function import UserFunction
+from dasklinalg._python.source import source_of
 from tests.cluster.clusters import gather, worker_processes
 from tests.vectorize.oracle import assert_as_numpy, draw
 
@@ -472,6 +474,24 @@ def test_a_changed_source_is_not_taken_for_the_function(tmp_path):
     assert run(module.straight, 5.0, signature="()->()") == 3
     with pytest.raises(TypeError, match="the source of bent has changed"):
         run(module.bent, 5.0, signature="()->()")
+
+
+def test_every_function_of_an_unchanged_module_is_matched_with_its_source():
+    """What is compared differs with the version of Python."""
+    functions = [
+        x
+        for module in (statistics, dataclasses)
+        for name, x in vars(module).items()
+        if isinstance(x, types.FunctionType) and x.__code__.co_filename == module.__file__
+        if name != "__annotate__"
+    ]
+    assert len(functions) > 40
+    assert [source_of(x).tree.name for x in functions] == [x.__code__.co_name for x in functions]
+
+
+def test_a_function_may_close_over_a_sentinel():
+    absent = object()
+    assert run(lambda x, scale=absent: x if scale is absent else 0, 3.0, signature="()->()") == 3
 
 
 def test_two_lambdas_on_a_line_are_told_apart():

@@ -33,7 +33,6 @@ _OPERATORS: dict[type, str] = {
 _CONSUMERS = frozenset(
     {"sum", "fsum", "prod", "min", "max", "any", "all", "list", "tuple", "sorted"}
 )
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 def _in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:

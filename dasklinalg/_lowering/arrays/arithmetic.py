@@ -107,3 +107,9 @@ def row_sums(a: Array) -> Array:
 def first_place(mask: Array) -> Array:
     """The 1-based place of the first true entry in each row, or 0: an info code."""
     return ((mask.argmax(axis=1) + 1) * mask.any(axis=1)).astype(np.int32)
+
+
+def with_ndim(x: Array, ndim: int) -> Array:
+    """With axes of length 1 after the first, so that each matrix has so many."""
+    missing = ndim + 1 - x.ndim
+    return x.reshape(len(x), *(1,) * missing, *x.shape[1:]) if missing else x

@@ -9,11 +9,8 @@ import numpy as np
 
 from dasklinalg._devices import Array
 from dasklinalg._language.graph import Reach, Shape, Step
+from dasklinalg._lowering.arrays.arithmetic import with_ndim
 from dasklinalg._lowering.arrays.library import Library
-
-
-def _with_axes(x: Array, ndim: int) -> Array:
-    return x.reshape(len(x), *(1,) * (ndim + 1 - x.ndim), *x.shape[1:])
 
 
 def _slices(reaches: Sequence[Reach], shape: Shape, whole: Shape, indices: Sequence[Array]) -> Any:
@@ -39,14 +36,14 @@ def _places(
     xp: Any, reaches: Sequence[Reach], shape: Shape, x: Array, indices: Sequence[Array]
 ) -> list[Array]:
     """An array for each axis of ``x``, that of the batch too. Indices are clamped."""
-    key, shifts = [_with_axes(xp.arange(len(x)), len(shape))], iter(indices)
+    key, shifts = [with_ndim(xp.arange(len(x)), len(shape))], iter(indices)
     for reach, length in zip(reaches, x.shape[1:], strict=True):
         lengths = [n if axis == reach.axis else 1 for axis, n in enumerate(shape)]
         turns = xp.arange(int(np.prod(lengths))).reshape(1, *lengths)
         place, (least, greatest) = turns * reach.step + reach.start, reach.ends(shape)
         if reach.is_indexed:
             shift = xp.clip(next(shifts), -least, length - 1 - greatest)
-            place = place + _with_axes(shift, len(shape))
+            place = place + with_ndim(shift, len(shape))
         key.append(place)
     return key
 
@@ -68,7 +65,7 @@ def put(
 ) -> Array:
     """It works in ``x`` if that ``is_ours``."""
     xp, shape = library.xp, values.shape[1:]
-    count, mask = max(map(len, (x, values, mask, *indices))), _with_axes(mask, len(shape))
+    count, mask = max(map(len, (x, values, mask, *indices))), with_ndim(mask, len(shape))
     if not is_ours or len(x) < count:
         x = xp.broadcast_to(x, (count, *step.shape)).copy()
     if not values.size:

@@ -18,19 +18,14 @@ from dasklinalg._lowering.arrays.library import Library
 def evaluate(library: Library, step: Step, inputs: list[Array]) -> Array:
     if step.kind in _ON_WHOLE_ARRAYS:
         return _ON_WHOLE_ARRAYS[step.kind](library, step, *inputs)
-    aligned = [_with_ndim(x, len(step.shape)) for x in inputs]
+    aligned = [arithmetic.with_ndim(x, len(step.shape)) for x in inputs]
     return _spread(library, step, _elementwise(library.xp, step, *aligned))
-
-
-def _with_ndim(x: Array, ndim: int) -> Array:
-    missing = ndim + 1 - x.ndim
-    return x.reshape(len(x), *(1,) * missing, *x.shape[1:]) if missing else x
 
 
 def _spread(library: Library, step: Step, x: Array) -> Array:
     if x.shape[1:] == step.shape:
         return x
-    return library.xp.broadcast_to(_with_ndim(x, len(step.shape)), (len(x), *step.shape))
+    return library.xp.broadcast_to(arithmetic.with_ndim(x, len(step.shape)), (len(x), *step.shape))
 
 
 def _elementwise(xp: Any, step: Step, *inputs: Array) -> Array:

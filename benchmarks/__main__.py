@@ -3,6 +3,7 @@
 table    each function beside NumPy, SciPy, PyTorch and JAX (the default)
 jobs     whole jobs under vectorize, beside batched NumPy and jax.jit
 loops    functions with loops and branches under vectorize, beside Numba and JAX
+fits     curve_fit, nnls and robust_regress beside SciPy, statsmodels, xarray, Numba and Optimistix
 windows  the traffic and memory of sliding windows on a cluster
 duels    eager calls against what a user would write in their place, on one core
 eager    eager calls on ten and on a thousand matrices
@@ -26,7 +27,7 @@ from pathlib import Path
 
 import dask
 
-from benchmarks import gpu_thresholds, loops, peers, results, sweep, targets
+from benchmarks import fits, gpu_thresholds, loops, peers, results, sweep, targets
 from benchmarks.cases import CASES, Case
 from benchmarks.compare import Effort, compare
 from benchmarks.dirty import dirty
@@ -53,6 +54,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "table",
         "jobs",
         "loops",
+        "fits",
         "windows",
         "duels",
         "eager",
@@ -71,7 +73,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         nargs="+",
         default=[""],
         metavar="WORD",
-        help="the jobs or duels with such a word in their name",
+        help="the jobs, fits or duels with such a word in their name",
     )
     add(
         "--jobs",
@@ -84,7 +86,8 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     dtypes = ["float32", "float64", "complex64", "complex128"]
     add("--dtypes", nargs="+", choices=dtypes, default=dtypes[:2])
     add("--backend", choices=["auto", "cpu", "simd", "lapack", "cuda"])
-    add("--peers", nargs="+", choices=sorted({*peers.ON_CPU, *peers.ON_GPU, *loops.PEERS}))
+    libraries = {*peers.ON_CPU, *peers.ON_GPU, *loops.PEERS, *fits.PEERS}
+    add("--peers", nargs="+", choices=sorted(libraries))
     add("--gpu", action="store_true", help="the table on a GPU, resident and with transfers")
     add("--details", action="store_true", help="also list the times behind each ratio")
     add("--json", type=Path, help="the file that the table's cells are merged into")
@@ -97,8 +100,10 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         parser.error(f"{options.command} needs --json with a file that table has written")
     if options.gpu and options.command != "table":
         parser.error("--gpu goes with table only")
-    if "numba" in (options.peers or []) and options.command != "loops":
-        parser.error("--peers numba goes with loops only")
+    for name in options.peers or []:
+        takers = ["loops", "fits"] if name == "numba" else ["fits"]
+        if name in fits.PEERS and options.command not in takers:
+            parser.error(f"--peers {name} goes with {' and '.join(takers)} only")
     options.backend = options.backend or ("cuda" if options.gpu else "auto")
     return options
 
@@ -150,6 +155,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 libraries = options.peers or list(loops.PEERS)
                 text, correct = loops.loops(chosen, effort, libraries, options.scale)
                 print(results.describe_machine(libraries), text, sep="\n\n")
+                return int(not correct)
+            case "fits":
+                wanted = [x for x in fits.BY_NAME if any(word in x for word in options.only)]
+                libraries = options.peers or list(fits.PEERS)
+                text, correct = fits.fits(wanted, effort, libraries, options.scale)
+                print(results.describe_machine([*libraries, "statsmodels"]), text, sep="\n\n")
                 return int(not correct)
             case "windows":
                 print(windows(options.scale))

@@ -145,12 +145,16 @@ def first_call_here(name: str, **sizes: int) -> float:
 
 
 def _first_call_cell(name: str, **sizes: int) -> str:
-    """Measured in a new process, on an empty compile cache."""
+    return first_call_cell(_FIRST_CALL.format(name, sizes), targets.LOOP_FIRST_CALL_SECONDS)
+
+
+def first_call_cell(program: str, target: float) -> str:
+    """The seconds that the program prints in a new process, on an empty compile cache."""
     backend = dask.config.get("dasklinalg.backend", "auto")
     with tempfile.TemporaryDirectory() as cache:
         try:
             printed = subprocess.check_output(
-                [sys.executable, "-c", _FIRST_CALL.format(name, sizes)],
+                [sys.executable, "-c", program],
                 cwd=Path(__file__).parents[1],
                 env=os.environ
                 | {"DASKLINALG_CACHE_DIR": cache, "DASK_DASKLINALG__BACKEND": backend},
@@ -161,7 +165,7 @@ def _first_call_cell(name: str, **sizes: int) -> str:
     seconds = float(printed)
     if math.isnan(seconds):
         return f"refused {MISS}"
-    return marked(seconds, seconds > targets.LOOP_FIRST_CALL_SECONDS)
+    return marked(seconds, seconds > target)
 
 
 def _row(outcome: Outcome, libraries: Sequence[str]) -> list[str]:

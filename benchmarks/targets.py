@@ -48,6 +48,14 @@ LOOP_FIRST_CALL_SECONDS = 5
 #: Traffic and peak memory, in multiples of the bytes of the image and the result.
 WINDOWS_OVER_IMAGE = 3
 
+#: Over SciPy's loop and xarray's `curvefit`; and over the faster of Numba and Optimistix.
+CURVE_FIT_OVER_LOOP = 100
+CURVE_FIT_OVER_COMPILED = 2
+NNLS_OVER_LOOP = 10
+#: Over statsmodels' loop, by the number of observations.
+_ROBUST_OVER_LOOP = {40: 200, 400: 50}
+FIT_FIRST_CALL_SECONDS = 8
+
 EAGER_TEN_MATRICES_MICROSECONDS = 100
 EAGER_THOUSAND_MATRICES_SPEED_UP = 1
 
@@ -71,6 +79,12 @@ def speed_up(function: str, columns: int, dtype: str) -> float | None:
         if columns <= largest:
             return max(figure / 2, 1) if np.dtype(dtype).kind == "c" else figure
     return None
+
+
+def robust_over_loop(rows: int) -> int:
+    """Between the two sizes that have a target, it follows a power law."""
+    sizes, speed_ups = np.log(list(_ROBUST_OVER_LOOP.items())).T
+    return round(np.exp(np.interp(np.log(rows), sizes, speed_ups)))
 
 
 def gpu_speed_up(function: str, columns: int) -> float:

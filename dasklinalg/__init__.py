@@ -2,9 +2,13 @@
 
 from numpy.linalg import LinAlgError
 
+from dasklinalg._api.jacobian import jacobian
 from dasklinalg._api.report import backends
 from dasklinalg._api.vectorize import vectorize
 from dasklinalg._errors import BackendError, BatchError
+from dasklinalg._fits.curve_fit import curve_fit
+from dasklinalg._fits.nnls import nnls
+from dasklinalg._fits.robust_regress import robust_regress
 from dasklinalg._ops.decompositions import cho_factor, cholesky, lu, lu_factor, lu_unpack, qr
 from dasklinalg._ops.eigenproblems import eig, eigh, eigvals, eigvalsh
 from dasklinalg._ops.exponential import expm
@@ -28,6 +32,7 @@ __all__ = [
     "cho_solve",
     "cholesky",
     "cond",
+    "curve_fit",
     "det",
     "eig",
     "eigh",
@@ -35,6 +40,7 @@ __all__ = [
     "eigvalsh",
     "expm",
     "inv",
+    "jacobian",
     "logmh",
     "lstsq",
     "lu",
@@ -45,11 +51,13 @@ __all__ = [
     "matrix_norm",
     "matrix_power",
     "matrix_rank",
+    "nnls",
     "pinv",
     "polar",
     "powmh",
     "qr",
     "regress",
+    "robust_regress",
     "slogdet",
     "solve",
     "solve_triangular",

@@ -17,6 +17,7 @@ from typing import Any as _Any
 
 from dasklinalg._api import vectorize as _vectorize
 from dasklinalg._api.common import EAGER_FUNCTIONS as _FUNCTIONS
+from dasklinalg._api.jacobian import jacobian as jacobian
 
 if _TYPE_CHECKING:
     from dasklinalg import *  # noqa: F403
@@ -32,4 +33,4 @@ else:
         return _vectorize.EagerVectorized.decorating(pyfunc, signature, max_iterations)
 
     vectorize.__doc__ = "`dasklinalg.vectorize` for arrays in memory: results are computed at once."
-    __all__ = sorted([*_FUNCTIONS, "vectorize"])
+    __all__ = sorted([*_FUNCTIONS, "jacobian", "vectorize"])

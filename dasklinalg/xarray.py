@@ -1,7 +1,7 @@
 """The functions of `dasklinalg` on DataArrays, with named matrix dimensions in any position.
 
-`vectorize` finds its dimensions in its signature. Each other function takes the arguments of its
-namesake, and these keywords:
+`vectorize` finds its dimensions in its signature, and `curve_fit` takes ``dim``. Each other
+function takes the arguments of its namesake, and these keywords:
 
 dims : (str, str)
     The row and the column dimension of the matrices. All others are batch dimensions, and
@@ -21,7 +21,9 @@ Examples
 """
 
 import dasklinalg as _dl
+from dasklinalg import jacobian as jacobian
 from dasklinalg._labels.calls import on_data_arrays as _on_data_arrays
+from dasklinalg._labels.curve_fit import curve_fit as curve_fit
 from dasklinalg._labels.vectorize import vectorize as vectorize
 
 cho_factor = _on_data_arrays(_dl.cho_factor)
@@ -45,11 +47,13 @@ matmul = _on_data_arrays(_dl.matmul)
 matrix_norm = _on_data_arrays(_dl.matrix_norm)
 matrix_power = _on_data_arrays(_dl.matrix_power)
 matrix_rank = _on_data_arrays(_dl.matrix_rank)
+nnls = _on_data_arrays(_dl.nnls)
 pinv = _on_data_arrays(_dl.pinv)
 polar = _on_data_arrays(_dl.polar)
 powmh = _on_data_arrays(_dl.powmh)
 qr = _on_data_arrays(_dl.qr)
 regress = _on_data_arrays(_dl.regress)
+robust_regress = _on_data_arrays(_dl.robust_regress)
 slogdet = _on_data_arrays(_dl.slogdet)
 solve = _on_data_arrays(_dl.solve)
 solve_triangular = _on_data_arrays(_dl.solve_triangular)

@@ -53,7 +53,7 @@ def test_a_dataset_is_fitted_variable_by_variable(function):
 
 
 def test_a_dataset_that_cannot_be_fitted_says_why():
-    with pytest.raises(ValueError, match="no variable of b has the dimension 'time'"):
+    with pytest.raises(ValueError, match="no variable of the data has the dimension 'time'"):
         dlx.regress(DESIGN, DATA[["crs"]], **FIT)
     with pytest.raises(TypeError, match="variable 'label'"):
         dlx.regress(DESIGN, DATA.assign(label=DATA.time.astype(str)), **FIT)

@@ -51,10 +51,6 @@ def public(describe: _Function) -> _Function:
     In a vectorized function, NumPy's function of the same name then stands for it.
     """
     name = describe.__name__
-    if describe.__doc__:
-        text = inspect.cleandoc(describe.__doc__)
-        section = "Notes\n-----" if "Notes\n-----" in text else "Examples\n--------"
-        describe.__doc__ = text.replace(section, _COMMON_KEYWORDS + section)
 
     def in_mode(is_eager: bool) -> Any:
         @functools.wraps(describe)
@@ -71,15 +67,24 @@ def public(describe: _Function) -> _Function:
 
         return function
 
-    lazy, eager = in_mode(is_eager=False), in_mode(is_eager=True)
-    eager.__module__ = "dasklinalg.eager"
-    if eager.__doc__:
-        manual = eager.__doc__.partition("\nExamples\n")[0]
-        eager.__doc__ = manual.replace("dask array", "array").replace(" when it is computed", "")
-    EAGER_FUNCTIONS[name] = eager
+    lazy = twins(in_mode)
     if hasattr(np.linalg, name):
         VOCABULARY[getattr(np.linalg, name)] = lazy
     return cast(_Function, lazy)
+
+
+def twins(in_mode: Callable[[bool], Any]) -> Any:
+    """The lazy function, of ``in_mode(is_eager)``. The eager one is filed under its name."""
+    lazy, eager = in_mode(False), in_mode(True)
+    eager.__module__ = "dasklinalg.eager"
+    if lazy.__doc__:
+        text = inspect.cleandoc(lazy.__doc__)
+        section = "Notes\n-----" if "Notes\n-----" in text else "Examples\n--------"
+        lazy.__doc__ = text.replace(section, _COMMON_KEYWORDS + section)
+        manual = lazy.__doc__.partition("\nExamples\n")[0]
+        eager.__doc__ = manual.replace("dask array", "array").replace(" when it is computed", "")
+    EAGER_FUNCTIONS[lazy.__name__] = eager
+    return lazy
 
 
 def given(**operands: Any) -> dict[str, Any]:

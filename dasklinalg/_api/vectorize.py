@@ -140,6 +140,7 @@ class Vectorized:
         self.__name__ = getattr(named, "__name__", type(named).__name__).strip("<>")
         self._function = UserFunction(pyfunc, self.__name__, outputs, max_iterations)
         self._inputs, self._outputs = inputs, outputs
+        self._operand_names = [f"operand {number + 1}" for number in range(len(inputs))]
 
     def __repr__(self) -> str:
         return f"<vectorized function {self.__name__}>"
@@ -219,8 +220,8 @@ class Vectorized:
     ) -> tuple[list[Operand], Operand | None, dict[str, int]]:
         name = self.__name__
         operands = [
-            Operand(Field(f"operand {number}", ""), as_array(value), axes)
-            for number, (value, axes) in enumerate(zip(values, self._inputs, strict=True), 1)
+            Operand(Field(key, ""), as_array(value), axes)
+            for key, value, axes in zip(self._operand_names, values, self._inputs, strict=True)
         ]
         labelled = [
             (x.field.name, value, x.axes) for x, value in zip(operands, values, strict=True)

@@ -21,15 +21,16 @@ from dasklinalg._labels.datasets import for_each_variable
 from dasklinalg._labels.docstrings import labelled_docstring
 from dasklinalg._labels.naming import Naming, renaming
 from dasklinalg._labels.projections import with_projection
-from dasklinalg._language.operations import OPERATIONS, Field, Operation
+from dasklinalg._labels.records import RECORDS
+from dasklinalg._language.operations import Field, Operation
 
 #: The operands that have a second name.
 _ALIASES = {"rcond": "rtol"}
 #: Their data is ``b``, which may be a Dataset.
-_FITS = ("lstsq", "regress")
+_FITS = ("lstsq", "nnls", "regress", "robust_regress")
 #: Their answer holds by label, whichever rows are chosen and in whatever order. The others read a
 #: triangle, pivots or whole factors, which mean something only as they are.
-_ORDER_FREE = ("lstsq", "matmul", "regress", "solve")
+_ORDER_FREE = (*_FITS, "matmul", "solve")
 
 
 def _call(
@@ -44,7 +45,7 @@ def _call(
         return for_each_variable(
             name,
             arguments["b"],
-            Naming(OPERATIONS[name], dims, rhs_dim, new_dim, False).dims[0],
+            Naming(RECORDS[name], dims, rhs_dim, new_dim, False).dims[0],
             lambda b: _call(function, arguments | {"b": b}, dims, rhs_dim, new_dim),
         )
     operation = _operation(name, arguments)
@@ -92,8 +93,8 @@ def _call(
 
 def _operation(name: str, arguments: Mapping[str, Any]) -> Operation[Any]:
     if name in ("inv", "solve") and arguments["rcond"] is not None:
-        return OPERATIONS[f"checked_{name}"]
-    return OPERATIONS[name if arguments.get("compute_uv", True) else "svdvals"]
+        return RECORDS[f"checked_{name}"]
+    return RECORDS[name if arguments.get("compute_uv", True) else "svdvals"]
 
 
 def _data_first(function: str, operands: Operands) -> list[xr.DataArray]:
@@ -144,7 +145,7 @@ def _check_dimensions(function: str, operands: Operands, naming: Naming) -> None
                     f"{function}: {key} has the dimension {dim!r} twice. "
                     + renaming(dim, array.dims)
                 )
-        if "r" not in field.axes and (function, key) != ("regress", "b"):
+        if "r" not in field.axes and not (function in _FITS and key == "b"):
             continue
         shared = naming.of_operand(field, array)[0]
         (other,) = (dim for dim in naming.dims if dim != shared)
@@ -173,7 +174,7 @@ def on_data_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
     plain = inspect.signature(function)
     keywords = dict(inspect.signature(_call).parameters)
     names = ["dims", "new_dim"]
-    if any("r" in field.axes for field in OPERATIONS[name].operands):
+    if any("r" in field.axes for field in RECORDS[name].operands):
         names.append("rhs_dim")
     signature = plain.replace(
         parameters=[

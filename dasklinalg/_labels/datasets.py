@@ -26,7 +26,7 @@ def for_each_variable(
             error.add_note(f"This is about the variable {name!r} of the Dataset.")
             raise
     if not fits:
-        raise ValueError(f"{function}: no variable of b has the dimension {rows!r}")
+        raise ValueError(f"{function}: no variable of the data has the dimension {rows!r}")
     attributes = data.attrs if xr.get_options()["keep_attrs"] is True else {}
     fields = zip(*map(unpacked, fits.values()), strict=True)
     datasets = (merged(dict(zip(fits, arrays, strict=True)), attributes) for arrays in fields)

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from dasklinalg._labels.naming import Naming
-from dasklinalg._language.operations import OPERATIONS, Operation
+from dasklinalg._labels.records import RECORDS
+from dasklinalg._language.operations import Operation
 
 _DIMS = """\
 dims : (str, str)
@@ -59,6 +60,6 @@ def labelled_docstring(function: Callable[..., Any], has_rhs: bool, is_fit: bool
     if is_fit:
         text = re.sub(r"\nb : .*\n.*\n", lambda match: match[0] + _DATASET, text)
     defaults = {key: x.default for key, x in inspect.signature(function).parameters.items()}
-    dimensions = _dimensions(OPERATIONS[function.__name__], defaults, has_rhs)
+    dimensions = _dimensions(RECORDS[function.__name__], defaults, has_rhs)
     text = text.replace("\nParameters\n", f"\n{dimensions}\n\n{_RESULTS}\nParameters\n", 1)
     return text.replace("\nReturns\n", f"{_DIMS}{_RHS_DIM * has_rhs}\nReturns\n", 1)

@@ -83,7 +83,7 @@ class LabelledVectorized(Vectorized):
         self, values: Sequence[Any], where: Any, keywords: Mapping[str, Any], policy: Policy
     ) -> Any:
         name = self.__name__
-        arguments = {f"operand {number}": value for number, value in enumerate(values, 1)}
+        arguments = dict(zip(self._operand_names, values, strict=True))
         cores: Cores = dict(zip(arguments, map(list, self._inputs), strict=True))
         if where is not None:
             arguments["where"], cores["where"] = where, []

@@ -83,7 +83,10 @@ def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) 
     has_options = keywords.keys() - {"axis"} or len(arguments) > getattr(function, "nin", 0)
     if isinstance(function, np.ufunc) and has_options:
         return _with_keywords(function, *arguments, **keywords)
-    keywords = {name: _prepared(x, name == "shape") for name, x in keywords.items()}
+    are_sequences = function in TAKE_SEQUENCES
+    keywords = {
+        name: _prepared(x, are_sequences or name == "shape") for name, x in keywords.items()
+    }
     if found := _ragged_in([*arguments, *keywords.values()]):
         if function in FOR_RAGGED:
             implementation = FOR_RAGGED[function]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -74,7 +74,7 @@ def _replayed(graph: Graph, operands: Sequence[Any], stage: Pass) -> list[Any]:
             case "call" if _is_staged(step.detail, stage):
                 value = _staged(step.detail, inputs, stage)
             case "call":
-                value = _defined(step.detail, inputs, [graph.steps[i].detail for i in users])
+                value = defined(step.detail, inputs, [graph.steps[i].detail for i in users])
             case "branch":
                 with only_where(inputs[0]):
                     value = [x.copy() for x in _replayed(step.detail, inputs[1:], stage)]
@@ -94,10 +94,11 @@ def _replayed_loop(body: Graph, inputs: Sequence[Any], stage: Pass) -> list[Any]
 
 
 def _is_staged(problem: Problem, stage: Pass) -> bool:
-    return stage != "only" and has_two_passes(problem)
+    return stage != "only" and problem.stage != "settled" and has_two_passes(problem)
 
 
-def _defined(problem: Problem, operands: list[Any], picked: list[int]) -> list[Any]:
+def defined(problem: Problem, operands: Sequence[Any], picked: Collection[int]) -> list[Any]:
+    """The outputs and the code. Those that are not picked may be anything."""
     if problem.definition is None:
         return record_call(problem, operands)
     wanted = {field.name for i, field in enumerate(problem.outputs) if i in picked}

@@ -1,4 +1,7 @@
-"""Every kind of step that a graph may hold, with all that passes and cost models know of it."""
+"""Every kind of step that a graph may hold, with all that passes and cost models know of it.
+
+The derivative of each is in `dasklinalg._derivatives`, since it is written in the language.
+"""
 
 from __future__ import annotations
 
@@ -124,6 +127,9 @@ KINDS: dict[str, Kind] = {
     **_entrywise("blank", rounding="moved"),
     # Its input, which is often the same for all matrices of a slab.
     **_entrywise("alike", rounding="moved"),
+    # Its input, as a constant to any derivative. With a detail, which names what has made it, a
+    # derivative is refused instead.
+    **_entrywise("detached", rounding="moved"),
     # The detail is (start, step) per axis. Step 0 drops the axis, and a negative start counts from
     # the end.
     "slice": Kind("view", _sliced, rounding="moved"),

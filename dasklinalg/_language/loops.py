@@ -28,7 +28,7 @@ class Loop:
         self._scope = Scope(entry, recorder.scope, entry, recorder.scope.depth + 1)
         self._starts: list[Value] = []
         self._state: list[int] = []
-        self.turn = self._parameter("turn", (), np.dtype(np.int64), None, Source.CONSTANTS)
+        self.turn = self._parameter("parameter", (), np.dtype(np.int64), None, Source.CONSTANTS)
         if most_turns is not None:
             recorder.integers.bounds[self.turn.number] = 0, max(most_turns - 1, 0)
         self.going = self.carry(first)

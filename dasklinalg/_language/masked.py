@@ -6,10 +6,11 @@ Those steps give the answer of a masked array where it has one, and else the mat
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,15 @@ class Gaps:
     def follow(self) -> None:
         self.are_followed, self._is_missing = True, literal(False, bool).as_array()
         self._is_missing.made_for, self._is_missing.made_at = None, -1
+
+    @contextlib.contextmanager
+    def ignored(self) -> Iterator[None]:
+        """For code that knows what to do with NaN."""
+        before, self.are_followed = self.are_followed, False
+        try:
+            yield
+        finally:
+            self.are_followed = before
 
     def conclude(self, outputs: Sequence[Value]) -> Any:
         """Which matrices are missing. None if none can be."""
@@ -64,12 +74,9 @@ class Gaps:
         keywords: Mapping[str, Any],
     ) -> Any:
         """What the vocabulary's functions do inside is no concern of this."""
-        self.are_followed = False
-        try:
+        with self.ignored():
             found = self._on_gaps(function, own, given, keywords)
             return own(*given, **keywords) if found is None else found
-        finally:
-            self.are_followed = True
 
     def _on_gaps(
         self,

@@ -44,9 +44,17 @@ def graph_of(recorder: Recorder, results: Sequence[int]) -> Graph:
     return graph
 
 
+def graph_in(
+    recorder: Recorder, scope: Scope, parameters: Sequence[int], results: Sequence[int]
+) -> tuple[Graph, list[int]]:
+    """The graph of one scope, and the steps from outside that it takes after its parameters."""
+    nesting = _Nesting(recorder, results, scope.depth)
+    return nesting.graph(nesting.items(scope, results), parameters, results)
+
+
 class _Nesting:
-    def __init__(self, recorder: Recorder, results: Sequence[int]) -> None:
-        self._records = recorder.records
+    def __init__(self, recorder: Recorder, results: Sequence[int], depth: int = 0) -> None:
+        self._records, self._depth = recorder.records, depth
         self._steps = [entry.step for entry in recorder.records]
         #: For each loop, the places of its state that are needed.
         self._slots: dict[int, set[int]] = defaultdict(set)
@@ -58,6 +66,9 @@ class _Nesting:
         entry = self._records[number]
         return None if entry.guard is entry.scope.base else entry.guard.mask
 
+    def _is_outside(self, number: int) -> bool:
+        return self._records[number].scope.depth < self._depth
+
     def _needed(self, results: Sequence[int]) -> set[int]:
         steps, needed, waiting = self._steps, set(), list(results)
         loops = {step.detail.scope: i for i, step in enumerate(steps) if step.kind == "loop"}
@@ -67,7 +78,7 @@ class _Nesting:
             waiting.extend([loop, steps[loop].inputs[slot], steps[loop].detail.after[slot]])
 
         while waiting:
-            if (number := waiting.pop()) in needed:
+            if (number := waiting.pop()) in needed or self._is_outside(number):
                 continue
             needed.add(number)
             step = steps[number]
@@ -91,7 +102,7 @@ class _Nesting:
                 step = self._loop(number, step)
             elif step.kind == "pick" and step.inputs[0] in self._slots:
                 step = step._replace(detail=sorted(self._slots[step.inputs[0]]).index(step.detail))
-            if step.kind not in ("operand", "state", "turn"):
+            if step.kind not in ("operand", "state", "parameter"):
                 items.append(_Item(number, step, self._mask(number), self._records[number].line))
         return self._with_branches(items, results)
 

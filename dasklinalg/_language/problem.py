@@ -11,8 +11,9 @@ import numpy as np
 
 from dasklinalg._language.operations import OPERATIONS, Field, Operation, Options
 
-#: Which pass a call belongs to. One that is the only pass answers as well as it can.
-Pass = Literal["only", "first", "second"]
+#: Which pass a call belongs to. One that is the only pass answers as well as it can. So does
+#: a settled one, which stands among a user's calls, but is never divided into passes as those are.
+Pass = Literal["only", "settled", "first", "second"]
 
 #: A vector's sign is that of its first entry which reaches this share of the largest magnitude.
 #: So rounding cannot decide between entries that are equal in theory.

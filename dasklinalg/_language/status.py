@@ -45,9 +45,11 @@ class Status:
         """The first pass need not go on with a matrix that is left to the second."""
         write(self.failure, None, _code(IN_DOUBT), (code == IN_DOUBT) & (self.failure == 0))
 
-    def check(self, blame: Blame, code: Any) -> None:
+    def check(
+        self, blame: Blame, code: Any, error_class: type[Exception] = np.linalg.LinAlgError
+    ) -> None:
         """Take the code of an operation."""
-        error = np.linalg.LinAlgError(blame.cause_of(1))
+        error = error_class(blame.cause_of(1))
         if not (blame.can_fail and self.catch(blame.fails(code), error)):
             code = code if self.is_wanted is None else np.where(self.is_wanted, code, _code(0))
             if blame.can_fail:
@@ -66,18 +68,24 @@ class Status:
         write(self.failure, None, _raw("add", shifted, _code(place)), is_first)
 
     @contextlib.contextmanager
-    def apart(self) -> Iterator[None]:
-        """For an inner function whose failures are its own."""
+    def fresh(self) -> Iterator[None]:
+        """In this block no matrix has failed yet, and what does fail is forgotten at its end."""
         outer = self.failure, self.info, self.catch
         self.failure, self.info = _code(0).as_array(), _code(0).as_array()
         self.catch = lambda failed, error: False
-        # A matrix that has failed outside has no turns left in the inner function's loops either.
-        write(self.failure, None, outer[0])
         try:
             yield
         finally:
-            inner = self.failure
             self.failure, self.info, self.catch = outer
+
+    @contextlib.contextmanager
+    def apart(self) -> Iterator[None]:
+        """For an inner function whose failures are its own."""
+        outer = self.failure
+        with self.fresh():
+            # A matrix that has failed outside has no turns left in the inner loops either.
+            write(inner := self.failure, None, outer)
+            yield
         self.note_doubt(inner)
 
 

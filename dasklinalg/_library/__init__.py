@@ -52,6 +52,6 @@ __all__ = [
 ON_IMPORT.update(
     {
         f"scipy.{name}": f"dasklinalg._library.scipy_{name}"
-        for name in ("linalg", "ndimage", "signal", "special", "stats")
+        for name in ("linalg", "ndimage", "optimize", "signal", "special", "stats")
     }
 )

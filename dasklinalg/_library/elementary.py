@@ -101,7 +101,8 @@ def _cbrt(x: Any) -> Any:
 
 @of_floats(np.logaddexp)
 def _logaddexp(x: Any, y: Any) -> Any:
-    return np.maximum(x, y) + np.where(x == y, math.log(2), np.log1p(np.exp(-abs(x - y))))
+    gap = np.where((x == y) & np.isinf(x), 0, x - y)
+    return np.maximum(x, y) + np.log1p(np.exp(-abs(gap)))
 
 
 @of_floats(np.exp2)
@@ -205,7 +206,9 @@ def _fmod(x: Any, y: Any) -> Any:
 @for_any_length(np.sinc)
 def _sinc(x: Any) -> Any:
     angle = math.pi * floating(x)
-    return np.where(angle == 0, 1, np.sin(angle) / angle)
+    # Near zero, the derivative of the quotient would be all rounding error.
+    series = 1 - angle * angle / 6 * (1 - angle * angle / 20)
+    return np.where(abs(angle) < 1e-3, series, np.sin(angle) / angle)
 
 
 @for_any_length(np.round, np.around)

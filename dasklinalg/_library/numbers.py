@@ -15,8 +15,8 @@ from dasklinalg._language.integers import INT64
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import implements
-from dasklinalg._library import special
 from dasklinalg._library.common import check_lengths, for_any_length
+from dasklinalg._ops import special
 
 
 def _number(x: Any, error_class: type[Exception] = TypeError) -> Any:

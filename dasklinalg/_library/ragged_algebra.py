@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 
 import dasklinalg as dl
 from dasklinalg._api.common import EAGER_FUNCTIONS
+from dasklinalg._derivatives.functions import result_of
 from dasklinalg._language.constants import any_length
 from dasklinalg._language.dispatch import TAKE_SEQUENCES
 from dasklinalg._language.ragged import (
@@ -33,7 +36,7 @@ from dasklinalg._python.uncertain import Unusable
 for _name, _eager in EAGER_FUNCTIONS.items():
     _lazy = getattr(dl, _name)
     VOCABULARY.update({_eager: _lazy, _lazy: _lazy})
-    if _name in ("cho_solve", "lu_solve"):
+    if _name in ("cho_solve", "lu_solve", "curve_fit"):
         TAKE_SEQUENCES.update((_eager, _lazy))
 
 
@@ -94,6 +97,61 @@ def _regress(function: Any, a: Any, b: Any, *, weights: Any = None, **keywords: 
     if any(parts(a)[1][1:] + parts(b)[1][1:]):
         refuse("Columns that the data select")
     return function(filled(a, 0), filled(b, 0), weights=weights, **keywords)
+
+
+@_for_operation("nnls")
+def _nnls(function: Any, a: Any, b: Any, **keywords: Any) -> Any:
+    a, b, _ = _weighted_rows(a, b, None)
+
+    def finish(fit: Any) -> Any:
+        return fit._replace(x=ragged(fit.x, parts(a)[1][1:]))
+
+    return _outputs(function(filled(a, 0), filled(b, 0), **keywords), keywords, finish)
+
+
+def _with_gaps(series: Any, keywords: dict[str, Any]) -> Any:
+    """With NaN in the places that do not count, which a fit drops."""
+    if keywords.get("nan_policy", "omit") != "omit":
+        refuse("Another nan_policy than 'omit', for rows that the data select,")
+    if series.ndim != 1:
+        refuse("A stack of series whose lengths depend on the data", "Write a loop over it.")
+    return filled(floating(series), math.nan)
+
+
+@_for_operation("robust_regress")
+def _robust_regress(function: Any, a: Any, b: Any, **keywords: Any) -> Any:
+    a, b, _ = _weighted_rows(a, b, None)
+    if parts(a)[1][1]:
+        refuse("Columns that the data select")
+
+    def finish(fit: Any) -> Any:
+        return fit._replace(weights=ragged(fit.weights, parts(b)[1]))
+
+    return _outputs(function(filled(a, 0), _with_gaps(b, keywords), **keywords), keywords, finish)
+
+
+@_for_operation("curve_fit")
+def _curve_fit(
+    function: Any,
+    f: Any,
+    xdata: Any,
+    ydata: Any,
+    p0: Any = None,
+    sigma: Any = None,
+    *others: Any,
+    **keywords: Any,
+) -> Any:
+    given = [any_length(x) for x in (xdata, ydata, sigma) if x is not None and np.ndim(x)]
+    x, y, *deviations = matched(given, [x.ndim - 1 for x in given])
+    sigma = filled(deviations[0], 1) if deviations else sigma
+    extents = parts(x)[1]
+
+    def model(points: Any, *parameters: Any) -> Any:
+        values = result_of(f, ragged(points, extents), *parameters)
+        return filled(matched([y, values], [0, 0])[1], 0) if values.ndim else values
+
+    model.__signature__ = inspect.signature(f)  # type: ignore[attr-defined]
+    return function(model, parts(x)[0], _with_gaps(y, keywords), p0, sigma, *others, **keywords)
 
 
 def _padded(a: Any) -> tuple[Any, Any]:

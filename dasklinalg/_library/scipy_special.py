@@ -10,9 +10,9 @@ import scipy.special as theirs
 
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.values import implements
-from dasklinalg._library import special
 from dasklinalg._library.common import axes_of, floating, for_any_length
 from dasklinalg._library.elementary import of_floats
+from dasklinalg._ops import special
 
 for _name in "erf", "erfc", "ndtr", "gamma", "gammaln":
     implements(getattr(theirs, _name))(getattr(special, _name))
@@ -31,26 +31,27 @@ def _logit(p: Any) -> Any:
 
 @of_floats(theirs.xlogy)
 def _xlogy(x: Any, y: Any) -> Any:
-    return np.where((x == 0) & ~np.isnan(y), 0, x * np.log(y))
+    product = x * np.log(y)
+    return np.where(x == 0, np.where(np.isnan(product) & ~np.isnan(y), 0, product + 0), product)
 
 
 @for_any_length(theirs.logsumexp)
 def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
     if (a := floating(a)).dtype.kind == "c":
         refuse("A complex argument")
-    if b is not None:
-        a = np.where(np.equal(b, 0), -math.inf, a)
-    largest = a.max(axis, keepdims=True, initial=-math.inf)
+    counted = a if b is None else np.where(np.equal(b, 0), -math.inf, a)
+    largest = counted.max(axis, keepdims=True, initial=-math.inf)
     shift = np.where(np.isfinite(largest), largest, 0)
     terms = np.exp(a - shift)
     if b is None:
         # The largest term is 1, which would swamp the digits of the others.
         is_largest = (a == largest) & np.isfinite(largest)
-        others = np.where(is_largest, 0, terms).sum(axis, keepdims=True)
+        others = np.where(is_largest, terms - 1, terms).sum(axis, keepdims=True)
         result = np.log1p(others + (is_largest.sum(axis, a.dtype, keepdims=True) - 1)) + shift
     else:
+        terms = np.where(np.equal(b, 0) & ~np.isfinite(terms), 0, terms)
         result = np.log((b * terms).sum(axis, keepdims=True)) + shift
-    return result if keepdims else np.squeeze(result, axes_of(a, axis))[()]
+    return result if keepdims else np.squeeze(result, axes_of(counted, axis))[()]
 
 
 @for_any_length(theirs.softmax)

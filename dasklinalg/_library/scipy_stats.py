@@ -16,8 +16,8 @@ from dasklinalg._language.ragged import entrywise, matched
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import refuse_unknown
-from dasklinalg._library import special
 from dasklinalg._library.common import check_lengths, floating, for_any_length, in_double_precision
+from dasklinalg._ops import special
 from dasklinalg._ops.student import two_sided_p_values
 
 _ROOT_OF_TWO_PI = math.sqrt(2 * math.pi)

@@ -44,6 +44,8 @@ _CHANGE_A_CONTAINER = frozenset(
     "append extend insert pop remove clear reverse sort update setdefault popitem add discard "  # noqa: SIM905
     "appendleft popleft rotate __setitem__ __next__ send".split()
 )
+#: The solvers that may meet data through a function alone.
+TAKE_FUNCTIONS: set[Any] = set()
 #: Given a number, these make an array without axes, which two names can share.
 _MAKE_ARRAYS = (np.array, np.asarray, np.asanyarray, np.copy, np.where)
 
@@ -121,10 +123,28 @@ def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any])
         function = getattr(owner, name)
     if isinstance(owner, Array) or holds_stand_in([*arguments, *keywords.values()]):
         return _on_data(function, arguments, keywords)
+    if _takes_a_function(function):
+        return _plain_or_on_data(function, arguments, keywords)
     if function in (np.empty, np.empty_like):
         # Whatever was in that memory would become part of the program.
         function = np.zeros if function is np.empty else np.zeros_like
     return current(made(function(*arguments, **keywords)))
+
+
+def _takes_a_function(function: Any) -> bool:
+    if (getattr(function, "__module__", None) or "").startswith("scipy.optimize"):
+        return implementation_of(function) is not None and function in TAKE_FUNCTIONS
+    return False
+
+
+def _plain_or_on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """Only a try shows whether the function that it is given closes over data."""
+    start = the_paths().checkpoint()
+    try:
+        return current(made(function(*arguments, **keywords)))
+    except Refusal:
+        the_paths().return_to(start)
+    return _on_data(function, arguments, keywords)
 
 
 def _container_method(

@@ -5,17 +5,19 @@ from __future__ import annotations
 import dis
 import functools
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import CellType, CodeType, FunctionType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from dasklinalg._language.constants import holds_stand_in
-from dasklinalg._language.recording import refuse, the_recorder
+from dasklinalg._language.recording import active_recorder, refuse, the_recorder
 from dasklinalg._language.refusals import Refusal, is_library
 from dasklinalg._python.effects import the_effects
 from dasklinalg._python.items import current, made, outer
 from dasklinalg._python.rewriting import HOOKS, rewritten
 from dasklinalg._python.source import NoSource, codes_in, compiled, source_of
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 #: Code that looks at its own variables would not find them once it is rewritten.
 _REFLECTIVE = frozenset({"locals", "eval", "exec"})
@@ -81,6 +83,18 @@ def run(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) ->
     )
     new.__kwdefaults__ = function.__kwdefaults__
     return made(new(*arguments, **keywords))
+
+
+def like_a_users(function: _Function) -> _Function:
+    """For our solvers, whose branches and loops are rewritten too. On numbers they just run."""
+
+    @functools.wraps(function)
+    def either_way(*arguments: Any, **keywords: Any) -> Any:
+        if active_recorder() is None:
+            return function(*arguments, **keywords)
+        return run(function, arguments, keywords)
+
+    return cast(_Function, either_way)
 
 
 def _run_as_it_is(

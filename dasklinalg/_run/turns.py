@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._errors import NON_FINITE, BackendError, BatchError
+from dasklinalg._errors import NON_FINITE, BackendError
 
 #: These say nothing about a matrix. The last is how a debugger quits.
 _FATAL = (MemoryError, BackendError, bdb.BdbQuit)
@@ -34,7 +34,7 @@ class Turn:
         #: Why the matrix failed, if it did.
         self.error: Exception | None = None
         #: The latest failure of a step, with its code. The function may yet catch it.
-        self._raised: tuple[BatchError, int] | None = None
+        self._raised: tuple[Exception, int] | None = None
 
     def run(self, function: Callable[..., Any], operands: Sequence[Any]) -> None:
         token = _running.set(self)
@@ -60,7 +60,7 @@ class Turn:
         if self.code <= 0 and code:
             self.code = code
 
-    def note_failure(self, error: BatchError, code: int) -> None:
+    def note_failure(self, error: Exception, code: int) -> None:
         self._raised = error, code
 
 

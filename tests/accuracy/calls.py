@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 import dasklinalg as dl
+from dasklinalg._language.operations import OPERATIONS
 from tests.accuracy import matrices
 from tests.accuracy.matrices import Source
 from tests.accuracy.running import run
 from tests.accuracy.trials import label
 
-FUNCTIONS = sorted(set(dl.eager.__all__) - {"vectorize"})
+#: Those that are one operation. The fits have tests of their own.
+FUNCTIONS = sorted(set(dl.eager.__all__) & set(OPERATIONS))
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,8 @@ def _elementwise(xp: Any, step: Step, *inputs: Array) -> Array:
             return (xp.frexp(x)[1] - 1).astype(step.dtype)
         case "absolute":
             return arithmetic.magnitude(x)
+        case "detached":
+            return x
         case "alike":
             return x[:1] if len(x) > 1 and (x == x[:1]).all() else x
         case kind if KINDS[kind].rounding in ("moved", "exact"):

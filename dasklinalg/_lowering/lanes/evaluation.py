@@ -173,7 +173,7 @@ class Evaluation:
                 return Computed(step.shape, step.dtype, lambda index: kind(index[0]))
             case "pick":
                 return inputs[0][step.detail]
-            case "alike":
+            case "alike" | "detached":
                 return inputs[0]
             case "take":
                 return indexed.take(storage, step, inputs[0], self._places(step, inputs, 1))

@@ -81,7 +81,7 @@ def erf(x: Any) -> Any:
 @in_double
 def ndtr(x: Any) -> Any:
     tail = _tail(abs(x), 0.5) / 2
-    return np.where(x > 0, 1 - tail, tail)
+    return np.where(x < 0, tail, 1 - tail)
 
 
 @functools.cache

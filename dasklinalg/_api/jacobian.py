@@ -1,0 +1,127 @@
+"""The derivative of a user's function, as another function."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._api.vectorize import MAX_ITERATIONS, EagerVectorized
+from dasklinalg._derivatives.functions import Differentiable, result_of
+from dasklinalg._inputs.forms import as_array
+from dasklinalg._language.constants import lifted
+from dasklinalg._language.masked import Gaps
+from dasklinalg._language.ragged import ragged
+from dasklinalg._language.recording import active_recorder, the_recorder
+
+
+def jacobian(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
+    """The exact derivative of a function for one matrix, to be used in `vectorize`.
+
+    Parameters
+    ----------
+    f : callable
+        It returns one real array or number, and may do all that a vectorized function may, but for
+        changing what lies outside it.
+    argnums : int or sequence of int
+        The places of the real arguments to differentiate by.
+
+    Returns
+    -------
+    callable
+        It takes the arguments of ``f``. Its result has the axes of ``f``'s and then those of the
+        argument, as in JAX, and is a tuple if ``argnums`` is one. ``jacobian(jacobian(f))`` gives
+        a Hessian. Outside a vectorized function, it works on the arrays of one matrix.
+
+    Notes
+    -----
+    Derivatives go forward, so they take about one evaluation of ``f`` for each entry of the
+    argument. They follow the branches and the turns that ``f`` takes. At a kink, such as that of
+    ``abs``, they are those from the right. An eigenvector or a singular vector whose value is
+    repeated has NaN; `sqrtmh`, `logmh`, `powmh`, `polar`, `pinv` and `expm` have their derivative
+    there. A matrix fails where ``f`` would.
+
+    Examples
+    --------
+    >>> import numpy as np, dasklinalg as dl
+    >>> def position(polar):
+    ...     return polar[0] * np.stack([np.cos(polar[1]), np.sin(polar[1])])
+    >>> @dl.vectorize(signature="(2)->()")
+    ... def area_element(polar):
+    ...     return np.linalg.det(dl.jacobian(position)(polar))
+    >>> area_element([[2.0, 0.3], [5.0, 1.0]]).compute()
+    array([2., 5.])
+    """
+    if not callable(f):
+        raise TypeError(f"jacobian: f must be a function, not {type(f).__name__}")
+    try:
+        if isinstance(argnums, Sequence):
+            return _Jacobian(f, tuple(map(operator.index, argnums)))
+        return _Jacobian(f, operator.index(argnums))
+    except TypeError:
+        raise TypeError(f"jacobian: argnums must be integers, not {argnums!r}") from None
+
+
+class _Jacobian:
+    def __init__(self, function: Callable[..., Any], argnums: int | tuple[int, ...]) -> None:
+        self._function, self._argnums = function, argnums
+        self.__name__ = f"jacobian_of_{getattr(function, '__name__', 'f').strip('<>')}"
+
+    def recorded_parts(self) -> tuple[Any, ...]:
+        return self._function, self._argnums
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        if isinstance(self._argnums, tuple):
+            return tuple(
+                _Jacobian(self._function, i)(*arguments, **keywords) for i in self._argnums
+            )
+        if not -len(arguments) <= self._argnums < len(arguments):
+            raise TypeError(
+                f"jacobian: argnums is {self._argnums}, but the call has {len(arguments)} "
+                "arguments by position"
+            )
+        place = self._argnums % len(arguments)
+
+        def of_one(x: Any) -> Any:
+            own = *arguments[:place], x, *arguments[place + 1 :]
+            return result_of(self._function, *own, **keywords)
+
+        if active_recorder() is None:
+            return _at_once(of_one, as_array(arguments[place]), self.__name__)
+        return _recorded(of_one, lifted(arguments[place]))
+
+
+def _recorded(function: Callable[[Any], Any], x: Any) -> Any:
+    if x.dtype.kind == "c":
+        raise TypeError("jacobian: the argument must be real. Pass its two parts instead.")
+    x = x.copy() if x.dtype.kind == "f" else x.astype(np.float64)
+    differentiable = Differentiable(function, x)
+    if differentiable.can_fail or the_recorder().part(Gaps).are_followed:
+        function(x.copy())  # For what it raises, which the caller may catch.
+    values, derivatives = differentiable.with_derivatives(x)
+    if values.dtype.kind == "c":
+        raise TypeError("jacobian: the function must be real. Return its two parts instead.")
+    if not x.size:
+        return np.zeros_like(values, shape=values.shape + x.shape)
+    is_list = isinstance(derivatives, list)
+    stack = np.stack(derivatives, axis=-1) if is_list else np.moveaxis(derivatives, 0, -1)
+    # What is not defined has no slope either, though the formula for one may give a number.
+    stack = np.where(np.isnan(values)[..., None], values[..., None], stack)
+    result = stack.reshape(values.shape + x.shape).copy()
+    return ragged(result, (*differentiable.extents, *[None] * x.ndim))
+
+
+def _at_once(function: Callable[[Any], Any], x: Any, name: str) -> Any:
+    """As array code, which needs no compiling."""
+
+    def flat_with_shape(own: Any) -> tuple[Any, Any]:
+        result = _recorded(function, own).fixed()
+        return result.ravel(), np.array([0, *result.shape])
+
+    flat_with_shape.__name__ = name
+    signature = f"({','.join(f'x{axis}' for axis in range(x.ndim))})->(entries),(axes)"
+    vectorized = EagerVectorized.decorating(flat_with_shape, signature, MAX_ITERATIONS)
+    flat, shape = vectorized(x, backend="lapack")
+    return flat.reshape(shape[1:].tolist())[()]

@@ -1,0 +1,83 @@
+"""M-estimation by iteratively reweighted least squares, with the scale from the median residual."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dasklinalg._dtypes import DOUBLE_EPS
+from dasklinalg._fits.triangles import length_of, solved, triangularized
+from dasklinalg._python.functions import like_a_users
+
+#: The median magnitude of a standard normal variable.
+_QUARTILE = 0.6744897501960817
+#: These lose 5 % of efficiency on normal noise.
+_HUBER, _BISQUARE = 1.345, 4.685
+
+_TOLERANCE = 1e-8
+MOST_ITERATIONS = 2000
+#: From here on, the scale goes only part of the way, which ends any cycle between it and the fit.
+_RELAXED_FROM = 30
+
+
+class Norm(NamedTuple):
+    """Functions of the residuals over the scale."""
+
+    #: The root of ``psi(z) / z``.
+    root_weight: Callable[[Any], Any]
+    psi_slope: Callable[[Any], Any]
+
+
+def _bisquare_slope(z: Any) -> Any:
+    square = np.minimum(np.square(z * (1 / _BISQUARE)), 1)
+    return (1 - square) * (1 - 5 * square)
+
+
+NORMS = {
+    "huber": Norm(
+        lambda z: np.sqrt(_HUBER / np.maximum(abs(z), _HUBER)),
+        lambda z: np.where(abs(z) <= _HUBER, 1.0, 0.0),
+    ),
+    "bisquare": Norm(lambda z: np.maximum(1 - np.square(z * (1 / _BISQUARE)), 0), _bisquare_slope),
+}
+
+
+class Estimate(NamedTuple):
+    x: Any
+    residuals: Any
+    #: Zero if most of the rows are fitted exactly, which is to within `rounding`.
+    scale: Any
+    rounding: Any
+    has_converged: Any
+
+
+def _median_magnitude(residuals: Any, is_gap: Any, count: Any) -> Any:
+    ordered = np.sort(np.where(is_gap, math.inf, abs(residuals)))
+    last = np.maximum(count, 1) - 1
+    return (ordered[last >> 1] + ordered[(last + 1) >> 1]) / 2
+
+
+@like_a_users
+def reweighted(columns: Any, b: Any, is_gap: Any, count: Any, x: Any, norm: Norm) -> Estimate:
+    """From the least-squares solution ``x``. The rows in gaps are zero."""
+    # Among many zeros, the fit and its rounding errors would shrink together for ever.
+    least = np.where(b == 0, 1, abs(b)).min() * 1e-12
+    sizes, scale = length_of(columns, axis=1) / np.sqrt(count), np.zeros_like(least)
+    residuals, rounding, change = b, least, least + math.inf
+    for turn in range(MOST_ITERATIONS):
+        residuals = b - (columns.T * x).sum(axis=1)
+        rounding = 4 * DOUBLE_EPS * (sizes * abs(x)).sum() + least
+        found = _median_magnitude(residuals, is_gap, count) * (1 / _QUARTILE)
+        if found <= rounding and turn > 0:
+            return Estimate(x, residuals, np.zeros_like(scale), rounding, True)
+        if np.maximum(change, abs(found - scale)) <= _TOLERANCE * found + rounding:
+            return Estimate(x, residuals, found, rounding, True)
+        scale = np.maximum(found if turn < _RELAXED_FROM else scale + (found - scale) / 4, rounding)
+        roots = norm.root_weight(residuals * (1 / scale))
+        # Solving for the correction keeps the digits of data with a large offset.
+        upper, reached = triangularized(columns * roots, residuals * roots)
+        x, change = x + solved(upper, reached), length_of(reached) / np.sqrt(count)
+    return Estimate(x, residuals, scale, rounding, False)

@@ -1,0 +1,248 @@
+"""Of `scipy.optimize`: our solvers, with SciPy's arguments, results and exceptions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.optimize as theirs
+
+from dasklinalg._derivatives.functions import Differentiable, result_of
+from dasklinalg._derivatives.rules import detached, order
+from dasklinalg._dtypes import DOUBLE_EPS
+from dasklinalg._errors import NON_FINITE
+from dasklinalg._fits import curve_fit, nnls, nonlinear
+from dasklinalg._fits.brent import root_between
+from dasklinalg._fits.calls import count_option, real_array, report
+from dasklinalg._fits.levenberg_marquardt import NOT_CONVERGED
+from dasklinalg._fits.linearization import made_finite, weighted, with_derivatives
+from dasklinalg._fits.nonlinear import Settings, in_double
+from dasklinalg._language.constants import any_length, holds_stand_in, lifted
+from dasklinalg._language.ragged import filled, matched, parts, ragged
+from dasklinalg._language.recording import refuse, the_recorder
+from dasklinalg._language.status import the_status
+from dasklinalg._language.values import record
+from dasklinalg._library.common import for_any_length, with_ndim
+from dasklinalg._python.calls import TAKE_FUNCTIONS
+
+TAKE_FUNCTIONS.update((theirs.curve_fit, theirs.least_squares, theirs.brentq))
+
+#: These choose a way to the minimum, and ours is always the same.
+_ABOUT_THE_WAY = ("method", "jac", "x_scale")
+_TOLERANCES, _SCIPYS_TOLERANCE = ("ftol", "xtol", "gtol"), 1e-8
+
+
+def _refuse_others(options: Mapping[str, Any], known: Collection[str] = ()) -> None:
+    for name, value in options.items():
+        is_off = value is None or value is False or (type(value) is int and not value)
+        if name not in known and not is_off:
+            refuse(f"The option {name}")
+
+
+def _settings(
+    function: str,
+    count: int,
+    loss: Any = "linear",
+    f_scale: Any = 1.0,
+    max_nfev: Any = None,
+    **others: Any,
+) -> Settings:
+    _refuse_others(others, (*_ABOUT_THE_WAY, *_TOLERANCES))
+    if callable(loss):
+        refuse("A function for the option loss")
+    settings = curve_fit.settings_of(function, loss, f_scale, max_nfev, count)
+    wanted = min(others.get(name) or _SCIPYS_TOLERANCE for name in _TOLERANCES)
+    return settings._replace(tolerance=0.0) if wanted < _SCIPYS_TOLERANCE else settings
+
+
+def _offer_missing_data(code: Any) -> None:
+    """SciPy raises for it. Where nothing would catch that, it is no failure."""
+    error = ValueError("the data are too few, or hold NaN or Inf")
+    the_status().catch(code == NON_FINITE, error)
+
+
+def _ends(function: str, bounds: Any, count: int) -> tuple[Any, Any]:
+    ends = curve_fit.ends_of(function, bounds, count)
+    return ends if ends[0] is None else (in_double(ends[0]), in_double(ends[1]))
+
+
+@for_any_length(theirs.curve_fit, takes_sequences=True)
+def _curve_fit(
+    f: Callable[..., Any],
+    xdata: Any,
+    ydata: Any,
+    p0: Any = None,
+    sigma: Any = None,
+    absolute_sigma: bool = False,
+    check_finite: Any = None,
+    bounds: Any = (-math.inf, math.inf),
+    method: Any = None,
+    jac: Any = None,
+    *,
+    nan_policy: Any = None,
+    maxfev: Any = None,
+    **options: Any,
+) -> Any:
+    if nan_policy not in (None, "raise", "omit"):
+        raise ValueError("nan_policy must be None, 'raise' or 'omit'")
+    y, p0 = (
+        in_double(real_array("curve_fit", "ydata", ydata)),
+        curve_fit.vector("curve_fit", "p0", p0),
+    )
+    sigma = None if sigma is None else in_double(sigma)
+    if y.ndim != 1 or (sigma is not None and sigma.ndim > 1):
+        refuse("A matrix for ydata" if y.ndim != 1 else "A covariance matrix for sigma")
+    x = xdata
+    if isinstance(x, list | tuple | np.ndarray) or holds_stand_in(x):
+        x = in_double(x) if holds_stand_in(x) else np.asarray(x, np.float64)
+    if nan_policy == "omit":
+        x = any_length(x)
+        is_kept = ~(np.isnan(y) | np.isnan(x).any(axis=tuple(range(x.ndim - 1))))
+        x, y = x[..., is_kept], y[is_kept]
+        sigma = sigma if sigma is None or not sigma.ndim else sigma[is_kept]
+    elif isinstance(x, np.ndarray) or holds_stand_in(x):
+        y = np.where(np.isfinite(x).all() | (check_finite is False), y, math.nan)
+
+    count = curve_fit.parameter_count(f, p0)
+    lower, upper = _ends("curve_fit", bounds, count)
+    start = in_double(curve_fit.first_guess(count, lower, upper) if p0 is None else p0)
+    settings = _settings("curve_fit", count, **{"max_nfev": maxfev or None} | options)
+    popt, pcov, code = nonlinear.fitted_curve(
+        f, x, y, start, sigma, lower, upper, None, absolute_sigma, settings
+    )
+    _offer_missing_data(code)
+    report(code, nonlinear.CAUSES)
+    return tuple(np.where(code == 0, z, math.nan) for z in (popt, pcov))
+
+
+class _Heed:
+    """A fit that has not converged fails its matrix, unless the function looks at ``success``.
+
+    That shows only later, so it is a constant of the program, which is then changed.
+    """
+
+    def __init__(self) -> None:
+        self._number = the_recorder().add_constant(np.array(False), np.dtype(bool))
+
+    @property
+    def is_taken(self) -> Any:
+        return record("constant", (), (), bool, self._number)
+
+    def take(self) -> None:
+        the_recorder().constants[self._number][...] = True
+
+
+class _LeastSquaresResult(NamedTuple):
+    x: Any
+    cost: Any
+    fun: Any
+    jac: Any
+    code: Any
+
+    @property
+    def success(self) -> Any:
+        the_recorder().part(_Heed).take()
+        return (self.code == 0).as_python()
+
+    def __getitem__(self, key: Any) -> Any:
+        return getattr(self, key) if isinstance(key, str) else tuple.__getitem__(self, key)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in "grad optimality active_mask nfev njev status message".split():  # noqa: SIM905
+            refuse(f"The field {name} of least_squares", "It has x, cost, fun, jac and success.")
+        raise AttributeError(name)
+
+
+@for_any_length(theirs.least_squares, takes_sequences=True)
+def _least_squares(
+    fun: Callable[..., Any],
+    x0: Any,
+    jac: Any = None,
+    bounds: Any = (-math.inf, math.inf),
+    method: Any = None,
+    *,
+    args: Any = (),
+    kwargs: Any = None,
+    **options: Any,
+) -> Any:
+    start = with_ndim(in_double(real_array("least_squares", "x0", x0)), 1).fixed()
+    if start.ndim > 1:
+        raise ValueError("x0 must have at most 1 dimension")
+
+    def residuals(x: Any) -> Any:
+        values = with_ndim(result_of(fun, x, *args, **kwargs or {}), 1)
+        if values.ndim > 1 or values.dtype.kind == "c":
+            raise ValueError("fun must return a real number or vector")
+        return values.astype(np.float64)
+
+    settings = _settings("least_squares", len(start), **options)
+    lower, upper = _ends("least_squares", bounds, len(start))
+    problem = nonlinear.problem_of(residuals, start, lower, upper, settings)
+    found = nonlinear.minimum_of("least_squares", problem, start, settings, 0, np.False_)
+    is_heeded = the_recorder().part(_Heed).is_taken
+    is_excused = is_heeded & ((found.code == NOT_CONVERGED) | (found.code == nonlinear.NO_EFFECT))
+    _offer_missing_data(found.code)
+    report(np.where(is_excused, 0, found.code), nonlinear.CAUSES)
+
+    x = np.where(found.code == NON_FINITE, math.nan, found.x)
+    values, columns = with_derivatives(problem, x)
+    columns = made_finite(problem, x, values, columns)
+    columns = columns * weighted(problem, values, is_final=True)[0] if problem.loss else columns
+    cost = np.where(found.code == NON_FINITE, math.nan, np.square(found.local.length) / 2)
+    assert isinstance(problem.function, Differentiable)
+    rows = problem.function.extents
+    jacobian = ragged(columns.T.copy(), [*rows, None])
+    return _LeastSquaresResult(x, cost, ragged(values, rows), jacobian, found.code)
+
+
+@for_any_length(theirs.nnls)
+def _nnls(A: Any, b: Any, maxiter: Any = None, **options: Any) -> Any:
+    _refuse_others(options)
+    a, b = (any_length(real_array("nnls", name, x)) for name, x in (("A", A), ("b", b)))
+    if b.ndim == 2 and parts(b)[0].shape[1] == 1:
+        b = b[:, 0]
+    if (a.ndim, b.ndim) != (2, 1):
+        raise ValueError("nnls takes a matrix and a vector")
+    a, b = matched([a, b], [0, 0])
+    whole, side = filled(a, 0), filled(b, 0)
+    if len(whole) != len(side):
+        raise ValueError(f"nnls: the shapes {whole.shape} and {side.shape} do not fit")
+    most = nnls.most_solutions(maxiter or None, whole.shape[1])
+    x, rnorm, code = nnls.solution(whole, side, most)
+    _offer_missing_data(code)
+    report(code, nnls.CAUSES)
+    return ragged(x, parts(a)[1][1:]), rnorm.as_python()
+
+
+@for_any_length(theirs.brentq, takes_sequences=True)
+def _brentq(
+    f: Callable[..., Any],
+    a: Any,
+    b: Any,
+    args: Any = (),
+    xtol: Any = 2e-12,
+    rtol: Any = 4 * DOUBLE_EPS,
+    maxiter: int = 100,
+    full_output: bool = False,
+    disp: bool = True,
+) -> Any:
+    _refuse_others({"full_output": full_output, "disp=False": not disp})
+    if not holds_stand_in([xtol, rtol]) and not (xtol > 0 and rtol >= 4 * DOUBLE_EPS):
+        raise ValueError("xtol must be positive, and rtol at least 4 eps")
+
+    def value(x: Any) -> Any:
+        found = result_of(f, x.as_python(), *(args if isinstance(args, tuple) else (args,)))
+        return lifted(found, np.float64).reshape(())[()].copy()
+
+    a, b = (lifted(end, np.float64).reshape(())[()].copy() for end in (a, b))
+    most = count_option("brentq", "maxiter", maxiter, 100)
+    root = detached(root_between(value, a, b, xtol, rtol, most))
+    # A step of Newton's method from a fixed root has the derivative that the equation implies, and
+    # each further step doubles the orders for which that holds.
+    for _ in range(order().bit_length()):
+        residual, (slope,) = Differentiable(value, root).with_derivatives(root)
+        step = residual / slope
+        root = root - (step - np.where(np.isfinite(step), detached(step), step))
+    return root.as_python()

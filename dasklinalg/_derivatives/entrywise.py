@@ -19,7 +19,9 @@ from dasklinalg._language.recording import refuse
 
 def _steep(slope: Any, tangent: Any) -> Any:
     """An entry that does not move has no derivative to lose, as in ``sqrt(k * x)`` at x = 0."""
-    return np.where((tangent == 0) & ~np.isfinite(slope), 0, slope) * tangent
+    # That root is zero too, but a further derivative of it is lost if the entry does move.
+    zero = np.sqrt(abs(tangent)) if order() else 0
+    return np.where((tangent == 0) & ~np.isfinite(slope), zero, slope * tangent)
 
 
 def _signed(x: Any, tangent: Any) -> Any:

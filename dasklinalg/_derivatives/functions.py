@@ -14,20 +14,20 @@ from dasklinalg._derivatives.rules import or_zero, to_be_differentiated
 from dasklinalg._derivatives.subgraphs import subgraph_of
 from dasklinalg._language.arranging import full
 from dasklinalg._language.constants import any_length, converted, literal, positions
-from dasklinalg._language.graph import Reach
-from dasklinalg._language.loops import repeat
+from dasklinalg._language.loops import for_each
 from dasklinalg._language.masked import Gaps
-from dasklinalg._language.parts import Part
+from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.ragged import filled, parts
 from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.status import the_status
-from dasklinalg._language.values import Value, record
+from dasklinalg._language.values import Value
 from dasklinalg._python import hooks
 from dasklinalg._python.paths import Border, Ended, the_paths
 from dasklinalg._python.uncertain import assignable, resolved
 
-#: More directions than these go through a loop, and not side by side.
-_MOST_SIDE_BY_SIDE = 12
+#: Directions go side by side, which spares all that is known to be zero, unless they are more than
+#: these, or their number times that of the steps is. Then they go through a loop.
+_MOST_SIDE_BY_SIDE, _MOST_STEPS = 32, 6000
 
 
 def result_of(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
@@ -43,14 +43,16 @@ def result_of(function: Callable[..., Any], *arguments: Any, **keywords: Any) ->
 def _without_effects() -> Iterator[None]:
     """A graph that is replayed can have none but its results."""
     recorder, paths = the_recorder(), the_paths()
-    start = paths.checkpoint()
+    start, provenance = paths.checkpoint(), recorder.part(Provenance)
     with recorder.part(Gaps).ignored(), paths.inside(Border()):
         try:
             yield
         except Ended:
             raise paths.error_for_all() or AssertionError from None
     older = (x for x in paths.places.values() if x.made_at < start.clock)
-    if any(x.made_at < start.clock for x, _ in recorder.changes[start.changes :]) or any(
+    arrays = (x for x, _ in recorder.changes[start.changes :] if isinstance(x, Value | np.ndarray))
+    births = (x.made_at if isinstance(x, Value) else provenance.made_at(x) for x in arrays)
+    if min(births, default=start.clock) < start.clock or any(
         paths.differs(place, start.path, paths.here()) for place in older
     ):
         refuse(
@@ -58,7 +60,6 @@ def _without_effects() -> Iterator[None]:
             "Let it work on a copy.",
         )
     paths.forget_places_since(start)
-    del recorder.changes[start.changes :]
 
 
 class Differentiable:
@@ -66,7 +67,7 @@ class Differentiable:
     places that do not count are zero."""
 
     def __init__(self, function: Callable[[Any], Any], example: Value) -> None:
-        self.extents: Sequence[Any] = ()
+        self.extents: Any = ()
         self.can_fail = False
 
         def values_and_failure(x: Any) -> list[Any]:
@@ -82,7 +83,7 @@ class Differentiable:
 
         with to_be_differentiated():
             self._subgraph = subgraph_of(values_and_failure, [example])
-        masks = [extent.valid.number for extent in self.extents if extent]
+        masks: list[int] = [extent.valid.number for extent in filter(None, self.extents)]
         if not all(the_recorder().records[number].scope.is_open for number in masks):
             refuse(
                 "A function that is differentiated, and whose length depends on its argument,",
@@ -90,40 +91,48 @@ class Differentiable:
             )
 
     def _pushed(self, x: Any, directions: Sequence[Any]) -> tuple[Any, list[Any], Any]:
-        with the_recorder().part(Gaps).ignored(), the_status().fresh():
+        with (
+            the_recorder().part(Gaps).ignored(),
+            the_status().fresh(),
+            the_paths().inside(Border()),
+        ):
             values, failure = pushed(self._subgraph, [Dual(x.copy(), directions)])
             found = [or_zero(values.tangent(i), values.value) for i in range(len(directions))]
         return values.value, found, failure.value
 
     def _checked(self, values: Any, failure: Any) -> Any:
-        if not self.can_fail:
-            return values
-        the_status().note_doubt(failure)
-        return np.where(failure != 0, math.nan, values)
-
-    def __call__(self, x: Any) -> Any:
-        values, _, failure = self._pushed(x, [])
-        return self._checked(values, failure)
+        return np.where(failure != 0, math.nan, values) if self.can_fail else values
 
     def with_derivatives(self, x: Any) -> tuple[Any, Any]:
         """The values, and the derivative by each entry of ``x``: a list, or a stack if many."""
-        if x.size > _MOST_SIDE_BY_SIDE:
-            values = self(x)
-            return values, self._one_by_one(x, values)
-        directions = [Unit(i) if x.ndim == 1 else _unit(x, i) for i in range(x.size)]
+        steps = x.size * len([*self._subgraph.graph.every_step()])
+        is_long = x.size > _MOST_SIDE_BY_SIDE or (x.size > 1 and steps > _MOST_STEPS)
+        directions = [
+            Unit(i) if x.ndim == 1 else _unit(x, i) for i in range(x.size * (not is_long))
+        ]
         values, derivatives, failure = self._pushed(x, directions)
+        if is_long:
+            derivatives = _stack_of(x.size, values, lambda i: self._pushed(x, [_unit(x, i)])[1][0])
+        if self.can_fail:
+            the_status().note_doubt(failure)
         return self._checked(values, failure), derivatives
 
-    def _one_by_one(self, x: Any, values: Any) -> Any:
-        reaches = (Reach(0), *Part.whole(values.shape).reaches)
+    def at_each(self, points: Any, like: Any) -> Any:
+        """The values at each row of a matrix, each of which is near a point already evaluated."""
 
-        def fill_next(i: Any, stack: Any) -> list[Any]:
-            row = Part(values.shape, reaches, (i, *[None] * values.ndim))
-            following = record("add", [i, literal(1, np.int64)], (), np.int64)
-            return [following, row.put_into(stack, self._pushed(x, [_unit(x, i)])[1][0], None)]
+        def at_row(i: Any) -> Any:
+            values, _, failure = self._pushed(points[i], [])
+            return self._checked(values, failure)
 
-        start = [literal(0, np.int64), full((x.size, *values.shape), 0, values.dtype)]
-        return repeat(x.size, fill_next, start)[1]
+        return _stack_of(len(points), like, at_row)
+
+
+def _stack_of(count: int, like: Any, row: Callable[[Any], Any]) -> Any:
+    def fill_next(i: Any, stack: Any) -> list[Any]:
+        stack[i] = row(i)
+        return [stack]
+
+    return for_each(count, fill_next, [full((count, *like.shape), 0, like.dtype)])[0]
 
 
 def _unit(x: Any, place: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._fits.linearization import Local
-from dasklinalg._fits.triangles import inverse_or_zero, solved
+from dasklinalg._fits.triangles import identity_like, inverse_or_zero, solved
 
 #: The least part that a column has in a dependence, beside the largest.
 _INVOLVED = 1e-5
@@ -16,7 +16,7 @@ _INVOLVED = 1e-5
 
 def covariance(local: Local, deviation: Any, dependent: float, is_idle: Any) -> Any:
     """Inf in the rows and columns of parameters that are idle, or that others can stand in for."""
-    units, identity = inverse_or_zero(local.norms), np.eye(len(local.norms))
+    units, identity = inverse_or_zero(local.norms), identity_like(local.upper)
     upper = local.upper * units
     is_void = upper.diagonal() == 0
     inverse = solved(upper + np.where(is_void, identity, 0), identity)

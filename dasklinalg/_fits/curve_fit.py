@@ -145,7 +145,7 @@ def _one_series(
     sigma = None if sigma is None else in_double(sigma)
     x = xdata if xdata.dtype == np.float64 else xdata.astype(np.float64)
     is_gap = np.isnan(y) if sigma is None else np.isnan(y) | np.isnan(sigma)
-    if x.ndim and x.shape[-1] == len(y):
+    if x.ndim and x.shape[-1] == len(y) and (isinstance(x, StandIn) or np.isnan(x).any()):
         lacks_x = np.isnan(x).reshape(math.prod(x.shape[:-1]), len(y)).any(axis=0)
         is_gap, y = is_gap | lacks_x, y if omits else np.where(lacks_x, math.nan, y)
     arguments = p0, sigma, lower, upper, is_gap if omits else None, absolute_sigma, settings

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._dtypes import DOUBLE_EPS
-from dasklinalg._fits.triangles import length_of, retriangularized, solved
+from dasklinalg._fits.triangles import MANY, length_of, retriangularized, solved
 from dasklinalg._python.functions import like_a_users
 
 
@@ -26,7 +26,7 @@ def non_negative(upper: Any, b: Any, units: Any, most_solutions: int) -> tuple[A
     is_passive = np.full_like(entering, rows == n)
 
     for _ in range(most_solutions):
-        z = solved(*retriangularized(np.where(is_passive, upper, 0), b))
+        z = solved(*retriangularized(np.where(is_passive, upper, 0), b, MANY), MANY)
         residuals = b - (upper * z).sum(axis=1)
         is_negative = is_passive & ~(z > 0)
         # A gradient within rounding of zero may hide a gain, which only the solution shows.

@@ -10,7 +10,13 @@ import numpy as np
 
 from dasklinalg._derivatives.functions import Differentiable
 from dasklinalg._dtypes import DOUBLE_EPS
-from dasklinalg._fits.triangles import DEPENDENT, length_of, triangularized, unit_of
+from dasklinalg._fits.triangles import (
+    DEPENDENT,
+    by_normal_equations,
+    length_of,
+    triangularized,
+    unit_of,
+)
 from dasklinalg._python.functions import like_a_users
 
 #: A loss, its slope, and ``slope + 2 z * curvature``, of the squared residuals ``z``.
@@ -50,6 +56,8 @@ LOSSES: dict[str, Loss | None] = {
 _LEAST_CURVATURE = 0.2
 #: Lengths between this and its inverse have squares that lose nothing.
 _SMALLEST_SAFE = 1e-120
+#: Above this, the normal equations keep six digits or more, and mostly far more.
+_LEAST_DETERMINANT = 1e-9
 _DIFFERENCE = math.sqrt(DOUBLE_EPS)
 
 
@@ -78,35 +86,36 @@ class Local(NamedTuple):
     norms: Any
 
 
-@like_a_users
 def _differences(problem: Problem, x: Any, residuals: Any) -> Any:
-    steps = _DIFFERENCE * np.where(x == 0, 1, abs(x))
+    steps, function = _DIFFERENCE * np.where(x == 0, 1, abs(x)), problem.function
     if problem.upper is not None:
         steps = np.where(x + steps <= problem.upper, steps, np.maximum(-steps, problem.lower - x))
-    columns, j = np.zeros((len(x), len(residuals))), np.zeros_like(x[0])
-    while j < len(x):
-        is_own = np.arange(len(x)) == j
-        moved = np.where(is_own, x + steps, x)
-        slopes = (problem.function(moved) - residuals) / (moved - x).sum()
-        columns, j = np.where(is_own[:, None], slopes, columns), j + 1
-    return columns
+    points = np.where(np.eye(len(x), dtype=bool), x + steps, x)
+    if isinstance(function, Differentiable):
+        moved = function.at_each(points, residuals)
+    else:
+        moved = np.stack(list(map(function, points)))
+    return (moved - residuals) / (points.diagonal() - x)[:, None]
 
 
-def with_derivatives(problem: Problem, x: Any) -> tuple[Any, Any]:
-    """The residuals, and the columns of their Jacobian."""
-    if not isinstance(problem.function, Differentiable):
+def augmented_jacobian(problem: Problem, x: Any) -> Any:
+    """Its columns, and then the residuals."""
+    if isinstance(problem.function, Differentiable):
+        residuals, columns = problem.function.with_derivatives(x)
+    else:
         residuals = problem.function(x)
-        return residuals, _differences(problem, x, residuals)
-    residuals, columns = problem.function.with_derivatives(x)
-    return residuals, np.stack(columns) if isinstance(columns, list) else columns
+        columns = _differences(problem, x, residuals)
+    if isinstance(columns, list):
+        return np.stack([*columns, residuals])
+    return np.concatenate([columns, residuals[None]])
 
 
 @like_a_users
-def made_finite(problem: Problem, x: Any, residuals: Any, columns: Any) -> Any:
-    """Differences stand in for derivatives such as that of a root at zero."""
-    is_finite = np.isfinite(columns)
-    if not is_finite.all():
-        columns = np.where(is_finite, columns, _differences(problem, x, residuals))
+def made_finite(problem: Problem, x: Any, augmented: Any) -> Any:
+    """The columns. Differences stand in for derivatives such as that of a root at zero."""
+    columns, is_finite = augmented[:-1], np.isfinite(augmented)
+    if is_finite[-1].all() and not is_finite.all():
+        columns = np.where(is_finite[:-1], columns, _differences(problem, x, augmented[-1]))
     return columns
 
 
@@ -122,26 +131,25 @@ def weighted(problem: Problem, residuals: Any, is_final: bool) -> tuple[Any, Any
     return roots, side, problem.f_scale * np.sqrt(values.sum())
 
 
-def _is_safe(lengths: Any) -> Any:
-    return ((lengths > _SMALLEST_SAFE) & (lengths < 1 / _SMALLEST_SAFE)).all()
+def _by_qr(columns: Any, side: Any, dependent: float) -> Local:
+    units, unit = unit_of(columns, axis=1), unit_of(side)
+    columns, side = columns * (1 / units)[:, None], side * (1 / unit)
+    upper, reached = triangularized(columns, side, dependent)
+    lengths = length_of(side) * unit, length_of(upper, axis=0) * units
+    return Local(upper * units, reached * unit, *lengths)
 
 
 @like_a_users
 def linearized(problem: Problem, x: Any, is_final: bool = False) -> Local:
-    residuals, columns = with_derivatives(problem, x)
-    if problem.loss is None:
-        roots, side, length = 1, residuals, length_of(residuals)
-    else:
-        roots, side, length = weighted(problem, residuals, is_final)
-    upper, reached = triangularized(
-        columns if problem.loss is None else columns * roots, side, problem.dependent
-    )
-    norms = length_of(upper, axis=0)
-    if not (_is_safe(norms) & _is_safe(length)) and np.isfinite(residuals).all():
-        columns = made_finite(problem, x, residuals, columns) * roots
-        units, unit = unit_of(columns, axis=1), unit_of(side)
-        upper, reached = triangularized(columns / units[:, None], side / unit, problem.dependent)
-        norms, upper, reached = length_of(upper, axis=0) * units, upper * units, reached * unit
-        if problem.loss is None:
-            length = length_of(side / unit) * unit
-    return Local(upper, reached, np.where(np.isfinite(norms.sum()), length, math.nan), norms)
+    plain = augmented = augmented_jacobian(problem, x)
+    roots = 1
+    if problem.loss:
+        roots, side, length = weighted(problem, plain[-1], is_final)
+        augmented = np.concatenate([plain[:-1] * roots, side[None]])
+    (upper, reached), lengths, determinant = by_normal_equations(augmented)
+    local = Local(upper, reached, lengths[-1], lengths[:-1])
+    is_safe = ((lengths > _SMALLEST_SAFE) & (lengths < 1 / _SMALLEST_SAFE)).all()
+    if not (is_safe & (determinant > _LEAST_DETERMINANT) | np.isnan(local.length)):
+        local = _by_qr(made_finite(problem, x, plain) * roots, augmented[-1], problem.dependent)
+    length = length if problem.loss else local.length
+    return local._replace(length=np.where(np.isfinite(local.norms.sum()), length, math.nan))

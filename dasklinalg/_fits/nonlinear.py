@@ -18,6 +18,7 @@ from dasklinalg._fits.levenberg_marquardt import (
     NOT_CONVERGED,
     Minimum,
     Settings,
+    has_faded,
     minimize,
     rounding_of,
 )
@@ -144,5 +145,8 @@ def fitted_curve(
     deviation = 1 if absolute_sigma else local.length / np.sqrt(count - n)
     # Such as the rate of a decay whose height has turned out to be rounding error.
     is_idle = abs(found.x) * local.norms <= 100 * rounding_of(found.x, local, level)
-    is_idle = is_idle & (local.norms <= 1e-10 * found.scales) | (count == n) & (not absolute_sigma)
+    is_idle = is_idle & (local.norms <= 1e-10 * found.scales) | has_faded(
+        found.x, local, found.scales
+    )
+    is_idle = is_idle | (count == n) & (not absolute_sigma)
     return found.x, covariance(local, deviation, problem.dependent, is_idle), found.code

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._dtypes import DOUBLE_EPS
-from dasklinalg._fits.triangles import length_of, solved, triangularized
+from dasklinalg._fits.triangles import MANY, length_of, solved, triangularized
 from dasklinalg._python.functions import like_a_users
 
 #: The median magnitude of a standard normal variable.
@@ -19,8 +19,8 @@ _HUBER, _BISQUARE = 1.345, 4.685
 
 _TOLERANCE = 1e-8
 MOST_ITERATIONS = 2000
-#: From here on, the scale goes only part of the way, which ends any cycle between it and the fit.
-_RELAXED_FROM = 30
+#: Few fits take longer. Those cycle, or their scale creeps, so it then takes strides of its own.
+_PLAIN_ITERATIONS = 40
 
 
 class Norm(NamedTuple):
@@ -67,6 +67,7 @@ def reweighted(columns: Any, b: Any, is_gap: Any, count: Any, x: Any, norm: Norm
     least = np.where(b == 0, 1, abs(b)).min() * 1e-12
     sizes, scale = length_of(columns, axis=1) / np.sqrt(count), np.zeros_like(least)
     residuals, rounding, change = b, least, least + math.inf
+    drift, stride, waited = scale, scale + 1, 0
     for turn in range(MOST_ITERATIONS):
         residuals = b - (columns.T * x).sum(axis=1)
         rounding = 4 * DOUBLE_EPS * (sizes * abs(x)).sum() + least
@@ -75,9 +76,19 @@ def reweighted(columns: Any, b: Any, is_gap: Any, count: Any, x: Any, norm: Norm
             return Estimate(x, residuals, np.zeros_like(scale), rounding, True)
         if np.maximum(change, abs(found - scale)) <= _TOLERANCE * found + rounding:
             return Estimate(x, residuals, found, rounding, True)
-        scale = np.maximum(found if turn < _RELAXED_FROM else scale + (found - scale) / 4, rounding)
+        if turn < _PLAIN_ITERATIONS:
+            scale = np.maximum(found, rounding)
+        elif change <= 0.01 * abs(found - scale) + rounding or waited > _PLAIN_ITERATIONS:
+            # Longer for as long as it keeps its direction, and shorter after each turn.
+            before, drift = drift, np.log(found / scale)
+            stride = np.where(
+                before * drift > 0, np.minimum(2 * stride, 2 / abs(drift)), stride / 4
+            )
+            scale, waited = np.maximum(scale * np.exp(stride * drift), rounding), 0
+        else:
+            waited += 1
         roots = norm.root_weight(residuals * (1 / scale))
         # Solving for the correction keeps the digits of data with a large offset.
-        upper, reached = triangularized(columns * roots, residuals * roots)
+        upper, reached = triangularized(columns * roots, residuals * roots, most_written_out=MANY)
         x, change = x + solved(upper, reached), length_of(reached) / np.sqrt(count)
     return Estimate(x, residuals, scale, rounding, False)

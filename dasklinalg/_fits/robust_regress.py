@@ -13,7 +13,7 @@ from dasklinalg._dtypes import DOUBLE_EPS, working_dtype
 from dasklinalg._errors import NON_FINITE
 from dasklinalg._fits.calls import Fit, count_option, design_and_data, public_fit, report
 from dasklinalg._fits.reweighting import MOST_ITERATIONS, NORMS, Estimate, Norm, reweighted
-from dasklinalg._fits.triangles import length_of, solved, triangularized, unit_of
+from dasklinalg._fits.triangles import identity_like, length_of, solved, triangularized, unit_of
 from dasklinalg._language.blame import Blame
 from dasklinalg._language.loops import branch
 from dasklinalg._language.reductions import first_place
@@ -56,7 +56,7 @@ def _one_series(
     columns, b = columns * (1 / units)[:, None], b * (1 / unit)
 
     upper, reached = triangularized(columns, b)
-    inverse = solved(upper, np.eye(n))
+    inverse = solved(upper, identity_like(upper))
     # Column j of the inverse combines the first j columns of the design into a unit vector.
     growth = (length_of(upper, axis=0)[:, None] * abs(inverse)).sum(axis=0)
     tolerance = np.maximum((8 + 2 * np.sqrt(count)) * DOUBLE_EPS, rounding)

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._dtypes import DOUBLE_EPS
-from dasklinalg._python.functions import like_a_users
+from dasklinalg._language.loops import for_each
 
 #: What is left of a dependent column is less than this share of it.
 DEPENDENT = 64 * DOUBLE_EPS
-#: Up to so many columns, the turns are written out, and each works only on what is left to do.
-MOST_WRITTEN_OUT = 14
+#: Up to so many columns, turns are written out, and each works only on what is left to do. That is
+#: several times faster, but a solver with much other code can afford it only for a few.
+FEW, MANY = 5, 14
 
 
 class Triangle(NamedTuple):
@@ -37,11 +38,15 @@ def _inverse_square(square: Any, removed: Any, dependent: float) -> Any:
 
 
 def triangularized(
-    columns: Any, b: Any, dependent: float = DEPENDENT, first_rows: int | None = None
+    columns: Any,
+    b: Any,
+    dependent: float = DEPENDENT,
+    first_rows: int | None = None,
+    most_written_out: int = FEW,
 ) -> Triangle:
     """If column j is zero from the row ``first_rows + j`` on, rows are taken in as they count."""
     n, m = columns.shape
-    if n > MOST_WRITTEN_OUT:
+    if n > most_written_out:
         return _in_a_loop(columns, b, dependent)
     rows, reached, removed = [], [], np.zeros_like(columns[:, 0])
     work, side = columns[:, :first_rows], b[:first_rows]
@@ -58,48 +63,78 @@ def triangularized(
     return Triangle(np.stack(rows), np.stack(reached))
 
 
-def retriangularized(upper: Any, b: Any) -> Triangle:
-    """For a triangle of which columns have been set to zero."""
-    return triangularized(upper.T, b, first_rows=1)
-
-
-@like_a_users
 def _in_a_loop(columns: Any, b: Any, dependent: float) -> Triangle:
     n = len(columns)
-    work, rows = np.concatenate([columns, b[None]]), np.zeros((n, n + 1))
-    for j in range(n):
+
+    def eliminate(j: Any, work: Any, rows: Any) -> list[Any]:
         q = work[j].copy()
-        inverse = _inverse_square((q * q).sum(), np.square(rows[:, j]).sum(), dependent)
-        if inverse != 0:
-            for k in range(j, n + 1):
-                product = (work[k] * q).sum()
-                rows[j, k] = product * np.sqrt(inverse)
-                work[k] -= product * inverse * q
+        products = np.where(np.arange(n + 1) >= j, work @ q, 0)
+        inverse = _inverse_square(products[j], np.square(rows[:, j]).sum(), dependent)
+        rows[j] = products * np.sqrt(inverse)
+        return [work - (products * inverse)[:, None] * q, rows]
+
+    _, rows = for_each(n, eliminate, [np.concatenate([columns, b[None]]), np.zeros((n, n + 1))])
     return Triangle(rows[:, :n], rows[:, n])
 
 
-def solved(upper: Any, b: Any) -> Any:
+def retriangularized(upper: Any, b: Any, most_written_out: int = FEW) -> Triangle:
+    """For a triangle of which columns have been set to zero."""
+    return triangularized(upper.T, b, first_rows=1, most_written_out=most_written_out)
+
+
+def by_normal_equations(augmented: Any) -> tuple[Triangle, Any, Any]:
+    """The same by Cholesky's method, in half the time, for the columns and then the right side.
+
+    It also gives their lengths, and the determinant of the normal equations with a unit diagonal,
+    which bounds their least eigenvalue.
+    """
+    n = len(augmented) - 1
+    if n > FEW:
+        gram = augmented @ augmented.T
+        squares = gram.diagonal()
+
+        def eliminate(j: Any, rows: Any) -> list[Any]:
+            row = gram[j] - rows[:, j] @ rows
+            rows[j] = np.where(np.arange(n + 1) >= j, row * (1 / np.sqrt(row[j])), 0)
+            return [rows]
+
+        (factor,) = for_each(n, eliminate, [np.zeros((n, n + 1))])
+    else:
+        gram = [augmented[j:] @ augmented[j] for j in range(n + 1)]
+        squares, rows = np.stack([row[0] for row in gram]), list[Any]()
+        for j, row in enumerate(gram[:n]):
+            for above in rows:
+                row = row - above[j] * above[j:]
+            rows.append(np.concatenate([np.zeros_like(row, shape=j), row * (1 / np.sqrt(row[0]))]))
+        factor = np.stack(rows)
+    determinant = (np.square(factor.diagonal()) / squares[:n]).prod()
+    return Triangle(factor[:, :n], factor[:, n]), np.sqrt(squares), determinant
+
+
+def solved(upper: Any, b: Any, most_written_out: int = FEW) -> Any:
     """By back substitution. ``b`` is a vector or a matrix."""
-    inverses = inverse_or_zero(upper.diagonal())
-    if len(upper) > MOST_WRITTEN_OUT:
-        return _solved_in_a_loop(upper, inverses, b)
+    n, inverses = len(upper), inverse_or_zero(upper.diagonal())
+    if n > most_written_out:
+
+        def substitute(turn: Any, x: Any) -> list[Any]:
+            j = n - 1 - turn
+            x[j] = (b[j] - upper[j] @ x) * inverses[j]
+            return [x]
+
+        return for_each(n, substitute, [np.zeros_like(b)])[0]
     x = []
-    for j in reversed(range(len(upper))):
+    for j in reversed(range(n)):
         x.append(b[j] * inverses[j])
         b = b[:j] - np.multiply.outer(upper[:j, j], x[-1])
     return np.stack(x[::-1])
 
 
-@like_a_users
-def _solved_in_a_loop(upper: Any, inverses: Any, b: Any) -> Any:
-    x = np.zeros_like(b)
-    for j in range(len(upper) - 1, -1, -1):
-        x[j] = (b[j] - upper[j] @ x) * inverses[j]
-    return x
-
-
 def solved_transposed(upper: Any, b: Any) -> Any:
     return solved(upper.T[::-1, ::-1], b[::-1])[::-1]
+
+
+def identity_like(upper: Any) -> Any:
+    return np.zeros_like(upper) + np.eye(len(upper))
 
 
 def length_of(x: Any, axis: int | None = None) -> Any:

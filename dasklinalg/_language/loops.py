@@ -13,7 +13,7 @@ from dasklinalg._language.graph import Shape, Step
 from dasklinalg._language.guards import Guard, Scope
 from dasklinalg._language.masks import only_where, within
 from dasklinalg._language.nesting import Body
-from dasklinalg._language.recording import Source, the_recorder
+from dasklinalg._language.recording import Source, active_recorder, the_recorder
 from dasklinalg._language.values import Value, stored_dtype
 
 
@@ -55,16 +55,18 @@ class Loop:
         self._scope.is_open = False
         self._recorder.scope, self._recorder.guard = self._scope.parent, self._entry
 
-    def close(self, going: Value, ends: Sequence[Value]) -> list[Any]:
+    def close(self, going: Value, ends: Sequence[Value], is_guarded: bool = False) -> list[Any]:
         """The last state, from that at the end of a turn.
 
         For a matrix that is no longer going, that must be the state at the start of the turn.
+        If it ``is_guarded``, it means nothing for those that are not here, so a pack may skip it.
         """
         recorder, after = self._recorder, tuple(x.number for x in (going, *ends))
         self.abandon()
         body = Body(self._scope, self.turn.number, tuple(self._state), after)
         starts = tuple(x.number for x in self._starts)
-        place = recorder.scope, recorder.scope.base, Source.EACH_MATRIX
+        guard = self._entry if is_guarded else recorder.scope.base
+        place = recorder.scope, guard, Source.EACH_MATRIX
         loop = recorder.append(Step("loop", starts, (), np.dtype(np.int32), body), *place)
         results = []
         for slot, x in enumerate(self._starts):
@@ -88,7 +90,25 @@ def repeat(count: Any, body: Callable[..., Sequence[Any]], state: Sequence[Any])
         np.where(loop.going, _like(old, new), old)
         for old, new in zip(before, body(*before), strict=True)
     ]
-    return loop.close(loop.going & (loop.turn + literal(1, np.int64) < count), after)
+    going = loop.going & (loop.turn + literal(1, np.int64) < count)
+    return loop.close(going, after, is_guarded=True)
+
+
+def for_each(count: int, body: Callable[..., Sequence[Any]], state: Sequence[Any]) -> list[Any]:
+    """``state = body(i, *state)`` for each ``i`` below the count. The body may write to the state.
+
+    On numbers it is a plain loop.
+    """
+    if active_recorder() is None:
+        state = [np.array(x) for x in state]
+        for i in range(count):
+            state = body(i, *state)
+        return list(state)
+    loop = Loop(True, count, is_even=True)
+    before = [loop.carry(lifted(x)) for x in state]
+    after = body(loop.turn.as_python(), *(x.copy() for x in before))
+    going = loop.going & (loop.turn < literal(count - 1, np.int64))
+    return loop.close(going, list(map(_like, before, after)), is_guarded=True)
 
 
 def branch(condition: Any, body: Callable[[], Sequence[Any]], otherwise: Sequence[Any]) -> Any:

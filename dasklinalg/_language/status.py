@@ -70,13 +70,12 @@ class Status:
     @contextlib.contextmanager
     def fresh(self) -> Iterator[None]:
         """In this block no matrix has failed yet, and what does fail is forgotten at its end."""
-        outer = self.failure, self.info, self.catch
+        outer = self.failure, self.info
         self.failure, self.info = _code(0).as_array(), _code(0).as_array()
-        self.catch = lambda failed, error: False
         try:
             yield
         finally:
-            self.failure, self.info, self.catch = outer
+            self.failure, self.info = outer
 
     @contextlib.contextmanager
     def apart(self) -> Iterator[None]:

@@ -91,7 +91,7 @@ def _interp(
     y = slope * (x - x0) + y0
     # As in NumPy, an infinite end is tried from the other side.
     y = np.where(np.isnan(y), np.where(y0 == y1, y0, slope * (x - x1) + y1), y)
-    y = np.where(x == x0, y0, y)
+    y = np.where((x == x0) & (y != y0), y0, y)
     y = np.where(reached == 0, y0 if left is None else left, y)
     y = np.where((reached == count) & (x > x0), y0 if right is None else right, y)
     return ragged(np.where(np.isnan(x) & (count > 1), x, y), extents)

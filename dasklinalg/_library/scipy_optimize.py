@@ -17,7 +17,7 @@ from dasklinalg._fits import curve_fit, nnls, nonlinear
 from dasklinalg._fits.brent import root_between
 from dasklinalg._fits.calls import count_option, real_array, report
 from dasklinalg._fits.levenberg_marquardt import NOT_CONVERGED
-from dasklinalg._fits.linearization import made_finite, weighted, with_derivatives
+from dasklinalg._fits.linearization import augmented_jacobian, made_finite, weighted
 from dasklinalg._fits.nonlinear import Settings, in_double
 from dasklinalg._language.constants import any_length, holds_stand_in, lifted
 from dasklinalg._language.ragged import filled, matched, parts, ragged
@@ -187,8 +187,8 @@ def _least_squares(
     report(np.where(is_excused, 0, found.code), nonlinear.CAUSES)
 
     x = np.where(found.code == NON_FINITE, math.nan, found.x)
-    values, columns = with_derivatives(problem, x)
-    columns = made_finite(problem, x, values, columns)
+    augmented = augmented_jacobian(problem, x)
+    values, columns = augmented[-1].copy(), made_finite(problem, x, augmented)
     columns = columns * weighted(problem, values, is_final=True)[0] if problem.loss else columns
     cost = np.where(found.code == NON_FINITE, math.nan, np.square(found.local.length) / 2)
     assert isinstance(problem.function, Differentiable)

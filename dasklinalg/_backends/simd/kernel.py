@@ -27,7 +27,7 @@ from dasklinalg._lowering.lanes.handover import UNFINISHED
 from dasklinalg._lowering.lanes.integers import LaneInteger
 from dasklinalg._lowering.lanes.numbers import Format, Target, lanes, using
 from dasklinalg._lowering.lanes.sharing import GraphCode, constant_addresses, constant_bytes
-from dasklinalg._lowering.lanes.sizes import Sizes, outline, symbols_of
+from dasklinalg._lowering.lanes.sizes import MOST_UNROLLED_ENTRIES, Sizes, outline, symbols_of
 
 _SOURCES = (Path(__file__).parent, *lowering.SOURCES)
 
@@ -126,6 +126,9 @@ class _Code:
         shared = frozenset(i for i, layout in enumerate(layouts) if layout == "shared")
         self.lane_count = tuning.lane_count(graph, shared)
         self._format = Format(np.dtype(np.float64), self.lane_count, target)
+        self._most_unrolled = (
+            MOST_UNROLLED_ENTRIES if is_one_operation else tuning.most_unrolled(graph)
+        )
         variant = repr((outline(graph, self._symbols), layouts, self._format)).encode()
         title = name if is_one_operation else "vectorized"
         self._function = compiled(
@@ -142,7 +145,8 @@ class _Code:
 
     def _body(self, arguments: Iterator[Integer]) -> Size:
         """Without matrices, the compiled function returns the bytes of workspace that it needs."""
-        graph, sizes = self._graph, Sizes({length: next(arguments) for length in self._symbols})
+        graph, symbols = self._graph, {length: next(arguments) for length in self._symbols}
+        sizes = Sizes(symbols, self._most_unrolled)
         count, is_new, workspace = next(arguments), next(arguments), Workspace(next(arguments))
         shared = constant_addresses(graph, next(arguments))
         places: dict[int, Any] = {}

@@ -11,7 +11,7 @@ from dasklinalg._language.problem import Problem
 from dasklinalg._language.program import Program
 from dasklinalg._lowering.lanes import effort
 from dasklinalg._lowering.lanes.numbers import Target
-from dasklinalg._lowering.lanes.sizes import ITERATIVE, unrolled_axes
+from dasklinalg._lowering.lanes.sizes import ITERATIVE, MOST_UNROLLED_ENTRIES, unrolled_axes
 
 MOST_LANES = 64
 
@@ -23,6 +23,7 @@ _NORM_CROSSOVER = (4, 128)
 
 #: Tracing and compiling take 30 to 65 microseconds for each on Zen 3.
 _MOST_INSTRUCTIONS = 130_000
+_FEW_ENTRIES = 24
 #: Beyond this, the values of a pack take more than 16 MiB or so.
 _MOST_PEAK_BYTES = 1 << 21
 MOST_PEAK_BYTES_OF_LOOPS = 1 << 25
@@ -66,6 +67,14 @@ def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
     return registers * host().vector_bytes // itemsize
 
 
+@functools.lru_cache(maxsize=256)
+def most_unrolled(graph: Graph) -> int:
+    """Entries of one array. Larger arrays do not stay in registers anyway, so a long function saves
+    its compile time there."""
+    is_long = effort.instructions(graph) > _MOST_INSTRUCTIONS // 2
+    return _FEW_ENTRIES if is_long else MOST_UNROLLED_ENTRIES
+
+
 def is_affordable(program: Program) -> bool:
     return _judged(program.graph, program.is_one_operation)[2]
 
@@ -91,7 +100,9 @@ def _judged(graph: Graph, is_one_operation: bool) -> tuple[int, int, bool]:
     if is_one_operation and not graph.problems:
         order = min(graph.operands[0].shape)
         narrow, wide = _PRODUCT_CROSSOVER if products else _NORM_CROSSOVER
-    is_affordable = effort.instructions(graph) <= _MOST_INSTRUCTIONS
+    is_affordable = (
+        effort.instructions(graph, most_entries=most_unrolled(graph)) <= _MOST_INSTRUCTIONS
+    )
     most_bytes = MOST_PEAK_BYTES_OF_LOOPS if graph.has_loop else _MOST_PEAK_BYTES
     is_affordable &= is_one_operation or graph.peak_bytes() <= most_bytes
     return order, narrow if host().vector_bytes == 16 else wide, is_affordable

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -21,8 +20,6 @@ Evaluate = Callable[[Storage, Sequence[Entries]], list[Entries]]
 _TURN = np.dtype(np.int64)
 #: A costlier formula is not written out again in each turn.
 _CHEAP = 2
-#: A larger result of a skipped branch keeps what its memory held.
-_MOST_CLEARED_ENTRIES = 81
 
 
 class _Variable:
@@ -77,7 +74,8 @@ def branch(
     for step in (body.steps[i] for i in body.results):
         zero = held(number(0, step.dtype), step.dtype)
         results.append(_Variable(storage.empty(step.shape, step.dtype) if step.shape else zero))
-        if step.shape and math.prod(step.shape) <= _MOST_CLEARED_ENTRIES:
+        # What cannot stay in registers keeps what its memory held, if the branch is skipped.
+        if step.shape and all(isinstance(n, int) for n in storage.sizes.loops(step.shape)):
             zeros = Computed(step.shape, step.dtype, lambda index, zero=zero: zero.at(()))  # type: ignore[misc]
             results[-1].set(storage, zeros)
     for _ in when(condition.any()):

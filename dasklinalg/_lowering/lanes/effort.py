@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Hashable
 
 from dasklinalg._language.graph import Graph, Step
 from dasklinalg._language.kinds import KINDS
-from dasklinalg._lowering.lanes.sizes import ITERATIVE, unrolled_axes
+from dasklinalg._lowering.lanes.sizes import ITERATIVE, MOST_UNROLLED_ENTRIES, Sizes, unrolled_axes
 
 #: Long chains of small steps take LLVM longer than their instructions would say.
 _STEP_COST = 8
@@ -16,7 +17,7 @@ _STEP_COST = 8
 _WORTH_A_SUBROUTINE = 3000
 
 
-def _step_cost(graph: Graph, step: Step) -> int:
+def _step_cost(graph: Graph, step: Step, most_entries: int = MOST_UNROLLED_ENTRIES) -> int:
     inputs = [graph.steps[i] for i in step.inputs]
     is_complex = any(x.dtype.kind == "c" for x in (step, *inputs))
     if step.kind == "call":
@@ -29,14 +30,15 @@ def _step_cost(graph: Graph, step: Step) -> int:
             * (1 + is_complex)
         )
     if step.body:
-        return instructions(step.body) + 100 * len(step.body.results)
+        return instructions(step.body, most_entries=most_entries) + 100 * len(step.body.results)
     if step.kind == "matmul":
         return 6 * min(math.prod(step.shape[-2:]) * inputs[0].shape[-1], 200) * (1 + 2 * is_complex)
     if step.kind in ("literal", "constant", "pick") or KINDS[step.kind].family == "view":
         return 2
     sized = {"take": [step], "put": inputs[1:2]}.get(step.kind, [step, *inputs])
     largest = max(sized, key=lambda x: x.size)
-    entries = min(math.prod(length for length in largest.shape if length <= 9), 81)
+    loops = Sizes({}, most_entries).unrolled(largest.shape)
+    entries = math.prod(itertools.compress(largest.shape, loops))
     cost = KINDS[step.kind].entry_cost(is_complex)
     return min(entries * (cost + 6), max(cost, 1000)) + (40 if entries < largest.size else 0)
 
@@ -61,7 +63,9 @@ def subroutines(graph: Graph) -> set[Hashable]:
     }
 
 
-def instructions(graph: Graph, with_subroutines: bool = True) -> int:
+def instructions(
+    graph: Graph, with_subroutines: bool = True, most_entries: int = MOST_UNROLLED_ENTRIES
+) -> int:
     repeated, outlined = _repeated(graph), subroutines(graph) if with_subroutines else ()
     saved = sum((repeated[key][0] - 1) * (repeated[key][1] - 300) for key in outlined)
-    return sum(_STEP_COST + _step_cost(graph, step) for step in graph.steps) - saved
+    return sum(_STEP_COST + _step_cost(graph, step, most_entries) for step in graph.steps) - saved

@@ -23,6 +23,7 @@ from dasklinalg._lowering.lanes.entries import (
     blanking,
     held,
 )
+from dasklinalg._lowering.lanes.functions.real import dividing_by
 from dasklinalg._lowering.lanes.functions.table import apply, converted, number, select
 from dasklinalg._lowering.lanes.integers import LaneInteger
 from dasklinalg._lowering.lanes.numbers import (
@@ -255,6 +256,9 @@ class Evaluation:
             case "ldexp" if math.prod(inputs[1].shape) == 1:
                 factors = powers_of_two(inputs[1].at((0,) * len(inputs[1].shape)))
                 return lambda x, _: rounded(math.prod(factors, start=x)), 3
+            case "divide" if _shares_a_slow_divisor(step, inputs[1]):
+                quotient = dividing_by(inputs[1].at((0,) * len(inputs[1].shape)))
+                return lambda x, _: quotient(x), 4
         cost = KINDS[step.kind].entry_cost(dtype.kind == "c")
         return lambda *entries: apply(step.kind, dtype, *entries), cost
 
@@ -274,6 +278,11 @@ class Evaluation:
                 )
             results = self._subroutines[signature](inputs)
         return results if step.kind == "call" else results[0]
+
+
+def _shares_a_slow_divisor(step: Step, divisor: Entries) -> bool:
+    is_shared = math.prod(divisor.shape) == 1 and step.size >= 8
+    return is_shared and step.dtype == np.float64 and lanes().target.has_slow_divider
 
 
 def _flat(values: Iterable[Any]) -> Iterator[Entries]:

@@ -21,7 +21,7 @@ _LARGEST_OWN_KERNEL, _LONGEST_ELIMINATION = 4, 8
 _LONGEST_UNROLLED = 9
 #: The instructions of an unrolled loop, and the entries of an array that may stay in registers.
 _MOST_UNROLLED_WORK = 400
-_MOST_UNROLLED_ENTRIES = 81
+MOST_UNROLLED_ENTRIES = 81
 #: Unrolling these takes seconds beyond `_LARGEST_OWN_KERNEL`, and gains little.
 ITERATIVE = frozenset({"svd", "svdvals", "scaled_svd", "eigh", "eigvalsh", "eig", "eigvals"})
 
@@ -80,8 +80,10 @@ class Sizes:
 
     has_subroutines = True
 
-    def __init__(self, symbols: Mapping[int, Size]) -> None:
-        self.symbols = symbols
+    def __init__(
+        self, symbols: Mapping[int, Size], most_entries: int = MOST_UNROLLED_ENTRIES
+    ) -> None:
+        self.symbols, self._most_entries = symbols, most_entries
 
     def exact(self, length: int) -> Size:
         """For arithmetic, and not for loops."""
@@ -90,20 +92,19 @@ class Sizes:
     def looped(self, length: int) -> Size:
         return length if length == 1 else self.symbols.get(length, at_run_time(length))
 
-    def loops(self, shape: Shape, cost: int = 1) -> tuple[Size, ...]:
-        """The lengths for a loop over each entry: the last are unrolled, as far as is cheap."""
-        lengths: list[Size] = []
-        entries = 1
+    def unrolled(self, shape: Shape, cost: int = 1) -> list[bool]:
+        """For each axis of a loop over the entries: the last are, as far as that is cheap."""
+        found, room = [], min(_MOST_UNROLLED_WORK // max(cost, 1), self._most_entries)
         for length in reversed(shape):
-            is_cheap = entries * length <= min(
-                _MOST_UNROLLED_WORK // max(cost, 1), _MOST_UNROLLED_ENTRIES
-            )
-            if length in self.symbols or length > _LONGEST_UNROLLED or not is_cheap:
-                lengths.append(self.looped(length))
-            else:
-                lengths.append(length)
-                entries *= length
-        return tuple(reversed(lengths))
+            found.append(length not in self.symbols and length <= min(room, _LONGEST_UNROLLED))
+            room //= max(length, 1) if found[-1] else 1
+        return found[::-1]
+
+    def loops(self, shape: Shape, cost: int = 1) -> tuple[Size, ...]:
+        pairs = zip(shape, self.unrolled(shape, cost), strict=True)
+        return tuple(
+            length if is_unrolled else self.looped(length) for length, is_unrolled in pairs
+        )
 
     def of_product(self, m: int, k: int, n: int, is_complex: bool) -> tuple[Size, Size, Size]:
         rows, columns = self.loops((m, n), 8 if is_complex else 2)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal, localcontext
 from fractions import Fraction
+
+import numpy as np
 
 from dasklinalg._jit.tracing import builder
 from dasklinalg._lowering.lanes.handover import hand_over
@@ -51,7 +54,11 @@ def _series(x: Real, coefficient: Callable[[int], float], bound: float, weight: 
     needed = itertools.takewhile(
         lambda t: weight * abs(t[1]) * bound ** t[0] > lanes().eps / 16, terms
     )
-    *others, total = (real(value) for _, value in needed)
+    return _polynomial(x, [value for _, value in needed])
+
+
+def _polynomial(x: Real, coefficients: Sequence[float]) -> Real:
+    *others, total = map(real, coefficients)
     for value in reversed(others):
         total = total * x + value
     return total
@@ -71,6 +78,20 @@ def _exact_sum(x: Real, y: Real) -> Pair:
     total = x + y
     from_y = total - x
     return total, (x - (total - from_y)) + (y - from_y)
+
+
+def dividing_by(y: Real) -> Callable[[Real], Real]:
+    """The rounded quotient from the reciprocal and one correction, by Markstein's theorem."""
+    inverse, tiny = 1.0 / y, float(lanes().limits.tiny)
+    hand_over(((abs(y) < tiny) | (abs(y) > 1 / tiny)) & (abs(y) > 0) & is_finite(y))
+
+    def quotient(x: Real) -> Real:
+        first = rounded(x * inverse)
+        left = fused(-first, y, x)
+        better = fused(left, inverse, first)
+        return where((left != 0) & ~is_nan(better), better, first)
+
+    return quotient
 
 
 def floor(x: Real) -> Real:
@@ -95,27 +116,52 @@ def has_sign_bit(x: Real) -> Mask:
 
 def _clamped(x: Real, least: float, most: float) -> Real:
     """NaN stays."""
-    return where(x < least, least, where(x > most, most, x))
+    x = where(x < least, least, x)
+    return where(x > most, most, x)
 
 
-def _exp_reduced(x: Real, x_low: Real | None = None) -> tuple[Real, Real]:
-    """``k`` and ``p`` with ``exp(x) = 2**k * (1 + p)``."""
-    k, (high, low) = rint(x * float(1 / LN_2)), _parts(LN_2)
+@functools.cache
+def _exp_coefficients(eps: float) -> list[float]:
+    """Of ``(exp(r) - 1 - r) / r**2``. Chebyshev's economization spares two terms of its series."""
+    bound, series = Fraction(347, 1000), [Fraction(1, math.factorial(j + 2)) for j in range(16)]
+    while True:
+        degree = len(series) - 1
+        error = series[-1] * bound**degree / 2 ** (degree - 1)
+        if error * bound**2 > eps / 8:
+            return list(map(float, series))
+        chebyshev = np.polynomial.chebyshev.cheb2poly([0] * degree + [1])
+        series = [c - error * int(chebyshev[j]) / bound**j for j, c in enumerate(series[:-1])]
+
+
+def _exp_reduced(x: Real, x_low: Real | None = None) -> tuple[Real, Real, Real]:
+    """``exp(x) = 2**k * (1 + p)``: ``k``, a number whose last bits are ``k``, and ``p``."""
+    carrier, (high, low) = 1.5 * 2.0 ** lanes().limits.nmant, _parts(LN_2)
+    carried = x * float(1 / LN_2) + carrier
+    k = carried - carrier
     r = fused(k, -low, fused(k, -high, x))
     r = r if x_low is None else r + x_low
-    return k, rounded(r * r) * _series(r, lambda j: 1 / math.factorial(j + 2), 0.35, 0.35) + r
+    # The even and the odd terms go side by side, which halves the wait.
+    square, coefficients = rounded(r * r), _exp_coefficients(lanes().eps)
+    even, odd = (_polynomial(square, coefficients[first::2]) for first in (0, 1))
+    return k, carried, square * (odd * r + even) + r
 
 
 def exp(x: Real, x_low: Real | None = None) -> Real:
-    limit = 0.75 * lanes().limits.maxexp + 10
-    k, p = _exp_reduced(_clamped(x, -limit, limit), x_low)
+    limits = lanes().limits
+    limit = 0.75 * limits.maxexp + 10
+    _, carried, p = _exp_reduced(_clamped(x, -limit, limit), x_low)
     # In two halves, the power reaches subnormal numbers and infinity.
-    half = floor(k * 0.5)
-    return (p + 1.0) * power_of_two(half) * power_of_two(k - half)
+    biased = LaneInteger(bits_of(carried)).combined("add", 2 * (limits.maxexp - 1))
+    half = biased.combined("lshr", 1)
+    first, second = (
+        Real(builder().bitcast(part.combined("shl", limits.nmant).ir, x.ir.type))
+        for part in (half, biased.combined("sub", half))
+    )
+    return (p * first + first) * second
 
 
 def expm1(x: Real) -> Real:
-    k, p = _exp_reduced(_clamped(x, -50, math.log(2) * (lanes().limits.maxexp + 0.4)))
+    k, _, p = _exp_reduced(_clamped(x, -50, math.log(2) * (lanes().limits.maxexp + 0.4)))
     # With a quarter of the power, only the last product can overflow.
     quarter = power_of_two(k - 2.0)
     return where(x == 0, x, where(k == 0, p, (quarter * p + (quarter - 0.25)) * 4.0))

@@ -45,7 +45,7 @@ _SPOILERS: dict[str, Callable[[Any, np.random.Generator], Any]] = {
     "flat": lambda y, rng: np.ones_like(y),
     "all NaN": lambda y, rng: np.full_like(y, np.nan),
     "too short": lambda y, rng: np.where(np.arange(y.shape[1]) < 1, y, np.nan),
-    "overflowing": lambda y, rng: 1e200 * y,
+    "times 1e200": lambda y, rng: 1e200 * y,
     "pure noise": lambda y, rng: rng.normal(size=y.shape),
 }
 

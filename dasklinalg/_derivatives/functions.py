@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._derivatives.forward import Dual, Unit, pushed
+from dasklinalg._derivatives.linearity import linear_places
 from dasklinalg._derivatives.rules import or_zero, to_be_differentiated
 from dasklinalg._derivatives.subgraphs import subgraph_of
 from dasklinalg._language.arranging import full
@@ -83,12 +85,15 @@ class Differentiable:
 
         with to_be_differentiated():
             self._subgraph = subgraph_of(values_and_failure, [example])
-        masks: list[int] = [extent.valid.number for extent in filter(None, self.extents)]
-        if not all(the_recorder().records[number].scope.is_open for number in masks):
+        if not all(map(_is_known_here, self.extents)):
             refuse(
                 "A function that is differentiated, and whose length depends on its argument,",
                 "Use np.where to keep the shape.",
             )
+
+    @functools.cached_property
+    def linear_places(self) -> list[int]:
+        return linear_places(self._subgraph.graph)
 
     def _pushed(self, x: Any, directions: Sequence[Any]) -> tuple[Any, list[Any], Any]:
         with (
@@ -125,6 +130,10 @@ class Differentiable:
             return self._checked(values, failure)
 
         return _stack_of(len(points), like, at_row)
+
+
+def _is_known_here(extent: Any) -> bool:
+    return extent is None or the_recorder().records[extent.valid.number].scope.is_open
 
 
 def _stack_of(count: int, like: Any, row: Callable[[Any], Any]) -> Any:

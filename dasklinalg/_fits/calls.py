@@ -97,7 +97,11 @@ def public_fit(describe: _Function) -> _Function:
 
 
 def real_array(function: str, name: str, value: Any) -> Any:
-    check_dtype(function, name, "real", (array := as_array(value)).dtype)
+    if (array := as_array(value)).dtype.kind == "c":
+        raise TypeError(
+            f"{function}: {name} must be real. To fit complex numbers, join their parts."
+        )
+    check_dtype(function, name, "real", array.dtype)
     return array
 
 

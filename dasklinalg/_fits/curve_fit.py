@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from dasklinalg._fits.calls import Fit, count_option, public_fit, real_array, re
 from dasklinalg._fits.linearization import LOSSES
 from dasklinalg._fits.nonlinear import (
     CAUSES,
-    OUT_OF_BOUNDS,
     Settings,
     default_evaluations,
     fitted_curve,
@@ -76,11 +75,25 @@ def vector(function: str, name: str, value: Any) -> Any:
     """With a last axis. None stays."""
     if value is None:
         return None
+    if isinstance(value, Mapping):
+        raise TypeError(
+            f"{function}: {name} is an array here. dasklinalg.xarray takes a dictionary."
+        )
+    if isinstance(value, list | tuple):
+        if any(entry is None for entry in value):
+            raise TypeError(f"{function}: {name} cannot hold None. For no bound, give an infinity.")
+        if len({np.ndim(entry) for entry in value}) > 1:
+            raise ValueError(
+                f"{function}: {name} mixes numbers and arrays. Put the parameters along the last "
+                "axis, as by np.stack(np.broadcast_arrays(...), axis=-1)."
+            )
     array = real_array(function, name, value)
     return array if array.ndim else array[None]
 
 
 def pair_of_bounds(function: str, bounds: Any) -> tuple[Any, Any]:
+    if bounds is None:
+        return -math.inf, math.inf
     if hasattr(bounds, "lb"):
         return bounds.lb, bounds.ub
     if not hasattr(bounds, "__len__") or len(bounds) != 2:
@@ -157,7 +170,8 @@ def _one_series(
 def _check_sigma(sigma: Any, y: Any) -> None:
     if sigma.shape[-1] not in (1, y.shape[-1]):
         raise ValueError(f"curve_fit: sigma {sigma.shape} does not fit ydata {y.shape}")
-    if sigma.ndim > y.ndim and sigma.shape[-2:] == y.shape[-1:] * 2 and y.shape[-1] > 1:
+    is_square = sigma.shape[-2:] == y.shape[-1:] * 2 and y.shape[-1] > 1
+    if is_square and y.shape[-2:] != sigma.shape[-2:] and 1 not in y.shape[-2:]:
         raise ValueError(
             "curve_fit: sigma holds deviations, and cannot be a covariance matrix. Multiply the "
             "model and ydata by the inverse of its Cholesky factor."
@@ -283,6 +297,11 @@ def _check_start(p0: Any, lower: Any, upper: Any) -> None:
     """What would fail every series is a mistake in the call."""
     if lower is None or not all(_is_known(x) and x.ndim == 1 for x in (lower, upper)):
         return
-    is_outside = _is_known(p0) and p0.ndim == 1 and ((p0 < lower) | (p0 > upper)).any()
-    if is_outside or (lower >= upper).any():
-        raise ValueError(f"curve_fit: {CAUSES[OUT_OF_BOUNDS][1]}")
+    for place in np.flatnonzero(lower >= upper):
+        raise ValueError(
+            f"curve_fit: the lower bound of parameter {place} is not below its upper one"
+        )
+    for place in (
+        np.flatnonzero((p0 < lower) | (p0 > upper)) if _is_known(p0) and p0.ndim == 1 else ()
+    ):
+        raise ValueError(f"curve_fit: p0[{place}] is {p0[place]}, which is outside the bounds")

@@ -27,7 +27,7 @@ def non_negative(upper: Any, b: Any, units: Any, most_solutions: int) -> tuple[A
 
     for _ in range(most_solutions):
         z = solved(*retriangularized(np.where(is_passive, upper, 0), b, MANY), MANY)
-        residuals = b - (upper * z).sum(axis=1)
+        residuals = b - upper @ z
         is_negative = is_passive & ~(z > 0)
         # A gradient within rounding of zero may hide a gain, which only the solution shows.
         is_unsure = (entering & (gradient <= rounding * norms)).any()

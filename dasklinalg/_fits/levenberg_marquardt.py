@@ -18,14 +18,21 @@ from dasklinalg._fits.trust_region import bounded, step_within
 from dasklinalg._python.functions import like_a_users
 
 CONVERGED, NOT_CONVERGED, BAD_START = 0, 1, 2
+#: These only interrupt a fit: the first guess is of another magnitude than the data; the slope of a
+#: parameter jumps; no step is long enough to gain anything that rounding would let be seen.
+FAR_OFF, AT_KINK, STUCK = 11, 12, 13
 
 #: Where the linear model fails, steps that promise and gain less than this share of the cost end
 #: the fit, unless one parameter alone promises `_STEEP`.
-_STALL, _STEEP = 1e-8, 1e-6
+STALL, _STEEP = 1e-8, 1e-6
+#: Beside each parameter. No longer step shows a kink.
+_SHORT = 1e-4
+#: A ratio of the model to the data, or the inverse.
+_FAR_OFF = 30
 #: A column has faded if it has shrunk so far, and its parameter has no more effect than this.
-_FADED = 1e-8
+FADED = 1e-8
 #: The first radius, beside the length of the parameters: MINPACK's, and that of a second try.
-_BOLD, _CAUTIOUS = 100, 0.2
+BOLD, CAUTIOUS = 100, 0.2
 
 
 class Settings(NamedTuple):
@@ -39,7 +46,7 @@ class Settings(NamedTuple):
 class Start(NamedTuple):
     x: Any
     boldness: Any
-    #: The parameters that stay as they are until the others have converged.
+    #: The parameters that stay as they are.
     is_parked: Any
     evaluations: Any
 
@@ -60,10 +67,10 @@ def rounding_of(x: Any, local: Local, level: Any) -> Any:
 
 def has_faded(x: Any, local: Local, scales: Any) -> Any:
     """As the rate of a decay does once it is so fast that only the first point sees it."""
-    return (local.norms <= _FADED * scales) & (abs(x) * local.norms <= _FADED * local.length)
+    return (local.norms <= FADED * scales) & (abs(x) * local.norms <= FADED * local.length)
 
 
-def _nowhere(x: Any) -> Local:
+def nowhere(x: Any) -> Local:
     """What any finite point is better than."""
     zeros = np.zeros_like(x)
     return Local(np.zeros_like(zeros, shape=x.shape * 2), zeros, zeros[0] + math.inf, zeros)
@@ -84,19 +91,25 @@ def _next_radius(radius: Any, size: Any, gain: Any, ratio: Any, slope: Any, damp
     return np.where(ratio > 0.25, after_good, share * np.minimum(radius, 10 * size))
 
 
-def _at_kink(is_free: Any, gradient: Any, jumps: Any) -> Any:
-    """The parameter whose slope jumps most along the step, if any does."""
-    jumps = np.where(is_free & (jumps > abs(gradient) / 2), jumps, 0)
-    return (jumps == jumps.max()) & (jumps > 0)
+def _at_kink(slopes: Any, jumps: Any) -> Any:
+    """The free parameter whose slope jumps most along the step or, if none does, the steepest."""
+    jumps = np.where((slopes > 0) & (jumps > slopes / 2), jumps, 0)
+    scores = np.where(jumps.max() > 0, jumps, slopes)
+    return scores == scores.max()
 
 
 @like_a_users
-def _descend(problem: Problem, start: Start, level: Any, settings: Settings) -> Minimum:
+def descend(problem: Problem, start: Start, level: Any, settings: Settings) -> tuple[Minimum, Any]:
+    """Where it ends, and the parameters to park if the code asks for that.
+
+    ``level`` is about the length of the data, or 0 if that is not known.
+    """
     x, boldness, is_parked, spent = start
-    here, trial, scales, was_stopped = _nowhere(x), x, np.zeros_like(x), np.zeros_like(is_parked)
-    radius = size = damping = slope = np.zeros_like(x[0])
-    promise, length_at_parking = slope + 1, np.where(is_parked.any(), math.inf, 0)
-    code, is_going = np.zeros_like(spent, np.int32), spent < settings.max_nfev
+    here, trial, scales = nowhere(x), x, np.zeros_like(x)
+    was_stopped = is_to_park = np.zeros_like(is_parked)
+    radius = size = damping = slope = np.zeros_like(spent)
+    promise, code = slope + 1, np.full_like(spent, NOT_CONVERGED, np.int32)
+    is_going = spent < settings.max_nfev
 
     while is_going:
         # Try the step, and adapt the radius to how well it has kept its promise.
@@ -104,50 +117,46 @@ def _descend(problem: Problem, start: Start, level: Any, settings: Settings) -> 
         gain = 1 - np.square(there.length / here.length)
         ratio, is_first = gain / promise, here.length == math.inf
         radius = _next_radius(radius, size, gain, ratio, slope, damping)
+        is_short = (abs(trial - x) <= _SHORT * abs(x)).all()
         if ratio > 1e-4:
             x, here, scales = trial, there, np.maximum(scales, there.norms)
         was_stopped = was_stopped & (ratio > 1e-4)
 
         unit, units = inverse_or_zero(here.length), inverse_or_zero(scales)
         linear, floor = _unit_free(here, units), rounding_of(x, here, level) * unit
-        gradient, is_held = _gradient(linear), has_faded(x, here, scales) & (scales > 0)
+        extent = length_of(scales * x * unit)
+        is_held = is_parked | has_faded(x, here, scales) & (scales > 0)
         if problem.lower is not None:
-            is_held = is_held | np.where(gradient > 0, x <= problem.lower, x >= problem.upper)
-
-        is_stuck = False
-        if (np.maximum(promise, abs(gain)) <= _STALL + floor) & ~(ratio >= 0.75) & (damping > 0):
-            is_free = ~(is_held | is_parked)
-            if (is_free & (np.square(gradient) > _STEEP + floor)).any():
-                # The others may get on without a parameter that sits at a kink of the model.
-                jumps = abs(
-                    _gradient(_unit_free(there, units)) - _gradient(_unit_free(before, units))
-                )
-                is_at_kink = _at_kink(is_free, gradient, jumps)
-                if is_at_kink.any():
-                    is_parked, radius, length_at_parking = (
-                        is_parked | is_at_kink,
-                        here.length,
-                        here.length,
-                    )
-                is_stuck = ~is_at_kink.any() & ~(promise > floor)
-            else:
-                is_parked = is_parked | is_free
-        if (is_held | is_parked).any():
-            upper = np.where(is_held | is_parked, 0, linear.upper)
-            linear = retriangularized(upper, linear.reached)
+            is_held = is_held | np.where(
+                _gradient(linear) > 0, x <= problem.lower, x >= problem.upper
+            )
+        if is_held.any():
+            linear = retriangularized(np.where(is_held, 0, linear.upper), linear.reached)
 
         is_done = np.square(linear.reached).sum() <= settings.tolerance + floor
-        if is_done & (length_at_parking > here.length * (1 + _STALL)):
-            # The others have moved, so a parked parameter may have to as well.
-            is_parked, length_at_parking = np.zeros_like(is_parked), np.zeros_like(radius)
-            is_done, radius = np.zeros_like(is_done), here.length
-        if is_first:
-            radius = (
-                boldness * np.maximum(length_of(scales * x * unit), boldness / _BOLD) * here.length
-            )
+        if not here.length < math.inf:
+            code = np.full_like(code, BAD_START)
+        elif is_done:
+            code = np.full_like(code, CONVERGED)
+        elif (spent == 1) & ((extent < 1 / _FAR_OFF) | (level > 0) & (level * unit < 1 / _FAR_OFF)):
+            code = np.full_like(code, FAR_OFF)
+        elif (promise <= STALL + floor) & ~(ratio >= 0.75) & (damping > 0):
+            slopes, is_level = abs(_gradient(linear)), abs(gain) <= STALL + floor
+            if (np.square(slopes.max()) <= _STEEP + floor) & (is_level | is_short):
+                code = np.full_like(code, CONVERGED)
+            elif is_level & ~(promise > floor):
+                code = np.full_like(code, STUCK)
+            elif is_short:
+                jumps = _gradient(_unit_free(there, units)) - _gradient(_unit_free(before, units))
+                code, is_to_park = np.full_like(code, AT_KINK), _at_kink(slopes, abs(jumps))
 
         # The next step, and what the linear model promises for it.
-        step, damping = step_within(np.where(is_done, math.inf, radius * unit), linear)
+        radius = np.where(
+            is_first, boldness * np.maximum(extent, boldness / BOLD) * here.length, radius
+        )
+        step, damping = step_within(
+            np.where(code == NOT_CONVERGED, radius * unit, math.inf), linear
+        )
         units = units * here.length
         if problem.lower is None:
             trial = x + step * units
@@ -157,64 +166,15 @@ def _descend(problem: Problem, start: Start, level: Any, settings: Settings) -> 
         change, last_size, last_promise = (linear.upper * step).sum(axis=1), size, promise
         slope, size = -(linear.reached * change).sum(), length_of(step) * here.length
         promise = 2 * slope - np.square(change).sum()
-        radius = np.where(is_first & (size > 0), np.minimum(radius, size), radius)
+        radius = np.where(is_first, np.minimum(radius, size), radius)
 
         # Where full steps shrink this fast, the next one ends the fit without a look at it.
         is_fast = (
             (size < 0.1 * last_size) & (abs(ratio - 1) < 0.1) & (promise < 0.01 * last_promise)
         )
-        is_full = (damping == 0) & ~(was_stopped | is_parked).any() & (promise > 0) & ~is_done
+        is_full = (damping == 0) & ~was_stopped.any() & (promise > 0) & (code == NOT_CONVERGED)
         if is_fast & is_full & (promise * promise <= settings.tolerance * last_promise):
             x, here = trial, here._replace(length=here.length * (1 - promise / 2))
-            is_done = ~is_done
-
-        has_started = here.length < math.inf
-        code = np.where(has_started, np.where(is_done, CONVERGED, NOT_CONVERGED), BAD_START).astype(
-            code.dtype
-        )
-        is_going = has_started & ~(is_done | is_stuck) & (spent < settings.max_nfev)
-    return Minimum(x, code, here, scales, spent)
-
-
-def _second_start(problem: Problem, x: Any, first: Minimum) -> Start:
-    """With short steps. What has ended on a bound waits just inside it, while the others settle.
-
-    So a peak whose height has gone to zero can still move to where the data want one.
-    """
-    is_parked = np.zeros_like(x, bool)
-    if problem.lower is not None:
-        is_on_bound = (first.x == problem.lower) | (first.x == problem.upper)
-        # Those whose bound has made another's column vanish have kept their own.
-        is_parked = is_on_bound & (first.local.norms > 0) & (first.local.norms == 0).any()
-    x = np.where(is_parked, first.x + (x - first.x) / 100, x)
-    return Start(x, np.full_like(x[0], _CAUTIOUS), is_parked, first.evaluations)
-
-
-@like_a_users
-def minimize(problem: Problem, x: Any, refusal: Any, level: Any, settings: Settings) -> Minimum:
-    """A ``refusal`` other than 0 is the code. ``level`` is about the length of the data.
-
-    A bold step can land where the model has lost a parameter, and is flat. The fit then starts
-    again, and the better end counts.
-    """
-    spent = np.zeros_like(refusal, np.float64)
-    best = Minimum(x, refusal.astype(np.int32), _nowhere(x), np.zeros_like(x), spent)
-    start, is_wanted = (
-        Start(x, np.full_like(x[0], _BOLD), np.zeros_like(x, bool), spent),
-        refusal == 0,
-    )
-    while is_wanted:
-        found, is_first = _descend(problem, start, level, settings), start.evaluations == 0
-        is_better = (found.local.length < best.local.length * (1 - _STALL)) | (
-            best.code != CONVERGED
-        )
-        if is_first | (found.code == CONVERGED) & is_better:
-            best = found
-        is_lost = (abs(found.local.upper.diagonal()) <= _FADED * found.scales).any()
-        is_inexact = found.local.length > 100 * rounding_of(found.x, found.local, level)
-        is_doubtful = np.where(
-            found.code == CONVERGED, is_lost & is_inexact, found.code == NOT_CONVERGED
-        )
-        is_wanted = is_first & is_doubtful & (found.evaluations < settings.max_nfev)
-        start = _second_start(problem, x, found)
-    return best
+            code = np.full_like(code, CONVERGED)
+        is_going = (code == NOT_CONVERGED) & (spent < settings.max_nfev)
+    return Minimum(x, code, here, scales, spent), is_to_park

@@ -12,10 +12,11 @@ from dasklinalg._derivatives.functions import Differentiable
 from dasklinalg._dtypes import DOUBLE_EPS
 from dasklinalg._fits.triangles import (
     DEPENDENT,
-    by_normal_equations,
+    by_cholesky,
     length_of,
     triangularized,
     unit_of,
+    upper_products,
 )
 from dasklinalg._python.functions import like_a_users
 
@@ -56,8 +57,6 @@ LOSSES: dict[str, Loss | None] = {
 _LEAST_CURVATURE = 0.2
 #: Lengths between this and its inverse have squares that lose nothing.
 _SMALLEST_SAFE = 1e-120
-#: Above this, the normal equations keep six digits or more, and mostly far more.
-_LEAST_DETERMINANT = 1e-9
 _DIFFERENCE = math.sqrt(DOUBLE_EPS)
 
 
@@ -69,6 +68,11 @@ class Problem(NamedTuple):
     upper: Any
     loss: Loss | None
     f_scale: Any
+
+    def is_nonlinear(self, count: int) -> Any:
+        """For each parameter. If none is known to be linear, none is marked."""
+        linear = self.function.linear_places if isinstance(self.function, Differentiable) else []
+        return ~np.isin(np.arange(count), linear) & bool(linear)
 
     @property
     def dependent(self) -> float:
@@ -146,10 +150,11 @@ def linearized(problem: Problem, x: Any, is_final: bool = False) -> Local:
     if problem.loss:
         roots, side, length = weighted(problem, plain[-1], is_final)
         augmented = np.concatenate([plain[:-1] * roots, side[None]])
-    (upper, reached), lengths, determinant = by_normal_equations(augmented)
+    gram = upper_products(augmented)
+    ((upper, reached), is_trusted), lengths = by_cholesky(gram[:-1]), np.sqrt(gram.diagonal())
     local = Local(upper, reached, lengths[-1], lengths[:-1])
     is_safe = ((lengths > _SMALLEST_SAFE) & (lengths < 1 / _SMALLEST_SAFE)).all()
-    if not (is_safe & (determinant > _LEAST_DETERMINANT) | np.isnan(local.length)):
+    if not (is_safe & is_trusted | np.isnan(local.length)):
         local = _by_qr(made_finite(problem, x, plain) * roots, augmented[-1], problem.dependent)
     length = length if problem.loss else local.length
     return local._replace(length=np.where(np.isfinite(local.norms.sum()), length, math.nan))

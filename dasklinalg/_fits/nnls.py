@@ -9,13 +9,16 @@ import numpy as np
 
 from dasklinalg._api.call import Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError
-from dasklinalg._derivatives.rules import outputs_of
+from dasklinalg._derivatives.rules import order, outputs_of
 from dasklinalg._dtypes import working_dtype
 from dasklinalg._errors import NON_FINITE
 from dasklinalg._fits.calls import Causes, Fit, count_option, design_and_data, public_fit, report
 from dasklinalg._fits.lawson_hanson import non_negative
 from dasklinalg._fits.triangles import length_of, unit_of
+from dasklinalg._language.constants import lifted
+from dasklinalg._language.elementwise import ldexp
 from dasklinalg._language.loops import branch
+from dasklinalg._language.reductions import largest_part
 
 CAUSES: Causes = {1: (RuntimeError, "the solution has not been found in maxiter iterations")}
 
@@ -29,21 +32,34 @@ def most_solutions(maxiter: Any, columns: int) -> int:
     return count_option("nnls", "maxiter", maxiter, 10 * (columns + 3))
 
 
+def _reduced(a: Any, b: Any) -> tuple[Any, Any, Any]:
+    """``R``, ``Q.T @ b``, and the length of what ``Q`` does not reach."""
+    if order() or a.shape[0] <= a.shape[1]:
+        q, upper = outputs_of("qr", {"mode": "reduced"}, a=a)
+        return upper, b @ q, length_of(b - q @ (b @ q)) if len(q) > len(upper) else 0
+    # This spares forming Q, but has no derivative.
+    vectors, tau, upper, exponent = outputs_of("scaled_qr", {"forms_q": False}, a=a)
+    reached, own, left, left_exponent, *_ = outputs_of(
+        "project", {"has_q": True}, b=b[:, None], vectors=vectors, tau=tau
+    )
+    outside = ldexp(np.sqrt(left), left_exponent / 2)[0]
+    return ldexp(upper, exponent), ldexp(reached[:, 0], own), outside
+
+
 def solution(a: Any, b: Any, maxiter: int) -> tuple[Any, Any, Any]:
     """``x``, the norm of the residual and the code, in double precision."""
-    a, b = a.astype(np.float64), b.astype(np.float64)
+    a, b = lifted(a, np.float64), lifted(b, np.float64)
     units, unit = unit_of(a, axis=0), unit_of(b)
-    a, b = a * (1 / units), b * (1 / unit)
-    q, upper = outputs_of("qr", {"mode": "reduced"}, a=a)
-    reached = b @ q
-    is_finite = np.isfinite(reached).all()
+    is_finite = np.isfinite(largest_part(a, axis=0)).all() & np.isfinite(largest_part(b))
+    upper, reached, outside = _reduced(a * (1 / units), b * (1 / unit))
     x, is_found = branch(
         is_finite,
         lambda: non_negative(upper, reached, units / units.max(), maxiter),
         [np.full_like(units, math.nan), ~is_finite],
     )
     code = np.where(is_finite, np.where(is_found, 0, 1), NON_FINITE)
-    return x * (unit / units), length_of(b - a @ x) * unit, code
+    rnorm = np.sqrt(np.square(reached - upper @ x).sum() + outside * outside)
+    return x * (unit / units), rnorm * unit, code
 
 
 def _one_vector(a: Any, b: Any, maxiter: int, dtype: np.dtype[Any]) -> NnlsResult:

@@ -19,10 +19,10 @@ from dasklinalg._fits.levenberg_marquardt import (
     Minimum,
     Settings,
     has_faded,
-    minimize,
     rounding_of,
 )
 from dasklinalg._fits.linearization import LOSSES, Problem, linearized
+from dasklinalg._fits.restarts import minimize
 from dasklinalg._language.constants import any_length
 from dasklinalg._language.ragged import Ragged
 from dasklinalg._language.recording import active_recorder
@@ -32,7 +32,7 @@ OUT_OF_BOUNDS, NO_EFFECT = 3, 4
 
 CAUSES: Causes = {
     NOT_CONVERGED: (RuntimeError, "the fit has not converged in max_nfev evaluations"),
-    BAD_START: (ValueError, "the model or its derivative is not finite at the first guess"),
+    BAD_START: (ValueError, "the model is not finite at the first guess, or sigma is zero"),
     OUT_OF_BOUNDS: (
         ValueError,
         "the first guess is outside the bounds, or a lower bound is not below its upper one",
@@ -105,7 +105,8 @@ def _model_values(f: Callable[..., Any], xdata: Any, y: Any, parameters: Any) ->
     if values.ndim > 1 or (is_fixed and values.size not in (1, y.size)):
         raise ValueError(
             f"curve_fit: the model gives the shape {values.shape} for a series of shape {y.shape}. "
-            "All series share xdata. If each has its own, call curve_fit in a vectorized function."
+            "Series lie along the last axis of ydata, and share xdata. If each has its own, call "
+            "curve_fit in a vectorized function."
         )
     return values
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._dtypes import DOUBLE_EPS
-from dasklinalg._fits.triangles import MANY, length_of, solved, triangularized
+from dasklinalg._fits.triangles import MANY, by_cholesky, length_of, solved, triangularized
 from dasklinalg._python.functions import like_a_users
 
 #: The median magnitude of a standard normal variable.
@@ -26,8 +26,8 @@ _PLAIN_ITERATIONS = 40
 class Norm(NamedTuple):
     """Functions of the residuals over the scale."""
 
-    #: The root of ``psi(z) / z``.
-    root_weight: Callable[[Any], Any]
+    #: ``psi(z) / z``
+    weight: Callable[[Any], Any]
     psi_slope: Callable[[Any], Any]
 
 
@@ -38,10 +38,12 @@ def _bisquare_slope(z: Any) -> Any:
 
 NORMS = {
     "huber": Norm(
-        lambda z: np.sqrt(_HUBER / np.maximum(abs(z), _HUBER)),
+        lambda z: _HUBER / np.maximum(abs(z), _HUBER),
         lambda z: np.where(abs(z) <= _HUBER, 1.0, 0.0),
     ),
-    "bisquare": Norm(lambda z: np.maximum(1 - np.square(z * (1 / _BISQUARE)), 0), _bisquare_slope),
+    "bisquare": Norm(
+        lambda z: np.square(np.maximum(1 - np.square(z * (1 / _BISQUARE)), 0)), _bisquare_slope
+    ),
 }
 
 
@@ -62,14 +64,17 @@ def _median_magnitude(residuals: Any, is_gap: Any, count: Any) -> Any:
 
 @like_a_users
 def reweighted(columns: Any, b: Any, is_gap: Any, count: Any, x: Any, norm: Norm) -> Estimate:
-    """From the least-squares solution ``x``. The rows in gaps are zero."""
+    """From the least-squares solution ``x``. ``b`` is zero in the gaps."""
     # Among many zeros, the fit and its rounding errors would shrink together for ever.
     least = np.where(b == 0, 1, abs(b)).min() * 1e-12
-    sizes, scale = length_of(columns, axis=1) / np.sqrt(count), np.zeros_like(least)
+    sizes, scale = (
+        length_of(np.where(is_gap, 0, columns), axis=1) / np.sqrt(count),
+        np.zeros_like(least),
+    )
     residuals, rounding, change = b, least, least + math.inf
     drift, stride, waited = scale, scale + 1, 0
     for turn in range(MOST_ITERATIONS):
-        residuals = b - (columns.T * x).sum(axis=1)
+        residuals = np.where(is_gap, 0, b - x @ columns)
         rounding = 4 * DOUBLE_EPS * (sizes * abs(x)).sum() + least
         found = _median_magnitude(residuals, is_gap, count) * (1 / _QUARTILE)
         if found <= rounding and turn > 0:
@@ -87,8 +92,14 @@ def reweighted(columns: Any, b: Any, is_gap: Any, count: Any, x: Any, norm: Norm
             scale, waited = np.maximum(scale * np.exp(stride * drift), rounding), 0
         else:
             waited += 1
-        roots = norm.root_weight(residuals * (1 / scale))
-        # Solving for the correction keeps the digits of data with a large offset.
-        upper, reached = triangularized(columns * roots, residuals * roots, most_written_out=MANY)
-        x, change = x + solved(upper, reached), length_of(reached) / np.sqrt(count)
+        weights = np.where(is_gap, 0, norm.weight(residuals * (1 / scale)))
+        # This is only a correction, so its own errors do not reach the result.
+        weighted = columns * weights
+        gram = np.concatenate([weighted @ columns.T, (weighted @ residuals)[:, None]], axis=1)
+        (upper, reached), is_trusted = by_cholesky(gram, MANY)
+        if not is_trusted:
+            upper, reached = triangularized(
+                columns * np.sqrt(weights), residuals * np.sqrt(weights)
+            )
+        x, change = x + solved(upper, reached, MANY), length_of(reached) / np.sqrt(count)
     return Estimate(x, residuals, scale, rounding, False)

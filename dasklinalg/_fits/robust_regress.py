@@ -37,7 +37,7 @@ def _deviation(fit: Estimate, norm: Norm, is_gap: Any, count: Any) -> tuple[Any,
     """What takes the place of the noise in the standard errors, Huber's H1; and the weights."""
     is_exact, n = fit.scale == 0, len(fit.x)
     z = np.where(is_exact, 0, fit.residuals * (1 / fit.scale))
-    weights, slopes = np.square(norm.root_weight(z)), np.where(is_gap, 0, norm.psi_slope(z))
+    weights, slopes = norm.weight(z), np.where(is_gap, 0, norm.psi_slope(z))
     mean = slopes.sum() / count
     correction = 1 + n / count * (np.square(slopes).sum() / count / (mean * mean) - 1)
     deviation = correction * fit.scale * length_of(z * weights) / np.sqrt(count - n) / abs(mean)
@@ -50,12 +50,14 @@ def _one_series(
 ) -> RobustResult:
     n, a, b = a.shape[1], a.astype(np.float64), b.astype(np.float64)
     is_gap = np.isnan(a).any(axis=1) | np.isnan(b) if omits else np.zeros_like(b, bool)
-    columns, b, rows = np.where(is_gap, 0, a.T), np.where(is_gap, 0, b), (~is_gap).sum()
-    is_finite, count = np.isfinite(columns).all() & np.isfinite(b).all(), rows.astype(np.float64)
+    b, rows, is_present = np.where(is_gap, 0, b), (~is_gap).sum(), np.isfinite(a)
+    is_finite = (is_present.all(axis=1) | is_gap).all() & np.isfinite(b).all()
+    # The gaps of a series stay out of these, so that a design is shared as long as it can be.
+    columns, count = np.where(is_present, a, 0).T, rows.astype(np.float64)
     units, unit = unit_of(columns, axis=1), unit_of(b)
     columns, b = columns * (1 / units)[:, None], b * (1 / unit)
 
-    upper, reached = triangularized(columns, b)
+    upper, reached = triangularized(np.where(is_gap, 0, columns), b)
     inverse = solved(upper, identity_like(upper))
     # Column j of the inverse combines the first j columns of the design into a unit vector.
     growth = (length_of(upper, axis=0)[:, None] * abs(inverse)).sum(axis=0)

@@ -12,13 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._dtypes import DOUBLE_EPS
+from dasklinalg._language.elementwise import exponent_of, ldexp
 from dasklinalg._language.loops import for_each
+from dasklinalg._language.recording import active_recorder
+from dasklinalg._language.reductions import largest_part
 
 #: What is left of a dependent column is less than this share of it.
 DEPENDENT = 64 * DOUBLE_EPS
 #: Up to so many columns, turns are written out, and each works only on what is left to do. That is
 #: several times faster, but a solver with much other code can afford it only for a few.
 FEW, MANY = 5, 14
+
+
+#: Above this, the normal equations keep six digits or more, and mostly far more.
+_LEAST_DETERMINANT = 1e-9
 
 
 class Triangle(NamedTuple):
@@ -54,9 +61,9 @@ def triangularized(
         if (used := len(side)) < m and j:
             work = np.concatenate([work, columns[j:, used, None]], axis=1)
             side = np.concatenate([side, b[used, None]])
-        q, products = work[0], (work * work[0]).sum(axis=1)
-        inverse, along = _inverse_square(products[0], removed[0], dependent), (side * q).sum()
-        rows.append(np.concatenate([np.zeros_like(q, shape=j), products * np.sqrt(inverse)]))
+        q, products = work[0], work @ work[0]
+        inverse, along = _inverse_square(products[0], removed[0], dependent), side @ q
+        rows.append(_from_column(j, products * np.sqrt(inverse)))
         reached.append(along * np.sqrt(inverse))
         work, side = work[1:] - (products[1:] * inverse)[:, None] * q, side - along * inverse * q
         removed = removed[1:] + products[1:] * inverse * products[1:]
@@ -82,16 +89,24 @@ def retriangularized(upper: Any, b: Any, most_written_out: int = FEW) -> Triangl
     return triangularized(upper.T, b, first_rows=1, most_written_out=most_written_out)
 
 
-def by_normal_equations(augmented: Any) -> tuple[Triangle, Any, Any]:
-    """The same by Cholesky's method, in half the time, for the columns and then the right side.
+def _from_column(j: int, row: Any) -> Any:
+    return np.concatenate([np.zeros_like(row, shape=j), row])
 
-    It also gives their lengths, and the determinant of the normal equations with a unit diagonal,
-    which bounds their least eigenvalue.
+
+def upper_products(rows: Any) -> Any:
+    """``rows @ rows.T``, of which only the upper triangle counts."""
+    if len(rows) > FEW + 1:
+        return rows @ rows.T
+    return np.stack([_from_column(j, rows[j:] @ rows[j]) for j in range(len(rows))])
+
+
+def by_cholesky(gram: Any, most_written_out: int = FEW) -> tuple[Triangle, Any]:
+    """The same in half the time, from the normal equations with their right side as a last column.
+
+    It also tells whether they are so well conditioned that this can be trusted.
     """
-    n = len(augmented) - 1
-    if n > FEW:
-        gram = augmented @ augmented.T
-        squares = gram.diagonal()
+    n = len(gram)
+    if n > most_written_out:
 
         def eliminate(j: Any, rows: Any) -> list[Any]:
             row = gram[j] - rows[:, j] @ rows
@@ -100,15 +115,14 @@ def by_normal_equations(augmented: Any) -> tuple[Triangle, Any, Any]:
 
         (factor,) = for_each(n, eliminate, [np.zeros((n, n + 1))])
     else:
-        gram = [augmented[j:] @ augmented[j] for j in range(n + 1)]
-        squares, rows = np.stack([row[0] for row in gram]), list[Any]()
-        for j, row in enumerate(gram[:n]):
-            for above in rows:
-                row = row - above[j] * above[j:]
-            rows.append(np.concatenate([np.zeros_like(row, shape=j), row * (1 / np.sqrt(row[0]))]))
+        rows: list[Any] = []
+        for j in range(n):
+            row = gram[j, j:] - sum(above[j] * above[j:] for above in rows)
+            rows.append(_from_column(j, row * (1 / np.sqrt(row[0]))))
         factor = np.stack(rows)
-    determinant = (np.square(factor.diagonal()) / squares[:n]).prod()
-    return Triangle(factor[:, :n], factor[:, n]), np.sqrt(squares), determinant
+    # With a unit diagonal, the least eigenvalue is over a third of the determinant.
+    determinant = (np.square(factor.diagonal()) / gram.diagonal()).prod()
+    return Triangle(factor[:, :n], factor[:, n]), determinant > _LEAST_DETERMINANT
 
 
 def solved(upper: Any, b: Any, most_written_out: int = FEW) -> Any:
@@ -143,5 +157,8 @@ def length_of(x: Any, axis: int | None = None) -> Any:
 
 def unit_of(x: Any, axis: int | None = None) -> Any:
     """A power of two near the largest magnitude, so that squares in that unit are safe."""
-    largest = abs(x).max(axis)
-    return 2.0 ** np.floor(np.log2(np.where(largest > 0, np.maximum(largest, 1e-300), 1)))
+    if active_recorder() is None:
+        return np.ldexp(1.0, np.clip(np.frexp(abs(x).max(axis))[1], -1000, 1000))
+    largest = largest_part(x, axis)
+    exponent = np.where(largest > 0, np.clip(exponent_of(largest), -1000, 1000), 0)
+    return ldexp(np.ones_like(largest), exponent)

@@ -25,6 +25,8 @@ _PARAM, _PREDICTOR = "param", "curve_fit_predictor"
 #: With the dimensions that xarray's own ``curvefit`` has.
 _OUTPUTS = {"popt": [_PARAM], "pcov": ["cov_i", "cov_j"], "info": []}
 
+_OUR_KEYWORDS = {"errors": "on_error", "skipna": "nan_policy", "reduce_dims": "dim"}
+
 
 def curve_fit(
     f: Callable[..., Any],
@@ -87,7 +89,7 @@ def curve_fit(
     if isinstance(data, xr.Dataset):
 
         def fit(variable: xr.DataArray) -> Any:
-            given = p0, sigma, absolute_sigma, bounds
+            given = (_of_variable(y, variable.name) for y in (p0, sigma, absolute_sigma, bounds))
             return curve_fit(f, x, variable, dim, *given, param_names=param_names, **options)
 
         return for_each_variable("curve_fit", data, dims[0], fit)
@@ -96,12 +98,18 @@ def curve_fit(
     if not set(dims) <= set(data.dims):
         raise ValueError(f"curve_fit: data needs dimensions {dims}, but has {data.dims}")
 
+    for theirs in options.keys() & _OUR_KEYWORDS:
+        raise TypeError(f"curve_fit: in place of xarray's {theirs}, use {_OUR_KEYWORDS[theirs]}")
+
     names = _names(f, p0, param_names)
     with collecting_units() as units:
         series = {"data": data, "x": _predictors(x, data, dims)}
         if sigma is not None:
             series["sigma"] = _along(sigma, data, dims, "sigma")
         given = series | _parameters(f, names, p0, bounds)
+        for key in given.keys() - series.keys():
+            if own := set(dims).intersection(given[key].dims):
+                raise ValueError(f"curve_fit: p0 and bounds cannot vary along {own.pop()!r}")
         cores: Any = {key: dims if key in series else [_PARAM] for key in given}
         fields = {key: (Field(key, ""), array) for key, array in given.items()}
         arrays = {key: x for key, (_, x) in aligned("curve_fit", fields, cores, False).items()}
@@ -124,6 +132,15 @@ def curve_fit(
 
 
 curve_fit.__module__ = "dasklinalg.xarray"
+
+
+def _of_variable(value: Any, name: Hashable) -> Any:
+    """A Dataset among the other arguments has a part for each variable."""
+    if isinstance(value, xr.Dataset):
+        return value[name]
+    if isinstance(value, Mapping):
+        return {key: _of_variable(part, name) for key, part in value.items()}
+    return [_of_variable(x, name) for x in value] if isinstance(value, list | tuple) else value
 
 
 def _unlabelled_fit(
@@ -231,18 +248,24 @@ def _parameters(f: Any, names: list[Any], p0: Any, bounds: Any) -> dict[str, xr.
     """The first guess and the bounds, along the dimension of the parameters."""
 
     def stacked(key: str, values: Mapping[Any, Any], default: float) -> xr.DataArray:
-        parts = [values.get(name, default) for name in names]
-        if any(not isinstance(x, xr.DataArray) and np.ndim(x) for x in parts):
+        parts = [default if values.get(name) is None else values[name] for name in names]
+        if not all(
+            isinstance(x, xr.DataArray) or np.isscalar(x) or np.shape(x) == () for x in parts
+        ):
             raise TypeError(f"curve_fit: each entry of {key} must be a number or a DataArray")
         arrays = [x if isinstance(x, xr.DataArray) else xr.DataArray(as_array(x)) for x in parts]
         return _joined(arrays, _PARAM).transpose(..., _PARAM)
 
     if isinstance(bounds, Mapping):
+        if wrong := [k for k, x in bounds.items() if not isinstance(x, Sized) or len(x) != 2]:
+            raise ValueError(
+                f"curve_fit: the bounds of {wrong[0]!r} must be the pair (lower, upper)"
+            )
         bounds = [{name: pair[side] for name, pair in bounds.items()} for side in (0, 1)]
     lower, upper = (
         stacked("bounds", _by_name("bounds", ends, names), default)
         for ends, default in zip(
-            plain.pair_of_bounds("curve_fit", bounds or (None, None)),
+            plain.pair_of_bounds("curve_fit", bounds),
             (-math.inf, math.inf),
             strict=True,
         )

@@ -19,6 +19,7 @@ from dasklinalg._fits.calls import count_option, real_array, report
 from dasklinalg._fits.levenberg_marquardt import NOT_CONVERGED
 from dasklinalg._fits.linearization import augmented_jacobian, made_finite, weighted
 from dasklinalg._fits.nonlinear import Settings, in_double
+from dasklinalg._fits.triangles import length_of
 from dasklinalg._language.constants import any_length, holds_stand_in, lifted
 from dasklinalg._language.ragged import filled, matched, parts, ragged
 from dasklinalg._language.recording import refuse, the_recorder
@@ -189,12 +190,14 @@ def _least_squares(
     x = np.where(found.code == NON_FINITE, math.nan, found.x)
     augmented = augmented_jacobian(problem, x)
     values, columns = augmented[-1].copy(), made_finite(problem, x, augmented)
-    columns = columns * weighted(problem, values, is_final=True)[0] if problem.loss else columns
-    cost = np.where(found.code == NON_FINITE, math.nan, np.square(found.local.length) / 2)
+    length = length_of(values)
+    if problem.loss:
+        roots, _, length = weighted(problem, values, is_final=True)
+        columns = columns * roots
     assert isinstance(problem.function, Differentiable)
     rows = problem.function.extents
     jacobian = ragged(columns.T.copy(), [*rows, None])
-    return _LeastSquaresResult(x, cost, ragged(values, rows), jacobian, found.code)
+    return _LeastSquaresResult(x, length * length / 2, ragged(values, rows), jacobian, found.code)
 
 
 @for_any_length(theirs.nnls)

@@ -58,6 +58,8 @@ def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
     # With a shared factor, a lane holds only a right side, and each entry loaded serves them all.
     for_right_sides = 4 if any(step.detail.name == "project" for step in calls) else 2
     registers = min(map(_registers, deciding), default=for_right_sides if calls else 1)
+    if graph.has_loop:
+        registers = 1  # More lanes would wait longer for the slowest.
     floats = [step for step in graph.steps if step.dtype.kind in "fc"]
     in_single = sum(step.size for step in floats if step.dtype.char in "fF")
     itemsize = 4 if 2 * in_single > sum(step.size for step in floats) else 8

@@ -87,7 +87,11 @@ class Evaluation:
                 values[first] = self._storage.spared(values[first], others)
             inputs = self._inputs(i, values, users)
             with using(lanes().holding(steps[i].dtype)):
-                values[i] = self._settled(self._step(i, inputs), len(users[i]))
+                values[i] = self._settled(
+                    self._step(i, inputs),
+                    [steps[u] for u in users[i] if u < len(steps)],
+                    len(users[i]),
+                )
             ended = [values.pop(j) for j in set(steps[i].inputs) if users[j][0] == i]
             if any(x.buffers for x in _flat([*ended, values[i]])):
                 self._storage.keep_only(_flat(values.values()))
@@ -152,12 +156,14 @@ class Evaluation:
         self._largest[i] = largest.value
         return copy
 
-    def _settled(self, value: Any, uses: int) -> Any:
+    def _settled(self, value: Any, users: Sequence[Step], uses: int) -> Any:
         if isinstance(value, list):
             return value
         if not value.shape:
             return held(value.at(()), value.dtype)
         is_costly = value.cost > (_CHEAP if uses > 1 else _LONGEST_FORMULA)
+        # Each product would store it for itself.
+        is_costly |= value.cost > 0 and sum(x.kind == "matmul" and x.size > 1 for x in users) > 1
         return self._storage.copy(value) if is_costly else value
 
     def _step(self, i: int, inputs: list[Any]) -> Any:

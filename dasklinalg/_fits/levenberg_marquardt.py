@@ -31,6 +31,8 @@ _SHORT = 1e-4
 _FAR_OFF = 30
 #: A column has faded if it has shrunk so far, and its parameter has no more effect than this.
 FADED = 1e-8
+#: Where all data are zero, the model and its rounding errors shrink together. This ends that.
+_NOTHING = 1e-150
 #: The first radius, beside the length of the parameters: MINPACK's, and that of a second try.
 BOLD, CAUTIOUS = 100, 0.2
 
@@ -62,7 +64,7 @@ class Minimum(NamedTuple):
 
 def rounding_of(x: Any, local: Local, level: Any) -> Any:
     """About the length of the rounding errors in the residuals."""
-    return DOUBLE_EPS * (level + (abs(x) * local.norms).sum())
+    return DOUBLE_EPS * (level + (abs(x) * local.norms).sum()) + np.where(level == 0, _NOTHING, 0)
 
 
 def has_faded(x: Any, local: Local, scales: Any) -> Any:

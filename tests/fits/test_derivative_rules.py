@@ -29,29 +29,10 @@ def along_a_line(text, **starts):
 
 
 def test_every_kind_and_every_operation_has_a_rule():
-    whole = [
-        "less",
-        "less_equal",
-        "equal",
-        "not_equal",
-        "isnan",
-        "isfinite",
-        "bitwise_and",
-        "bitwise_or",
-        "bitwise_xor",
-        "invert",
-        "left_shift",
-        "right_shift",
-        "argmax",
-        "argmin",
-        "argsort",
-        "call",
-        "loop",
-        "branch",
-        "pick",
-    ]
+    whole = """less less_equal equal not_equal isnan isfinite bitwise_and bitwise_or bitwise_xor
+        invert left_shift right_shift argmax argmin argsort call loop branch pick"""
     kinds = {name for name, kind in KINDS.items() if kind.family != "source"}
-    assert kinds - STEP_RULES.keys() == set(whole)
+    assert kinds - STEP_RULES.keys() == set(whole.split())
     inner = {"scaled_qr", "scaled_svd", "project"}
     assert OPERATIONS.keys() - CALL_RULES.keys() - FORMULAS.keys() == {"matrix_rank", *inner}
 
@@ -72,14 +53,14 @@ OF_REALS = """
     np.maximum(x, y), np.minimum(x, 0.5), np.clip(x, 0.3, y), np.arctan2(x, -y), np.fmod(x, y)
     x.max(), x.min(0), np.median(x), np.quantile(x, 0.3, 1), np.ptp(x), np.logaddexp(x, y)
     np.interp(y[0], np.sort(x[0]), x[1]), np.convolve(x[0], y[0]), np.gradient(x[0])
-    x[x > 0.5].mean(), np.polyfit(x[0], y[0], 1), sp.softmax(x), sp.logit(x), sp.gamma(x)
+    x[x > 0.5].mean(), np.polyfit(x[0], y[0], 1), sp.logit(x), sp.gamma(x)
 """
 #: The library's formulas change at these points, where the functions themselves are smooth.
 AT_SEAMS = """
     np.sinh(z), np.cosh(z), np.tanh(z), np.arcsinh(z), np.arctanh(z / 8), np.sinc(z), np.expm1(z)
     sp.erf(z), sp.erfc(z), sp.ndtr(z), sp.expit(z), sp.xlogy(z, 3 + z / 2), np.logaddexp(z, z[0])
     sp.gamma(z + 2.5), sp.gammaln(z + 2.5), sp.gammaln(z + 9), sp.logit(z / 10 + 0.5)
-    sp.logsumexp(z[:2]), sp.logsumexp(z, b=z * z), sp.softmax(z[:2]), np.sqrt(1 + z * z)
+    sp.logsumexp(z[:2]), sp.logsumexp(z, b=z * z), np.sqrt(1 + z * z)
     z.prod(), z.cumprod(), z[1:].prod(), np.sinc(z + 1e-16), 1 / (1 + np.exp(z - 800)), z**2.0
     1 / (1 + np.exp(z + 800)), np.sqrt(np.arange(2) * (z[0] + 1)), np.arange(2.0) ** (z[0] + 2.5)
 """

@@ -72,7 +72,8 @@ def test_every_registered_function_has_a_case():
     names |= {"np.trapz"} & {f"np.{name}" for name in vars(np)}
     roots = MODULES | vars(builtins)
     called = {eval(x, roots) for x in names if x.split(".")[0] in roots and "(" not in x}
-    theirs = [x for x in VOCABULARY if callable(x) and not name_of(x).startswith("dasklinalg")]
+    tested_elsewhere = "dasklinalg", "scipy.optimize"
+    theirs = [x for x in VOCABULARY if callable(x) and not name_of(x).startswith(tested_elsewhere)]
     assert not sorted(name_of(x) for x in theirs if x not in called)
 
 

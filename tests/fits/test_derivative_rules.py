@@ -60,7 +60,6 @@ AT_SEAMS = """
     np.sinh(z), np.cosh(z), np.tanh(z), np.arcsinh(z), np.arctanh(z / 8), np.sinc(z), np.expm1(z)
     sp.erf(z), sp.erfc(z), sp.ndtr(z), sp.expit(z), sp.xlogy(z, 3 + z / 2), np.logaddexp(z, z[0])
     sp.gamma(z + 2.5), sp.gammaln(z + 2.5), sp.gammaln(z + 9), sp.logit(z / 10 + 0.5)
-    sp.logsumexp(z[:2]), sp.logsumexp(z, b=z * z), np.sqrt(1 + z * z)
     z.prod(), z.cumprod(), z[1:].prod(), np.sinc(z + 1e-16), 1 / (1 + np.exp(z - 800)), z**2.0
     1 / (1 + np.exp(z + 800)), np.sqrt(np.arange(2) * (z[0] + 1)), np.arange(2.0) ** (z[0] + 2.5)
 """

@@ -55,7 +55,9 @@ def an_exception_that_it_catches(t):
 
 @cases
 def equal_largest_terms(t):
-    return scipy.special.softmax(np.array([t, -t, -1]))
+    x = np.array([t, -t, -1])
+    sums = [scipy.special.logsumexp(x), scipy.special.logsumexp(x, b=x * x)]
+    return np.append(scipy.special.softmax(x), sums)
 
 
 @cases

@@ -184,6 +184,11 @@ def smaller(first: Size, second: Size) -> Size:
     return choose(first < second, first, second)
 
 
+def pieces(length: Size, each: Size) -> Integer:
+    """How many of that length it takes to cover ``length``."""
+    return Integer(_computed("udiv", operator.floordiv, length + (each - 1), each))
+
+
 @contextlib.contextmanager
 def at_entry() -> Iterator[None]:
     """Write code that runs once, before the body of the function."""

@@ -35,7 +35,7 @@ _MOST_ENTRIES = 1 << 16
 
 
 def refusal(program: Program) -> str | None:
-    reason = _obstacle(program.graph)
+    reason = None if tuning.has_row_kernel(program) else _obstacle(program.graph)
     return reason and f'{reason}; use backend="cpu" or "lapack"'
 
 
@@ -58,6 +58,8 @@ def _obstacle(graph: Graph) -> str | None:
 
 
 def preferred(program: Program, count: int) -> bool:
+    if tuning.has_row_kernel(program) and host().vector_bytes > 16:
+        return True
     return _obstacle(program.graph) is None and tuning.beats_lapack(program, count)
 
 

@@ -14,17 +14,16 @@ import numpy as np
 
 from dasklinalg._backends import Codes
 from dasklinalg._backends.simd import packing, tuning
+from dasklinalg._backends.simd.codes import note_kinds, noted_kinds
+from dasklinalg._backends.simd.rows import RowKernel
 from dasklinalg._devices import Array
-from dasklinalg._errors import IN_DOUBT, NON_FINITE
 from dasklinalg._jit import compiled
-from dasklinalg._jit.tracing import Cell, Integer, Size, at_run_time, choose, smaller, span, when
+from dasklinalg._jit.tracing import Cell, Integer, Size, at_run_time, choose, smaller, span
 from dasklinalg._language.graph import Graph, Step
 from dasklinalg._language.program import Program
 from dasklinalg._lowering import lanes as lowering
 from dasklinalg._lowering.lanes.arrays import Workspace
 from dasklinalg._lowering.lanes.entries import Entries, Unread
-from dasklinalg._lowering.lanes.handover import UNFINISHED
-from dasklinalg._lowering.lanes.integers import LaneInteger
 from dasklinalg._lowering.lanes.numbers import Format, Target, lanes, using
 from dasklinalg._lowering.lanes.sharing import GraphCode, constant_addresses, constant_bytes
 from dasklinalg._lowering.lanes.sizes import MOST_UNROLLED_ENTRIES, Sizes, outline, symbols_of
@@ -34,16 +33,13 @@ _SOURCES = (Path(__file__).parent, *lowering.SOURCES)
 #: A C-ordered stack, one matrix that all share, or a stack whose batch axis is innermost.
 Layout = Literal["stack", "shared", "planes"]
 
-#: Beside the bits of `Codes`, in what compiled code returns.
-_ANY_UNFINISHED = Codes.ANY.value + 1
-
 
 class Kernel:
     """Takes the slabs of one block through compiled code, with a workspace of its own."""
 
     def __init__(self, program: Program, target: Target | None = None) -> None:
         self._program, self._target = program, target or tuning.target()
-        self._code: _Code | None = None
+        self._code: _Code | _RowCode | None = None
         #: The operands from which the shared work in the workspace was done.
         self._shared: list[Array] | None = None
 
@@ -72,7 +68,7 @@ class Kernel:
         if count < whole:
             for result, longer in zip(results, roomy, strict=True):
                 result[...] = longer[:count]
-        return Codes(bits % _ANY_UNFINISHED), bits >= _ANY_UNFINISHED
+        return noted_kinds(bits)
 
     def _layouts(self, operands: Sequence[Array], count: int) -> tuple[Layout, ...]:
         if count > 1:
@@ -89,13 +85,13 @@ class Kernel:
         # Less than a pack is copied into a stack, so it needs no kernel for planes.
         return "stack" if len(x) < tuning.MOST_LANES or x.flags.c_contiguous else "planes"
 
-    def _code_for(self, layouts: tuple[Layout, ...]) -> _Code:
+    def _code_for(self, layouts: tuple[Layout, ...]) -> _Code | _RowCode:
         if self._code is None or self._code.layouts != layouts:
             program = self._program
             code = _code(
                 program.name, program.graph, program.is_one_operation, layouts, self._target
             )
-            alignment = 8 * code.lane_count
+            alignment = code.alignment
             constants = constant_bytes(program)
             self._memory = np.empty(alignment + code.workspace_bytes + len(constants), np.uint8)
             start = _address(self._memory)
@@ -125,6 +121,7 @@ class _Code:
         self._symbols = symbols_of(graph) if is_one_operation else []
         shared = frozenset(i for i, layout in enumerate(layouts) if layout == "shared")
         self.lane_count = tuning.lane_count(graph, shared)
+        self.alignment = 8 * self.lane_count
         self._format = Format(np.dtype(np.float64), self.lane_count, target)
         self._most_unrolled = (
             MOST_UNROLLED_ENTRIES if is_one_operation else tuning.most_unrolled(graph)
@@ -170,19 +167,8 @@ class _Code:
                     with using(lanes().holding(result.dtype)):
                         place = address + first * _matrix_bytes(result, sizes)
                         packing.deinterleave(result.array, place, result.dtype, result.finish)
-                _note_kinds(kinds, results[-1].at(()))
+                note_kinds(kinds, results[-1].at(()))
         return choose(count == 0, workspace.bytes_used, kinds.value)
-
-
-def _note_kinds(kinds: Cell[Integer], codes: LaneInteger) -> None:
-    for _ in when(codes.compared("!=", 0).any()):
-        for bit, mask in (
-            (Codes.POSITIVE.value, codes.compared(">", 0)),
-            (Codes.MISSING.value, codes.compared("==", NON_FINITE)),
-            (Codes.DOUBT.value, codes.compared("==", IN_DOUBT)),
-            (_ANY_UNFINISHED, codes.compared("==", UNFINISHED)),
-        ):
-            kinds.value |= choose(mask.any(), bit, 0)
 
 
 def _matrix_bytes(x: Step | Entries, sizes: Sizes) -> Size:
@@ -202,4 +188,32 @@ def _operand(step: Step, place: Any, first: Integer, sizes: Sizes) -> Unread:
     return Unread(step.shape, step.dtype, load)
 
 
-_code = functools.lru_cache(maxsize=1024)(_Code)
+class _RowCode:
+    """The same for a kernel that takes one matrix at a time."""
+
+    lane_count = 1
+
+    def __init__(
+        self, name: str, graph: Graph, layouts: tuple[Layout, ...], kernel: RowKernel
+    ) -> None:
+        self.layouts, self.alignment = layouts, 8 * kernel.form.count
+        a, b = graph.operands
+        steps = (x.nbytes * (layout == "stack") for x, layout in zip((a, b), layouts, strict=True))
+        self._sizes = (*a.shape, b.shape[1], *steps)
+        variant = hashlib.sha256(repr(kernel).encode()).hexdigest()
+        self._function = compiled(f"{name} {variant}", _SOURCES, kernel.body)
+        self.workspace_bytes = self(*[0] * 8)
+
+    def __call__(self, *arguments: int) -> int:
+        return self._function(*self._sizes, *arguments)
+
+
+@functools.lru_cache(maxsize=1024)
+def _code(
+    name: str, graph: Graph, is_one_operation: bool, layouts: tuple[Layout, ...], target: Target
+) -> _Code | _RowCode:
+    kernel = is_one_operation and RowKernel.of(name, graph, target, layouts[0] == "shared")
+    # Planes are interleaved already.
+    if kernel and "planes" not in layouts:
+        return _RowCode(name, graph, layouts, kernel)
+    return _Code(name, graph, is_one_operation, layouts, target)

@@ -29,7 +29,7 @@ from dasklinalg._lowering.lanes.entries import Finish, Watcher
 from dasklinalg._lowering.lanes.integers import resized
 from dasklinalg._lowering.lanes.numbers import Real, bits_of, lanes, shuffle
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
 #: Beyond this many bytes, a pack that is fetched ahead would push out the one being worked on.
 _PREFETCH_LIMIT = 1 << 14
 _PREFETCH_DISTANCE = 1 << 12
@@ -101,7 +101,7 @@ def _tiles(stack: _Stack, array: LaneArray) -> Iterator[tuple[Size, LaneArray, i
                     yield tile(run, smaller(first, length - width), width)
 
 
-def _transpose(vectors: list[ir.Value]) -> list[ir.Value]:
+def transposed_blocks(vectors: list[ir.Value]) -> list[ir.Value]:
     """Transpose each square block that these vectors form, by swapping ever larger quarters."""
     count, vectors = lanes().count, list(vectors)
     quarter = 1
@@ -130,11 +130,11 @@ def _prefetch(stack: _Stack, position: Size, width: int) -> None:
     for _ in when(pack_bytes <= _PREFETCH_LIMIT):
         ahead = choose(pack_bytes > _PREFETCH_DISTANCE, pack_bytes, _PREFETCH_DISTANCE)
         share = (stack.address + ahead + position * across_lanes).pointer()
-        for offset in range(0, width * across_lanes, _CACHE_LINE):
-            _ask_for(_bytes_on(share, offset))
+        for offset in range(0, width * across_lanes, CACHE_LINE):
+            ask_for(_bytes_on(share, offset))
 
 
-def _ask_for(line: ir.Value) -> None:
+def ask_for(line: ir.Value) -> None:
     # The hints say: for reading, to be kept close, and data rather than code.
     hints = [ir.IntType(32)(hint) for hint in (0, 3, 1)]
     call_intrinsic("llvm.prefetch.p0", ir.VoidType(), line, *hints)
@@ -149,7 +149,7 @@ def interleave(
         tile = stack.vector(width)
         rows = [builder().load(place, typ=tile, align=1) for place in stack.places(position)]
         blocks = [_concatenate(rows[i::width]) for i in range(width)]
-        for i, vector in enumerate(_transpose(blocks)):
+        for i, vector in enumerate(transposed_blocks(blocks)):
             if stack.holds_integers:
                 vector = builder().bitcast(resized(vector, lanes().bits), lanes().vector)
             vectors[i] = Real(vector)
@@ -165,7 +165,7 @@ def deinterleave(
         values = [(finish(vectors[i]) if finish else vectors[i]).ir for i in range(width)]
         if stack.holds_integers:
             values = [resized(bits_of(Real(value)), 8 * stack.scalar_bytes) for value in values]
-        blocks = _transpose(values)
+        blocks = transposed_blocks(values)
         for lane, place in enumerate(stack.places(position)):
             block, start = blocks[lane % width], lane - lane % width
             builder().store(shuffle(block, block, range(start, start + width)), place, align=1)
@@ -184,8 +184,8 @@ def gather_planes(
     for index in every_index(array.shape):
         place = (address + offset_of(index, strides)).pointer()
         # There are more planes than the hardware can follow.
-        for offset in range(0, count * dtype.itemsize, _CACHE_LINE):
-            _ask_for(_bytes_on(place, _PLANE_PREFETCH_DISTANCE + offset))
+        for offset in range(0, count * dtype.itemsize, CACHE_LINE):
+            ask_for(_bytes_on(place, _PLANE_PREFETCH_DISTANCE + offset))
         parts = [builder().load(place, typ=plane.vector(count * (1 + array.is_complex)), align=1)]
         if array.is_complex:
             parts = [shuffle(parts[0], parts[0], range(part, 2 * count, 2)) for part in (0, 1)]

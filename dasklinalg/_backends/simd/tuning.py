@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 
 from dasklinalg._backends import REPRODUCIBLE_SIZE
+from dasklinalg._backends.simd.rows import RowKernel
 from dasklinalg._jit.llvm import host
 from dasklinalg._language.graph import Graph
 from dasklinalg._language.problem import Problem
@@ -75,6 +76,10 @@ def most_unrolled(graph: Graph) -> int:
     its compile time there."""
     is_long = effort.instructions(graph) > _MOST_INSTRUCTIONS // 2
     return _FEW_ENTRIES if is_long else MOST_UNROLLED_ENTRIES
+
+
+def has_row_kernel(program: Program) -> bool:
+    return program.is_one_operation and bool(RowKernel.of(program.name, program.graph, target()))
 
 
 def is_affordable(program: Program) -> bool:

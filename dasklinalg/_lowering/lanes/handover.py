@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 from dasklinalg._jit.tracing import Cell
-from dasklinalg._lowering.lanes.numbers import Mask
+from dasklinalg._lowering.lanes.numbers import Mask, Real, lanes
 
 #: The info code of such a lane. It never leaves a back end.
 UNFINISHED = -2
@@ -17,6 +17,16 @@ _unfinished: ContextVar[Cell[Mask]] = ContextVar("unfinished")
 
 def hand_over(mask: Mask) -> None:
     _unfinished.get().value |= mask
+
+
+def is_out_of_range(magnitude: Real, smallest: float | None = None) -> Mask:
+    """Whether it is neither zero nor between ``smallest`` and its reciprocal.
+
+    Elimination is not scaled, which would flush the small entries of a badly scaled matrix. It is
+    safe as long as its input and its pivots keep clear of the ends of the range.
+    """
+    smallest = smallest or lanes().safe_minimum
+    return (magnitude > 1 / smallest) | (magnitude < smallest) & (magnitude > 0)
 
 
 @contextlib.contextmanager

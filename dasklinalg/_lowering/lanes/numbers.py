@@ -57,6 +57,9 @@ class Format:
         part_bytes = dtype.itemsize // (2 if dtype.kind == "c" else 1)
         return _format_of(part_bytes == 8, self.count, self.target)
 
+    def with_lanes(self, count: int) -> Format:
+        return _format_of(self.bits == 64, count, self.target)
+
     @property
     def limits(self) -> np.finfo[Any]:
         return np.finfo(self.dtype)

@@ -24,7 +24,7 @@ from dasklinalg._lowering.lanes.entries import (
     blanking,
     held,
 )
-from dasklinalg._lowering.lanes.handover import hand_over
+from dasklinalg._lowering.lanes.handover import hand_over, is_out_of_range
 from dasklinalg._lowering.lanes.integers import LaneInteger
 from dasklinalg._lowering.lanes.numbers import (
     Complex,
@@ -152,13 +152,7 @@ class Pack:
         self._unfinished.value |= mask
 
     def require_range(self, magnitude: Real, smallest: float | None = None) -> None:
-        """Hand a lane over unless this is zero or between ``smallest`` and its reciprocal.
-
-        Elimination is not scaled, which would flush the small entries of a badly scaled matrix.
-        It is safe as long as its input and its pivots keep clear of the ends of the range.
-        """
-        smallest = smallest or lanes().safe_minimum
-        self.hand_over((magnitude > 1 / smallest) | (magnitude < smallest) & (magnitude > 0))
+        self.hand_over(is_out_of_range(magnitude, smallest))
 
     def if_new(self, *names: str) -> Iterator[None]:
         """``for _ in pack.if_new(...)`` skips its body while these operands stay the same.

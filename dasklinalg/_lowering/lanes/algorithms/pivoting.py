@@ -16,7 +16,10 @@ from dasklinalg._jit.tracing import (
     when,
 )
 from dasklinalg._lowering.lanes.arrays import LaneArray, tiles
-from dasklinalg._lowering.lanes.numbers import Real, lanes, maximum, real, shuffle, where
+from dasklinalg._lowering.lanes.numbers import Real, lanes, maximum, real, where
+
+#: Each needs a register for the address of its row.
+_LANES_AT_ONCE = 8
 
 
 def row_of_largest(column: LaneArray, first: Size) -> Real:
@@ -54,27 +57,21 @@ def _swap_by_selects(a: LaneArray, row: Size, other: Real, first: Size) -> None:
 
 
 def _swap_lane_by_lane(a: LaneArray, row: Size, other: Real) -> None:
-    """Lane by lane, but in whole registers: a load would have to wait for narrower stores."""
-    code, width = builder(), lanes().count // lanes().registers
-    part = ir.VectorType(lanes().scalar, width)
-    indices = code.fptosi(other.ir, ir.VectorType(ir.IntType(32), lanes().count))
-    for register in range(lanes().registers):
-        lane_numbers = range(register * width, (register + 1) * width)
-        rows = [
-            Integer(code.sext(code.extract_element(indices, as_ir(i)), INT64)) for i in lane_numbers
-        ]
+    """In scalars. Blending whole vectors makes lanes that choose the same row wait in turn."""
+    code, count, word = builder(), lanes().count, ir.IntType(lanes().bits)
+    indices = code.fptosi(other.ir, ir.VectorType(ir.IntType(32), count))
+    for first in range(0, count, _LANES_AT_ONCE):
+        rows = {
+            lane: Integer(code.sext(code.extract_element(indices, as_ir(lane)), INT64))
+            for lane in range(first, min(first + _LANES_AT_ONCE, count))
+        }
         for j in span(a.columns):
-            for vectors in zip(*(a.addresses((i, j)) for i in (row, *rows)), strict=True):
-                here, *others = (code.gep(x, [as_ir(register)], source_etype=part) for x in vectors)
-                outgoing = incoming = code.load(here, typ=part)
-                for lane, there in enumerate(others):
-                    entry, mixed = (
-                        code.load(there, typ=part),
-                        [i + width * (i == lane) for i in range(width)],
-                    )
-                    code.store(shuffle(entry, outgoing, mixed), there)
-                    incoming = shuffle(incoming, entry, mixed)
-                code.store(incoming, here)
+            for lane, own in rows.items():
+                for vectors in zip(a.addresses((row, j)), a.addresses((own, j)), strict=True):
+                    here, there = (code.gep(x, [as_ir(lane)], source_etype=word) for x in vectors)
+                    outgoing, incoming = code.load(here, typ=word), code.load(there, typ=word)
+                    code.store(outgoing, there)
+                    code.store(incoming, here)
 
 
 def permute(b: LaneArray, swaps: LaneArray, undo: bool = False, any_order: bool = False) -> None:

@@ -14,20 +14,24 @@ _LONGEST_PLAIN_SUM = 32
 _RUN = 16
 
 
-def summing(length: Size, sums: Sequence[Cell[Number]]) -> Iterator[Size]:
+def summing(
+    length: Size,
+    sums: Sequence[Cell[Number]],
+    terms: Callable[[Size, Size], Iterator[Size]] = span,
+) -> Iterator[Size]:
     """Like ``span(length)``, for a loop that adds one term to each of ``sums`` in every turn.
 
     A long sum goes in runs, which are added up by Kahan's compensated summation: what one run
-    loses to rounding is where the next one starts.
+    loses to rounding is where the next one starts. ``terms`` is the loop over one run.
     """
     for _ in when(length <= _LONGEST_PLAIN_SUM):
-        yield from span(length)
+        yield from terms(0, length)
     for _ in when(length > _LONGEST_PLAIN_SUM):
         totals = [Cell(run.value) for run in sums]
         for run in sums:
             run.value = type(run.value).zero()
         for start in span(0, length, _RUN):
-            yield from span(start, smaller(start + _RUN, length))
+            yield from terms(start, smaller(start + _RUN, length))
             for so_far, run in zip(totals, sums, strict=True):
                 rounded = so_far.value + run.value
                 lost = so_far.value - rounded + run.value

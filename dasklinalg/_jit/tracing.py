@@ -76,6 +76,12 @@ def _known_flag(value: bool) -> Flag:
     return flag
 
 
+def negated(condition: Flag | bool) -> Flag | bool:
+    if isinstance(condition, bool):
+        return not condition
+    return ~condition if condition.known is None else not condition.known
+
+
 def as_ir(number: Size) -> ir.Value:
     return number.ir if isinstance(number, Integer) else INT64(number)
 
@@ -182,6 +188,10 @@ def choose(condition: Flag | bool, if_true: Size, if_false: Size) -> Size:
 
 def smaller(first: Size, second: Size) -> Size:
     return choose(first < second, first, second)
+
+
+def larger(first: Size, second: Size) -> Size:
+    return choose(first > second, first, second)
 
 
 def pieces(length: Size, each: Size) -> Integer:

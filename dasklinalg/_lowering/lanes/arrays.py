@@ -10,13 +10,19 @@ from typing import Any
 from llvmlite import ir
 
 from dasklinalg._jit.tracing import (
+    Cell,
+    Flag,
     Integer,
     Size,
     as_ir,
     at_entry,
+    at_run_time,
     builder,
     choose,
     known,
+    negated,
+    repeat,
+    smaller,
     span,
     stack_slots,
 )
@@ -24,6 +30,7 @@ from dasklinalg._lowering.lanes.numbers import Complex, Number, Real, in_every_l
 
 #: A row length that is a multiple of this would map a whole column onto a few cache sets.
 _PADDED_MULTIPLE = 16
+_MOST_CACHED_ENTRIES = 24 * 24
 
 
 class Workspace:
@@ -241,6 +248,23 @@ def tiles(length: Size, width: int = 4) -> Iterator[Sequence[Size]]:
         return
     for index in span(in_whole_tiles, length):
         yield [index]
+
+
+def is_beyond_cache(a: LaneArray) -> Flag | bool:
+    """Whether a pack of these is too large for the fastest cache by far."""
+    return a.size > _MOST_CACHED_ENTRIES
+
+
+def strips(a: LaneArray) -> Iterator[tuple[Size, Size]]:
+    """The start and stop of as many columns at a time as stay in the cache."""
+    if negated(is_beyond_cache(a)) is True:
+        yield 0, a.columns
+        return
+    width, start = choose(is_beyond_cache(a), 4, a.columns), Cell(at_run_time(0))
+    for _ in repeat(lambda: start.value < a.columns):
+        first = start.value
+        yield first, smaller(first + width, a.columns)
+        start.value = first + width
 
 
 def panels(length: Size) -> Iterator[tuple[Size, Size]]:

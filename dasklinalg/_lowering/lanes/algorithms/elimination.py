@@ -11,7 +11,7 @@ from operator import truediv
 
 from dasklinalg._jit.tracing import Size, span
 from dasklinalg._lowering.lanes.algorithms.pivoting import permute, row_of_largest, swap_rows
-from dasklinalg._lowering.lanes.algorithms.products import subtract_product
+from dasklinalg._lowering.lanes.algorithms.products import set_identity, subtract_product
 from dasklinalg._lowering.lanes.arrays import LaneArray, panels
 from dasklinalg._lowering.lanes.numbers import Number, real, sqrt, where
 
@@ -83,6 +83,17 @@ def solve_triangular(t: LaneArray, b: LaneArray, lower: bool, unit_diagonal: boo
     for start, stop in panels(t.rows):
         subtract_product(b[start:stop], t[start:stop, :start], b[:start])
         _substitute(t[start:stop, start:stop], b[start:stop], None if unit_diagonal else truediv)
+
+
+def invert(factors: LaneArray, swaps: LaneArray, out: LaneArray) -> LaneArray:
+    """Solves ``out @ L = inv(U)`` and undoes the swaps, as LAPACK does."""
+    lower, x = factors.T, set_identity(out).T
+    for start, stop in panels(x.rows):
+        subtract_product(x[start:stop, :start], lower[start:stop, :start], x[:start, :start])
+        _substitute(lower[start:stop, start:stop], x[start:stop, :stop], lambda y, d: y * (1.0 / d))
+    solve_triangular(factors.T, x, lower=False, unit_diagonal=True)
+    permute(x, swaps, undo=True)
+    return out
 
 
 def lu_solve(

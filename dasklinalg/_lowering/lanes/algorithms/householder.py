@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dasklinalg._jit.tracing import Cell, Flag, Size, backwards, span, when
+from dasklinalg._jit.tracing import Cell, Flag, Size, backwards, larger, smaller, span, when
 from dasklinalg._lowering.lanes.algorithms.grading import Interchanges
 from dasklinalg._lowering.lanes.algorithms.products import set_identity
 from dasklinalg._lowering.lanes.algorithms.sums import sum_of_squares, summing
-from dasklinalg._lowering.lanes.arrays import LaneArray, tiles
+from dasklinalg._lowering.lanes.arrays import LaneArray, strips, tiles
 from dasklinalg._lowering.lanes.numbers import Mask, Number, elementwise, lanes, sqrt, where
 
 
@@ -59,8 +59,9 @@ class Reflectors:
             _reflect(self.vectors[top + 1 :, j], tau, b[top], b[top + 1 :])
 
     def apply(self, b: LaneArray) -> None:
-        for j in backwards(self.count):
-            self.reflect(j, b)
+        for start, stop in strips(b):
+            for j in backwards(self.count):
+                self.reflect(j, b[:, start:stop])
 
     def apply_adjoint(self, b: LaneArray) -> None:
         """For the Q of a tall matrix. One pass applies a reflector, and sums for the next."""
@@ -97,9 +98,10 @@ class Reflectors:
     def form(self, q: LaneArray) -> LaneArray:
         """Fill ``q`` with the leading columns of Q."""
         set_identity(q)
-        for j in backwards(self.count):
-            # The columns before these still have nothing in the rows that H[j] touches.
-            self.reflect(j, q[:, j + self.offset :])
+        for start, stop in strips(q):
+            for j in backwards(smaller(self.count, stop - self.offset)):
+                # The columns before these still have nothing in the rows that H[j] touches.
+                self.reflect(j, q[:, larger(start, j + self.offset) : stop])
         return q
 
 
@@ -138,9 +140,11 @@ def _reflect(v: LaneArray, tau: Number, first_row: LaneArray, other_rows: LaneAr
 def triangularize(a: LaneArray, steps: Size) -> Reflectors:
     """``a = Q @ R``, with R left in the upper triangle."""
     q = Reflectors(a, a.new(steps))
-    for j in span(steps):
-        q.annihilate(j)
-        q.reflect(j, a[:, j + 1 :], adjoint=True)
+    for start, stop in strips(a):
+        for j in span(smaller(steps, stop)):
+            for _ in when(j >= start):
+                q.annihilate(j)
+            q.reflect(j, a[:, larger(start, j + 1) : stop], adjoint=True)
     return q
 
 

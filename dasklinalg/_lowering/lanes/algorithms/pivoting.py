@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from llvmlite import ir
 
 from dasklinalg._jit.tracing import (
@@ -12,6 +14,7 @@ from dasklinalg._jit.tracing import (
     as_ir,
     backwards,
     builder,
+    negated,
     span,
     when,
 )
@@ -39,7 +42,7 @@ def swap_rows(a: LaneArray, row: Size, other: Real, other_may_be_above: bool = F
     by_selects = isinstance(a.rows, int) or (has_many_lanes and a.rows - first <= 8)
     for _ in when(by_selects):
         _swap_by_selects(a, row, other, first)
-    for _ in when(not by_selects if isinstance(by_selects, bool) else ~by_selects):
+    for _ in when(negated(by_selects)):
         _swap_lane_by_lane(a, row, other)
 
 
@@ -56,22 +59,42 @@ def _swap_by_selects(a: LaneArray, row: Size, other: Real, first: Size) -> None:
             a[row, j] = new.value
 
 
-def _swap_lane_by_lane(a: LaneArray, row: Size, other: Real) -> None:
-    """In scalars. Blending whole vectors makes lanes that choose the same row wait in turn."""
-    code, count, word = builder(), lanes().count, ir.IntType(lanes().bits)
-    indices = code.fptosi(other.ir, ir.VectorType(ir.IntType(32), count))
+def _each_lane(rows: Real, length: Size) -> Iterator[tuple[int, Integer, Size]]:
+    """A lane, its own row and a column, for every lane and every column below ``length``."""
+    code, count = builder(), lanes().count
+    indices = code.fptosi(rows.ir, ir.VectorType(ir.IntType(32), count))
     for first in range(0, count, _LANES_AT_ONCE):
-        rows = {
+        own = {
             lane: Integer(code.sext(code.extract_element(indices, as_ir(lane)), INT64))
             for lane in range(first, min(first + _LANES_AT_ONCE, count))
         }
-        for j in span(a.columns):
-            for lane, own in rows.items():
-                for vectors in zip(a.addresses((row, j)), a.addresses((own, j)), strict=True):
-                    here, there = (code.gep(x, [as_ir(lane)], source_etype=word) for x in vectors)
-                    outgoing, incoming = code.load(here, typ=word), code.load(there, typ=word)
-                    code.store(outgoing, there)
-                    code.store(incoming, here)
+        for j in span(length):
+            yield from ((lane, row, j) for lane, row in own.items())
+
+
+def _word_at(vector: ir.Value, lane: int) -> tuple[ir.Value, ir.Value]:
+    """The address of one lane's number, and its bits."""
+    word = ir.IntType(lanes().bits)
+    address = builder().gep(vector, [as_ir(lane)], source_etype=word)
+    return address, builder().load(address, typ=word)
+
+
+def _swap_lane_by_lane(a: LaneArray, row: Size, other: Real) -> None:
+    """In scalars. Blending whole vectors makes lanes that choose the same row wait in turn."""
+    for lane, own, j in _each_lane(other, a.columns):
+        for vectors in zip(a.addresses((row, j)), a.addresses((own, j)), strict=True):
+            (here, outgoing), (there, incoming) = (_word_at(x, lane) for x in vectors)
+            builder().store(outgoing, there)
+            builder().store(incoming, here)
+
+
+def copy_row(a: LaneArray, row: Real, out: LaneArray) -> None:
+    """``out.real = a[row]``, for a real ``a``."""
+    for lane, own, j in _each_lane(row, a.columns):
+        (place, _), (_, bits) = (
+            _word_at(x[0], lane) for x in (out.addresses((j,)), a.addresses((own, j)))
+        )
+        builder().store(bits, place)
 
 
 def permute(b: LaneArray, swaps: LaneArray, undo: bool = False, any_order: bool = False) -> None:

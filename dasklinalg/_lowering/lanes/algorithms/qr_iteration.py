@@ -4,8 +4,8 @@ See Golub and Van Loan, Matrix Computations, 8.3 and 8.6. Every lane works on it
 unreduced block with its own shift. Outside that block, and once it has converged, its bulge is
 zero and its rotations are exactly the identity, so waiting for its neighbours changes nothing.
 
-``d`` is the diagonal. ``e`` is the off-diagonal, with a zero added to make it as long. Vectors
-are accumulated in the rows of real matrices. Both come scaled by `scale_for_squaring`.
+``d`` is the diagonal. ``e`` is the off-diagonal, with a zero added to make it as long. Both come
+scaled by `scale_for_squaring`.
 
 An entry of ``e`` is negligible if it is so beside its neighbours in ``d``. That can still cost a
 tiny value its digits, so graded lanes go by LAPACK's stricter criteria.
@@ -19,22 +19,20 @@ from typing import NamedTuple
 
 from dasklinalg._jit.tracing import (
     Cell,
+    Flag,
     Integer,
     Size,
-    at_entry,
     at_run_time,
-    backwards,
     choose,
     repeat,
     span,
     when,
 )
+from dasklinalg._lowering.lanes.algorithms.rotations import Rotation, Rotations, most_sweeps
 from dasklinalg._lowering.lanes.arrays import LaneArray
 from dasklinalg._lowering.lanes.numbers import (
     Mask,
     Real,
-    common_index,
-    inverse_sqrt,
     lanes,
     maximum,
     minimum,
@@ -45,60 +43,6 @@ from dasklinalg._lowering.lanes.numbers import (
 
 #: Shifts are safe on a graded block up to this condition number per row. LAPACK's bdsqr has 100.
 _CONDITION_PER_ROW = 16
-
-
-class _Rotation(NamedTuple):
-    """The Givens rotation that takes ``(f, g)`` to ``(length, 0)``."""
-
-    c: Real
-    s: Real
-    length: Real
-    is_active: Mask
-
-    @classmethod
-    def of(cls, f: Real, g: Real) -> _Rotation:
-        square = f * f + g * g
-        active = (g != 0) & (square > lanes().safe_minimum)
-        if lanes().bits == 64 and lanes().target.has_slow_divider:
-            inverse = inverse_sqrt(square)
-            c, s, length = f * inverse, g * inverse, square * inverse
-        else:
-            # The root and the quotient do not wait for each other.
-            length, inverse = sqrt(square), 1.0 / square
-            c, s = f * inverse * length, g * inverse * length
-        return cls(where(active, c, 1), where(active, s, 0), where(active, length, f), active)
-
-    def __call__(self, x: Real, y: Real) -> tuple[Real, Real]:
-        return self.s * y + self.c * x, self.c * y - self.s * x
-
-    def accumulate(self, vectors: LaneArray | None, k: Size) -> None:
-        if vectors is not None:
-            for j in span(vectors.columns):
-                vectors[k, j], vectors[k + 1, j] = self(vectors[k, j], vectors[k + 1, j])
-
-
-class RotationLog:
-    """The rotations of an iteration, from which a few vectors cost less than accumulating all."""
-
-    def __init__(self, d: LaneArray) -> None:
-        with at_entry():
-            capacity = at_run_time(_most_sweeps(d) * d.size)
-        self._entries, self._count = d.new_real(capacity, 3), Cell(at_run_time(0))
-
-    def append(self, rotation: _Rotation, k: Size) -> None:
-        for place, value in enumerate((rotation.c, rotation.s, real(k))):
-            self._entries[self._count.value, place] = value
-        self._count.value += 1
-
-    def undo(self, vectors: LaneArray) -> None:
-        """From columns in the basis of the eigenvectors to that of the tridiagonal matrix."""
-        for number in backwards(self._count.value):
-            c, s, k = (self._entries[number, place] for place in range(3))
-            _Rotation(c, -s, c, Mask.none()).accumulate(vectors, common_index(k))
-
-
-def _most_sweeps(d: LaneArray) -> Size:
-    return 30 + 10 * d.size
 
 
 class _Block(NamedTuple):
@@ -153,12 +97,17 @@ def _iterate(
     is_graded: Mask,
     deflate_graded: Callable[[Iterator[Size]], None],
     sweep: Callable[[_Block, Iterator[Size]], None],
+    *rotations: Rotations,
 ) -> Mask:
     """Sweep until every lane is diagonal, and return those that never were."""
     end, sweeps = Cell(at_run_time(d.size - 1)), Cell(at_run_time(0))
     unconverged = Cell(Mask.none())
     tolerance, any_graded = where(is_graded, 0, lanes().eps / 2), is_graded.any()
-    for _ in repeat(lambda: (end.value > 0) & (sweeps.value < _most_sweeps(d))):
+
+    def goes_on() -> Flag:
+        return (end.value > 0) & (sweeps.value < most_sweeps(d.size))
+
+    for _ in repeat(goes_on):
         for _ in when(any_graded):
             deflate_graded(_rows_before(end.value, d))
         block = _deflate(d, e, end, tolerance)
@@ -166,16 +115,18 @@ def _iterate(
         sweeps.value += 1
         for _ in when(end.value > 0):
             sweep(block, _rows_before(end.value, d))
+        for own in rotations:
+            own.end_sweep(end.value, ~goes_on())
     return unconverged.value
 
 
-def _close_bulge(e: LaneArray, k: Size, is_first: Mask, rotation: _Rotation) -> None:
+def _close_bulge(e: LaneArray, k: Size, is_first: Mask, rotation: Rotation) -> None:
     for _ in when(k > 0):
         e[k - 1] = where(is_first, 0, rotation.length)
 
 
 def diagonalize_tridiagonal(
-    d: LaneArray, e: LaneArray, is_graded: Mask, vectors: LaneArray | RotationLog | None = None
+    d: LaneArray, e: LaneArray, is_graded: Mask, rotations: Rotations
 ) -> Mask:
     def deflate_graded(rows: Iterator[Size]) -> None:
         """Against the geometric mean of the neighbours, as in steqr."""
@@ -191,7 +142,7 @@ def diagonalize_tridiagonal(
         pivot, bulge = Cell(real(0)), Cell(real(0))
         for k in rows:
             is_first = block.first == k
-            rotation = _Rotation.of(
+            rotation = Rotation.of(
                 where(is_first, d[k] - wilkinson_shift, pivot.value),
                 where(is_first, e[k], bulge.value),
             )
@@ -202,12 +153,9 @@ def diagonalize_tridiagonal(
             d[k + 1] -= sine * t
             e[k] = pivot.value = cosine * t - e[k]
             bulge.value, e[k + 1] = sine * e[k + 1], cosine * e[k + 1]
-            if isinstance(vectors, RotationLog):
-                vectors.append(rotation, k)
-            else:
-                rotation.accumulate(vectors, k)
+            rotations.append(rotation, k)
 
-    return _iterate(d, e, is_graded, deflate_graded, sweep)
+    return _iterate(d, e, is_graded, deflate_graded, sweep, rotations)
 
 
 def _smaller_singular_value(a: Real, b: Real, c: Real) -> Real:
@@ -218,11 +166,7 @@ def _smaller_singular_value(a: Real, b: Real, c: Real) -> Real:
 
 
 def diagonalize_bidiagonal(
-    d: LaneArray,
-    e: LaneArray,
-    is_graded: Mask,
-    left: LaneArray | None = None,
-    right: LaneArray | None = None,
+    d: LaneArray, e: LaneArray, is_graded: Mask, left: Rotations, right: Rotations
 ) -> Mask:
     is_ill_conditioned = Cell(Mask.none())
 
@@ -255,7 +199,7 @@ def diagonalize_bidiagonal(
         pivot, bulge = Cell(real(0)), Cell(real(0))
         for k in rows:
             is_first = block.first == k
-            of_columns = _Rotation.of(
+            of_columns = Rotation.of(
                 where(is_first, f, pivot.value), where(is_first, g, bulge.value)
             )
             _close_bulge(e, k, is_first, of_columns)
@@ -263,13 +207,13 @@ def diagonalize_bidiagonal(
             cancels.value = (cancels.value | is_first & unshifted) & of_columns.is_active
             beside = where(cancels.value, 0, beside)
 
-            of_rows = _Rotation.of(diagonal, of_columns.s * d[k + 1])
+            of_rows = Rotation.of(diagonal, of_columns.s * d[k + 1])
             d[k] = of_rows.length
             e[k], d[k + 1] = of_rows(beside, of_columns.c * d[k + 1])
             pivot.value = e[k]
             bulge.value, e[k + 1] = of_rows.s * e[k + 1], of_rows.c * e[k + 1]
 
-            of_columns.accumulate(right, k)
-            of_rows.accumulate(left, k)
+            right.append(of_columns, k)
+            left.append(of_rows, k)
 
-    return _iterate(d, e, is_graded, deflate_graded, sweep)
+    return _iterate(d, e, is_graded, deflate_graded, sweep, left, right)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal
 
 from dasklinalg._jit.tracing import Size, span
@@ -9,29 +10,56 @@ from dasklinalg._lowering.lanes.algorithms import householder, ordering, qr_iter
 from dasklinalg._lowering.lanes.algorithms.grading import grading_of
 from dasklinalg._lowering.lanes.algorithms.householder import Reduction
 from dasklinalg._lowering.lanes.algorithms.norms import scale_for_squaring
+from dasklinalg._lowering.lanes.algorithms.pivoting import copy_row
 from dasklinalg._lowering.lanes.algorithms.products import set_identity
+from dasklinalg._lowering.lanes.algorithms.rotations import Accumulation, RotationLog, Rotations
 from dasklinalg._lowering.lanes.arrays import LaneArray
 from dasklinalg._lowering.lanes.numbers import Real, where
 
 
 class Basis:
-    """Orthonormal vectors, kept as ``Q @ rotated.T`` with a small real matrix ``rotated``."""
+    """Orthonormal vectors, kept as ``Q @ rotated[order].T`` with a small real ``rotated``."""
 
     def __init__(self, reduction: Reduction) -> None:
         self.reduction = reduction
         tau = reduction.reflectors.tau
         self.rotated = set_identity(tau.new_real(tau.size, tau.size))
+        self.rotations = Accumulation(self.rotated)
+        #: None if the rows are in their order.
+        self.order: LaneArray | None = None
 
     def form(self, out: LaneArray) -> LaneArray:
         """Write the vectors into the columns of ``out``. Further columns complete the basis."""
         count = self.rotated.rows
-        out[count:] = 0
-        out[:count, count:] = 0
+        out[:] = 0
         for j in span(count, out.columns):
             out[j, j] = 1
-        out[:count, :count] = self.rotated.T
+        for j in span(count):
+            if self.order is None:
+                out[:count, j] = self.rotated[j]
+            else:
+                copy_row(self.rotated, self.order[j], out[:, j])
         self.reduction.apply(out)
         return out
+
+
+def _sorted_places(values: LaneArray, descending: bool = False) -> LaneArray:
+    """Sort the values, and return where each of them was."""
+    places = values.new_real(values.size, 1)
+    for i in span(values.size):
+        places[i, 0] = i
+    ordering.sort(values, places, descending=descending)
+    return places[:, 0]
+
+
+def _sort(values: LaneArray, bases: Sequence[Basis], descending: bool = False) -> None:
+    """Vectors that are in registers move with their values. Others move once, when formed."""
+    if isinstance(values.size, int) or not bases:
+        ordering.sort(values, *(basis.rotated for basis in bases), descending=descending)
+        return
+    order = _sorted_places(values, descending)
+    for basis in bases:
+        basis.order = order
 
 
 def _band(a: LaneArray, size: Size) -> tuple[LaneArray, LaneArray]:
@@ -60,14 +88,14 @@ class Svd:
         q, p = householder.bidiagonalize(tall, is_graded)
         d, e = _band(tall, tall.columns)
         bases = [Basis(q), Basis(p)] if vectors else []
-        rotated = [basis.rotated for basis in bases]
-        unconverged = qr_iteration.diagonalize_bidiagonal(d, e, is_graded, *rotated)
+        left, right = [basis.rotations for basis in bases] if vectors else [Rotations()] * 2
+        unconverged = qr_iteration.diagonalize_bidiagonal(d, e, is_graded, left, right)
         self.unfinished = unconverged | is_too_steep
         for i in span(d.size):
             if vectors:
-                rotated[0][i].scale(where(d[i] < 0, -1, 1))
+                bases[0].rotated[i].scale(where(d[i] < 0, -1, 1))
             d[i] = abs(d[i])
-        ordering.sort(d, *rotated, descending=True)
+        _sort(d, bases, descending=True)
         self.values = d
         if vectors:
             self.left, self.right = reversed(bases) if is_wide else bases
@@ -83,27 +111,25 @@ class Eigh:
         is_graded, is_too_steep = grading_of(a, largest * self.scale, is_hermitian=True)
         self._reduction = householder.tridiagonalize(a, is_graded)
         d, e = _band(a.T, a.rows)
-        rotations: LaneArray | qr_iteration.RotationLog | None = None
-        sorted_along = []
+        rotations = Rotations()
         if vectors == "all":
             self.basis = Basis(self._reduction)
-            sorted_along = [rotations := self.basis.rotated]
+            rotations = self.basis.rotations
         elif vectors == "some":
-            rotations = self._log = qr_iteration.RotationLog(d)
-            self._places = d.new_real(d.size, 1)
-            for i in span(d.size):
-                self._places[i, 0] = i
-            sorted_along = [self._places]
+            rotations = self._log = RotationLog(d)
         unconverged = qr_iteration.diagonalize_tridiagonal(d, e, is_graded, rotations)
         self.unfinished = unconverged | is_too_steep
-        ordering.sort(d, *sorted_along)
+        if vectors == "some":
+            self._places = _sorted_places(d)
+        else:
+            _sort(d, [self.basis] if vectors == "all" else [])
         self.values = d
 
     def form_some(self, out: LaneArray, first: int) -> LaneArray:
         """Write the vectors from that number on into the columns of ``out``."""
         chosen = out.new_real(*out.shape)
         for i, j in chosen.indices():
-            chosen[i, j] = where(self._places[first + j, 0] == i, 1, 0)
+            chosen[i, j] = where(self._places[first + j] == i, 1, 0)
         self._log.undo(chosen)
         out[:] = chosen
         self._reduction.apply(out)

@@ -7,7 +7,7 @@ from dasklinalg._lowering.doubts import small_pivot
 from dasklinalg._lowering.lanes.algorithms import elimination
 from dasklinalg._lowering.lanes.algorithms.norms import fold
 from dasklinalg._lowering.lanes.algorithms.pivoting import permute
-from dasklinalg._lowering.lanes.algorithms.products import clear_below_diagonal, set_identity
+from dasklinalg._lowering.lanes.algorithms.products import clear_below_diagonal
 from dasklinalg._lowering.lanes.arrays import LaneArray
 from dasklinalg._lowering.lanes.entries import Watcher
 from dasklinalg._lowering.lanes.numbers import minimum, real, where
@@ -110,11 +110,8 @@ def solve(pack: Pack) -> None:
 
 
 def inv(pack: Pack) -> None:
-    """Solves ``inverse @ a = I``, as LAPACK does."""
     factors, swaps = factor_lu(pack)
-    inverse = set_identity(factors.new(*factors.shape))
-    elimination.lu_solve(factors, swaps, inverse.T, trans=1)
-    pack.write(inverse)
+    pack.write(elimination.invert(factors, swaps, factors.new(*factors.shape)))
 
 
 def lu_solve(pack: Pack) -> None:

@@ -5,15 +5,16 @@ Matrices must come from `scale_for_squaring`.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dasklinalg._jit.tracing import Cell, Flag, Size, backwards, larger, smaller, span, when
 from dasklinalg._lowering.lanes.algorithms.grading import Interchanges
-from dasklinalg._lowering.lanes.algorithms.products import set_identity
+from dasklinalg._lowering.lanes.algorithms.products import mirror_lower, set_identity
 from dasklinalg._lowering.lanes.algorithms.sums import sum_of_squares, summing
 from dasklinalg._lowering.lanes.arrays import LaneArray, strips, tiles
-from dasklinalg._lowering.lanes.numbers import Mask, Number, elementwise, lanes, sqrt, where
+from dasklinalg._lowering.lanes.numbers import Mask, Number, elementwise, lanes, real, sqrt, where
 
 
 @dataclass(frozen=True)
@@ -166,10 +167,51 @@ def bidiagonalize(a: LaneArray, is_graded: Mask) -> tuple[Reduction, Reduction]:
 def tridiagonalize(a: LaneArray, is_graded: Mask) -> Reduction:
     """``a = Q @ T @ Q.H`` for a Hermitian ``a``. T is real, and left on and below the diagonal."""
     q = Reduction.of(a, a.rows, is_graded, offset=1)
+    v, w = a.new(a.rows), a.new(a.rows)
     q.interchanges.lead_symmetrically(a, 0)
     for j in span(q.reflectors.count):
+        rest = a[j + 1 :, j + 1 :]
+        for _ in when(is_graded.any()):
+            mirror_lower(rest)
         q.interchanges.lead_symmetrically(a, j + 1)
         q.reflectors.annihilate(j)
-        q.reflectors.reflect(j, a[:, j + 1 :], adjoint=True)
-        q.reflectors.reflect(j, a[j + 1 :].H, adjoint=True)
+        for _ in when(j + 2 < a.rows):
+            v[j + 1], v[j + 2 :] = 1, a[j + 2 :, j]
+            _reflect_both_sides(rest, q.reflectors.tau[j], v[j + 1 :], w[j + 1 :])
     return q
+
+
+def _reflect_both_sides(a: LaneArray, tau: Number, v: LaneArray, w: LaneArray) -> None:
+    """``a = H.H @ a @ H`` in the lower triangle, as an update of rank two. ``w`` is scratch."""
+    for rows in tiles(a.rows):
+        own = [v[i] for i in rows]
+        sums = [Cell(entry * a[i, i].real) for i, entry in zip(rows, own, strict=True)]
+        for j in span(rows[0]):
+            from_v, running = v[j], w[j]
+            for i, entry, total in zip(rows, own, sums, strict=True):
+                total.value += a[i, j] * from_v
+                running += a[i, j].conj() * entry
+            w[j] = running
+        for left, lower in itertools.combinations(range(len(rows)), 2):
+            sums[lower].value += a[rows[lower], rows[left]] * own[left]
+            sums[left].value += a[rows[lower], rows[left]].conj() * own[lower]
+        for i, total in zip(rows, sums, strict=True):
+            w[i] = total.value
+    form = Cell(real(0))
+    for i in summing(v.size, [form]):
+        form.value += (v[i].conj() * w[i]).real
+    along_v = form.value * tau.abs2() * -0.5
+    for i in span(v.size):
+        w[i] = tau * w[i] + v[i] * along_v
+
+    def update(i: Size, j: Size, of_row: Sequence[Number], of_column: Sequence[Number]) -> None:
+        a[i, j] = a[i, j] - of_row[0] * of_column[1].conj() - of_row[1] * of_column[0].conj()
+
+    for rows in tiles(a.rows):
+        pairs = [(v[i], w[i]) for i in rows]
+        for j in span(rows[0]):
+            of_column = v[j], w[j]
+            for i, pair in zip(rows, pairs, strict=True):
+                update(i, j, pair, of_column)
+        for left, lower in itertools.combinations_with_replacement(range(len(rows)), 2):
+            update(rows[lower], rows[left], pairs[lower], pairs[left])

@@ -103,7 +103,7 @@ CASES = {
         Case("sqrtmh", _alone(matrices.positive_definite), checks.sqrtmh, largest=128),
         Case("logmh", _alone(matrices.positive_definite), checks.logmh, largest=128),
         Case("polar", _GAUSSIAN, checks.polar, largest=128),
-        Case("matmul", _two_factors, checks.matmul, largest=8),
+        Case("matmul", _two_factors, checks.matmul, largest=128),
         Case(
             "lstsq",
             _shared_design_and_series_with_gaps,

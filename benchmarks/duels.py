@@ -88,7 +88,7 @@ def _shared_matrix(entries: int) -> Iterator[Duel]:
             yield Duel(
                 f"{name}, shared {n} x {n}",
                 "the vectors as columns",
-                0.9,
+                1,
                 partial(ours, b, vector=True),
                 lambda theirs=theirs, b=b: theirs(b.T).T,
             )
@@ -97,7 +97,7 @@ def _shared_matrix(entries: int) -> Iterator[Duel]:
         yield Duel(
             f"solve, 8 of {n} x {n}, shared along the first axis",
             "the vectors as columns",
-            0.9,
+            1,
             partial(eager.solve, a, b, vector=True),
             lambda a=a, b=b: np.linalg.solve(a, b.transpose(1, 2, 0)).transpose(2, 0, 1),
         )
@@ -139,7 +139,7 @@ def _products(entries: int) -> Iterator[Duel]:
         count = entries // (m * k + k * n) + 1
         a, b = _normal(count, m, k), _normal(count, k, n, seed=1)
         name = f"matmul {m} x {k} by {k} x {n}"
-        yield Duel(name, "numpy.matmul", 0.9, partial(eager.matmul, a, b), partial(np.matmul, a, b))
+        yield Duel(name, "numpy.matmul", 1, partial(eager.matmul, a, b), partial(np.matmul, a, b))
 
 
 _cho_solve = partial(scipy.linalg.cho_solve, check_finite=False)

@@ -71,11 +71,20 @@ def diffusion_tensor(signal: Array) -> Array:
     return _anisotropy(np, np.linalg.eigvalsh(terms[_TENSOR]))
 
 
-def _batched_diffusion_tensor(xp: Any, signal: Array) -> Array:
+@dl.vectorize(signature="(m)->(7)")
+def weighted_lstsq(signal: Array) -> Array:
+    return np.linalg.lstsq(_DESIGN * signal[:, None], signal * np.log(signal))[0]
+
+
+def _batched_terms(xp: Any, signal: Array) -> Array:
+    """NumPy's lstsq takes no stacks. Normal equations are fast, but square the condition number."""
     weights = signal**2
     gram = (weights @ _DESIGN_PRODUCTS).reshape(-1, 7, 7)
-    terms = _solve_vectors(xp, gram, (weights * xp.log(signal)) @ _DESIGN)
-    return _anisotropy(xp, xp.linalg.eigvalsh(terms[:, _TENSOR]))
+    return _solve_vectors(xp, gram, (weights * xp.log(signal)) @ _DESIGN)
+
+
+def _batched_diffusion_tensor(xp: Any, signal: Array) -> Array:
+    return _anisotropy(xp, xp.linalg.eigvalsh(_batched_terms(xp, signal)[:, _TENSOR]))
 
 
 def _bands(rng: Rng, count: int) -> tuple[Array, ...]:
@@ -231,6 +240,7 @@ def _samples(rng: Rng, count: int) -> tuple[Array, ...]:
 
 JOBS = (
     Job("diffusion tensor", 7, _signals, diffusion_tensor, _batched_diffusion_tensor),
+    Job("weighted lstsq", 7, _signals, weighted_lstsq, _batched_terms),
     Job("polarimetric radar", 3, _bands, polarimetric_radar, _batched_radar),
     Job("Wishart classes", 3, _bands, wishart_classes, _batched_wishart),
     Job("Gaussian density", 6, _samples, gaussian_density, _batched_density),

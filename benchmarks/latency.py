@@ -12,6 +12,7 @@ import numpy as np
 
 import dasklinalg as dl
 from benchmarks import checks, targets
+from benchmarks.jobs import JOBS
 from benchmarks.markdown import at_least, at_most, figure, marked, measurements, table, untargeted
 from benchmarks.matrices import gaussian, positive_definite
 from benchmarks.timing import best_of
@@ -49,7 +50,7 @@ def latency(scale: float, budget: float) -> str:
 
 
 def eager_latency(budget: float) -> str:
-    """Of each function that takes one 3 x 3 matrix, or two, as NumPy's namesake does."""
+    """Of each function that takes one 3 x 3 matrix, or two, and of the small whole jobs."""
     a = positive_definite((1000, 3, 3), "float64")
     rows = []
     for name in sorted(set(dl.eager.__all__).intersection(dir(np.linalg)) - {"lstsq"}):
@@ -64,7 +65,24 @@ def eager_latency(budget: float) -> str:
         is_slow = theirs / many < targets.EAGER_THOUSAND_MATRICES_SPEED_UP
         ten_cell = marked(few, few > targets.EAGER_TEN_MATRICES_MICROSECONDS)
         rows.append([name, ten_cell, figure(many), marked(theirs / many, is_slow)])
-    return table(["", "ten, µs", "1,000, µs", "speed-up over NumPy"], rows)
+    return table(["", "ten, µs", "1,000, µs", "speed-up over NumPy"], rows + _eager_jobs(budget))
+
+
+def _eager_jobs(budget: float) -> list[list[str]]:
+    rows = []
+    for job in (job for job in JOBS if job.order <= targets.SMALL_JOB_ORDER):
+        ours = dl.eager.vectorize(job.ours.__wrapped__, signature=job.ours.signature)
+        operands = job.operands(np.random.default_rng(0), 1000)
+        calls = [
+            functools.partial(ours, *(x[:10] for x in operands)),
+            functools.partial(ours, *operands),
+            functools.partial(job.batched, np, *operands),
+        ]
+        calls[0](), calls[1]()  # Either may compile.
+        few, many, theirs = (1e6 * best_of(call, budget)[0].seconds for call in calls)
+        ten_cell = marked(few, few > targets.EAGER_JOB_MICROSECONDS)
+        rows.append([job.name, ten_cell, figure(many), figure(theirs / many)])
+    return rows
 
 
 def _first_result_seconds(cache: str) -> float:

@@ -5,20 +5,20 @@ from __future__ import annotations
 import numpy as np
 
 #: A size between two columns takes the column to its right.
-_COLUMNS = (4, 8, 16, 32, 512)
+_COLUMNS = (4, 8, 16, 32, 128, 512)
 
 _DIRECT = ("cholesky", "lu_factor", "det", "solve", "inv", "qr")
 _ITERATIVE = ("svd", "svdvals", "matrix_rank", "eigh", "pinv")
 
 #: Speed-up over the fastest peer, for real types.
 _SPEED_UPS: dict[tuple[str, ...], tuple[float, ...]] = {
-    _DIRECT: (5, 3.5, 2.5, 2.5, 0.95),
-    _ITERATIVE: (20, 8, 3.5, 2, 0.95),
-    ("cho_solve", "solve_triangular"): (3, 2, 1.5, 1.5, 0.8),
-    ("eig", "eigvals"): (6, 3, 1.5, 0.8, 0.8),
+    _DIRECT: (5, 3.5, 2.5, 2.5, 0.95, 0.95),
+    _ITERATIVE: (20, 8, 3.5, 2, 1, 0.95),
+    ("cho_solve", "solve_triangular"): (3, 2, 1.5, 1.5, 1, 1),
+    ("eig", "eigvals"): (6, 3, 1.5, 0.8, 0.8, 0.8),
     ("expm",): (10, 5, 2.5),
     ("sqrtmh", "logmh", "polar"): (12, 6, 3.5),
-    ("matmul",): (2, 2),
+    ("matmul",): (2, 2, 1, 1, 1),
     ("lstsq",): (5,),
 }
 
@@ -57,6 +57,7 @@ _ROBUST_OVER_LOOP = {40: 200, 400: 50}
 FIT_FIRST_CALL_SECONDS = 8
 
 EAGER_TEN_MATRICES_MICROSECONDS = 100
+EAGER_JOB_MICROSECONDS = 200
 EAGER_THOUSAND_MATRICES_SPEED_UP = 1
 
 AUTO_OVER_BEST_BACKEND = 1.15

@@ -15,7 +15,7 @@ from dasklinalg._errors import BatchError
 from dasklinalg._inputs.dask_arrays import is_in_memory
 from dasklinalg._language.shapes import Operand
 from dasklinalg._run import BlockTask
-from dasklinalg._run.shortcut import Shortcut, remembered
+from dasklinalg._run.shortcut import Shortcut, recalled, remembered
 
 
 def carry_out(function: str, call: Call, is_eager: bool) -> Any:
@@ -39,7 +39,7 @@ def _outputs_of(function: str, call: Call, is_eager: bool) -> Any:
         *(call.policy.checked(function), size_limit()),
         *[(field.name, array.shape, array.dtype) for field, array, _ in call.operands],
     )
-    shortcut = remembered(key, lambda: Shortcut(call.task(function), arrays))
+    shortcut = recalled(key) or remembered(key, Shortcut(call.task(function), arrays))
     return run_eagerly(shortcut.task, arrays, shortcut)
 
 

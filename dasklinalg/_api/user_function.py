@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -59,6 +59,11 @@ _recent: dict[Any, Traced] = {}
 _MOST_RECENT, _MOST_KEPT_BYTES = 32, 1 << 22
 
 
+def is_kept(program: Program) -> bool:
+    """Whether the same recording would serve again, as long as its surroundings stay the same."""
+    return any(traced.program is program for traced in list(_recent.values()))
+
+
 @dataclass(frozen=True)
 class UserFunction:
     pyfunc: Callable[..., Any]
@@ -75,7 +80,7 @@ class UserFunction:
         policy: Policy,
     ) -> Traced:
         forms = tuple(map(_form, operands))
-        surroundings = key_of(*self.recorded_parts(), dict(keywords))
+        surroundings = self.surroundings(keywords)
         key = surroundings, forms, tuple(sizes.items()), policy.raises, policy.return_info
         if surroundings is None or (found := _recent.get(key)) is None:
             found, is_pure = recorded(
@@ -90,6 +95,11 @@ class UserFunction:
                     _recent.clear()
                 _recent[key] = found
         return found
+
+    def surroundings(self, keywords: Mapping[str, Any]) -> Hashable | None:
+        """A key for all that a recording depends on besides the operands, if there is one."""
+        reachable = key_of(self.pyfunc, dict(keywords)) if keywords else key_of(self.pyfunc)
+        return reachable and (reachable, self.name, *self.outputs, self.max_iterations)
 
     def __getstate__(self) -> Any:
         """An eager function in ``map_blocks`` is recorded on a worker, which has no notebook."""

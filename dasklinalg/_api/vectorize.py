@@ -5,21 +5,22 @@ from __future__ import annotations
 import copy
 import functools
 import numbers
+import operator
 import re
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from dasklinalg._api import modes
-from dasklinalg._api.call import Policy, fits_size_limit, size_error
+from dasklinalg._api.call import Policy, fits_size_limit, size_error, size_limit
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given
 from dasklinalg._api.inner_calls import is_recorded
 from dasklinalg._api.loop_calls import LoopCall
 from dasklinalg._api.loop_steps import is_in_a_loop, step_in_loop
-from dasklinalg._api.user_function import UserFunction
+from dasklinalg._api.user_function import UserFunction, is_kept
 from dasklinalg._dask.callers import is_dasks_probe
 from dasklinalg._dtypes import check_dtype
 from dasklinalg._inputs.forms import as_array
@@ -28,6 +29,7 @@ from dasklinalg._inputs.units import check_arithmetic, collecting_units
 from dasklinalg._language.operations import Field
 from dasklinalg._language.shapes import Operand, batch_shape, measure
 from dasklinalg._run import BlockTask
+from dasklinalg._run.shortcut import MOST_BYTES, Shortcut, recalled, remembered
 
 MAX_ITERATIONS = 10_000
 
@@ -142,6 +144,11 @@ class Vectorized:
         self._inputs, self._outputs = inputs, outputs
         self._operand_names = [f"operand {number + 1}" for number in range(len(inputs))]
 
+    @property
+    def signature(self) -> str:
+        sides = self._inputs, self._outputs
+        return "->".join(",".join(f"({','.join(axes)})" for axes in side) for side in sides)
+
     def __repr__(self) -> str:
         return f"<vectorized function {self.__name__}>"
 
@@ -190,6 +197,9 @@ class Vectorized:
         self, values: Sequence[Any], where: Any, keywords: Mapping[str, Any], policy: Policy
     ) -> Any:
         name, is_eager = self.__name__, self._IS_EAGER or is_in_a_loop()
+        key = self._shortcut_key(values, keywords, policy) if where is None else None
+        if key and (shortcut := recalled(key)):
+            return modes.run_eagerly(shortcut.task, values, shortcut)
         with collecting_units() as units:
             operands, mask, sizes = self._checked_operands(values, where)
         every = [*operands, mask] if mask else operands
@@ -206,7 +216,10 @@ class Vectorized:
             return task
 
         def run_eagerly(policy: Policy) -> Any:
-            return modes.run_eagerly(task_for(policy), [operand.array for operand in every])
+            task, arrays = task_for(policy), [operand.array for operand in every]
+            if key and is_kept(task.program) and all(map(operator.is_, arrays, values)):
+                return modes.run_eagerly(task, arrays, remembered(key, Shortcut(task, arrays)))
+            return modes.run_eagerly(task, arrays)
 
         if not is_eager:
             return modes.run_lazily(task_for(policy), every)
@@ -214,6 +227,20 @@ class Vectorized:
             check_arithmetic(name, units)
             return LoopCall(self._function, operands, mask, sizes, keywords, policy).run_eagerly()
         return step_in_loop(run_eagerly, policy) if is_in_a_loop() else run_eagerly(policy)
+
+    def _shortcut_key(
+        self, values: Sequence[Any], keywords: Mapping[str, Any], policy: Policy
+    ) -> Hashable | None:
+        """For an eager call on a few matrices in plain arrays, which is mostly checks."""
+        if not self._IS_EAGER or policy.backend == "python" or is_in_a_loop():
+            return None
+        if any(type(x) is not np.ndarray or x.nbytes > MOST_BYTES for x in values):
+            return None
+        surroundings, forms = (
+            self._function.surroundings(keywords),
+            [(x.shape, x.dtype) for x in values],
+        )
+        return surroundings and (surroundings, *self._inputs, policy, size_limit(), *forms)
 
     def _checked_operands(
         self, values: Sequence[Any], where: Any

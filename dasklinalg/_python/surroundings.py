@@ -34,6 +34,12 @@ _ATOMS = (int, float, complex, bool, str, bytes, type(None), range, slice, np.ge
 _MOST_THINGS, _MOST_BYTES = 2000, 1 << 22
 
 
+#: By identity, the things that have no state. The functions and modules of libraries join them as
+#: they are met, so that they are judged only once.
+_CONSTANTS: dict[int, Any] = {id(x): x for x in (None, ..., UNBOUND)}
+_MOST_CONSTANTS = 4096
+
+
 class _Opaque(Exception):
     """Something whose state cannot be seen."""
 
@@ -88,7 +94,9 @@ class _Walk:
         return tuple(found)
 
     def _key(self, x: Any) -> Any:
-        if x is UNBOUND or x is ... or isinstance(x, _ATOMS):
+        if id(x) in _CONSTANTS:
+            return id(x), ...
+        if isinstance(x, _ATOMS):
             return (
                 type(x),
                 x.tobytes() if isinstance(x, np.generic) else repr(x),
@@ -99,7 +107,11 @@ class _Walk:
         if len(self._met) > _MOST_THINGS:
             raise _Opaque
         self._met[id(x)] = len(self._met), x
-        return type(x), self._contents(x)
+        contents = self._contents(x)
+        if id(x) in _CONSTANTS:  # Its key must be the same the first time.
+            del self._met[id(x)]
+            return self._key(x)
+        return type(x), contents
 
     def _each(self, things: Any) -> Hashable:
         if len(things) > _MOST_THINGS:
@@ -112,6 +124,8 @@ class _Walk:
             if self._bytes_left < 0:
                 raise _Opaque
             return x.shape, x.strides, x.dtype, hashlib.sha256(x.tobytes()).digest()
+        if isinstance(x, FunctionType) and not is_library(x.__globals__.get("__name__")):
+            return self._function(x)
         if type(x) is list or (isinstance(x, tuple) and not hasattr(x, "__dict__")):
             return self._key(type(x)), self._each(x)
         if type(x) is dict:
@@ -122,8 +136,6 @@ class _Walk:
             return self._each((x.func, x.args, x.keywords))
         if isinstance(x, staticmethod | classmethod | property):
             return self._key(x.fget if isinstance(x, property) else x.__func__)
-        if isinstance(x, FunctionType) and not is_library(x.__globals__.get("__name__")):
-            return self._function(x)
         if hasattr(type(x), "recorded_parts"):
             return self._each(x.recorded_parts())
         return self._named(x)
@@ -133,9 +145,9 @@ class _Walk:
             raise _Opaque
         self._names.update(dict.fromkeys(names))
         cells = [Variable(cell).original for cell in function.__closure__ or ()]
-        used = [function.__globals__.get(name, UNBOUND) for name in names]
-        defaults = function.__defaults__, function.__kwdefaults__, vars(function)
-        return code, code.co_filename, self._each([*cells, *used, *defaults])
+        used = {name: function.__globals__[name] for name in names if name in function.__globals__}
+        defaults = function.__defaults__, function.__kwdefaults__, vars(function) or None
+        return code, code.co_filename, *used, self._each([*cells, *used.values(), *defaults])
 
     def _named(self, x: Any) -> Hashable:
         """A module, a class, an instance, or a function of a library."""
@@ -154,6 +166,8 @@ class _Walk:
         # A closure of a library may hold a function of the user's.
         if getattr(x, "__closure__", None) and not module.startswith(("dasklinalg", "scipy")):
             raise _Opaque
+        if len(_CONSTANTS) < _MOST_CONSTANTS:
+            _CONSTANTS[id(x)] = x
         return x
 
     def _users(self, x: Any) -> Hashable:

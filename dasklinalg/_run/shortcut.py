@@ -3,32 +3,44 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._backends import Codes
 from dasklinalg._language.expansion import expanded
+from dasklinalg._language.program import Program
 from dasklinalg._run.chooser import choose_backend, load_backend
 from dasklinalg._run.task import BlockTask
 
 #: These bound the workspace that is kept, and the work that is lost if the long way is needed.
 _MOST_MATRIX_BYTES = 1 << 13
-_MOST_BYTES = 1 << 21
+MOST_BYTES = 1 << 21
+#: The same for a vectorized function, whose operands say little about either.
+_MOST_PEAK_BYTES, _MOST_MATRICES = 1 << 16, 256
 
 #: Those of recent calls, since checking a call takes longer than a small one runs.
 _recent: dict[Hashable, Shortcut] = {}
 _MOST_RECENT = 128
 
 
-def remembered(key: Hashable, make: Callable[[], Shortcut]) -> Shortcut:
+def recalled(key: Hashable) -> Shortcut | None:
     """The key must hold all that the task depends on, with the operands' shapes and dtypes."""
-    if (known := _recent.get(key)) is None:
-        if len(_recent) >= _MOST_RECENT:
-            _recent.clear()
-        known = _recent[key] = make()
-    return known
+    return _recent.get(key)
+
+
+def remembered(key: Hashable, shortcut: Shortcut) -> Shortcut:
+    if len(_recent) >= _MOST_RECENT:
+        _recent.clear()
+    _recent[key] = shortcut
+    return shortcut
+
+
+def _is_small(program: Program, count: int) -> bool:
+    if program.is_one_operation:
+        return program.matrix_bytes <= _MOST_MATRIX_BYTES
+    return count <= _MOST_MATRICES and program.graph.peak_bytes() <= _MOST_PEAK_BYTES
 
 
 class Shortcut:
@@ -48,9 +60,10 @@ class Shortcut:
         #: Those that no thread is using.
         self._kernels: list[Any] = []
         self._applies = (
-            0 < count * program.matrix_bytes <= _MOST_BYTES
-            and program.matrix_bytes <= _MOST_MATRIX_BYTES
-            and all(shape[0] in (1, count) and dtype.kind != "i" for shape, dtype in self._operands)
+            0 < count * program.matrix_bytes <= MOST_BYTES
+            and _is_small(program, count)
+            and all(shape[0] in (1, count) for shape, _ in self._operands)
+            and not program.pivots
             and [result.dtype for result in task.outputs] == [x.dtype for x in program.outputs]
             and choose_backend(task.backend, task.function, program, count, False, shared) == "simd"
         )

@@ -121,7 +121,9 @@ def _slab_length(
     if any(feed.serves_windows for feed in feeds):
         # Even slabs are over a quarter full, so that all of them run the one kernel for planes.
         return max(in_cache, min(4 * LEAST_PLANE, _MOST_COPY_BYTES // copied), 1)
-    return in_cache or max(1, min(_LANES, _MOST_COPY_BYTES // copied))
+    # A kernel factorizes a shared matrix once per slab, which the rest of the slab should outweigh.
+    least = max(_LANES, program.order**2 // 2 if feeds[0].shared else 0)
+    return max(in_cache, min(least, _MOST_COPY_BYTES // copied), 1)
 
 
 def _slabs(batch: tuple[int, ...], length: int, evenly: bool) -> Iterator[Extent]:

@@ -17,7 +17,6 @@ from dasklinalg._backends.simd.kernel import Kernel
 from dasklinalg._devices import Array
 from dasklinalg._errors import IN_DOUBT
 from dasklinalg._forks import delaying_forks
-from dasklinalg._jit.codegen import TooSlow
 from dasklinalg._jit.llvm import host
 from dasklinalg._language.graph import Graph
 from dasklinalg._language.program import Program
@@ -76,10 +75,7 @@ def solver(program: Program, count: int) -> Iterator[Solver]:
     kernel = Kernel(program)
 
     def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> Codes:
-        try:
-            codes, any_unfinished = kernel.run(operands, outputs, info)
-        except TooSlow:
-            info[:], any_unfinished = UNFINISHED, True
+        codes, any_unfinished = kernel.run(operands, outputs, info)
         if not any_unfinished:
             return codes
         _finish_with_lapack(program, operands, outputs, info)

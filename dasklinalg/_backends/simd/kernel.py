@@ -18,12 +18,14 @@ from dasklinalg._backends.simd.codes import note_kinds, noted_kinds
 from dasklinalg._backends.simd.rows import RowKernel
 from dasklinalg._devices import Array
 from dasklinalg._jit import compiled
+from dasklinalg._jit.codegen import TooSlow
 from dasklinalg._jit.tracing import Cell, Integer, Size, at_run_time, choose, smaller, span
 from dasklinalg._language.graph import Graph, Step
 from dasklinalg._language.program import Program
 from dasklinalg._lowering import lanes as lowering
 from dasklinalg._lowering.lanes.arrays import Workspace
 from dasklinalg._lowering.lanes.entries import Entries, Unread
+from dasklinalg._lowering.lanes.handover import UNFINISHED
 from dasklinalg._lowering.lanes.numbers import Format, Target, lanes, using
 from dasklinalg._lowering.lanes.sharing import GraphCode, constant_addresses, constant_bytes
 from dasklinalg._lowering.lanes.sizes import MOST_UNROLLED_ENTRIES, Sizes, outline, symbols_of
@@ -48,15 +50,20 @@ class Kernel:
     ) -> tuple[Codes, bool]:
         """Fill the outputs and codes. Returns their kinds, and whether any matrix is unfinished."""
         count = len(info)
-        code = self._code_for(self._layouts(operands, count))
+        try:
+            code = self._code_for(self._layouts(operands, count))
+        except TooSlow:
+            info[:] = UNFINISHED
+            return Codes.ANY, True
         whole = max(count, code.lane_count)
+        places = np.arange(code.lane_count)
         shared, copies = [], []
         arguments: list[int] = []
         for x, layout in zip(operands, code.layouts, strict=True):
             if layout == "shared":
                 shared.append(x)
             elif count < whole or not (layout == "planes" or x.flags.c_contiguous):
-                copies.append(x := x.take(np.arange(whole), axis=0, mode="clip"))
+                copies.append(x := x.take(places, 0, None, "clip") if count < whole else x.copy())
             arguments += [_address(x), *x.strides[1:]] if layout == "planes" else [_address(x)]
         is_new = self._shared is None or not all(map(operator.is_, shared, self._shared))
         self._shared = shared

@@ -42,8 +42,10 @@ def _registers(problem: Problem) -> int:
     has_vectors = any(len(field.axes) == 2 for field in problem.outputs)
     if problem.name in ITERATIVE and not has_vectors:
         return 4 if entries <= (32 * 32 if host().register_count == 32 else 4 * 4) else 2
-    if problem.name in (*ITERATIVE, "scaled_qr", "project"):
+    if problem.name in ITERATIVE:
         return 2 if entries <= (20 * 20 if host().is_recent_intel else 32 * 32) else 1
+    if problem.name in ("scaled_qr", "project"):
+        return 2 if entries <= 32 * 32 else 1
     is_unrolled = unrolled_axes(problem).issuperset(problem.operands[0].axes)
     is_mid_sized = entries <= 16 * 16 and not is_unrolled
     return 2 if is_mid_sized and problem.dtype.kind == "f" and not host().is_recent_intel else 1

@@ -6,12 +6,16 @@ CUDA ?= cuda13
 #: Passed on to pytest, the soak or the benchmark.
 ARGS ?=
 
-.PHONY: demo test test-gpu lint docs soak benchmark benchmark-gpu
+.PHONY: demo test test-all test-gpu lint docs soak benchmark benchmark-gpu
 
 demo: $(VENV)/has-demo
 	$(BIN)/python examples/demo.py
 
+# Every test function, with a sample of the costly cases.
 test: $(VENV)/has-test
+	$(BIN)/python -m pytest -n 2 --dist worksteal --sample $(ARGS)
+
+test-all: $(VENV)/has-test
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 # The first tier is short, and touches every route.

@@ -5,6 +5,8 @@ import gc
 
 import pytest
 
+from tests import sampling
+
 pytest.register_assert_rewrite("tests.accuracy.running")
 
 CPU_BACKENDS = ["lapack", "simd"]
@@ -22,6 +24,7 @@ def why_no_gpu():
 
 
 def pytest_addoption(parser):
+    parser.addoption("--sample", action="store_true", help="run a share of the costly cases")
     parser.addoption(
         "--require-gpu",
         action="store_true",
@@ -34,7 +37,11 @@ def pytest_configure(config):
         raise pytest.UsageError(f"--require-gpu: {why_no_gpu()}")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--sample"):
+        left_out = sampling.left_out(item.nodeid for item in items)
+        config.hook.pytest_deselected(items=[item for item in items if item.nodeid in left_out])
+        items[:] = [item for item in items if item.nodeid not in left_out]
     for item in items:
         if item.get_closest_marker("gpu") and why_no_gpu():
             item.add_marker(pytest.mark.skip(reason=why_no_gpu()))

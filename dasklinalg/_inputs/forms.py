@@ -104,7 +104,8 @@ def _is_xarray(value: object) -> bool:
 def _xarray_data(value: Any, units: list[Any]) -> Any:
     variable = getattr(value, "variable", value)
     # The data attribute would load a variable that is still in its file.
-    is_on_file = variable.chunks is None and not getattr(variable, "_in_memory", True)
+    is_array = hasattr(variable._data, "__array_function__") or variable.chunks is not None
+    is_on_file = not (is_array or variable._in_memory)
     if needs_decoding(variable):
         data = variable.chunk("auto").data if is_on_file else _array(variable.data, units)
         return decoded_variable(data, variable)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,15 @@ def _one_period(xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
     return np.hstack([xp[-1] - period, xp, xp[0] + period]), np.hstack([fp[-1], fp, fp[0]])
 
 
+@functools.cache
+def _needs_no_points_for_nothing() -> bool:
+    """Releases of NumPy differ in this."""
+    try:
+        return np.interp([], [], []).size == 0
+    except ValueError:
+        return False
+
+
 @for_any_length(np.interp)
 def _interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
@@ -78,7 +88,8 @@ def _interp(
     if xp.ndim != 1 or fp.ndim != 1:
         raise ValueError("xp and fp must be vectors")
     fail_where(xp.size != fp.size, ValueError, "fp and xp are not of the same length")
-    fail_where(xp.size == 0, ValueError, "the array of sample points is empty")
+    is_asked = x.size > 0 if _needs_no_points_for_nothing() else True
+    fail_where((xp.size == 0) & is_asked, ValueError, "the array of sample points is empty")
     if period is not None:
         fail_where(period == 0, ValueError, "period must be a non-zero value")
         x, (xp, fp) = x % abs(period), _one_period(xp, fp, abs(period))

@@ -134,6 +134,11 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> A
     return numbers.astype(dtype or INT64)
 
 
+with np.errstate(invalid="ignore"):
+    #: Releases of NumPy differ in this.
+    _REPEATS_INFINITE_ENDS = np.linspace(math.inf, math.inf, 3)[1] == math.inf
+
+
 @implements(np.linspace)
 def evenly_spaced(
     start: Any,
@@ -148,6 +153,8 @@ def evenly_spaced(
     working = np.result_type(common_type(start, stop), 1.0)
     start, stop = lifted(start, working), lifted(stop, working)
     span, gaps = stop - start, lifted(num - endpoint, np.finfo(working).dtype)
+    if _REPEATS_INFINITE_ENDS:
+        span = np.where(start == stop, 0, span)
     step = span / np.maximum(gaps, 1)
     places = on_axis(any_length(counting(num)), 0, step.ndim + 1)
     numbers = places.astype(gaps.dtype) * step + start

@@ -66,6 +66,13 @@ class _Line(tuple[Any, ...]):
     intercept_stderr: Any
 
 
+@functools.cache
+def _is_sure_of_two_points() -> bool:
+    """Releases of SciPy differ in this."""
+    with np.errstate(all="ignore"):
+        return bool(theirs.linregress([0.0, 1.0], [0.0, 1.0]).stderr == 0)
+
+
 @for_any_length(theirs.linregress)
 def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
     if alternative not in ("two-sided", "less", "greater"):
@@ -85,8 +92,11 @@ def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
     p = two_sided_p_values(t[None], freedom)[0]
     if alternative != "two-sided":
         p = np.where((t > 0) == (alternative == "greater"), p / 2, 1 - p / 2)
-    p = np.where(count == 2, yy == 0, p)
-    error = np.where(count == 2, 0, np.sqrt((1 - r * r) * yy / xx / freedom))
+    error = np.sqrt((1 - r * r) * yy / xx / freedom)
+    if _is_sure_of_two_points():
+        p, error = np.where(count == 2, yy == 0, p), np.where(count == 2, 0, error)
+    else:
+        p, error = (np.where(count == 2, math.nan, x) for x in (p, error))
     line = _Line((slope, y.mean() - slope * x.mean(), r, p, error))
     line.intercept_stderr = error * np.sqrt(xx + x.mean() ** 2)
     return line

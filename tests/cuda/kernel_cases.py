@@ -66,7 +66,8 @@ def _cases():
         for setting in filter(None, [_SETTINGS[turn % 4], _LARGEST.get(str(call))]):
             yield f"{call}-{setting}", functools.partial(_run_call, call, setting)
     for job in JOBS:
-        if job.order <= 8 and "214" not in job.name:
+        # The two that are left out hold far more than fits the registers.
+        if job.order <= 8 and job.name not in ("Kabsch, 214 points", "weighted lstsq"):
             yield job.name, functools.partial(_run_job, job)
     yield "vocabulary", _run_vocabulary
 

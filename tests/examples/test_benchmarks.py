@@ -88,7 +88,7 @@ def test_each_whole_job_is_right(job, capsys):
 
 
 def test_a_wrong_job_is_caught():
-    job = replace(JOBS[3], ours=lambda *operands: JOBS[3].ours(*operands) * (1 + 1e-6))
+    job = replace(JOBS[0], ours=lambda *operands: JOBS[0].ours(*operands) * (1 + 1e-6))
     text, correct = whole_jobs([job], Effort(2**11, budget=0), [])
     assert "WRONG" in text and not correct
 
@@ -115,7 +115,7 @@ def test_targets_between_columns_and_for_complex_types():
     assert targets.speed_up("svd", 5, "float32") == 8
     assert targets.speed_up("svd", 5, "complex64") == 4
     assert targets.speed_up("svd", 33, "complex64") == 1
-    assert targets.speed_up("matmul", 9, "float64") is None
+    assert targets.speed_up("matmul", 129, "float64") is None
 
 
 def test_the_crossover_ignores_one_noisy_size():

@@ -70,7 +70,7 @@ def _is_small_and_valid(word, *examples):
     except (ValueError, IndexError, TypeError, AttributeError):
         return None
     is_fit = result.size <= 200 and result.ndim <= 3 and result.dtype != np.float16
-    return result if is_fit and np.nanmax(abs(np.append(result, 0))) < 30 else None
+    return result if is_fit and np.nanmax(abs(np.append(result, np.zeros(1)))) < 30 else None
 
 
 def random_program(seed):

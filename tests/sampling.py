@@ -1,0 +1,40 @@
+"""The share of the tests that ``make test`` runs. Nearly every case compiles a kernel of its own.
+
+Each test function keeps at least one case, on every back end. The choice depends on names alone.
+"""
+
+import math
+import re
+import zlib
+from collections import defaultdict
+
+#: One in so many cases is run, by how the id of their function starts. The first match counts.
+ONE_IN = {
+    "tests/accuracy/test_hard_cases.py": 1,
+    "tests/accuracy/": 8,
+    "tests/cuda/test_kernels.py::test_a_kernel_gives": 8,
+    "tests/cluster/test_forks.py": 4,
+    "tests/cluster/test_zarr_job.py": 3,
+    "tests/examples/test_benchmarks.py": 4,
+    "tests/fits/test_curve_fit.py": 4,
+    "tests/fits/": 2,
+    "tests/vectorize/test_elementary.py": 3,
+    "tests/vectorize/test_library.py": 3,
+    "tests/vectorize/test_random_control_flow.py": 4,
+    "tests/vectorize/test_vocabulary.py": 3,
+}
+
+_BACKEND = re.compile(r"(^|-)(simd|lapack|cuda-emulated|cuda)(?=-|$)")
+
+
+def left_out(ids):
+    cases = defaultdict(lambda: defaultdict(list))
+    for whole in ids:
+        function, _, parameters = whole.removesuffix("]").partition("[")
+        cases[function][_BACKEND.sub("", parameters).strip("-")].append(whole)
+    found = set()
+    for function, own in cases.items():
+        one_in = next((k for start, k in ONE_IN.items() if function.startswith(start)), 1)
+        shuffled = sorted(own, key=lambda case: zlib.crc32(case.encode()))
+        found.update(*(own[case] for case in shuffled[math.ceil(len(own) / one_in) :]))
+    return found

@@ -76,6 +76,12 @@ def test_a_few_matrices_go_to_lapack_only_beyond_the_reproducible_size(used):
     assert used == ["simd", "lapack", "simd"]
 
 
+def test_a_matrix_times_a_vector_stays_on_the_kernels_while_it_fits(used):
+    for n in 200, 400:
+        dl.matmul(lazy(stack(32, n, n), -1), lazy(stack(32, n, 1), -1), backend="cpu").compute()
+    assert used == ["simd", "lapack"]
+
+
 @pytest.mark.parametrize("a", [A, A[:0]])
 def test_a_forced_back_end_never_falls_back(a, used, no_cupy):
     with pytest.raises(dl.BackendError, match="eig cannot run with backend='simd'"):

@@ -19,7 +19,7 @@ MOST_LANES = 64
 #: The largest ``min(m, n)`` at which the kernels beat LAPACK, with 128-bit and with wider
 #: vectors. Where that is the kernels' own limit, they are still well ahead there.
 _CROSSOVER = (96, 128)
-_PRODUCT_CROSSOVER = (16, 96)
+_PRODUCT_CROSSOVER = (16, 128)
 _NORM_CROSSOVER = (4, 128)
 
 #: Tracing and compiling take 30 to 65 microseconds for each on Zen 3.
@@ -107,7 +107,8 @@ def _judged(graph: Graph, is_one_operation: bool) -> tuple[int, int, bool]:
     order = max([*(problem.order for problem in graph.problems), *map(min, products)], default=1)
     narrow, wide = _CROSSOVER
     if is_one_operation and not graph.problems:
-        order = min(graph.operands[0].shape)
+        # A product with few columns is as cheap as one with few rows.
+        order = min(min(operand.shape) for operand in graph.operands)
         narrow, wide = _PRODUCT_CROSSOVER if products else _NORM_CROSSOVER
     is_affordable = (
         effort.instructions(graph, most_entries=most_unrolled(graph)) <= _MOST_INSTRUCTIONS

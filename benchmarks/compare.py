@@ -23,7 +23,6 @@ from benchmarks.stacks import Blocks
 from benchmarks.timing import Run, Timing, best_of, once, time_sample, wait_until_idle
 
 _CHECKED_MATRICES = 2
-_FULL_PACK = 64
 _FIRST_SAMPLE_BYTES = 2**12
 #: A peer whose sample was this much slower than the best sample cannot be the fastest.
 _CONTENDS_WITHIN = 1.5
@@ -61,8 +60,8 @@ def compare(
         return _finished(lambda: dask.persist(*call(*operands)), wait)
 
     first_call, _ = once(persisting(case, stacks.shorten(blocks[:1], 1)))
-    # A single large matrix goes to LAPACK, which would leave a kernel to compile in the timed run.
-    once(persisting(case, stacks.shorten(blocks[:1], _FULL_PACK)))
+    # The whole stack may need more kernels, such as the second pass. None must compile while timed.
+    once(persisting(case, blocks))
     ours, outputs = best_of(persisting(case, blocks), effort.budget)
     tails = dask.compute(*(output[-_CHECKED_MATRICES:] for output in outputs))
     correct = _is_correct(case, peer_blocks[-1], [_to_host(tail) for tail in tails])

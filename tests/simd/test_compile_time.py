@@ -51,7 +51,11 @@ def test_what_takes_too_long_runs_as_array_code_and_is_not_tried_again(children,
     assert len(children) == 1 and children[0].returncode
 
 
-def test_an_interrupt_ends_the_compiler(children):
+def test_an_interrupt_ends_the_compiler(children, request):
+    # A shell starts its background jobs with interrupts ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     def interrupt_once_started():
         while not children:
             threading.Event().wait(0.05)

@@ -28,7 +28,8 @@ def tile_columns(columns: int, widest: int, registers: int) -> tuple[int, int]:
     """The width of a vector, and how many of them lie side by side in a tile."""
     width = min(widest, 1 << columns.bit_length() - 1)
     vectors = math.ceil(columns / width)
-    strips = math.ceil(vectors / (4 if registers == 32 else 3))
+    # The sums get half of the registers. With more they spill, which costs a third of the speed.
+    strips = math.ceil(vectors / (registers // 2 // _TILE_ROWS))
     return width, math.ceil(vectors / strips)
 
 

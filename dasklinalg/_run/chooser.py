@@ -43,12 +43,12 @@ def choose_backend(
         return requested
     if requested == "auto" and load_backend("cuda").preferred(program, count, resident, shared):
         return "cuda"
-    return choose_cpu(program, count)
+    return choose_cpu(program, count, shared)
 
 
-def choose_cpu(program: Program, count: int) -> str:
+def choose_cpu(program: Program, count: int, shared: frozenset[int]) -> str:
     simd = load_backend("simd")
-    if simd.preferred(program, count):
+    if simd.preferred(program, count, shared):
         return "simd"
     is_only_choice = load_backend("lapack").refusal(program) and not simd.refusal(program)
     return "simd" if is_only_choice else "lapack"

@@ -208,7 +208,7 @@ class BlockTask:
                 if self.backend != "auto":
                     raise fault from error
                 log_fallback(fault)
-            name = choose_cpu(program, count)
+            name = choose_cpu(program, count, shared)
         on_host = block._replace(arrays=list(map(to_host, arrays)), xp=np)
         results, codes = self._solve_on(name, on_host)
         with contextlib.suppress(MemoryError):  # A full device leaves them on the host.

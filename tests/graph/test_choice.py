@@ -10,6 +10,7 @@ import pytest
 
 import dasklinalg as dl
 from dasklinalg._backends import cuda, lapack, simd
+from dasklinalg._jit.llvm import host
 from dasklinalg._run import chooser
 from tests.cuda.emulation import emulated_gpu
 from tests.graph.helpers import assert_same, lazy, selected, stack
@@ -80,6 +81,14 @@ def test_a_matrix_times_a_vector_stays_on_the_kernels_while_it_fits(used):
     for n in 200, 400:
         dl.matmul(lazy(stack(32, n, n), -1), lazy(stack(32, n, 1), -1), backend="cpu").compute()
     assert used == ["simd", "lapack"]
+
+
+def test_a_large_shared_triangle_goes_to_blas_unless_vectors_are_widest(used):
+    t, b = stack(2, 300, 300) + 300 * np.eye(300), stack(2, 300, 1)
+    for triangle in t, t[0]:
+        dl.solve_triangular(lazy(triangle, -1), lazy(b, -1), backend="cpu").compute()
+    expected = {16: ["lapack", "lapack"], 32: ["simd", "lapack"], 64: ["simd", "simd"]}
+    assert used == expected[host().vector_bytes]
 
 
 @pytest.mark.parametrize("a", [A, A[:0]])

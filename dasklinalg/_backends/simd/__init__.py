@@ -56,9 +56,9 @@ def _obstacle(graph: Graph) -> str | None:
     return None
 
 
-def preferred(program: Program, count: int) -> bool:
+def preferred(program: Program, count: int, shared: frozenset[int]) -> bool:
     if tuning.has_row_kernel(program) and host().vector_bytes > 16:
-        return True
+        return not (0 in shared and tuning.loses_if_shared(program))
     return _obstacle(program.graph) is None and tuning.beats_lapack(program, count)
 
 

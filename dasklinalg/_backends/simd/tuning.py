@@ -21,6 +21,8 @@ MOST_LANES = 64
 _CROSSOVER = (96, 128)
 _PRODUCT_CROSSOVER = (16, 128)
 _NORM_CROSSOVER = (4, 128)
+#: With 256-bit vectors, BLAS beats lanes on a shared triangle beyond this order.
+_SHARED_TRIANGLE_CROSSOVER = 200
 
 #: Tracing and compiling take 30 to 65 microseconds for each on Zen 3.
 _MOST_INSTRUCTIONS = 130_000
@@ -82,6 +84,13 @@ def most_unrolled(graph: Graph) -> int:
 
 def has_row_kernel(program: Program) -> bool:
     return program.is_one_operation and bool(RowKernel.of(program.name, program.graph, target()))
+
+
+def loses_if_shared(program: Program) -> bool:
+    """Of a program with a row kernel: whether BLAS is faster if its first operand is shared."""
+    order = program.graph.operands[0].shape[0]
+    stays_in_rows = RowKernel.of(program.name, program.graph, target(), is_shared=True)
+    return not stays_in_rows and host().vector_bytes < 64 and order > _SHARED_TRIANGLE_CROSSOVER
 
 
 def is_affordable(program: Program) -> bool:

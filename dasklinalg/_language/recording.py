@@ -61,6 +61,8 @@ class Recorder:
         self.weight = 0
         #: The last refusal, in case that a bare ``except`` has caught it.
         self.refusal: Refusal | None = None
+        #: The instruction that asked for an index, if that was the first refusal.
+        self.index_asked_at: object = None
         #: What takes back each change to an array, oldest first, with that array.
         self.changes: list[tuple[Any, Callable[[], None]]] = []
         #: Moves on with every change, and at each point that may be returned to.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, Self, TypeVar
 
@@ -62,6 +63,12 @@ def _refusing(what: str, way_round: str = "") -> Callable[..., NoReturn]:
     return lambda *arguments, **keywords: refuse(what, way_round)
 
 
+def _calling_instruction() -> object:
+    """That which made Python or NumPy call the present method."""
+    frame = sys._getframe(2)
+    return frame.f_code, frame.f_lasti
+
+
 def _operators(ufunc: np.ufunc) -> tuple[Callable[..., Any], ...]:
     """The plain, the reflected and the augmented one."""
 
@@ -115,6 +122,10 @@ class Array(StandIn):
     is_scalar = False
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+        recorder = active_recorder() if ufunc is np.power else None
+        if recorder and recorder.index_asked_at == _calling_instruction():
+            # For ``array ** x``, NumPy up to 2.2 first tries x as an integer, and can do without.
+            recorder.refusal = recorder.index_asked_at = None
         function = ufunc if method == "__call__" else getattr(ufunc, method)
         return VOCABULARY["function"](function, inputs, keywords)
 
@@ -148,6 +159,11 @@ class Array(StandIn):
 
     def __deepcopy__(self, memo: Any) -> Any:
         return self.copy()
+
+    def __index__(self) -> NoReturn:
+        if (recorder := the_recorder()).refusal is None:
+            recorder.index_asked_at = _calling_instruction()
+        refuse("An index, a count or a shape that depends on the data")
 
     def __round__(self, digits: int | None = None) -> Any:
         return VOCABULARY[round](self, digits)
@@ -183,7 +199,6 @@ class Array(StandIn):
     __contains__ = _refusing("The operator in", "Use np.any(x == y).")
     __array__ = _refusing("Making a NumPy array of the data")
     __float__ = __int__ = __complex__ = _refusing("A Python number made of the data")
-    __index__ = _refusing("An index, a count or a shape that depends on the data")
     __hash__ = _refusing("A key or a member of a set that depends on the data")
 
     ndim = _fixed("ndim", lambda self: len(self.shape))

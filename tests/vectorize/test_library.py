@@ -24,6 +24,16 @@ from tests.vectorize.oracle import assert_as_numpy, draw
 CASES = [(table, case) for table in TABLES.values() for case in cases_in(table.text)]
 
 
+#: From this NumPy on, the plain loop takes a selection of one entry, or of none, like any other.
+REGULAR_FROM = {
+    "np.corrcoef(a, rowvar=False)": "2.2.0",
+    "la.norm(x, np.inf)": "2.3.0",
+    "la.norm(a, np.inf)": "2.3.0",
+    "la.matrix_rank(a)": "2.4.6",
+    "np.float64(x)": "2.4.0",
+}
+
+
 def variants(table):
     others = [{"dtype": dtype} for dtype in table.dtypes[1:]] + [{"length": 60}]
     if table.takes_selections:
@@ -33,6 +43,8 @@ def variants(table):
 
 
 def check(table, case, **variant):
+    if np.lib.NumpyVersion(np.__version__) < REGULAR_FROM.get(case, "2.0.0"):
+        variant.pop("selection", None)
     options = {"dtype": table.dtypes[0], "is_finite": table.is_finite, "fewest": table.fewest}
     assert_as_plain_loop([case], roundings=table.roundings, **options | variant)
 

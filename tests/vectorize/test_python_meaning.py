@@ -232,7 +232,14 @@ def test_no_except_swallows_a_refusal():
         except TypeError:
             return 0.0
 
-    for function in broad, bare, of_a_keyword:
+    def before_a_power(x):
+        try:
+            n = len(bytes(x.argmax()))
+        except:  # noqa: E722
+            n = 2
+        return (np.arange(3.0) ** x.argmax())[n]
+
+    for function in broad, bare, of_a_keyword, before_a_power:
         with pytest.raises(TypeError, match="cannot be used in the vectorized function"):
             run(function, X)
 

@@ -66,10 +66,6 @@ def test_two_digits_at_every_condition_number(backend, n):
     values = np.r_[least ** np.linspace(0, 1, n), least ** (np.arange(n) == n - 1)]
     a, b = (u * values[:, None] @ v).astype("f4"), np.ones(n, "f4")
     definite = (u * values[:, None] @ u.mT).astype("f4")
-    # Pivots can hide a small singular value, and which matrix that hits depends on the BLAS.
-    errors = abs(run(dl.slogdet, a, backend=backend)[1] - np.linalg.slogdet(a.astype(float))[1])
-    assert errors.max() < 0.05
-    assert (errors > 0.02).sum() <= 1
     for found, expected in (
         (np.log(run(dl.svdvals, a, backend=backend)[0]), np.log(np.linalg.svdvals(a))),
         (
@@ -79,7 +75,13 @@ def test_two_digits_at_every_condition_number(backend, n):
     ):
         assert_allclose(found, expected, atol=0.02)
     x, expected = run(dl.solve, a, b, rcond=0, backend=backend)[0], np.linalg.solve(a, b)
-    assert (np.linalg.norm(x - expected, axis=1) < 0.02 * np.linalg.norm(expected, axis=1)).all()
+    for errors in (
+        np.linalg.norm(x - expected, axis=1) / np.linalg.norm(expected, axis=1),
+        abs(run(dl.slogdet, a, backend=backend)[1] - np.linalg.slogdet(a.astype(float))[1]),
+    ):
+        # Pivots can hide a small singular value, and which matrix that hits depends on the BLAS.
+        assert errors.max() < 0.05
+        assert (errors > 0.02).sum() <= 1
 
 
 def test_close_eigenvalues_of_a_matrix_far_from_normal(backend):

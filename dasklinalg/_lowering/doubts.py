@@ -25,5 +25,14 @@ def small_pivot(problem: Problem) -> float:
     return _SMALL_PIVOT_IN_SINGLE if is_single else _SMALL_PIVOT_IN_DOUBLE
 
 
+def joins_pivots(problem: Problem) -> bool:
+    """Whether LU's least pivot is weighed by the next least, as a share of the largest entry.
+
+    A small singular value can be split over two pivots, of which neither is small alone. The
+    threshold in double precision has the margin for that.
+    """
+    return problem.is_first_pass and problem.is_single
+
+
 def doubts_values(problem: Problem) -> bool:
     return problem.is_first_pass and problem.is_single

@@ -67,6 +67,7 @@ def test_two_digits_at_every_condition_number(backend, n):
     a, b = (u * values[:, None] @ v).astype("f4"), np.ones(n, "f4")
     definite = (u * values[:, None] @ u.mT).astype("f4")
     for found, expected in (
+        (run(dl.slogdet, a, backend=backend)[1], np.linalg.slogdet(a.astype(float))[1]),
         (np.log(run(dl.svdvals, a, backend=backend)[0]), np.log(np.linalg.svdvals(a))),
         (
             np.log(run(dl.eigvalsh, definite, backend=backend)[0]),
@@ -75,13 +76,16 @@ def test_two_digits_at_every_condition_number(backend, n):
     ):
         assert_allclose(found, expected, atol=0.02)
     x, expected = run(dl.solve, a, b, rcond=0, backend=backend)[0], np.linalg.solve(a, b)
-    for errors in (
-        np.linalg.norm(x - expected, axis=1) / np.linalg.norm(expected, axis=1),
-        abs(run(dl.slogdet, a, backend=backend)[1] - np.linalg.slogdet(a.astype(float))[1]),
-    ):
-        # Pivots can hide a small singular value, and which matrix that hits depends on the BLAS.
-        assert errors.max() < 0.05
-        assert (errors > 0.02).sum() <= 1
+    assert (np.linalg.norm(x - expected, axis=1) < 0.02 * np.linalg.norm(expected, axis=1)).all()
+
+
+def test_pivots_do_not_hide_a_small_singular_value(backend):
+    n, count = 24, 4000
+    u, v = np.linalg.qr(np.random.default_rng(0).standard_normal((2, count, n, n))).Q
+    values = np.logspace(-5, -6, count)[:, None] ** (np.arange(n) == n - 1)
+    a = (u * values[:, None] @ v).astype("f4")
+    expected = np.linalg.slogdet(a.astype(float))[1]
+    assert_allclose(run(dl.slogdet, a, backend=backend)[1], expected, atol=0.02)
 
 
 def test_close_eigenvalues_of_a_matrix_far_from_normal(backend):

@@ -15,7 +15,7 @@ from dasklinalg._lowering.arrays.scaling import (
     scale_up,
 )
 from dasklinalg._lowering.arrays.slab import Screened, Slab
-from dasklinalg._lowering.doubts import small_pivot
+from dasklinalg._lowering.doubts import joins_pivots, small_pivot
 
 
 class Factors(NamedTuple):
@@ -32,27 +32,35 @@ def report_zero_pivot(slab: Slab, pivots: Array) -> None:
         slab.report(first_place(zero))
 
 
-def _are_ordinary(largest: Array, pivots: Array, ratio: float) -> bool:
+def _are_in_doubt(slab: Slab, largest: Array, pivots: Array) -> Array:
+    sizes = larger_part(pivots)
+    if joins_pivots(slab.problem) and sizes.shape[1] > 1:
+        next_least = slab.xp.sort(sizes, axis=1)[:, 1]
+        sizes = sizes * slab.xp.where(next_least < largest, next_least / largest, 1)[:, None]
+    ratio = small_pivot(slab.problem) * pivots.shape[1]
+    return (sizes < (largest * ratio)[:, None]).any(axis=1)
+
+
+def _are_ordinary(slab: Slab, largest: Array, pivots: Array) -> bool:
     """One test in place of those for range, doubts and zeros, each of which makes a GPU wait."""
     sizes, limit = larger_part(pivots), 2.0 ** ordinary_exponent(pivots)
-    is_clear = (sizes > (largest * ratio + 1 / limit)[:, None]) & (sizes < limit)
-    return bool((is_clear & ((largest < limit) & (largest > 1 / limit))[:, None]).all())
+    is_clear = (largest < limit) & (largest > 1 / limit) & ~_are_in_doubt(slab, largest, pivots)
+    return bool(((sizes > 1 / limit) & (sizes < limit) & is_clear[:, None]).all())
 
 
 def factorize(slab: Slab, a: Screened, *, pivot: bool = True, shift_rows: bool = True) -> Factors:
     """Factorize as is, which the pivots nearly always justify, and else again after balancing."""
     lu, swaps = slab.library.lu(a.values, pivot)
     pivots = diagonal(lu)
-    ratio = small_pivot(slab.problem) * pivots.shape[1]
-    if _are_ordinary(a.largest, pivots, ratio):
+    if _are_ordinary(slab, a.largest, pivots):
         return Factors(lu, swaps, Balance())
     shifts = balance(a.values, a.largest, pivots, rows=shift_rows)
     if shifts.chosen is not None:
         a = slab.measure(scale_down(a.values, shifts.rows, shifts.columns))
         lu, swaps = slab.library.lu(a.values, pivot)
         pivots = diagonal(lu)
-    if ratio:
-        slab.doubt((larger_part(pivots) < (a.largest * ratio)[:, None]).any(axis=1))
+    if slab.problem.is_first_pass:
+        slab.doubt(_are_in_doubt(slab, a.largest, pivots))
     report_zero_pivot(slab, pivots)
     return Factors(lu, swaps, shifts)
 

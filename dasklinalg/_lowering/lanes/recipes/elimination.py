@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dasklinalg._jit.tracing import Size, span
-from dasklinalg._lowering.doubts import small_pivot
+from dasklinalg._jit.tracing import Cell, Size, span
+from dasklinalg._lowering.doubts import joins_pivots, small_pivot
 from dasklinalg._lowering.lanes.algorithms import elimination
-from dasklinalg._lowering.lanes.algorithms.norms import fold
 from dasklinalg._lowering.lanes.algorithms.pivoting import permute
 from dasklinalg._lowering.lanes.algorithms.products import clear_below_diagonal
 from dasklinalg._lowering.lanes.arrays import LaneArray
 from dasklinalg._lowering.lanes.entries import Watcher
-from dasklinalg._lowering.lanes.numbers import minimum, real, where
+from dasklinalg._lowering.lanes.numbers import Real, maximum, minimum, real, where
 from dasklinalg._lowering.lanes.pack import Pack
 
 
@@ -41,6 +40,15 @@ def factor_cholesky(pack: Pack, a: LaneArray, smallest: float | None = None) -> 
         pack.require_range(pivots[k], smallest)
 
 
+def _least_pivot(pivots: LaneArray, largest: Real, is_joined: bool) -> Real:
+    least, next_least = Cell(largest), Cell(largest)
+    for pivot in pivots:
+        size = pivot.abs1()
+        next_least.value = minimum(next_least.value, maximum(least.value, size))
+        least.value = minimum(least.value, size)
+    return least.value * (next_least.value / largest) if is_joined else least.value
+
+
 def factor_lu(
     pack: Pack, *watchers: Watcher, pivoting: bool = True, smallest: float | None = None
 ) -> tuple[LaneArray, LaneArray]:
@@ -50,7 +58,7 @@ def factor_lu(
     pack.require_range(largest, smallest)
     swaps = elimination.lu(a, steps, pivoting)
     if ratio := small_pivot(pack.problem):
-        least = fold(minimum, largest, (pivot.abs1() for pivot in a.diagonal(steps)))
+        least = _least_pivot(a.diagonal(steps), largest, joins_pivots(pack.problem))
         pack.doubt(least < largest * (real(steps) * ratio))
     check_pivots(pack, a, steps, smallest)
     return a, swaps

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.aliasing import write
-from dasklinalg._language.constants import lifted, literal
+from dasklinalg._language.constants import lifted
+from dasklinalg._language.status import the_status
 from dasklinalg._language.values import Value
 
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
@@ -28,11 +28,9 @@ class Gaps:
         self.are_followed = False
         #: For truth values, by their step: which are unknown. Those are false.
         self._unknown: dict[int, Any] = {}
-        self._is_missing: Any = None
 
     def follow(self) -> None:
-        self.are_followed, self._is_missing = True, literal(False, bool).as_array()
-        self._is_missing.made_for, self._is_missing.made_at = None, -1
+        self.are_followed = True
 
     @contextlib.contextmanager
     def ignored(self) -> Iterator[None]:
@@ -45,16 +43,14 @@ class Gaps:
 
     def conclude(self, outputs: Sequence[Value]) -> Any:
         """Which matrices are missing. None if none can be."""
-        if not self.are_followed:
-            return None
         self.are_followed = False
         for gap in (self._of(x) for x in outputs if x.dtype.kind == "b"):
             self._mark(None if gap is None else gap.all())
-        return self._is_missing.copy()
+        return the_status().is_missing
 
     def _mark(self, is_missing: Any) -> None:
         if is_missing is not None:
-            write(self._is_missing, None, literal(True, bool), is_missing.any())
+            the_status().mark_missing(is_missing.any())
 
     def _of(self, x: Any) -> Any:
         if not isinstance(x, Value):

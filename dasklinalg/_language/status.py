@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._errors import IN_DOUBT
+from dasklinalg._errors import IN_DOUBT, NON_FINITE
 from dasklinalg._language.aliasing import write
 from dasklinalg._language.blame import MOST_BLAMES, MOST_CODE, Blame
-from dasklinalg._language.constants import literal
+from dasklinalg._language.constants import lifted, literal
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._language.refusals import users_line
 from dasklinalg._language.values import Value, record
@@ -32,7 +32,7 @@ def _variable() -> Any:
 
 class Status:
     def __init__(self) -> None:
-        #: 0, `IN_DOUBT`, or what `failed_step` takes. The first that is not 0 stays.
+        #: 0, `IN_DOUBT`, `NON_FINITE`, or what `failed_step` takes. The first that is not 0 stays.
         self.failure = _variable()
         #: The first positive code, or else -1 if a step has met non-finite input.
         self.info = _variable()
@@ -40,6 +40,7 @@ class Status:
         self.catch: Catch = lambda failed, error: False
         #: If it is not None, operations fail only the matrices for which it holds.
         self.is_wanted: Any = None
+        self._can_be_missing = False
 
     def note_doubt(self, code: Value) -> None:
         """The first pass need not go on with a matrix that is left to the second."""
@@ -66,6 +67,16 @@ class Status:
             code = _code(1)
         shifted = _raw("multiply", np.clip(code, 0, _code(MOST_CODE)), _code(MOST_BLAMES))
         write(self.failure, None, _raw("add", shifted, _code(place)), is_first)
+
+    def mark_missing(self, is_missing: Any) -> None:
+        """These matrices end here, as missing data, unless they have failed before."""
+        self._can_be_missing = True
+        write(self.failure, None, _code(NON_FINITE), is_missing & (self.failure == 0))
+
+    @property
+    def is_missing(self) -> Any:
+        """Which matrices have ended as missing data. None if none can have."""
+        return self.failure == NON_FINITE if self._can_be_missing else None
 
     @contextlib.contextmanager
     def fresh(self) -> Iterator[None]:
@@ -109,3 +120,12 @@ def fail_where(failed: Any, error_class: type[Exception], text: str) -> None:
     status, error = the_status(), error_class(text)
     if not status.catch(failed, error):
         status.fail(failed, Blame("", described(error)))
+
+
+def missing_where(condition: Any, error_class: type[Exception], text: str) -> None:
+    """Raise because of NaN or Inf. Where nothing catches that, the whole matrix is missing data."""
+    if not isinstance(condition, Value) and not condition:
+        return
+    status, condition = the_status(), lifted(condition, bool)
+    if not status.catch(condition, error_class(text)):
+        status.mark_missing(condition)

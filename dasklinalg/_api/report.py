@@ -8,6 +8,7 @@ from dask.base import get_scheduler
 
 from dasklinalg._api.tables import html_table, text_table
 from dasklinalg._errors import BackendError
+from dasklinalg._parcels import Parcel
 from dasklinalg._run import BACKENDS, load_backend
 
 _HEADER = ("worker", "back end", "available", "details")
@@ -61,7 +62,10 @@ def backends(client: Any = None) -> BackendReport:
     if client is None:
         # On a cluster, dask's scheduler function is a method of the client.
         client = getattr(get_scheduler(), "__self__", None)
-    found = {"local": _describe_backends()} if client is None else client.run(_describe_backends)
+    if client is None:
+        found = {"local": _describe_backends()}
+    else:
+        found = client.run(Parcel(_describe_backends))
     return BackendReport(
         BackendStatus(worker, *status) for worker in sorted(found) for status in found[worker]
     )

@@ -26,7 +26,7 @@ def lazy_results(
     windows = [windows_of(operand.array) if task.sizes_known else None for operand in operands]
     chunks = plan_batch_chunks(task.function, task.program, operands, windows, batch)
     lined_up = _lined_up(operands, windows, batch, chunks)
-    arrays = build_layers(task, lined_up, chunks, has_patches=any(windows))
+    arrays = build_layers(task, lined_up, chunks)
     plan = InPlacePlan.of(task, lined_up, chunks, arrays)
     if plan and len(arrays) == 1:
         arrays = [Array.with_plan(arrays[0], plan)]

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.base import tokenize
@@ -14,13 +15,18 @@ from dask.layers import ArraySliceDep
 
 from dasklinalg._inputs.dask_arrays import Chunks, meta_module, plans_queries
 from dasklinalg._inputs.patches import call_opened
+from dasklinalg._interrupts import Cancelled
+from dasklinalg._parcels import Parcel
 from dasklinalg._run import BlockTask, OutputLayout
 
 _TUPLES = OutputLayout("tuples", (), np.dtype(object))
+#: A cluster sends each task by itself. What holds more than this is sent once to each worker
+#: instead, under a key of its own, which keeps dask from fusing the tasks with those before them.
+_MOST_BYTES_IN_EACH_TASK = 1 << 16
 
 
 def build_layers(
-    task: BlockTask, operands: Sequence[da.Array | complex], chunks: Chunks, has_patches: bool
+    task: BlockTask, operands: Sequence[da.Array | complex], chunks: Chunks
 ) -> list[da.Array]:
     """The task's results as lazy arrays, from operands that line up with the batch chunks."""
     batch_index = tuple(f"batch{axis}" for axis in range(len(chunks)))
@@ -36,7 +42,10 @@ def build_layers(
 
     token = tokenize(task, *(getattr(operand, "name", operand) for operand in operands))
     xp = meta_module(*operands)
-    work = functools.partial(call_opened, task) if has_patches else task
+    work: Any = Parcel(functools.partial(_run_block, task), task.nbytes)
+    if task.nbytes > _MOST_BYTES_IN_EACH_TASK and any(len(lengths) > 1 for lengths in chunks):
+        shared = dask.delayed(work, name=f"{task.function}-program-{token}", traverse=False)
+        work, arguments = operator.call, [shared, None, *arguments]
 
     def layer(function: Any, label: str, result: OutputLayout, *arguments: Any) -> da.Array:
         new_axes = {f"result{axis}": length for axis, length in enumerate(result.core)}
@@ -64,6 +73,16 @@ def build_layers(
         layer(operator.getitem, f"{task.function}-{r.name}", r, tuples, batch_index, number, None)
         for number, r in enumerate(task.results)
     ]
+
+
+def _run_block(task: BlockTask, place: Any, *blocks: Any) -> Any:
+    try:
+        return call_opened(task, place, *blocks)
+    except Cancelled:
+        from distributed import Reschedule
+
+        # A failure would be reported to a client that has asked for the task again by now.
+        raise Reschedule from None
 
 
 def _block_places(task: BlockTask, chunks: Chunks) -> ArraySliceDep | None:

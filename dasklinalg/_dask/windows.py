@@ -21,6 +21,7 @@ from dasklinalg._inputs.dask_arrays import Chunks, from_memory, is_in_memory, pl
 from dasklinalg._inputs.layouts import Layout, holds_windows, layout_of
 from dasklinalg._inputs.patches import Patch
 from dasklinalg._inputs.wrappers import plain_block
+from dasklinalg._parcels import Parcel
 
 _Box = tuple[slice, ...]
 
@@ -72,7 +73,7 @@ class Windows(NamedTuple):
                     tasks[key] = (getitem, source, taken)
                 keys.append(key)
                 places.append(place)
-            tasks[(name, *index)] = (functools.partial(_joined, part, places), *keys)
+            tasks[(name, *index)] = (Parcel(functools.partial(_joined, part, places)), *keys)
         images: Any = [self.image]
         graph = HighLevelGraph.from_collections(name, tasks, images)
         return da.Array(graph, name, chunks, meta=self.view._meta)

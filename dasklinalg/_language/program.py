@@ -19,7 +19,7 @@ _TEMPORARIES = 3
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Program:
-    """The same for every block of a call. It travels with each task."""
+    """The same for every block of a call."""
 
     name: str
     graph: Graph
@@ -29,7 +29,9 @@ class Program:
     is_one_operation: bool = False
 
     def __repr__(self) -> str:
-        values = hashlib.sha256(b"".join(constant.tobytes() for constant in self.constants))
+        values = hashlib.sha256()
+        for constant in self.constants:
+            values.update(np.ascontiguousarray(constant).data)
         return f"Program({self.name}, {self.graph}, {values.hexdigest()})"
 
     @property

@@ -7,6 +7,7 @@ import io
 import marshal
 import pickle
 import random
+import threading
 import types
 import uuid
 from collections.abc import Callable, Sequence
@@ -29,7 +30,7 @@ class Closure:
     def __init__(self, function: _Function) -> None:
         # What the function reaches by import has no hash, so no two calls share a name.
         self._token = uuid.uuid4().hex
-        self._function = _copied(function, lambda generator: generator)
+        self._function, self.nbytes = _copied(function, lambda generator: generator)
         self._parcel: tuple[Any, ...] | None = None
 
     def __repr__(self) -> str:
@@ -37,7 +38,7 @@ class Closure:
 
     def for_trials(self) -> _Function:
         """Another copy, whose draws and counts the real run does not notice."""
-        return _copied(self._function, copy.deepcopy)
+        return _copied(self._function, copy.deepcopy)[0]
 
     def for_block(self, origin: tuple[int, ...]) -> _Function:
         return self._function
@@ -50,27 +51,45 @@ class Closure:
 
 
 class _Shipped(Closure):
-    """In another process. Each block has the same pickle, and needs random numbers of its own."""
+    """In another process. Each block has the same pickle, and needs random numbers of its own.
+
+    The blocks of a thread share a copy. Threads do not, since the function may write to what it
+    closes over.
+    """
 
     def __init__(self, token: str, text: bytes, seeded: Sequence[tuple[Any, int]]) -> None:
         self._token, self._parcel = token, (token, text, seeded)
-        self._text, self._seeded = text, seeded
+        self._text, self._seeded, self.nbytes = text, seeded, len(text)
+        self._copies: dict[int, tuple[_Function, list[Any]]] = {}
 
     def for_block(self, origin: tuple[int, ...]) -> _Function:
         generators = [
             _reseeded(generator, np.random.SeedSequence(seed, spawn_key=origin))
             for generator, seed in self._seeded
         ]
-        return _unpickled(self._text, generators)
+        thread = threading.get_ident()
+        if thread not in self._copies:
+            self._copies[thread] = _unpickled(self._text, generators), generators
+        function, own = self._copies[thread]
+        for generator, fresh in zip(own, generators, strict=True):
+            _engine(generator).__setstate__(_engine(fresh).__getstate__())
+        return function
 
 
-def _copied(function: _Function, for_generator: Callable[[Any], Any]) -> _Function:
+def _engine(generator: Any) -> Any:
+    """What holds the state."""
+    return generator.bit_generator if isinstance(generator, np.random.Generator) else generator
+
+
+def _copied(function: _Function, for_generator: Callable[[Any], Any]) -> tuple[_Function, int]:
+    """The copy, and the bytes of its pickle."""
     try:
         # To unpickle a class of a notebook would replace the methods of the original.
         text, kept = _pickled(function, (*_GENERATORS, type))
-        return _unpickled(text, [x if isinstance(x, type) else for_generator(x) for x in kept])
+        kept = [x if isinstance(x, type) else for_generator(x) for x in kept]
+        return _unpickled(text, kept), len(text)
     except Exception:  # Whatever an object raises that will not be pickled.
-        return function
+        return function, 0
 
 
 def _pickled(function: _Function, kinds: tuple[type, ...]) -> tuple[bytes, list[Any]]:

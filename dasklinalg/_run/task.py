@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+import dasklinalg
 from dasklinalg._backends import Codes
 from dasklinalg._devices import Array, array_module, on_device, to_host
 from dasklinalg._errors import NON_FINITE, BackendError
@@ -76,6 +77,8 @@ class BlockTask:
     return_info: bool
     backend: str
     sizes_known: bool
+    #: Clients up to 0.2.0 send their tasks bare, and unpickling leaves them this default.
+    is_of_this_release: bool = field(default=False, kw_only=True)
 
     @classmethod
     def of(
@@ -93,11 +96,17 @@ class BlockTask:
         return cls(
             *(function, program, layouts, outputs, failures, policy.return_info, policy.backend),
             sizes_known=not any(map(math.isnan, batch)),
+            is_of_this_release=True,
             **further_fields,
         )
 
     def __dask_tokenize__(self) -> str:
         return repr(self)
+
+    @property
+    def nbytes(self) -> int:
+        """About what it holds of the user's data."""
+        return sum(constant.nbytes for constant in self.program.constants)
 
     @property
     def results(self) -> tuple[OutputLayout, ...]:
@@ -111,6 +120,12 @@ class BlockTask:
         ``place`` starts at the block's origin, as `raise_failures` takes it, and may be None where
         that is zero or not needed. ``into`` may give the memory for the results.
         """
+        if not self.is_of_this_release:
+            raise RuntimeError(
+                "This task was made by dasklinalg 0.2.0 or earlier, but the worker has dasklinalg "
+                f"{dasklinalg.__version__}. Install the same release on the client and on every "
+                "worker."
+            )
         steps = self.program.operands
         arrays = list(map(self._normalized, steps, self.operands, blocks))
         masks = [self._mask(block) for block in blocks[len(steps) :]]

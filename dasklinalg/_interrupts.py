@@ -1,0 +1,87 @@
+"""Ending work that nobody waits for any more.
+
+Ctrl-C reaches only the main thread, and dask lets a task that has begun run to its end. So whatever
+can take long calls `stop_if_abandoned` as it goes. Dask has no way to tell us but its stacks and
+its worker's state.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from types import FrameType
+
+#: How long work may go on before it looks whether it is still wanted.
+SECONDS_BETWEEN_LOOKS = 0.1
+
+
+class Abandoned(BaseException):
+    """The computation that this task belongs to is over. As an interrupt does, it passes the
+    handlers of a user's function."""
+
+
+class Cancelled(Abandoned):
+    """On a cluster, where a client may ask for the same task again at any moment."""
+
+
+class _Looks(threading.local):
+    next = 0.0
+
+
+_looks = _Looks()
+
+
+def stop_if_abandoned() -> None:
+    """Cheap enough for each turn of a loop in Python."""
+    if (now := time.monotonic()) < _looks.next:
+        return
+    _looks.next = now + SECONDS_BETWEEN_LOOKS
+    if _is_cancelled_on_worker():
+        raise Cancelled
+    if _has_lost_its_scheduler():
+        raise Abandoned
+
+
+def _is_cancelled_on_worker() -> bool:
+    """Whether this thread runs a task of a cluster which no client wants."""
+    thread = getattr(sys.modules.get("distributed.worker"), "thread_state", None)
+    if thread is None or not hasattr(thread, "execution_state"):
+        return False
+    task = thread.execution_state["worker"].state.tasks.get(getattr(thread, "key", None))
+    return task is not None and bool(task.state == "cancelled")
+
+
+def _has_lost_its_scheduler() -> bool:
+    """Whether this thread runs a task of dask's threaded scheduler, which has since raised."""
+    if threading.current_thread() is threading.main_thread():
+        return False
+    for frame in _frames_of(sys._getframe(), "batch_execute_tasks"):
+        job = frame.f_back
+        while job and job.f_globals.get("__name__") == "concurrent.futures.thread":
+            future = getattr(job.f_locals.get("self"), "future", None)
+            if isinstance(future, Future) and not _is_awaited(future):
+                return True
+            job = job.f_back
+    return False
+
+
+def _is_awaited(future: Future[object]) -> bool:
+    """The scheduler has a finished job put on a queue, which lives as long as its call does."""
+    owners = [getattr(call, "__self__", None) for call in getattr(future, "_done_callbacks", ())]
+    queues = [x for x in owners if hasattr(x, "put")]
+    return not queues or any(
+        frame.f_locals.get("queue", queues[0]) in queues
+        for innermost in sys._current_frames().values()
+        for frame in _frames_of(innermost, "get_async")
+    )
+
+
+def _frames_of(frame: FrameType | None, function: str) -> Iterator[FrameType]:
+    """The calls of a function of dask's local schedulers, from this frame outwards."""
+    while frame:
+        if frame.f_code.co_name == function and frame.f_globals.get("__name__") == "dask.local":
+            yield frame
+        frame = frame.f_back

@@ -10,6 +10,7 @@ import numpy as np
 
 from dasklinalg._devices import Array, to_host
 from dasklinalg._errors import NON_FINITE, BatchError
+from dasklinalg._interrupts import stop_if_abandoned
 from dasklinalg._metering import metered
 from dasklinalg._run.closures import Closure
 from dasklinalg._run.integers import widening
@@ -69,6 +70,7 @@ class PlainLoop:
         first_error = None
         with metered("python") as tally:
             for index in _chosen_indices(block):
+                stop_if_abandoned()
                 turn = Turn()
                 turn.run(function, matrices(index))
                 info[index] = turn.code
@@ -126,6 +128,10 @@ class LoopTask(BlockTask):
 
     loop: PlainLoop
     closure: Closure
+
+    @property
+    def nbytes(self) -> int:
+        return self.closure.nbytes
 
     def _run(self, block: Block) -> Sequence[Array]:
         returns = self.loop.returns(block.batch, [output.name for output in self.outputs])

@@ -49,6 +49,22 @@ def as_dask(array: Any, chunks: Chunks) -> da.Array:
     return da.from_array(array, chunks=chunks, name=_new_name(), meta=_meta(array))
 
 
+def is_foreign(value: object) -> bool:
+    """Whether this is a dask collection of blocks, as in the package dask-array, but not dask's."""
+    names = "__dask_graph__", "_meta", "chunks", "name", "numblocks"
+    return not isinstance(value, da.Array) and all(hasattr(type(value), name) for name in names)
+
+
+def from_foreign(array: Any) -> da.Array:
+    """A dask array with the same tasks, as that package has optimized them."""
+    if plans_queries():
+        raise TypeError(
+            f"an array of {type(array).__module__.partition('.')[0]} cannot be used while dask's "
+            "array.query-planning is on. Switch that off, or make the array with dask.array."
+        )
+    return da.Array(dict(array.__dask_graph__()), array.name, array.chunks, meta=array._meta)
+
+
 def from_memory(
     array: Array, chunks: Chunks, as_block: Callable[[Array], Any] = lambda view: view
 ) -> da.Array:

@@ -14,7 +14,13 @@ from dask.base import is_dask_collection
 
 from dasklinalg._devices import array_module, on_device
 from dasklinalg._dtypes import common_dtype
-from dasklinalg._inputs.dask_arrays import as_dask, is_in_memory, meta_module
+from dasklinalg._inputs.dask_arrays import (
+    as_dask,
+    from_foreign,
+    is_foreign,
+    is_in_memory,
+    meta_module,
+)
 from dasklinalg._inputs.encodings import decoded_variable, needs_decoding
 from dasklinalg._inputs.frames import is_pandas, pandas_values
 from dasklinalg._inputs.labels import check_pairing, labels_of
@@ -85,8 +91,10 @@ def _array(value: Any, units: list[Any]) -> Any:
             units.append(unit)
         return _masked(_array(data, units), mask)
     check_dense(value)
+    if is_foreign(value):
+        return _array(from_foreign(value), units)
     if is_dask_collection(value):
-        if isinstance(wrapped := getattr(value, "data", None), da.Array):
+        if isinstance(wrapped := getattr(value, "data", None), da.Array) or is_foreign(wrapped):
             return _array(wrapped, units)
         raise TypeError(
             f"expected an array, but got a lazy {type(value).__name__}. Make a dask array of it, "
@@ -107,14 +115,15 @@ def _xarray_data(value: Any, units: list[Any]) -> Any:
     is_array = hasattr(variable._data, "__array_function__") or variable.chunks is not None
     is_on_file = not (is_array or variable._in_memory)
     if needs_decoding(variable):
-        data = variable.chunk("auto").data if is_on_file else _array(variable.data, units)
-        return decoded_variable(data, variable)
+        data = variable.chunk("auto").data if is_on_file else variable.data
+        return decoded_variable(_array(data, units), variable)
     return variable if is_on_file else _array(variable.data, units)
 
 
 def _masked(array: Any, mask: Any) -> Any:
     if mask is None:
         return array
+    mask = from_foreign(mask) if is_foreign(mask) else mask
     if isinstance(array, np.ndarray) and not isinstance(mask, da.Array):
         return masked_block(array, mask)
     array = _lazy(array)

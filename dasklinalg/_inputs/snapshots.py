@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import mmap
-from typing import Any
 
 import numpy as np
 
 from dasklinalg._devices import Array
 from dasklinalg._inputs.layouts import image_behind
+from dasklinalg._inputs.ownership import lenders
 
 
 def snapshot(array: Array) -> Array:
@@ -18,15 +18,9 @@ def snapshot(array: Array) -> Array:
     """
     if np.ma.isMaskedArray(array):
         return np.ma.array(snapshot(array.data), mask=snapshot(np.asarray(array.mask)))
-    if not array.size or _is_mapped(array):
+    if not array.size or any(isinstance(x, mmap.mmap) for x in lenders(array)):
         return array
     if array.flags.c_contiguous:
         return array.copy()
     image, layout = image_behind(array)
     return layout.view(image.copy())
-
-
-def _is_mapped(owner: Any) -> bool:
-    while owner is not None and not isinstance(owner, mmap.mmap):
-        owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
-    return owner is not None

@@ -9,6 +9,7 @@ import dask.array as da
 import xarray as xr
 
 from dasklinalg._dask.at_hand import blocks_at_hand
+from dasklinalg._inputs.dask_arrays import from_foreign, is_foreign
 from dasklinalg._inputs.forms import as_array, nan_filled
 from dasklinalg._language.operations import Field
 
@@ -20,6 +21,7 @@ Cores = dict[str, list[Hashable]]
 
 def aligned(function: str, operands: Operands, cores: Cores, is_order_free: bool) -> Operands:
     """The operands joined as in xarray's arithmetic, but with their matrices intact."""
+    operands = {key: (field, _native(array)) for key, (field, array) in operands.items()}
     if len(operands) <= 1:
         return operands
     join = xr.get_options()["arithmetic_join"]
@@ -40,7 +42,16 @@ def aligned(function: str, operands: Operands, cores: Cores, is_order_free: bool
             present = pivots.notnull().all(cores[key])
             arrays[0] = arrays[0].where(present)
             arrays[number] = pivots.fillna(0).astype(given[number].dtype)
-    return dict(zip(operands, zip(fields, arrays, strict=True), strict=True))
+    return dict(zip(operands, zip(fields, map(_native, arrays), strict=True), strict=True))
+
+
+def _native(array: xr.DataArray) -> xr.DataArray:
+    """With dask's own arrays, for coordinates too: xarray cannot compute a mix of two kinds."""
+    if is_foreign(array.variable._data):
+        array = array.copy(deep=False, data=from_foreign(array.data))
+    lazy = {name: x for name, x in array.coords.variables.items() if is_foreign(x._data)}
+    converted = {name: x.copy(deep=False, data=from_foreign(x.data)) for name, x in lazy.items()}
+    return array.assign_coords(converted) if converted else array
 
 
 def _have_the_same_labels(arrays: list[xr.DataArray]) -> bool:

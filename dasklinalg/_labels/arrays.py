@@ -17,7 +17,7 @@ def unlabelled(array: xr.DataArray, batch: list[Hashable], core: list[Hashable])
     data = as_array(array.variable.transpose(*batch, *core, missing_dims="ignore"))
     if isinstance(data, xr.Variable):
         # It is still in its file, and only dask can add axes to it without reading it.
-        data = data.chunk({dim: "auto" for dim in batch if dim in data.dims}).data
+        data = as_array(data.chunk({dim: "auto" for dim in batch if dim in data.dims}).data)
     return data[(*(slice(None) if dim in array.dims else np.newaxis for dim in batch), ...)]
 
 

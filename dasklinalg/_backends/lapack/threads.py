@@ -1,12 +1,15 @@
 """Keeps BLAS from starting threads of its own under dask's.
 
-MKL and builds on OpenMP have a limit for each calling thread, which every task sets for itself.
-The others have one for the process, which the first task that needs it sets and the last lifts.
+MKL, Accelerate and builds on OpenMP have a limit for each calling thread, which every task sets for
+itself. The others have one for the process, which the first task that needs it sets and the last
+lifts.
 """
 
 from __future__ import annotations
 
+import ctypes
 import functools
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -15,6 +18,9 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from dasklinalg._forks import delaying_forks, in_every_child
+
+_ACCELERATE = "/System/Library/Frameworks/Accelerate.framework/Accelerate"
+_BLAS_THREADING_SINGLE_THREADED = 1
 
 
 @functools.cache
@@ -31,6 +37,13 @@ def _libraries(*, limited_per_thread: bool) -> ThreadpoolController:
         == (blas["internal_api"] == "mkl" or blas.get("threading_layer") == "openmp")
     ]
     return blas_libraries().select(filepath=paths)
+
+
+@functools.cache
+def _accelerate() -> Any:
+    """Apple's BLAS, which threadpoolctl does not know. None if it has no limit, before macOS 15."""
+    library = ctypes.CDLL(_ACCELERATE) if sys.platform == "darwin" else None
+    return library if hasattr(library, "BLASSetThreading") else None
 
 
 def _borrowed_control() -> AbstractContextManager[Any]:
@@ -60,6 +73,9 @@ class BlasThreads:
                 with _borrowed_control():
                     self._limit = _libraries(limited_per_thread=False).limit(limits=limit)
             own_limit.enter_context(_libraries(limited_per_thread=True).limit(limits=limit))
+            if limit and (accelerate := _accelerate()):
+                own_limit.callback(accelerate.BLASSetThreading, accelerate.BLASGetThreading())
+                accelerate.BLASSetThreading(_BLAS_THREADING_SINGLE_THREADED)
             self._tasks.append(thread)
         try:
             yield

@@ -8,6 +8,7 @@ import pytest
 from tests import sampling
 
 pytest.register_assert_rewrite("tests.accuracy.running")
+pytest_plugins = ["tests.witness"]
 
 CPU_BACKENDS = ["lapack", "simd"]
 

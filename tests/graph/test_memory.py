@@ -47,6 +47,7 @@ def idle_backend(monkeypatch):
     monkeypatch.setattr(lapack, "SLAB_BYTES", None)
 
 
+@pytest.mark.unwitnessed
 @pytest.mark.parametrize("form", FORMS)
 def test_no_temporary_has_the_size_of_a_block(form, idle_backend):
     a = FORMS[form](A)

@@ -21,7 +21,7 @@ class ArraySolver:
     """A solver for one block."""
 
     def __init__(self, program: Program, library: Library) -> None:
-        self._library = library
+        self.program, self._library = program, library
         self._evaluation = _Evaluation(
             program.graph, program.constants, library, program.is_one_operation
         )

@@ -13,6 +13,7 @@ ONE_IN = {
     "tests/accuracy/test_hard_cases.py": 1,
     "tests/accuracy/": 8,
     "tests/cuda/test_kernels.py::test_a_kernel_gives": 8,
+    "tests/cuda/test_devices.py::test_auto_keeps": 2,
     "tests/cluster/test_forks.py": 4,
     "tests/cluster/test_zarr_job.py": 3,
     "tests/examples/test_benchmarks.py": 4,

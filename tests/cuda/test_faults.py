@@ -164,6 +164,7 @@ def test_a_kernel_that_the_driver_refuses_is_tried_once(gpu, caplog):
     assert len(tries) == len(caplog.messages) == 1
 
 
+@pytest.mark.unwitnessed
 def test_eig_goes_to_the_cpu_where_cusolver_has_no_xgeev(gpu):
     cupy, tries, a = sys.modules["cupy"], [], np.triu(stack(5, 3, 3))
 

@@ -149,9 +149,9 @@ def test_subnormals_are_kept_and_unfinished_matrices_go_to_the_vendor(gpu):
 
 def test_a_kernel_is_filed_as_ptx_and_checked_once(gpu, tmp_path, monkeypatch):
     monkeypatch.setenv("DASKLINALG_CACHE_DIR", str(tmp_path))
-    verdicts, agrees = [], kernel._agrees_with_the_cpu
+    verdicts, agrees = [], kernel.agrees_with_the_cpu
     monkeypatch.setattr(
-        kernel, "_agrees_with_the_cpu", lambda *a: verdicts.append(agrees(*a)) or verdicts[-1]
+        kernel, "agrees_with_the_cpu", lambda *a: verdicts.append(agrees(*a)) or verdicts[-1]
     )
     for a in np.full((5, 2, 2), np.nan), stack(5, 2, 2), stack(5, 2, 2):
         run(dl.det, a)

@@ -41,6 +41,7 @@ def test_every_name_exists():
     assert_has_names(cupy, EMULATED)
     assert_has_names(cupy.ndarray, arrays.ndarray)
     assert_has_names(cupy.cuda.Module, EMULATED.cuda.Module)
+    assert hasattr(cupy.cuda.Function, "ptr")
     assert_has_names(cupy.cuda.MemoryPool, EMULATED.get_default_memory_pool())
     assert_has_names(cupy.cuda.Stream, EMULATED.cuda.get_current_stream())
     assert issubclass(cupy.cuda.memory.OutOfMemoryError, MemoryError)
@@ -95,3 +96,9 @@ def test_constants():
     assert modes == (False, True)
     types = (runtime.CUDA_R_32F, runtime.CUDA_R_64F, runtime.CUDA_C_32F, runtime.CUDA_C_64F)
     assert dict(zip("fdFD", types, strict=True)) == bindings.DATA_TYPES
+    for place, name in (
+        ("driver", "CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES"),
+        ("runtime", "cudaDevAttrKernelExecTimeout"),
+    ):
+        real, emulated = (vars(getattr(x.cuda, place))[name] for x in (cupy, EMULATED))
+        assert real == emulated

@@ -18,15 +18,15 @@ SLICES_ITSELF = True
 
 
 def refusal(program: Program) -> str | None:
-    return device.absence()
+    return device.absence() or device.loss()
 
 
 def preferred(program: Program, count: int, resident: bool, shared: frozenset[int]) -> bool:
     """Whether "auto" takes this block to the GPU. One that is ``resident`` there stays."""
     if resident:
-        return device.absence() is None
+        return refusal(program) is None
     # The estimate comes first, since most blocks need not start CUDA.
-    if not offload.repays_transfer(program, count, shared, True) or device.absence():
+    if not offload.repays_transfer(program, count, shared, True) or refusal(program):
         return False
     return device.takes_our_kernels() or offload.repays_transfer(program, count, shared, False)
 
@@ -38,11 +38,13 @@ def solver(program: Program, count: int) -> Iterator[Solver]:
         from dasklinalg._backends.cuda import routes
 
     has_kernel = thresholds.has_kernel(program.graph) and device.takes_our_kernels()
-    yield (routes.by_kernel if has_kernel else routes.by_vendor)(program)
+    # Nothing bounds the time of a kernel with a loop. Array code launches each turn by itself.
+    may_be_killed = program.graph.has_loop and device.has_watchdog()
+    yield (routes.by_kernel if has_kernel and not may_be_killed else routes.by_vendor)(program)
 
 
 def describe() -> str:
-    absence = device.absence()
+    absence = device.absence() or device.loss()
     if absence is not None:
         raise BackendError(absence)
     return device.description()

@@ -6,10 +6,13 @@ import functools
 import importlib
 import os
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from dasklinalg._errors import BackendError
 from dasklinalg._forks import delaying_forks, in_every_child
+
+T = TypeVar("T")
 
 _INSTALL = "install dasklinalg with its cuda12 or cuda13 extra on the workers"
 _FORKED = (
@@ -22,6 +25,8 @@ KERNEL_CAPABILITY = 7, 5
 
 #: The process in which CUDA was started and found a GPU: this one, or one it was forked from.
 _cuda_process: int | None = None
+#: What has destroyed the context of a device, by its number.
+_losses: dict[int, str] = {}
 
 
 def cupy() -> Any:
@@ -50,6 +55,47 @@ def absence() -> str | None:
 
 
 in_every_child(absence.cache_clear)
+
+
+def loss() -> str | None:
+    """Why a GPU that this process had is of no more use to it, with the remedy."""
+    cause = _losses.get(cupy().cuda.runtime.getDevice()) if _losses else None
+    return cause and (
+        f"the GPU has lost its context, and all arrays on it ({cause}). Restart the process to use "
+        "it again. Under backend='auto', NumPy blocks go on with the CPU."
+    )
+
+
+def check_context(error: Exception) -> None:
+    """After an error. Some, such as a time-out, make every later call in the process fail."""
+    try:
+        cupy().cuda.get_current_stream().synchronize()
+    except RuntimeError as lasting:
+        if not is_out_of_memory(lasting):
+            _losses.setdefault(cupy().cuda.runtime.getDevice(), str(lasting))
+            raise BackendError(loss()) from error
+
+
+def has_watchdog() -> bool:
+    """Whether the system kills a long launch, as it does on a GPU with a display."""
+    return _has_watchdog(cupy().cuda.runtime.getDevice())
+
+
+@functools.cache
+def _has_watchdog(number: int) -> bool:
+    runtime = cupy().cuda.runtime
+    return bool(runtime.deviceGetAttribute(runtime.cudaDevAttrKernelExecTimeout, number))
+
+
+def with_room(action: Callable[[], T]) -> T:
+    """For what needs the same memory however short a slice is. The pool may be sitting on that."""
+    try:
+        return action()
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+    cupy().get_default_memory_pool().free_all_blocks()
+    return action()
 
 
 def free_bytes() -> int:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 
 from dasklinalg._backends.cuda import thresholds
-from dasklinalg._language.graph import USUAL_TURNS, Graph, Step
+from dasklinalg._language.graph import Graph, Step
 from dasklinalg._language.kinds import KINDS
 from dasklinalg._language.problem import Problem
 from dasklinalg._language.program import Program, bytes_of
@@ -52,9 +52,7 @@ def _step_nanoseconds(graph: Graph, step: Step) -> float:
     if step.kind == "call":
         return _call_nanoseconds(step.detail)
     if step.body:
-        return cpu_nanoseconds(step.body, frozenset()) * (
-            USUAL_TURNS if step.kind == "loop" else 0.5
-        )
+        return cpu_nanoseconds(step.body, frozenset()) / 2
     if step.kind == "matmul":
         return 0.06 * step.size * graph.steps[step.inputs[0]].shape[-1]
     return step.size * (2.5 if KINDS[step.kind].cost >= _ELEMENTARY_COST else 0.03)
@@ -62,7 +60,7 @@ def _step_nanoseconds(graph: Graph, step: Step) -> float:
 
 @functools.lru_cache(maxsize=256)
 def cpu_nanoseconds(graph: Graph, shared: frozenset[int]) -> float:
-    """For one matrix, without the work that all share."""
+    """For one matrix, without the work that all share. It says nothing of a loop's turns."""
     common, total = graph.steps_on(shared), 0.0
     for step in (step for number, step in enumerate(graph.steps) if number not in common):
         dtype = step.detail.dtype if step.kind == "call" else step.dtype
@@ -74,6 +72,9 @@ def repays_transfer(
     program: Program, count: int, shared: frozenset[int], with_kernels: bool
 ) -> bool:
     graph = program.graph
+    # The data decide how long a loop or a fit takes, and no GPU has been timed on one.
+    if graph.has_loop:
+        return False
     varying = (step for step in program.operands if step.detail not in shared)
     moved = count * (bytes_of((*varying, *program.outputs)) + 4)
     moved += bytes_of(program.operands[number] for number in shared)
@@ -83,9 +84,6 @@ def repays_transfer(
         return False
     if with_kernels and thresholds.has_kernel(graph):
         return True
-    # Array code launches each step of each turn by itself.
-    if graph.has_loop and not program.is_one_operation:
-        return False
     if any(
         p.order < _LEAST_LOOPED_SIZE and thresholds.would_loop(p, count) for p in graph.problems
     ):

@@ -57,10 +57,11 @@ def by_kernel(program: Program) -> Solver:
     vendor = functools.cache(lambda: by_vendor(program))
 
     def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> Codes:
-        if not kernel().is_loaded:
+        found = kernel().run(operands, [*outputs, info])
+        if found is None:
             vendor()(operands, outputs, info)
             return Codes.ANY
-        codes, any_unfinished = kernel().run(operands, [*outputs, info])
+        codes, any_unfinished = found
         if not any_unfinished:
             return codes
         redo(program, vendor(), info == UNFINISHED, operands, outputs, info)

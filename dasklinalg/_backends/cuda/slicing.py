@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dasklinalg._backends import Codes, Solver
-from dasklinalg._backends.cuda import device
+from dasklinalg._backends.cuda import device, offload
 from dasklinalg._devices import Array, on_device
 from dasklinalg._errors import BackendError, PivotError
 from dasklinalg._language.program import Program, slab_bytes
@@ -21,6 +21,11 @@ _MOST_BYTES = 1 << 29
 _TEMPORARIES = 8
 #: syevjBatched has been seen to ask for about this much workspace per matrix, however small.
 _WORKSPACE_ENTRIES = 1100
+#: A watchdog allows a launch about 2 s. Under one, a slice is what one CPU core does in this time.
+_WATCHED_NANOSECONDS = 250_000_000
+_NO_ROOM = (
+    "the GPU is out of memory even for one matrix at a time; free some, or pass backend='cpu'"
+)
 
 
 def slice_length(program: Program, free_bytes: int, in_one_launch: bool = False) -> int:
@@ -35,6 +40,14 @@ def slice_length(program: Program, free_bytes: int, in_one_launch: bool = False)
     return max(1, min(MOST_MATRICES, _MOST_BYTES // own, free_bytes // 2 // needed))
 
 
+def _longest_slice(program: Program) -> int:
+    if not device.has_watchdog():
+        return sys.maxsize
+    # Each thread repeats the work on a shared operand.
+    each = offload.cpu_nanoseconds(program.graph, frozenset())
+    return max(1, int(_WATCHED_NANOSECONDS / max(each, 1)))
+
+
 class SlicingSolver:
     """Wraps a solver of device arrays into one that takes host arrays too, of any length."""
 
@@ -46,14 +59,10 @@ class SlicingSolver:
 
     def __call__(self, operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> Codes:
         start, codes = 0, Codes(0)
-        if self._in_one_launch and on_device(info):
-            self._length = self._length or sys.maxsize  # It needs no more memory.
         while start < len(info):
             rows = slice(start, start)
             try:
-                self._length = self._length or slice_length(
-                    self._program, device.free_bytes(), self._in_one_launch
-                )
+                self._length = self._length or self._first_length(on_device(info))
                 rows = slice(start, min(start + self._length, len(info)))
                 codes |= self._solve_rows(
                     operands, [result[rows] for result in (*outputs, info)], rows
@@ -65,6 +74,7 @@ class SlicingSolver:
             # A missing library or compiler shows as almost any type, and "auto" must survive it.
             except Exception as error:
                 if not device.is_out_of_memory(error):
+                    device.check_context(error)
                     raise BackendError(
                         f"the GPU failed with {type(error).__name__}: {error}"
                     ) from error
@@ -72,20 +82,26 @@ class SlicingSolver:
             self._halve(rows.stop - start)
         return codes
 
+    def _first_length(self, is_resident: bool) -> int:
+        longest = _longest_slice(self._program)
+        if self._in_one_launch and is_resident:
+            return longest  # It needs no more memory.
+        return min(longest, slice_length(self._program, device.free_bytes(), self._in_one_launch))
+
     def _halve(self, length: int) -> None:
         device.cupy().get_default_memory_pool().free_all_blocks()
         if length <= 1:
-            raise BackendError(
-                "the GPU is out of memory even for one matrix at a time; free some, or pass "
-                "backend='cpu'"
-            )
+            raise BackendError(_NO_ROOM)
         self._length = length // 2
 
     def _solve_rows(
         self, operands: Sequence[Array], results: Sequence[Array], rows: slice
     ) -> Codes:
         cupy = device.cupy()
-        sliced = [self._on_device(i, operand, rows) for i, operand in enumerate(operands)]
+        # What is shared goes first, so that no slice takes its room.
+        order = sorted(range(len(operands)), key=lambda i: len(operands[i]))
+        sent = {i: self._on_device(i, operands[i], rows) for i in order}
+        sliced = [sent[i] for i in range(len(operands))]
         on_host = isinstance(results[0], np.ndarray)
         targets = [cupy.empty(r.shape, r.dtype) for r in results] if on_host else results
         codes = self._solve_on_device(sliced, targets[:-1], targets[-1])
@@ -100,5 +116,9 @@ class SlicingSolver:
         # A shared operand is sent once, and stays the same object so that it is factorized once.
         if number not in self._lone or self._lone[number][0] is not operand:
             self._lone.pop(number, None)
-            self._lone[number] = operand, device.cupy().asarray(operand)
+            try:
+                self._lone[number] = operand, device.cupy().asarray(operand)
+            except MemoryError as error:
+                # A shorter slice would not make it smaller.
+                raise BackendError(_NO_ROOM) from error
         return self._lone[number][1]

@@ -22,18 +22,18 @@ _BATCHED_EIGH_SIZE = 128
 
 #: The largest ``min(m, n)`` that one thread factorizes.
 KERNEL_ORDER = 8
-#: What does not fit in registers is in local memory, which the driver reserves for every thread
-#: that the device can hold: about 2 GB at this size.
-_KERNEL_BYTES = 1 << 13
+#: What does not fit in registers is in a thread's frame, which the driver reserves for every thread
+#: that the device can hold: about 2 GB at this size, on an H100.
+FRAME_BYTES = 1 << 13
 #: About ten seconds of compiling, here and in the driver.
 _KERNEL_INSTRUCTIONS = 100_000
 
 
 @functools.lru_cache(maxsize=256)
 def has_kernel(graph: Graph) -> bool:
-    """Whether one thread can hold the work for one matrix."""
+    """Whether one thread may hold the work for one matrix. Only the driver knows its frame."""
     sizes = [step.nbytes for step in graph.every_step() if step.kind != "constant"]
-    if 0 in sizes or max(*sizes, graph.peak_bytes()) > _KERNEL_BYTES:
+    if 0 in sizes or max(*sizes, graph.peak_bytes()) > FRAME_BYTES:
         return False
     if any(problem.order > KERNEL_ORDER for problem in graph.problems):
         return False

@@ -86,6 +86,19 @@ def divide_where(mask: Array, a: Array, real_divisor: Array) -> Array:
     return namespace(a).where(mask, divide(a, real_divisor), 0)
 
 
+def quotient_and_remainder(x: Array, y: Array) -> tuple[Array, Array]:
+    """NumPy's ``divmod`` of floats. CuPy goes by ``floor(x / y)``, whose quotient is rounded."""
+    xp = namespace(x)
+    rest, plain = xp.fmod(x, y), x / y
+    wraps = (rest != 0) & ((y < 0) != (rest < 0))
+    near = (x - rest) / y - wraps.astype(x.dtype)
+    whole = xp.floor(near)
+    whole = whole + (near - whole > 0.5).astype(x.dtype)
+    zero = xp.zeros_like(plain)
+    quotient = xp.where(y == 0, plain, xp.where(near == 0, xp.copysign(zero, plain), whole))
+    return quotient, xp.where(rest == 0, xp.copysign(zero, y), xp.where(wraps, rest + y, rest))
+
+
 def magnitude(a: Array) -> Array:
     return namespace(a).hypot(a.real, a.imag) if is_complex(a) else abs(a)
 

@@ -48,6 +48,24 @@ def _places(
     return key
 
 
+def _may_repeat(reaches: Sequence[Reach], shape: Shape, indices: Sequence[Array]) -> bool:
+    """Whether two entries of a matrix's part can have one place."""
+    spread = {reach.axis for reach in reaches if reach.step}
+    is_box = all(x.size == len(x) for x in indices)
+    return any(n > 1 and not (is_box and axis in spread) for axis, n in enumerate(shape))
+
+
+def _last_of_each(xp: Any, key: Sequence[Array], whole: Shape) -> Array:
+    """Of several writes to one place NumPy keeps the last, and CuPy any."""
+    flat = key[0]
+    for places, length in zip(key[1:], whole[1:], strict=True):
+        flat = flat * length + places
+    order = xp.argsort(flat, kind="stable")
+    flat, is_last = flat[order], xp.ones(len(order), bool)
+    is_last[:-1] = flat[:-1] != flat[1:]
+    return order[is_last]
+
+
 def take(library: Library, step: Step, x: Array, *indices: Array) -> Array:
     key = _slices(step.detail, step.shape, x.shape[1:], indices)
     found = x[key or tuple(_places(library.xp, step.detail, step.shape, x, indices))]
@@ -76,6 +94,9 @@ def put(
         chosen = xp.broadcast_to(mask, (count, *shape))
         places = _places(xp, step.detail, shape, x, indices)
         *key, new = (xp.broadcast_to(y, chosen.shape)[chosen] for y in (*places, values))
+        if xp is not np and _may_repeat(step.detail, shape, indices):
+            last = _last_of_each(xp, key, x.shape)
+            *key, new = (y[last] for y in (*key, new))
         x[tuple(key)] = new
     # What was worked out from an array is remembered by that array's identity.
     return x[...]

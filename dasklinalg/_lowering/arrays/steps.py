@@ -51,6 +51,10 @@ def _elementwise(xp: Any, step: Step, *inputs: Array) -> Array:
             return (xp.frexp(x)[1] - 1).astype(step.dtype)
         case "absolute":
             return arithmetic.magnitude(x)
+        case "floor_divide" if xp is not np and step.dtype.kind == "f":
+            return arithmetic.quotient_and_remainder(x, last)[0]
+        case "remainder" if xp is not np and step.dtype.kind == "f":
+            return arithmetic.quotient_and_remainder(x, last)[1]
         case "detached":
             return x
         case "alike":

@@ -1,7 +1,7 @@
 """A strict host emulation of as much of CuPy as the cuda back end uses.
 
 It computes with NumPy and SciPy, and refuses what CuPy or the CUDA libraries would refuse or get
-wrong. It flushes subnormals as CuPy does, and interprets the PTX of our own kernels.
+wrong. It flushes subnormals and divides as CuPy does, and interprets the PTX of our own kernels.
 `tests/cuda/test_real_cupy.py` holds its names and signatures against the real wheel.
 """
 
@@ -18,6 +18,8 @@ _HAS_KERNEL = thresholds.has_kernel
 def _forget_device():
     device.absence.cache_clear()
     device._capability.cache_clear()
+    device._has_watchdog.cache_clear()
+    device._losses.clear()
     self_checks.VERDICTS.clear()
     self_checks.has_geev.cache_clear()
     kernel.LOADED.clear()

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from tests.cuda.emulation.memory import GPU
+from tests.cuda.emulation.memory import GPU, require
 
 #: NumPy does the work of these, with the parameters that CuPy shares with it.
 FUNCTIONS = {
@@ -35,7 +35,7 @@ UNARY_UFUNCS = (
 BINARY_UFUNCS = (
     *("add", "arctan2", "bitwise_and", "bitwise_or", "bitwise_xor", "copysign", "divide", "equal"),
     *("floor_divide", "hypot", "ldexp", "less", "less_equal", "maximum", "minimum", "multiply"),
-    *("left_shift", "not_equal", "power", "remainder", "right_shift", "subtract"),
+    *("fmod", "left_shift", "not_equal", "power", "remainder", "right_shift", "subtract"),
 )
 _REDUCTION = "axis=None, *, keepdims=False"
 METHODS = {
@@ -106,18 +106,51 @@ def _flushed(value):
     return value
 
 
+def _is_fancy(keys):
+    return any(isinstance(key, np.ndarray) for key in (keys if type(keys) is tuple else [keys]))
+
+
 def _is_view(name, arguments):
-    keys = arguments[1] if name == "__getitem__" else ()
-    is_fancy = any(isinstance(key, np.ndarray) for key in (keys if type(keys) is tuple else [keys]))
-    return name in _VIEWS and not is_fancy
+    return name in _VIEWS and not (name == "__getitem__" and _is_fancy(arguments[1]))
+
+
+def _floor_divide(x, y):
+    return np.floor(x / y) if np.result_type(x, y).kind == "f" else x // y
+
+
+def _remainder(x, y):
+    return x - np.floor(x / y) * y if np.result_type(x, y).kind == "f" else x % y
+
+
+def _assign(target, key, values):
+    target[key] = values
+    if _is_fancy(key):
+        found = target[key]
+        given = np.empty_like(found)
+        given[...] = values
+        is_kept = np.array_equal(found, given, equal_nan=True)
+        require(is_kept, "which of several values for one place is stored is undefined")
+
+
+#: What CuPy does, where that is not what NumPy does.
+_UNLIKE_NUMPY = {
+    **dict.fromkeys(("floor_divide", "__floordiv__", "__ifloordiv__"), _floor_divide),
+    **dict.fromkeys(("remainder", "__mod__", "__imod__"), _remainder),
+    "__rfloordiv__": lambda y, x: _floor_divide(x, y),
+    "__rmod__": lambda y, x: _remainder(x, y),
+    "__setitem__": _assign,
+}
 
 
 def on_device(function, parameters="*operands"):
     accepted, name = signature(parameters), function.__name__
+    function = _UNLIKE_NUMPY.get(name, function)
 
     def call(*arguments, **keywords):
         accepted.bind(*arguments, **keywords)
         arguments, keywords = _unwrap(arguments), {k: _unwrap(x) for k, x in keywords.items()}
+        if not _is_view(name, arguments):
+            GPU.check_context()
         is_in_place = name.startswith("__i") and name != "__invert__"
         is_cast = name in ("astype", "__setitem__") and _changes_dtype(arguments)
         with np.errstate(all="ignore"):
@@ -185,6 +218,7 @@ class ndarray:
         return SimpleNamespace(c_contiguous=self._values.flags.c_contiguous)
 
     def get(self, *, out=None):
+        GPU.check_context()
         GPU.synchronizations += 1
         if out is None:
             return self._values.copy()
@@ -205,6 +239,7 @@ for _name in _OPERATORS:
 
 
 def empty(shape, dtype=float):
+    GPU.check_context()
     values = np.empty(shape, dtype)
     # All bits set is NaN or -1, so that whatever is read before it is written shows.
     values.reshape(-1).view(np.uint8)[...] = 0xFF
@@ -214,6 +249,7 @@ def empty(shape, dtype=float):
 def asarray(a):
     if isinstance(a, ndarray):
         return a
+    GPU.check_context()
     values = np.array(a)
     GPU.uploaded_bytes += values.nbytes
     return ndarray(values)

@@ -8,6 +8,8 @@ import numpy as np
 
 #: Set in every device address, so that host and device pointers cannot be mixed up.
 DEVICE_BIT = 1 << 60
+#: Those of an H100.
+RESIDENT_THREADS = 132 * 2048
 
 
 class OutOfMemoryError(MemoryError):
@@ -54,10 +56,28 @@ class Gpu:
         self.launches, self.array_launches, self.synchronizations = [], 0, 0
         #: What a faulty driver makes of the text of a kernel.
         self.compiles = lambda text: text
+        #: What the driver's compiler adds to the frame of each thread.
+        self.spilled_bytes = 0
+        #: The launches that were refused, since the frames of all threads found no room.
+        self.refused_launches = 0
+        #: With a display, a launch whose threads together run more instructions is killed.
+        self.watchdog = None
+        #: The error that every call gives once the context is lost.
+        self.sticky_error = None
         self.open_parameters = set()
         self._counted = weakref.WeakValueDictionary()
         self._exposed = weakref.WeakValueDictionary()
         self._last_hit = 0
+
+    def check_context(self):
+        if self.sticky_error:
+            raise RuntimeError(self.sticky_error)
+
+    def reserve_frames(self, frame_bytes):
+        """For every thread that the device can hold, however few are launched."""
+        if frame_bytes * RESIDENT_THREADS > self.reported_free:
+            self.refused_launches += 1
+            raise RuntimeError("CUDA_ERROR_OUT_OF_MEMORY: out of memory")
 
     def batches(self, routine):
         return [count for name, count in self.calls if name == routine]

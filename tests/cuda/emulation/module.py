@@ -13,6 +13,9 @@ from tests.cuda.emulation.memory import GPU, require
 
 _PREFIXES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
 _numbers = itertools.count(1)
+_LOCAL_SIZE_BYTES, _KERNEL_EXEC_TIMEOUT = 3, 17
+#: The bytes of each thread, by the address of the function.
+_frames = {}
 
 
 def _handle(library):
@@ -26,6 +29,7 @@ def _binding(library, name, function, parameters):
     def call(handle, *arguments):
         require(handle == _handle(library), "the handle is another library's or thread's")
         require(all(type(argument) is int for argument in arguments), "arguments are integers")
+        GPU.check_context()
         given = dict(zip(names, arguments, strict=True))
         GPU.calls.append((name, given.get("batchSize", given.get("batchCount", 1))))
         with np.errstate(all="ignore"):
@@ -97,16 +101,37 @@ class Module:
 
     def get_function(self, name):
         require(name == self._program.name, "no kernel has that name")
-        return self._launch
+        return Function(self._program)
 
-    def _launch(self, grid, block, args):
+
+class Function:
+    def __init__(self, program):
+        self._program, self.ptr = program, next(_numbers)
+        self.frame_bytes = _frames[self.ptr] = program.local_bytes + GPU.spilled_bytes
+
+    def __call__(self, grid, block, args):
+        GPU.check_context()
+        GPU.reserve_frames(self.frame_bytes)
         (blocks,), (threads,) = grid, block
         require(blocks > 0 and 0 < threads <= 256, "more threads than 255 registers each allow")
         require(all(isinstance(x, arrays.ndarray | np.int64) for x in args), "not 64 bits wide")
         require(all(isinstance(x, np.int64) or x.flags.c_contiguous for x in args), "scattered")
         GPU.launches.append(blocks * threads)
         words = [int(x) if isinstance(x, np.int64) else x.data.ptr for x in args]
-        self._program.run(blocks, threads, words, GPU.allocation_at)
+        instructions = self._program.run(blocks, threads, words, GPU.allocation_at)
+        if GPU.watchdog is not None and instructions > GPU.watchdog:
+            # A launch returns at once, so the next call is the first to say so.
+            GPU.sticky_error = "cudaErrorLaunchTimeout: the launch timed out and was terminated"
+
+
+def _function_attribute(attribute, function):
+    require(attribute == _LOCAL_SIZE_BYTES, "an attribute that is not emulated")
+    return _frames[function]
+
+
+def _device_attribute(attribute, number):
+    require(attribute == _KERNEL_EXEC_TIMEOUT, "an attribute that is not emulated")
+    return int(GPU.watchdog is not None)
 
 
 def build_module():
@@ -133,8 +158,14 @@ def build_module():
             get_cublas_handle=lambda: _handle("cublas"),
             get_cusolver_handle=lambda: _handle("cusolver"),
         ),
-        get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None),
+        get_current_stream=lambda: SimpleNamespace(synchronize=GPU.check_context),
+        driver=SimpleNamespace(
+            CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES=_LOCAL_SIZE_BYTES,
+            funcGetAttribute=_function_attribute,
+        ),
         runtime=SimpleNamespace(
+            cudaDevAttrKernelExecTimeout=_KERNEL_EXEC_TIMEOUT,
+            deviceGetAttribute=_device_attribute,
             getDevice=lambda: 0,
             getDeviceCount=_device_count,
             getDeviceProperties=_device_properties,

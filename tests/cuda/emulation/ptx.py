@@ -61,9 +61,10 @@ class Program:
         self.runs, self.labels = _parsed(text)
 
     def run(self, blocks, block_threads, arguments, allocation_at):
+        """Returns how many instructions all threads have run."""
         require(len(arguments) == len(self.parameters), "the wrong number of arguments")
         with np.errstate(all="ignore"):
-            _Grid(self, blocks, block_threads, arguments, allocation_at).run()
+            return _Grid(self, blocks, block_threads, arguments, allocation_at).run()
 
 
 class _Grid:
@@ -78,12 +79,14 @@ class _Grid:
 
     def run(self):
         runs, places = self.program.runs, np.zeros(len(self.threads), int)
+        instructions = 0
         for turn in itertools.count():
             if (place := places.min()) == len(runs):
-                return
+                return instructions
             require(turn < _MOST_BLOCKS_RUN, "the kernel does not end")
             self.active = np.flatnonzero(places == place)
             places[self.active] = place + 1
+            instructions += len(self.active) * len(runs[place])
             for guard, name, modifiers, operands in runs[place]:
                 if name == "bra":
                     taken = self.active[self.read(guard, "pred")] if guard else self.active

@@ -144,6 +144,11 @@ def identity(rows: int, columns: int, dtype: Any) -> Any:
     return (positions(rows)[:, None] == positions(columns)).astype(dtype)
 
 
+def joined_as(x: Any, dtype: Any) -> Any:
+    """A copy in the dtype that a joining function is given, which may not be of a lesser kind."""
+    return x.astype(x.dtype if dtype is None else dtype, casting="same_kind")
+
+
 @implements(np.concatenate)
 def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
     if isinstance(arrays, Value) and arrays.ndim > 1 and axis is not None:
@@ -157,6 +162,9 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
     if axis is None:
         parts, axis = [part.ravel() for part in parts], 0
     dtype = np.result_type(*(part.dtype for part in parts)) if dtype is None else dtype
+    for own in {part.dtype for part in parts}:
+        if not np.can_cast(own, dtype, "same_kind"):
+            raise TypeError(f"cannot cast from {own} to {np.dtype(dtype)} by the rule 'same_kind'")
     parts = [lifted(part, dtype) for part in parts]
     shapes = [part.shape for part in parts]
     if () in shapes:
@@ -176,7 +184,7 @@ def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
     if isinstance(arrays, Value):
         order = list(range(1, arrays.ndim))
         order.insert(normalize_axis_index(axis, arrays.ndim), 0)
-        return arrays.transpose(order).astype(dtype or arrays.dtype)
+        return joined_as(arrays.transpose(order), dtype)
     parts = [known_array(part) for part in arrays]
     if len(shapes := {part.shape for part in parts}) > 1:
         raise ValueError(f"all input arrays must have the same shape, but have {sorted(shapes)}")

@@ -21,6 +21,7 @@ from dasklinalg._language.constants import (
 )
 from dasklinalg._language.graph import Reach
 from dasklinalg._language.integers import INT64, bounds_of, exactly_as, unchecked
+from dasklinalg._language.limits import give_up_where
 from dasklinalg._language.masked import Gaps
 from dasklinalg._language.parts import Part
 from dasklinalg._language.ragged import (
@@ -31,11 +32,12 @@ from dasklinalg._language.ragged import (
     moved,
     parts,
     ragged,
+    stretched,
     validity,
 )
 from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.slicing import Cut, cut
-from dasklinalg._language.status import fail_where
+from dasklinalg._language.status import fail_where, missing_where, the_status
 from dasklinalg._language.values import VOCABULARY, Array, Proxy, Value, record
 
 
@@ -156,7 +158,7 @@ def _selected(x: Any, keys: tuple[Any, ...]) -> _Selection:
         else:
             places[axis] = _place(key, extents[axis], data.shape[axis], axis)
 
-    found, own_extents = aligned(list(places.values()))
+    found, own_extents = aligned(list(places.values()), IndexError)
     own_shape = np.broadcast_shapes(*map(np.shape, found))
     first = 0 if are_apart or first is None else first
     ndim, later = len(kept) + len(own_shape), len(kept) - first
@@ -186,7 +188,7 @@ def _places_in_mask(mask: Any, data: Value, extents: Any, first: int) -> list[An
     if isinstance(mask, np.ndarray) and not is_ragged:
         return [constant(places, INT64) for places in mask.nonzero()]
     for own, axis in enumerate(axes):
-        mask = moved(mask, own, extents[axis] or data.shape[axis])
+        mask = moved(mask, own, extents[axis] or data.shape[axis], IndexError)
     extent = Extent(filled(mask, False).ravel().copy())
     if len(shape) == 1:
         return [Ragged(positions(shape[0], INT64), [extent])]
@@ -216,15 +218,22 @@ def _place(index: Any, extent: Extent | None, capacity: int, axis: int) -> Any:
 
 
 def cast_for_assignment(values: Value, dtype: np.dtype[Any]) -> Any:
-    """Unlike ``astype``, this fails the matrix where an integer cannot hold the value."""
+    """Unlike ``astype``, this fails the matrix where an integer cannot hold the value.
+
+    NumPy raises for a number, but makes up integers for the entries of an array.
+    """
     if dtype.kind in "iu" and values.dtype.kind in "iu":
         return exactly_as(values, dtype)
     if dtype.kind in "iu" and values.dtype.kind == "f":
-        limits = np.iinfo(dtype)
-        fail_where(np.isnan(values).any(), ValueError, "cannot convert float NaN to integer")
-        exact = converted(values, np.float64)
-        is_outside = (np.trunc(exact) < float(limits.min)) | (exact >= limits.max + 1.0)
-        fail_where(is_outside.any(), OverflowError, f"a number does not fit in {dtype}")
+        limits, exact = np.iinfo(dtype), converted(values, np.float64)
+        fits = (np.trunc(exact) >= float(limits.min)) & (exact < limits.max + 1.0)
+        text = f"a number does not fit in {dtype}"
+        if values.is_scalar:
+            missing_where(np.isnan(values), ValueError, "cannot convert float NaN to integer")
+            fail_where(~fits, OverflowError, text)
+        else:
+            the_status().mark_missing(np.isnan(values).any())
+            give_up_where(~fits.all(), text)
     return values.astype(dtype)
 
 
@@ -235,12 +244,11 @@ def _setitem(x: Any, key: Any, values: Any) -> None:
     part, extents, _ = _selected(x, key if isinstance(key, tuple) else (key,))
     is_number = type(values) in (int, float, complex, bool)
     values = lifted(values, data.dtype) if is_number else any_length(values)
-    while values.ndim > len(part.shape) and parts(values)[0].shape[0] == 1:
-        values = values[0]
+    while values.ndim > len(part.shape) and (parts(values)[1][0] or len(values) == 1):
+        values = moved(values, 0, 1)[0]
     for own in range(values.ndim) if values.ndim <= len(extents) else ():
         axis = own + len(extents) - values.ndim
-        is_broadcast = parts(values)[0].shape[own] == 1 and part.shape[axis] != 1
-        values = moved(values, own, 1 if is_broadcast else extents[axis] or part.shape[axis])
+        values = stretched(values, own, extents[axis] or part.shape[axis])
     values = filled(values, 0) if data.dtype.kind in "iu" else parts(values)[0]
     if np.broadcast_shapes(values.shape, part.shape) != part.shape:
         raise ValueError(f"could not broadcast the shape {values.shape} into {part.shape}")

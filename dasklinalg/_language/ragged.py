@@ -18,6 +18,7 @@ from dasklinalg._language.arranging import full
 from dasklinalg._language.constants import any_length, positions
 from dasklinalg._language.graph import Reach
 from dasklinalg._language.integers import INT64, assume, bounds_of, unchecked
+from dasklinalg._language.limits import give_up_where
 from dasklinalg._language.parts import Part
 from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.status import fail_where
@@ -25,6 +26,9 @@ from dasklinalg._language.values import Array, Value
 
 #: What functions do where an argument is ragged, by the keys of `VOCABULARY`.
 FOR_RAGGED: dict[Any, Callable[..., Any]] = {}
+
+MOST_CAPACITY = 1 << 20
+_LENGTHS_DIFFER = "the lengths of two arrays differ"
 
 
 class _Counted(dict[int, "Extent"]):
@@ -49,7 +53,7 @@ class Extent:
         if known := the_recorder().part(_Counted).get(count.number):
             return known
         least, capacity = bounds_of(count)
-        if capacity > 1 << 20:
+        if capacity > MOST_CAPACITY:
             refuse(
                 "A length that depends on the data, and has no bound,",
                 "Bound it, as by min(n, 100), or take a slice of an array that is long enough.",
@@ -160,7 +164,9 @@ class Ragged(Array):
                 "Use np.where to keep the shape, or assign it to a part of a longer array.",
             )
         for extent in filter(None, self.extents):
-            fail_where(extent.count != extent.capacity, IndexError, "a slice leaves its array")
+            give_up_where(
+                extent.count != extent.capacity, "an array is too short for its fixed shape"
+            )
         return self.data
 
 
@@ -191,7 +197,7 @@ def filled(x: Any, filling: Any, axes: Collection[int] | None = None) -> Any:
     return data if valid is None else np.where(valid, data, full((), filling, data.dtype))
 
 
-def moved(x: Any, axis: int, target: Extent | int) -> Any:
+def moved(x: Any, axis: int, target: Extent | int, error: type[Exception] = ValueError) -> Any:
     """The array with the places of another along one axis, whose length it must have."""
     data, extents = parts(x)
     own, new = extents[axis], target if isinstance(target, Extent) else None
@@ -200,7 +206,7 @@ def moved(x: Any, axis: int, target: Extent | int) -> Any:
     count = new.count if new else target
     if own is None or not (new and own.count.number == new.count.number):
         length = own.count if own else data.shape[axis]
-        fail_where(length != count, ValueError, "the lengths of two arrays differ")
+        fail_where(length != count, error, _LENGTHS_DIFFER)
     capacity: Any = new.capacity if new else target
     if own and not own.is_packed:
         data = taken(data, own.place_of(positions(capacity, INT64)), axis)
@@ -232,19 +238,65 @@ def matched(arrays: Sequence[Any], axes: Sequence[int]) -> list[Any]:
     return [moved(x, axis, target) for x, axis in zip(arrays, axes, strict=True)]
 
 
-def aligned(items: Sequence[Any]) -> tuple[list[Any], list[Extent | None]]:
+def _has_length_one(x: Any, axis: int) -> bool:
+    data, extents = parts(x)
+    return extents[axis] is None and data.shape[axis] == 1
+
+
+def stretched(x: Any, axis: int, target: Extent | int, error: type[Exception] = ValueError) -> Any:
+    """`moved`, but a single entry is repeated. One that is known to be single is left so."""
+    own = parts(x)[1][axis]
+    if own is None:
+        return x if _has_length_one(x, axis) else moved(x, axis, target, error)
+    new = target if isinstance(target, Extent) else None
+    if own.is_same(new) or (new and own.count.number == new.count.number):
+        return moved(x, axis, target)
+    count, capacity = (new.count, new.capacity) if new else (target, target)
+    is_single = own.count == 1
+    fail_where(~is_single & (own.count != count), error, _LENGTHS_DIFFER)
+    data, extents = parts(packed(x, axis))
+    data = np.where(is_single, resized(data, axis, 1), resized(data, axis, capacity))
+    if new and not new.is_packed:
+        data = taken(data, new.ranks, axis)
+    return ragged(data, (*extents[:axis], new, *extents[axis + 1 :]))
+
+
+def _broadcast_length(arrays: Sequence[Any], axes: Sequence[int]) -> Extent | int:
+    pairs = zip(arrays, axes, strict=True)
+    long = [(parts(x), axis) for x, axis in pairs if not _has_length_one(x, axis)]
+    if fixed := [data.shape[axis] for (data, own), axis in long if own[axis] is None]:
+        return int(fixed[0])
+    extents: list[Any] = [own[axis] for (_, own), axis in long]
+    if not extents or all(map(extents[0].is_same, extents)):
+        return extents[0] if extents else 1
+    counts, capacities = [x.count for x in extents], [x.capacity for x in extents]
+    if len({count.number for count in counts}) == 1:
+        return Extent.first(counts[0], min(capacities))
+    count = functools.reduce(lambda x, y: np.where(x == 1, y, x), counts)
+    return Extent.first(count, max(capacities))
+
+
+def broadcast_along(
+    arrays: Sequence[Any], axes: Sequence[int], error: type[Exception] = ValueError
+) -> tuple[list[Any], Extent | None]:
+    """`matched`, by NumPy's rule for a length of 1. With the extent of the result."""
+    target = _broadcast_length(arrays, axes)
+    found = [stretched(x, axis, target, error) for x, axis in zip(arrays, axes, strict=True)]
+    return found, target if isinstance(target, Extent) else None
+
+
+def aligned(
+    items: Sequence[Any], error: type[Exception] = ValueError
+) -> tuple[list[Any], list[Extent | None]]:
     """Items that broadcast, as data that broadcast, and the extents of the result."""
     arrays = {i: any_length(x) for i, x in enumerate(items) if x is not None and np.ndim(x)}
     extents: list[Extent | None] = []
     for back in range(max((x.ndim for x in arrays.values()), default=0), 0, -1):
-        having = [i for i, x in arrays.items() if x.ndim >= back]
-        long = [i for i in having if parts(arrays[i])[0].shape[-back] != 1]
-        for i in set(having) - set(long) if long else ():
-            arrays[i] = moved(arrays[i], arrays[i].ndim - back, 1)
-        chosen = long or [i for i in having if parts(arrays[i])[1][-back]] or having
-        found = matched([arrays[i] for i in chosen], [arrays[i].ndim - back for i in chosen])
-        arrays.update(zip(chosen, found, strict=True))
-        extents.append(parts(found[0])[1][-back])
+        having = {i: x for i, x in arrays.items() if x.ndim >= back}
+        axes = [x.ndim - back for x in having.values()]
+        found, extent = broadcast_along(list(having.values()), axes, error)
+        arrays.update(zip(having, found, strict=True))
+        extents.append(extent)
     return [parts(arrays[i])[0] if i in arrays else x for i, x in enumerate(items)], extents
 
 

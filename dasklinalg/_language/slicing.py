@@ -11,9 +11,9 @@ from dasklinalg._language.aliasing import Rivals
 from dasklinalg._language.constants import holds_stand_in, lifted, positions
 from dasklinalg._language.graph import Reach
 from dasklinalg._language.integers import INT64, assume, bounds_of, exactly_as, unchecked
+from dasklinalg._language.limits import give_up_where
 from dasklinalg._language.ragged import Extent, along
 from dasklinalg._language.recording import the_recorder
-from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import Value
 
 
@@ -111,7 +111,7 @@ def _window(start: Any, stop: Any, low: Any, high: Any, capacity: int) -> Cut | 
         return None
     count = _between(low, high)
     if bounds_of(stop)[0] < 0:
-        fail_where(count > width, IndexError, "the end of a moving slice is negative")
+        give_up_where(count > width, "the end of a moving slice is negative")
     count = unchecked("minimum", count, width)
     return Cut(0, 1, width, Extent.first(count, width, is_window=True), low)
 

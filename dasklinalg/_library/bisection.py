@@ -1,108 +1,183 @@
-"""Places in sorted vectors, and interpolation between them."""
+"""Places in vectors that are meant to be sorted.
+
+NumPy does not check the order. With a NaN at an end or an inversion, its answer depends on the very
+entries that it looks at, and those on the value that it looked up before. So a vector that is out
+of order is searched as NumPy does it, one value after the other.
+"""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._language.arranging import full
-from dasklinalg._language.constants import any_length
+from dasklinalg._language.constants import any_length, known_array, lifted
 from dasklinalg._language.graph import Reach
 from dasklinalg._language.integers import INT64, assume, unchecked
+from dasklinalg._language.loops import branch, for_each
 from dasklinalg._language.parts import Part
-from dasklinalg._language.ragged import packed, parts, ragged
-from dasklinalg._language.status import fail_where
-from dasklinalg._library.common import for_any_length, in_double_precision
+from dasklinalg._language.ragged import filled, packed, parts, ragged
+from dasklinalg._language.recording import the_recorder
+from dasklinalg._language.status import fail_where, missing_where
+from dasklinalg._library.common import for_any_length
+
+#: Whether an entry goes before a value.
+Order = Callable[[Any, Any], Any]
 
 #: Up to this length, comparing with every entry is quicker than bisection.
 _LONGEST_COUNTED = 48
 
 
-def _entries(vector: Any, places: Any) -> Any:
-    """A place that is out of range gives some entry."""
-    return Part(places.shape, (Reach(0),), (places,)).taken_from(vector)
+def entries_at(vector: Any, places: Any) -> Any:
+    """Of a packed vector. A place that is out of range gives some entry."""
+    places = lifted(places, INT64)
+    return Part(places.shape, (Reach(0),), (places,)).taken_from(parts(vector)[0])
 
 
-def _count_before(a: Any, v: Any, side: str) -> Any:
+def _is_less(entry: Any, value: Any) -> Any:
+    # NaN is sorted last.
+    return (entry < value) | np.isnan(value) & ~np.isnan(entry)
+
+
+def _is_not_greater(entry: Any, value: Any) -> Any:
+    return (entry <= value) | np.isnan(value)
+
+
+def count_before(a: Any, values: Any, is_before: Order = _is_less) -> Any:
     """For a sorted vector, perhaps ragged, and for values of a fixed shape."""
-
-    def is_before(entry: Any, value: Any) -> Any:
-        # NaN is sorted last.
-        if side == "left":
-            return (entry < value) | np.isnan(value) & ~np.isnan(entry)
-        return (entry <= value) | np.isnan(value)
-
     data, (extent,) = parts(a)
     if len(data) <= _LONGEST_COUNTED:
-        before = is_before(data, v[..., None])
+        before = is_before(data, values[..., None])
         return (before & extent.valid if extent else before).sum(-1)
-    data, count = parts(packed(a, 0))[0], full(v.shape, 0, INT64)
+    a, count = packed(any_length(a), 0), full(values.shape, 0, INT64)
     for level in reversed(range(len(data).bit_length())):
         further = unchecked("add", count, 1 << level)
-        last = _entries(data, unchecked("subtract", further, 1))
-        count = np.where((further <= a.size) & is_before(last, v), further, count)
+        last = entries_at(a, unchecked("subtract", further, 1))
+        count = np.where((further <= a.size) & is_before(last, values), further, count)
     return assume(count, 0, len(data))
+
+
+def bisected(a: Any, value: Any, is_before: Order, low: Any, high: Any) -> Any:
+    """Where halving the stretch from ``low`` to ``high`` of a packed vector ends."""
+    capacity = len(parts(a)[0])
+
+    def halved(turn: Any, low: Any, high: Any) -> Any:
+        middle = unchecked("right_shift", unchecked("add", low, high), 1)
+        goes_up = is_before(entries_at(a, middle), value) & (low < high)
+        return np.where(goes_up, unchecked("add", middle, 1), low), np.where(goes_up, high, middle)
+
+    ends = [lifted(end, INT64) for end in (low, high)]
+    return assume(for_each(capacity.bit_length(), halved, ends)[0], 0, capacity)
+
+
+def one_by_one(search: Callable[[Any, Any, Any], Any], values: Any, counts: Any, start: Any) -> Any:
+    """``search(value, value before, place before)`` for each of the values that counts.
+
+    The first comes after itself, at the place ``start``.
+    """
+    flat, counts = values.ravel(), np.broadcast_to(counts, values.shape).ravel()
+
+    def turn(i: Any, places: Any, earlier: Any, earlier_place: Any) -> Any:
+        value, is_counted = entries_at(flat, i), entries_at(counts, i)
+        place = search(value, earlier, earlier_place)
+        return (
+            Part((), (Reach(0),), (i,)).put_into(places, place, None),
+            np.where(is_counted, value, earlier),
+            np.where(is_counted, place, earlier_place),
+        )
+
+    state = full(flat.shape, 0, INT64), entries_at(flat, counts.argmax()), lifted(start, INT64)
+    return for_each(flat.size, turn, state)[0].reshape(values.shape)
+
+
+def places_in(
+    a: Any, values: Any, is_before: Order, is_in_order: Order, as_numpy: Callable[[Any], Any]
+) -> Any:
+    """`count_before` where all neighbours are in order, and else ``as_numpy`` of the vector."""
+    places, capacity = count_before(a, values, is_before), len(parts(a)[0])
+    if capacity < 2 or not values.size:
+        return places
+    if isinstance(a, np.ndarray) and is_in_order(a[:-1], a[1:]).all():
+        return places
+    a = packed(any_length(a), 0)
+    data, (extent,) = parts(a)
+    is_inverted = ~is_in_order(data[:-1], data[1:])
+    is_inverted = is_inverted & extent.valid[1:] if extent else is_inverted
+    return assume(branch(is_inverted.any(), lambda: [as_numpy(a)], [places])[0], 0, capacity)
+
+
+@functools.cache
+def _resumes_its_search() -> bool:
+    """Releases of NumPy differ in whether one value's search starts where the last one's ended."""
+    return bool(np.searchsorted([0, 2, 0], [1, 2])[1] != np.searchsorted([0, 2, 0], 2))
+
+
+def _resumed(a: Any, v: Any, is_before: Order) -> Any:
+    def search(value: Any, earlier: Any, place: Any) -> Any:
+        is_onwards, after = is_before(earlier, value), unchecked("add", place, 1)
+        # Only the first value has a place beyond the vector before it.
+        low = np.where(is_onwards & (place <= a.size), place, 0)
+        high = np.where(is_onwards, a.size, np.minimum(after, a.size))
+        return bisected(a, value, is_before, low, high)
+
+    counts = filled(np.ones_like(v, bool), False)
+    return one_by_one(search, parts(v)[0], counts, a.size + 1)
+
+
+def _side_by_side(a: Any, v: Any, is_before: Order) -> Any:
+    values = parts(v)[0]
+
+    def halved(turn: Any, base: Any, length: Any) -> Any:
+        half = unchecked("right_shift", length, 1)
+        middle = unchecked("add", base, half)
+        goes_up = is_before(entries_at(a, middle), values)
+        return np.where(goes_up, middle, base), unchecked("subtract", length, half)
+
+    start = full(values.shape, 0, INT64), lifted(a.size, INT64)
+    base = for_each(len(parts(a)[0]).bit_length(), halved, start)[0]
+    return unchecked("add", base, is_before(entries_at(a, base), values))
+
+
+def _has_been_sorted(a: Any) -> bool:
+    if isinstance(a, np.ndarray):
+        return False
+    return the_recorder().records[parts(a)[0].number].step.kind == "sort"
 
 
 @for_any_length(np.searchsorted)
 def _searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
-    a, (values, extents) = any_length(a), parts(v)
-    return ragged(_count_before(a if sorter is None else a[sorter], values, side), extents)
+    a, v = known_array(a), any_length(v)
+    if a.ndim != 1:
+        raise ValueError("np.searchsorted takes a vector to search in")
+    if sorter is not None:
+        sorter = any_length(sorter)
+        fail_where(sorter.size != a.size, ValueError, "sorter.size must equal a.size")
+        a = any_length(a)[sorter]
+    (values, extents), is_before = parts(v), _is_less if side == "left" else _is_not_greater
+    if _has_been_sorted(a):
+        return ragged(count_before(a, values, is_before), extents)
+    search = _resumed if _resumes_its_search() else _side_by_side
+    places = places_in(a, values, is_before, _is_not_greater, lambda a: search(a, v, is_before))
+    return ragged(places, extents)
 
 
 @for_any_length(np.digitize)
 def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
-    bins, side = any_length(bins), "left" if right else "right"
-    is_falling, is_rising = (bins[1:] < bins[:-1]).any(), (bins[1:] > bins[:-1]).any()
-    fail_where(is_falling & is_rising, ValueError, "bins must be monotonic")
-    from_the_end = bins.size - _searchsorted(bins[::-1], x, side)
-    return np.where(is_falling, from_the_end, _searchsorted(bins, x, side))
-
-
-def _one_period(xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
-    """The points in order, with the last of the period before and the first of the next."""
-    xp = xp % period
-    order = np.argsort(xp)
-    xp, fp = xp[order], fp[order]
-    return np.hstack([xp[-1] - period, xp, xp[0] + period]), np.hstack([fp[-1], fp, fp[0]])
-
-
-@functools.cache
-def _needs_no_points_for_nothing() -> bool:
-    """Releases of NumPy differ in this."""
-    try:
-        return np.interp([], [], []).size == 0
-    except ValueError:
-        return False
-
-
-@for_any_length(np.interp)
-def _interp(
-    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
-) -> Any:
-    x, xp, fp = map(in_double_precision, (x, xp, fp))
-    if xp.ndim != 1 or fp.ndim != 1:
-        raise ValueError("xp and fp must be vectors")
-    fail_where(xp.size != fp.size, ValueError, "fp and xp are not of the same length")
-    is_asked = x.size > 0 if _needs_no_points_for_nothing() else True
-    fail_where((xp.size == 0) & is_asked, ValueError, "the array of sample points is empty")
-    if period is not None:
-        fail_where(period == 0, ValueError, "period must be a non-zero value")
-        x, (xp, fp) = x % abs(period), _one_period(xp, fp, abs(period))
-    (x, extents), xp, fp, count = parts(x), packed(xp, 0), packed(fp, 0), xp.size
-    reached = _count_before(xp, x, "right")
-    neighbours = np.maximum(reached - 1, 0), np.minimum(reached, count - 1)
-    x0, x1 = (_entries(parts(xp)[0], places) for places in neighbours)
-    y0, y1 = (_entries(parts(fp)[0], places) for places in neighbours)
-    slope = (y1 - y0) / (x1 - x0)
-    y = slope * (x - x0) + y0
-    # As in NumPy, an infinite end is tried from the other side.
-    y = np.where(np.isnan(y), np.where(y0 == y1, y0, slope * (x - x1) + y1), y)
-    y = np.where((x == x0) & (y != y0), y0, y)
-    y = np.where(reached == 0, y0 if left is None else left, y)
-    y = np.where((reached == count) & (x > x0), y0 if right is None else right, y)
-    return ragged(np.where(np.isnan(x) & (count > 1), x, y), extents)
+    x, bins, side = any_length(x), known_array(bins), "left" if right else "right"
+    if "c" in (x.dtype.kind, bins.dtype.kind):
+        raise TypeError("np.digitize takes no complex numbers")
+    earlier, later = bins[:-1], bins[1:]
+    # The first step that is not level gives the direction, and one to or from NaN falls.
+    is_first = (earlier != later) & ((earlier != later).cumsum() == 1)
+    is_falling = (is_first & ~(earlier < later)).any()
+    turns = np.where(is_falling, (earlier < later).any(), (earlier > later).any())[()]
+    error = ValueError, "bins must be monotonically increasing or decreasing"
+    missing_where(turns & np.isnan(bins).any(), *error)
+    fail_where(turns, *error)
+    places = _searchsorted(np.where(is_falling, bins[::-1], bins), x, side)
+    return np.where(is_falling, bins.size - places, places)

@@ -46,7 +46,8 @@ def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any =
 
 @for_any_length(np.ediff1d)
 def _ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
-    steps = _diff(any_length(ary).ravel())
+    flat = packed(any_length(ary).ravel(), 0)
+    steps = flat[1:] - flat[:-1]
     pieces = [any_length(x).ravel() for x in (to_begin, steps, to_end) if x is not None]
     return np.concatenate(pieces, dtype=steps.dtype)
 
@@ -87,7 +88,7 @@ def _derivative(f: Any, axis: int, spacing: Any, edge_order: int) -> Any:
         steps = np.diff(floating(steps))
     fail_where(f.shape[-1] <= edge_order, ValueError, "the array is too short for a gradient")
     first, last = (_end_slope(f, steps, edge_order, inwards)[..., None] for inwards in (1, -1))
-    slopes = np.concatenate([first, _inner_slopes(f, steps), last], -1, dtype=f.dtype)
+    slopes = np.concatenate([first, _inner_slopes(f, steps), last], -1).astype(f.dtype)
     return _with_length_of(f, slopes).swapaxes(axis, -1)
 
 
@@ -105,6 +106,8 @@ def _gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> A
     axes = axes_of(f, axis)
     if len(spacings) == 1 and not np.ndim(spacings[0]):
         spacings *= len(axes)
+    if len(spacings) != len(axes):
+        raise TypeError("invalid number of arguments")
     pairs = zip(axes, spacings, strict=True)
     found = tuple(_derivative(f, own, spacing, edge_order) for own, spacing in pairs)
     return found if len(found) > 1 else found[0]

@@ -22,7 +22,7 @@ def _apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: An
         if part.ndim == 1:
             return any_length(call(func1d, part, *args, **kwargs)).copy()
         found = [results(row) for row in part]
-        return np.stack(found, dtype=found[0].dtype)
+        return np.stack([x.astype(found[0].dtype) for x in found])
 
     stack, first = results(lines), axis % lines.ndim
     own_axes = range(len(leading), stack.ndim)

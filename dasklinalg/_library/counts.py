@@ -10,10 +10,12 @@ import numpy as np
 
 from dasklinalg._language.constants import any_length, known_array, lifted
 from dasklinalg._language.elementwise import common_type
-from dasklinalg._language.integers import INT64
-from dasklinalg._language.ragged import parts, ragged
+from dasklinalg._language.integers import INT64, bounds_of
+from dasklinalg._language.limits import give_up_where
+from dasklinalg._language.ragged import MOST_CAPACITY, parts, ragged
 from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where
+from dasklinalg._language.status import fail_where, missing_where
+from dasklinalg._library.bisection import count_before
 from dasklinalg._library.building import counting, evenly_spaced
 from dasklinalg._library.common import (
     check_lengths,
@@ -37,7 +39,8 @@ def _unique(
     if return_index:
         results.append(np.argsort(ar.ravel())[is_new])
     if return_inverse:
-        results.append(np.searchsorted(results[0], ar))
+        values, extents = parts(ar)
+        results.append(ragged(count_before(results[0], values), extents))
     if return_counts:
         results.append(np.diff(np.flatnonzero(is_new), append=ordered.size))
     return tuple(results) if len(results) > 1 else results[0]
@@ -53,16 +56,22 @@ def _totals(is_in: Any, weights: Any) -> Any:
 
 @for_any_length(np.bincount)
 def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
-    x = any_length(x)
-    if x.dtype.kind not in "biu" or x.ndim != 1:
-        raise TypeError("np.bincount takes a vector of integers")
+    x, minlength = known_array(x), operator.index(minlength)
+    if x.ndim != 1 or minlength < 0:
+        raise ValueError("np.bincount takes a vector, and a minlength that is not negative")
+    if x.dtype.kind not in "biu":
+        raise TypeError("np.bincount takes integers")
     x = x.astype(INT64)
     fail_where((x < 0).any(), ValueError, "np.bincount takes no negative numbers")
     length = x.max(initial=-1) + 1
-    if operator.index(minlength):
+    if isinstance(x, np.ndarray):
+        length = max(int(length), minlength)
+    elif minlength:
         # Those who give it want that shape.
-        fail_where(length > minlength, ValueError, "a number needs more bins than minlength")
+        give_up_where(length > minlength, "np.bincount would need more bins than minlength")
         length = minlength
+    elif bounds_of(length)[1] > MOST_CAPACITY:
+        refuse("Labels that have no bound", "Give the number of bins as minlength.")
     is_in = any_length(counting(length))[:, None] == x
     return _totals(is_in, None if weights is None else in_double_precision(weights))
 
@@ -78,10 +87,13 @@ def _even_edges(x: Any, count: int, ends: Any) -> Any:
         ]
     dtype = common_type(x, *map(number_or_array, ends))
     low, high = (lifted(end, dtype) for end in ends)
-    is_proper = np.isfinite(low) & np.isfinite(high) & (low <= high)
-    fail_where(~is_proper, ValueError, "the range of a histogram must be finite, and in order")
+    fail_where(low > high, ValueError, "the range of a histogram must be in order")
+    is_finite = np.isfinite(low) & np.isfinite(high)
+    missing_where(~is_finite, ValueError, "the range of a histogram must be finite")
     margin = (low == high).astype(dtype) / 2
-    return evenly_spaced(low - margin, high + margin, count + 1)
+    edges = evenly_spaced(low - margin, high + margin, count + 1)
+    fail_where((edges[:-1] >= edges[1:]).any(), ValueError, "too many bins for the range")
+    return edges
 
 
 @for_any_length(np.histogram, takes_sequences=True)

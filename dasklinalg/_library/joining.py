@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._language.arranging import joined_as
 from dasklinalg._language.constants import any_length, holds_stand_in, lifted
 from dasklinalg._language.ragged import Ragged
 from dasklinalg._language.recording import refuse
@@ -21,7 +22,7 @@ from dasklinalg._library.common import cut, for_any_length, indexed, with_axis, 
 @for_any_length(np.hstack, takes_sequences=True)
 def _hstack(tup: Any, *, dtype: Any = None) -> Any:
     if not isinstance(tup, list | tuple) and tup.ndim <= 2:
-        return tup.ravel().astype(dtype or tup.dtype)
+        return joined_as(tup.ravel(), dtype)
     arrays = [with_ndim(x, 1) for x in tup]
     return np.concatenate(arrays, int(arrays[0].ndim > 1), dtype=dtype)
 
@@ -29,7 +30,7 @@ def _hstack(tup: Any, *, dtype: Any = None) -> Any:
 @for_any_length(np.vstack, takes_sequences=True)
 def _vstack(tup: Any, *, dtype: Any = None) -> Any:
     if not isinstance(tup, list | tuple) and tup.ndim <= 2:
-        return (tup[:, None] if tup.ndim == 1 else tup).astype(dtype or tup.dtype)
+        return joined_as(tup[:, None] if tup.ndim == 1 else tup, dtype)
     return np.concatenate([with_ndim(x, 2) for x in tup], dtype=dtype)
 
 

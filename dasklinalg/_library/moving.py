@@ -12,6 +12,8 @@ from dasklinalg._language.aliasing import view
 from dasklinalg._language.arranging import reshaped, shaped_like
 from dasklinalg._language.constants import any_length, holds_stand_in, positions
 from dasklinalg._language.integers import INT64
+from dasklinalg._language.ragged import moved
+from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import implements
 from dasklinalg._library.building import counting
 from dasklinalg._library.common import axes_of, cut, for_any_length
@@ -27,8 +29,9 @@ def _expand_dims(a: Any, axis: Any) -> Any:
 def _squeeze(a: Any, axis: Any = None) -> Any:
     ones = [i for i, length in enumerate(a.shape) if isinstance(length, int) and length == 1]
     axes = ones if axis is None else normalize_axis_tuple(axis, a.ndim)
-    if not set(axes) <= set(ones):
-        raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
+    for own in axes:
+        fail_where(a.shape[own] != 1, ValueError, "only an axis of length 1 can be squeezed out")
+        a = moved(a, own, 1)
     if axes and len(axes) == a.ndim:
         return reshaped(a, (), is_array=True)
     return a[tuple(0 if i in axes else slice(None) for i in range(a.ndim))]

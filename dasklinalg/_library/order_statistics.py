@@ -15,7 +15,7 @@ from dasklinalg._language.integers import INT64
 from dasklinalg._language.parts import Part
 from dasklinalg._language.ragged import filled, parts, ragged
 from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where
+from dasklinalg._language.status import fail_where, missing_where
 from dasklinalg._library.common import (
     axes_of,
     floating,
@@ -85,8 +85,10 @@ def _quantile(
         refuse(f"The method {method!r}")
     a = any_length(a) if method in _ROUNDINGS else floating(a)
     lines, shares = _Ordered(a, axis, skips_nan), np.divide(q, whole, dtype=float)
-    is_proper = np.all((shares >= 0) & (shares <= 1))
-    fail_where(~is_proper, ValueError, f"q must be from 0 to {whole}")
+    is_proper, error = np.all((shares >= 0) & (shares <= 1)), f"q must be from 0 to {whole}"
+    if holds_stand_in(shares):
+        missing_where(np.isnan(shares).any(), ValueError, error)
+    fail_where(~is_proper, ValueError, error)
     if not skips_nan or a.dtype.kind != "f":
         fail_where(lines.count == 0, IndexError, "an array without entries has no quantiles")
     place = shares[(..., *[None] * lines.ndim)] * (lines.count - 1)

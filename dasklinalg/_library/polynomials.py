@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from typing import Any, NamedTuple
 
@@ -10,45 +11,19 @@ from numpy.polynomial import polynomial as ascending
 
 from dasklinalg._language.constants import any_length, lifted
 from dasklinalg._language.elementwise import common_type
+from dasklinalg._language.limits import give_up_where
 from dasklinalg._language.ragged import parts
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import implements, name_of, refuse_unknown
+from dasklinalg._language.values import implements
 from dasklinalg._library.common import floating, for_any_length, number_or_array, on_axis, with_ndim
-
-
-class _Polynomial:
-    """What a function needs of ``np.poly1d``: to be called, and differentiated."""
-
-    def __init__(self, coefficients: Any) -> None:
-        self._coefficients = lifted(coefficients).copy()
-
-    def __call__(self, x: Any) -> Any:
-        return _polyval(self._coefficients, x)
-
-    def deriv(self, m: int = 1) -> _Polynomial:
-        return _Polynomial(_polyder(self._coefficients, m))
-
-    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
-        if function is not np.polyder:
-            refuse_unknown(f"{name_of(function)} of an np.poly1d")
-        return self.deriv(*arguments[1:], **keywords)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(np.poly1d, name):
-            raise AttributeError(name)
-        refuse_unknown(f"np.poly1d.{name}")
-
-
-@implements(np.poly1d)
-def _poly1d(c_or_r: Any) -> _Polynomial:
-    return _Polynomial(c_or_r)
+from dasklinalg._library.poly1d import Polynomial, padded_coefficients
 
 
 @for_any_length(np.polyval)
 def _polyval(p: Any, x: Any) -> Any:
-    if isinstance(p, _Polynomial):
-        return p(x)
+    if isinstance(p, Polynomial) or isinstance(x, np.poly1d):
+        return Polynomial(p)(x)
     x = any_length(x)
     coefficients, (extent, *_) = parts(p.coeffs if isinstance(p, np.poly1d) else p)
     value = np.zeros_like(x)
@@ -164,6 +139,8 @@ def _ascending_polyfit(
 
 @implements(np.polyder)
 def _polyder(p: Any, m: int = 1) -> Any:
+    if m < 0:
+        raise ValueError("Order of derivative must be positive (see polyint)")
     for _ in range(m):
         p = p[:-1] * np.arange(len(p) - 1, 0, -1)
     return p
@@ -180,30 +157,36 @@ def _ascending_polyder(c: Any, m: int = 1) -> Any:
 
 
 @implements(np.polyint)
-def _polyint(p: Any, m: int = 1) -> Any:
-    for _ in range(m):
-        p = np.append(p / np.arange(len(p), 0, -1), 0.0)
+def _polyint(p: Any, m: int = 1, k: Any = None) -> Any:
+    if m < 0:
+        raise ValueError("Order of integral must be positive (see polyder)")
+    constants = with_ndim(0.0 if k is None else k, 1)
+    if len(constants) == 1 and m > 1:
+        constants = constants * np.ones(m)
+    if len(constants) < m:
+        raise ValueError("k must be a scalar or a rank-1 array of length 1 or >m.")
+    for i in range(m):
+        p = np.append(lifted(p) / np.arange(len(p), 0, -1), constants[i])
     return p
 
 
-def _of_one_length(a: Any, b: Any) -> list[Any]:
-    vectors = [with_ndim(x, 1) for x in (a, b)]
-    return [np.pad(x, (max(map(len, vectors)) - len(x), 0)) for x in vectors]
+def _termwise(ufunc: np.ufunc, a1: Any, a2: Any) -> Any:
+    if isinstance(a1, np.poly1d) or isinstance(a2, np.poly1d):
+        return Polynomial(a1) + a2 if ufunc is np.add else Polynomial(a1) - a2
+    vectors = [with_ndim(x, 1) for x in (a1, a2)]
+    return ufunc(*(np.pad(x, (max(map(len, vectors)) - len(x), 0)) for x in vectors))
 
 
-@implements(np.polyadd)
-def _polyadd(a1: Any, a2: Any) -> Any:
-    return np.add(*_of_one_length(a1, a2))
-
-
-@implements(np.polysub)
-def _polysub(a1: Any, a2: Any) -> Any:
-    return np.subtract(*_of_one_length(a1, a2))
+implements(np.polyadd)(functools.partial(_termwise, np.add))
+implements(np.polysub)(functools.partial(_termwise, np.subtract))
 
 
 @implements(np.roots)
 def _roots(p: Any) -> Any:
-    p = floating(p)
-    fail_where(p[0] == 0, ValueError, "with a leading zero, there would be fewer roots")
+    if (p := with_ndim(floating(padded_coefficients(p)), 1)).ndim != 1:
+        raise ValueError("Input must be a rank-1 array.")
+    if len(p) < 2:
+        return lifted(np.zeros(0))
+    give_up_where(p[0] == 0, "with a leading zero, there would be fewer roots")
     companion = np.vstack([-p[1:] / p[0], np.eye(len(p) - 2, len(p) - 1, dtype=p.dtype)])
     return np.linalg.eigvals(companion)

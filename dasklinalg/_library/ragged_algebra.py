@@ -15,6 +15,7 @@ from dasklinalg._api.common import EAGER_FUNCTIONS
 from dasklinalg._derivatives.functions import result_of
 from dasklinalg._language.constants import any_length
 from dasklinalg._language.dispatch import TAKE_SEQUENCES
+from dasklinalg._language.limits import give_up_where
 from dasklinalg._language.ragged import (
     FOR_RAGGED,
     Ragged,
@@ -27,7 +28,6 @@ from dasklinalg._language.ragged import (
 )
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.refusals import Refusal
-from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import VOCABULARY
 from dasklinalg._library.common import floating
 from dasklinalg._python.uncertain import Unusable
@@ -242,7 +242,7 @@ def _svd(
     rows, columns = _matrix(a).extents
     if columns:
         refuse("Columns that the data select", "Transpose the matrix.")
-    fail_where(a.shape[0] < a.shape[1], ValueError, "svd needs as many selected rows as columns")
+    give_up_where(a.shape[0] < a.shape[1], "svd needs as many selected rows as columns")
 
     def finish(factors: Any) -> Any:
         left = Unusable(_lacking_full_u) if full_matrices else Ragged(factors.U, [rows, None])

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from dasklinalg._language.aliasing import view
+from dasklinalg._language.arranging import joined_as
 from dasklinalg._language.constants import any_length, holds_stand_in
 from dasklinalg._language.ragged import (
     FOR_RAGGED,
@@ -115,7 +116,7 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
         if arrays.ndim != 2 or axis not in (0, None):
             return np.concatenate(list(arrays), axis, dtype=dtype)
         fail_where(arrays.shape[0] == 0, ValueError, "need at least one array to concatenate")
-        return _ravel(arrays).astype(dtype or arrays.dtype)
+        return joined_as(_ravel(arrays), dtype)
     arrays = [any_length(x).ravel() if axis is None else any_length(x) for x in arrays]
     axis = normalize_axis_index(axis or 0, arrays[0].ndim)
     for other in set(range(arrays[0].ndim)) - {axis}:
@@ -134,7 +135,7 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
 def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
     if isinstance(arrays, Ragged):
         fail_where(arrays.shape[0] == 0, ValueError, "need at least one array to stack")
-        return np.moveaxis(arrays.astype(dtype or arrays.dtype), 0, axis)
+        return np.moveaxis(joined_as(arrays, dtype), 0, axis)
     return _concatenate([np.expand_dims(any_length(x), axis) for x in arrays], axis, dtype=dtype)
 
 

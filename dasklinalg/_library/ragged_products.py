@@ -11,6 +11,7 @@ from dasklinalg._language.arranging import diagonal_entries
 from dasklinalg._language.constants import any_length
 from dasklinalg._language.products import parsed_subscripts
 from dasklinalg._language.ragged import (
+    broadcast_along,
     filled,
     for_ragged,
     matched,
@@ -37,6 +38,8 @@ def _with_zeros(x: Any) -> Any:
 def _matmul(x1: Any, x2: Any) -> Any:
     a, b = any_length(x1), any_length(x2)
     if max(a.ndim, b.ndim) > 2:
+        inner = b.shape[-2 if b.ndim > 1 else 0]
+        check_lengths(a.shape[-1:], [inner], "matmul: the shapes do not fit")
         rows, columns = "i" * (a.ndim > 1), "k" * (b.ndim > 1)
         return np.einsum(f"...{rows}j,...j{columns}->...{rows}{columns}", a, b)
     a, b = matched([a, b], [a.ndim - 1, 0])
@@ -84,8 +87,8 @@ def _einsum(subscripts: str, *operands: Any, **keywords: Any) -> Any:
         if any(terms[i].count(letter) > 1 for i in having):
             refuse("A diagonal of an array whose length depends on the data")
         axes = [terms[i].index(letter) for i in having]
-        for i, x in zip(having, matched([arrays[i] for i in having], axes), strict=True):
+        found, extents[letter] = broadcast_along([arrays[i] for i in having], axes)
+        for i, x in zip(having, found, strict=True):
             arrays[i] = x
-        extents[letter] = parts(arrays[having[0]])[1][axes[0]]
     sums = np.einsum(subscripts, *(filled(x, 0) for x in arrays), **keywords)
     return ragged(sums, [extents[letter] for letter in output])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._language.constants import any_length
-from dasklinalg._language.status import fail_where
+from dasklinalg._language.status import fail_where, missing_where
 from dasklinalg._library.common import (
     axes_of,
     check_lengths,
@@ -38,7 +38,8 @@ def _extreme(
 
 
 def _place(function: Any, worst: float, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    fail_where(np.isnan(a).all(axis).any(), ValueError, "All-NaN slice encountered")
+    is_lacking = np.isnan(a).all(axis).any() & (a.size > 0)
+    missing_where(is_lacking, ValueError, "All-NaN slice encountered")
     return function(_without_nan(a, worst), axis, keepdims=keepdims)
 
 

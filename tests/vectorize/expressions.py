@@ -147,11 +147,18 @@ def _axes(side, shapes):
 
 
 def traced(
-    cases, dtype="f8", selection=None, length=7, is_finite=False, fewest=0, checks_views=False
+    cases,
+    dtype="f8",
+    selection=None,
+    length=7,
+    is_finite=False,
+    fewest=0,
+    checks_views=False,
+    make_operands=_operands,
 ):
     """The vectorized function, its operands, and per sample the outputs or the exception."""
     function, names = _function(cases, selection, length, checks_views)
-    operands = list(map(_operands(length, dtype, is_finite, fewest).get, names))
+    operands = list(map(make_operands(length, dtype, is_finite, fewest).get, names))
     outcomes = [_outcome(function, arguments) for arguments in zip(*operands, strict=True)]
     results = [outcome for outcome in outcomes if isinstance(outcome, list)]
     assert results, f"NumPy takes none of the samples: {outcomes[-1]!r}"
@@ -172,16 +179,19 @@ def traced(
 def assert_as_plain_loop(cases, dtype="f8", backend="lapack", roundings=300, **options):
     function, operands, expected = traced(cases, dtype, checks_views=len(cases) == 1, **options)
     found, info = function(*operands, backend=backend, return_info=True)
-    errors = [(i, x) for i, x in enumerate(expected) if isinstance(x, Exception)]
-    assert np.flatnonzero(info > 0).tolist() == [i for i, _ in errors], errors
-    if errors and len(cases) == 1:
-        with pytest.raises(dl.BatchError, match=type(errors[0][1]).__name__):
+    errors = {i: x for i, x in enumerate(expected) if isinstance(x, Exception)}
+    # What raises for NaN or Inf is missing data.
+    gappy = [i for i in errors if not all(np.isfinite(x[i]).all() for x in operands)]
+    failed = [i for i in errors if not (i in gappy and info[i] < 0)]
+    assert np.flatnonzero(info > 0).tolist() == failed, errors
+    if failed and len(cases) == 1:
+        with pytest.raises(dl.BatchError, match=type(errors[failed[0]]).__name__):
             function(*operands, backend=backend)
     # NumPy's own dtypes vary, for lines that are empty or all NaN.
     dtypes = [[x.dtype for x in outputs] for outputs in expected if isinstance(outputs, tuple)]
     assert [x.dtype for x in found] == max(dtypes, key=dtypes.count)
     precision = np.finfo(np.result_type(dtype, "f4")).eps
-    for sample in np.flatnonzero(info <= 0):
+    for sample in sorted(set(range(len(info))) - errors.keys()):
         for number, (ours, theirs) in enumerate(zip(found, expected[sample], strict=True)):
             ours, where = ours[sample], f"sample {sample}, output {number}"
             is_inexact = theirs.dtype.kind in "fc"

@@ -133,6 +133,8 @@ TABLES["integers"] = Table(("i8",), takes_selections=True, text="""
     np.bincount(k.clip(0, 2)), np.bincount(k - (i == 3), minlength=4), np.round(25 * x, -1)
     np.bincount(k.astype(np.uint8), weights=y, minlength=3), np.round(x + 2**60, -1)
     np.quantile(x + 2**60, 0.5, method="lower") - 2**60, np.diff(x > 0), np.median(x > 0)
+    np.bincount(np.arange(len(W)) % 4, weights=W * s), np.bincount([2, 0, 2], q[0], minlength=2)
+    np.bincount([1, 1, 0], weights=q[0], minlength=5), np.ediff1d(x, to_begin=True, to_end=[k[0]])
     np.prod(x), np.cumprod(x), np.dot(x, y), np.max(x > 0), np.argmin(x > 0), np.sort(x > 0)
 """)  # fmt: skip
 
@@ -260,6 +262,27 @@ TABLES["polynomials"] = Table(NUMBERS, takes_selections=True, text="""
     P.polyvander(x, 2), np.polyder(q[0]), np.polyder(q[0], 2), np.polyint(q[0]), P.polyder(q[0])
     np.polyadd(q[0], [1, 2]), np.polysub([1], q[0]), np.poly1d(q[0])(x), np.poly1d(V)(x)
     np.poly1d(q[0]).deriv()(s), np.polyder(np.poly1d(q[0]))(s), np.polyval(np.poly1d(q[0]), s)
+    p = np.poly1d(q[0]); p[0], p[2], p[3], p[-1], p[i - 2], +p.coeffs, p.c[0], p.order
+    p = np.poly1d(q[0]); p.deriv(2).c, p.deriv(3)(s), p.integ().c, p.integ(2, k=[1, s]).c, (-p).c
+    p = np.poly1d(q[0]); (p + 1).c, (2 - p).c, (p - p).c, (2 * p).c, (p * s).c, (p / 4).c
+    p = np.poly1d(q[0]); p == p + 0, p != np.poly1d(V), np.polyadd(p, V).c, np.polysub(q[1], p).c
+    p = np.poly1d(q[0]); np.polyint(p)(1), np.sum(p), np.polyint(q[0], 2, 1)
+""")  # fmt: skip
+
+TABLES["products of polynomials"] = Table(FLOATS, is_finite=True, text="""
+    p = np.poly1d(q[0]); (p * p).c, (np.poly1d(V) * p).c, (p**3).c, (p**0).c, p(p).c, (p * V).c
+    np.poly1d(q[0], True).c, np.polyval(q[0], np.poly1d(V)).c, np.poly1d(np.polyfit(W, x, 1))[1]
+    p = np.poly1d(np.r_[1, q[0]]); list(p), len(p), abs(p.r).prod(), abs(np.roots(p)).prod()
+""")  # fmt: skip
+
+TABLES["selections of one entry"] = Table(REALS, """
+    x / x[x == x.max()], x[m] - x[:i][-1:], x[k == 2] * y[k == 0], x[:i] + y[m], a - a[:i]
+    a[:, m[:3]] * a[k == 2], np.where(m[:i], x[:i], y[k == 2]), x[:1][m[:1]] + y[:i]
+    a[np.flatnonzero(k == 2), k[:i]], np.einsum("i,i", x[:i], y), x[k == 2].squeeze(0)
+    x[:] = y[k == 2]; x
+    x[m] = y[:i]; x
+    x[m] -= y[k == 2]; x
+    a[0] = b[k == 2]; a
 """)  # fmt: skip
 
 TABLES["fits"] = Table(FLOATS, takes_selections=True, is_finite=True, roundings=1e5, text="""

@@ -1,0 +1,112 @@
+"""Straight lines between sampled values."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._language.constants import any_length, known_array, lifted
+from dasklinalg._language.elementwise import from_parts
+from dasklinalg._language.integers import assume
+from dasklinalg._language.ragged import filled, packed, parts, ragged
+from dasklinalg._language.status import fail_where
+from dasklinalg._library.bisection import bisected, entries_at, one_by_one, places_in
+from dasklinalg._library.common import for_any_length, in_double_precision
+
+#: NumPy walks through up to so many points, and else looks this far from the place before.
+_LONGEST_WALKED, _NEARBY = 4, 8
+
+
+def _walked(xp: Any, x: Any) -> Any:
+    reached, goes_on = lifted(1), lifted(True)
+    for i in range(1, min(_LONGEST_WALKED, len(parts(xp)[0]))):
+        goes_on = goes_on & (i < xp.size) & (x >= entries_at(xp, i))
+        reached = reached + goes_on
+    return reached
+
+
+def _bisected_from(guess: Any, xp: Any, x: Any) -> Any:
+    def at(offset: int) -> Any:
+        return entries_at(xp, guess + offset)
+
+    is_near_below = (guess > _NEARBY) & (x >= at(-_NEARBY))
+    is_near_above = (guess < xp.size - _NEARBY - 1) & (x < at(_NEARBY))
+    low, high = guess + 2, np.where(is_near_above, guess + _NEARBY, xp.size)
+    for offset in 2, 1, 0:
+        low, high = (np.where(x < at(offset), guess + offset, end) for end in (low, high))
+    is_below = (x < at(0)) & (x < at(-1))
+    low = np.where(is_below, np.where(is_near_below, guess - _NEARBY, 0), low)
+    return bisected(xp, x, operator.le, low, np.where(is_below, guess - 1, high))
+
+
+def _reached_out_of_order(x: Any, xp: Any) -> Any:
+    """How many of the points NumPy's search takes each value to have reached."""
+    capacity = len(parts(xp)[0])
+
+    def search(value: Any, earlier: Any, place: Any) -> Any:
+        guess = np.maximum(np.minimum(assume(place, 0, capacity) - 1, xp.size - 3), 1)
+        is_short = xp.size <= _LONGEST_WALKED
+        reached = np.where(is_short, _walked(xp, value), _bisected_from(guess, xp, value))
+        reached = np.where(value < entries_at(xp, 0), 0, reached)
+        return np.where(value > entries_at(xp, xp.size - 1), xp.size, reached)
+
+    return one_by_one(search, parts(x)[0], filled(~np.isnan(x), False), 0)
+
+
+def _one_period(xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
+    """The points in order, with the last of the period before and the first of the next."""
+    xp = xp % period
+    order = np.argsort(xp)
+    xp, fp = xp[order], fp[order]
+    return np.hstack([xp[-1:] - period, xp, xp[:1] + period]), np.hstack([fp[-1:], fp, fp[:1]])
+
+
+@functools.cache
+def _needs_no_points_for_nothing() -> bool:
+    """Releases of NumPy differ in this."""
+    try:
+        return np.interp([], [], []).size == 0
+    except ValueError:
+        return False
+
+
+def _on_line(x: Any, x0: Any, x1: Any, y0: Any, y1: Any) -> Any:
+    if y0.dtype.kind == "c":
+        # A complex product would spread the Inf of one part to the other.
+        return from_parts(*(_on_line(x, x0, x1, f(y0), f(y1)) for f in (np.real, np.imag)))
+    slope = (y1 - y0) / (x1 - x0)
+    y = slope * (x - x0) + y0
+    # As in NumPy, an infinite end is tried from the other side.
+    y = np.where(np.isnan(y), np.where(y0 == y1, y0, slope * (x - x1) + y1), y)
+    return np.where((x == x0) & (y != y0), y0, y)
+
+
+@for_any_length(np.interp)
+def _interp(
+    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+) -> Any:
+    x, xp, fp = in_double_precision(x), known_array(xp), in_double_precision(fp)
+    if xp.ndim != 1 or fp.ndim != 1:
+        raise ValueError("xp and fp must be vectors")
+    ends = [any_length(end).dtype for end in (left, right) if end is not None and period is None]
+    if np.result_type(x.dtype, xp.dtype).kind == "c" or np.result_type(fp.dtype, *ends) != fp.dtype:
+        raise TypeError("np.interp takes complex numbers only with a complex fp")
+    xp = xp.astype(float)
+    fail_where(xp.size != fp.size, ValueError, "fp and xp are not of the same length")
+    is_asked = x.size > 0 if _needs_no_points_for_nothing() else True
+    fail_where((xp.size == 0) & is_asked, ValueError, "the array of sample points is empty")
+    if period is not None:
+        fail_where(period == 0, ValueError, "period must be a non-zero value")
+        x, (xp, fp) = x % abs(period), _one_period(any_length(xp), fp, abs(period))
+        left = right = None
+    (values, extents), xp, fp, count = parts(x), packed(xp, 0), packed(fp, 0), xp.size
+    out_of_order = functools.partial(_reached_out_of_order, x)
+    reached = places_in(xp, values, lambda point, x: ~(x < point), operator.le, out_of_order)
+    neighbours = np.maximum(reached - 1, 0), np.minimum(reached, count - 1)
+    x0, x1, y0, y1 = (entries_at(own, places) for own in (xp, fp) for places in neighbours)
+    y = np.where(reached == 0, y0 if left is None else left, _on_line(values, x0, x1, y0, y1))
+    y = np.where((reached == count) & (values > x0), y0 if right is None else right, y)
+    return ragged(np.where(np.isnan(values) & (count > 1), values, y), extents)

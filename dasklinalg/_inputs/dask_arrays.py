@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import sys
+import math
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -31,13 +31,10 @@ def meta_module(*arrays: Any) -> Any:
 def as_dask(array: Any, chunks: Chunks) -> da.Array:
     """The array as a dask array with these chunks."""
     if isinstance(array, da.Array):
-        changed = {axis: new for axis, new in enumerate(chunks) if new != array.chunks[axis]}
-        if not changed:
+        if chunks == array.chunks:
             return array
         if array.size != 0:
-            # We only cut batches anew and merge matrices, which takes one step. The threshold
-            # stops dask from planning a shuffle in stages, where it trips over empty blocks.
-            return array.rechunk(changed, threshold=sys.maxsize)
+            return _rechunked(array, chunks)
         # Dask does not rechunk every empty array.
         array = meta_module(array).empty(array.shape, array.dtype)
 
@@ -63,6 +60,22 @@ def from_foreign(array: Any) -> da.Array:
             "array.query-planning is on. Switch that off, or make the array with dask.array."
         )
     return da.Array(dict(array.__dask_graph__()), array.name, array.chunks, meta=array._meta)
+
+
+def _rechunked(array: da.Array, chunks: Chunks) -> da.Array:
+    """Dask chooses the shuffle. Its plans trip over empty blocks, so those are left out of it."""
+    changed = {axis: new for axis, new in enumerate(chunks) if new != array.chunks[axis]}
+    if math.isnan(array.size):
+        return array.rechunk(changed)  # Dask makes no plan for these.
+    # One axis at a time is too little work for any plan.
+    for axis, lengths in enumerate(array.chunks):
+        if 0 in lengths:
+            array = array.rechunk({axis: tuple(filter(None, lengths))})
+    array = array.rechunk({axis: tuple(filter(None, new)) for axis, new in changed.items()})
+    for axis, lengths in enumerate(chunks):
+        if 0 in lengths:
+            array = array.rechunk({axis: lengths})
+    return array
 
 
 def from_memory(

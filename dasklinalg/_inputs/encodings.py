@@ -14,6 +14,7 @@ import numpy as np
 
 from dasklinalg._dtypes import common_dtype
 from dasklinalg._inputs.wrappers import plain_block
+from dasklinalg._parcels import Parcel
 
 FILLS = ("_FillValue", "missing_value")
 PACKING = ("scale_factor", "add_offset", "_Unsigned")
@@ -144,7 +145,7 @@ def decoded_variable(data: Any, variable: Any) -> Any:
     bounds = _bounds(variable.attrs, encoding, np.dtype(encoding.get("dtype", variable.dtype)))
     if bounds is None:
         return data
-    check = functools.partial(_within, bounds)
+    check = Parcel(functools.partial(_within, bounds))
     return data.map_blocks(check, meta=data._meta) if isinstance(data, da.Array) else check(data)
 
 

@@ -33,6 +33,7 @@ from dasklinalg._inputs.wrappers import (
     plain_block,
     unwrapped,
 )
+from dasklinalg._parcels import Parcel
 
 _LISTS = (list, tuple, deque, UserList)
 _SCALARS = (float, int, complex, np.generic, str)
@@ -67,7 +68,7 @@ def nan_filled(array: Any) -> Any:
     dtype = common_dtype(array)
     if isinstance(array, da.Array):
         meta = meta_module(array).empty((0,) * array.ndim, dtype)
-        return array.map_blocks(nan_filled, meta=meta)
+        return array.map_blocks(Parcel(nan_filled), meta=meta)
     floats = plain_block(array).astype(dtype, copy=False)
     return floats.filled(np.nan) if np.ma.isMaskedArray(floats) else floats
 
@@ -128,7 +129,8 @@ def _masked(array: Any, mask: Any) -> Any:
         return masked_block(array, mask)
     array = _lazy(array)
     mask = da.broadcast_to(da.asarray(mask), array.shape).rechunk(array.chunks)
-    return da.map_blocks(masked_block, array, mask, meta=np.empty((0,) * array.ndim, array.dtype))
+    meta = np.empty((0,) * array.ndim, array.dtype)
+    return da.map_blocks(Parcel(masked_block), array, mask, meta=meta)
 
 
 def _with_plain_blocks(array: da.Array, units: list[Any]) -> da.Array:
@@ -146,7 +148,7 @@ def _with_plain_blocks(array: da.Array, units: list[Any]) -> da.Array:
     units += block_units
     needs_mask = not isinstance(declared, np.ndarray) and np.ma.isMaskedArray(plain)
     meta = meta_module(plain).empty((0,) * array.ndim, array.dtype)
-    return array.map_blocks(_Unwrap(block_units, needs_mask), meta=meta)
+    return array.map_blocks(Parcel(_Unwrap(block_units, needs_mask)), meta=meta)
 
 
 class _Unwrap:

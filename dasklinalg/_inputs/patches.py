@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable
 from typing import Any
 
@@ -9,9 +10,10 @@ import numpy as np
 
 from dasklinalg._devices import Array
 from dasklinalg._inputs.layouts import Layout, image_behind
+from dasklinalg._parcels import Portable
 
 
-class Patch:
+class Patch(Portable):
     """Holds a view, but is weighed and pickled as the part of the image that lies behind it."""
 
     def __init__(self, windows: Array) -> None:
@@ -26,13 +28,12 @@ class Patch:
     def __sizeof__(self) -> int:
         return sum(image.nbytes for image, _ in self._images())
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, tuple(self._images())
+    def __getstate__(self) -> list[tuple[Array, bytes]]:
+        return [(image, pickle.dumps(layout)) for image, layout in self._images()]
 
-
-def _restored(*images: tuple[Array, Layout]) -> Patch:
-    data, *masks = (layout.view(image) for image, layout in images)
-    return Patch(np.ma.array(data, mask=masks[0]) if masks else data)
+    def __setstate__(self, images: list[tuple[Array, bytes]]) -> None:
+        data, *masks = (pickle.loads(layout).view(image) for image, layout in images)
+        self.windows = np.ma.array(data, mask=masks[0]) if masks else data
 
 
 def opened(block: Any) -> Any:

@@ -15,6 +15,7 @@ from dask.utils import SerializableLock
 from dasklinalg._inputs.encodings import ENCODINGS, FILLS, PACKING, RANGES, decoded, in_effect
 from dasklinalg._inputs.snapshots import snapshot
 from dasklinalg._inputs.wrappers import plain_block
+from dasklinalg._parcels import Portable
 
 #: The netCDF C library is not thread-safe, and the sections of a FITS file share one position.
 _ONE_READER = SerializableLock("dasklinalg-one-reader")
@@ -101,7 +102,7 @@ def _fits_section(section: Any) -> Any:
     return reader
 
 
-class _Source:
+class _Source(Portable):
     """What `da.from_array` slices."""
 
     def __init__(

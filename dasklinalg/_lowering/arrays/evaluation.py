@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._devices import Array
+from dasklinalg._interrupts import stop_if_abandoned
 from dasklinalg._language.graph import Graph, Step
 from dasklinalg._language.program import Program
 from dasklinalg._lowering.arrays import flushing, indexed, steps
@@ -116,6 +117,7 @@ class _Evaluation:
         for number, step in enumerate(graph.steps):
             if is_known and number in self._common:
                 continue
+            stop_if_abandoned()
             inputs = [values[i] for i in step.inputs]
             if step.kind == "operand":
                 values[number] = operands[step.detail]

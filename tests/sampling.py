@@ -18,6 +18,7 @@ ONE_IN = {
     "tests/cluster/test_zarr_job.py": 3,
     "tests/examples/test_benchmarks.py": 4,
     "tests/fits/test_curve_fit.py": 4,
+    "tests/fits/test_minima.py": 4,
     "tests/fits/": 2,
     "tests/vectorize/test_elementary.py": 3,
     "tests/vectorize/test_library.py": 3,

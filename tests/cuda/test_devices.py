@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dasklinalg as dl
 from dasklinalg import eager
-from dasklinalg._backends.cuda import offload, slicing, thresholds
+from dasklinalg._backends.cuda import kernel, offload, slicing, thresholds
 from dasklinalg._run import chooser
 from tests.cuda.emulation.memory import RESIDENT_THREADS
 from tests.graph.helpers import stack
@@ -62,6 +62,13 @@ def test_frames_get_the_memory_that_the_pool_has_kept(gpu):
     pool.free_all_blocks = lambda: setattr(gpu, "reported_free", 1 << 34)
     assert_allclose(eager.det(A), np.linalg.det(A))
     assert (gpu.refused_launches, gpu.launches) == (1, [256])
+
+
+def test_only_the_latest_kernels_stay_loaded(gpu, monkeypatch):
+    monkeypatch.setattr(kernel, "_MOST_LOADED", 1)
+    for a in A, A[:, :2, :2], A:
+        assert_allclose(eager.det(a), np.linalg.det(a))
+        assert len(kernel.LOADED) == 1
 
 
 def test_a_shared_operand_that_finds_no_room_is_not_tried_on_shorter_slices(gpu):

@@ -77,8 +77,10 @@ class _Loaded:
         )
 
 
-#: By the number of the device and the kernel's name. A loaded module must outlive its launches.
+#: By the number of the device and the kernel's name. A module must outlive its launches, which it
+#: does, since each `Kernel` holds its own and waits for them.
 LOADED: dict[tuple[int, str], _Loaded] = {}
+_MOST_LOADED = 128
 
 
 class Kernel:
@@ -88,6 +90,8 @@ class Kernel:
         self._program, title = program, program.name if program.is_one_operation else "vectorized"
         key = cupy().cuda.runtime.getDevice(), threads.kernel_name(title, program.graph)
         self._loaded = LOADED.get(key) or LOADED.setdefault(key, _Loaded(title, program))
+        for oldest in list(LOADED)[:-_MOST_LOADED]:
+            LOADED.pop(oldest, None)
         constants = np.frombuffer(constant_bytes(program), np.uint8)
         self._constants = cupy().asarray(constants) if constants.size else np.int64(0)
 

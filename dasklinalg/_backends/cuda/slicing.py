@@ -11,6 +11,7 @@ from dasklinalg._backends import Codes, Solver
 from dasklinalg._backends.cuda import device, offload
 from dasklinalg._devices import Array, on_device
 from dasklinalg._errors import BackendError, PivotError
+from dasklinalg._interrupts import stop_if_abandoned
 from dasklinalg._language.program import Program, slab_bytes
 
 #: Some batched routines go wrong from 65,535 matrices on, where a grid dimension ends.
@@ -60,6 +61,7 @@ class SlicingSolver:
     def __call__(self, operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> Codes:
         start, codes = 0, Codes(0)
         while start < len(info):
+            stop_if_abandoned()
             rows = slice(start, start)
             try:
                 self._length = self._length or self._first_length(on_device(info))

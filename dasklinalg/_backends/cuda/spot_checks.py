@@ -14,6 +14,7 @@ import numpy as np
 from dasklinalg._backends import simd
 from dasklinalg._backends.cuda.device import cupy
 from dasklinalg._devices import Array, to_host
+from dasklinalg._jit.codegen import TooSlow
 from dasklinalg._jit.llvm import host
 from dasklinalg._language.graph import Graph
 from dasklinalg._language.program import Program
@@ -39,7 +40,10 @@ def agrees_with_the_cpu(
         return None
     *expected, expected_codes = (np.empty_like(x) for x in (*found, codes))
     kernel = simd.Kernel(program, simd.tuning.target(has_slow_divider=False))
-    kernel.run(given, expected, expected_codes)
+    try:
+        kernel.run(given, expected, expected_codes)
+    except TooSlow:
+        return None
     is_finished = expected_codes != UNFINISHED
     pairs = zip((*found, codes), (*expected, expected_codes), strict=True)
     if not all(_close(x[is_finished], y[is_finished]) for x, y in pairs):

@@ -25,6 +25,15 @@ def small_pivot(problem: Problem) -> float:
     return _SMALL_PIVOT_IN_SINGLE if is_single else _SMALL_PIVOT_IN_DOUBLE
 
 
+def small_given_pivot(problem: Problem) -> float:
+    """The same for a solver that is given the factors, or 0 if it is to take them as they are.
+
+    There a pivot is held against the largest part in its column of the upper factor, which no unit
+    of a variable changes. In a Cholesky factor, it is their squares that count.
+    """
+    return small_pivot(problem) if problem.options.get("checks") else 0.0
+
+
 def joins_pivots(problem: Problem) -> bool:
     """Whether LU's least pivot is weighed by the next least, as a share of the largest entry.
 

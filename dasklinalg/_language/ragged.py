@@ -252,10 +252,9 @@ def stretched(x: Any, axis: int, target: Extent | int, error: type[Exception] = 
     if own.is_same(new) or (new and own.count.number == new.count.number):
         return moved(x, axis, target)
     count, capacity = (new.count, new.capacity) if new else (target, target)
-    is_single = own.count == 1
-    fail_where(~is_single & (own.count != count), error, _LENGTHS_DIFFER)
+    fail_where((own.count != 1) & (own.count != count), error, _LENGTHS_DIFFER)
     data, extents = parts(packed(x, axis))
-    data = np.where(is_single, resized(data, axis, 1), resized(data, axis, capacity))
+    data = np.where(own.count == 1, resized(data, axis, 1), resized(data, axis, capacity))
     if new and not new.is_packed:
         data = taken(data, new.ranks, axis)
     return ragged(data, (*extents[:axis], new, *extents[axis + 1 :]))

@@ -100,6 +100,7 @@ KERNELS = {
     "lengths from data": ("mask", 7, """
         np.median(x), np.std(x), np.max(x, initial=0), np.diff(x), np.argsort(x, stable=True)
         np.cumsum(x), np.unique(k), np.trapezoid(y, x), x @ y, np.searchsorted(np.sort(x), s)
+        x - x[:1].copy()
     """),
     "long series": ("start", 300, """
         np.searchsorted(np.sort(x), s), np.nanmean(x), np.cumprod(np.sign(x)), np.median(x)

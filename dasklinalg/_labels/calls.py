@@ -92,7 +92,7 @@ def _call(
 
 
 def _operation(name: str, arguments: Mapping[str, Any]) -> Operation[Any]:
-    if name in ("inv", "solve") and arguments["rcond"] is not None:
+    if f"checked_{name}" in RECORDS and arguments["rcond"] is not None:
         return RECORDS[f"checked_{name}"]
     return RECORDS[name if arguments.get("compute_uv", True) else "svdvals"]
 

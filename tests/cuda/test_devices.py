@@ -118,13 +118,15 @@ def test_under_a_watchdog_a_block_goes_in_short_launches(gpu, is_resident, monke
     assert len(gpu.launches) > 1
 
 
-def test_after_a_time_out_host_blocks_use_the_cpu(gpu, caplog, monkeypatch):
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_after_a_time_out_host_blocks_use_the_cpu(gpu, is_ours, caplog, monkeypatch):
     monkeypatch.setattr(offload, "MARGIN", 1e-9)
     monkeypatch.setattr(chooser, "_logged_causes", set())
     gpu.watchdog = 1
+    gpu.sticky_error = None if is_ours else "cudaErrorLaunchTimeout: the launch timed out"
     for _ in range(3):
         assert_allclose(eager.det(A, backend="auto"), np.linalg.det(A))
-    assert len(gpu.launches) == 1
+    assert len(gpu.launches) == is_ours
     assert ["lost its context" in message for message in caplog.messages] == [True]
     with pytest.raises(dl.BackendError, match=r"timed out.*Restart the process"):
         eager.det(A)

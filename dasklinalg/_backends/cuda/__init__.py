@@ -28,7 +28,10 @@ def preferred(program: Program, count: int, resident: bool, shared: frozenset[in
     # The estimate comes first, since most blocks need not start CUDA.
     if not offload.repays_transfer(program, count, shared, True) or refusal(program):
         return False
-    return device.takes_our_kernels() or offload.repays_transfer(program, count, shared, False)
+    try:
+        return device.takes_our_kernels() or offload.repays_transfer(program, count, shared, False)
+    except BackendError:
+        return True  # The solver meets the same fault, which is then logged as any other.
 
 
 @contextmanager

@@ -25,8 +25,8 @@ KERNEL_CAPABILITY = 7, 5
 
 #: The process in which CUDA was started and found a GPU: this one, or one it was forked from.
 _cuda_process: int | None = None
-#: What has destroyed the context of a device, by its number.
-_losses: dict[int, str] = {}
+#: The error that has destroyed the context. Only a new process can use CUDA after that.
+_fatal_error: str | None = None
 
 
 def cupy() -> Any:
@@ -59,32 +59,41 @@ in_every_child(absence.cache_clear)
 
 def loss() -> str | None:
     """Why a GPU that this process had is of no more use to it, with the remedy."""
-    cause = _losses.get(cupy().cuda.runtime.getDevice()) if _losses else None
-    return cause and (
-        f"the GPU has lost its context, and all arrays on it ({cause}). Restart the process to use "
-        "it again. Under backend='auto', NumPy blocks go on with the CPU."
+    return _fatal_error and (
+        f"the GPU has lost its context, and all arrays on it ({_fatal_error}). Restart the process "
+        "to use it again. Under backend='auto', NumPy blocks go on with the CPU."
     )
 
 
 def check_context(error: Exception) -> None:
     """After an error. Some, such as a time-out, make every later call in the process fail."""
+    global _fatal_error
     try:
         cupy().cuda.get_current_stream().synchronize()
     except RuntimeError as lasting:
         if not is_out_of_memory(lasting):
-            _losses.setdefault(cupy().cuda.runtime.getDevice(), str(lasting))
+            _fatal_error = _fatal_error or str(lasting)
             raise BackendError(loss()) from error
+
+
+def number() -> int:
+    """Of the current device."""
+    try:
+        return int(cupy().cuda.runtime.getDevice())
+    except RuntimeError as error:
+        check_context(error)
+        raise
 
 
 def has_watchdog() -> bool:
     """Whether the system kills a long launch, as it does on a GPU with a display."""
-    return _has_watchdog(cupy().cuda.runtime.getDevice())
+    return _has_watchdog(number())
 
 
 @functools.cache
-def _has_watchdog(number: int) -> bool:
+def _has_watchdog(device: int) -> bool:
     runtime = cupy().cuda.runtime
-    return bool(runtime.deviceGetAttribute(runtime.cudaDevAttrKernelExecTimeout, number))
+    return bool(runtime.deviceGetAttribute(runtime.cudaDevAttrKernelExecTimeout, device))
 
 
 def with_room(action: Callable[[], T]) -> T:
@@ -107,12 +116,12 @@ def free_bytes() -> int:
 
 def takes_our_kernels() -> bool:
     """Whether the current device is of the generation that their PTX is for, or of a later one."""
-    return _capability(cupy().cuda.runtime.getDevice()) >= KERNEL_CAPABILITY
+    return _capability(number()) >= KERNEL_CAPABILITY
 
 
 @functools.cache
-def _capability(number: int) -> tuple[int, int]:
-    properties = cupy().cuda.runtime.getDeviceProperties(number)
+def _capability(device: int) -> tuple[int, int]:
+    properties = cupy().cuda.runtime.getDeviceProperties(device)
     return properties["major"], properties["minor"]
 
 
@@ -133,7 +142,7 @@ def description() -> str:
             f"cuBLAS or cuSOLVER cannot be loaded ({error}), so only matrices up to 8 x 8 can use "
             "the GPU; install the CUDA toolkit, or CuPy with its ctk extra"
         ) from error
-    properties = runtime.getDeviceProperties(runtime.getDevice())
+    properties = runtime.getDeviceProperties(number())
     major, minor = divmod(runtime.runtimeGetVersion() // 10, 100)
     return (
         f"{properties['name'].decode()} ({properties['totalGlobalMem'] / 2**30:.0f} GiB), "

@@ -19,7 +19,7 @@ def _forget_device():
     device.absence.cache_clear()
     device._capability.cache_clear()
     device._has_watchdog.cache_clear()
-    device._losses.clear()
+    device._fatal_error = None
     self_checks.VERDICTS.clear()
     self_checks.has_geev.cache_clear()
     kernel.LOADED.clear()

@@ -166,7 +166,7 @@ def build_module():
         runtime=SimpleNamespace(
             cudaDevAttrKernelExecTimeout=_KERNEL_EXEC_TIMEOUT,
             deviceGetAttribute=_device_attribute,
-            getDevice=lambda: 0,
+            getDevice=lambda: GPU.check_context() or 0,
             getDeviceCount=_device_count,
             getDeviceProperties=_device_properties,
             memGetInfo=lambda: (GPU.reported_free, 1 << 34),

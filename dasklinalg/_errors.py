@@ -40,6 +40,10 @@ class BackendError(RuntimeError):
     __module__ = "dasklinalg"
 
 
+class TooSlow(Exception):
+    """The compiler was stopped, as the last resort. Users never see this class."""
+
+
 class PivotError(ValueError):
     """The caller's mistake, which a back end must not take for a fault of its own."""
 

@@ -7,9 +7,14 @@ from pathlib import Path
 
 from dasklinalg._jit import cache, llvm
 from dasklinalg._jit.llvm import Compiled
+from dasklinalg._jit.pauses import pausable
+from dasklinalg._jit.recent import Recent
 from dasklinalg._jit.tracing import Body, trace
 
-_loaded: dict[str, Compiled] = {}
+#: How many kernels a process keeps at hand. Another comes back from the disk in a millisecond.
+MOST_LOADED = 64
+
+_loaded: Recent[str, Compiled] = Recent(MOST_LOADED)
 
 
 def compiled(
@@ -19,16 +24,15 @@ def compiled(
 
     ``name`` must tell apart everything that ``body`` can trace to, and ``sources`` are the files
     and folders whose edits change it. Code comes from memory, else from disk, else is compiled.
-    If it ``is_bounded``, that may raise `TooSlow`.
+    If it ``is_bounded``, that may raise `TooSlow`. It is freed with the last reference to it.
     """
-    if name not in _loaded:
+    if (function := _loaded.get(name)) is None:
         code = cache.fetch(
             name,
             sources,
             llvm.host().identity,
             ".kernel",
-            lambda: llvm.compile_module(trace(body), is_bounded),
+            lambda: llvm.compile_module(trace(pausable(body)), is_bounded),
         )
-        # Of two threads that get here, the first keeps its code, which may be running by now.
-        _loaded.setdefault(name, Compiled(code))
-    return _loaded[name]
+        _loaded[name] = function = Compiled(code)
+    return function

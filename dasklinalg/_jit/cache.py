@@ -14,16 +14,24 @@ import threading
 import uuid
 from collections.abc import Callable
 from pathlib import Path
+from weakref import WeakValueDictionary
 
+import dasklinalg
+from dasklinalg._errors import TooSlow
 from dasklinalg._forks import delaying_forks, in_every_child
-from dasklinalg._jit.codegen import TooSlow
 from dasklinalg._jit.fingerprints import digest
+from dasklinalg._jit.pruning import count_towards_limit
+from dasklinalg._jit.recent import Recent
 
 _logger = logging.getLogger("dasklinalg")
 #: A thread waits only for the kernel that it wants.
-_building: dict[tuple[str, str], threading.Lock] = {}
+_building: WeakValueDictionary[tuple[str, str], threading.Lock] = WeakValueDictionary()
+_table_lock = threading.Lock()
 #: What could not be written, for the threads that waited for it.
-_unfiled: dict[tuple[str, str], bytes] = {}
+_unfiled: Recent[tuple[str, str], bytes] = Recent(256)
+#: Why the compiler was stopped. That says more about this machine and this hour than about the
+#: kernel, so it spares only the other blocks of this process, and is never filed.
+_given_up: Recent[tuple[str, str], str] = Recent(256)
 
 
 def _folder() -> Path:
@@ -35,23 +43,31 @@ def _folder() -> Path:
 def fetch(
     name: str, sources: tuple[Path, ...], target: str, suffix: str, build: Callable[[], bytes]
 ) -> bytes:
-    """The code from its file, or else built and filed.
-
-    An empty file says that building takes too long, so that no worker tries again.
-    """
+    """The code from its file, or else built and filed."""
+    key = name, target
     with delaying_forks():  # Reading a zip imports codecs.
         path = path_for(name, (Path(__file__).parent, *sources), target, suffix)
-    with _building.setdefault((name, target), threading.Lock()):
-        code = _unfiled.get((name, target), read(path) if path else None)
-        if code is None:
-            try:
-                code = build()
-            except TooSlow:
-                code = b""
-            if not (path and write(path, code)):
-                _unfiled[name, target] = code
-    if not code:
-        raise TooSlow
+        with _table_lock:
+            building = _building.setdefault(key, threading.Lock())
+    with building:
+        if code := _unfiled.get(key) or (read(path) if path else None):
+            return code
+        if key in _given_up:
+            raise TooSlow(_given_up[key])
+        try:
+            code = build()
+        except TooSlow as error:
+            _given_up[key] = str(error)
+            _logger.warning(
+                "A vectorized function has no kernel in this process, since %s. Array code may "
+                "serve in its place, whose results can differ in the last bits.",
+                error,
+            )
+            raise
+        if path and write(path, code):
+            count_towards_limit(path.parent, len(code))
+        else:
+            _unfiled[key] = code
     return code
 
 
@@ -62,11 +78,11 @@ in_every_child(_building.clear)
 def path_for(
     name: str, sources: tuple[Path, ...], host: str, suffix: str = ".kernel"
 ) -> Path | None:
-    """None if a source cannot be read, since a file of another release could then be a hit."""
-    key = name.encode() + host.encode()
+    """None if a source has no fingerprint, since a file of another release could be a hit."""
+    key = f"{name} {host} {dasklinalg.__version__}".encode()
     for source in sources:
         if (fingerprint := digest(source)) is None:
-            _logger.info("A compiled kernel is not cached, since %s cannot be read", source)
+            _logger.info("A kernel is not cached, as %s is unreadable or has changed", source)
             return None
         key += fingerprint
     return _folder() / f"{name.split()[0]}-{hashlib.sha256(key).hexdigest()[:32]}{suffix}"

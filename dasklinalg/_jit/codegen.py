@@ -6,6 +6,8 @@ interrupted. So a large module of a user's function is compiled in a process of 
 
 from __future__ import annotations
 
+import contextlib
+import logging
 import marshal
 import os
 import subprocess
@@ -14,18 +16,27 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-#: Of processor time, so that a busy machine decides as an idle one does.
-MOST_SECONDS = 8.0
+from dasklinalg._errors import TooSlow
+from dasklinalg._interrupts import SECONDS_BETWEEN_LOOKS, stop_if_abandoned
+
+#: A last resort, in processor time. The graph decides whether a kernel is made, and what it admits
+#: takes about eight seconds at most on a fast machine. A slow one must come to the same bits.
+MOST_SECONDS = 180.0
 #: The slowest module of this size that we know takes about a second.
 _MOST_INSTRUCTIONS_IN_PROCESS = 6000
 _OUT_OF_TIME = 3
+#: The system may kill a process for want of memory, and so may a user.
+_ATTEMPTS = 3
+
+_logger = logging.getLogger("dasklinalg")
 
 _CHILD = f"""
 import marshal, os, signal, sys, threading, time, types
+parent = os.getppid()
 sys.path[:], seconds, code, arguments = marshal.load(sys.stdin.buffer)
 signal.signal(signal.SIGINT, signal.SIG_DFL)
 def watch():
-    while time.process_time() < seconds:
+    while time.process_time() < seconds and os.getppid() == parent:
         time.sleep(0.05)
     os._exit({_OUT_OF_TIME})
 threading.Thread(target=watch, daemon=True).start()
@@ -33,10 +44,6 @@ sys.stdout.buffer.write(types.FunctionType(code, globals())(*arguments))
 sys.stdout.flush()
 os._exit(0)
 """
-
-
-class TooSlow(Exception):
-    """The module would take longer than `MOST_SECONDS`."""
 
 
 class Machine(NamedTuple):
@@ -65,7 +72,11 @@ def _translate(text: str, triple: str, cpu: str, features: str, is_gpu: bool) ->
     tuning.loop_vectorization = tuning.slp_vectorization = False
     tuning.loop_unrolling = tuning.loop_interleaving = False
     passes = binding.create_pass_builder(machine, tuning)
-    passes.getModulePassManager().run(module, passes)
+    manager = passes.getModulePassManager()
+    manager.run(module, passes)
+    # llvmlite never frees a manager, whose passes keep the tables that they have grown.
+    binding.ffi.lib.LLVMPY_DisposeNewModulePassManger(manager)
+    manager.detach()
     return machine.emit_assembly(module).encode() if is_gpu else machine.emit_object(module)
 
 
@@ -82,14 +93,32 @@ def translated(module: ir.Module, machine: Machine, is_bounded: bool) -> bytes:
     request = marshal.dumps(
         (list(map(str, sys.path)), MOST_SECONDS, _translate.__code__, arguments)
     )
-    child = subprocess.run(
-        [sys.executable, "-I", "-S", "-c", _CHILD], input=request, capture_output=True
+    for _ in range(_ATTEMPTS):
+        status, code, complaint = _run_child(request)
+        if status == _OUT_OF_TIME:
+            raise TooSlow(f"compiling it took over {MOST_SECONDS:g} seconds of processor time")
+        if not status:
+            return code
+        _logger.info("The compiler's process ended with the status %d. %s", status, complaint)
+    raise RuntimeError(
+        f"the compiler's process failed {_ATTEMPTS} times, at last with the status {status}. "
+        + complaint
     )
-    if child.returncode == _OUT_OF_TIME:
-        raise TooSlow
-    if child.returncode:
-        reason = child.stderr.decode(errors="replace")
-        raise RuntimeError(
-            f"the compiler's process ended with the status {child.returncode}. {reason}"
-        )
-    return child.stdout
+
+
+def _run_child(request: bytes) -> tuple[int, bytes, str]:
+    """Its exit status and its two outputs."""
+    pipe, command = subprocess.PIPE, [sys.executable, "-I", "-S", "-c", _CHILD]
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as child:
+        try:
+            # Once it has timed out, `communicate` would not send the rest.
+            with contextlib.suppress(OSError):  # The child has ended, as its status will say.
+                assert child.stdin
+                child.stdin.write(request)
+            while True:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    code, complaint = child.communicate(timeout=SECONDS_BETWEEN_LOOKS)
+                    return child.returncode, code, complaint.decode(errors="replace")
+                stop_if_abandoned()
+        finally:
+            child.kill()

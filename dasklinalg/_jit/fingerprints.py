@@ -8,10 +8,15 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from dasklinalg._installation import has_changed
+
 
 @functools.cache
 def digest(source: Path) -> bytes | None:
-    """Of a module, or of the modules under a folder. None if there are none to read."""
+    """Of a module, or of the modules under a folder, which must all have been imported.
+
+    None if there are none to read, or if the files no longer hold the code that this process runs.
+    """
     try:
         existing = next(path for path in (source, *source.parents) if path.exists())
         if existing == source:
@@ -23,7 +28,9 @@ def digest(source: Path) -> bytes | None:
                 modules = list(_modules(member))
     except (OSError, zipfile.BadZipFile):
         return None
-    return hashlib.sha256(b"".join(modules)).digest() if modules else None
+    if not modules or has_changed(source):
+        return None
+    return hashlib.sha256(b"".join(modules)).digest()
 
 
 def _modules(path: Path | zipfile.Path) -> Iterator[bytes]:

@@ -14,6 +14,7 @@ from llvmlite import binding, ir
 
 from dasklinalg._forks import hold_during_forks
 from dasklinalg._jit.codegen import Machine, translated
+from dasklinalg._jit.pauses import ENDED, Listener
 from dasklinalg._jit.tracing import ENTRY_POINT
 
 # llvmlite takes this around every call into LLVM: ours, Numba's and the garbage collector's.
@@ -75,7 +76,10 @@ def compile_module(module: ir.Module, is_bounded: bool = False) -> bytes:
 
 
 class Compiled:
-    """Object code, linked into this process. ctypes releases the GIL while it runs."""
+    """The object code of a `pausable` body, linked into this process.
+
+    ctypes releases the GIL while it runs. The code goes with this object, which each call holds.
+    """
 
     def __init__(self, code: bytes) -> None:
         self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine())
@@ -83,6 +87,17 @@ class Compiled:
         self._engine.finalize_object()
         signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
         self._function = signature(self._engine.get_function_address(ENTRY_POINT))
+        self._idle_listeners: list[Listener] = []
 
     def __call__(self, *arguments: int) -> int:
-        return int(self._function(struct.pack(f"{len(arguments)}q", *arguments)))
+        try:
+            listener = self._idle_listeners.pop()
+        except IndexError:
+            listener = Listener()
+        result: int = self._function(
+            struct.pack(f"{2 + len(arguments)}q", *listener.arguments, *arguments)
+        )
+        if result == ENDED:
+            raise listener.reason()
+        self._idle_listeners.append(listener)
+        return result

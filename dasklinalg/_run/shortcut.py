@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._backends import Codes
+from dasklinalg._errors import TooSlow
 from dasklinalg._language.expansion import expanded
 from dasklinalg._language.program import Program
 from dasklinalg._run.chooser import choose_backend, load_backend
@@ -90,7 +91,11 @@ class Shortcut:
             kernel = self._kernels.pop()
         except IndexError:
             kernel = load_backend("simd").Kernel(self._program)
-        codes, any_unfinished = kernel.run(operands, outputs, info)
+        try:
+            codes, any_unfinished = kernel.run(operands, outputs, info)
+        except TooSlow:
+            self._applies = False
+            return None
         self._kernels.append(kernel)
         if any_unfinished or (codes and self._needs_more(codes)):
             return None

@@ -13,7 +13,7 @@ import numpy as np
 import dasklinalg
 from dasklinalg._backends import Codes
 from dasklinalg._devices import Array, array_module, on_device, to_host
-from dasklinalg._errors import NON_FINITE, BackendError
+from dasklinalg._errors import NON_FINITE, BackendError, TooSlow
 from dasklinalg._inputs.wrappers import plain_block
 from dasklinalg._language.expansion import expanded
 from dasklinalg._language.failure import fill_value
@@ -225,7 +225,15 @@ class BlockTask:
                 log_fallback(fault)
             name = choose_cpu(program, count, shared)
         on_host = block._replace(arrays=list(map(to_host, arrays)), xp=np)
-        results, codes = self._solve_on(name, on_host)
+        try:
+            results, codes = self._solve_on(name, on_host)
+        except TooSlow as error:
+            if self.backend == "simd":
+                raise BackendError(
+                    f"{self.function} cannot run with backend='simd': {error}; use "
+                    'backend="cpu" or "lapack"'
+                ) from None
+            results, codes = self._solve_on("lapack", on_host)
         with contextlib.suppress(MemoryError):  # A full device leaves them on the host.
             results = list(map(xp.asarray, results))
         return results, codes

@@ -9,7 +9,10 @@ from pathlib import Path
 from llvmlite import ir
 
 from dasklinalg._jit import compiled
+from dasklinalg._jit.pauses import pause_if_due, spend
 from dasklinalg._jit.tracing import POINTER, Integer, builder, span
+
+_LEAST_WORK = 1000
 
 
 def call_for_each(
@@ -19,7 +22,9 @@ def call_for_each(
 
     Fortran takes every argument by address, so one loop serves all routines of the same arity.
     """
-    _loop(len(pointers))(address, count, *pointers, *strides)
+    # The slowest routines take some tens of instructions for each of n**3.
+    work = _LEAST_WORK + int(max(strides) ** 1.5) // 8
+    _loop(len(pointers))(address, count, work, *pointers, *strides)
 
 
 @functools.cache
@@ -27,10 +32,12 @@ def _loop(arity: int) -> Callable[..., int]:
     def body(arguments: Iterator[Integer]) -> int:
         signature = ir.FunctionType(ir.VoidType(), [POINTER] * arity)
         routine = builder().inttoptr(next(arguments).ir, signature.as_pointer())
-        count = next(arguments)
+        count, work = next(arguments), next(arguments)
         pointers = [next(arguments) for _ in range(arity)]
         strides = [next(arguments) for _ in range(arity)]
         for i in span(count):
+            pause_if_due()
+            spend(work)
             places = [first + stride * i for first, stride in zip(pointers, strides, strict=True)]
             builder().call(routine, [place.pointer() for place in places])
         return 0

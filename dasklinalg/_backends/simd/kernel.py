@@ -17,20 +17,23 @@ from dasklinalg._backends.simd import packing, tuning
 from dasklinalg._backends.simd.codes import note_kinds, noted_kinds
 from dasklinalg._backends.simd.rows import RowKernel
 from dasklinalg._devices import Array
-from dasklinalg._jit import compiled
-from dasklinalg._jit.codegen import TooSlow
+from dasklinalg._interrupts import stop_if_abandoned
+from dasklinalg._jit import MOST_LOADED, compiled
+from dasklinalg._jit.pauses import pause_if_due, spend
 from dasklinalg._jit.tracing import Cell, Integer, Size, at_run_time, choose, smaller, span
-from dasklinalg._language.graph import Graph, Step
+from dasklinalg._language.graph import Graph, Step, bytes_of
 from dasklinalg._language.program import Program
 from dasklinalg._lowering import lanes as lowering
+from dasklinalg._lowering.lanes import effort
 from dasklinalg._lowering.lanes.arrays import Workspace
 from dasklinalg._lowering.lanes.entries import Entries, Unread
-from dasklinalg._lowering.lanes.handover import UNFINISHED
 from dasklinalg._lowering.lanes.numbers import Format, Target, lanes, using
 from dasklinalg._lowering.lanes.sharing import GraphCode, constant_addresses, constant_bytes
 from dasklinalg._lowering.lanes.sizes import MOST_UNROLLED_ENTRIES, Sizes, outline, symbols_of
 
 _SOURCES = (Path(__file__).parent, *lowering.SOURCES)
+#: A larger constant is a table, which is read where it lies and not copied for each block.
+_MOST_COPIED_BYTES = 1 << 14
 
 #: A C-ordered stack, one matrix that all share, or a stack whose batch axis is innermost.
 Layout = Literal["stack", "shared", "planes"]
@@ -48,13 +51,13 @@ class Kernel:
     def run(
         self, operands: Sequence[Array], outputs: Sequence[Array], info: Array
     ) -> tuple[Codes, bool]:
-        """Fill the outputs and codes. Returns their kinds, and whether any matrix is unfinished."""
+        """Fill the outputs and codes. Returns their kinds, and whether any matrix is unfinished.
+
+        The kernel of a vectorized function may be `TooSlow` to compile.
+        """
+        stop_if_abandoned()
         count = len(info)
-        try:
-            code = self._code_for(self._layouts(operands, count))
-        except TooSlow:
-            info[:] = UNFINISHED
-            return Codes.ANY, True
+        code = self._code_for(self._layouts(operands, count))
         whole = max(count, code.lane_count)
         places = np.arange(code.lane_count)
         shared, copies = [], []
@@ -99,12 +102,14 @@ class Kernel:
                 program.name, program.graph, program.is_one_operation, layouts, self._target
             )
             alignment = code.alignment
-            constants = constant_bytes(program)
+            constants = constant_bytes(program, code.tables)
+            tables = (program.constants[program.graph.steps[i].detail] for i in code.tables)
+            self._tables = [np.require(table, requirements="CA") for table in tables]
             self._memory = np.empty(alignment + code.workspace_bytes + len(constants), np.uint8)
             start = _address(self._memory)
             end = len(self._memory) - len(constants)
             self._memory.data[end:] = constants
-            self._addresses = start + -start % alignment, start + end
+            self._addresses = start + -start % alignment, start + end, *map(_address, self._tables)
             self._code, self._shared = code, None
         return self._code
 
@@ -126,6 +131,17 @@ class _Code:
     ) -> None:
         self._graph, self.layouts = graph, layouts
         self._symbols = symbols_of(graph) if is_one_operation else []
+        self.tables = [
+            i
+            for i, step in enumerate(graph.steps)
+            if step.kind == "constant" and step.nbytes > _MOST_COPIED_BYTES
+        ]
+        # What each pack takes besides the steps that count their own time.
+        self._pack_time = bytes_of((*graph.operands, *graph.outputs)) // 2
+        if self._symbols:
+            self._pack_time += sum(
+                effort.running_time(own, step) for own in graph.every_graph() for step in own.steps
+            )
         shared = frozenset(i for i, layout in enumerate(layouts) if layout == "shared")
         self.lane_count = tuning.lane_count(graph, shared)
         self.alignment = 8 * self.lane_count
@@ -142,17 +158,18 @@ class _Code:
             not is_one_operation,
         )
         most_arguments = sum(1 + len(step.shape) for step in graph.operands) + len(graph.results)
-        self.workspace_bytes = self(0, 0, 0, 0, *[0] * most_arguments)
+        self.workspace_bytes = self(0, 0, 0, 0, *[0] * (len(self.tables) + most_arguments))
 
     def __call__(self, *arguments: int) -> int:
-        return self._function(*self._symbols, *arguments)
+        return self._function(*self._symbols, self._pack_time, *arguments)
 
     def _body(self, arguments: Iterator[Integer]) -> Size:
         """Without matrices, the compiled function returns the bytes of workspace that it needs."""
         graph, symbols = self._graph, {length: next(arguments) for length in self._symbols}
-        sizes = Sizes(symbols, self._most_unrolled)
+        sizes, pack_time = Sizes(symbols, self._most_unrolled), next(arguments)
         count, is_new, workspace = next(arguments), next(arguments), Workspace(next(arguments))
-        shared = constant_addresses(graph, next(arguments))
+        shared = constant_addresses(graph, next(arguments), self.tables)
+        shared.update({number: next(arguments) for number in self.tables})
         places: dict[int, Any] = {}
         for number, (step, layout) in enumerate(zip(graph.operands, self.layouts, strict=True)):
             (shared if layout == "shared" else places)[number] = next(arguments)
@@ -164,6 +181,8 @@ class _Code:
         with using(self._format):
             code = GraphCode(graph, workspace, sizes, shared, is_new != 0)
             for start in span(0, count, lanes().count):
+                pause_if_due()
+                spend(pack_time)
                 # A partial pack at the end moves back over matrices that are already done.
                 first = at_run_time(smaller(start, count - lanes().count))
                 operands = {
@@ -199,6 +218,7 @@ class _RowCode:
     """The same for a kernel that takes one matrix at a time."""
 
     lane_count = 1
+    tables: Sequence[int] = ()
 
     def __init__(
         self, name: str, graph: Graph, layouts: tuple[Layout, ...], kernel: RowKernel
@@ -215,7 +235,7 @@ class _RowCode:
         return self._function(*self._sizes, *arguments)
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=2 * MOST_LOADED)
 def _code(
     name: str, graph: Graph, is_one_operation: bool, layouts: tuple[Layout, ...], target: Target
 ) -> _Code | _RowCode:

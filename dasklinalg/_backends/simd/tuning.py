@@ -26,6 +26,8 @@ _SHARED_TRIANGLE_CROSSOVER = 200
 
 #: Tracing and compiling take 30 to 65 microseconds for each on Zen 3.
 _MOST_INSTRUCTIONS = 130_000
+#: LLVM's time grows as the square of their number, to about as much.
+_MOST_LOOPS = 1000
 _FEW_ENTRIES = 24
 #: Beyond this, the values of a pack take more than 16 MiB or so.
 _MOST_PEAK_BYTES = 1 << 21
@@ -122,6 +124,7 @@ def _judged(graph: Graph, is_one_operation: bool) -> tuple[int, int, bool]:
     is_affordable = (
         effort.instructions(graph, most_entries=most_unrolled(graph)) <= _MOST_INSTRUCTIONS
     )
+    is_affordable &= effort.loop_count(graph, most_unrolled(graph)) <= _MOST_LOOPS
     most_bytes = MOST_PEAK_BYTES_OF_LOOPS if graph.has_loop else _MOST_PEAK_BYTES
     is_affordable &= is_one_operation or graph.peak_bytes() <= most_bytes
     return order, narrow if host().vector_bytes == 16 else wide, is_affordable

@@ -1,4 +1,4 @@
-"""Estimates of how much code a graph becomes, in instructions of traced code."""
+"""Estimates of how much code a graph becomes and of how long it runs, in instructions."""
 
 from __future__ import annotations
 
@@ -15,6 +15,9 @@ from dasklinalg._lowering.lanes.sizes import ITERATIVE, MOST_UNROLLED_ENTRIES, S
 _STEP_COST = 8
 #: A step that comes again is compiled once if that saves this many instructions.
 _WORTH_A_SUBROUTINE = 3000
+#: An iteration takes up to this many times as long as an elimination.
+_SWEEPS = 16
+_LOOPS_OF_A_SORT = 4
 
 
 def _step_cost(graph: Graph, step: Step, most_entries: int = MOST_UNROLLED_ENTRIES) -> int:
@@ -35,12 +38,41 @@ def _step_cost(graph: Graph, step: Step, most_entries: int = MOST_UNROLLED_ENTRI
         return 6 * min(math.prod(step.shape[-2:]) * inputs[0].shape[-1], 200) * (1 + 2 * is_complex)
     if step.kind in ("literal", "constant", "pick") or KINDS[step.kind].family == "view":
         return 2
-    sized = {"take": [step], "put": inputs[1:2]}.get(step.kind, [step, *inputs])
-    largest = max(sized, key=lambda x: x.size)
+    largest = _largest_array(graph, step)
     loops = Sizes({}, most_entries).unrolled(largest.shape)
     entries = math.prod(itertools.compress(largest.shape, loops))
     cost = KINDS[step.kind].entry_cost(is_complex)
     return min(entries * (cost + 6), max(cost, 1000)) + (40 if entries < largest.size else 0)
+
+
+def _largest_array(graph: Graph, step: Step) -> Step:
+    """Of those whose entries the step goes through."""
+    inputs = graph.inputs_of(step)
+    sized = {"take": [step], "put": inputs[1:2]}.get(step.kind, [step, *inputs])
+    return max(sized, key=lambda x: x.size)
+
+
+def loop_count(graph: Graph, most_entries: int) -> int:
+    """How many loops the steps on whole arrays become. Elementwise steps fuse with those."""
+    sizes = Sizes({}, most_entries)
+    return sum(
+        _LOOPS_OF_A_SORT if step.kind in ("sort", "argsort") else 1
+        for own in graph.every_graph()
+        for step in own.steps
+        if step.kind == "matmul" or (KINDS[step.kind].family == "whole" and step.kind != "reshape")
+        if not all(sizes.unrolled(_largest_array(own, step).shape))
+    )
+
+
+def running_time(graph: Graph, step: Step) -> int:
+    """For one pack, and rather too long than too short. A body's steps count for themselves."""
+    if step.body:
+        return 0
+    work = step.work(graph.inputs_of(step))
+    if step.kind != "call":
+        return work
+    sweeps = _SWEEPS if step.detail.name in ITERATIVE else 1
+    return work * sweeps * (4 if step.detail.dtype.kind == "c" else 1)
 
 
 def signature(graph: Graph, step: Step) -> Hashable:

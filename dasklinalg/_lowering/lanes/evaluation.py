@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._jit.pauses import pause_if_due, spend
 from dasklinalg._jit.tracing import Cell, Flag, Integer
 from dasklinalg._language.graph import Graph, Step
 from dasklinalg._language.kinds import KINDS
@@ -42,6 +43,10 @@ from dasklinalg._lowering.lanes.subroutines import Subroutine
 
 #: A formula of up to this cost is written out again at each use, and none may grow beyond that.
 _CHEAP, _LONGEST_FORMULA = 2, 70
+#: The running time of the steps after which a pack may pause, even outside a loop.
+_LONG_STRETCH = 1 << 20
+#: However little a turn computes, it may wait for memory.
+_LEAST_STRETCH = 16
 
 _ON_WHOLE_ARRAYS: dict[str, Callable[..., Entries]] = {
     **dict.fromkeys(
@@ -76,6 +81,7 @@ class Evaluation:
         """The values of the wanted steps, from those of the given ones, operands among them."""
         steps, users = self._graph.steps, self._users(given, wanted)
         values: dict[int, Any] = {}
+        stretch = 0
         for i in sorted(users):
             if i in given:
                 values[i] = self._loaded(
@@ -95,6 +101,14 @@ class Evaluation:
             ended = [values.pop(j) for j in set(steps[i].inputs) if users[j][0] == i]
             if any(x.buffers for x in _flat([*ended, values[i]])):
                 self._storage.keep_only(_flat(values.values()))
+            # A kernel for a class of sizes is told at run time how long a pack takes.
+            if not self._storage.sizes.symbols:
+                stretch += effort.running_time(self._graph, steps[i])
+            if stretch > _LONG_STRETCH:
+                spend(stretch)
+                pause_if_due()
+                stretch = 0
+        spend(stretch + _LEAST_STRETCH)
         return [values[i] for i in wanted]
 
     def _inputs(self, i: int, values: dict[int, Any], users: Mapping[int, list[int]]) -> list[Any]:

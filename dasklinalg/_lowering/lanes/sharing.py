@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from dasklinalg._jit.tracing import Flag, Integer, when
-from dasklinalg._language.graph import Graph
+from dasklinalg._language.graph import Graph, Step
 from dasklinalg._language.kinds import KINDS
 from dasklinalg._language.program import Program
 from dasklinalg._lowering.lanes import views
@@ -24,21 +24,25 @@ _BOOL = np.dtype(bool)
 _CONSTANT_ALIGNMENT = 16
 
 
-def constant_bytes(program: Program) -> bytes:
-    """The constants that the graph takes, as one piece of memory."""
-    taken = (
-        program.constants[step.detail] for step in program.graph.steps if step.kind == "constant"
-    )
+def _constants(graph: Graph, left_out: Collection[int]) -> list[tuple[int, Step]]:
+    steps = enumerate(graph.steps)
+    return [(i, step) for i, step in steps if step.kind == "constant" and i not in left_out]
+
+
+def constant_bytes(program: Program, left_out: Collection[int] = ()) -> bytes:
+    """The constants that the graph takes, but for these steps, as one piece of memory."""
+    taken = (program.constants[step.detail] for _, step in _constants(program.graph, left_out))
     return b"".join(x.tobytes() + bytes(-x.nbytes % _CONSTANT_ALIGNMENT) for x in taken)
 
 
-def constant_addresses(graph: Graph, place: Integer) -> dict[int, Integer]:
+def constant_addresses(
+    graph: Graph, place: Integer, left_out: Collection[int] = ()
+) -> dict[int, Integer]:
     """By step, if `constant_bytes` lie at that place."""
     addresses = {}
-    for i, step in enumerate(graph.steps):
-        if step.kind == "constant":
-            addresses[i] = place
-            place += step.nbytes + -step.nbytes % _CONSTANT_ALIGNMENT
+    for i, step in _constants(graph, left_out):
+        addresses[i] = place
+        place += step.nbytes + -step.nbytes % _CONSTANT_ALIGNMENT
     return addresses
 
 

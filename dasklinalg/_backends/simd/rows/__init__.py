@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from dasklinalg._backends.simd.codes import CODE, note_kinds
 from dasklinalg._backends.simd.rows import product, substitution
 from dasklinalg._backends.simd.rows.matrices import Matrix
+from dasklinalg._jit.pauses import pause_if_due, spend
 from dasklinalg._jit.tracing import Cell, Integer, Size, at_run_time, builder, choose, span
 from dasklinalg._language.graph import Graph
 from dasklinalg._lowering.lanes.arrays import Workspace
@@ -62,7 +63,10 @@ class RowKernel(NamedTuple):
         )
         workspace, kinds = Workspace(memory), Cell(at_run_time(0))
         result_step = m * n * self.form.dtype.itemsize
+        work = (m * k * (n + 3) >> 2) + 16
         for i in span(count):
+            pause_if_due()
+            spend(work)
             with using(self.form):
                 code = self.routine(
                     workspace,

@@ -132,9 +132,13 @@ class BlockTask:
         batch = self._common_batch(arrays + masks)
         origin = tuple(axis.start for axis in place) if place else (0,) * len(batch)
         chosen = chosen_by(masks[0], batch) if masks else None
-        *outputs, info = self._run(
-            Block(arrays, batch, origin, chosen, array_module(*arrays, *masks), into)
-        )
+        xp = array_module(*arrays, *masks)
+        try:
+            *outputs, info = self._run(Block(arrays, batch, origin, chosen, xp, into))
+        except RuntimeError as error:
+            if xp is not np:
+                load_backend("cuda").device.check_context(error)
+            raise
         # Indexing by () makes a NumPy scalar of an array without axes, as NumPy's functions give.
         results = tuple(
             array.reshape(batch + layout.core)[()]

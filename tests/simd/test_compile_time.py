@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from dasklinalg import _jit, eager
+from dasklinalg import BackendError, _jit, eager
 from dasklinalg._backends.simd import kernel
 from dasklinalg._jit import cache, codegen
 from tests.vectorize.oracle import draw
@@ -21,6 +21,7 @@ def children(monkeypatch, tmp_path):
     monkeypatch.setenv("DASKLINALG_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(codegen, "_MOST_INSTRUCTIONS_IN_PROCESS", 0)
     monkeypatch.setattr(_jit, "_loaded", {})
+    monkeypatch.setattr(cache, "_given_up", {})
     kernel._code.cache_clear()
     started, popen = [], subprocess.Popen
     monkeypatch.setattr(
@@ -43,12 +44,33 @@ def test_a_child_process_gives_a_kernel(children):
     assert [child.returncode for child in children] == [0]
 
 
-def test_what_takes_too_long_runs_as_array_code_and_is_not_tried_again(children, monkeypatch):
-    monkeypatch.setattr(codegen, "MOST_SECONDS", 0.2)
-    x = draw((20, 200), "f8")
-    for _ in range(2):
-        assert_allclose(eager.vectorize(written_out, signature="(n)->(k)")(x), medians(x))
-    assert len(children) == 1 and children[0].returncode
+def test_the_graph_decides_against_a_kernel_before_any_compiler_runs(children, monkeypatch):
+    monkeypatch.setattr(kernel, "compiled", None)
+    x, vectorized = draw((20, 365), "f8"), eager.vectorize(written_out, signature="(n)->(k)")
+    assert_allclose(vectorized(x), medians(x))
+    assert not children
+
+
+def test_the_last_resort_is_logged_once_and_leaves_no_file(children, monkeypatch, tmp_path, caplog):
+    x, vectorized = draw((20, 15), "f8"), eager.vectorize(written_out, signature="(n)->(k)")
+    with monkeypatch.context() as hurried:
+        hurried.setattr(codegen, "MOST_SECONDS", 0)
+        for _ in range(2):
+            assert_allclose(vectorized(x), medians(x))
+        with pytest.raises(BackendError, match="backend='simd': compiling it took over"):
+            vectorized(x, backend="simd")
+    assert len(children) == 1 and not list(tmp_path.glob("vectorized*"))
+    assert [record.levelname for record in caplog.records] == ["WARNING"]
+
+    cache._given_up.clear()  # As in another process.
+    assert_allclose(vectorized(x, backend="simd"), medians(x))
+
+
+def test_a_compiler_that_is_always_killed_ends_in_an_error(children, monkeypatch):
+    monkeypatch.setattr(codegen, "_CHILD", "import os; os.kill(os.getpid(), 9)")
+    with pytest.raises(RuntimeError, match="failed 3 times, at last with the status -9"):
+        eager.vectorize(written_out, signature="(n)->(k)")(draw((20, 200), "f8"))
+    assert len(children) == 3
 
 
 def test_an_interrupt_ends_the_compiler(children, request):
@@ -64,7 +86,7 @@ def test_an_interrupt_ends_the_compiler(children, request):
 
     threading.Thread(target=interrupt_once_started, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        eager.vectorize(written_out, signature="(n)->(k)")(draw((20, 365), "f8"))
+        eager.vectorize(written_out, signature="(n)->(k)")(draw((20, 200), "f8"))
     assert children[0].wait(5) == -signal.SIGKILL
 
 

@@ -15,8 +15,7 @@ from dasklinalg._backends.cuda import threads, thresholds
 from dasklinalg._backends.cuda.device import check_context, cupy, is_out_of_memory, with_room
 from dasklinalg._backends.cuda.spot_checks import agrees_with_the_cpu
 from dasklinalg._devices import Array
-from dasklinalg._errors import IN_DOUBT, NON_FINITE, BackendError
-from dasklinalg._jit.codegen import TooSlow
+from dasklinalg._errors import IN_DOUBT, NON_FINITE, BackendError, TooSlow
 from dasklinalg._jit.tracing import ENTRY_POINT
 from dasklinalg._language.program import Program
 from dasklinalg._lowering.lanes.handover import UNFINISHED
@@ -117,7 +116,10 @@ class Kernel:
             return None
         raised = flags.get()
         if loaded.is_right is None:
-            verdict = agrees_with_the_cpu(self._program, operands, results, loaded.is_new)
+            try:
+                verdict = agrees_with_the_cpu(self._program, operands, results, loaded.is_new)
+            except TooSlow:
+                verdict = None
             loaded.is_new = False
             # Another thread may have found it wrong meanwhile.
             if verdict is not None and loaded.is_right is not False:

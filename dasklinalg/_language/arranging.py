@@ -144,6 +144,12 @@ def identity(rows: int, columns: int, dtype: Any) -> Any:
     return (positions(rows)[:, None] == positions(columns)).astype(dtype)
 
 
+def check_castable(arrays: Sequence[Any], dtype: Any, rule: Any) -> None:
+    for own in dict.fromkeys(x.dtype for x in arrays):
+        if not np.can_cast(own, dtype, rule):
+            raise TypeError(f"cannot cast from {own} to {np.dtype(dtype)} by the rule {rule!r}")
+
+
 def joined_as(x: Any, dtype: Any) -> Any:
     """A copy in the dtype that a joining function is given, which may not be of a lesser kind."""
     return x.astype(x.dtype if dtype is None else dtype, casting="same_kind")
@@ -162,9 +168,7 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
     if axis is None:
         parts, axis = [part.ravel() for part in parts], 0
     dtype = np.result_type(*(part.dtype for part in parts)) if dtype is None else dtype
-    for own in {part.dtype for part in parts}:
-        if not np.can_cast(own, dtype, "same_kind"):
-            raise TypeError(f"cannot cast from {own} to {np.dtype(dtype)} by the rule 'same_kind'")
+    check_castable(parts, dtype, "same_kind")
     parts = [lifted(part, dtype) for part in parts]
     shapes = [part.shape for part in parts]
     if () in shapes:

@@ -10,6 +10,7 @@ import numpy as np
 
 from dasklinalg._dtypes import is_supported
 from dasklinalg._language.aliasing import Recast
+from dasklinalg._language.arranging import check_castable
 from dasklinalg._language.constants import (
     WEAK_TYPES,
     any_length,
@@ -235,8 +236,7 @@ def _astype(x: Value, dtype: Any, *, casting: Any = "unsafe", copy: bool = True)
     dtype = np.dtype(dtype)
     if not is_supported(dtype):
         refuse(f"The dtype {dtype}", "Use booleans, integers, or floats of up to double precision.")
-    if not np.can_cast(x.dtype, dtype, casting):
-        raise TypeError(f"cannot cast from {x.dtype} to {dtype} by the rule {casting!r}")
+    check_castable([x], dtype, casting)
     if dtype == x.dtype and not copy:
         return x
     if dtype.char == "e" and x.dtype.char != "e":

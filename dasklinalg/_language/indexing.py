@@ -11,6 +11,7 @@ import numpy as np
 from dasklinalg._language.aliasing import Rivals, View, view, write
 from dasklinalg._language.arranging import reshaped, shaped_like, spread
 from dasklinalg._language.constants import (
+    WEAK_TYPES,
     any_length,
     constant,
     converted,
@@ -37,7 +38,7 @@ from dasklinalg._language.ragged import (
 )
 from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.slicing import Cut, cut
-from dasklinalg._language.status import fail_where, missing_where, the_status
+from dasklinalg._language.status import fail_where, missing_where
 from dasklinalg._language.values import VOCABULARY, Array, Proxy, Value, record
 
 
@@ -202,7 +203,7 @@ def _place(index: Any, extent: Extent | None, capacity: int, axis: int) -> Any:
         fail_where(((index < -capacity) | (index >= capacity)).any(), IndexError, text)
         places = index.astype(INT64) % max(capacity, 1)
         return constant(places) if places.ndim else int(places)
-    if not capacity:
+    if not capacity and parts(index)[0].size:
         raise IndexError(text)
     data, extents = parts(index)
     data = exactly_as(data, INT64)
@@ -217,24 +218,40 @@ def _place(index: Any, extent: Extent | None, capacity: int, axis: int) -> Any:
     return ragged(data, extents)
 
 
-def cast_for_assignment(values: Value, dtype: np.dtype[Any]) -> Any:
+def cast_for_assignment(values: Value, dtype: np.dtype[Any], are_numbers: bool = True) -> Any:
     """Unlike ``astype``, this fails the matrix where an integer cannot hold the value.
 
-    NumPy raises for a number, but makes up integers for the entries of an array.
+    NumPy raises for numbers that it takes one by one, but makes up integers for an array.
     """
     if dtype.kind in "iu" and values.dtype.kind in "iu":
         return exactly_as(values, dtype)
     if dtype.kind in "iu" and values.dtype.kind == "f":
         limits, exact = np.iinfo(dtype), converted(values, np.float64)
-        fits = (np.trunc(exact) >= float(limits.min)) & (exact < limits.max + 1.0)
-        text = f"a number does not fit in {dtype}"
-        if values.is_scalar:
-            missing_where(np.isnan(values), ValueError, "cannot convert float NaN to integer")
-            fail_where(~fits, OverflowError, text)
+        fits = ((np.trunc(exact) >= float(limits.min)) & (exact < limits.max + 1.0)).all()
+        if are_numbers:
+            missing_where(np.isnan(values).any(), ValueError, "cannot convert float NaN to integer")
+            fail_where(~fits, OverflowError, f"a number does not fit in {dtype}")
         else:
-            the_status().mark_missing(np.isnan(values).any())
-            give_up_where(~fits.all(), text)
+            give_up_where(~fits, f"an array holds NaN, or a number that does not fit in {dtype}")
     return values.astype(dtype)
+
+
+def holds_numbers(item: Any) -> bool:
+    """Whether it is a number, or lists of them, and has no array."""
+    if isinstance(item, list | tuple):
+        return all(map(holds_numbers, item))
+    return item.is_scalar if isinstance(item, Array) else np.isscalar(item)
+
+
+def assigned_as(item: Any, dtype: np.dtype[Any]) -> Any:
+    """What an array of that dtype holds after the item is assigned to it."""
+    if type(item) in (*WEAK_TYPES, bool):
+        return lifted(item, dtype)
+    if dtype.kind in "iu" and holds_numbers(item) and not holds_stand_in(item):
+        return lifted(np.array(item.item() if isinstance(item, np.generic) else item, dtype))
+    data, extents = parts(values := any_length(item))
+    data = filled(values, 0) if dtype.kind in "iu" else data
+    return ragged(cast_for_assignment(data, dtype, holds_numbers(item)), extents)
 
 
 def _setitem(x: Any, key: Any, values: Any) -> None:
@@ -242,17 +259,16 @@ def _setitem(x: Any, key: Any, values: Any) -> None:
         raise TypeError("a number does not support item assignment")
     data = parts(x)[0]
     part, extents, _ = _selected(x, key if isinstance(key, tuple) else (key,))
-    is_number = type(values) in (int, float, complex, bool)
-    values = lifted(values, data.dtype) if is_number else any_length(values)
+    values = assigned_as(values, data.dtype)
     while values.ndim > len(part.shape) and (parts(values)[1][0] or len(values) == 1):
         values = moved(values, 0, 1)[0]
     for own in range(values.ndim) if values.ndim <= len(extents) else ():
         axis = own + len(extents) - values.ndim
         values = stretched(values, own, extents[axis] or part.shape[axis])
-    values = filled(values, 0) if data.dtype.kind in "iu" else parts(values)[0]
+    values = parts(values)[0]
     if np.broadcast_shapes(values.shape, part.shape) != part.shape:
         raise ValueError(f"could not broadcast the shape {values.shape} into {part.shape}")
-    values = spread(cast_for_assignment(values, data.dtype), part.shape)
+    values = spread(values, part.shape)
     write(data, *_simplest(part, data, values, validity(extents)))
 
 

@@ -12,7 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from dasklinalg._language.arranging import broadcast_to, diagonal_entries, full, moved_last, spread
+from dasklinalg._language.arranging import (
+    broadcast_to,
+    check_castable,
+    diagonal_entries,
+    full,
+    moved_last,
+    spread,
+)
 from dasklinalg._language.constants import known_array, lifted, literal
 from dasklinalg._language.integers import widened
 from dasklinalg._language.recording import refuse
@@ -23,8 +30,12 @@ _LEAST_SCALED_ORDER = 8
 
 
 def _promoted(*items: Any, dtype: Any = None) -> list[Any]:
-    arrays = widened([known_array(item) for item in items])
-    dtype = np.result_type(*(array.dtype for array in arrays)) if dtype is None else dtype
+    arrays = [known_array(item) for item in items]
+    if dtype is None:
+        arrays = widened(arrays)
+        dtype = np.result_type(*(array.dtype for array in arrays))
+    else:
+        check_castable(arrays, dtype, "safe")
     return [lifted(array, dtype) for array in arrays]
 
 
@@ -78,12 +89,12 @@ def _vecdot(x1: Any, x2: Any, *, axis: int = -1) -> Any:
     return (a.conj()[..., None, :] @ b[..., None])[..., 0, 0]
 
 
-@implements(np.outer, np.linalg.outer)
+@implements(np.outer)
 def _outer(a: Any, b: Any) -> Any:
     return lifted(a).ravel()[:, None] * lifted(b).ravel()
 
 
-@implements(np.cross, np.linalg.cross)
+@implements(np.cross)
 def _cross(
     a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
 ) -> Any:
@@ -92,10 +103,11 @@ def _cross(
     a, b = _promoted(a, b)
     a = moved_last(a, [normalize_axis_index(axisa, a.ndim)])
     b = moved_last(b, [normalize_axis_index(axisb, b.ndim)])
-    if (a.shape[-1], b.shape[-1]) == (2, 2):
+    if (lengths := (a.shape[-1], b.shape[-1])) != (3, 3):
+        np.cross(*map(np.zeros, lengths))  # Releases of NumPy differ in what they take.
+        if lengths != (2, 2):
+            refuse("Vectors of the lengths 2 and 3", "Append a zero to the shorter one.")
         return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
-    if (a.shape[-1], b.shape[-1]) != (3, 3):
-        raise ValueError(f"np.cross takes vectors of length 3, not {a.shape[-1]} and {b.shape[-1]}")
     pairs = (1, 2), (2, 0), (0, 1)
     return np.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], axisc)
 

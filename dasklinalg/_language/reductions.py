@@ -12,8 +12,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from dasklinalg._language.arranging import full, moved_last
 from dasklinalg._language.constants import lifted, literal
 from dasklinalg._language.elementwise import from_parts, squared_magnitude
+from dasklinalg._language.indexing import assigned_as
 from dasklinalg._language.integers import checked, widened
 from dasklinalg._language.loops import branch
+from dasklinalg._language.recording import refuse
 from dasklinalg._language.values import Value, implements, record
 
 #: What the reductions that have one give for no entries.
@@ -79,7 +81,7 @@ def _accumulation(kind: str, combine: np.ufunc) -> Callable[..., Any]:
     ) -> Any:
         terms = _chosen(a, where, _NEUTRAL[kind])
         total = _exactly(lambda x: _reduced(kind, x, axis, keepdims), terms, dtype)
-        return total if initial is None else combine(total, lifted(initial, total.dtype))
+        return total if initial is None else combine(total, assigned_as(initial, total.dtype))
 
     return accumulate
 
@@ -92,8 +94,8 @@ def _extreme(kind: str, combine: np.ufunc) -> Callable[..., Any]:
             if where is not True:
                 raise ValueError(f"np.{kind} has no identity, so it takes where only with initial")
             return _reduced(kind, a, axis, keepdims)
+        initial = assigned_as(initial, lifted(a).dtype)
         a = _chosen(a, where, initial)
-        initial = lifted(initial, a.dtype)
         if not _count(a, axis):
             return np.broadcast_to(initial, _reduced("sum", a, axis, keepdims).shape).copy()
         return combine(_reduced(kind, a, axis, keepdims), initial)
@@ -207,6 +209,8 @@ def _var(
     where: Any = True,
 ) -> Any:
     a = _averaging(lifted(a), dtype)
+    if a.dtype.kind not in "fc":
+        refuse(f"A variance in the dtype {a.dtype}", "Leave the dtype out, and convert the result.")
     squares = squared_magnitude(a - _mean(a, axis, keepdims=True, where=where))
     freedom = _count_chosen(a, axis, keepdims, where) - ddof
     freedom = np.maximum(freedom, 0) if isinstance(freedom, Value) else max(freedom, 0)
@@ -237,11 +241,14 @@ def _cumprod(a: Value, axis: Any = None, dtype: Any = None) -> Any:
 
 @implements(np.argsort)
 def _argsort(a: Value, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    """It is always stable. NumPy's other kinds leave the order of ties open."""
+    np.argsort([], kind=kind, stable=stable)  # It checks the arguments.
     return _along("argsort", a, axis, np.intp)
 
 
 @implements(np.sort)
 def _sort(a: Value, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    np.sort(np.zeros((0,) * a.ndim), axis, kind, stable=stable)  # It checks the arguments.
     return _along("sort", a, axis)
 
 
@@ -274,7 +281,7 @@ def _vector_norm(x: Any, order: Any) -> Any:
     if order == 0:
         return (x != 0).astype(x.real.dtype).sum(-1)
     if abs(order) == math.inf:
-        return abs(x).max(-1) if order > 0 else abs(x).min(-1)
+        return abs(x).max(-1, initial=None if x.shape[-1] else 0) if order > 0 else abs(x).min(-1)
     return (abs(x) ** float(order)).sum(-1) ** (1 / float(order))
 
 

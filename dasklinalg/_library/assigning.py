@@ -6,13 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._language.arranging import check_castable
 from dasklinalg._language.constants import any_length
 from dasklinalg._language.elementwise import common_type
+from dasklinalg._language.indexing import assigned_as
+from dasklinalg._language.ragged import Ragged, parts
 from dasklinalg._language.recording import refuse
-from dasklinalg._language.values import implements
+from dasklinalg._language.status import fail_where
+from dasklinalg._language.values import Array, implements
 from dasklinalg._library.building import counting
-from dasklinalg._library.common import check_lengths, for_any_length, number_or_array
+from dasklinalg._library.common import for_any_length, number_or_array
 from dasklinalg._library.searching import key_along_axis
+
+
+def _is_empty(values: Any) -> bool:
+    return not parts(values)[0].size
 
 
 def _cycled(values: Any, count: Any) -> Any:
@@ -26,9 +34,10 @@ def _cycled(values: Any, count: Any) -> Any:
 @for_any_length(np.fill_diagonal)
 def _fill_diagonal(a: Any, val: Any) -> None:
     if a.ndim != 2:
-        refuse("An array that is not a matrix")
+        refuse("An array that is not a matrix", "Assign to a[i, i, i] with i = np.arange(len(a)).")
     count = np.minimum(*a.shape)
-    a[counting(count), counting(count)] = _cycled(val, count)
+    if not _is_empty(val):
+        a[counting(count), counting(count)] = _cycled(assigned_as(val, a.dtype), count)
 
 
 @for_any_length(np.copyto)
@@ -36,24 +45,33 @@ def _copyto(dst: Any, src: Any, *, where: Any = True) -> None:
     dtype = common_type(number_or_array(src), dst)
     if not np.can_cast(dtype, dst.dtype, "same_kind"):
         raise TypeError(f"np.copyto cannot cast {dtype} to {dst.dtype}")
+    if any_length(where).dtype.kind != "b":
+        raise TypeError("where must hold booleans")
     dst[...] = src if where is True else np.where(where, src, dst)
 
 
 @implements(np.put)
 def _put(a: Any, ind: Any, v: Any) -> None:
     places = np.ravel(ind)
-    a.flat[places] = _cycled(v, places.size)
+    if places.size and not _is_empty(v):
+        a.flat[places] = _cycled(assigned_as(v, a.dtype), places.size)
 
 
-@for_any_length(np.putmask)
+@for_any_length(np.putmask, takes_sequences=True)
 def _putmask(a: Any, mask: Any, values: Any) -> None:
     mask = any_length(mask).astype(bool)
-    check_lengths(a.shape, mask.shape, "the mask and the array differ in shape")
-    if np.ndim(values):
-        values = _cycled(values, a.size)[mask.ravel()]
-    a[mask] = values
+    fail_where(a.size != mask.size, ValueError, "the mask and the array differ in size")
+    if not isinstance(a, Ragged):
+        mask = mask.reshape(a.shape)
+    if isinstance(values, np.ndarray) or (isinstance(values, Array) and not values.is_scalar):
+        check_castable([values], a.dtype, "safe")
+    if not _is_empty(values):
+        values = assigned_as(values, a.dtype)
+        a[mask] = _cycled(values, a.size)[mask.ravel()] if values.ndim else values
 
 
 @implements(np.put_along_axis)
-def _put_along_axis(arr: Any, indices: Any, values: Any, axis: int) -> None:
+def _put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> None:
+    if axis is None:
+        arr, axis = arr.flat, 0
     arr[key_along_axis(arr, indices, axis)] = values

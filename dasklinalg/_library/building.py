@@ -10,7 +10,7 @@ import numpy as np
 from dasklinalg._language.arranging import is_contiguous, shaped_like
 from dasklinalg._language.constants import any_length, holds_stand_in, lifted
 from dasklinalg._language.elementwise import common_type
-from dasklinalg._language.indexing import cast_for_assignment
+from dasklinalg._language.indexing import assigned_as, cast_for_assignment, holds_numbers
 from dasklinalg._language.integers import INT64, bounds_of
 from dasklinalg._language.ragged import Extent, for_ragged, parts, ragged
 from dasklinalg._language.recording import refuse
@@ -19,19 +19,38 @@ from dasklinalg._language.values import Array, Value, implements
 from dasklinalg._library.common import for_any_length, number_or_array, on_axis, with_ndim
 
 
-@for_any_length(np.array)
+def _copy_in(order: Any, x: Any) -> Any:
+    """The order in memory decides whether ``ravel`` and ``reshape`` give a view."""
+    np.empty(0).copy(order or "K")  # It checks the order.
+    return x.T.copy().T if order in ("F", "f") and x.ndim > 1 else x.copy()
+
+
+@for_any_length(np.array, takes_sequences=True)
 def _array(
     object: Any, dtype: Any = None, *, copy: Any = True, order: Any = None, ndmin: int = 0
 ) -> Any:
-    x = any_length(object)
-    if dtype is not None:
+    x = given = any_length(object)
+    if dtype is not None and x.dtype != dtype:
+        # Unlike an array or a lone number of NumPy's, these are converted one by one.
+        are_listed = isinstance(object, list | tuple) or getattr(x, "is_python", False) is True
+        is_checked = are_listed and x.dtype.kind == "f" and np.dtype(dtype).kind in "iu"
+        if is_checked and holds_numbers(object):
+            x = assigned_as(object, np.dtype(dtype))
         x = x.astype(dtype, copy=False)
-    return with_ndim(x.copy() if copy else x, ndmin)
+    if (
+        order in ("C", "F")
+        and isinstance(x, Value)
+        and not is_contiguous(x.T if order == "F" else x)
+    ):
+        x = _copy_in(order, x)
+    if copy is False and (x is not given or isinstance(object, list | tuple)):
+        raise ValueError("Unable to avoid copy while creating an array as requested.")
+    return with_ndim(_copy_in(order, x) if copy else x, ndmin)
 
 
-@for_any_length(np.asarray, np.asanyarray)
+@for_any_length(np.asarray, np.asanyarray, takes_sequences=True)
 def _asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
-    return _array(a, dtype, copy=copy)
+    return _array(a, dtype, copy=copy, order=order)
 
 
 @for_any_length(np.ascontiguousarray)
@@ -41,7 +60,7 @@ def _ascontiguousarray(a: Any, dtype: Any = None) -> Any:
 
 @for_any_length(np.copy)
 def _copy(a: Any, order: Any = None) -> Any:
-    return a.copy()
+    return _copy_in(order, a)
 
 
 @for_any_length(np.atleast_1d)
@@ -71,19 +90,19 @@ def full_of(shape: Any, fill_value: Any, dtype: Any = None, order: Any = None) -
     is_sequence = isinstance(shape, tuple | list) or np.ndim(shape)
     lengths = [_capacity_and_extent(length) for length in (shape if is_sequence else [shape])]
     value = lifted(fill_value)
-    value = value if dtype is None else cast_for_assignment(value, np.dtype(dtype))
-    data = np.broadcast_to(value, [capacity for capacity, _ in lengths]).copy()
+    value = value if dtype is None else cast_for_assignment(value, np.dtype(dtype), False)
+    data = _copy_in(order, np.broadcast_to(value, [capacity for capacity, _ in lengths]))
     return ragged(data, [extent for _, extent in lengths])
 
 
 @for_any_length(np.zeros, np.empty, takes_sequences=True)
 def _zeros(shape: Any, dtype: Any = float, order: Any = None) -> Any:
-    return full_of(shape, 0, dtype or float)
+    return full_of(shape, 0, dtype or float, order)
 
 
 @for_any_length(np.ones, takes_sequences=True)
 def _ones(shape: Any, dtype: Any = float, order: Any = None) -> Any:
-    return full_of(shape, 1, dtype or float)
+    return full_of(shape, 1, dtype or float, order)
 
 
 @for_any_length(np.full_like)
@@ -121,7 +140,7 @@ def _identity(n: Any, dtype: Any = None) -> Any:
 
 
 @implements(np.arange)
-def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+def _arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
     if stop is None:
         start, stop = 0, start
     if common_type(*map(number_or_array, (start, stop, step))).kind not in "iu":
@@ -149,6 +168,7 @@ def evenly_spaced(
     dtype: Any = None,
     axis: int = 0,
 ) -> Any:
+    fail_where(num < 0, ValueError, "the number of samples must not be negative")
     start, stop = map(number_or_array, (start, stop))
     working = np.result_type(common_type(start, stop), 1.0)
     start, stop = lifted(start, working), lifted(stop, working)
@@ -169,12 +189,14 @@ def evenly_spaced(
 @implements(np.logspace)
 def _logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
     if np.ndim(base):
-        refuse("Several bases")
+        refuse("Several bases", "Raise them to the powers of np.linspace.")
     return np.power(base, evenly_spaced(start, stop, num, endpoint))
 
 
 @implements(np.meshgrid)
 def _meshgrid(*vectors: Any, indexing: str = "xy", sparse: bool = False) -> Any:
+    if indexing not in ("xy", "ij"):
+        raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
     axes = list(range(len(vectors)))
     if indexing == "xy" and len(axes) > 1:
         axes[:2] = 1, 0

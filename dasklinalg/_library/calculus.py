@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from dasklinalg._language.constants import any_length
 from dasklinalg._language.elementwise import common_type
 from dasklinalg._language.ragged import moved, packed, parts
+from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where
 from dasklinalg._library.building import full_of
 from dasklinalg._library.common import (
@@ -100,8 +101,10 @@ def _with_length_of(f: Any, x: Any) -> Any:
 
 @for_any_length(np.gradient)
 def _gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
-    if edge_order not in (1, 2):
+    if edge_order > 2:
         raise ValueError("edge_order must be 1 or 2")
+    if edge_order not in (1, 2):
+        refuse(f"edge_order={edge_order}", "Give 1 or 2.")
     f, spacings = floating(f), varargs or (1.0,)
     axes = axes_of(f, axis)
     if len(spacings) == 1 and not np.ndim(spacings[0]):
@@ -110,7 +113,7 @@ def _gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> A
         raise TypeError("invalid number of arguments")
     pairs = zip(axes, spacings, strict=True)
     found = tuple(_derivative(f, own, spacing, edge_order) for own, spacing in pairs)
-    return found if len(found) > 1 else found[0]
+    return found[0] if len(found) == 1 else found
 
 
 @for_any_length(np.trapezoid, getattr(np, "trapz", np.trapezoid))

@@ -78,9 +78,11 @@ def on_axis(vector: Any, axis: int, ndim: int) -> Any:
     return vector[tuple(slice(None) if i == axis else None for i in range(ndim))]
 
 
-def check_lengths(lengths: Sequence[Any], others: Sequence[Any], text: str) -> None:
+def check_lengths(
+    lengths: Sequence[Any], others: Sequence[Any], text: str, error: type[Exception] = ValueError
+) -> None:
     """For lengths that must be equal, where broadcasting would let a 1 pass."""
     if len(lengths) != len(others):
-        raise ValueError(text)
+        raise error(text)
     for length, other in zip(lengths, others, strict=True):
-        fail_where(length != other, ValueError, text)
+        fail_where(length != other, error, text)

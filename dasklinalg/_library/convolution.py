@@ -17,6 +17,7 @@ from dasklinalg._library.common import for_any_length, with_ndim
 
 #: The terms of a longer kernel are the turns of a loop.
 _MOST_UNROLLED = 16
+_MODES: dict[Any, str] = {0: "valid", 1: "same", 2: "full"}
 
 
 def _stretch(x: Any, start: Any, length: int) -> Any:
@@ -67,7 +68,8 @@ def _convolved(a: Any, v: Any, mode: str, leans_right: Any = False) -> Any:
     """With an even kernel, the part that is the ``"same"`` cannot lie in the very middle."""
     if a.ndim != 1 or v.ndim != 1:
         raise ValueError("a convolution takes vectors")
-    if mode not in ("full", "same", "valid"):
+    mode = _MODES.get(mode, mode)
+    if mode not in _MODES.values():
         raise ValueError(f"mode must be 'full', 'same' or 'valid', not {mode!r}")
     shorter, longer = np.minimum(a.size, v.size), np.maximum(a.size, v.size)
     fail_where(shorter == 0, ValueError, "a convolution takes no empty vector")

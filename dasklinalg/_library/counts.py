@@ -34,6 +34,7 @@ def _unique(
     data, (extent,) = parts(ordered)
     # All NaNs count as one value.
     is_new = np.concatenate([[True], (data[1:] != data[:-1]) & ~np.isnan(data[:-1])])
+    is_new = is_new[: len(data)]
     is_new = ragged(is_new, [extent])
     results = [ordered[is_new]]
     if return_index:
@@ -56,7 +57,8 @@ def _totals(is_in: Any, weights: Any) -> Any:
 
 @for_any_length(np.bincount)
 def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
-    x, minlength = known_array(x), operator.index(minlength)
+    x = np.zeros(0, int) if isinstance(x, list | tuple) and not x else known_array(x)
+    minlength = operator.index(minlength)
     if x.ndim != 1 or minlength < 0:
         raise ValueError("np.bincount takes a vector, and a minlength that is not negative")
     if x.dtype.kind not in "biu":
@@ -102,6 +104,8 @@ def _histogram(
 ) -> Any:
     if isinstance(bins, str):
         refuse("A rule for the number of bins", "Give their number or their edges.")
+    if weights is not None:
+        check_lengths(np.shape(weights), np.shape(a), "weights should have the same shape as a")
     x, bins = floating(a).ravel(), known_array(bins)
     edges = lifted(bins) if bins.ndim else _even_edges(x, operator.index(bins), range)
     lows, highs = edges[:-1, None], edges[1:, None]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -160,14 +162,14 @@ def _isinf(x: Any) -> Any:
     return _isinf(x.real) | _isinf(x.imag) if x.dtype.kind == "c" else abs(floating(x)) == math.inf
 
 
-@for_any_length(np.isposinf)
-def _isposinf(x: Any) -> Any:
-    return np.equal(x, math.inf)
+def _is_infinity(infinity: float, x: Any) -> Any:
+    if x.dtype.kind == "c":
+        raise TypeError("a complex infinity has no sign")
+    return np.equal(x, infinity)
 
 
-@for_any_length(np.isneginf)
-def _isneginf(x: Any) -> Any:
-    return np.equal(x, -math.inf)
+for_any_length(np.isposinf)(functools.partial(_is_infinity, math.inf))
+for_any_length(np.isneginf)(functools.partial(_is_infinity, -math.inf))
 
 
 @for_any_length(np.isreal)
@@ -214,11 +216,13 @@ def _sinc(x: Any) -> Any:
 @for_any_length(np.round, np.around)
 def _round(a: Any, decimals: int = 0) -> Any:
     a, decimals = any_length(a).copy(), operator.index(decimals)
-    if a.dtype.kind in "biu":
+    if a.dtype.kind == "b":
+        return a.astype(np.round(np.True_, decimals).dtype)
+    if a.dtype.kind in "iu":
         return a if decimals >= 0 else _round(floating(a), decimals).astype(a.dtype)
     if a.dtype.kind == "c":
         return entrywise(from_parts, _round(a.real, decimals), _round(a.imag, decimals))
-    scale = 10.0 ** abs(decimals)
+    scale = 10.0 ** abs(decimals) if abs(decimals) <= sys.float_info.max_10_exp else math.inf
     return np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
-import operator
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._language.arranging import joined_as
-from dasklinalg._language.constants import any_length, holds_stand_in, lifted
+from dasklinalg._language.constants import WEAK_TYPES, any_length, holds_stand_in, lifted
+from dasklinalg._language.indexing import assigned_as, cast_for_assignment
 from dasklinalg._language.ragged import Ragged
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where
@@ -51,7 +51,12 @@ def _dstack(tup: Any) -> Any:
 @for_any_length(np.block, takes_sequences=True)
 def _block(arrays: Any) -> Any:
     def depth(x: Any) -> int:
-        return 1 + depth(x[0]) if isinstance(x, list) else 0
+        if isinstance(x, tuple):
+            raise TypeError("only lists can arrange the blocks of np.block")
+        depths = set(map(depth, x)) if isinstance(x, list) else {-1}
+        if len(depths) != 1:
+            raise ValueError("the lists of np.block must be equally deep, and not empty")
+        return 1 + depths.pop()
 
     def most_axes(x: Any) -> int:
         return max(map(most_axes, x)) if isinstance(x, list) else np.ndim(x)
@@ -71,11 +76,11 @@ def _append(arr: Any, values: Any, axis: Any = None) -> Any:
 @for_any_length(np.insert)
 def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     arr, axis = with_axis(arr, axis)
-    if np.ndim(obj) or isinstance(obj, slice):
+    if np.ndim(obj) or isinstance(obj, slice) or any_length(obj).dtype.kind == "b":
         refuse("Anything but one place", "Use np.concatenate.")
     length = arr.shape[axis]
     fail_where((obj < -length) | (obj > length), IndexError, "the place is out of bounds")
-    new = np.moveaxis(with_ndim(values, arr.ndim), 0, axis)
+    new = np.moveaxis(with_ndim(assigned_as(values, arr.dtype), arr.ndim), 0, axis)
     count = new.shape[axis]
     block = full_of((*arr.shape[:axis], count, *arr.shape[axis + 1 :]), 0, arr.dtype)
     block[...] = new
@@ -108,7 +113,7 @@ def _tile(A: Any, reps: Any) -> Any:
     x = with_ndim(A, len(counts))
     if isinstance(x, Ragged):
         for axis, count in enumerate(counts, -len(counts)):
-            x = np.concatenate([x] * count, axis)
+            x = np.concatenate([x] * count or [cut(x, axis, 0, 0)], axis)
         return x
     counts = [1] * (x.ndim - len(counts)) + counts
     pairs = list(zip(counts, x.shape, strict=True))
@@ -120,10 +125,13 @@ def _tile(A: Any, reps: Any) -> Any:
 def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a, axis = with_axis(a, axis)
     if holds_stand_in(repeats):
-        refuse("Counts that depend on the data")
+        refuse("Counts that depend on the data", "Append to a list in a loop.")
     length = a.shape[axis]
     if holds_stand_in(length):
-        return np.take(a, counting(length * repeats) // operator.index(repeats), axis)
+        if np.size(repeats) != 1:
+            refuse("A count for each entry of a selection", "Repeat first, and select then.")
+        count = int(np.ravel(repeats)[0])
+        return np.take(a, counting(length * count) // count, axis)
     return np.take(a, np.repeat(np.arange(length), repeats), axis)
 
 
@@ -147,16 +155,25 @@ def _sources(places: Any, length: Any, mode: str) -> Any:
     return np.where(phase < length, phase, period - phase - (mode == "symmetric"))
 
 
+def _padding(values: Any, dtype: np.dtype[Any]) -> Any:
+    if values is None or type(values) in WEAK_TYPES:
+        return lifted(0 if values is None else values, dtype)
+    values = lifted(values)
+    return cast_for_assignment(values, dtype) if values.dtype.kind == "f" else values.astype(dtype)
+
+
 @for_any_length(np.pad)
-def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = None) -> Any:
     x = any_length(array)
     if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
-        refuse(f"The mode {mode!r}")
-    if holds_stand_in(pad_width):
-        refuse("Widths that depend on the data")
+        refuse(f"The mode {mode!r}", "Compute the margins, and join them with np.concatenate.")
+    if mode != "constant" and constant_values is not None:
+        raise ValueError(f"the mode {mode!r} takes no constant_values")
+    if holds_stand_in(pad_width) or isinstance(pad_width, dict):
+        refuse("Widths from the data or in a dictionary", "Give fixed pairs, and slice the result.")
     if np.min(pad_width) < 0:
         raise ValueError("the widths must not be negative")
-    values = np.broadcast_to(lifted(constant_values, x.dtype), (x.ndim, 2))
+    values = np.broadcast_to(_padding(constant_values, x.dtype), (x.ndim, 2))
     for axis, (before, after) in enumerate(np.broadcast_to(pad_width, (x.ndim, 2)).tolist()):
         if not (before or after):
             continue
@@ -197,4 +214,6 @@ def _hsplit(ary: Any, indices_or_sections: Any) -> Any:
 
 @implements(np.vsplit)
 def _vsplit(ary: Any, indices_or_sections: Any) -> Any:
-    return _split(ary, indices_or_sections, -ary.ndim)
+    if ary.ndim < 2:
+        raise ValueError("vsplit only works on arrays of 2 or more dimensions")
+    return _split(ary, indices_or_sections)

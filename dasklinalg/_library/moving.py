@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dasklinalg._language.aliasing import view
 from dasklinalg._language.arranging import reshaped, shaped_like
-from dasklinalg._language.constants import any_length, holds_stand_in, positions
+from dasklinalg._language.constants import any_length, holds_stand_in, lifted, positions
+from dasklinalg._language.indexing import cast_for_assignment
 from dasklinalg._language.integers import INT64
 from dasklinalg._language.ragged import moved
 from dasklinalg._language.status import fail_where
@@ -71,7 +72,8 @@ def _rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
 
 
 def _rolled(a: Any, shift: Any, axis: int) -> Any:
-    length = a.shape[axis]
+    length = a.shape[normalize_axis_index(axis, a.ndim)]
+    shift = cast_for_assignment(lifted(shift), INT64) if holds_stand_in(shift) else int(shift)
     if holds_stand_in([shift, length]):
         return np.take(a, (counting(length) - shift) % np.maximum(length, 1), axis)
     border = -shift % max(length, 1)
@@ -83,10 +85,9 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     a = any_length(a)
     if axis is None and a.ndim != 1:
         return _roll(a.ravel(), shift, 0).reshape(a.shape)
-    axes = np.atleast_1d(0 if axis is None else axis)
-    shifts = list(shift) if np.ndim(shift) else [shift] * len(axes)
-    for own, by in zip(np.broadcast_to(axes, len(shifts)).tolist(), shifts, strict=True):
-        a = _rolled(a, by, own)
+    shifts = list(shift) if np.ndim(shift) else [shift]
+    for own, i in np.broadcast(0 if axis is None else axis, np.arange(len(shifts))):
+        a = _rolled(a, shifts[i], int(own))
     return a
 
 

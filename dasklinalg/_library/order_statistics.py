@@ -13,7 +13,7 @@ from dasklinalg._language.elementwise import common_type
 from dasklinalg._language.graph import Reach
 from dasklinalg._language.integers import INT64
 from dasklinalg._language.parts import Part
-from dasklinalg._language.ragged import filled, parts, ragged
+from dasklinalg._language.ragged import filled, parts, ragged, resized
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where, missing_where
 from dasklinalg._library.common import (
@@ -33,11 +33,13 @@ class _Ordered:
 
     def __init__(self, a: Any, axis: Any, skips_nan: bool) -> None:
         if a.dtype.kind == "c":
-            refuse("Complex numbers")
+            refuse("Complex numbers", "Take their magnitudes, or each part by itself.")
         self._axes = axes = axes_of(a, axis)
         kept = [i for i in range(a.ndim) if i not in axes]
         data = filled(a, sorted_last(a.dtype), axes).transpose([*kept, *axes])
-        self._lines = np.sort(data.reshape(*data.shape[: len(kept)], -1))
+        lines = data.reshape(*data.shape[: len(kept)], math.prod(data.shape[len(kept) :]))
+        # A line without entries still gives one, which is never used.
+        self._lines = np.sort(resized(lines, len(kept), max(lines.shape[-1], 1)))
         self._extents = [parts(a)[1][i] for i in kept]
         self.ndim = len(kept)
         if skips_nan and a.dtype.kind == "f":
@@ -82,9 +84,11 @@ def _quantile(
     keepdims: bool = False,
 ) -> Any:
     if method not in ("linear", "midpoint", *_ROUNDINGS):
-        refuse(f"The method {method!r}")
+        refuse(f"The method {method!r}", f"Give one of {['linear', 'midpoint', *_ROUNDINGS]}.")
     a = any_length(a) if method in _ROUNDINGS else floating(a)
     lines, shares = _Ordered(a, axis, skips_nan), np.divide(q, whole, dtype=float)
+    if np.ndim(shares) > 2:
+        raise ValueError("q must be a scalar or 1d")
     is_proper, error = np.all((shares >= 0) & (shares <= 1)), f"q must be from 0 to {whole}"
     if holds_stand_in(shares):
         missing_where(np.isnan(shares).any(), ValueError, error)
@@ -115,6 +119,8 @@ def _partitioned(sort: Any, a: Any, kth: Any, axis: Any = -1) -> Any:
     """NumPy leaves the order on each side open, so the sorted one will do."""
     a, axis = with_axis(a, axis)
     length, kth = a.shape[axis], known_array(kth)
+    if kth.dtype.kind not in "iu":
+        raise TypeError("Partition index must be integer")
     is_outside = np.any((kth < -length) | (kth >= length)) & (length > 0)
     fail_where(is_outside, ValueError, "kth is out of bounds")
     return sort(a, axis)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import polynomial as ascending
 
-from dasklinalg._language.constants import any_length, lifted
+from dasklinalg._language.constants import any_length, holds_stand_in, lifted
 from dasklinalg._language.elementwise import common_type
 from dasklinalg._language.limits import give_up_where
 from dasklinalg._language.ragged import parts
@@ -41,10 +41,18 @@ def _ascending_polyval(x: Any, c: Any) -> Any:
     return _polyval(c[::-1], any_length(x).astype(common_type(x, c)))
 
 
+def _count_of_terms(degree: Any) -> int:
+    if operator.index(degree) < 0:
+        raise ValueError("expected deg >= 0")
+    return operator.index(degree) + 1
+
+
 def _powers(x: Any, count: int) -> Any:
     """From the zeroth on, along a new last axis."""
-    powers = [np.ones_like(x)]
-    for _ in range(count - 1):
+    if count < 0:
+        raise ValueError("the number of powers must not be negative")
+    powers = [np.ones_like(x), x]
+    for _ in range(count - 2):
         powers.append(powers[-1] * x)
     return np.stack(powers, -1)[..., :count]
 
@@ -61,7 +69,7 @@ def _vander(x: Any, N: Any = None, increasing: bool = False) -> Any:
 @for_any_length(ascending.polyvander)
 def _ascending_vander(x: Any, deg: int) -> Any:
     x = np.atleast_1d(floating(x))
-    powers = _powers(x, deg + 1)
+    powers = _powers(x, _count_of_terms(deg))
     # Here, the zeroth power of what is not finite is NaN.
     powers[..., 0] += 0 * x
     return powers
@@ -110,7 +118,7 @@ def _fit(x: Any, y: Any, design: Any, rcond: Any, weights: Any) -> _Fit:
 def _polyfit(
     x: Any, y: Any, deg: int, rcond: Any = None, full: bool = False, w: Any = None, cov: Any = False
 ) -> Any:
-    x, count = floating(x), operator.index(deg) + 1
+    x, count = floating(x), _count_of_terms(deg if holds_stand_in(deg) else int(deg))
     fit = _fit(x, y, _vander(x, count), rcond, w)
     fail_where((fit.design == 0).all(0).any(), np.linalg.LinAlgError, "x is zero throughout")
     if full:
@@ -131,9 +139,9 @@ def _ascending_polyfit(
     x: Any, y: Any, deg: int, rcond: Any = None, full: bool = False, w: Any = None
 ) -> Any:
     if np.ndim(deg):
-        refuse("A list of degrees")
+        refuse("A list of degrees", "Fit those columns of polyvander with np.linalg.lstsq.")
     x = floating(x)
-    fit = _fit(x, y, _powers(x, deg + 1), rcond, w)
+    fit = _fit(x, y, _powers(x, _count_of_terms(deg)), rcond, w)
     return (fit.coefficients, fit.diagnostics()) if full else fit.coefficients
 
 
@@ -150,7 +158,7 @@ def _polyder(p: Any, m: int = 1) -> Any:
 def _ascending_polyder(c: Any, m: int = 1) -> Any:
     c = floating(c)
     if c.ndim != 1:
-        refuse("Several polynomials")
+        refuse("Several polynomials", "Write a loop over the columns.")
     if m >= len(c):
         return c[:1] * 0
     return _polyder(c[::-1], m)[::-1].astype(c.dtype)

@@ -95,7 +95,7 @@ def _lstsq(
 def _regress(function: Any, a: Any, b: Any, *, weights: Any = None, **keywords: Any) -> Any:
     a, b, weights = _weighted_rows(a, b, weights)
     if any(parts(a)[1][1:] + parts(b)[1][1:]):
-        refuse("Columns that the data select")
+        refuse("Columns that the data select", "Use lstsq, which takes them.")
     return function(filled(a, 0), filled(b, 0), weights=weights, **keywords)
 
 
@@ -112,7 +112,10 @@ def _nnls(function: Any, a: Any, b: Any, **keywords: Any) -> Any:
 def _with_gaps(series: Any, keywords: dict[str, Any]) -> Any:
     """With NaN in the places that do not count, which a fit drops."""
     if keywords.get("nan_policy", "omit") != "omit":
-        refuse("Another nan_policy than 'omit', for rows that the data select,")
+        refuse(
+            "Another nan_policy than 'omit', for rows that the data select,",
+            "Test the rows for NaN before the fit.",
+        )
     if series.ndim != 1:
         refuse("A stack of series whose lengths depend on the data", "Write a loop over it.")
     return filled(floating(series), math.nan)
@@ -122,7 +125,7 @@ def _with_gaps(series: Any, keywords: dict[str, Any]) -> Any:
 def _robust_regress(function: Any, a: Any, b: Any, **keywords: Any) -> Any:
     a, b, _ = _weighted_rows(a, b, None)
     if parts(a)[1][1]:
-        refuse("Columns that the data select")
+        refuse("Columns that the data select", "Use lstsq, which takes them.")
 
     def finish(fit: Any) -> Any:
         return fit._replace(weights=ragged(fit.weights, parts(b)[1]))

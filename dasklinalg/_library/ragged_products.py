@@ -12,9 +12,11 @@ from dasklinalg._language.constants import any_length
 from dasklinalg._language.products import parsed_subscripts
 from dasklinalg._language.ragged import (
     broadcast_along,
+    entrywise,
     filled,
     for_ragged,
     matched,
+    moved,
     parts,
     ragged,
 )
@@ -37,6 +39,8 @@ def _with_zeros(x: Any) -> Any:
 @for_ragged(np.matmul)
 def _matmul(x1: Any, x2: Any) -> Any:
     a, b = any_length(x1), any_length(x2)
+    if not (a.ndim and b.ndim):
+        raise ValueError("matmul takes no numbers")
     if max(a.ndim, b.ndim) > 2:
         inner = b.shape[-2 if b.ndim > 1 else 0]
         check_lengths(a.shape[-1:], [inner], "matmul: the shapes do not fit")
@@ -53,7 +57,7 @@ def _dot(a: Any, b: Any) -> Any:
     return _matmul(a, b) if np.ndim(b) <= 2 else np.tensordot(a, b, (-1, -2))
 
 
-@for_ragged(np.outer, np.linalg.outer)
+@for_ragged(np.outer)
 def _outer(a: Any, b: Any) -> Any:
     return any_length(a).ravel()[:, None] * any_length(b).ravel()
 
@@ -70,12 +74,14 @@ def _vecdot(x1: Any, x2: Any, *, axis: int = -1) -> Any:
     return (a.conj() * b).sum(-1)
 
 
-@for_ragged(np.cross, np.linalg.cross)
+@for_ragged(np.cross)
 def _cross(a: Any, b: Any) -> Any:
-    a, b = any_length(a), any_length(b)
-    check_lengths([a.shape[-1], b.shape[-1]], [3, 3], "np.cross takes vectors of length 3")
-    pairs = (1, 2), (2, 0), (0, 1)
-    return np.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], -1)
+    a, b = (moved(x, x.ndim - 1, 3) if parts(x)[1][-1] else x for x in map(any_length, (a, b)))
+    if a.shape[-1] != b.shape[-1]:
+        refuse("Vectors that differ in length", "Append a zero to the shorter one.")
+    if a.shape[-1] == 2:
+        return entrywise(lambda a, b: np.cross(a, b)[..., None], a, b)[..., 0]
+    return entrywise(np.cross, a, b)
 
 
 @for_ragged(np.einsum)
@@ -85,7 +91,9 @@ def _einsum(subscripts: str, *operands: Any, **keywords: Any) -> Any:
     for letter in dict.fromkeys("".join(terms)):
         having = [i for i, term in enumerate(terms) if letter in term]
         if any(terms[i].count(letter) > 1 for i in having):
-            refuse("A diagonal of an array whose length depends on the data")
+            refuse(
+                "A diagonal of an array whose length depends on the data", "Take np.diagonal first."
+            )
         axes = [terms[i].index(letter) for i in having]
         found, extents[letter] = broadcast_along([arrays[i] for i in having], axes)
         for i, x in zip(having, found, strict=True):

@@ -14,11 +14,12 @@ from dasklinalg._language.ragged import (
     FOR_RAGGED,
     Extent,
     Ragged,
-    aligned,
     filled,
     for_ragged,
     packed,
+    parts,
     ragged,
+    stretched,
     validity,
 )
 from dasklinalg._language.recording import refuse
@@ -43,7 +44,10 @@ def _reduce(
 ) -> Any:
     """The places that do not count are left out as ``where`` leaves places out."""
     axes = axes_of(a := any_length(a), axis)
-    (data, where), extents = aligned([a, where])
+    (data, extents), where = parts(a), where if where is True else any_length(where)
+    for back in range(1, min(np.ndim(where), a.ndim) + 1):
+        where = stretched(where, where.ndim - back, extents[-back] or data.shape[-back])
+    where = where if where is True else parts(where)[0]
     valid = validity(extents)
     if valid is not None:
         where = valid if where is True else valid & where
@@ -117,7 +121,9 @@ def _sort(a: Ragged, axis: Any = -1, kind: Any = None, *, stable: Any = None) ->
     extents = list(a.extents)
     if (extent := extents[axis]) and not extent.is_packed:
         extents[axis] = Extent.first(extent.count, extent.capacity)
-    return Ragged(np.sort(filled(a, sorted_last(a.dtype), [axis]), axis), extents)
+    return Ragged(
+        np.sort(filled(a, sorted_last(a.dtype), [axis]), axis, kind, stable=stable), extents
+    )
 
 
 @for_ragged(np.argsort)
@@ -125,12 +131,16 @@ def _argsort(a: Ragged, axis: Any = -1, kind: Any = None, *, stable: Any = None)
     a, axis = with_axis(a, axis)
     # A stable sort leaves what does not count behind its equals only if it starts there.
     a = packed(a, axis)
-    return Ragged(np.argsort(filled(a, sorted_last(a.dtype), [axis]), axis), a.extents)
+    data = filled(a, sorted_last(a.dtype), [axis])
+    return Ragged(np.argsort(data, axis, kind, stable=stable), a.extents)
 
 
 def _norm_by(function: Any, x: Ragged, ord: Any, axis: Any, keepdims: bool) -> Any:
     if not isinstance(ord, str) and ord is not None and ord < 0:
-        refuse("A negative order, for an array whose length depends on the data,")
+        refuse(
+            "A negative order, for an array whose length depends on the data,",
+            "Write it with abs, sum and min.",
+        )
     axes = axes_of(x, axis)
     norm = function(filled(x, 0, axes), ord=ord, axis=axis, keepdims=keepdims)
     return ragged(norm, _left(x.extents, axes, keepdims))

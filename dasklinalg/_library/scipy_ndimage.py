@@ -20,16 +20,23 @@ _MODES: dict[str, Any] = {
     "nearest": "edge",
     "wrap": "wrap",
     "constant": "constant",
+    "grid-mirror": "symmetric",
+    "grid-wrap": "wrap",
+    "grid-constant": "constant",
 }
 
 
 def filtered(x: Any, weights: Any, axis: int, mode: str, cval: Any) -> Any:
     """Sums of each entry's neighbours, of which an even count has one more ahead than behind."""
     if mode not in _MODES:
-        refuse(f"The mode {mode!r}")
+        refuse(f"The mode {mode!r}", f"Give one of {list(_MODES)}.")
     lines = lifted(x).swapaxes(axis, -1)
+    if not lines.size:
+        return lifted(x).copy()
     widths = [(0, 0)] * (lines.ndim - 1) + [((len(weights) - 1) // 2, len(weights) // 2)]
-    padded = np.pad(lines, widths, _MODES[mode], constant_values=cval)
+    padded = np.pad(
+        lines, widths, _MODES[mode], constant_values=cval if _MODES[mode] == "constant" else None
+    )
     return sliding_sums(padded, lifted(weights)).astype(lines.dtype).swapaxes(axis, -1)
 
 
@@ -46,7 +53,7 @@ def _gaussian_filter1d(
     radius: Any = None,
 ) -> Any:
     if holds_stand_in(sigma):
-        refuse("A sigma that depends on the data")
+        refuse("A sigma that depends on the data", "Compute the weights, and use np.convolve.")
     if lifted(input).dtype.kind not in "fc":
         # SciPy cuts each sum off, so its last bit would decide between two integers.
         refuse("An array of integers", "Convert it with astype(float).")

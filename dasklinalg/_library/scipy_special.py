@@ -38,7 +38,7 @@ def _xlogy(x: Any, y: Any) -> Any:
 @for_any_length(theirs.logsumexp)
 def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
     if (a := floating(a)).dtype.kind == "c":
-        refuse("A complex argument")
+        refuse("A complex argument", "Write it with np.log and np.exp.")
     counted = a if b is None else np.where(np.equal(b, 0), -math.inf, a)
     largest = counted.max(axis, keepdims=True, initial=-math.inf)
     shift = np.where(np.isfinite(largest), largest, 0)

@@ -45,7 +45,7 @@ class _Normal:
         return entrywise(special.ndtr, -self._standardized(x))
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(theirs.norm, name):
+        if name.startswith("_") or not hasattr(theirs.norm(), name):
             raise AttributeError(name)
         refuse_unknown(f"scipy.stats.norm.{name}")
 
@@ -65,12 +65,17 @@ class _Line(tuple[Any, ...]):
     slope, intercept, rvalue, pvalue, stderr = map(property, map(operator.itemgetter, range(5)))
     intercept_stderr: Any
 
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or not hasattr(_flat_line(), name):
+            raise AttributeError(f"the result of linregress has no attribute {name!r}")
+        refuse(f"The attribute {name} of linregress's result", "Take its fields one by one.")
+
 
 @functools.cache
-def _is_sure_of_two_points() -> bool:
-    """Releases of SciPy differ in this."""
+def _flat_line() -> Any:
+    """Releases of SciPy differ in its correlation, and in the error that two points leave."""
     with np.errstate(all="ignore"):
-        return bool(theirs.linregress([0.0, 1.0], [0.0, 1.0]).stderr == 0)
+        return theirs.linregress([0.0, 1.0], [0.0, 0.0])
 
 
 @for_any_length(theirs.linregress)
@@ -78,7 +83,7 @@ def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
     if alternative not in ("two-sided", "less", "greater"):
         raise ValueError("alternative must be 'two-sided', 'less' or 'greater'")
     if np.ndim(x) != 1 or np.ndim(y) != 1:
-        refuse("Anything but two vectors")
+        refuse("Anything but two vectors", "Write a loop over the series.")
     check_lengths(np.shape(x), np.shape(y), "x and y differ in length")
     x, y = matched([any_length(x).astype(float), any_length(y).astype(float)], [0, 0])
     count = lifted(x.shape[0], float)
@@ -87,13 +92,14 @@ def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
     dx, dy = x - x.mean(), y - y.mean()
     xx, xy, yy = (dx * dx).mean(), (dx * dy).mean(), (dy * dy).mean()
     r, slope, freedom = np.clip(xy / np.sqrt(xx * yy), -1, 1), xy / xx, count - 2
+    r = np.where((xx == 0) | (yy == 0), np.where(xy == 0, float(_flat_line().rvalue), 0), r)
     tiny = 1e-20  # SciPy's, which keeps t finite for a perfect fit.
     t = r * np.sqrt(freedom / ((1 - r + tiny) * (1 + r + tiny)))
     p = two_sided_p_values(t[None], freedom)[0]
     if alternative != "two-sided":
         p = np.where((t > 0) == (alternative == "greater"), p / 2, 1 - p / 2)
     error = np.sqrt((1 - r * r) * yy / xx / freedom)
-    if _is_sure_of_two_points():
+    if _flat_line().stderr == 0:
         p, error = np.where(count == 2, yy == 0, p), np.where(count == 2, 0, error)
     else:
         p, error = (np.where(count == 2, math.nan, x) for x in (p, error))
@@ -104,7 +110,7 @@ def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
 
 def _omits_nan(nan_policy: str) -> bool:
     if nan_policy not in ("propagate", "omit"):
-        refuse(f"nan_policy={nan_policy!r}")
+        refuse(f"nan_policy={nan_policy!r}", "Give 'propagate' or 'omit'.")
     return nan_policy == "omit"
 
 
@@ -113,7 +119,7 @@ def _median_abs_deviation(
     x: Any, axis: Any = 0, center: Any = None, scale: Any = 1.0, nan_policy: str = "propagate"
 ) -> Any:
     if center not in (None, np.median):
-        refuse("A center other than np.median")
+        refuse("A center other than np.median", "Write np.median(abs(x - center(x))).")
     x, omits = floating(x), _omits_nan(nan_policy)
     median = np.nanmedian if omits else np.median
     if isinstance(scale, str):

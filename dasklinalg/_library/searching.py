@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._language.arranging import check_castable
 from dasklinalg._language.constants import any_length, known_array, lifted
 from dasklinalg._language.elementwise import common_type
+from dasklinalg._language.indexing import holds_numbers
 from dasklinalg._language.integers import INT64
 from dasklinalg._language.ragged import Extent, Ragged, filled, parts
 from dasklinalg._language.status import fail_where
@@ -22,11 +24,19 @@ from dasklinalg._library.common import (
 )
 
 
+def _integers(x: Any) -> Any:
+    check_castable([x], INT64, "same_kind")
+    return x
+
+
 @for_any_length(np.take)
 def _take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Any:
     a, axis = with_axis(a, axis)
-    if (indices := known_array(indices)).dtype.kind == "b":
+    # Only an array of floats is an error, and not a list of them.
+    is_listed, indices = holds_numbers(indices), known_array(indices)
+    if indices.dtype.kind == "b" or (is_listed and isinstance(indices, np.ndarray)):
         indices = indices.astype(INT64)
+    indices = _integers(indices)
     if mode == "wrap":
         indices = np.remainder(indices, a.shape[axis])
     elif mode == "clip":
@@ -64,6 +74,8 @@ def _extract(condition: Any, arr: Any) -> Any:
 
 @for_any_length(np.nonzero)
 def _nonzero(a: Any) -> tuple[Any, ...]:
+    if not a.ndim:
+        raise ValueError("np.nonzero takes no number")
     data, extents = parts(a)
     extent, found = Extent(filled(a.astype(bool), False).ravel().copy()), []
     for axis, own in enumerate(extents):
@@ -80,7 +92,7 @@ def _flatnonzero(a: Any) -> Any:
 
 @for_any_length(np.argwhere)
 def _argwhere(a: Any) -> Any:
-    return np.stack(_nonzero(a), 1)
+    return np.stack(_nonzero(a), 1) if a.ndim else _argwhere(a[None])[:, :0]
 
 
 @for_any_length(np.count_nonzero)
@@ -92,14 +104,20 @@ def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 def _ix(*vectors: Any) -> tuple[Any, ...]:
     found = []
     for axis, vector in enumerate(map(any_length, vectors)):
+        if vector.ndim != 1:
+            raise ValueError("Cross index must be 1 dimensional")
         places = _nonzero(vector)[0] if vector.dtype.kind == "b" else vector
         found.append(on_axis(places, axis, len(vectors)))
     return tuple(found)
 
 
+def _lengths(shape: Any) -> list[Any]:
+    return list(shape) if isinstance(shape, list | tuple) or np.ndim(shape) else [shape]
+
+
 @for_any_length(np.unravel_index, takes_sequences=True)
 def _unravel_index(indices: Any, shape: Any) -> tuple[Any, ...]:
-    left, found = any_length(indices), []
+    left, shape, found = _integers(any_length(indices)), _lengths(shape), []
     is_outside = np.any((left < 0) | (left >= math.prod(shape)))
     fail_where(is_outside, ValueError, "an index is out of bounds for that shape")
     for length in reversed(shape):
@@ -111,8 +129,8 @@ def _unravel_index(indices: Any, shape: Any) -> tuple[Any, ...]:
 @for_any_length(np.ravel_multi_index, takes_sequences=True)
 def _ravel_multi_index(multi_index: Any, dims: Any) -> Any:
     flat: Any = 0
-    for index, length in zip(map(any_length, multi_index), dims, strict=True):
-        is_outside = np.any((index < 0) | (index >= length))
+    for index, length in zip(map(any_length, multi_index), _lengths(dims), strict=True):
+        is_outside = np.any((_integers(index) < 0) | (index >= length))
         fail_where(is_outside, ValueError, "invalid entry in coordinates array")
         flat = flat * length + index
     return flat
@@ -120,7 +138,7 @@ def _ravel_multi_index(multi_index: Any, dims: Any) -> Any:
 
 @for_any_length(np.choose, takes_sequences=True)
 def _choose(a: Any, choices: Any) -> Any:
-    index, choices = any_length(a), list(choices)
+    index, choices = _integers(any_length(a)), list(choices)
     is_outside = np.any((index < 0) | (index >= len(choices)))
     fail_where(is_outside, ValueError, "invalid entry in choice array")
     return _select([index == i for i in range(len(choices))], choices, choices[-1])
@@ -128,6 +146,10 @@ def _choose(a: Any, choices: Any) -> Any:
 
 @for_any_length(np.select, takes_sequences=True)
 def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    if not len(condlist):
+        raise ValueError("select with an empty condition list is not possible")
+    if any(any_length(condition).dtype.kind != "b" for condition in condlist):
+        raise TypeError("the conditions of np.select must be booleans")
     dtype = common_type(*map(number_or_array, [*choicelist, default]))
     result = any_length(default).astype(dtype)
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):

@@ -16,6 +16,7 @@ from dasklinalg._library.common import (
     floating,
     for_any_length,
     in_double_precision,
+    with_ndim,
 )
 
 
@@ -57,6 +58,8 @@ for_any_length(np.nanargmin)(functools.partial(_place, np.argmin, math.inf))
 def _nanmean(
     a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
 ) -> Any:
+    if a.dtype.kind in "fc" and np.dtype(dtype or a.dtype).kind not in "fc":
+        raise TypeError("If a is inexact, then dtype must be inexact")
     return np.mean(a, axis, dtype, keepdims=keepdims, where=~np.isnan(a) & where)
 
 
@@ -98,7 +101,8 @@ def _average(
     weights = any_length(weights)
     axes = axes_of(a, None if weights.ndim == a.ndim else axis)
     text = "weights must have the shape of a, or that of the axes to average over"
-    check_lengths(weights.shape, [a.shape[i] for i in axes], text)
+    error = TypeError if axis is None else ValueError
+    check_lengths(weights.shape, [a.shape[i] for i in axes], text, error)
     weights = weights.transpose(np.argsort(axes).tolist())
     weights = np.expand_dims(weights, [i for i in range(a.ndim) if i not in axes])
     weights = weights.astype(np.result_type(a.dtype, weights.dtype))
@@ -122,14 +126,24 @@ def _cov(
 ) -> Any:
     def variables(x: Any) -> Any:
         x = any_length(x)
-        return x[None] if x.ndim == 1 else x if rowvar else x.T
+        if x.ndim > 2:
+            raise ValueError("np.cov takes no more than 2 dimensions")
+        return with_ndim(x, 2) if x.ndim < 2 or rowvar else x.T
 
     x = variables(m) if y is None else np.concatenate([variables(m), variables(y)])
     x = x.astype(dtype or np.result_type(x.dtype, float))
+    if x.dtype.kind not in "fc":
+        raise TypeError(f"np.cov cannot compute in {x.dtype}")
     if ddof is None:
         ddof = 0 if bias else 1
+    fail_where(ddof % 1 != 0, ValueError, "ddof must be integer")
     given = [in_double_precision(own) for own in (fweights, aweights) if own is not None]
+    if fweights is not None:
+        counts, error = given[0], (TypeError, "fweights must be integer")
+        missing_where(np.isnan(counts).any(), *error)
+        fail_where((counts != np.rint(counts)).any(), *error)
     for own in given:
+        fail_where(own.size != x.shape[1], RuntimeError, "there must be a weight for each sample")
         fail_where((own < 0).any(), ValueError, "weights cannot be negative")
     weights = math.prod(given) if given else None
     mean, total = _average(x, 1, weights, returned=True)

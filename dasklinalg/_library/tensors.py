@@ -30,6 +30,20 @@ def _inner(a: Any, b: Any) -> Any:
     return _tensordot(a, b, (-1, -1) if np.ndim(a) and np.ndim(b) else 0)
 
 
+@for_any_length(np.linalg.outer)
+def _outer(x1: Any, x2: Any) -> Any:
+    if np.ndim(x1) != 1 or np.ndim(x2) != 1:
+        raise ValueError("np.linalg.outer takes vectors")
+    return np.outer(x1, x2)
+
+
+@for_any_length(np.linalg.cross)
+def _cross(x1: Any, x2: Any, *, axis: int = -1) -> Any:
+    a, b = (np.moveaxis(any_length(x), axis, -1) for x in (x1, x2))
+    check_lengths([a.shape[-1], b.shape[-1]], [3, 3], "np.linalg.cross takes vectors of length 3")
+    return np.moveaxis(np.cross(a, b), -1, axis)
+
+
 @for_any_length(np.vdot)
 def _vdot(a: Any, b: Any) -> Any:
     return any_length(a).ravel().conj() @ any_length(b).ravel()

@@ -62,6 +62,10 @@ def _scanned(ufunc: np.ufunc, x: Any, axis: int) -> Any:
 
 
 def _accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) -> Any:
+    if not np.ndim(array):
+        raise TypeError("cannot accumulate on a scalar")
+    if axis is None and np.ndim(array) > 1:
+        raise ValueError("accumulate does not allow multiple axes")
     if ufunc in _ACCUMULATIONS:
         return _ACCUMULATIONS[ufunc](any_length(array), axis, dtype)
     x, axis = with_axis(_in_dtype_of(ufunc, array, dtype), axis)
@@ -84,7 +88,7 @@ def _reduce(
         return _REDUCTIONS[ufunc](x, axis, keepdims=keepdims, **options).astype(x.dtype)
     axes = axes_of(x, axis)
     if len(axes) > 1 and (ufunc not in _ASSOCIATIVE or initial is not None):
-        refuse("Several axes")
+        refuse("Several axes", "Reduce one after the other.")
     start = ufunc.identity if initial is None else initial
     for own in axes:
         if start is not None:

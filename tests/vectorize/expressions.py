@@ -176,6 +176,22 @@ def traced(
     return eager.vectorize(outputs, signature=signature), operands, expected
 
 
+def assert_raises_as_plain_loop(case, dtype):
+    """For a case that raises for every sample, at the call or for each matrix."""
+    function, names = _function([case], None, 7, False)
+    operands = list(map(_operands(7, dtype, True, 0).get, names))
+    error = _outcome(function, [x[0] for x in operands])
+    assert isinstance(error, Exception)
+    # NumPy's own classes are private subclasses.
+    expected = next(x for x in type(error).__mro__ if x.__module__ == "builtins")
+    signature = f"{_axes('a', [x.shape[1:] for x in operands])}->()"
+    vectorized = eager.vectorize(lambda *given: len(function(*given)), signature=signature)
+    with pytest.raises((expected, dl.BatchError)) as raised:
+        vectorized(*(x[:1] for x in operands), backend="lapack")
+    assert "cannot be used" not in str(raised.value)
+    assert not isinstance(raised.value, dl.BatchError) or expected.__name__ in str(raised.value)
+
+
 def assert_as_plain_loop(cases, dtype="f8", backend="lapack", roundings=300, **options):
     function, operands, expected = traced(cases, dtype, checks_views=len(cases) == 1, **options)
     found, info = function(*operands, backend=backend, return_info=True)

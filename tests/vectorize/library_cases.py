@@ -267,12 +267,32 @@ TABLES["polynomials"] = Table(NUMBERS, takes_selections=True, text="""
     p = np.poly1d(q[0]); (p + 1).c, (2 - p).c, (p - p).c, (2 * p).c, (p * s).c, (p / 4).c
     p = np.poly1d(q[0]); p == p + 0, p != np.poly1d(V), np.polyadd(p, V).c, np.polysub(q[1], p).c
     p = np.poly1d(q[0]); np.polyint(p)(1), np.sum(p), np.polyint(q[0], 2, 1)
+    isinstance(np.poly1d(q[0]), np.poly1d) * s
 """)  # fmt: skip
 
 TABLES["products of polynomials"] = Table(FLOATS, is_finite=True, text="""
     p = np.poly1d(q[0]); (p * p).c, (np.poly1d(V) * p).c, (p**3).c, (p**0).c, p(p).c, (p * V).c
     np.poly1d(q[0], True).c, np.polyval(q[0], np.poly1d(V)).c, np.poly1d(np.polyfit(W, x, 1))[1]
     p = np.poly1d(np.r_[1, q[0]]); list(p), len(p), abs(p.r).prod(), abs(np.roots(p)).prod()
+""")  # fmt: skip
+
+TABLES["unusual arguments"] = Table(("f8",), """
+    np.convolve(x, V, 1), np.correlate(x, V, 2), np.tile(x[m], 0), np.round(x, 400), np.cov(s)
+    np.take(x, []), x[:0][k[:0]], np.unravel_index(i % 5, 5), np.ravel_multi_index((i % 2,), 3)
+    np.argwhere(s), np.roll(x, 1.0), np.roll(a, [1], (0, 1)), np.repeat(x[m], [2]), np.round(m)
+    np.median(x[:0]), np.nanmedian(x[:0]), np.unique(x[:0]), np.roots(x[:1]), np.sum(x[m], where=m)
+    np.sum(x[:1], where=m[:i]), np.arange(stop=i % 3), np.polyval([], x), np.insert(k, 0, [1.7, 2])
+    np.cov(x, fweights=abs(y) > 0), np.array([s, u], int), np.pad(k, 1, constant_values=s)
+    np.max(k, initial=s), np.sum(k, initial=s), la.cross(a.T, b.T, axis=0), np.digitize(x, [])
+    ndimage.gaussian_filter1d(x, 1, mode="grid-wrap"), ndimage.gaussian_filter1d(x[:0], 1)
+    np.fill_diagonal(q, []); q
+    np.put(x, [], []); x
+    np.putmask(a, (b > 0).ravel(), 1); a
+    np.put_along_axis(a, k, s, None); a
+    k[:2] = [s, u]; k
+    c = np.array(a, order="F"); c.ravel()[0] = 5; c.ravel("F")[1] = 6; c
+    c = np.copy(a, "F"); c.T.reshape(-1)[1] = s; c
+    c = np.asarray(a.T, order="C"); c[0] = 5; a
 """)  # fmt: skip
 
 TABLES["selections of one entry"] = Table(REALS, """
@@ -298,6 +318,11 @@ TABLES["fits"] = Table(FLOATS, takes_selections=True, is_finite=True, roundings=
     g = a @ a.T + np.eye(len(a)); linalg.solve_triangular(la.cholesky(g), x, lower=True)
     linalg.pinv(a), float(linalg.norm(x)), tuple(stats.linregress(x, y))
     stats.linregress(x=k, y=y).intercept_stderr, stats.linregress(x, y, alternative="less").pvalue
+""")  # fmt: skip
+
+TABLES["fits of series with gaps"] = Table(REALS, roundings=1e5, text="""
+    np.polyfit(W, x, 1), P.polyfit(W, x, 2), np.polyfit(W, x, 1, w=k + 1)
+    stats.linregress(W, x)[:3], stats.linregress(x, y)[:2]
 """)  # fmt: skip
 
 TABLES["tall"] = Table(FLOATS, takes_selections=True, is_finite=True, roundings=1e5, fewest=4,

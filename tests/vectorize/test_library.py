@@ -15,6 +15,7 @@ from tests.vectorize.expressions import (
     MODULES,
     SELECTIONS,
     assert_as_plain_loop,
+    assert_raises_as_plain_loop,
     cases_in,
     traced,
 )
@@ -42,8 +43,13 @@ def variants(table):
     return others
 
 
+def takes_selections(table, case):
+    is_regular = np.lib.NumpyVersion(np.__version__) >= REGULAR_FROM.get(case, "2.0.0")
+    return table.takes_selections and is_regular
+
+
 def check(table, case, **variant):
-    if np.lib.NumpyVersion(np.__version__) < REGULAR_FROM.get(case, "2.0.0"):
+    if not takes_selections(table, case):
         variant.pop("selection", None)
     options = {"dtype": table.dtypes[0], "is_finite": table.is_finite, "fewest": table.fewest}
     assert_as_plain_loop([case], roundings=table.roundings, **options | variant)
@@ -84,7 +90,7 @@ def test_every_registered_function_has_a_case():
     names |= {"np.trapz"} & {f"np.{name}" for name in vars(np)}
     roots = MODULES | vars(builtins)
     called = {eval(x, roots) for x in names if x.split(".")[0] in roots and "(" not in x}
-    tested_elsewhere = "dasklinalg", "scipy.optimize"
+    tested_elsewhere = "dasklinalg", "scipy.optimize", "np.ma."
     theirs = [x for x in VOCABULARY if callable(x) and not name_of(x).startswith(tested_elsewhere)]
     assert not sorted(name_of(x) for x in theirs if x not in called)
 
@@ -159,6 +165,10 @@ def test_graphs_grow_with_no_more_than_the_logarithm_of_the_length():
         ("stats.norm(s).ppf(0.3)", "scipy.stats.norm.ppf"),
         ("ndimage.gaussian_filter(k, 1)", "an array of integers"),
         ("la.norm(x[m], -1)", "a negative order"),
+        ("stats.norm(s).args", "scipy.stats.norm.args"),
+        ("stats.linregress(x, y)._asdict()['slope']", "Take its fields one by one"),
+        ("np.var(k, dtype=int)", "Leave the dtype out"),
+        ("np.pad(x, 1, 'linear_ramp')", "join them with np.concatenate"),
         ("la.svd(a[m])[0]", "full_matrices=False"),
     ],
 )
@@ -168,16 +178,99 @@ def test_what_is_out_of_reach_is_refused(case, message):
         function(*operands, backend="lapack")
 
 
+INVALID = """
+    np.ediff1d(x, to_begin=np.nan), np.ediff1d(x, to_end=[0.5]), np.ediff1d(m), np.ediff1d(x[m], 1j)
+    np.concatenate([x, W], dtype=int), np.hstack([x, W], dtype=int), np.stack([x, W], dtype=int)
+    np.vstack(a / 2, dtype=int), np.concatenate([x[m], W], dtype=int), np.insert(x, 0, np.nan)
+    np.insert(x, 0, [np.nan]), np.pad(x, 1, constant_values=np.nan), np.max(x, initial=s + np.inf)
+    np.pad(x, 1, constant_values=s + np.inf), np.array([s + np.inf, 1], int), np.putmask(x, m, W)
+    np.array(float(s) + np.inf, int), np.sum(x, initial=np.float64("nan")), np.put(x, [0], [np.nan])
+    np.einsum("i,i", x, W, dtype=int), np.nanmean(x / 2, dtype=int), np.interp(x, V, V, left=1j)
+    np.cov(x, y, dtype=int), np.cov(x, fweights=k + 0.5), np.cov(x, ddof=0.5), np.cov(t)
+    la.cross(q[0, :2], q[1, :2]), la.outer(a, x), np.linspace(s, u, -1), np.vsplit(x, 1)
+    np.meshgrid(x, y, indexing="zz"), np.sort(x, kind="zz"), np.argsort(x[m], kind="zz"), np.sort(s)
+    np.pad(x, 1, "edge", constant_values=1), np.select([x], [y]), np.select([], [], s), np.ix_(a)
+    np.choose(x / 2, [x, y]), np.take(x, y / 2), np.polyfit(W, x, -1), P.polyvander(x, -1)
+    np.polyder(x, -1), np.unravel_index(x / 2, (2, 3)), np.block([[x], y]), np.block((x, y))
+    np.histogram(a, 2, weights=b.T), np.average(a, weights=V), np.array(x, "f4", copy=False)
+    np.array(x, order="Z"), np.isposinf(x * 1j), np.add.accumulate(s), np.partition(x, 1.0)
+    np.copyto(x, y, where=k), np.gradient(x, 1, 2), x[m][np.ones(8, bool)], np.digitize(x * 1j, V)
+    np.matmul(s, x[m]), np.bincount(a), np.histogram(x * 0 + 1e300, 3), np.poly1d(a)
+"""
+
+
+@pytest.mark.unwitnessed
+@pytest.mark.parametrize("case", list(cases_in(INVALID)))
+def test_what_numpy_does_not_take_raises_its_error(case):
+    assert_raises_as_plain_loop(case, "i8")
+
+
+def stored(x):
+    whole = np.zeros(len(x), int)
+    whole[:] = x
+    return whole.sum()
+
+
 @pytest.mark.parametrize(
     ("function", "fine", "beyond"),
     [
         (lambda x: np.bincount(x, minlength=3).sum(), [0, 1, 2], [0, 1, 3]),
         (lambda x: np.roots(x).sum(), [1, 3, 2], [0, 3, 2]),
+        (lambda x: sum(list(np.poly1d(x))), [1, 3, 2], [0, 3, 2]),
+        (lambda x: np.linalg.svd(np.outer(x, [1, 2])[x > 0])[1][0], [1, 3, 2], [0, 0, 2]),
+        (lambda x: np.kron(x[x[0] : x[0] + 2], x).sum(), [1, 3, 2], [2, 3, 2]),
+        (stored, [1.5, 3, 2], [np.nan, 3, 2]),
     ],
-    ids=["bincount", "roots"],
+    ids=["bincount", "roots", "poly1d", "svd", "window", "NaN among integers"],
 )
-def test_a_result_that_would_have_another_shape_fails_its_matrix(function, fine, beyond):
-    vectorized = eager.vectorize(function, signature="(n)->()")
+def test_a_limit_of_ours_fails_its_matrix_and_reaches_no_handler(function, fine, beyond):
+    def careful(x):
+        try:
+            return function(x)
+        except Exception:
+            return 99
+
+    vectorized = eager.vectorize(careful, signature="(n)->()")
     found, info = vectorized(np.array([fine, beyond]), backend="lapack", return_info=True)
     assert found[0] == pytest.approx(function(np.array(fine)))
     assert info.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        np.nanargmax,
+        lambda x: np.histogram(x, 2)[0][0],
+        lambda x: np.quantile([1, 2, 4], x[0]),
+        lambda x: np.array([x[0], 1], int).sum(),
+        lambda x: np.pad(np.arange(2), 1, constant_values=x[0]).sum(),
+    ],
+)
+def test_an_error_for_nan_is_missing_data_unless_it_is_caught(function):
+    def careful(x):
+        try:
+            return function(x)
+        except ValueError:
+            return 99
+
+    x = np.array([[1, 0.5, 2], [np.nan] * 3])
+    both = eager.vectorize(lambda x: (1.0, function(x)), signature="(n)->(),()")
+    (marker, _), info = both(x, backend="lapack", return_info=True)
+    np.testing.assert_array_equal([marker, info], [[1, np.nan], [0, -1]])
+    assert eager.vectorize(careful, signature="(n)->()")(x, backend="lapack")[1] == 99
+
+
+MONTHS = np.arange(30) % 12
+
+
+def monthly(y):
+    trend = np.poly1d(np.polyfit(np.arange(len(y)), y, 1))
+    try:
+        slope = trend[1]
+    except Exception:
+        slope = 0.0
+    return np.bincount(MONTHS, weights=y), y / y[y == y.max()], slope
+
+
+def test_constant_labels_a_single_entry_and_a_slope(backend):
+    assert_as_numpy(monthly, draw((9, 30), "f8"), backend=backend)

@@ -39,19 +39,19 @@ def stop_if_abandoned() -> None:
     if (now := time.monotonic()) < _looks.next:
         return
     _looks.next = now + SECONDS_BETWEEN_LOOKS
-    if _is_cancelled_on_worker():
+    if state_on_worker() == "cancelled":
         raise Cancelled
     if _has_lost_its_scheduler():
         raise Abandoned
 
 
-def _is_cancelled_on_worker() -> bool:
-    """Whether this thread runs a task of a cluster which no client wants."""
+def state_on_worker() -> str | None:
+    """Of the task of a cluster that this thread runs, if any: "cancelled" if no client wants it."""
     thread = getattr(sys.modules.get("distributed.worker"), "thread_state", None)
     if thread is None or not hasattr(thread, "execution_state"):
-        return False
+        return None
     task = thread.execution_state["worker"].state.tasks.get(getattr(thread, "key", None))
-    return task is not None and bool(task.state == "cancelled")
+    return None if task is None else str(task.state)
 
 
 def _has_lost_its_scheduler() -> bool:

@@ -13,9 +13,10 @@ import numpy as np
 from dask.base import tokenize
 from dask.layers import ArraySliceDep
 
+from dasklinalg._dask.shared_blocks import in_working_form
 from dasklinalg._inputs.dask_arrays import Chunks, meta_module, plans_queries
 from dasklinalg._inputs.patches import call_opened
-from dasklinalg._interrupts import Cancelled
+from dasklinalg._interrupts import Cancelled, state_on_worker
 from dasklinalg._parcels import Parcel
 from dasklinalg._run import BlockTask, OutputLayout
 
@@ -76,6 +77,9 @@ def build_layers(
 
 
 def _run_block(task: BlockTask, place: Any, *blocks: Any) -> Any:
+    if state_on_worker():
+        pairs = zip(blocks, task.operands, strict=True)
+        blocks = tuple(x if any(layout.spans) else in_working_form(x) for x, layout in pairs)
     try:
         return call_opened(task, place, *blocks)
     except Cancelled:

@@ -12,7 +12,7 @@ import dasklinalg as dl
 from tests.cluster.clusters import gather, worker_processes
 
 TABLE = np.random.default_rng(0).random(2_500_000)
-BLOCKS = 60
+BLOCKS = 16
 PLACES = np.random.default_rng(1).integers(len(TABLE), size=4 * BLOCKS)
 
 

@@ -20,9 +20,12 @@ ONE_IN = {
     "tests/fits/test_curve_fit.py": 4,
     "tests/fits/test_minima.py": 4,
     "tests/fits/": 2,
+    "tests/vectorize/test_awkward_input.py": 6,
     "tests/vectorize/test_elementary.py": 3,
+    "tests/vectorize/test_flat_series.py": 2,
     "tests/vectorize/test_library.py": 3,
     "tests/vectorize/test_random_control_flow.py": 4,
+    "tests/vectorize/test_searching.py": 3,
     "tests/vectorize/test_vocabulary.py": 3,
 }
 

@@ -131,3 +131,17 @@ def test_after_a_time_out_host_blocks_use_the_cpu(gpu, is_ours, caplog, monkeypa
     with pytest.raises(dl.BackendError, match=r"timed out.*Restart the process"):
         eager.det(A)
     assert not next(status for status in dl.backends() if status.backend == "cuda").available
+
+
+@pytest.mark.unwitnessed
+@pytest.mark.parametrize("requested", ["auto", "cuda"])
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_block_that_is_lost_with_the_context_says_so(gpu, requested, is_ours):
+    a = sys.modules["cupy"].asarray(A)
+    if is_ours:
+        gpu.watchdog = 1
+    else:
+        gpu.sticky_error = "cudaErrorIllegalAddress: an illegal memory access was encountered"
+    for route in requested, requested, "cpu":
+        with pytest.raises(dl.BackendError, match=r"lost its context.*Restart the process"):
+            eager.det(a, backend=route)

@@ -116,10 +116,7 @@ class Kernel:
             return None
         raised = flags.get()
         if loaded.is_right is None:
-            try:
-                verdict = agrees_with_the_cpu(self._program, operands, results, loaded.is_new)
-            except TooSlow:
-                verdict = None
+            verdict = agrees_with_the_cpu(self._program, operands, results, loaded.is_new)
             loaded.is_new = False
             # Another thread may have found it wrong meanwhile.
             if verdict is not None and loaded.is_right is not False:

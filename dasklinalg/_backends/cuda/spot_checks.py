@@ -14,7 +14,7 @@ import numpy as np
 from dasklinalg._backends import simd
 from dasklinalg._backends.cuda.device import cupy
 from dasklinalg._devices import Array, to_host
-from dasklinalg._jit.codegen import TooSlow
+from dasklinalg._errors import TooSlow
 from dasklinalg._jit.llvm import host
 from dasklinalg._language.graph import Graph
 from dasklinalg._language.program import Program

@@ -10,18 +10,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from dasklinalg._language.arranging import full, moved_last
-from dasklinalg._language.constants import lifted, literal
-from dasklinalg._language.elementwise import from_parts, squared_magnitude
+from dasklinalg._language.constants import lifted
+from dasklinalg._language.elementwise import squared_magnitude
 from dasklinalg._language.indexing import assigned_as
 from dasklinalg._language.integers import checked, widened
-from dasklinalg._language.loops import branch
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.values import Value, implements, record
 
 #: What the reductions that have one give for no entries.
 _NEUTRAL = {"sum": 0, "prod": 1, "largest": 0}
-#: A bound on the error of a sum of equal numbers, since long ones are compensated or pairwise.
-_MOST_ROUNDINGS = 64
 
 
 def _axes(a: Value, axis: Any) -> tuple[int, ...]:
@@ -157,45 +154,26 @@ def _count_chosen(a: Value, axis: Any, keepdims: bool, where: Any) -> Any:
     return np.broadcast_to(lifted(where), a.shape).sum(axis, a.real.dtype, keepdims=keepdims)
 
 
-def _exact_if_flat(mean: Any, terms: Any, axes: tuple[int, ...], where: Any) -> Any:
-    """A sum of equal numbers is rounded, which would give a flat series a spread.
-
-    The mean has kept its axes, and the terms that ``where`` leaves out are zero.
-    """
-    if terms.dtype.kind == "c":
-        pairs = (mean.real, terms.real), (mean.imag, terms.imag)
-        return from_parts(*(_exact_if_flat(*pair, axes, where) for pair in pairs))
-    if where is True:
-        size = abs(terms[tuple(slice(1 if i in axes else None) for i in range(terms.ndim))])
-    else:
-        size = largest_part(terms, axes).reshape(mean.shape)
-    # Only a mean that all but equals an entry needs a look at the others.
-    gap = abs(abs(mean) - size)
-    is_near = (gap > 0) & (
-        gap <= size * literal(_MOST_ROUNDINGS * np.finfo(size.dtype).eps, size.dtype)
-    )
-
-    def errors() -> list[Any]:
-        level = np.copysign(size, mean)
-        is_flat = _all(terms == level, axes, keepdims=True, where=where)
-        return [np.where(is_flat, mean - level, 0)]
-
-    (error,) = branch(is_near.any(), errors, [full(mean.shape, 0, mean.dtype)])
-    # The derivative stays that of a mean.
-    return mean - record("detached", [error], error.shape, error.dtype)
-
-
 @implements(np.mean)
 def _mean(
     a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
 ) -> Any:
-    a = lifted(a)
-    terms, axes = _chosen(_averaging(a, dtype), where, 0), _axes(a, axis)
-    mean = _divided(_reduced("sum", terms, axis, True), _count_chosen(terms, axis, True, where))
-    if a.dtype.kind in "fc" and terms.dtype.kind in "fc" and a.size and _count(a, axis) > 2:
-        mean = _exact_if_flat(mean, terms, axes, where)
-    kept = [length for i, length in enumerate(a.shape) if i not in axes]
-    return mean if keepdims else mean.reshape(kept).copy()
+    a = _averaging(lifted(a), dtype)
+    total = _reduced("sum", _chosen(a, where, 0), axis, keepdims)
+    return _divided(total, _count_chosen(a, axis, keepdims, where))
+
+
+def centered(a: Value, axis: Any = None, where: Any = True) -> Any:
+    """Less its mean, and exactly zero for a flat series.
+
+    A sum of equal numbers is rounded, but not one of their distances from a number nearby.
+    """
+    axes = _axes(a, axis)
+    if where is True and a.size:
+        nearby = a[tuple(slice(1 if i in axes else None) for i in range(a.ndim))]
+    else:
+        nearby = _mean(a, axis, keepdims=True, where=where)
+    return a - (nearby + _mean(a - nearby, axis, keepdims=True, where=where))
 
 
 @implements(np.var)
@@ -211,7 +189,7 @@ def _var(
     a = _averaging(lifted(a), dtype)
     if a.dtype.kind not in "fc":
         refuse(f"A variance in the dtype {a.dtype}", "Leave the dtype out, and convert the result.")
-    squares = squared_magnitude(a - _mean(a, axis, keepdims=True, where=where))
+    squares = squared_magnitude(centered(a, axis, where))
     freedom = _count_chosen(a, axis, keepdims, where) - ddof
     freedom = np.maximum(freedom, 0) if isinstance(freedom, Value) else max(freedom, 0)
     return _divided(_reduced("sum", _chosen(squares, where, 0), axis, keepdims), freedom)

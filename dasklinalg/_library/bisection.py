@@ -78,6 +78,8 @@ def one_by_one(search: Callable[[Any, Any, Any], Any], values: Any, counts: Any,
 
     The first comes after itself, at the place ``start``.
     """
+    if not values.ndim:
+        return search(values, values, lifted(start, INT64))
     flat, counts = values.ravel(), np.broadcast_to(counts, values.shape).ravel()
 
     def turn(i: Any, places: Any, earlier: Any, earlier_place: Any) -> Any:
@@ -93,14 +95,31 @@ def one_by_one(search: Callable[[Any, Any, Any], Any], values: Any, counts: Any,
     return for_each(flat.size, turn, state)[0].reshape(values.shape)
 
 
+def _known_entries(a: Any) -> Any:
+    """Of a constant vector, or of the one that a mask selects it from. None for any other."""
+    if isinstance(a, np.ndarray):
+        return a
+    recorder = the_recorder()
+    step = recorder.records[parts(a)[0].number].step
+    while step.kind in ("astype", "take"):
+        source, *indices = (recorder.records[i].step for i in step.inputs)
+        is_in_place = [x.kind for x in indices] == ["positions"] and source.shape == step.shape
+        if not (is_in_place or (step.kind == "astype" and np.can_cast(source.dtype, step.dtype))):
+            return None
+        step = source
+    if step.kind == "positions":
+        return np.arange(step.size)
+    return recorder.constants[step.detail] if step.kind == "constant" else None
+
+
 def places_in(
     a: Any, values: Any, is_before: Order, is_in_order: Order, as_numpy: Callable[[Any], Any]
 ) -> Any:
     """`count_before` where all neighbours are in order, and else ``as_numpy`` of the vector."""
     places, capacity = count_before(a, values, is_before), len(parts(a)[0])
-    if capacity < 2 or not values.size:
-        return places
-    if isinstance(a, np.ndarray) and is_in_order(a[:-1], a[1:]).all():
+    known = _known_entries(a)
+    is_sorted = known is not None and is_in_order(known[:-1], known[1:]).all()
+    if capacity < 2 or not values.size or is_sorted:
         return places
     a = packed(any_length(a), 0)
     data, (extent,) = parts(a)

@@ -10,7 +10,8 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from dasklinalg._language.constants import WEAK_TYPES, any_length
 from dasklinalg._language.dispatch import TAKE_SEQUENCES
-from dasklinalg._language.ragged import FOR_RAGGED
+from dasklinalg._language.ragged import FOR_RAGGED, parts, ragged, validity
+from dasklinalg._language.reductions import centered
 from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import VOCABULARY
 
@@ -45,6 +46,13 @@ def number_or_array(x: Any) -> Any:
 def in_double_precision(x: Any) -> Any:
     x = any_length(x)
     return x.astype(np.result_type(x.dtype, np.float64))
+
+
+def deviations(x: Any, axis: int) -> Any:
+    """`centered`, for any length."""
+    data, extents = parts(x)
+    valid = validity(extents, [axis])
+    return ragged(centered(data, axis, True if valid is None else valid), extents)
 
 
 def with_ndim(x: Any, ndim: int) -> Any:

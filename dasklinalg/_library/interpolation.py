@@ -49,7 +49,9 @@ def _reached_out_of_order(x: Any, xp: Any) -> Any:
     def search(value: Any, earlier: Any, place: Any) -> Any:
         guess = np.maximum(np.minimum(assume(place, 0, capacity) - 1, xp.size - 3), 1)
         is_short = xp.size <= _LONGEST_WALKED
-        reached = np.where(is_short, _walked(xp, value), _bisected_from(guess, xp, value))
+        reached = _walked(xp, value) if is_short is True else _bisected_from(guess, xp, value)
+        if not isinstance(is_short, bool):
+            reached = np.where(is_short, _walked(xp, value), reached)
         reached = np.where(value < entries_at(xp, 0), 0, reached)
         return np.where(value > entries_at(xp, xp.size - 1), xp.size, reached)
 
@@ -102,9 +104,9 @@ def _interp(
         fail_where(period == 0, ValueError, "period must be a non-zero value")
         x, (xp, fp) = x % abs(period), _one_period(any_length(xp), fp, abs(period))
         left = right = None
-    (values, extents), xp, fp, count = parts(x), packed(xp, 0), packed(fp, 0), xp.size
-    out_of_order = functools.partial(_reached_out_of_order, x)
+    (values, extents), out_of_order = parts(x), functools.partial(_reached_out_of_order, x)
     reached = places_in(xp, values, lambda point, x: ~(x < point), operator.le, out_of_order)
+    xp, fp, count = packed(xp, 0), packed(fp, 0), xp.size
     neighbours = np.maximum(reached - 1, 0), np.minimum(reached, count - 1)
     x0, x1, y0, y1 = (entries_at(own, places) for own in (xp, fp) for places in neighbours)
     y = np.where(reached == 0, y0 if left is None else left, _on_line(values, x0, x1, y0, y1))

@@ -16,7 +16,13 @@ from dasklinalg._language.ragged import entrywise, matched
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import refuse_unknown
-from dasklinalg._library.common import check_lengths, floating, for_any_length, in_double_precision
+from dasklinalg._library.common import (
+    check_lengths,
+    deviations,
+    floating,
+    for_any_length,
+    in_double_precision,
+)
 from dasklinalg._ops import special
 from dasklinalg._ops.student import two_sided_p_values
 
@@ -89,7 +95,7 @@ def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
     count = lifted(x.shape[0], float)
     is_upright = (x.max(initial=-math.inf) == x.min(initial=math.inf)) & (count > 1)
     fail_where(is_upright, ValueError, "there is no regression if all x values are identical")
-    dx, dy = x - x.mean(), y - y.mean()
+    dx, dy = deviations(x, 0), deviations(y, 0)
     xx, xy, yy = (dx * dx).mean(), (dx * dy).mean(), (dy * dy).mean()
     r, slope, freedom = np.clip(xy / np.sqrt(xx * yy), -1, 1), xy / xx, count - 2
     r = np.where((xx == 0) | (yy == 0), np.where(xy == 0, float(_flat_line().rvalue), 0), r)

@@ -13,6 +13,7 @@ from dasklinalg._language.status import fail_where, missing_where
 from dasklinalg._library.common import (
     axes_of,
     check_lengths,
+    deviations,
     floating,
     for_any_length,
     in_double_precision,
@@ -148,7 +149,7 @@ def _cov(
     weights = math.prod(given) if given else None
     mean, total = _average(x, 1, weights, returned=True)
     lost = ddof if aweights is None else ddof * (weights * aweights).sum() / total[0]
-    x = x - mean[:, None]
+    x = deviations(x, 1) if weights is None else x - mean[:, None]
     products = x @ (x if weights is None else x * weights).T.conj()
     return np.squeeze(products / np.maximum((total[0] - lost).real, 0))
 

@@ -1,9 +1,7 @@
-"""A series of equal numbers has that number as its mean, and no spread, whatever its length."""
+"""A series of equal numbers has no spread, whatever its length."""
 
 import numpy as np
 import pytest
-import scipy.optimize
-import scipy.signal
 import scipy.stats
 
 from dasklinalg import eager
@@ -23,10 +21,10 @@ def other_spreads(x):
     both = np.stack([x, 3 * x])
     return abs(
         np.hstack([
-            *(x.mean() - x[0], np.average(x) - x[0], both.var(1), both.T.std(0)),
+            *(both.var(1), both.T.std(0)),
             *(np.cov(both).ravel(), np.nanstd(both, 1), x.std(where=np.arange(len(x)) > 0)),
             np.tile(x, (3, 1)).std(),
-            np.ptp(np.append(scipy.signal.detrend(x, type="constant"), 0)),
+            np.cov(x[np.arange(len(x)) > np.isnan(x).sum()]),
         ])
     )  # fmt: skip
 
@@ -59,13 +57,20 @@ def test_a_series_that_differs_in_its_last_bit_has_a_spread(cpu_backend):
     assert eager.vectorize(spreads, signature="(n)->(k)")(x, backend=cpu_backend).all()
 
 
-def test_the_derivative_of_a_mean_does_not_notice():
-    t = np.arange(7.0)
+@pytest.mark.parametrize("length", [8, 16, 32])
+def test_the_mean_is_exact_where_numpys_is(length, cpu_backend):
+    x = flat(length)
+    mean = eager.vectorize(np.mean, signature="(n)->()")(x, backend=cpu_backend)
+    np.testing.assert_array_equal(mean, x[:, 0])
 
-    def model(t, slope, level):
-        return (slope * t + level).mean() + 0.01 * level * t
 
-    fit = eager.vectorize(
-        lambda y: scipy.optimize.curve_fit(model, t, y, [0, 0.1])[0], signature="(n)->(2)"
-    )
-    np.testing.assert_allclose(fit(model(t, 2, 0.1), backend="lapack"), [2, 0.1], 1e-6)
+def test_a_fill_value_has_no_spread_although_its_sum_overflows():
+    fill = np.full(365, 9.96921e36, np.float32)
+    assert eager.vectorize(np.std, signature="(n)->()")(fill, backend="lapack") == 0
+
+
+def test_a_first_entry_that_lies_far_out_costs_no_digits(cpu_backend):
+    x = draw((9, 1000), "f4")
+    x[:, 0] = 1e6
+    found = eager.vectorize(np.var, signature="(n)->()")(x, backend=cpu_backend)
+    np.testing.assert_allclose(found, x.var(1, float), 4 * np.finfo("f4").eps)

@@ -66,7 +66,11 @@ def test_every_form_at_every_length(function, length):
 def test_a_table_from_outside_that_is_out_of_order():
     x, xp, fp = tables(12)
     for own in xp[::6]:
-        assert_as_numpy(lambda x, fp, own=own: looked_up(x, own, fp), x, fp, backend="lapack")
+
+        def in_table(x, fp, own=own):
+            return *looked_up(x, own, fp), *looked_up(x, own[fp > -1], fp[fp > -1])
+
+        assert_as_numpy(in_table, x, fp, backend="lapack")
 
 
 @pytest.mark.parametrize("right", [False, True])

@@ -25,6 +25,8 @@ from dasklinalg._lowering.lanes.storage import Storage, assign
 
 _COMBINING = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
 _STRANDS = 4
+#: NumPy sums these in eight strands that it adds in pairs, so the mean of a flat series is exact.
+_EXACT_LENGTHS = (8, 16, 32)
 
 
 def _neutral(kind: str, dtype: np.dtype[Any]) -> Entry:
@@ -69,16 +71,31 @@ def _in_strands(
     return functools.reduce(functools.partial(_combined, kind, dtype), (x.value for x in cells))
 
 
+def _in_pairs(step: Step, length: Any, term: Callable[[Size], Entry]) -> Entry:
+    cells = [Cell(_neutral("sum", step.dtype)) for _ in range(8)]
+    for turn in span(at_run_time(length // len(cells))) if length > len(cells) else [0]:
+        for i, cell in enumerate(cells):
+            cell.value += term(turn * len(cells) + i)
+    sums = [cell.value for cell in cells]
+    while len(sums) > 1:
+        sums = [x + y for x, y in zip(sums[::2], sums[1::2], strict=True)]
+    return sums[0]
+
+
 def _folded(
     step: Step, x: Entries, starts: Sequence[Index], lengths: Sequence[Size]
 ) -> list[Entry]:
     """For each start, the reduction over the axes that follow. Side by side, they hide latency."""
     if not lengths:
         return [x.at(start) for start in starts]
-    if len(starts) == len(lengths) == 1 and _is_worth_splitting(lengths[0], x.cost):
-        return [_in_strands(step.kind, step.dtype, lengths[0], lambda i: x.at((*starts[0], i)))]
-    cells = [Cell(_neutral(step.kind, step.dtype)) for _ in starts]
     is_rounded_sum = step.kind == "sum" and step.dtype.kind in "fc"
+    if len(starts) == len(lengths) == 1:
+        length = known(lengths[0])
+        if is_rounded_sum and length in _EXACT_LENGTHS and x.cost < 20:
+            return [_in_pairs(step, length, lambda i: x.at((*starts[0], i)))]
+        if _is_worth_splitting(lengths[0], x.cost):
+            return [_in_strands(step.kind, step.dtype, lengths[0], lambda i: x.at((*starts[0], i)))]
+    cells = [Cell(_neutral(step.kind, step.dtype)) for _ in starts]
     for i in summing(lengths[0], cells) if is_rounded_sum else span(lengths[0]):
         terms = _folded(step, x, [(*start, i) for start in starts], lengths[1:])
         for cell, term in zip(cells, terms, strict=True):

@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._api.call import Policy
-from dasklinalg._api.probing import probed
+from dasklinalg._api.loop_functions import InLoop
+from dasklinalg._api.probing import by_a_made_up_matrix, probed
 from dasklinalg._api.results import packed
 from dasklinalg._api.user_function import UserFunction, dtype_inside
+from dasklinalg._api.written_returns import with_room_for_fractions
 from dasklinalg._dask.callers import is_dasks_probe
 from dasklinalg._devices import array_module
+from dasklinalg._inputs.stored import may_be_masked
 from dasklinalg._language.shapes import Operand, batch_shape
 from dasklinalg._run import Failures, OutputLayout
 from dasklinalg._run.closures import Closure
@@ -39,9 +42,15 @@ class LoopCall:
         self._every_operand = [*operands, mask] if mask else operands
         self._batch = batch_shape(function.name, self._every_operand)
         pyfunc = function.pyfunc
-        self._with_keywords = functools.partial(pyfunc, **keywords) if keywords else pyfunc
         inside = tuple((x.core, dtype_inside(x.array)) for x in operands)
-        self._loop = PlainLoop(function.name, inside, function.outputs, sizes, policy.raises)
+        masked = tuple(number for number, x in enumerate(operands) if may_be_masked(x.array))
+        self._with_keywords = InLoop(
+            functools.partial(pyfunc, **keywords) if keywords else pyfunc,
+            bool(masked) or any(dtype.kind in "iu" for _, dtype in inside),
+        )
+        self._loop = PlainLoop(
+            function.name, inside, function.outputs, sizes, policy.raises, masked
+        )
 
     def run_eagerly(self) -> Any:
         batch, loop = self._batch, self._loop
@@ -52,7 +61,7 @@ class LoopCall:
         block = Block([x.array for x in self._operands], batch, (0,) * len(batch), chosen, xp, ())
         returns = loop.returns(batch)
         info = loop.run(self._with_keywords, block, returns, sizes_known=True)
-        layouts = returns.layouts() or self._layouts(Closure(self._with_keywords))
+        layouts = returns.layouts() or self._layouts(Closure(self._with_keywords), is_tried=True)
         results = dict(zip((x.name for x in layouts), returns.arrays(layouts), strict=True))
         if self._policy.return_info:
             results["info"] = info
@@ -74,13 +83,19 @@ class LoopCall:
             closure=closure,
         )
 
-    def _layouts(self, closure: Closure) -> tuple[OutputLayout, ...]:
-        trial = closure.for_trials()
-        return (
-            self._traced_layouts(trial)
-            or probed(self._loop, trial, self._operands, self._mask, self._batch)
-            or self._assumed_layouts()
-        )
+    def _layouts(self, closure: Closure, is_tried: bool = False) -> tuple[OutputLayout, ...]:
+        """If it ``is_tried``, the function has run for all matrices, and none has returned."""
+        trial: Any = closure.for_trials()
+        if layouts := self._traced_layouts(trial.function):
+            return layouts
+        if not is_tried and (
+            layouts := probed(self._loop, trial, self._every_operand, self._batch)
+        ):
+            return with_room_for_fractions(layouts, self._function.pyfunc)
+        is_open = any(axis not in self._loop.sizes for axes in self._loop.outputs for axis in axes)
+        if (is_open or not is_tried) and (layouts := by_a_made_up_matrix(self._loop, trial)):
+            return with_room_for_fractions(layouts, self._function.pyfunc)
+        return self._assumed_layouts()
 
     def _traced_layouts(self, trial: Callable[..., Any]) -> tuple[OutputLayout, ...]:
         function, sizes = replace(self._function, pyfunc=trial), dict(self._loop.sizes)

@@ -1,105 +1,69 @@
-"""Learning a function's outputs by trying it, where it cannot be traced."""
+"""Learning a function's outputs by trying it on some of its matrices, where it cannot be traced."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from types import FrameType
 from typing import Any
 
 import dask
+import dask.array as da
 import numpy as np
 
+from dasklinalg._dask.at_hand import blocks_at_hand
 from dasklinalg._inputs.dask_arrays import is_in_memory
 from dasklinalg._inputs.wrappers import plain_block
 from dasklinalg._language.shapes import Operand
 from dasklinalg._run import OutputLayout
 from dasklinalg._run.loop import PlainLoop
 from dasklinalg._run.masks import chosen_by
-from dasklinalg._run.turns import Turn, is_users_file
+from dasklinalg._run.turns import Turn
 
-_REAL_SAMPLES = 5
-#: Of the user's code, for all samples together. A loop need not end on data that is made up.
-_MOST_LINES = 500_000
-
-
-class _OutOfLines(BaseException):
-    """It passes through the function's own ``except Exception``."""
+#: How many matrices should return, how many of a block are tried, and how many searched for a gap.
+_WANTED, _MOST_TRIED, _MOST_SEEN = 5, 50, 1000
+#: Where in the batch blocks are computed, until a matrix of one returns.
+_SHARES = (0, 0.5, 0.25, 0.75, 0.99)
 
 
 def probed(
     loop: PlainLoop,
     function: Callable[..., Any],
     operands: Sequence[Operand],
-    mask: Operand | None,
     batch: tuple[Any, ...],
 ) -> tuple[OutputLayout, ...]:
-    """Layouts that hold all that the function returned, or none if it only raised."""
-    every = [*operands, mask] if mask else operands
-    is_at_hand = all(is_in_memory(x.array) for x in every)
-    real = _real_samples(loop, [x.array for x in every], batch) if is_at_hand else []
-    samples = [*real, *_made_up_samples(loop)]
-    returns = loop.returns((len(samples),))
-    with _bounded():
-        for number, sample in enumerate(samples):
+    """Layouts that hold all that the function returned, or none if it only raised.
+
+    An operand beyond those of the loop is the mask.
+    """
+    returns, count = loop.returns((_WANTED + 1,)), 0
+    for arrays, shape in _parts(operands, batch):
+        for sample in _samples(loop, arrays, shape):
             turn = Turn()
             turn.run(function, sample)
-            # What does not fit is raised when a real matrix gives it.
+            # What does not fit is raised when its block is computed.
             with contextlib.suppress(TypeError, ValueError):
                 if turn.has_returned:
-                    returns.add((number,), turn.returned)
-    if returns.layouts() or 0 in batch or any(map(math.isnan, batch)):
-        return returns.layouts()
-
-    if is_at_hand:
-        real = _real_samples(loop, [x.array for x in every], batch)
-    else:
-        real = _real_samples(loop, _first_matrix(every), (1,) * len(batch))
-    for sample in real:
-        turn = Turn()
-        turn.run(function, sample)
-        if turn.has_returned:
-            returns.add((0,), turn.returned)
+                    returns.add((count,), turn.returned)
+            count += turn.has_returned
+            if count > _WANTED:
+                break
+        if count:
             break
     return returns.layouts()
 
 
-def _real_samples(
-    loop: PlainLoop, arrays: Sequence[Any], batch: tuple[int, ...]
-) -> list[list[Any]]:
-    """Matrices from all over the batch. An array beyond the loop's operands is the mask."""
-    count = len(loop.operands)
-    chosen = chosen_by(arrays[count], batch) if len(arrays) > count else None
-    places: Any = range(math.prod(batch)) if chosen is None else np.flatnonzero(chosen)
-    picks = np.linspace(0, len(places) - 1, min(len(places), _REAL_SAMPLES)).astype(int)
-    matrices = loop.matrices(arrays[:count], batch)
-    return [matrices(np.unravel_index(places[pick], batch)) for pick in picks]
-
-
-def _first_matrix(operands: Sequence[Operand]) -> list[Any]:
-    parts = [
-        x.array[(slice(0, 1),) * x.batch_ndim + (slice(None),) * len(x.axes)] for x in operands
+def by_a_made_up_matrix(loop: PlainLoop, function: Callable[..., Any]) -> tuple[OutputLayout, ...]:
+    """The last resort, for a call in which no real one has returned."""
+    rng, returns, turn = np.random.default_rng(0), loop.returns(()), Turn()
+    arrays = [
+        np.asarray(_definite(1 + rng.random(core))).astype(own) for core, own in loop.operands
     ]
-    # Dask would take the mask off a masked array if it were asked for a NumPy array.
-    return list(map(plain_block, dask.compute(*parts, traverse=False)))
-
-
-def _made_up_samples(loop: PlainLoop) -> Iterator[list[Any]]:
-    """The likeliest to be taken come first. The others reach branches that return other dtypes."""
-    rng = np.random.default_rng(0)
-    makers: list[Callable[[tuple[int, ...]], Any]] = [
-        lambda core: _definite(1 + rng.random(core)),
-        lambda core: np.arange(1, math.prod(core) + 1).reshape(core) / (math.prod(core) + 1),
-        lambda core: 100 * rng.normal(size=core),
-        lambda core: -1 - rng.random(core),
-        np.zeros,
-        lambda core: np.full(core, np.nan),
-    ]
-    for make in makers:
-        arrays = [_in_dtype(np.asarray(make(core)), dtype) for core, dtype in loop.operands]
-        yield loop.matrices(arrays, ())(())
+    turn.run(function, loop.matrices(arrays, ())(()))
+    if turn.has_returned:
+        returns.add((), turn.returned)
+    return returns.layouts()
 
 
 def _definite(values: Any) -> Any:
@@ -108,37 +72,82 @@ def _definite(values: Any) -> Any:
     return (values + values.mT) / 2 + 2 * values.shape[-1] * np.eye(values.shape[-1])
 
 
-def _in_dtype(values: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
-    if dtype.kind in "fc":
-        return values.astype(dtype)
-    if dtype.kind == "b":
-        return np.asarray(values > 0.5)
-    low = 0 if dtype.kind == "u" else -100
-    return np.asarray(np.clip(np.nan_to_num(values), low, 100)).astype(dtype)
+def _spread(length: int, count: int) -> Any:
+    return np.linspace(0, length - 1, min(length, count)).astype(int)
 
 
-@contextlib.contextmanager
-def _bounded() -> Iterator[None]:
-    """Leave the body when it has run too long. Meanwhile a debugger does not stop in it."""
-    lines_left = _MOST_LINES
+def _samples(loop: PlainLoop, arrays: Sequence[Any], batch: tuple[int, ...]) -> Iterator[list[Any]]:
+    """One with a gap, which often has a branch of its own, and then others from all over."""
+    count = len(loop.operands)
+    chosen = chosen_by(arrays[count], batch) if len(arrays) > count else None
+    places: Any = range(math.prod(batch)) if chosen is None else np.flatnonzero(chosen)
+    matrices = loop.matrices(arrays[:count], batch)
 
-    def count(*event: Any) -> Any:
-        nonlocal lines_left
-        lines_left -= 1
-        if lines_left < 0:
-            raise _OutOfLines
-        return count
+    def at(pick: int) -> list[Any]:
+        return matrices(np.unravel_index(places[pick], batch))
 
-    def enter(frame: FrameType, *event: Any) -> Any:
-        # An import or a compilation must not be broken off.
-        is_the_function = frame.f_back is not None and frame.f_back.f_code is Turn.run.__code__
-        return count if is_the_function or is_users_file(frame.f_code.co_filename) else None
+    def has_gap(pick: int) -> bool:
+        return not all(np.isfinite(x).all() for x in at(pick))
 
-    previous = sys.gettrace()
-    sys.settrace(enter)
-    try:
-        yield
-    except _OutOfLines:
-        pass
-    finally:
-        sys.settrace(previous)
+    with_gap = itertools.islice(filter(has_gap, _spread(len(places), _MOST_SEEN)), 1)
+    picks = *with_gap, *_spread(len(places), _WANTED), *_spread(len(places), _MOST_TRIED)
+    return map(at, dict.fromkeys(picks))
+
+
+def _parts(
+    operands: Sequence[Operand], batch: tuple[Any, ...]
+) -> Iterator[tuple[list[Any], tuple[int, ...]]]:
+    """Parts of the operands in memory, with their batch shape."""
+    arrays = [x.array for x in operands]
+    if all(map(is_in_memory, arrays)):
+        yield arrays, batch
+        return
+    lazy = [x for x in arrays if not is_in_memory(x)]
+    is_at_hand = all(isinstance(x, da.Array) for x in lazy) and blocks_at_hand(lazy) is not None
+    shares = [None] if is_at_hand else _SHARES
+    windows = [
+        [_window(operands, axis, share) for axis in range(-len(batch), 0)] for share in shares
+    ]
+    for window in (x for number, x in enumerate(windows) if x not in windows[:number]):
+        parts = dask.compute(
+            *(_cut(x, window) for x in operands),
+            traverse=False,
+            scheduler="sync" if is_at_hand else None,
+        )
+        # Dask would take the mask off a masked array if it were asked for a NumPy array.
+        blocks = list(map(plain_block, parts))
+        shapes = (x.shape[: own.batch_ndim] for x, own in zip(blocks, operands, strict=True))
+        yield blocks, np.broadcast_shapes(*shapes)
+
+
+def _window(operands: Sequence[Operand], axis: int, share: float | None) -> slice | int:
+    """Places of the block at that share of a batch axis, or of the whole axis for None.
+
+    Where sizes are unknown, it is the number of the block.
+    """
+    having = [x for x in operands if x.batch_ndim >= -axis and x.batch[axis] != 1]
+    if not having:
+        return slice(None)
+    most = math.ceil(_MOST_SEEN ** (1 / max(x.batch_ndim for x in operands)))
+    chunks = [x.array.chunks[x.batch_ndim + axis] for x in having if isinstance(x.array, da.Array)]
+    length = having[0].batch[axis]
+    if unknown := [x for x in chunks if math.isnan(sum(x))]:
+        return int((share or 0) * len(unknown[0]))
+    if share is None:
+        start, stop = 0, length
+    elif chunks:
+        number = int(share * len(chunks[0]))
+        start, stop = sum(chunks[0][:number]), sum(chunks[0][: number + 1])
+    else:
+        start, stop = int(share * length), int(share * length) + most
+    return slice(start, stop, max(1, (stop - start) // most))
+
+
+def _cut(operand: Operand, window: Sequence[slice | int]) -> Any:
+    own = zip(window[len(window) - operand.batch_ndim :], operand.batch, strict=True)
+    keys = [slice(None) if length == 1 else key for key, length in own]
+    array, whole = operand.array, slice(None)
+    if any(isinstance(key, int) for key in keys):
+        array = array.blocks[tuple(key if isinstance(key, int) else whole for key in keys)]
+    keys = [whole if isinstance(key, int) else key for key in keys]
+    return array[(*keys, *[whole] * len(operand.axes))]

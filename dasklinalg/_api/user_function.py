@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -127,8 +128,8 @@ class UserFunction:
             operand(i, x.core, x.dtype, is_batch and x.is_single) for i, x in enumerate(forms)
         ]
         gaps = recorder.part(Gaps)
-        if any(x.may_be_masked for x in forms):
-            gaps.follow()
+        if masked := [x for x, form in zip(arrays, forms, strict=True) if form.may_be_masked]:
+            gaps.follow(*masked)
         for x in (self.pyfunc, getattr(self.pyfunc, "__self__", None), *keywords.values()):
             hooks.outer(x)
         names, outputs = self._run_once(arrays, sizes, keywords)
@@ -167,11 +168,14 @@ class UserFunction:
 
         def run(arrays: Sequence[Any]) -> list[Any]:
             own = [lifted(x).copy() for x in arrays]
-            if policy.raises:
-                names[:], outputs = self._run_once(own, sizes, keywords)
-                return [*outputs, literal(0, np.int32)]
-            with status.apart(), the_paths().inside(Border()):
-                names[:], outputs = self._run_once(own, sizes, keywords)
+            with contextlib.nullcontext() if policy.raises else status.apart():
+                before = status.failure.copy(), status.info.copy()
+                with the_paths().inside(Border(lets_failures_pass=policy.raises)):
+                    names[:], outputs = self._run_once(own, sizes, keywords)
+                if (is_missing := status.take_back_missing(*before)) is not None:
+                    outputs = _filled(outputs, is_missing)
+                if policy.raises:
+                    return [*outputs, literal(0, np.int32)]
                 return [*_filled(outputs, status.failure > 0), status.info.copy()]
 
         def for_one_matrix(*arrays: Any) -> list[Any]:

@@ -49,4 +49,4 @@ class Blame(NamedTuple):
 def failed_step(failure: int, blames: Sequence[Blame]) -> tuple[Blame, int]:
     """The step and its code, for a positive `Status.failure`."""
     code, place = divmod(failure, MOST_BLAMES)
-    return blames[place - 1], code or NON_FINITE
+    return blames[place - 1], code

@@ -38,6 +38,8 @@ class IntegerFacts:
         self.are_given = False
         #: The steps whose true result may not fit their dtype.
         self.may_overflow: set[int] = set()
+        #: Floats that the plain loop has as integers, wherever they are finite.
+        self.whole_or_not_finite: set[int] = set()
         #: What each scalar is at least, and at most.
         self._floors: dict[int, Linear] = {}
         self._ceilings: dict[int, Linear] = {}

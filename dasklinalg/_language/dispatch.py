@@ -14,6 +14,7 @@ import numpy as np
 
 from dasklinalg._language.constants import WEAK_TYPES, holds_stand_in, known_array, lifted
 from dasklinalg._language.integers import bounds_of
+from dasklinalg._language.long_integers import on_long_integers
 from dasklinalg._language.masked import Gaps
 from dasklinalg._language.ragged import FOR_RAGGED, Ragged, entrywise
 from dasklinalg._language.recording import refuse, the_recorder
@@ -151,6 +152,8 @@ def _operate(ufunc: np.ufunc, *items: Any) -> Any:
     """An operator is its ufunc, unless all that it takes are Python's own numbers."""
     if any(x is None or isinstance(x, str) for x in items):
         return NotImplemented
+    if (found := on_long_integers(ufunc, *items)) is not None:
+        return found
     if ufunc is np.power and isinstance(items[0], Array) and items[0].ndim and _is_two(items[1]):
         # NumPy takes this shortcut, which gives booleans another dtype.
         return np.square(items[0])

@@ -21,7 +21,7 @@ from dasklinalg._language.constants import (
     positions,
 )
 from dasklinalg._language.graph import Reach
-from dasklinalg._language.integers import INT64, bounds_of, exactly_as, unchecked
+from dasklinalg._language.integers import INT64, as_index, bounds_of, exactly_as, unchecked
 from dasklinalg._language.limits import give_up_where
 from dasklinalg._language.masked import Gaps
 from dasklinalg._language.parts import Part
@@ -106,7 +106,7 @@ def _index_array(key: Any) -> Any:
         key = key.for_numpy()
     if key is None or key is ... or isinstance(key, slice):
         return key
-    array = known_array(key) if holds_stand_in(key) else np.asarray(key)
+    array = as_index(known_array(key), IndexError) if holds_stand_in(key) else np.asarray(key)
     if isinstance(key, list | tuple) and not key:
         return array.astype(np.intp)
     if array.dtype.kind not in "biu":
@@ -286,4 +286,9 @@ def _item(x: Any, key: Any) -> Any:
     )
 
 
-VOCABULARY.update(getitem=_item, setitem=_setitem, flat=lambda x: reshaped(x.fixed(), (x.size,)))
+def _assign(x: Any, key: Any, values: Any) -> None:
+    with the_recorder().part(Gaps).ignored():
+        _setitem(x, key, values)
+
+
+VOCABULARY.update(getitem=_item, setitem=_assign, flat=lambda x: reshaped(x.fixed(), (x.size,)))

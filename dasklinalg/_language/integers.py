@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.blame import Blame
 from dasklinalg._language.bounds import Bounds, range_of
 from dasklinalg._language.constants import converted, literal
+from dasklinalg._language.limits import give_up_where
 from dasklinalg._language.recording import the_recorder
-from dasklinalg._language.status import fail_where, the_status
-from dasklinalg._language.values import Value, record
+from dasklinalg._language.status import fail_where
+from dasklinalg._language.values import Array, Value, record
 
 INT64 = np.dtype(np.int64)
+_KEEPING_WHOLE = ("add", "subtract", "multiply", "negative", "floor_divide", "remainder")
 
 
 def bounds_of(x: Any) -> Bounds:
@@ -40,11 +41,23 @@ def _is_integer(item: Any) -> bool:
     return hasattr(item, "dtype") and item.dtype.kind in "iu"
 
 
+def is_floating(item: Any) -> bool:
+    has_dtype = isinstance(item, Array | np.ndarray | np.generic)
+    return item.dtype.kind in "fc" if has_dtype else isinstance(item, float | complex)
+
+
+def check_fits(is_outside: Any, dtype: np.dtype[Any]) -> None:
+    """The plain loop would go on, with more digits or with a number that has wrapped around."""
+    give_up_where(is_outside, f"OverflowError: an integer does not fit in {dtype}")
+
+
 def widened(items: Sequence[Any], is_closed: bool = False) -> Any:
     """The operands of an operation, with int64 for integers that meet no floating array.
 
     A closed operation needs that only for a number which their dtype cannot hold.
     """
+    if any(hasattr(type(x), "as_float") for x in items) and any(map(is_floating, items)):
+        return [x.as_float() if hasattr(type(x), "as_float") else x for x in items]
     integers = [x for x in items if _is_integer(x) and x.dtype != INT64]
     if not integers or not the_recorder().is_users:
         return items
@@ -65,7 +78,10 @@ def exactly_as(x: Any, dtype: np.dtype[Any]) -> Any:
     (low, high), (least, most) = bounds_of(x), range_of(dtype)
     if low < least or high > most:
         is_outside = np.any((x < max(low, least)) | (x > min(high, most)))
-        fail_where(is_outside, OverflowError, f"an integer does not fit in {dtype}")
+        if getattr(x, "is_python", False) is True:
+            fail_where(is_outside, OverflowError, f"an integer does not fit in {dtype}")
+        else:
+            check_fits(is_outside, dtype)
     return converted(x, dtype) if isinstance(x, Value) else x.astype(dtype)
 
 
@@ -75,7 +91,32 @@ def check_fits_a_float(x: Any, where: Any) -> None:
     if max(map(abs, bounds_of(x))) > 2**53 and the_recorder().integers.are_given:
         is_rounded = (abs(x.astype(np.float64)) > 2.0**53).any()
         cause = "an integer beyond 2**53 would lose digits in a variable that also holds floats"
-        the_status().fail(is_rounded if where is None else is_rounded & where, Blame("", cause))
+        give_up_where(is_rounded if where is None else is_rounded & where, cause)
+
+
+def as_index(x: Any, error_class: type[Exception]) -> Any:
+    """An integer, for a number that is one unless it is NaN or Inf. All else stays as it is."""
+    if not is_whole_or_not_finite(x):
+        return x
+    fail_where(x - np.floor(x) != 0, error_class, "a float is used in place of an integer")
+    whole: Any = np.where(np.isfinite(x), x, 0)
+    return converted(whole, INT64).as_python(x.is_python)
+
+
+def is_whole_or_not_finite(x: Any) -> bool:
+    """Whether it comes, by arithmetic that keeps integers, of a variable such as a place that is
+    NaN where there is none."""
+    if not (isinstance(x, Value) and x.dtype.kind == "f" and not x.shape):
+        return False
+    recorder, waiting, seen = the_recorder(), [x.number], set[int]()
+    marked = recorder.integers.whole_or_not_finite
+    while marked and waiting:
+        if (number := waiting.pop()) in marked:
+            return True
+        if number not in seen and (step := recorder.records[number].step).kind in _KEEPING_WHOLE:
+            seen.add(number)
+            waiting += step.inputs
+    return False
 
 
 def checked(result: Value, function: Callable[..., Any], inputs: Sequence[Value]) -> Any:
@@ -96,5 +137,5 @@ def checked(result: Value, function: Callable[..., Any], inputs: Sequence[Value]
         function = (lambda x, y: x * 2.0**y) if function is np.left_shift else function
         estimate = function(*(x.astype(np.float64) for x in inputs))
         has_wrapped = abs(estimate - result.astype(np.float64)) > 2.0**62
-    fail_where(has_wrapped.any(), OverflowError, "an integer does not fit in int64")
+    check_fits(has_wrapped.any(), INT64)
     return result

@@ -11,6 +11,7 @@ from dasklinalg._language.arranging import broadcast_to
 from dasklinalg._language.constants import lifted, literal
 from dasklinalg._language.graph import Shape, Step
 from dasklinalg._language.guards import Guard, Scope
+from dasklinalg._language.masked import Gaps
 from dasklinalg._language.masks import only_where, within
 from dasklinalg._language.nesting import Body
 from dasklinalg._language.recording import Source, active_recorder, the_recorder
@@ -46,6 +47,7 @@ class Loop:
         """A new part of the state, as it is at the start of a turn."""
         slot = len(self._state)
         value = self._parameter("state", start.shape, start.dtype, slot, Source.EACH_MATRIX)
+        self._recorder.part(Gaps).note_state(value, start)
         self._starts.append(start.copy())
         self._state.append(value.number)
         return value

@@ -1,36 +1,36 @@
-"""Masked operands, whose gaps have become NaN.
-
-Arithmetic carries a NaN along, but a comparison or an index would make an ordinary value of it.
-Those steps give the answer of a masked array where it has one, and else the matrix is missing.
-"""
+"""Which steps come of masked operands, and where their gaps are."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
-import math
-import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import lifted
+from dasklinalg._language.gap_rules import Gapped, GapRules
+from dasklinalg._language.kinds import KINDS
+from dasklinalg._language.ragged import Ragged, parts, ragged
+from dasklinalg._language.recording import the_recorder
 from dasklinalg._language.status import the_status
 from dasklinalg._language.values import Value
 
-_COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
-_REARRANGING = (np.reshape, np.ravel, np.transpose, np.swapaxes, np.flip, np.diagonal, "getitem")
+#: Kinds of step that keep the mask of their first input.
+_MOVING = {"put", "take", "astype", *(name for name, x in KINDS.items() if x.family == "view")}
 
 
-class Gaps:
+class Gaps(GapRules):
     def __init__(self) -> None:
         self.are_followed = False
-        #: For truth values, by their step: which are unknown. Those are false.
-        self._unknown: dict[int, Any] = {}
+        #: For each step so far. The rules overwrite what its inputs suggest.
+        self._known: list[Gapped | None] = []
+        self._noted_steps: set[int] = set()
 
-    def follow(self) -> None:
+    def follow(self, *operands: Value) -> None:
+        """The operands that may be masked."""
         self.are_followed = True
+        for x in operands:
+            self.note(x, Gapped(True))
 
     @contextlib.contextmanager
     def ignored(self) -> Iterator[None]:
@@ -44,23 +44,9 @@ class Gaps:
     def conclude(self, outputs: Sequence[Value]) -> Any:
         """Which matrices are missing. None if none can be."""
         self.are_followed = False
-        for gap in (self._of(x) for x in outputs if x.dtype.kind == "b"):
-            self._mark(None if gap is None else gap.all())
+        for x in outputs:
+            self.check_output(x)
         return the_status().is_missing
-
-    def _mark(self, is_missing: Any) -> None:
-        if is_missing is not None:
-            the_status().mark_missing(is_missing.any())
-
-    def _of(self, x: Any) -> Any:
-        if not isinstance(x, Value):
-            return None
-        return np.isnan(x) if x.dtype.kind in "fc" else self._unknown.get(x.number)
-
-    def _noted(self, result: Any, gap: Any) -> Any:
-        result = result & ~gap
-        self._unknown[result.number] = np.broadcast_to(gap, result.shape).copy()
-        return result
 
     def applied(
         self,
@@ -71,77 +57,76 @@ class Gaps:
     ) -> Any:
         """What the vocabulary's functions do inside is no concern of this."""
         with self.ignored():
-            found = self._on_gaps(function, own, given, keywords)
-            return own(*given, **keywords) if found is None else found
-
-    def _on_gaps(
-        self,
-        function: Any,
-        own: Callable[..., Any],
-        given: Sequence[Any],
-        keywords: Mapping[str, Any],
-    ) -> Any:
-        """None where NaN does the right thing."""
-        if not given:
-            return None
-        x, *others = given
-        is_logic = function in (np.logical_and, np.logical_or, np.logical_xor, np.logical_not)
-        if is_logic or function in (
-            *_COMPARISONS,
-            np.bitwise_and,
-            np.bitwise_or,
-            np.bitwise_xor,
-            np.invert,
-        ):
-            return self._truth(function, own, given)
-        if function is np.where and others and (gap := self._of(x)) is not None:
-            # Choosing among the data by a test of the data is a way to leave the gaps out.
-            is_selection = x.ndim and any(isinstance(y, Value) and y.ndim for y in others)
-            self._mark(None if is_selection else gap)
-        if (
-            function in (np.argmax, np.argmin, np.all, np.any, np.mean, np.count_nonzero)
-            and (gap := self._of(x)) is not None
-        ):
-            return self._reduced(function, x, gap, others, keywords)
-        if function is np.astype and np.dtype(others[0]).kind in "biu":
-            self._mark(self._of(x))
-        if isinstance(x, Value) and x.dtype.kind == "b" and (gap := self._of(x)) is not None:
-            result = own(*given, **keywords)
-            if function in _REARRANGING and isinstance(result, Value):
-                self._unknown[result.number] = own(gap, *others, **keywords).copy()
-            elif function in (np.astype, np.multiply) and result.dtype.kind in "fc":
-                return np.where(gap, math.nan, result)
+            if self._reaches(given) or self._reaches(list(keywords.values())):
+                return self.result_of(function, own, given, keywords)
+            self.note(result := own(*given, **keywords), None)
             return result
-        return None
 
-    def _truth(self, function: Any, own: Callable[..., Any], given: Sequence[Any]) -> Any:
-        gaps = [gap for gap in map(self._of, given) if gap is not None]
-        is_test_for_nan = function in _COMPARISONS and given[0] is given[1]
-        if not gaps or is_test_for_nan:
+    def _reaches(self, x: Any) -> bool:
+        return any(map(self._reaches, x)) if isinstance(x, list | tuple) else bool(self.known(x))
+
+    def known(self, x: Any) -> Gapped | None:
+        if not (self._noted_steps and _can_have_gaps(x)):
             return None
-        result, gap = own(*given), functools.reduce(operator.or_, gaps)
-        if function in (np.logical_or, np.bitwise_or):
-            gap = gap & ~result
-        elif function in (np.logical_and, np.bitwise_and):
-            for x in given:
-                gap = gap & (
-                    lifted(x, bool) if self._of(x) is None else lifted(x, bool) | self._of(x)
-                )
-        return self._noted(result, gap)
+        data, extents = parts(x)
+        known = self._of_step(data.number)
+        if known is None or known.gaps is None:
+            return known
+        if not the_recorder().is_valid(known.gaps.number):
+            return Gapped(known.has_mask)
+        return Gapped(known.has_mask, ragged(known.gaps, extents))
 
-    def _reduced(
-        self, function: Any, x: Any, gap: Any, others: Sequence[Any], keywords: Mapping[str, Any]
-    ) -> Any:
-        if function is np.mean:
-            return (
-                np.nanmean(np.where(gap, math.nan, x), *others, **keywords)
-                if x.dtype.kind == "b"
-                else None
-            )
-        is_empty = np.all(gap, *others, **keywords)
-        if function in (np.all, np.any):
-            known = np.where(gap, function is np.all, lifted(x, bool))
-            return self._noted(function(known, *others, **keywords), is_empty)
-        self._mark(is_empty)
-        filling = {np.argmax: -math.inf, np.argmin: math.inf}.get(function, 0)
-        return function(np.where(gap, filling, x), *others, **keywords)
+    def note(self, x: Any, known: Gapped | None) -> None:
+        if not _can_have_gaps(x):
+            return
+        data, gaps = parts(x)[0], getattr(known, "gaps", None)
+        if (number := data.number) in self._noted_steps:
+            return
+        if isinstance(x, Ragged) and isinstance(gaps, Ragged):
+            pairs = zip(x.extents, gaps.extents, strict=True)
+            gaps = gaps.data if all(a.is_same(b) if a else not b for a, b in pairs) else None
+        gaps = gaps.copy() if isinstance(gaps, Value) and gaps.shape == data.shape else None
+        self._of_step(number)
+        self._known[number] = known and Gapped(known.has_mask, gaps)
+        self._noted_steps.add(number)
+
+    def note_state(self, state: Value, start: Value) -> None:
+        if known := self.known(start):
+            self.note(state, Gapped(known.has_mask))
+
+    def end_as_missing(self, condition: Any) -> None:
+        the_status().mark_missing(condition)
+
+    def _of_step(self, number: int) -> Gapped | None:
+        while len(self._known) <= number:
+            self._known.append(self._inherited(the_recorder().records[len(self._known)].step))
+        return self._known[number]
+
+    def _inherited(self, step: Any) -> Gapped | None:
+        """For the steps by which Python's statements move arrays about."""
+        inputs = sources = step.inputs
+        if step.kind == "pick" and (made := the_recorder().records[inputs[0]].step).kind == "loop":
+            inputs = sources = made.inputs[step.detail], made.detail.after[step.detail]
+        elif step.kind == "where":
+            inputs = sources = inputs[1:]
+        elif step.kind in _MOVING:
+            inputs = sources = inputs[:1]
+        else:
+            sources = ()
+        if not any(self._known[i] for i in inputs):
+            return None
+        return Gapped(any(known.has_mask for i in sources if (known := self._known[i])))
+
+
+def _can_have_gaps(x: Any) -> bool:
+    """Python's own numbers have none."""
+    return isinstance(x, Ragged) or (isinstance(x, Value) and x.is_python is not True)
+
+
+def mask_of(x: Any) -> Any:
+    """That of the masked array which the plain loop has here, or None."""
+    gaps = the_recorder().part(Gaps)
+    with gaps.ignored():
+        if not (gaps.has_mask(x) or (gaps.known(x) and not x.ndim)):
+            return None
+        return np.zeros_like(x, bool) if (found := gaps.gaps_of(x)) is None else found.copy()

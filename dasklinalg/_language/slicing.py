@@ -10,7 +10,7 @@ import numpy as np
 from dasklinalg._language.aliasing import Rivals
 from dasklinalg._language.constants import holds_stand_in, lifted, positions
 from dasklinalg._language.graph import Reach
-from dasklinalg._language.integers import INT64, assume, bounds_of, exactly_as, unchecked
+from dasklinalg._language.integers import INT64, as_index, assume, bounds_of, exactly_as, unchecked
 from dasklinalg._language.limits import give_up_where
 from dasklinalg._language.ragged import Extent, along
 from dasklinalg._language.recording import the_recorder
@@ -71,7 +71,7 @@ def cut(key: slice, extent: Extent | None, capacity: int) -> Cut:
 def _integer(end: Any) -> Any:
     if not holds_stand_in(end):
         return end if end is None else operator.index(end)
-    if (end := lifted(end)).shape or end.dtype.kind not in "iu":
+    if (end := as_index(lifted(end), TypeError)).shape or end.dtype.kind not in "iu":
         raise TypeError("slice indices must be integers or None")
     return exactly_as(end, INT64).copy()
 

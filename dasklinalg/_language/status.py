@@ -12,12 +12,15 @@ from dasklinalg._errors import IN_DOUBT, NON_FINITE
 from dasklinalg._language.aliasing import write
 from dasklinalg._language.blame import MOST_BLAMES, MOST_CODE, Blame
 from dasklinalg._language.constants import lifted, literal
-from dasklinalg._language.recording import the_recorder
+from dasklinalg._language.non_finite import turns_down_nan
+from dasklinalg._language.recording import active_recorder, the_recorder
 from dasklinalg._language.refusals import users_line
 from dasklinalg._language.values import Value, record
 
 #: ``catch(failed, error)`` tells whether an ``except`` has taken the matrices that failed.
 Catch = Callable[[Value, Exception], bool]
+
+_ABOUT_MISSING_DATA = "Unless this is caught, the matrix counts as missing data."
 
 
 def _code(number: int) -> Any:
@@ -50,11 +53,13 @@ class Status:
         self, blame: Blame, code: Any, error_class: type[Exception] = np.linalg.LinAlgError
     ) -> None:
         """Take the code of an operation."""
-        error = error_class(blame.cause_of(1))
-        if not (blame.can_fail and self.catch(blame.fails(code), error)):
+        if blame.raises_on_non_finite:
+            missing_where(code == NON_FINITE, error_class, blame.cause_of(NON_FINITE))
+            blame = blame._replace(raises_on_non_finite=False)
+        if not (blame.cause and self.catch(code > 0, error_class(blame.cause_of(1)))):
             code = code if self.is_wanted is None else np.where(self.is_wanted, code, _code(0))
-            if blame.can_fail:
-                self.fail(blame.fails(code), blame, code)
+            if blame.cause:
+                self.fail(code > 0, blame, code)
         write(self.info, None, code, (self.info <= 0) & (code != 0))
 
     def fail(self, failed: Any, blame: Blame, code: Any = None) -> None:
@@ -77,6 +82,17 @@ class Status:
     def is_missing(self) -> Any:
         """Which matrices have ended as missing data. None if none can have."""
         return self.failure == NON_FINITE if self._can_be_missing else None
+
+    def take_back_missing(self, failure: Value, info: Value) -> Any:
+        """At the end of an inner function, whose caller goes on with NaN. The arguments are from
+        its start. Gives the matrices that have become missing in it, or None if none can have."""
+        if self.is_missing is None or self.failure.number == failure.number:
+            return None
+        is_own = self.is_missing & (failure == 0)
+        write(self.failure, None, _code(0), is_own)
+        code: Any = np.where(info > 0, info, _code(NON_FINITE))
+        write(self.info, None, code, is_own)
+        return is_own
 
     @contextlib.contextmanager
     def fresh(self) -> Iterator[None]:
@@ -126,6 +142,17 @@ def missing_where(condition: Any, error_class: type[Exception], text: str) -> No
     """Raise because of NaN or Inf. Where nothing catches that, the whole matrix is missing data."""
     if not isinstance(condition, Value) and not condition:
         return
+    error = error_class(text)
+    error.add_note(_ABOUT_MISSING_DATA)
+    if active_recorder() is None:
+        raise error
     status, condition = the_status(), lifted(condition, bool)
-    if not status.catch(condition, error_class(text)):
+    if not status.catch(condition, error):
         status.mark_missing(condition)
+
+
+def is_about_missing_data(error: BaseException) -> bool:
+    """Whether `missing_where` has raised it, or Python or a library has turned NaN down."""
+    if _ABOUT_MISSING_DATA in getattr(error, "__notes__", ()):
+        return True
+    return isinstance(error, ValueError) and turns_down_nan(error)

@@ -132,7 +132,9 @@ class Array(StandIn):
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
         return VOCABULARY["function"](function, arguments, keywords)
 
-    def __getattr__(self, name: str) -> NoReturn:
+    def __getattr__(self, name: str) -> Any:
+        if name[0] != "_" and (found := VOCABULARY["masked attribute"](self, name)) is not None:
+            return found
         kinds = (np.ndarray, np.float64, int) if self.is_scalar else (np.ndarray,)
         if name.startswith("_") or not any(hasattr(kind, name) for kind in kinds):
             raise AttributeError(f"an array has no attribute {name!r}")

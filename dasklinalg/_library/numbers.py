@@ -10,13 +10,15 @@ import numpy as np
 
 from dasklinalg._language.constants import any_length, lifted
 from dasklinalg._language.elementwise import from_parts
-from dasklinalg._language.indexing import cast_for_assignment
-from dasklinalg._language.integers import INT64
+from dasklinalg._language.integers import INT64, bounds_of, check_fits, exactly_as
+from dasklinalg._language.long_integers import Long, long_of, pieces_of
 from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where
+from dasklinalg._language.status import fail_where, missing_where
 from dasklinalg._language.values import implements
 from dasklinalg._library.common import check_lengths, for_any_length
 from dasklinalg._ops import special
+
+_FIRST_FACTORIAL_BEYOND_FLOATS = 171
 
 
 def _number(x: Any, error_class: type[Exception] = TypeError) -> Any:
@@ -26,7 +28,7 @@ def _number(x: Any, error_class: type[Exception] = TypeError) -> Any:
 
 
 def _real(x: Any) -> Any:
-    return _number(x).astype(float)
+    return (x if isinstance(x, Long) else _number(x)).astype(float)
 
 
 @implements("item")
@@ -45,7 +47,15 @@ def _float(x: Any) -> Any:
 
 @for_any_length(int, math.trunc)
 def _int(x: Any) -> Any:
-    return cast_for_assignment(_number(x), INT64).as_python()
+    if isinstance(x, Long):
+        return x
+    x = _number(x)
+    if x.dtype.kind == "f":
+        missing_where(np.isnan(x), ValueError, "cannot convert float NaN to integer")
+        fail_where(np.isinf(x), OverflowError, "cannot convert float infinity to integer")
+        exact = x.astype(np.float64)
+        check_fits((exact < -(2.0**63)) | (exact >= 2.0**63), INT64)
+    return (exactly_as(x, INT64) if x.dtype.kind in "iu" else x.astype(INT64)).as_python()
 
 
 @implements(complex)
@@ -105,6 +115,8 @@ def _divmod(x: Any, y: Any) -> Any:
 
 
 def _converted(scalar_type: type, x: Any) -> Any:
+    if getattr(x, "is_python", False) is True and np.dtype(scalar_type).kind in "iu":
+        return exactly_as(_int(x), np.dtype(scalar_type)).copy()
     return x.astype(scalar_type, copy=not x.ndim)
 
 
@@ -187,10 +199,15 @@ def _lgamma(x: Any) -> Any:
 def _factorial(n: Any) -> Any:
     if n.dtype.kind not in "biu":
         raise TypeError("factorial() takes an integer")
-    table = [math.factorial(i) for i in range(21)]
     fail_where(n < 0, ValueError, "factorial() not defined for negative values")
-    fail_where(n >= len(table), OverflowError, "an integer does not fit in int64")
-    return np.take(lifted(table), _int(n), mode="clip").as_python()
+    n = _int(n)
+    count = min(max(bounds_of(n)[1], 0), _FIRST_FACTORIAL_BEYOND_FLOATS) + 1
+    lows, beyonds = zip(*(pieces_of(math.factorial(i)) for i in range(count)), strict=True)
+    low = np.take(lifted(lows), n, mode="clip").as_python()
+    if not any(beyonds):
+        return low
+    floats = [beyond or float(low) for low, beyond in zip(lows, beyonds, strict=True)]
+    return long_of(low, np.take(lifted(floats), n, mode="clip"))
 
 
 @implements(math.hypot)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -10,111 +11,157 @@ import numpy as np
 import scipy.linalg as theirs
 
 import dasklinalg as dl
-from dasklinalg._language.arranging import adjoint, hermitian_from_lower
-from dasklinalg._language.constants import any_length, holds_stand_in, known_array, lifted
-from dasklinalg._language.dispatch import apply
+from dasklinalg._language.constants import holds_stand_in, known_array, lifted
+from dasklinalg._language.elementwise import ldexp, unit_exponent
+from dasklinalg._language.loops import branch
+from dasklinalg._language.ragged import filled
 from dasklinalg._language.recording import refuse
+from dasklinalg._language.reductions import largest_part
+from dasklinalg._language.status import missing_where
 from dasklinalg._language.values import implements
-from dasklinalg._library.common import for_any_length, in_double_precision, with_ndim
+from dasklinalg._library.common import for_any_length, with_ndim
+from dasklinalg._library.numpy_linalg import is_not_finite, ours
 
-#: The keywords that begin so only save SciPy time.
-_IDLE = ("overwrite", "check_finite", "lapack_driver", "driver")
+#: The arguments that begin so only save SciPy time.
+_IDLE = ("overwrite", "lwork", "lapack_driver", "driver")
 
 
-def _means(*functions: Any, takes_sequences: bool = False) -> Callable[[Callable[..., Any]], Any]:
+def check_finite(array: Any) -> None:
+    missing_where(is_not_finite(array), ValueError, "array must not contain infs or NaNs")
+
+
+def _means(function: Any, takes_sequences: bool = False) -> Callable[[Callable[..., Any]], Any]:
+    """The implementation gets SciPy's arguments by name, and those that it lacks are refused."""
+    signature = inspect.signature(function)
+
     def register(implementation: Callable[..., Any]) -> Any:
-        @for_any_length(*functions, takes_sequences=takes_sequences)
-        def without_idle_keywords(*arguments: Any, **keywords: Any) -> Any:
-            kept = {name: x for name, x in keywords.items() if not name.startswith(_IDLE)}
-            return implementation(*arguments, **kept)
+        known = inspect.signature(implementation).parameters
+
+        @for_any_length(function, takes_sequences=takes_sequences)
+        def as_in_scipy(*arguments: Any, **keywords: Any) -> Any:
+            given = signature.bind(*arguments, **keywords).arguments
+            is_checked = given.pop("check_finite", function is not theirs.expm)
+            for name in [name for name in given if name not in known]:
+                value, default = given.pop(name), signature.parameters[name].default
+                is_default = type(value) is type(default) and value == default
+                if not (is_default or name.startswith(_IDLE)):
+                    refuse(f"The argument {name}")
+            factor = given.get("c_and_lower", [None])[0]
+            for array in (given.get("a"), given.get("b"), factor) if is_checked else ():
+                if array is not None:
+                    check_finite(array)
+            return implementation(**given)
 
         return implementation
 
     return register
 
 
-def _ours(function: Any, *arguments: Any, **keywords: Any) -> Any:
-    """By way of the vocabulary, which knows what to do with rows that the data select."""
-    return apply(function, arguments, keywords)
-
-
 def _of_matrix(function: Any, a: Any) -> Any:
-    return _ours(function, a)
+    return ours(function, a)
 
 
-for _name in "inv", "expm", "svdvals", "lu_factor", "eigvals":
-    _means(getattr(theirs, _name))(functools.partial(_of_matrix, getattr(dl, _name)))
+for _function in np.linalg.inv, np.linalg.svdvals, np.linalg.eigvals, dl.lu_factor:
+    _means(getattr(theirs, _function.__name__))(functools.partial(_of_matrix, _function))
+
+
+@_means(theirs.expm)
+def _expm(A: Any) -> Any:
+    return ours(dl.expm, A)
 
 
 @_means(theirs.det)
 def _det(a: Any) -> Any:
-    return _ours(dl.det, in_double_precision(a))
+    a = known_array(a)
+    return ours(dl.det, a.astype(np.result_type(a.dtype, np.float64)))
 
 
 @_means(theirs.svd)
 def _svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
-    return _ours(dl.svd, a, full_matrices, compute_uv)
+    return ours(np.linalg.svd, a, full_matrices, compute_uv)
 
 
 @_means(theirs.cholesky)
 def _cholesky(a: Any, lower: bool = False) -> Any:
-    return _ours(dl.cholesky, a, upper=not lower)
+    return ours(dl.cholesky, a, upper=not lower)
 
 
 @_means(theirs.cho_factor)
 def _cho_factor(a: Any, lower: bool = False) -> Any:
-    return _ours(dl.cho_factor, a, lower)
+    return ours(dl.cho_factor, a, lower)
 
 
 @_means(theirs.cho_solve, takes_sequences=True)
 def _cho_solve(c_and_lower: Any, b: Any) -> Any:
-    return _ours(dl.cho_solve, c_and_lower, known_array(b))
+    return ours(dl.cho_solve, c_and_lower, known_array(b))
 
 
 @_means(theirs.lu_solve, takes_sequences=True)
 def _lu_solve(lu_and_piv: Any, b: Any, trans: int = 0) -> Any:
-    return _ours(dl.lu_solve, lu_and_piv, known_array(b), trans)
+    return ours(dl.lu_solve, lu_and_piv, known_array(b), trans)
 
 
 @_means(theirs.lu)
 def _lu(a: Any, permute_l: bool = False, *, p_indices: bool = False) -> Any:
-    return _ours(dl.lu, a, permute_l, p_indices)
+    return ours(dl.lu, a, permute_l, p_indices)
 
 
 @_means(theirs.polar)
 def _polar(a: Any, side: str = "right") -> Any:
-    return _ours(dl.polar, a, side)
+    return ours(dl.polar, a, side)
 
 
 @_means(theirs.norm)
 def _norm(a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    a = known_array(a)
+    if (
+        a.ndim == 1
+        and a.dtype.char in "fdFD"
+        and ord in (None, 2)
+        and axis is None
+        and not keepdims
+    ):
+        return _length(filled(a, 0)).astype(np.float64).as_python()
     return np.linalg.norm(a, ord, axis, keepdims)
+
+
+def _length(x: Any) -> Any:
+    """As BLAS has it, whose squares neither overflow nor underflow."""
+
+    def by_scaling() -> list[Any]:
+        exponent = unit_exponent(largest_part(x))
+        return [ldexp(np.linalg.norm(ldexp(x, -exponent)), exponent)]
+
+    plain = np.linalg.norm(x)
+    is_safe = (plain >= np.finfo(plain.dtype).tiny ** 0.25) & np.isfinite(plain)
+    return branch(~is_safe, by_scaling, [plain])[0]
 
 
 @_means(theirs.solve_triangular)
 def _solve_triangular(
     a: Any, b: Any, trans: Any = 0, lower: bool = False, unit_diagonal: bool = False
 ) -> Any:
-    return _ours(dl.solve_triangular, a, b, trans, lower, unit_diagonal)
+    return ours(dl.solve_triangular, a, b, trans, lower, unit_diagonal)
 
 
 @_means(theirs.solve)
 def _solve(
-    a: Any, b: Any, lower: bool = False, *, assume_a: Any = None, transposed: bool = False
+    a: Any, b: Any, lower: bool = False, assume_a: Any = None, transposed: bool = False
 ) -> Any:
-    a = any_length(a)
+    a = known_array(a)
     if transposed:
         a, lower = a.mT, not lower
     if assume_a in ("pos", "positive definite"):
         return _cho_solve(_cho_factor(a, lower), b)
     if assume_a in ("sym", "symmetric"):
-        a = lifted(a if lower else a.mT)
-        a = np.tril(a) + np.tril(a, -1).mT
+        beside = np.tril(a, -1) if lower else np.triu(a, 1)
+        a = np.triu(np.tril(a)) + beside + beside.mT
     elif assume_a in ("her", "hermitian"):
-        a = hermitian_from_lower(lifted(a if lower else adjoint(a)))
+        beside = np.tril(a, -1) if lower else np.triu(a, 1)
+        a = np.triu(np.tril(a.real)) + beside + beside.conj().mT
     elif assume_a not in (None, "gen", "general"):
         refuse(f"assume_a={assume_a!r}")
-    return _ours(dl.solve, a, b)
+    return ours(dl.solve, a, b)
 
 
 @_means(theirs.eigh)
@@ -127,24 +174,24 @@ def _eigh(
     subset_by_index: Any = None,
 ) -> Any:
     function = dl.eigvalsh if eigvals_only else dl.eigh
-    return _ours(function, a, "L" if lower else "U", b=b, subset_by_index=subset_by_index)
+    return ours(function, a, "L" if lower else "U", b=b, subset_by_index=subset_by_index)
 
 
 @_means(theirs.eigvalsh)
 def _eigvalsh(a: Any, b: Any = None, *, lower: bool = True, subset_by_index: Any = None) -> Any:
-    return _ours(dl.eigvalsh, a, "L" if lower else "U", b=b, subset_by_index=subset_by_index)
+    return ours(dl.eigvalsh, a, "L" if lower else "U", b=b, subset_by_index=subset_by_index)
 
 
 @_means(theirs.eig)
 def _eig(a: Any, *, right: bool = True) -> Any:
-    return _ours(dl.eig if right else dl.eigvals, a)
+    return ours(np.linalg.eig if right else np.linalg.eigvals, a)
 
 
 @_means(theirs.qr)
 def _qr(a: Any, *, mode: str = "full") -> Any:
     if mode not in ("full", "economic", "r"):
         refuse(f"The mode {mode!r}")
-    factors = _ours(dl.qr, a, "reduced" if mode == "economic" else "complete")
+    factors = ours(dl.qr, a, "reduced" if mode == "economic" else "complete")
     return (factors.R,) if mode == "r" else factors
 
 
@@ -154,7 +201,7 @@ def _eps(a: Any) -> float:
 
 @_means(theirs.lstsq)
 def _lstsq(a: Any, b: Any, cond: Any = None) -> Any:
-    fit = _ours(dl.lstsq, a, b, _eps(any_length(a)) if cond is None else cond)
+    fit = ours(np.linalg.lstsq, a, b, _eps(known_array(a)) if cond is None else cond)
     rows, columns = np.shape(a)
     if not holds_stand_in([rows, columns]) and rows <= columns:
         return fit._replace(residuals=np.empty(0, fit.x.real.dtype))
@@ -163,8 +210,8 @@ def _lstsq(a: Any, b: Any, cond: Any = None) -> Any:
 
 @_means(theirs.pinv)
 def _pinv(a: Any, *, rtol: Any = None) -> Any:
-    a = any_length(a)
-    return _ours(dl.pinv, a, rtol=np.maximum(*a.shape) * _eps(a) if rtol is None else rtol)
+    a = known_array(a)
+    return ours(np.linalg.pinv, a, rtol=np.maximum(*a.shape) * _eps(a) if rtol is None else rtol)
 
 
 @implements(theirs.block_diag)

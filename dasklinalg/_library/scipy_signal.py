@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,18 @@ from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import implements
 from dasklinalg._library.building import counting
 from dasklinalg._library.common import floating, for_any_length
+from dasklinalg._library.scipy_linalg import check_finite
 from dasklinalg._library.scipy_ndimage import filtered
+
+
+@functools.cache
+def _fits_only_finite_ends() -> bool:
+    """Older releases of SciPy fit them with NumPy, where NaN flows."""
+    try:
+        theirs.savgol_filter(np.full(3, np.nan), 3, 1)
+    except ValueError:
+        return True
+    return False
 
 
 @implements(theirs.savgol_filter)
@@ -26,12 +38,17 @@ def _savgol_filter(
     mode: str = "interp",
     cval: Any = 0.0,
 ) -> Any:
+    if mode not in ("mirror", "constant", "nearest", "interp", "wrap"):
+        raise ValueError("mode must be 'mirror', 'constant', 'nearest', 'wrap' or 'interp'.")
     lines, half = floating(x).swapaxes(axis, -1), window_length // 2
     weights = theirs.savgol_coeffs(window_length, polyorder, deriv)[::-1]
     smooth = filtered(lines, weights, -1, "constant" if mode == "interp" else mode, cval)
     if mode == "interp":
         if window_length > lines.shape[-1]:
             raise ValueError("window_length must be at most the length of x, if mode is 'interp'")
+        if _fits_only_finite_ends():
+            check_finite(lines[..., :window_length])
+            check_finite(lines[..., -window_length:])
         # Each end has the polynomial of the window that lies there.
         impulses = np.eye(window_length)
         responses = lifted(theirs.savgol_filter(impulses, window_length, polyorder, deriv))
@@ -49,6 +66,7 @@ def _detrend(data: Any, axis: int = -1, type: str = "linear") -> Any:
     left = lines - lines.mean(-1, keepdims=True)
     if type.startswith("l"):
         fail_where(lines.shape[-1] == 0, ValueError, "an empty series has no trend")
+        check_finite(lines)
         times = counting(lines.shape[-1]) - (lines.shape[-1] - 1) / 2
         slope = (left * times).sum(-1, keepdims=True) / np.maximum((times * times).sum(), 0.5)
         left = (left - slope * times).astype(lines.dtype)

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._language.constants import holds_stand_in, known_array
+from dasklinalg._language.masked import Gaps
 from dasklinalg._language.ragged import Ragged
-from dasklinalg._language.recording import refuse
+from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.values import Array, Value
 from dasklinalg._python.control import either, truth
 from dasklinalg._python.dictionaries import PartialDict, may_be_missing
@@ -192,11 +193,10 @@ def _sum(function: Any, call: Call, items: Any, start: Any = None) -> Any:
     if isinstance(items, GrownList) and isinstance(items.length, int) and not items.length:
         return start
     if (array := _as_array(items)) is not None:
-        total = binary(
-            name,
-            start,
-            _like_items(array.prod(0) if function is math.prod else array.sum(0), items),
-        )
+        # Item by item, a gap of a masked array is not passed over.
+        with the_recorder().part(Gaps).ignored():
+            found = array.prod(0) if function is math.prod else array.sum(0)
+        total = binary(name, start, _like_items(found, items))
     elif holds_stand_in([items := _plain(items), start]):
         total = functools.reduce(functools.partial(binary, name), items, start)
     else:
@@ -214,7 +214,11 @@ def _any(function: Any, call: Call, items: Any) -> Any:
         array = known_array(truths)
     elif array.ndim > 1:
         raise ValueError("The truth value of an array with more than one element is ambiguous.")
-    return (array.any() if function is any else array.all()).as_python()
+    gaps = the_recorder().part(Gaps)
+    array = array != 0 if gaps.are_followed else array
+    # Item by item, a gap of a masked array is false.
+    with gaps.ignored():
+        return (array.any() if function is any else array.all()).as_python()
 
 
 @_always(min, max)

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from dasklinalg._language.aliasing import current
 from dasklinalg._language.constants import lifted
+from dasklinalg._language.masked import Gaps
 from dasklinalg._language.masks import halves
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.ragged import Ragged
@@ -49,6 +50,8 @@ def truth(x: Any) -> Any:
         return bool(x)
     if x.size != 1:
         raise ValueError("The truth value of an array with more than one element is ambiguous.")
+    if x.dtype.kind in "fc" and the_recorder().part(Gaps).are_followed:
+        x = x != 0
     return lifted(x, bool).reshape(()).copy()
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from dasklinalg._language.aliasing import Rivals, write
 from dasklinalg._language.constants import holds_stand_in, lifted, positions
 from dasklinalg._language.graph import Reach
-from dasklinalg._language.integers import INT64, bounds_of, unchecked
+from dasklinalg._language.integers import INT64, as_index, bounds_of, unchecked
 from dasklinalg._language.parts import Part
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.ragged import along, packed, parts, taken
@@ -94,7 +94,7 @@ class GrownList(Proxy, ContainerProxy):
         return "..."
 
     def _place(self, index: Any) -> Any:
-        index, length = resolved(index), self.length
+        index, length = as_index(resolved(index), TypeError), self.length
         index = index if isinstance(index, Value) else operator.index(index)
         (least, most), shortest = bounds_of(index), bounds_of(length)[0]
         if most >= shortest or least < -shortest:

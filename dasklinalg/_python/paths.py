@@ -15,7 +15,7 @@ from dasklinalg._language.masks import halves, telling_apart, union
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.refusals import line_of, quoted, users_line
-from dasklinalg._language.status import described, the_status
+from dasklinalg._language.status import described, is_about_missing_data, the_status
 from dasklinalg._language.values import Value
 from dasklinalg._python.boxes import frozen, is_same
 from dasklinalg._python.merging import merged
@@ -53,6 +53,8 @@ class Handler(Target):
     def catch(self, error: Exception, is_ours: bool = False) -> Catch:
         """Of our own errors only the class is that of NumPy's, so only that tells them apart."""
         details = None if is_ours else [*error.args, *vars(error).values()]
+        if is_ours and is_about_missing_data(error):
+            details = error.__notes__
         for known in self.catches:
             if type(known.error) is type(error) and _are_same(known.details, details):
                 return known
@@ -82,7 +84,10 @@ class Barrier(Target):
 
 
 class Border(Target):
-    """The start of an inner function whose failures are its own."""
+    """The start of an inner function whose failures are its own. Its missing data always are."""
+
+    def __init__(self, lets_failures_pass: bool = False) -> None:
+        self.lets_failures_pass = lets_failures_pass
 
 
 class Jump(BaseException):
@@ -244,7 +249,10 @@ class Paths:
 
     def fail(self, error: Exception, line: Line | None) -> None:
         """All matrices of this path."""
-        the_status().fail(None, Blame("", described(error), line=line))
+        if is_about_missing_data(error):
+            the_status().mark_missing(True)
+        else:
+            the_status().fail(None, Blame("", described(error), line=line))
         self._recorder.guard.has_failed = True
         self.fatal = self.fatal or (error, line)
 
@@ -276,7 +284,9 @@ class Paths:
 
     def handler_for(self, error: Exception) -> Handler | None:
         for target in reversed(self.targets):
-            if isinstance(target, Border):
+            if isinstance(target, Border) and (
+                not target.lets_failures_pass or is_about_missing_data(error)
+            ):
                 break
             if isinstance(target, Handler) and isinstance(error, target.classes):
                 self._check_is_users(error)

@@ -14,7 +14,7 @@ import numpy as np
 
 from dasklinalg._language.aliasing import Rivals, current
 from dasklinalg._language.constants import lifted
-from dasklinalg._language.integers import INT64, assume, bounds_of, exactly_as, unchecked
+from dasklinalg._language.integers import INT64, as_index, assume, bounds_of, exactly_as, unchecked
 from dasklinalg._language.ragged import Ragged, packed
 from dasklinalg._language.recording import Source, the_recorder
 from dasklinalg._language.status import fail_where
@@ -71,7 +71,7 @@ class DataRange(Proxy):
 
 
 def _integer(x: Any) -> Any:
-    if not isinstance(x := resolved(x), Array):
+    if not isinstance(x := as_index(resolved(x), TypeError), Array):
         return operator.index(x)
     if x.dtype.kind not in "biu" or x.ndim:
         raise TypeError(f"an array or a number of dtype {x.dtype} cannot be an end of a range")

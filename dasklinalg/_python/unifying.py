@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
+from dasklinalg._digits import holds_digits
 from dasklinalg._dtypes import is_supported
 from dasklinalg._language.aliasing import Rivals
 from dasklinalg._language.elementwise import common_type
-from dasklinalg._language.integers import INT64
+from dasklinalg._language.integers import INT64, bounds_of, is_whole_or_not_finite
+from dasklinalg._language.long_integers import is_long, is_python_integer
+from dasklinalg._language.masked import Gaps
 from dasklinalg._language.ragged import Extent, Ragged
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._language.refusals import Mismatch
-from dasklinalg._language.values import Array
+from dasklinalg._language.values import Array, Value
 from dasklinalg._python.boxes import PYTHON_NUMBERS, Box, identity, is_changeable, is_same
 from dasklinalg._python.layouts import (
     Clash,
@@ -32,6 +35,7 @@ from dasklinalg._python.layouts import (
     items_for,
 )
 from dasklinalg._python.listings import ANY_LENGTH, Listing
+from dasklinalg._python.number_leaves import GappedLeaf, LongLeaf, WholeLeaf
 from dasklinalg._python.places import UNBOUND
 from dasklinalg._python.uncertain import ArrayOrNumber, Unusable
 
@@ -100,9 +104,19 @@ def _of_arrays_and_numbers(things: Sequence[Any], meeting: Meeting) -> Layout:
         return Clash(unusable[0].refusal)
     arrays, numbers = [x for x in data if np.ndim(x)], [x for x in data if not np.ndim(x)]
     if not (arrays and numbers):
-        return _of_data(data, meeting)
+        return _with_gaps(_of_data(data, meeting), data, meeting)
     inner: Meeting = "turns" if meeting == "loop" else meeting
     return Uneven(layout_of(arrays, inner), layout_of(numbers, inner))
+
+
+def _with_gaps(layout: Layout, things: Sequence[Any], meeting: Meeting) -> Layout:
+    """Where branches meet, the steps that merge them show this."""
+    gaps = the_recorder().part(Gaps)
+    if meeting != "loop" or type(layout) is not Leaf or layout.slot.dtype.kind not in "fc":
+        return layout
+    if not any(map(gaps.known, things)):
+        return layout
+    return GappedLeaf(layout.slot, layout.form, any(map(gaps.has_mask, things)))
 
 
 def _clash(what: str) -> Clash:
@@ -121,11 +135,19 @@ def _of_containers(boxes: Sequence[Box], meeting: Meeting) -> Layout:
 
 
 def _of_data(things: Sequence[Any], meeting: Meeting) -> Layout:
+    has_long = meeting in ("branch", "loop") and any(map(is_long, things))
+    if has_long and all(map(is_python_integer, things)):
+        return LongLeaf(Slot((), INT64), "python")
     dtype = common_type(*things)
+    if dtype.kind in "fc" and not all(_keeps_its_digits(x, dtype) for x in things):
+        dtype = np.result_type(dtype, np.float64)
     if dtype.kind in "iu" and any(is_python(x) is not False and _kind(x) == "i" for x in things):
         dtype = INT64
     if not np.ndim(things[0]):
-        return Leaf(Slot((), dtype), _form_without_axes(things, meeting))
+        is_place = dtype.kind == "f" and _are_whole_or_not_finite(things)
+        return (WholeLeaf if is_place else Leaf)(
+            Slot((), dtype), _form_without_axes(things, meeting)
+        )
     if len({_kind(x) == "b" for x in things}) > 1:
         # As an index, and under ~ and +, booleans do not mean what 0 and 1 mean.
         return _clash("An array that the data make one of booleans or one of numbers")
@@ -138,8 +160,40 @@ def _of_data(things: Sequence[Any], meeting: Meeting) -> Layout:
     return layout
 
 
+def _keeps_its_digits(x: Any, dtype: np.dtype[Any]) -> bool:
+    """Python's numbers take the dtype of the other paths only if that holds them."""
+    if is_python(x) is not True or np.finfo(dtype).bits == 64:
+        return True
+    if not isinstance(x, Value):
+        return holds_digits(dtype, x)
+    if x.dtype.kind in "biu":
+        return not is_long(x) and max(map(abs, bounds_of(x))) <= 2 ** (np.finfo(dtype).nmant + 1)
+    return all(y is not None and holds_digits(dtype, y) for y in _choices(x.number))
+
+
+def _choices(number: int) -> Iterator[Any]:
+    """The numbers among which a step chooses, with None for any that the data give."""
+    recorder, waiting, seen = the_recorder(), [number], set[int]()
+    while waiting:
+        seen.add(number := waiting.pop())
+        step = recorder.records[number].step
+        if step.kind in ("where", "astype") and step.dtype.kind in "fc":
+            waiting += set(step.inputs[step.kind == "where" :]) - seen
+        elif step.kind == "literal":
+            yield np.frombuffer(step.detail, step.dtype).item()
+        else:
+            yield recorder.constants[step.detail].item() if step.kind == "constant" else None
+
+
+def _are_whole_or_not_finite(things: Sequence[Any]) -> bool:
+    rest = [x for x in things if _kind(x) not in "iu" and not is_whole_or_not_finite(x)]
+    return len(rest) < len(things) and all(
+        isinstance(x, float | np.floating) and not np.isfinite(x) for x in rest
+    )
+
+
 def _kind(x: Any) -> str:
-    return np.result_type(getattr(x, "dtype", x)).kind
+    return "i" if type(x) is int else np.result_type(getattr(x, "dtype", x)).kind
 
 
 def _form_without_axes(things: Sequence[Any], meeting: Meeting) -> Any:

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from dasklinalg._run.turns import end_turn
+
 _COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
 _UFUNCS_THAT_GROW = {
     *(np.add, np.subtract, np.multiply, np.power, np.square, np.negative, np.absolute),
@@ -37,6 +39,19 @@ def widening(value: Any) -> Any:
     return value
 
 
+def holds_integers(value: Any) -> bool:
+    """Whether any have that arithmetic."""
+    if type(value) in (list, tuple):
+        return any(map(holds_integers, value))
+    return getattr(type(value), "__array_ufunc__", None) is _array_ufunc
+
+
+def widening_list(value: Any) -> Any:
+    """NumPy would make a plain array of a list of such numbers."""
+    is_flat = type(value) is list and all(isinstance(x, np.integer) for x in value)
+    return widening(np.array(value)) if is_flat and holds_integers(value) else value
+
+
 def _is_integer(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "iu"
 
@@ -54,7 +69,7 @@ def _in_int64(value: Any) -> Any:
 def _fitted(integers: Any, dtype: np.dtype[Any]) -> Any:
     cast = integers.astype(dtype, copy=False)
     if not np.can_cast(integers.dtype, dtype) and (cast != integers).any():
-        raise OverflowError(f"an integer does not fit {dtype}")
+        end_turn(OverflowError(f"an integer does not fit {dtype}"))
     return cast
 
 
@@ -66,7 +81,7 @@ def _checked(function: Callable[..., Any], inputs: list[Any], keywords: dict[str
         if function is np.left_shift:
             function, floats = np.ldexp, [np.asarray(inputs[0], float), inputs[1]]
         if np.any(abs(function(*floats, **keywords) - result) > 2.0**63):
-            raise OverflowError("an integer does not fit int64")
+            end_turn(OverflowError("an integer does not fit int64"))
     return result
 
 

@@ -11,8 +11,10 @@ import numpy as np
 from dasklinalg._devices import Array, to_host
 from dasklinalg._errors import NON_FINITE, BatchError
 from dasklinalg._interrupts import stop_if_abandoned
+from dasklinalg._language.gap_rules import Gapped
 from dasklinalg._metering import metered
 from dasklinalg._run.closures import Closure
+from dasklinalg._run.gaps import with_gaps
 from dasklinalg._run.integers import widening
 from dasklinalg._run.returns import Returns
 from dasklinalg._run.task import Block, BlockTask, check_unmasked
@@ -32,6 +34,8 @@ class PlainLoop:
     #: The lengths of core axes, as far as they are known.
     sizes: Mapping[str, int]
     raises: bool
+    #: The numbers of the operands that may be masked.
+    masked: tuple[int, ...]
 
     def returns(self, batch: tuple[int, ...], names: Sequence[str] = ()) -> Returns:
         return Returns(self.name, self.outputs, self.sizes, batch, names)
@@ -51,11 +55,14 @@ class PlainLoop:
 
         def at(index: tuple[int, ...]) -> list[Any]:
             copies = []
-            for data, mask, dtype in sources:
+            for number, (data, mask, dtype) in enumerate(sources):
                 copy = np.array(data[index], dtype, order="C")
                 if mask is not None:
                     np.copyto(copy, np.nan, where=mask[index])
-                copies.append(widening(copy if copy.ndim else copy[()]))
+                if number in self.masked and dtype.kind in "fc" and (copy.ndim or np.isnan(copy)):
+                    copies.append(with_gaps(copy, Gapped(True)))
+                else:
+                    copies.append(widening(copy if copy.ndim else copy[()]))
             return copies
 
         return at

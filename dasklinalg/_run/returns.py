@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._devices import to_host
+from dasklinalg._digits import holds_digits
 from dasklinalg._dtypes import is_supported
 from dasklinalg._inputs.forms import nan_filled
 from dasklinalg._language.failure import fill_value
@@ -25,6 +26,7 @@ class _Column:
         self.values = np.zeros(shape, bool)
         #: Dtypes, and a zero for each of Python's types, which is how `np.result_type` takes them.
         self._kinds: dict[Any, Any] = {}
+        self._is_weak = np.zeros(shape, bool)
 
     def put(self, index: tuple[int, ...], returned: Any, array: np.ndarray) -> None:
         is_weak = type(returned) in _WEAK
@@ -32,6 +34,8 @@ class _Column:
             self._kinds[kind] = type(returned)() if is_weak else array.dtype
             self.values = self.values.astype(np.result_type(self.values, array), copy=False)
         self.values[index] = array
+        if is_weak:
+            self._is_weak[index] = True
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -47,7 +51,12 @@ class _Column:
         values, cast = self.values, self.cast(dtype)
         fits = (cast == values) | (np.isnan(cast) & np.isnan(values))
         if dtype.kind in "fc" and np.result_type(dtype, *self._kinds.values()) == dtype:
-            fits |= np.isfinite(cast)
+            is_rounded = ~fits & np.isfinite(cast)
+            fits = np.asarray(fits | is_rounded)
+            # Floats alone may be those of a library, for which a kernel has the shorter dtype.
+            if list(self._kinds.values()) != [0.0] or values.dtype.kind != "f":
+                is_in_doubt = is_rounded & self._is_weak
+                fits[is_in_doubt] = [holds_digits(dtype, x) for x in values[is_in_doubt].tolist()]
         return values[~fits]
 
 

@@ -8,11 +8,12 @@ import sysconfig
 import traceback
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from dasklinalg._errors import NON_FINITE, BackendError
+from dasklinalg._language.status import is_about_missing_data
 
 #: These say nothing about a matrix. The last is how a debugger quits.
 _FATAL = (MemoryError, BackendError, bdb.BdbQuit)
@@ -26,6 +27,10 @@ _running: ContextVar[Turn | None] = ContextVar("turn", default=None)
 running_turn = _running.get
 
 
+class _Ended(BaseException):
+    """It passes through the function's own ``except Exception``."""
+
+
 class Turn:
     def __init__(self) -> None:
         self.code = 0
@@ -35,53 +40,54 @@ class Turn:
         self.error: Exception | None = None
         #: The latest failure of a step, with its code. The function may yet catch it.
         self._raised: tuple[Exception, int] | None = None
+        self._has_ended = False
 
     def run(self, function: Callable[..., Any], operands: Sequence[Any]) -> None:
         token = _running.set(self)
         try:
             with np.errstate(all="ignore"):
                 self.returned = function(*operands)
-            self.has_returned = True
+            self.has_returned = not self._has_ended
         except _FATAL:
             raise
+        except _Ended as end:
+            if self.error:
+                self.error.__traceback__ = end.__traceback__
         except Exception as error:
-            if self._raised and self._raised[0] is error:
-                self.error, code = error, self._raised[1]
-            elif _is_about_missing_data(error):
-                code = NON_FINITE
-            else:
-                self.error, code = error, 1
-            self.note(code)
+            code = self._raised[1] if self._raised and self._raised[0] is error else 1
+            is_missing = code == NON_FINITE or is_about_missing_data(error)
+            self.end(None if is_missing else error, code)
         finally:
             _running.reset(token)
 
+    def end(self, error: Exception | None, code: int = 1) -> None:
+        """As a failure or, for None, as missing data. The first end counts."""
+        if not self._has_ended:
+            self.note(code)
+            self.error, self.code = error, self.code if error else NON_FINITE
+            self._has_ended = True
+
     def note(self, code: int) -> None:
         """A matrix has the first positive code of a step, or else -1 if any step has that."""
-        if self.code <= 0 and code:
+        if self.code <= 0 and code and not self._has_ended:
             self.code = code
 
     def note_failure(self, error: Exception, code: int) -> None:
         self._raised = error, code
 
 
+def end_turn(error: Exception | None) -> NoReturn:
+    """For what only we raise, and no ``except`` may see. None stands for missing data."""
+    if (turn := running_turn()) is None:
+        raise error or ValueError("a gap in a masked operand leaves the answer open")
+    turn.end(error)
+    raise _Ended
+
+
 def first_code(info: Any) -> int:
     """What a call on a stack counts for, as a step."""
     codes = np.ravel(info)
     return int(codes[np.argmax(codes > 0)] if (codes > 0).any() else codes.min(initial=0))
-
-
-def _is_about_missing_data(error: Exception) -> bool:
-    """Whether NumPy's or SciPy's linear algebra refused NaN, which in a kernel is no failure."""
-    if not isinstance(error, ValueError):
-        return False
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        if frame.f_globals.get("__name__", "").startswith(("numpy.linalg", "scipy.linalg")):
-            code = frame.f_code
-            arguments = map(frame.f_locals.get, code.co_varnames[: code.co_argcount])
-            arrays = (x for x in arguments if isinstance(x, np.ndarray) and x.dtype.kind in "fc")
-            is_about_values = isinstance(error, np.linalg.LinAlgError) or "NaN" in str(error)
-            return is_about_values and not all(np.isfinite(x).all() for x in arrays)
-    return False
 
 
 def is_users_file(file: str) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dasklinalg import eager
-from tests.vectorize.programs import by_plain_loop, operands_for
+from tests.vectorize.programs import by_plain_loop, is_for_missing_data, operands_for
 
 OPERANDS = operands_for(1)
 
@@ -30,9 +30,11 @@ def run(function, backend="lapack", ndim=0):
 def assert_as_plain_loop(function, backend="lapack"):
     expected = by_plain_loop(function, OPERANDS)
     has_failed = np.array([isinstance(x, Exception) for x in expected])
+    is_missing = np.array([is_for_missing_data(x) for x in expected])
     results = np.array([x for x in expected if not isinstance(x, Exception)])
     found, info = run(function, backend, results.ndim - 1)
-    np.testing.assert_array_equal(info > 0, has_failed)
+    np.testing.assert_array_equal(info > 0, has_failed & ~is_missing)
+    np.testing.assert_array_equal(info[is_missing], -1)
     np.testing.assert_array_equal(found[~has_failed], results)
     np.testing.assert_array_equal(found[has_failed], np.nan if found.dtype.kind == "f" else -1)
 

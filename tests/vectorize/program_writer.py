@@ -124,6 +124,50 @@ FORMS = {
         "error": "ValueError; IndexError; np.linalg.LinAlgError; Exception; ArithmeticError; "
         "(ValueError, AssertionError, IndexError)",
     },
+    "handlers": {
+        "risk": "<n> = int(<datum>) % 5; <n> = round(<float>) % 5; <n> = math.floor(<datum>) % 5; "
+        "<f> = float(<datum>) % (int(k[<small>]) % 2); "
+        "<f> = share([each for each in x if each > 1]); "
+        "<f> = picky(<float>); <f> = [0.5, <f>][k[<small>]]; <f> = max(x[x > 1.5])",
+        "error": "ValueError; ZeroDivisionError; LookupError; Exception; Refused; TypeError",
+        "float": "forgiving(<float>, <int>); passing_on(<datum>)",
+    },
+    "fits": {
+        "risk": "<f> = np.rint(24 * linalg.lstsq(LEVEL, <vector> % 4)[0][0]) % 4; "
+        "<f> = np.rint(24 * np.linalg.lstsq(LEVEL, <vector> % 4)[0][0]) % 4; "
+        "<f> = np.rint(24 * optimize.nnls(LEVEL, <vector> % 4)[0][0]) % 4; "
+        "<f> = np.rint(84 * signal.detrend(<vector> % 4)[0]) % 4; "
+        "<f> = max(0.0, np.rint(4 * np.linalg.svdvals(np.diag(<vector>[:2] % 4))[0])); "
+        "<f> = np.rint(4 * np.linalg.eigvals(np.diag(<vector>[:2] % 4)).real.sum()) % 4; "
+        "<f> = np.rint(4 * linalg.solve(np.eye(6), <vector> % 4)[1]) % 4; "
+        "<f> = max(0.0, np.rint(24 * optimize.curve_fit(level, TIMES, z[-6:] + 3)[0][0]) % 4)",
+        "error": "ValueError; np.linalg.LinAlgError; IndexError; Exception",
+    },
+    "numbers": {
+        "float": "((20240103 if <test> else <datum>) % 4); (max(<datum>, 16777217.0) % 4); "
+        "((<datum> if <test> else 20240100 + int(<int>) % 7) % 4); "
+        "(<datum> * 2 ** (60 + int(<int>) % 9) / 2 ** (60 + int(<int>) % 2) % 4); "
+        "(large / 2**62 % 4 if large > 2**61 else <f>); (<f> if np.isnan(spot) else <v>[spot]); "
+        "(z[spot : spot + 2].sum() if spot >= 0 else <f>)",
+        "test": "math.factorial(int(<int>) % 30) > 10**20; large > 2**70",
+        "step": "spot = <int> % 6; spot = np.nan; large = large * 2**20 if large < 2**80 else 1; "
+        "large = 1 << int(<int>) % 90",
+    },
+    "classes": {
+        "step": "span = span + Span(<float> % 4, <f>); span = Span(<datum>, <float> % 4); "
+        "span = -span; span.width = <float> % 4; span = max(span, Span(<f>, <datum>)); "
+        "span[<small> % 2] = <float> % 4; span += Span(0.5, <datum>); "
+        "sample = Sample(<vector> % 4, <float> % 4); sample = Sample(<float> % 4); "
+        "sample = replace(sample, offset=<f>)",
+        "float": "span.width; span[<small> % 2]; abs(span); span(<float>); sample.level",
+        "test": "span; span < Span(<f>, <datum>); <float> in span; span == Span(<f>, <f>)",
+    },
+    "masks": {
+        "float": "z.max(); z[:<small> + 2].min(); z[<small>::3].sum(); z.cumsum()[<place>]; "
+        "(z[:6] - <float>).max(); z.filled(0.5)[<place>]; z[:<int> % 9 + 1].sum()",
+        "int": "z.count(); z[:6].argmin(); (z > <number>).sum(); z.mask[:6].sum()",
+        "test": "np.ma.is_masked(z[:<small> + 1]); (z[:3] > <number>).all(); <datum> != <number>",
+    },
     "helpers": {"float": "helper(x, z, k, <float> % 4, <int> % 5, <v>)"},
 }
 
@@ -147,13 +191,119 @@ _STATE = {
         ["box.total", "box.count", "notes['best']", "notes['seen']"],
         ["box.array"],
     ),
+    "numbers": ("spot, large = np.nan, 1", ["spot", "math.log2(large) // 1"], []),
+    "classes": (
+        "span, sample = Span(0.0, 1.0), Sample(x.copy())",
+        ["span.low", "span.high", "sample.level"],
+        [],
+    ),
     "none": ("best = None", ["9.0 if best is None else best"], []),
 }
 
 PRELUDE = """\
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import linalg, optimize, signal
+
+LEVEL, TIMES = np.ones((6, 1)), np.arange(6.0)
+
+
+def level(t, height):
+    return height + 0 * t
+
+
+class Span:
+    def __init__(self, low, high):
+        self.low, self.high = (high, low) if high < low else (low, high)
+
+    @property
+    def width(self):
+        return self.high - self.low if self.high > self.low else 0.0
+
+    @width.setter
+    def width(self, width):
+        if width > 1:
+            self.high = self.low + width
+
+    def __add__(self, other):
+        return Span((self.low + other.low) % 4, max(self.high, other.high))
+
+    def __neg__(self):
+        return Span(-self.high, -self.low)
+
+    def __abs__(self):
+        return self.high if self.high > -self.low else -self.low
+
+    def __lt__(self, other):
+        return self.low < other.low or (self.low == other.low and self.high < other.high)
+
+    def __eq__(self, other):
+        return self.low == other.low and self.high == other.high
+
+    def __bool__(self):
+        return bool(self.width > 1)
+
+    def __contains__(self, number):
+        return self.low <= number <= self.high
+
+    def __getitem__(self, end):
+        return self.high if end else self.low
+
+    def __setitem__(self, end, number):
+        setattr(self, "high" if end else "low", number)
+
+    def __call__(self, number):
+        return min(max(number, self.low), self.high)
+
+
+@dataclass
+class Sample:
+    values: object
+    offset: float = 0.5
+
+    def __post_init__(self):
+        if not isinstance(self.values, np.ndarray):
+            self.values = np.full(6, self.values)
+        if self.offset < 0:
+            self.offset = -self.offset
+
+    @property
+    def level(self):
+        return self.values[1] + self.offset
+
+
+class Refused(LookupError):
+    pass
+
+
+def picky(number):
+    if number < -1:
+        raise Refused(number)
+    return number
+
+
+def share(items):
+    return 12 / len(items) // 1
+
+
+def forgiving(number, count):
+    try:
+        try:
+            number = picky(number) + int(number) // (int(count) % 3)
+        except ZeroDivisionError:
+            return 0.25
+    except (Refused, ValueError):
+        return -0.5
+    return number % 4
+
+
+def passing_on(number):
+    try:
+        return math.ceil(number) / 2
+    except ValueError:
+        raise
 
 
 class Box:
@@ -179,10 +329,18 @@ def checked(number):
 """
 
 
+def has_masks(seed):
+    """Whether the operand ``z`` is a masked array."""
+    return seed % 5 == 3
+
+
 def program(seed):
     """The functions that follow `PRELUDE`."""
     rng = random.Random(seed)
-    features = rng.sample(sorted(FORMS.keys() - {"core"}), rng.randint(1, 3))
+    # In a variable that may hold a gap, any NaN counts as one.
+    left_out = {"core", "masks", *(["gaps", "numbers"] if has_masks(seed) else [])}
+    features = rng.sample(sorted(FORMS.keys() - left_out), rng.randint(1, 3))
+    features += ["masks"] * has_masks(seed)
     text = ""
     if "helpers" in features:
         own = [x for x in features if x != "helpers"]
@@ -198,6 +356,7 @@ class _Writer:
         self._counters, self._items, self._loops = [], [], 0
         self._result = ""
         self._state = [_STATE[x] for x in self._features if x in _STATE]
+        self._can_fail = any("risk" in FORMS[x] for x in features)
 
     def helper(self):
         self._result = "return <float> % 4"
@@ -260,7 +419,7 @@ class _Writer:
         weights = {self._step: 6, self._jump: 0.3 + 2 * bool(self._loops)}
         if self._depth < 3 and self._left > 0:
             weights |= {self._if: 4, self._for: 3 / (1 + self._loops), self._while: 1}
-        if "failures" in self._features:
+        if self._can_fail:
             weights |= {self._risk: 1, self._try: 2 * (self._depth < 3)}
         self._rng.choices(list(weights), list(weights.values()))[0]()
 
@@ -275,7 +434,7 @@ class _Writer:
 
     def _way_out(self):
         ways = [self._result, *["break", "break", "continue"] * bool(self._loops)]
-        return self._rng.choice(ways + ["raise ValueError('no')"] * ("failures" in self._features))
+        return self._rng.choice(ways + ["raise ValueError('no')"] * self._can_fail)
 
     def _jump(self):
         with self._under("if <test>:"):

@@ -12,8 +12,10 @@ import contextlib
 import hashlib
 import itertools
 import linecache
+import re
 import sys
 import traceback
+import warnings
 from typing import NamedTuple
 from unittest import mock
 
@@ -24,10 +26,10 @@ from dasklinalg._api.user_function import UserFunction
 from dasklinalg._language.expansion import expanded
 from dasklinalg._language.inspection import verify
 from tests.cuda.emulation import emulated_gpu
-from tests.vectorize.program_writer import PRELUDE, SIGNATURE, program
+from tests.vectorize.program_writer import PRELUDE, SIGNATURE, has_masks, program
 
 #: ``ptx`` is the emulated GPU with our own kernels, and ``cuda`` is that with array code.
-BACKENDS = ("lapack", "simd", "cuda", "ptx")
+BACKENDS = ("lapack", "simd", "cuda", "ptx", "python")
 _ITEMS = 21
 _FILLED = np.nan, -1, np.nan
 _MOST_LINES = 300_000
@@ -56,7 +58,9 @@ def operands_for(seed):
     rng = np.random.default_rng(seed)
     dtype = np.float32 if seed % 5 == 2 else np.float64
     x, z = (rng.integers(-8, 9, (_ITEMS, length)).astype(dtype) / 4 for length in (6, 24))
-    for series in x, z:
+    if has_masks(seed):
+        z = np.ma.array(z, mask=rng.random(z.shape) < np.linspace(0, 0.3, _ITEMS)[:, None])
+    for series in () if has_masks(seed) else (x, z):
         series[-4:][rng.random(series[-4:].shape) < 0.2] = np.nan
     return x, z, rng.integers(-1, 6, (_ITEMS, 4))
 
@@ -66,11 +70,16 @@ def by_plain_loop(function, operands):
     results = []
     for item in zip(*operands, strict=True):
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
                 results.append(function(*(x.copy() for x in item)))
         except Exception as error:
             results.append(error)
     return results
+
+
+def is_for_missing_data(result):
+    """Whether this is what Python, NumPy or SciPy raises for NaN."""
+    return isinstance(result, ValueError) and bool(re.search("NaN|not converge", str(result)))
 
 
 @contextlib.contextmanager
@@ -92,7 +101,7 @@ def _vectorized(function, operands, backend):
     run = eager.vectorize(function, signature=SIGNATURE)
     on_gpu = backend in ("cuda", "ptx")
     device = emulated_gpu(kernels=backend == "ptx") if on_gpu else contextlib.nullcontext()
-    with _verifying(), device as gpu:
+    with _verifying(), device as gpu, warnings.catch_warnings(action="ignore"):
         outputs, info = run(
             *operands, on_error="nan", return_info=True, backend="cuda" if on_gpu else backend
         )
@@ -102,11 +111,20 @@ def _vectorized(function, operands, backend):
 def _difference(found, expected):
     for number, (wanted, *outputs, code) in enumerate(zip(expected, *found, strict=True)):
         has_failed = isinstance(wanted, Exception)
-        if has_failed != (code > 0):
+        if code != -1 if is_for_missing_data(wanted) else has_failed != (code > 0):
             return Outcome("wrong code", f"item {number}: {code} for {wanted!r}")
         for ours, theirs in zip(outputs, _FILLED if has_failed else wanted, strict=True):
             if not ((ours == theirs) | np.isnan(ours) & np.isnan(theirs)).all():
                 return Outcome("wrong number", f"item {number}: {ours} for {theirs}")
+    return None
+
+
+def _disagreement(found, others):
+    """Of two back ends, in outputs or in codes."""
+    for number, row in enumerate(zip(*found, *others, strict=True)):
+        for ours, theirs in zip(row[: len(found)], row[len(found) :], strict=True):
+            if not np.array_equal(ours, theirs, equal_nan=True):
+                return Outcome("back ends disagree", f"item {number}: {ours} and {theirs}")
     return None
 
 
@@ -131,7 +149,11 @@ def outcome_of(text, seed, backend, with_neighbours=True):
     try:
         if (found := _vectorized(function, operands, backend)) is None:
             return Outcome("has no kernel")
-        fault = _difference(found, expected)
+        # A masked array shows what lies under its mask to np.where and the like, and we do not.
+        fault = None if has_masks(seed) else _difference(found, expected)
+        if not fault and (has_masks(seed) or backend == "python"):
+            other = "lapack" if backend == "python" else "python"
+            fault = _disagreement(found, _vectorized(function, operands, other))
         if with_neighbours and not fault:
             fault = _dependence_on_neighbours(function, operands, found, backend, seed)
         return fault or Outcome("agrees")

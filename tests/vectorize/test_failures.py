@@ -65,16 +65,14 @@ def test_a_step_fails_even_if_nothing_takes_its_result(backend):
     assert_array_equal(checked_trace(STACK, on_error="nan", backend=backend), [2, *[np.nan] * 3, 4])
 
 
-def test_codes_that_are_no_failure_and_missing_data_that_is_one(backend):
+def test_codes_that_are_no_failure_and_missing_data_that_ends_a_matrix(backend):
     determinant = eager.vectorize(np.linalg.det, signature="(n,n)->()")
     values, info = determinant(STACK, return_info=True, backend=backend)
     assert_allclose(values, [1, -3, np.nan, 0, 4])
     assert_array_equal(info, [0, 0, -1, 1, 0])
     assert_array_equal(determinant(STACK, backend=backend), values)
-    with pytest.raises(
-        dl.BatchError, match=r"\(2,\), in its step matrix_rank: the input holds NaN"
-    ):
-        eager.vectorize(np.linalg.matrix_rank, signature="(n,n)->()")(STACK, backend=backend)
+    tenfold = eager.vectorize(lambda a: 10 * dl.matrix_rank(a), signature="(n,n)->()")
+    assert_array_equal(tenfold(STACK, backend=backend), [20, 20, -1, 10, 20])
 
 
 def test_an_inner_function_fails_the_outer_unless_it_has_its_own_policy(backend):

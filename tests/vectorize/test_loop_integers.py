@@ -1,8 +1,12 @@
 """Integer operands under ``backend="python"``, and on their way to any back end."""
 
+import functools
+from dataclasses import dataclass
+
 import dask.array as da
 import numpy as np
 import pytest
+from numpy import asarray, ascontiguousarray
 from numpy.testing import assert_array_equal
 
 import dasklinalg as dl
@@ -50,6 +54,51 @@ def test_arithmetic_is_that_of_int64(function):
     found = in_loop(lambda x: np.ravel(function(x)), "(n)->(k)", BANDS)
     assert type(found) is np.ndarray
     assert_array_equal(found, expected)
+
+
+def index_of(p):
+    p = np.asarray(p)
+    return (p[0] - p[1]) / (p[0] + p[1])
+
+
+class Pixel:
+    def __init__(self, p):
+        self.bands = np.array(p, copy=True)
+
+    def difference(self):
+        return self.bands[0] - self.bands[1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        index_of,
+        functools.partial(index_of),
+        lambda p: index_of([p[0], p[1]]),
+        lambda p: Pixel(p).difference(),
+        lambda p: np.diff([p[1], p[0]])[0],
+        lambda p: sum(asarray(p[:2]) * ascontiguousarray(p[1:])),
+        lambda p: np.uint16(p[0]) - np.array(p, np.uint16)[1],
+        lambda p: np.subtract(*(1.0 * p[:2]).astype(np.uint16)),
+    ],
+)
+def test_integers_that_are_made_anew_have_the_answer_of_a_kernel(function):
+    lazy = dl.vectorize(function, signature="(n)->()")
+    expected = lazy(BANDS, backend="lapack").compute()
+    assert not 0 <= expected[0] < 2**16
+    assert_array_equal(lazy(BANDS, backend="python").compute(), expected, strict=True)
+    assert_array_equal(in_loop(function, "(n)->()", BANDS), expected, strict=True)
+
+
+def test_so_have_those_of_a_dataclass():
+    @dataclass
+    class Bands:
+        values: object
+
+        def __post_init__(self):
+            self.values = np.asarray(self.values)
+
+    assert_array_equal(in_loop(lambda p: -Bands(p).values[0], "(n)->()", BANDS), [-100, -50_000])
 
 
 def test_an_operand_shows_its_own_dtype():

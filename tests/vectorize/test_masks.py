@@ -136,8 +136,13 @@ def test_failures_inside_have_global_indices(share, route):
     assert caught.value.indices == [(9, 7)]
 
 
-def test_outside_is_no_failure_even_of_a_step_that_refuses_missing_data():
-    rank = eager.vectorize(np.linalg.matrix_rank, signature="(n,n)->()")
+def test_outside_is_no_failure_even_of_a_function_that_refuses_missing_data():
+    @eager.vectorize(signature="(n,n)->()")
+    def rank(a):
+        if np.isnan(a).any():
+            raise ValueError("a gap")
+        return np.linalg.matrix_rank(a)
+
     a = A[0].copy()
     a[2] = np.nan
     assert_array_equal(rank(a, where=np.arange(10) != 2), [3, 3, -1, *[3] * 7])

@@ -5,6 +5,7 @@ import itertools
 import pickle
 import random
 import threading
+import warnings
 from fractions import Fraction
 
 import dask
@@ -12,6 +13,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.stats
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dasklinalg as dl
@@ -162,9 +164,9 @@ def test_the_configuration_reaches_only_vectorized_functions():
 
 def test_values_decide_the_dtype_together():
     def mixed(x):
-        return 0.5 if opaque(x) == 9 else 0
+        return x[0] / 24 if opaque(x) == 12 else 0
 
-    assert_array_equal(eagerly(mixed, "(n)->()", X), 0.5 * (X[:, 0] == 9), strict=True)
+    assert_array_equal(eagerly(mixed, "(n)->()", X), 0.5 * (X[:, 0] == 12), strict=True)
     with pytest.raises(ValueError, match=r"to be int64, which cannot hold the 0\.5"):
         lazily(mixed, "(n)->()", X)
 
@@ -196,7 +198,45 @@ def test_a_function_that_takes_only_its_own_data():
     assert_array_equal(result["codes"][2], np.array([1006, 7]), strict=True)
 
 
-def test_a_sample_on_which_a_loop_never_ends_is_given_up():
+FORMS = {
+    "numpy": lambda x: x,
+    "at hand": lambda x: da.from_array(x, (3, 3)),
+    "lazy": lambda x: da.from_array(x, (3, 2)) + 0,
+    "unknown sizes": lambda x: (y := da.from_array(x, (3, 3)))[y[:, 0] >= 0],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_function_sees_only_the_users_data(form, tmp_path):
+    def logged(x):
+        first = opaque(x)
+        with open(tmp_path / "seen", "a") as log:
+            print(first, file=log)
+        if first < 9:
+            raise KeyError("land")
+        return [first, scipy.stats.pearsonr(x, [1, 2, 4]).statistic > 0]
+
+    lazy = dl.vectorize(logged, signature="(n)->(k)")
+    with warnings.catch_warnings(action="error"):
+        found = lazy(FORMS[form](X), backend="python", on_error="nan").compute(scheduler="sync")
+    assert_array_equal(found[:, 0], np.where(X[:, 0] < 9, np.nan, X[:, 0]))
+    assert set(np.loadtxt(tmp_path / "seen")) == set(X[:, 0])
+
+
+def test_a_written_nan_makes_room_although_no_sample_returns_it():
+    def peak(x):
+        place = np.nan
+        if opaque(x) < 20:
+            place = x.argmax()
+        return place, len(x)
+
+    lazy = dl.vectorize(peak, signature="(n)->(),()")
+    place, length = lazy(FORMS["lazy"](X), backend="python").compute()
+    assert_array_equal(place, [*[2] * 7, np.nan], strict=True)
+    assert length.dtype == np.int64
+
+
+def test_a_loop_that_ends_only_for_the_users_data():
     def halvings(x):
         value, count = opaque(x), 0
         while value != 1:

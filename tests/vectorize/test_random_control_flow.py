@@ -11,6 +11,7 @@ SEEDS = {
     "cuda": range(90, 115),
     "simd": range(115, 125),
     "ptx": range(125, 133),
+    "python": range(133, 163),
 }
 
 

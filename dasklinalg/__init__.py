@@ -2,6 +2,8 @@
 
 from numpy.linalg import LinAlgError
 
+# First, since it notes which files the rest is imported from.
+from dasklinalg import _installation as _installation
 from dasklinalg._api.jacobian import jacobian
 from dasklinalg._api.report import backends
 from dasklinalg._api.vectorize import vectorize
@@ -21,7 +23,7 @@ from dasklinalg._ops.regression import regress
 from dasklinalg._ops.singular_values import matrix_rank, pinv, svd, svdvals
 from dasklinalg._ops.solvers import cho_solve, inv, lu_solve, solve, solve_triangular
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BackendError",

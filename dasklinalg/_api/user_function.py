@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import pickle
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ from dasklinalg._language.refusals import Refusal
 from dasklinalg._language.shapes import Operand
 from dasklinalg._language.status import the_status
 from dasklinalg._language.values import operand
+from dasklinalg._parcels import Portable
 from dasklinalg._python.effects import the_effects
 from dasklinalg._python.paths import Border, the_paths
 from dasklinalg._python.source import receive, sources_to_send
@@ -66,7 +68,7 @@ def is_kept(program: Program) -> bool:
 
 
 @dataclass(frozen=True)
-class UserFunction:
+class UserFunction(Portable):
     pyfunc: Callable[..., Any]
     name: str
     #: The core axes of each output, by the signature.
@@ -104,11 +106,11 @@ class UserFunction:
 
     def __getstate__(self) -> Any:
         """An eager function in ``map_blocks`` is recorded on a worker, which has no notebook."""
-        return vars(self), sources_to_send(self.pyfunc)
+        return vars(self), pickle.dumps(sources_to_send(self.pyfunc))
 
     def __setstate__(self, state: Any) -> None:
         vars(self).update(state[0])
-        receive(state[1])
+        receive(pickle.loads(state[1]))
 
     def recorded_parts(self) -> tuple[Any, ...]:
         return self.pyfunc, self.name, list(self.outputs), self.max_iterations

@@ -28,6 +28,7 @@ from dasklinalg._inputs.labels import check_named_places, check_pairing
 from dasklinalg._inputs.units import check_arithmetic, collecting_units
 from dasklinalg._language.operations import Field
 from dasklinalg._language.shapes import Operand, batch_shape, measure
+from dasklinalg._parcels import Portable
 from dasklinalg._run import BlockTask
 from dasklinalg._run.shortcut import MOST_BYTES, Shortcut, recalled, remembered
 
@@ -92,7 +93,7 @@ def vectorize(
     return Vectorized.decorating(pyfunc, signature, max_iterations)
 
 
-class Vectorized:
+class Vectorized(Portable):
     _IS_EAGER = False
     #: What the name of an axis must match, once the spaces around it are gone.
     _AXIS = r"\w+"

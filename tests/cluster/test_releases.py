@@ -29,6 +29,7 @@ def calls(folder):
     lazy, table = da.from_array(A, (3, 3, 3)), np.ones(100_000)
     stored = zarr.create_array(folder / "a.zarr", data=A, chunks=(3, 3, 3))
     lookup = dl.vectorize(lambda a: table[int(a[0, 0])], signature="(n,n)->()")
+    trace = dl.eager.vectorize(lambda a: a.trace(), signature="(n,n)->()")
     image = A.reshape(6, 9)
     return [
         dl.svd(lazy).S,
@@ -38,6 +39,7 @@ def calls(folder):
         dl.det(da.ma.masked_greater(lazy, 0.9)),
         lookup(lazy),
         lookup(lazy, backend="python"),
+        lazy.map_blocks(trace, drop_axis=(1, 2), dtype=float),
     ]
 
 
@@ -105,3 +107,18 @@ def test_a_process_that_is_upgraded_files_no_old_kernel_for_the_new_release(tmp_
     assert output("upgrade") == ["4.0"]
     assert output() == ["traced anew", "4.0"]
     assert output() == ["4.0"]
+
+
+EARLY_UPGRADE = """
+import pathlib, numpy as np, dasklinalg as dl
+with (pathlib.Path(dl.__file__).parent / "_language/kinds.py").open("a") as source:
+    source.write("# Upgraded")
+print(dl.eager.det(2 * np.eye(2), backend="simd"))
+"""
+
+
+def test_nor_does_one_that_is_upgraded_before_it_loads_a_back_end(tmp_path):
+    installed(tmp_path)
+    where = {"PYTHONPATH": tmp_path, "DASKLINALG_CACHE_DIR": tmp_path / "kernels"}
+    assert run_interpreter("-c", EARLY_UPGRADE, cwd=tmp_path, **where) == "4.0\n"
+    assert not (tmp_path / "kernels").exists()

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._language.constants import WEAK_TYPES, holds_stand_in, known_array, lifted
+from dasklinalg._language.elementwise import weak_type
 from dasklinalg._language.integers import bounds_of
+from dasklinalg._language.limits import give_up_where
 from dasklinalg._language.long_integers import on_long_integers
 from dasklinalg._language.masked import Gaps
 from dasklinalg._language.ragged import FOR_RAGGED, Ragged, entrywise
@@ -41,6 +43,7 @@ TAKE_SEQUENCES: set[Any] = {
 #: Our modules that add to the vocabulary once a user has imported one of SciPy's, which is slow.
 ON_IMPORT: dict[str, str] = {}
 
+_WITHOUT_THE_OPTION = "Leave that argument out, and get its effect by a step of its own."
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
 _LOGICAL = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 
@@ -110,7 +113,7 @@ def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) 
             r"unexpected keyword argument '(\w+)'|positional argument", str(error)
         ):
             given = f"the keyword {lacking[1]}" if lacking[1] else "these arguments by position"
-            refuse(f"{name_of(function)} with {given}")
+            refuse(f"{name_of(function)} with {given}", _WITHOUT_THE_OPTION)
         raise
 
 
@@ -125,9 +128,14 @@ def _with_keywords(
     items, out = items[: ufunc.nin], items[ufunc.nin :] or out
     (target,) = out if isinstance(out, tuple) else (out,)
     if others or (target is None and where is not True):
-        refuse(f"{name_of(ufunc)} with the keyword {next(iter(others), 'where')}")
+        refuse(
+            f"{name_of(ufunc)} with the keyword {next(iter(others), 'where')}", _WITHOUT_THE_OPTION
+        )
     if dtype is not None:
-        items = tuple(known_array(x).astype(dtype) for x in items)
+        items = tuple(x if type(x) in WEAK_TYPES else known_array(x) for x in items)
+        signature = (*[None] * ufunc.nin, np.dtype(dtype))
+        loop = ufunc.resolve_dtypes((*map(weak_type, items), None), signature=signature)
+        items = tuple(known_array(x).astype(own) for x, own in zip(items, loop, strict=False))
     result = apply(ufunc, items, {})
     if target is None:
         return result
@@ -200,8 +208,8 @@ def _for_power(base: Any, exponent: Any, is_python: Any) -> tuple[Any, Any]:
 def _check_power(result: Any, base: Any, exponent: Any, is_python: Any) -> None:
     is_lost = ~np.isfinite(result) & np.isfinite(base) & np.isfinite(exponent) & is_python
     fail_where(is_lost & (base == 0), ZeroDivisionError, "0 cannot be raised to a negative power")
-    fail_where(is_lost & np.isnan(result), ValueError, "a power of a negative number is complex")
-    fail_where(is_lost, OverflowError, "a power is out of range")
+    give_up_where(is_lost & np.isnan(result), "a power of a negative number is complex")
+    fail_where(is_lost & ~np.isnan(result), OverflowError, "a power is out of range")
 
 
 VOCABULARY.update(function=apply, operator=_operate)

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._authors import is_users
 from dasklinalg._errors import BatchError
-from dasklinalg._language.refusals import is_library
 
 _OF_PYTHON = "cannot convert float NaN to integer"
 
@@ -38,7 +38,7 @@ def _has_met(error: Exception, test: Callable[[Any], Any]) -> bool:
 def _numbers_in_library(error: Exception) -> Iterator[Any]:
     """The floating variables of the library's code that ran since the user's last line."""
     frames = reversed([frame for frame, _ in traceback.walk_tb(error.__traceback__)])
-    for frame in itertools.takewhile(lambda x: is_library(x.f_globals.get("__name__")), frames):
+    for frame in itertools.takewhile(lambda x: not is_users(x.f_code.co_filename), frames):
         for x in list(frame.f_locals.values()):
             if isinstance(x, np.ndarray | np.generic | float) and np.result_type(x).kind in "fc":
                 yield x

@@ -7,15 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dasklinalg._inputs.ownership import lenders
 from dasklinalg._language.guards import Guard, Scope
 from dasklinalg._language.recording import the_recorder
 
 
 def memory_owner(array: np.ndarray[Any, Any]) -> Any:
-    owner: Any = array
-    while isinstance(base := getattr(owner, "base", None), np.ndarray) or hasattr(base, "base"):
-        owner = base
-    return owner if isinstance(owner, np.ndarray) else array
+    return [x for x in lenders(array) if isinstance(x, np.ndarray)][-1]
 
 
 class Birth(NamedTuple):

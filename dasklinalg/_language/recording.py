@@ -11,7 +11,7 @@ import enum
 import math
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from dasklinalg._language.graph import Line, Step
 from dasklinalg._language.guards import Guard, Scope
 from dasklinalg._language.kinds import KINDS
 from dasklinalg._language.refusals import Refusal, TooLong, users_line
+
+_Error = TypeVar("_Error", bound=BaseException)
 
 MOST_STEPS = 20_000
 #: Steps that come again or are taken back cost time too, and a function may do nothing else.
@@ -61,6 +63,7 @@ class Recorder:
         self.weight = 0
         #: The last refusal, in case that a bare ``except`` has caught it.
         self.refusal: Refusal | None = None
+        self.modelled_errors: list[BaseException] = []
         #: The instruction that asked for an index, if that was the first refusal.
         self.index_asked_at: object = None
         #: What takes back each change to an array, oldest first, with that array.
@@ -206,6 +209,13 @@ def the_recorder() -> Recorder:
 
 def refuse(what: str, way_round: str = "") -> NoReturn:
     the_recorder().stop(Refusal(what, way_round))
+
+
+def modelled(error: _Error) -> _Error:
+    """Declare that the plain loop raises this too. No handler of the user's sees any other."""
+    if recorder := _active.get():
+        recorder.modelled_errors.append(error)
+    return error
 
 
 @contextlib.contextmanager

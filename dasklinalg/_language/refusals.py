@@ -2,36 +2,44 @@
 
 from __future__ import annotations
 
+import contextlib
 import linecache
 import sys
 import traceback
+from collections.abc import Iterator
+from contextvars import ContextVar
 from types import FrameType
 
+from dasklinalg._authors import is_users
 from dasklinalg._language.graph import Line
 
-_LIBRARIES = frozenset({"dasklinalg", "numpy", "scipy", *sys.stdlib_module_names})
-
-
-def is_library(module: str | None) -> bool:
-    return (module or "").partition(".")[0] in _LIBRARIES
+_PINNED_LINE: ContextVar[Line | None] = ContextVar("pinned_line", default=None)
 
 
 def users_line() -> Line | None:
     """The innermost line that is running and is neither ours nor NumPy's."""
+    if line := _PINNED_LINE.get():
+        return line
     frame: FrameType | None = sys._getframe(1)
-    while frame and is_library(frame.f_globals.get("__name__")):
+    while frame and not is_users(frame.f_code.co_filename):
         frame = frame.f_back
     return Line(frame.f_code.co_filename, frame.f_lineno) if frame else None
+
+
+@contextlib.contextmanager
+def at_one_line() -> Iterator[None]:
+    """For long code of ours that calls none of the user's, so that its steps need no search."""
+    token = _PINNED_LINE.set(users_line())
+    try:
+        yield
+    finally:
+        _PINNED_LINE.reset(token)
 
 
 def line_of(error: BaseException) -> Line | None:
     """The same, as of when an error was raised."""
     frames = traceback.walk_tb(error.__traceback__)
-    lines = [
-        Line(x.f_code.co_filename, n)
-        for x, n in frames
-        if not is_library(x.f_globals.get("__name__"))
-    ]
+    lines = [Line(x.f_code.co_filename, n) for x, n in frames if is_users(x.f_code.co_filename)]
     return lines[-1] if lines else users_line()
 
 

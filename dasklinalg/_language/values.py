@@ -263,6 +263,8 @@ class Value(Array):
     #: Whether it is one of Python's numbers, which take the dtype of the array that they meet and
     #: raise where NumPy's give Inf. Where paths have met, this may be a value too.
     is_python: Any = False
+    #: Where paths have met: the dtypes that the plain loop's number or array has on some of them.
+    other_dtypes: frozenset[np.dtype[Any]] = frozenset()
     #: The NumPy array that it has taken the place of.
     origin: Any = None
 

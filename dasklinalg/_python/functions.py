@@ -9,9 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from types import CellType, CodeType, FunctionType
 from typing import Any, TypeVar, cast
 
+from dasklinalg._authors import is_users
 from dasklinalg._language.constants import holds_stand_in
 from dasklinalg._language.recording import active_recorder, refuse, the_recorder
-from dasklinalg._language.refusals import Refusal, is_library
+from dasklinalg._language.refusals import Refusal
 from dasklinalg._python.effects import the_effects
 from dasklinalg._python.items import current, made, outer
 from dasklinalg._python.rewriting import HOOKS, rewritten
@@ -32,7 +33,7 @@ _MOST_CODES = 1024
 
 def is_worth_rewriting(function: Any, arguments: Sequence[Any]) -> bool:
     """An installed package is left alone for as long as it works on plain numbers."""
-    if type(function) is not FunctionType or is_library(function.__globals__.get("__name__")):
+    if type(function) is not FunctionType or not is_users(function.__code__.co_filename):
         return False
     if "site-packages" not in function.__code__.co_filename or the_recorder().is_conditional:
         return True

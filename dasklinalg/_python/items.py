@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._authors import Author, author_of_module
 from dasklinalg._language import aliasing
 from dasklinalg._language.aliasing import Rivals, writable
 from dasklinalg._language.arranging import reshaped
-from dasklinalg._language.constants import WEAK_TYPES, holds_stand_in, known_array, lifted
-from dasklinalg._language.elementwise import common_type
+from dasklinalg._language.constants import WEAK_TYPES, holds_stand_in, lifted
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.recording import refuse, the_recorder
-from dasklinalg._language.refusals import Aliased, is_library
+from dasklinalg._language.refusals import Aliased
 from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import Array, Value
+from dasklinalg._language.values import VOCABULARY, Array, Value
 from dasklinalg._python.control import for_each_kind
 from dasklinalg._python.dictionaries import PartialDict, may_be_missing
 from dasklinalg._python.effects import the_effects
@@ -84,7 +84,7 @@ def attribute(holder: Any, name: str) -> Any:
     if (
         isinstance(declared, property)
         and declared.fget
-        and not is_library(declared.fget.__module__)
+        and author_of_module(declared.fget.__module__) >= Author.PACKAGE
     ):
         from dasklinalg._python.calls import call  # Calls read attributes too.
 
@@ -121,14 +121,7 @@ def item(holder: Any, key: Any) -> Any:
 
 def _chosen_by_data(holder: Any, key: Any) -> Any:
     if holder is np.r_ or holder is np.c_:
-        pieces = key if type(key) is tuple else (key,)
-        if any(isinstance(piece, slice | str) for piece in pieces):
-            refuse("A slice or a string in np.r_ or np.c_", "Use np.concatenate.")
-        arrays = list(map(known_array, pieces))
-        # Python's numbers take the dtype of the arrays.
-        kinds = (x if type(x) in WEAK_TYPES else y for x, y in zip(pieces, arrays, strict=True))
-        joined = np.hstack(arrays) if holder is np.r_ else np.column_stack(arrays)
-        return joined.astype(common_type(*kinds))
+        return VOCABULARY["concatenator"](holder, key)
     if isinstance(holder, list | tuple):
         return grown(holder)[key]
     if isinstance(holder, range) or type(holder) is np.ndarray:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.refusals import is_library
+from dasklinalg._authors import Author, author_of_module, is_users
 from dasklinalg._language.values import VOCABULARY
 from dasklinalg._python.places import UNBOUND, Variable
 from dasklinalg._python.source import codes_in
@@ -124,7 +124,7 @@ class _Walk:
             if self._bytes_left < 0:
                 raise _Opaque
             return x.shape, x.strides, x.dtype, hashlib.sha256(x.tobytes()).digest()
-        if isinstance(x, FunctionType) and not is_library(x.__globals__.get("__name__")):
+        if isinstance(x, FunctionType) and is_users(x.__code__.co_filename):
             return self._function(x)
         if type(x) is list or (isinstance(x, tuple) and not hasattr(x, "__dict__")):
             return self._key(type(x)), self._each(x)
@@ -153,7 +153,7 @@ class _Walk:
         """A module, a class, an instance, or a function of a library."""
         module = x.__name__ if isinstance(x, ModuleType) else getattr(x, "__module__", None)
         module = "numpy" if isinstance(x, np.ufunc) else module or ""
-        if not is_library(module):
+        if author_of_module(module) >= Author.PACKAGE:
             return self._users(x)
         is_routine = isinstance(x, ModuleType | type | FunctionType | np.ufunc | type(np.sum))
         is_routine |= isinstance(x, BuiltinFunctionType) and isinstance(

@@ -17,6 +17,7 @@ MODULES = [
     "numpy.linalg",
     "numpy.polynomial.polynomial",
     "numpy.lib.stride_tricks",
+    "numpy.ma",
     "math",
 ]
 

@@ -79,9 +79,8 @@ class Portable:
 class Parcel(Portable):
     """A function for a task, which may hold anything. Only the task that calls it unpickles it."""
 
-    def __init__(self, function: Callable[..., Any], nbytes: int = 0) -> None:
-        """``nbytes`` is about what the function holds, for dask's account of memory."""
-        self.__name__, self._nbytes = funcname(function), nbytes
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__name__ = funcname(function)
         self._function: Callable[..., Any] | None = function
         self._text = b""
         self._token = ""
@@ -93,9 +92,6 @@ class Parcel(Portable):
 
     def __repr__(self) -> str:
         return f"<parcel of {self.__name__}>"
-
-    def __sizeof__(self) -> int:
-        return self._nbytes
 
     def __dask_tokenize__(self) -> str:
         self._token = self._token or tokenize(self._function)

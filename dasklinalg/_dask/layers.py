@@ -7,7 +7,6 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 from dask.base import tokenize
@@ -43,10 +42,11 @@ def build_layers(
 
     token = tokenize(task, *(getattr(operand, "name", operand) for operand in operands))
     xp = meta_module(*operands)
-    work: Any = Parcel(functools.partial(_run_block, task), task.nbytes)
+    work: Any = Parcel(functools.partial(_run_block, task))
     if task.nbytes > _MOST_BYTES_IN_EACH_TASK and any(len(lengths) > 1 for lengths in chunks):
-        shared = dask.delayed(work, name=f"{task.function}-program-{token}", traverse=False)
-        work, arguments = operator.call, [shared, None, *arguments]
+        # Dask's expressions could not depend on a delayed object.
+        holder = da.from_array(np.array([work]), -1, name=f"{task.function}-program-{token}")
+        work, arguments = Parcel(_call_held), [holder, ("program",), *arguments]
 
     def layer(function: Any, label: str, result: OutputLayout, *arguments: Any) -> da.Array:
         new_axes = {f"result{axis}": length for axis, length in enumerate(result.core)}
@@ -74,6 +74,11 @@ def build_layers(
         layer(operator.getitem, f"{task.function}-{r.name}", r, tuples, batch_index, number, None)
         for number, r in enumerate(task.results)
     ]
+
+
+def _call_held(holder: Any, *arguments: Any) -> Any:
+    """Blockwise wraps the block in a list."""
+    return holder[0][0](*arguments)
 
 
 def _run_block(task: BlockTask, place: Any, *blocks: Any) -> Any:

@@ -10,6 +10,7 @@ import pytest
 
 import dasklinalg as dl
 from tests.cluster.clusters import gather, worker_processes
+from tests.cluster.interpreters import PROJECT, run_interpreter
 
 TABLE = np.random.default_rng(0).random(2_500_000)
 BLOCKS = 16
@@ -59,6 +60,7 @@ def count_allocations():
     """From now on, the worker notes how far each task of ours raises its memory."""
     from dasklinalg._run import BlockTask
 
+    dl.eager.det(np.eye(2), backend="lapack")  # Imports are slow while they are traced.
     real = BlockTask.__call__
     real = getattr(real, "real", real)
 
@@ -145,3 +147,17 @@ def test_a_shuffle_keeps_masks_and_empty_blocks(client):
         result = dl.vectorize(lambda y, w: w * y.sum(), signature="(t),()->()")(days, weights)
     assert any("p2p" in name for name in result.dask.layers)
     np.testing.assert_allclose(gather(client, [result])[0], cube.filled(np.nan).sum(0))
+
+
+@pytest.mark.skipif(not hasattr(da, "array_expr_enabled"), reason="this dask cannot plan queries")
+def test_a_table_lies_in_the_graph_once_under_query_planning(tmp_path):
+    script = """
+import pickle, dask.array as da, numpy as np, dasklinalg as dl
+table = np.arange(100_000.0)
+result = dl.vectorize(lambda i: table[i], signature="()->()")(da.arange(8, chunks=2))
+assert result.compute().tolist() == list(range(8))
+print(sum(len(pickle.dumps(task)) for task in dict(result.optimize().__dask_graph__()).values()))
+"""
+    (tmp_path / "job.py").write_text(script)
+    size = run_interpreter(tmp_path / "job.py", PYTHONPATH=PROJECT, DASK_ARRAY__QUERY_PLANNING=True)
+    assert 800_000 < int(size) < 900_000

@@ -38,7 +38,8 @@ class RowKernel(NamedTuple):
         ``is_shared`` tells whether all matrices have the first operand in common.
         """
         a, b = graph.operands[0], graph.operands[-1]
-        if a.dtype.kind != "f":
+        # With several calls, it is a solver that checks its matrix too.
+        if a.dtype.kind != "f" or len(graph.problems) > 1:
             return None
         widest = target.vector_bytes // a.dtype.itemsize
         if name == "matmul" and product.suits(a.shape[0], a.shape[1], b.shape[1]):
@@ -48,7 +49,7 @@ class RowKernel(NamedTuple):
         if name in ("solve_triangular", "cho_solve") and substitution.suits(
             b.shape[0], b.shape[1], is_shared
         ):
-            options = substitution.Options(b.shape[1] == 1, **graph.problems[0].options)
+            options = substitution.Options.of(graph.problems[0])
             width = substitution.vector_width(options, widest)
             return cls(substitution.substitute, (options,), Format(a.dtype, width, target))
         return None

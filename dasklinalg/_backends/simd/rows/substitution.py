@@ -15,7 +15,7 @@ from dasklinalg._backends.simd.rows.matrices import (
     one_lane,
     spread,
 )
-from dasklinalg._errors import NON_FINITE
+from dasklinalg._errors import IN_DOUBT, NON_FINITE
 from dasklinalg._jit.tracing import (
     Cell,
     Integer,
@@ -29,6 +29,8 @@ from dasklinalg._jit.tracing import (
     span,
     when,
 )
+from dasklinalg._language.problem import Problem
+from dasklinalg._lowering.doubts import small_given_pivot
 from dasklinalg._lowering.lanes.algorithms.elimination import solve_triangular
 from dasklinalg._lowering.lanes.arrays import Workspace
 from dasklinalg._lowering.lanes.handover import UNFINISHED, is_out_of_range
@@ -39,6 +41,7 @@ from dasklinalg._lowering.lanes.numbers import (
     larger_magnitude,
     maximum,
     real,
+    sqrt,
     where,
 )
 
@@ -58,6 +61,12 @@ class Options(NamedTuple):
     unit_diagonal: bool
     #: One substitution after the other: with the triangle (0) or its transpose.
     passes: tuple[int, ...]
+    small_pivot: float
+
+    @classmethod
+    def of(cls, problem: Problem) -> Options:
+        own = (problem.options[name] for name in ("lower", "unit_diagonal", "passes"))
+        return cls._make([problem.sizes["r"] == 1, *own, small_given_pivot(problem)])
 
 
 class _Found(NamedTuple):
@@ -95,12 +104,28 @@ def substitute(workspace: Workspace, t: Matrix, b: Matrix, x: Matrix, options: O
             for _ in when(((pivot == 0) | is_out_of_range(pivot)).any()):
                 code.value = where(pivot == 0, k + 1, code.value)
                 is_extreme.value |= pivot > 0
+        if options.small_pivot:
+            is_in_doubt = _has_small_pivot(t, options, found.largest_of_triangle) & ~(
+                code.value > 0
+            )
+            code.value = where(is_in_doubt, IN_DOUBT, code.value)
         has_failed = (is_missing | (code.value > 0)).any()
         info = where(is_missing, NON_FINITE, where(is_extreme.value, UNFINISHED, code.value))
     for _ in when(has_failed):
         for j in span(0, (x := x.flat()).columns, lanes().count):
             x.store(0, j, real(math.nan), between(j, j, x.columns))
     return info
+
+
+def _has_small_pivot(t: Matrix, options: Options, largest: Real) -> Mask:
+    share, is_small = sqrt(real(t.rows) * options.small_pivot), Cell(Mask.none())
+    for k in span(t.rows):
+        pivot = abs(t.entry(k, k))
+        for _ in when((pivot < largest * share).any()):
+            for j in span(k):
+                entry = t.entry(k, j) if options.lower else t.entry(j, k)
+                is_small.value |= pivot < abs(entry) * share
+    return is_small.value
 
 
 def _many_sides(workspace: Workspace, t: Matrix, b: Matrix, x: Matrix, options: Options) -> _Found:

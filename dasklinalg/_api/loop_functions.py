@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._api.loop_linalg import with_our_rules
+from dasklinalg._authors import Author, author_of
 from dasklinalg._python.source import NoSource, compiled, receive, source_of, sources_to_send
 from dasklinalg._run.gaps import as_masked_array, by_the_rules, check_outputs, holds_gaps
 from dasklinalg._run.integers import holds_integers, widening, widening_list
-from dasklinalg._run.turns import is_users_file
 
 _HOOK = "_dl_callee"
 #: Code that looks at its own variables would find the hook among them.
@@ -141,8 +141,8 @@ class InLoop:
         if type(function) is not types.FunctionType:
             return False
         package = function.__globals__.get("__name__", "").partition(".")[0]
-        is_own = package == self._package and package not in ("numpy", "scipy", "dasklinalg")
-        return is_own or is_users_file(function.__code__.co_filename)
+        author = author_of(function.__code__.co_filename)
+        return author is Author.USER or (author is Author.PACKAGE and package == self._package)
 
     def _rewritten(self, function: types.FunctionType) -> Any:
         if (code := _new_code(function)) is None:

@@ -11,11 +11,18 @@ from dasklinalg._dtypes import is_supported
 from dasklinalg._inputs.dask_arrays import is_in_memory
 from dasklinalg._inputs.forms import StandIn, as_array, nan_filled
 from dasklinalg._language.aliasing import current
-from dasklinalg._language.recording import refuse, the_recorder
+from dasklinalg._language.recording import active_recorder, refuse, the_recorder
 from dasklinalg._language.values import VOCABULARY, Array, Proxy, Run, Value, record, stored_dtype
 
 #: Python's numbers take the dtype of the array that they meet.
 WEAK_TYPES = (int, float, complex)
+
+
+class HasLabels:
+    """The base of what stands for an object of pandas or xarray."""
+
+    #: What stands for its array.
+    plain: Any
 
 
 def holds_stand_in(item: Any) -> bool:
@@ -29,7 +36,7 @@ def holds_stand_in(item: Any) -> bool:
 def known_array(item: Any) -> Any:
     """An `Array` or else a NumPy array."""
     if isinstance(item := current(item), Array):
-        return item
+        return item.plain if isinstance(item, HasLabels) else item
     if isinstance(item, Proxy):
         return known_array(item.for_numpy())
     if isinstance(item, list | tuple) and holds_stand_in(item):
@@ -41,10 +48,13 @@ def known_array(item: Any) -> Any:
     array = as_array(item)
     if not is_in_memory(array):
         refuse("A lazy or stored array that is not an operand", "Pass it as one, or load it first.")
-    if np.ma.isMaskedArray(array):
+    is_masked = np.ma.isMaskedArray(array)
+    if is_masked:
         array = nan_filled(array) if np.ma.is_masked(array) else array.data
     if not is_supported(array.dtype):
         refuse(f"A constant of dtype {array.dtype}", "Convert it to numbers, with astype.")
+    if is_masked and array.dtype.kind in "fc" and active_recorder():
+        return VOCABULARY["masked constant"](constant(array))
     return to_host(array)
 
 

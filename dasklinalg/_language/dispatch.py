@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
+import itertools
 import operator
 import re
 import sys
@@ -13,8 +15,9 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._language.constants import WEAK_TYPES, holds_stand_in, known_array, lifted
-from dasklinalg._language.elementwise import weak_type
+from dasklinalg._language.elementwise import loop_dtypes, weak_type
 from dasklinalg._language.integers import bounds_of
+from dasklinalg._language.labelled import on_labelled
 from dasklinalg._language.limits import give_up_where
 from dasklinalg._language.long_integers import on_long_integers
 from dasklinalg._language.masked import Gaps
@@ -44,11 +47,14 @@ TAKE_SEQUENCES: set[Any] = {
 ON_IMPORT: dict[str, str] = {}
 
 _WITHOUT_THE_OPTION = "Leave that argument out, and get its effect by a step of its own."
+_OF_PYTHON = tuple(map(np.dtype, (bool, *WEAK_TYPES)))
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
 _LOGICAL = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 
 
 def _prepared(item: Any, is_sequence: bool = False) -> Any:
+    if isinstance(item, np.ma.MaskedArray):
+        return known_array(item)
     if isinstance(item, Array) or not holds_stand_in(item):
         return item
     if isinstance(item, Proxy):
@@ -83,6 +89,8 @@ def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) 
     implementation = implementation_of(function)
     if implementation is None:
         refuse_unknown(name_of(function))
+    if (found := on_labelled(function, arguments, keywords)) is not None:
+        return found
     arguments = [_prepared(x, function in TAKE_SEQUENCES) for x in arguments]
     has_options = keywords.keys() - {"axis"} or len(arguments) > getattr(function, "nin", 0)
     if isinstance(function, np.ufunc) and has_options:
@@ -103,11 +111,8 @@ def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) 
                 f"{name_of(function)} of an array whose length depends on the data",
                 "Use np.where to keep the shape.",
             )
-    gaps = the_recorder().part(Gaps)
     try:
-        if gaps.are_followed:
-            return gaps.applied(function, implementation, arguments, keywords)
-        return implementation(*arguments, **keywords)
+        result = the_recorder().part(Gaps).applied(function, implementation, arguments, keywords)
     except TypeError as error:
         if lacking := re.search(
             r"unexpected keyword argument '(\w+)'|positional argument", str(error)
@@ -115,6 +120,33 @@ def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) 
             given = f"the keyword {lacking[1]}" if lacking[1] else "these arguments by position"
             refuse(f"{name_of(function)} with {given}", _WITHOUT_THE_OPTION)
         raise
+    if any(isinstance(x, Value) and x.other_dtypes for x in arguments):
+        _pass_on_dtypes(function, arguments, result)
+    return result
+
+
+def _pass_on_dtypes(function: Any, arguments: Sequence[Any], result: Any) -> None:
+    """Those that the result has in the plain loop, on the paths where an argument has another."""
+    if not isinstance(result, Value) or any(result is x for x in arguments):
+        return
+    if not isinstance(function, np.ufunc):
+        first = arguments[0]
+        if isinstance(first, Value) and first.dtype == result.dtype and function is not np.astype:
+            result.other_dtypes = first.other_dtypes
+        return
+    found = set()
+    for items in itertools.product(*map(_on_each_path, arguments)):
+        with contextlib.suppress(TypeError):
+            found.add(loop_dtypes(function, *items)[-1])
+    result.other_dtypes = frozenset(found - {result.dtype})
+
+
+def _on_each_path(x: Any) -> list[Any]:
+    if not isinstance(x, Value):
+        return [x if type(x) in (*WEAK_TYPES, bool) else known_array(x)]
+    zeros = [dtype.type(0) for dtype in x.other_dtypes]
+    is_weak = x.is_python is not False
+    return [x, *(y.item() if is_weak and y.dtype in _OF_PYTHON else y for y in zeros)]
 
 
 def _with_keywords(
@@ -184,7 +216,9 @@ def _operate(ufunc: np.ufunc, *items: Any) -> Any:
     result = apply(ufunc, items, {})
     if ufunc is np.power and result.dtype.kind == "f":
         _check_power(result, lifted(items[0]), lifted(items[1]), is_python)
-    return result.as_python(is_python)
+    number = result.as_python(is_python)
+    number.other_dtypes = result.other_dtypes
+    return number
 
 
 def _is_two(item: Any) -> bool:

@@ -22,7 +22,7 @@ _ORS, _ANDS = {np.logical_or, np.bitwise_or}, {np.logical_and, np.bitwise_and}
 _SEEING_NAN = {np.isnan, np.isinf, np.isfinite, np.fmax, np.fmin}
 #: Where these give NaN or Inf, a masked array has a new gap.
 _WITH_A_DOMAIN = {
-    *(np.divide, np.floor_divide, np.remainder, np.fmod, np.power, np.sqrt),
+    *(np.divide, np.floor_divide, np.remainder, np.fmod, np.power, np.square, np.sqrt),
     *(np.log, np.log2, np.log10, np.arcsin, np.arccos, np.arccosh, np.arctanh),
 }
 _REARRANGING = {
@@ -40,7 +40,7 @@ _CONVERTING: set[Any] = {
 }
 #: Functions that give a masked array for one. Any other takes the mask off.
 _KEEPING: set[Any] = {
-    *(np.sort, np.diff, np.clip, np.round, np.around, np.real, np.imag, np.delete),
+    *(np.sort, np.diff, np.real, np.imag, np.delete),
     *(np.atleast_1d, np.atleast_2d, np.take_along_axis, np.split, np.array_split),
     *(np.gradient, np.polyval, np.polynomial.polynomial.polyval),
 }
@@ -60,6 +60,14 @@ _SKIPPING: dict[Any, Callable[..., Any]] = {
 }
 _NEUTRAL_TERMS = {np.cumsum: 0, np.cumprod: 1}
 _LOSERS = {np.argmax: -math.inf, np.argmin: math.inf, np.count_nonzero: 0}
+#: Functions that mean another on a masked array.
+SYNONYMS: dict[Any, Any] = {abs: np.absolute, pow: np.power} | {
+    getattr(np.ma, name): getattr(np, name)
+    for name in (
+        *("sum", "prod", "mean", "var", "std", "max", "min", "ptp", "median"),
+        *("argmax", "argmin", "cumsum", "cumprod", "all", "any"),
+    )
+}
 
 
 class Gapped(NamedTuple):
@@ -103,7 +111,7 @@ class GapRules:
         keywords: Mapping[str, Any],
     ) -> Any:
         """``own`` is the function as it works on arrays without gaps."""
-        function = {abs: np.absolute, pow: np.power}.get(function, function)
+        function = SYNONYMS.get(function, function)
         is_entrywise = isinstance(function, np.ufunc) and function.signature is None
         if is_entrywise and function not in _SEEING_NAN and function.nout == 1:
             return self._entrywise(function, own(*given, **keywords), given)
@@ -126,6 +134,8 @@ class GapRules:
             if not hasattr(result, "dtype") or result is x:
                 return result
             return self._entrywise(function, result, [x])
+        if gaps is not None and function in (np.clip, np.round, np.around):
+            return self._entrywise(function, result, given)
         for each in result if isinstance(result, tuple | list) else [result]:
             self._noted(each, function in _KEEPING and any(map(self.has_mask, given)))
         return result

@@ -13,7 +13,7 @@ from dasklinalg._language.kinds import KINDS
 from dasklinalg._language.ragged import Ragged, parts, ragged
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._language.status import the_status
-from dasklinalg._language.values import Value
+from dasklinalg._language.values import Value, implements
 
 #: Kinds of step that keep the mask of their first input.
 _MOVING = {"put", "take", "astype", *(name for name, x in KINDS.items() if x.family == "view")}
@@ -21,29 +21,33 @@ _MOVING = {"put", "take", "astype", *(name for name, x in KINDS.items() if x.fam
 
 class Gaps(GapRules):
     def __init__(self) -> None:
-        self.are_followed = False
+        self._has_masks = self._is_ignoring = False
         #: For each step so far. The rules overwrite what its inputs suggest.
         self._known: list[Gapped | None] = []
         self._noted_steps: set[int] = set()
 
+    @property
+    def are_followed(self) -> bool:
+        return self._has_masks and not self._is_ignoring
+
     def follow(self, *operands: Value) -> None:
-        """The operands that may be masked."""
-        self.are_followed = True
+        """The operands that may be masked, or a masked array that the function closes over."""
+        self._has_masks = True
         for x in operands:
             self.note(x, Gapped(True))
 
     @contextlib.contextmanager
     def ignored(self) -> Iterator[None]:
         """For code that knows what to do with NaN."""
-        before, self.are_followed = self.are_followed, False
+        before, self._is_ignoring = self._is_ignoring, True
         try:
             yield
         finally:
-            self.are_followed = before
+            self._is_ignoring = before
 
     def conclude(self, outputs: Sequence[Value]) -> Any:
         """Which matrices are missing. None if none can be."""
-        self.are_followed = False
+        self._is_ignoring = True
         for x in outputs:
             self.check_output(x)
         return the_status().is_missing
@@ -56,7 +60,10 @@ class Gaps(GapRules):
         keywords: Mapping[str, Any],
     ) -> Any:
         """What the vocabulary's functions do inside is no concern of this."""
+        are_followed = self.are_followed
         with self.ignored():
+            if not are_followed:
+                return own(*given, **keywords)
             if self._reaches(given) or self._reaches(list(keywords.values())):
                 return self.result_of(function, own, given, keywords)
             self.note(result := own(*given, **keywords), None)
@@ -121,6 +128,12 @@ class Gaps(GapRules):
 def _can_have_gaps(x: Any) -> bool:
     """Python's own numbers have none."""
     return isinstance(x, Ragged) or (isinstance(x, Value) and x.is_python is not True)
+
+
+@implements("masked constant")
+def _followed(x: Value) -> Value:
+    the_recorder().part(Gaps).follow(x)
+    return x
 
 
 def mask_of(x: Any) -> Any:

@@ -13,7 +13,7 @@ from dasklinalg._language.aliasing import write
 from dasklinalg._language.blame import MOST_BLAMES, MOST_CODE, Blame
 from dasklinalg._language.constants import lifted, literal
 from dasklinalg._language.non_finite import turns_down_nan
-from dasklinalg._language.recording import active_recorder, the_recorder
+from dasklinalg._language.recording import active_recorder, modelled, the_recorder
 from dasklinalg._language.refusals import users_line
 from dasklinalg._language.values import Value, record
 
@@ -131,7 +131,7 @@ def fail_where(failed: Any, error_class: type[Exception], text: str) -> None:
     """Raise, for the matrices for which the condition holds."""
     if not isinstance(failed, Value):
         if failed:
-            raise error_class(text)
+            raise modelled(error_class(text))
         return
     status, error = the_status(), error_class(text)
     if not status.catch(failed, error):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._language.constants import any_length, lifted
+from dasklinalg._language.gap_rules import SYNONYMS
 from dasklinalg._language.masked import Gaps, mask_of
 from dasklinalg._language.recording import active_recorder, refuse, the_recorder
 from dasklinalg._language.values import VOCABULARY, Value
@@ -64,14 +64,9 @@ def _unmasked(x: Any) -> Any:
     return x
 
 
-def _reduced(function: Any, a: Any, *others: Any, **keywords: Any) -> Any:
-    return the_recorder().part(Gaps).applied(function, function, (a, *others), keywords)
-
-
-for (
-    _name
-) in "sum prod mean var std max min ptp median argmax argmin cumsum cumprod all any".split():  # noqa: SIM905
-    for_any_length(getattr(np.ma, _name))(functools.partial(_reduced, getattr(np, _name)))
+for _theirs, _plain in SYNONYMS.items():
+    if not isinstance(_plain, np.ufunc):
+        for_any_length(_theirs)(_plain)
 
 _METHODS = {"count": np.ma.count, "filled": np.ma.filled, "compressed": np.ma.compressed}
 

@@ -15,9 +15,10 @@ import numpy as np
 
 from dasklinalg._language.aliasing import Rivals
 from dasklinalg._language.arranging import full, spread
-from dasklinalg._language.constants import lifted, positions
+from dasklinalg._language.constants import any_length, known_array, lifted, positions
 from dasklinalg._language.graph import Shape
 from dasklinalg._language.integers import INT64, assume, check_fits_a_float
+from dasklinalg._language.labelled import Labels, with_labels
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.ragged import Extent, Ragged, resized
 from dasklinalg._language.recording import the_recorder
@@ -89,6 +90,7 @@ class Leaf(Layout):
     slot: Slot
     #: ``mixed`` is one of Python's numbers on some paths, and one of NumPy's on others.
     form: Literal["python", "mixed", "scalar", "array"]
+    other_dtypes: frozenset[np.dtype[Any]] = field(default=frozenset(), compare=False, kw_only=True)
 
     @property
     def slots(self) -> list[Slot]:
@@ -102,7 +104,9 @@ class Leaf(Layout):
         where_python = next(leaves) if self.form == "mixed" else self.form == "python"
         if not isinstance(x, Value):
             return x
-        return x.as_array() if self.form == "array" else x.as_python(where_python)
+        x = x.as_array() if self.form == "array" else x.as_python(where_python)
+        x.other_dtypes = self.other_dtypes
+        return x
 
     def stacked(self, columns: Iterator[Any]) -> Any:
         return next(columns)
@@ -177,6 +181,29 @@ class Widened(Layout):
         x = self.inner.built(leaves)
         the_recorder().part(Rivals).note_widened(data_and_extents(x)[0])
         return x
+
+
+@dataclass(frozen=True)
+class WithLabels(Layout):
+    """Arrays of which some stand for objects of pandas or xarray."""
+
+    inner: Layout
+    labels: Labels = field(compare=False)
+    #: Whether the labels are certain, and whether they are known.
+    standing: tuple[bool, bool]
+
+    @property
+    def slots(self) -> list[Slot]:
+        return self.inner.slots
+
+    def leaves(self, x: Any) -> list[Any]:
+        return self.inner.leaves(known_array(x))
+
+    def built(self, leaves: Iterator[Any]) -> Any:
+        return with_labels(any_length(self.inner.built(leaves)), self.labels)
+
+    def stacked(self, columns: Iterator[Any]) -> Any:
+        return self.inner.stacked(columns)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from dasklinalg._dtypes import is_supported
 from dasklinalg._language.aliasing import Rivals
 from dasklinalg._language.elementwise import common_type
 from dasklinalg._language.integers import INT64, bounds_of, is_whole_or_not_finite
+from dasklinalg._language.labelled import Labels, labels_of
 from dasklinalg._language.long_integers import is_long, is_python_integer
 from dasklinalg._language.masked import Gaps
 from dasklinalg._language.ragged import Extent, Ragged
@@ -30,6 +32,7 @@ from dasklinalg._python.layouts import (
     Tree,
     Uneven,
     Widened,
+    WithLabels,
     data_and_extents,
     is_python,
     items_for,
@@ -104,9 +107,33 @@ def _of_arrays_and_numbers(things: Sequence[Any], meeting: Meeting) -> Layout:
         return Clash(unusable[0].refusal)
     arrays, numbers = [x for x in data if np.ndim(x)], [x for x in data if not np.ndim(x)]
     if not (arrays and numbers):
-        return _with_gaps(_of_data(data, meeting), data, meeting)
+        layout = _with_gaps(_of_data(data, meeting), data, meeting)
+        return _with_labels(layout if meeting == "item" else _with_dtypes(layout, data), data)
     inner: Meeting = "turns" if meeting == "loop" else meeting
     return Uneven(layout_of(arrays, inner), layout_of(numbers, inner))
+
+
+def _with_dtypes(layout: Layout, things: Sequence[Any]) -> Layout:
+    if isinstance(layout, Widened):
+        return Widened(_with_dtypes(layout.inner, things))
+    if not isinstance(layout, Leaf):
+        return layout
+    dtypes = {np.dtype(type(x)) if type(x) in PYTHON_NUMBERS else x.dtype for x in things}
+    dtypes = dtypes.union(*(x.other_dtypes for x in things if isinstance(x, Value)))
+    return replace(layout, other_dtypes=frozenset(dtypes - {layout.slot.dtype}))
+
+
+def _with_labels(layout: Layout, things: Sequence[Any]) -> Layout:
+    found = [labels for labels in map(labels_of, things) if labels]
+    if not found or isinstance(layout, Clash):
+        return layout
+    is_known = all(map(found[0].is_same, found))
+    is_certain = len(found) == len(things) and all(x.is_certain for x in found)
+    is_certain &= len({x.is_pandas for x in found}) == 1
+    labels = Labels(
+        any(x.is_pandas for x in found), found[0].example if is_known else None, is_certain
+    )
+    return WithLabels(layout, labels, (is_certain, is_known))
 
 
 def _with_gaps(layout: Layout, things: Sequence[Any], meeting: Meeting) -> Layout:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import bdb
-import os
-import sysconfig
 import traceback
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -12,16 +10,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from dasklinalg._authors import Author, author_of
 from dasklinalg._errors import NON_FINITE, BackendError
 from dasklinalg._language.status import is_about_missing_data
 
 #: These say nothing about a matrix. The last is how a debugger quits.
 _FATAL = (MemoryError, BackendError, bdb.BdbQuit)
-_LIBRARIES = (
-    *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
-    os.path.dirname(os.path.dirname(__file__)) + os.sep,
-    "<frozen ",
-)
 
 _running: ContextVar[Turn | None] = ContextVar("turn", default=None)
 running_turn = _running.get
@@ -90,16 +84,11 @@ def first_code(info: Any) -> int:
     return int(codes[np.argmax(codes > 0)] if (codes > 0).any() else codes.min(initial=0))
 
 
-def is_users_file(file: str) -> bool:
-    # Compiled modules give the relative names of their sources.
-    return not file.startswith(_LIBRARIES) and not file.endswith((".pyx", ".pxd", ".pxi"))
-
-
 def users_line(error: Exception) -> str:
     """The innermost place in the user's code or, if all is installed code, the function's own."""
     places = [
         (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
     ]
-    own = [place for place in places if is_users_file(place[0])]
+    own = [place for place in places if author_of(place[0]) is Author.USER]
     file, line = own[-1] if own else places[min(1, len(places) - 1)]
     return f"{file}:{line}"

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from dasklinalg import eager
 from tests.vectorize.one_answer import NAN, answers, assert_answers, on_lapack_and_python
 
 SINGLE = np.array([[1.5, 2], [-1, 3]], "f4")
@@ -32,6 +33,19 @@ def dated(x):
 
 def test_a_number_from_the_data_keeps_its_digits(backend):
     assert_answers(dated, SINGLE, backend, [3.5, 20240106])
+
+
+def test_the_dtypes_of_the_other_paths_are_known():
+    def merged(x):
+        number = x[0] if x[0] > 0 else 1j if x[1] > 0 else 2
+        for each in number, 2 * number, abs(number) + x[1], number > 0:
+            seen.append({dtype.char for dtype in each.other_dtypes})
+        return number
+
+    seen = []
+    eager.vectorize(merged, signature="(n)->()")(SINGLE)
+    assert {"f", np.dtype(int).char} <= seen[0] & seen[1]
+    assert not seen[3]
 
 
 SERIES = np.array([[1.0, 5, 2, 7, 3], [-1, -2, -3, -4, -5], [0, 1, 9, 4, 2]])

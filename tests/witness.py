@@ -25,7 +25,7 @@ from dasklinalg._run.task import BlockTask
 _BY_PARAMETER = {name: name for name in (*BACKENDS, "python", "ptx")} | {"cuda-emulated": "cuda"}
 #: Tests that count as marked, by how their name starts. It can single out cases.
 _MARKED = {
-    "hands_over": ("test_the_vocabulary_means_what_numpy_means[simd-along_axes-(3, 12)-c16",),
+    "hands_over": (),
     "unwitnessed": ("test_masks_that_a_dask_array_of_integers_does_not_declare",),
 }
 

@@ -8,6 +8,7 @@ of order is searched as NumPy does it, one value after the other.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -22,7 +23,7 @@ from dasklinalg._language.parts import Part
 from dasklinalg._language.ragged import filled, packed, parts, ragged
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._language.status import fail_where, missing_where
-from dasklinalg._library.common import for_any_length
+from dasklinalg._library.common import for_any_length, is_rejected
 
 #: Whether an entry goes before a value.
 Order = Callable[[Any, Any], Any]
@@ -195,6 +196,8 @@ def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
     is_first = (earlier != later) & ((earlier != later).cumsum() == 1)
     is_falling = (is_first & ~(earlier < later)).any()
     turns = np.where(is_falling, (earlier < later).any(), (earlier > later).any())[()]
+    if is_rejected(np.digitize, 0, (0, math.nan)):
+        turns |= np.isnan(bins).any() & (bins.size > 1)
     error = ValueError, "bins must be monotonically increasing or decreasing"
     missing_where(turns & np.isnan(bins).any(), *error)
     fail_where(turns, *error)

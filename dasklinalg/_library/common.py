@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -31,6 +32,17 @@ def for_any_length(
         return implementation
 
     return register
+
+
+@functools.cache
+def is_rejected(function: Callable[..., Any], *arguments: Any) -> bool:
+    """Whether the call raises ValueError, where releases of NumPy or SciPy differ in that."""
+    try:
+        with np.errstate(all="ignore"):
+            function(*arguments)
+    except ValueError:
+        return True
+    return False
 
 
 def floating(x: Any) -> Any:

@@ -14,7 +14,7 @@ from dasklinalg._language.integers import assume
 from dasklinalg._language.ragged import filled, packed, parts, ragged
 from dasklinalg._language.status import fail_where
 from dasklinalg._library.bisection import bisected, entries_at, one_by_one, places_in
-from dasklinalg._library.common import for_any_length, in_double_precision
+from dasklinalg._library.common import for_any_length, in_double_precision, is_rejected
 
 #: NumPy walks through up to so many points, and else looks this far from the place before.
 _LONGEST_WALKED, _NEARBY = 4, 8
@@ -66,15 +66,6 @@ def _one_period(xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
     return np.hstack([xp[-1:] - period, xp, xp[:1] + period]), np.hstack([fp[-1:], fp, fp[:1]])
 
 
-@functools.cache
-def _needs_no_points_for_nothing() -> bool:
-    """Releases of NumPy differ in this."""
-    try:
-        return np.interp([], [], []).size == 0
-    except ValueError:
-        return False
-
-
 def _on_line(x: Any, x0: Any, x1: Any, y0: Any, y1: Any) -> Any:
     if y0.dtype.kind == "c":
         # A complex product would spread the Inf of one part to the other.
@@ -98,7 +89,7 @@ def _interp(
         raise TypeError("np.interp takes complex numbers only with a complex fp")
     xp = xp.astype(float)
     fail_where(xp.size != fp.size, ValueError, "fp and xp are not of the same length")
-    is_asked = x.size > 0 if _needs_no_points_for_nothing() else True
+    is_asked = is_rejected(np.interp, (), (), ()) or x.size > 0
     fail_where((xp.size == 0) & is_asked, ValueError, "the array of sample points is empty")
     if period is not None:
         fail_where(period == 0, ValueError, "period must be a non-zero value")

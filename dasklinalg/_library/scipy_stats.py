@@ -22,6 +22,7 @@ from dasklinalg._library.common import (
     floating,
     for_any_length,
     in_double_precision,
+    is_rejected,
 )
 from dasklinalg._ops import special
 from dasklinalg._ops.student import two_sided_p_values
@@ -84,6 +85,13 @@ def _flat_line() -> Any:
         return theirs.linregress([0.0, 1.0], [0.0, 0.0])
 
 
+@functools.cache
+def _dtype_of_line(*dtypes: np.dtype[Any]) -> Any:
+    """Only later releases of SciPy keep single precision."""
+    with np.errstate(all="ignore"):
+        return theirs.linregress(*(np.array([0, 1, 1], dtype) for dtype in dtypes)).slope.dtype
+
+
 @for_any_length(theirs.linregress)
 def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
     if alternative not in ("two-sided", "less", "greater"):
@@ -91,10 +99,13 @@ def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
     if np.ndim(x) != 1 or np.ndim(y) != 1:
         refuse("Anything but two vectors", "Write a loop over the series.")
     check_lengths(np.shape(x), np.shape(y), "x and y differ in length")
-    x, y = matched([any_length(x).astype(float), any_length(y).astype(float)], [0, 0])
+    x, y = floating(x), floating(y)
+    dtype = _dtype_of_line(x.dtype, y.dtype)
+    x, y = matched([x.astype(float), y.astype(float)], [0, 0])
     count = lifted(x.shape[0], float)
-    is_upright = (x.max(initial=-math.inf) == x.min(initial=math.inf)) & (count > 1)
-    fail_where(is_upright, ValueError, "there is no regression if all x values are identical")
+    if is_rejected(theirs.linregress, (0.0, 0.0), (0.0, 1.0)):
+        is_upright = (x.max(initial=-math.inf) == x.min(initial=math.inf)) & (count > 1)
+        fail_where(is_upright, ValueError, "there is no regression if all x values are identical")
     dx, dy = deviations(x, 0), deviations(y, 0)
     xx, xy, yy = (dx * dx).mean(), (dx * dy).mean(), (dy * dy).mean()
     r, slope, freedom = np.clip(xy / np.sqrt(xx * yy), -1, 1), xy / xx, count - 2
@@ -109,8 +120,8 @@ def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
         p, error = np.where(count == 2, yy == 0, p), np.where(count == 2, 0, error)
     else:
         p, error = (np.where(count == 2, math.nan, x) for x in (p, error))
-    line = _Line((slope, y.mean() - slope * x.mean(), r, p, error))
-    line.intercept_stderr = error * np.sqrt(xx + x.mean() ** 2)
+    line = _Line(field.astype(dtype) for field in (slope, y.mean() - slope * x.mean(), r, p, error))
+    line.intercept_stderr = (error * np.sqrt(xx + x.mean() ** 2)).astype(dtype)
     return line
 
 

@@ -61,7 +61,9 @@ TABLES["joining"] = Table(NUMBERS, takes_selections=True, text="""
     np.hstack([x, s, 1]), np.hstack((a, b)), np.vstack([x, y]), np.vstack([a, V]), np.vstack(a.T)
     np.column_stack([np.ones(len(x)), x, a]), np.dstack([x, y]), np.dstack([a, b])
     np.block([[a, b], [q, np.eye(3)]]), np.block([x, s]), np.append(x, s), np.append(a, [V], 0)
-    np.r_[s, x, 1], np.c_[x, y]
+    np.r_[s, x, 1], np.c_[x, y], np.r_[a, b], np.r_[a, [V]], np.c_[a, x], np.r_["-1", a, b]
+    np.r_["0,2", x, y], np.r_["1,2,0", x, a], np.r_["0,3,1", a, b], np.r_["0,3,-2", x, y], np.r_[a]
+    np.r_[:3, x, 0:1:3j], np.r_[0 : len(x), x], np.c_[0 : len(x), x], np.c_["0", x, y], np.c_[s, 1]
     np.insert(x, 0, s), np.insert(a, 1, x, axis=1), np.insert(a, 0, 1, 0), np.insert(x, 3, [1, 2])
     np.insert(x, i, s), np.insert(x, -1, 0)
     np.delete(x, 0), np.delete(x, i - 1), np.delete(a, [0, -1], 0), np.delete(a, 1, axis=1)
@@ -77,6 +79,7 @@ TABLES["joining"] = Table(NUMBERS, takes_selections=True, text="""
 
 TABLES["joining fixed shapes"] = Table(NUMBERS, """
     np.hstack(a), np.vstack(t), np.vstack(x), np.column_stack(a), np.column_stack((W, x))
+    np.r_[t, t], np.c_[t, t], np.r_[s:u:4j], np.c_[[s, u], [1, 2]], np.r_[q, np.eye(3)]
     np.block([[s, 0], [1, u]]), np.append(V, a), np.squeeze(t[:1, :, :1]), x[:1].squeeze()
     np.moveaxis(t, [0, 1], [-1, 0]), np.roll(a, 4), np.roll(t, 1, (0, 2)), np.roll(x, 0)
     np.roll(W, i), np.roll(a, (1, 2), 0), np.tile(a, 2), np.tile(s, (2, 3)), np.tile(a, (2, 1, 2))

@@ -20,8 +20,10 @@ OPEN = {
     # Python's integers have no limit.
     r"^(int|round|math\.(floor|ceil|trunc))\((float\()?s\)+$": {"large", "huge"},
     # Rounding decides what a singular matrix gives, and equal values leave their vectors open.
-    r"lstsq|solve|polar|inv\(|eigh\(|abs\(la\.svd|roots": SINGULAR,
+    r"lstsq|solve|qr|polar|inv\(|eigh\(|abs\(la\.svd|roots": SINGULAR,
     r"g = a @ a\.T": {"large"},
+    # Some releases of SciPy overflow in single precision.
+    r"linregress\(x, y\)\[": {"huge", "tiny"},
     # Releases of SciPy differ on Inf with the weight 0.
     r"logsumexp\(x, b=k": {"all Inf"},
 }

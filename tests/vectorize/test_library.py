@@ -169,6 +169,7 @@ def test_graphs_grow_with_no_more_than_the_logarithm_of_the_length():
         ("stats.linregress(x, y)._asdict()['slope']", "Take its fields one by one"),
         ("np.var(k, dtype=int)", "Leave the dtype out"),
         ("np.pad(x, 1, 'linear_ramp')", "join them with np.concatenate"),
+        ("np.r_['r', x]", "which makes an np.matrix"),
         ("la.svd(a[m])[0]", "full_matrices=False"),
     ],
 )
@@ -195,6 +196,7 @@ INVALID = """
     np.histogram(a, 2, weights=b.T), np.average(a, weights=V), np.array(x, "f4", copy=False)
     np.array(x, order="Z"), np.isposinf(x * 1j), np.add.accumulate(s), np.partition(x, 1.0)
     np.copyto(x, y, where=k), np.gradient(x, 1, 2), x[m][np.ones(8, bool)], np.digitize(x * 1j, V)
+    np.r_[a, x], np.r_[x, "0"], np.r_["a", x], np.r_[x.astype("i1"), 300], np.c_[x, V]
     np.matmul(s, x[m]), np.bincount(a), np.histogram(x * 0 + 1e300, 3), np.poly1d(a)
 """
 
@@ -264,13 +266,13 @@ MONTHS = np.arange(30) % 12
 
 
 def monthly(y):
-    trend = np.poly1d(np.polyfit(np.arange(len(y)), y, 1))
+    rows, trend = y.reshape(5, 6), np.poly1d(np.polyfit(np.arange(len(y)), y, 1))
     try:
         slope = trend[1]
     except Exception:
         slope = 0.0
-    return np.bincount(MONTHS, weights=y), y / y[y == y.max()], slope
+    return np.bincount(MONTHS, weights=y), y / y[y == y.max()], slope, np.r_[rows, -rows]
 
 
-def test_constant_labels_a_single_entry_and_a_slope(backend):
+def test_constant_labels_a_single_entry_a_slope_and_joined_rows(backend):
     assert_as_numpy(monthly, draw((9, 30), "f8"), backend=backend)

@@ -206,6 +206,8 @@ def shapes(a, b):
 )
 def test_the_vocabulary_means_what_numpy_means(group, shape, dtype, backend):
     a, b = draw((37, *shape), dtype), draw((37, *shape), dtype, seed=1)
+    if group is along_axes:
+        b[::2] -= 9  # Without gaps, which a kernel leaves to array code if they are complex.
     assert_as_numpy(group, a, b, backend=backend, eps=np.finfo(dtype).eps)
 
 

@@ -26,9 +26,10 @@ def _by_definition(problem: Problem, outputs: Sequence[Any], **operands: Any) ->
     return defined(replace(problem, stage="settled"), [*operands.values()], range(len(outputs)))
 
 
-@entered(FORMULAS, "checked_inv", "checked_solve")
+@entered(FORMULAS, "checked_inv", "checked_solve", "checked_lu_solve", "checked_cho_solve")
 def _unchecked(problem: Problem, outputs: Sequence[Any], rcond: Any, **operands: Any) -> list[Any]:
-    return outputs_of(problem.name.removeprefix("checked_"), {**UNCHECKED}, **operands)
+    options = {**problem.options, **UNCHECKED}
+    return outputs_of(problem.name.removeprefix("checked_"), options, **operands)
 
 
 @entered(FORMULAS, "lu")

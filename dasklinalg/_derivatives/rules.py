@@ -17,6 +17,7 @@ from dasklinalg._language.calls import call
 from dasklinalg._language.operations import OPERATIONS
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._language.values import Value, record
+from dasklinalg._ops.conditioning import UNCHECKED
 
 _Rule = TypeVar("_Rule", bound=Callable[..., Any])
 
@@ -82,4 +83,4 @@ def substituted(a: Any, b: Any, lower: bool, *passes: int, unit_diagonal: bool =
 def solved(a: Any, b: Any) -> Any:
     """One factorization serves all the directions of a derivative."""
     lu, piv = outputs_of("lu_factor", {"pivot": True}, a=a)
-    return outputs_of("lu_solve", {"trans": 0}, lu=lu, piv=piv, b=b)[0]
+    return outputs_of("lu_solve", {**UNCHECKED, "trans": 0}, lu=lu, piv=piv, b=b)[0]

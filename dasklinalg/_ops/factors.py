@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from dasklinalg._language.operations import Field, Operation
 from dasklinalg._ops.fields import (
@@ -41,6 +41,9 @@ class SubstituteOptions(TypedDict):
     unit_diagonal: bool
     #: One substitution after the other: with the triangle (0), its transpose (1) or adjoint (2).
     passes: tuple[int, ...]
+    #: Those of `SolveOptions`, for a Cholesky factor whose small pivots a first pass is to doubt.
+    checks: NotRequired[bool]
+    is_single: NotRequired[bool]
 
 
 SUBSTITUTE = Operation[SubstituteOptions]("substitute", (SQUARE, RIGHT_SIDE), (SOLUTION,), SINGULAR)

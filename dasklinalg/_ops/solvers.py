@@ -11,10 +11,12 @@ from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, pair, public
 from dasklinalg._dtypes import is_single
 from dasklinalg._inputs.forms import as_array
+from dasklinalg._language.arranging import adjoint
 from dasklinalg._language.calls import call
 from dasklinalg._language.elementwise import ldexp, unit_exponent
 from dasklinalg._language.failure import Verdict
 from dasklinalg._language.operations import VALUE_ERRORS, Field, Operation, Options, always
+from dasklinalg._language.problem import Problem
 from dasklinalg._language.reductions import largest_part
 from dasklinalg._ops.conditioning import (
     UNCHECKED,
@@ -22,10 +24,12 @@ from dasklinalg._ops.conditioning import (
     adopt_solution,
     careful_inv,
     careful_solve,
+    is_singular,
     one_norm,
     report_ill,
 )
-from dasklinalg._ops.factors import SUBSTITUTE
+from dasklinalg._ops.decompositions import LU_UNPACK
+from dasklinalg._ops.factors import SUBSTITUTE, SubstituteOptions
 from dasklinalg._ops.fields import RIGHT_SIDE, SINGULAR, SOLUTION, SQUARE
 
 Transposition = Literal[0, 1, 2, "N", "T", "C"]
@@ -37,7 +41,7 @@ _Options = TypeVar("_Options", bound=Options)
 ZERO_PIVOT = f"{SINGULAR}. It has no solution, even with rcond=0"
 NEARLY_SINGULAR = (
     "the matrix is singular to working precision. For its solution regardless, as in inverse "
-    "iteration, pass rcond=0 to dasklinalg's solve or inv"
+    "iteration, pass rcond=0 to dasklinalg's solve, inv, lu_solve or cho_solve"
 )
 
 SOLVE = Operation[SolveOptions](
@@ -102,10 +106,12 @@ def solve(
     return solver_call(operation, operands, b, vector, options, policy)
 
 
-def _matrix_and_rcond(a: ArrayLike, rcond: ArrayLike) -> tuple[dict[str, Any], SolveOptions]:
+def _matrix_and_rcond(
+    a: ArrayLike, rcond: ArrayLike, name: str = "a"
+) -> tuple[dict[str, Any], SolveOptions]:
     a, is_zero = as_array(a), isinstance(rcond, int | float) and rcond == 0
     options = SolveOptions(checks=rcond is None, is_single=is_single(a))
-    return {"a": a, **given(rcond=None if is_zero else rcond)}, options
+    return {name: a, **given(rcond=None if is_zero else rcond)}, options
 
 
 INV = Operation[SolveOptions](
@@ -171,17 +177,21 @@ def _checked_inv(verdict: Verdict, options: SolveOptions, a: Any, rcond: Any) ->
     return [inverse]
 
 
+def _check_matrix(verdict: Verdict, a: Any, rcond: Any) -> None:
+    scaled = ldexp(a, -unit_exponent(largest_part(a)))
+    _check_condition(verdict, scaled, call(INV, UNCHECKED, a=scaled)[0], rcond)
+
+
 def _checked_solve(
     verdict: Verdict, options: SolveOptions, a: Any, b: Any, rcond: Any
 ) -> list[Any]:
     x, code = call(SOLVE, options, verdict.stage, a=a, b=b)
     adopt_solution(verdict, a, b, code)
-    scaled = ldexp(a, -unit_exponent(largest_part(a)))
-    _check_condition(verdict, scaled, call(INV, UNCHECKED, a=scaled)[0], rcond)
+    _check_matrix(verdict, a, rcond)
     return [x]
 
 
-def _with_rcond(operation: Operation[SolveOptions], definition: Any) -> Operation[SolveOptions]:
+def _with_rcond(operation: Operation[_Options], definition: Any) -> Operation[_Options]:
     return replace(
         operation,
         name=f"checked_{operation.name}",
@@ -195,18 +205,45 @@ def _with_rcond(operation: Operation[SolveOptions], definition: Any) -> Operatio
 CHECKED_INV, CHECKED_SOLVE = _with_rcond(INV, _checked_inv), _with_rcond(SOLVE, _checked_solve)
 
 
-class LuSolveOptions(TypedDict):
+def _checks(problem: Problem) -> bool:
+    return bool(problem.options["checks"])
+
+
+def _check_product(verdict: Verdict, options: SolveOptions, product: Any, rcond: Any) -> None:
+    """Factors fail where the matrix that they multiply to would."""
+    if rcond is None:
+        report_ill(verdict, product, is_singular(product, options["is_single"]))
+    else:
+        _check_matrix(verdict, product, rcond)
+
+
+class LuSolveOptions(SolveOptions):
     #: 0, 1 or 2, as in SciPy.
     trans: int
+
+
+def _checked_lu_solve(
+    verdict: Verdict, options: LuSolveOptions, lu: Any, piv: Any, b: Any, rcond: Any = None
+) -> list[Any]:
+    x, code = call(LU_SOLVE, {**options, **UNCHECKED}, lu=lu, piv=piv, b=b)
+    adopt_solution(verdict, lu, b, code)
+    lower, upper, _ = call(LU_UNPACK, {"permute_l": True, "p_indices": False}, lu=lu, piv=piv)
+    product = lower @ upper
+    _check_product(verdict, options, product.T if options["trans"] else product, rcond)
+    return [x]
 
 
 LU_SOLVE = Operation[LuSolveOptions](
     "lu_solve",
     (Field("lu", "nn"), Field("piv", "n", "index", roles="k"), RIGHT_SIDE),
     (SOLUTION,),
-    SINGULAR,
+    ZERO_PIVOT,
     shape_errors=VALUE_ERRORS,
+    cause_beyond_pivots=NEARLY_SINGULAR,
+    has_two_passes=_checks,
+    second_pass=_checked_lu_solve,
 )
+CHECKED_LU_SOLVE = _with_rcond(LU_SOLVE, _checked_lu_solve)
 
 
 @public
@@ -216,6 +253,7 @@ def lu_solve(
     trans: Transposition = 0,
     *,
     vector: bool = False,
+    rcond: ArrayLike = None,
     on_error: OnError = "raise",
     return_info: bool = False,
     backend: BackendName = None,
@@ -231,6 +269,8 @@ def lu_solve(
         Solve with ``a`` itself, its transpose or its conjugate transpose.
     vector : bool
         Read ``b`` as a stack of vectors, along its last axis.
+    rcond : (...) array_like, optional
+        As in `solve`, for the matrix of the system. With 0, only a zero pivot fails.
 
     Returns
     -------
@@ -239,9 +279,9 @@ def lu_solve(
 
     Notes
     -----
-    A matrix fails if a pivot is exactly zero, and its info is the 1-based place of that pivot.
-    SciPy gives Inf there. A pivot index outside ``range(n)`` raises `ValueError` when it is
-    computed.
+    A matrix fails if it is singular to working precision, as in `solve`. Its info is ``n + 1``, or
+    the 1-based place of a zero pivot. A pivot index outside ``range(n)`` raises `ValueError` when
+    it is computed.
 
     Examples
     --------
@@ -251,30 +291,49 @@ def lu_solve(
     array([1., 1.])
     """
     lu, piv = pair("lu_solve", "(lu, piv)", lu_and_piv)
-    options: LuSolveOptions = {"trans": look_up("lu_solve", "trans", trans, _TRANSPOSITIONS)}
+    operands, checking = _matrix_and_rcond(lu, rcond, "lu")
+    options = LuSolveOptions(**checking, trans=look_up("lu_solve", "trans", trans, _TRANSPOSITIONS))
+    operation = CHECKED_LU_SOLVE if "rcond" in operands else LU_SOLVE
     policy = Policy(on_error, return_info, backend)
-    return solver_call(LU_SOLVE, {"lu": lu, "piv": piv}, b, vector, options, policy)
+    return solver_call(operation, {**operands, "piv": piv}, b, vector, options, policy)
 
 
-class ChoSolveOptions(TypedDict):
+class ChoSolveOptions(SolveOptions):
     lower: bool
 
 
+def _substitutions(options: ChoSolveOptions) -> SubstituteOptions:
+    return {**options, "unit_diagonal": False, "passes": (0, 2) if options["lower"] else (2, 0)}
+
+
 def _cho_solve(verdict: Verdict, options: ChoSolveOptions, c: Any, b: Any) -> list[Any]:
-    passes = (0, 2) if options["lower"] else (2, 0)
-    return verdict.delegate(
-        SUBSTITUTE, {**options, "unit_diagonal": False, "passes": passes}, a=c, b=b
-    )
+    return verdict.delegate(SUBSTITUTE, _substitutions(options), a=c, b=b)
+
+
+def _checked_cho_solve(
+    verdict: Verdict, options: ChoSolveOptions, c: Any, b: Any, rcond: Any = None
+) -> list[Any]:
+    x, code = call(SUBSTITUTE, _substitutions(options), a=c, b=b)
+    upper = np.triu(adjoint(c) if options["lower"] else c)
+    adopt_solution(verdict, upper, b, code)
+    # The squares must stay in range. The default rule goes by no units, so each column has its own.
+    upper = ldexp(upper, -unit_exponent(largest_part(upper, axis=0 if rcond is None else None)))
+    _check_product(verdict, options, adjoint(upper) @ upper, rcond)
+    return [x]
 
 
 CHO_SOLVE = Operation[ChoSolveOptions](
     "cho_solve",
     (Field("c", "nn"), RIGHT_SIDE),
     (SOLUTION,),
-    SINGULAR,
+    ZERO_PIVOT,
     _cho_solve,
     shape_errors=VALUE_ERRORS,
+    cause_beyond_pivots=NEARLY_SINGULAR,
+    has_two_passes=_checks,
+    second_pass=_checked_cho_solve,
 )
+CHECKED_CHO_SOLVE = _with_rcond(CHO_SOLVE, _checked_cho_solve)
 
 
 @public
@@ -283,6 +342,7 @@ def cho_solve(
     b: ArrayLike,
     *,
     vector: bool = False,
+    rcond: ArrayLike = None,
     on_error: OnError = "raise",
     return_info: bool = False,
     backend: BackendName = None,
@@ -297,6 +357,8 @@ def cho_solve(
         Right-hand sides. As in NumPy 2, only a one-dimensional ``b`` is a vector.
     vector : bool
         Read ``b`` as a stack of vectors, along its last axis.
+    rcond : (...) array_like, optional
+        As in `solve`, for ``a``. With 0, only a zero on the factor's diagonal fails.
 
     Returns
     -------
@@ -305,8 +367,8 @@ def cho_solve(
 
     Notes
     -----
-    A matrix fails if its factor has a zero on the diagonal, and its info is the 1-based place of
-    that zero.
+    A matrix fails if it is singular to working precision, as in `solve`. Its info is ``n + 1``, or
+    the 1-based place of a zero on the factor's diagonal.
 
     Examples
     --------
@@ -321,8 +383,11 @@ def cho_solve(
         lower = lower.any()
     if not isinstance(lower, int | np.integer | np.bool_):
         raise TypeError(f"cho_solve: lower must be one bool for all matrices, not {lower!r}")
+    operands, checking = _matrix_and_rcond(c, rcond, "c")
+    options = ChoSolveOptions(**checking, lower=bool(lower))
+    operation = CHECKED_CHO_SOLVE if "rcond" in operands else CHO_SOLVE
     policy = Policy(on_error, return_info, backend)
-    return solver_call(CHO_SOLVE, {"c": c}, b, vector, ChoSolveOptions(lower=bool(lower)), policy)
+    return solver_call(operation, operands, b, vector, options, policy)
 
 
 class TriangularOptions(TypedDict):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -89,6 +90,79 @@ def rank_deficient(n, dtype):
 def test_nearly_all_computed_rank_deficient_matrices_fail(backend, n, dtype):
     for family, a in rank_deficient(n, dtype).items():
         assert (codes(a, backend) > 0).mean(axis=1).min() >= 0.99, family
+
+
+def factors_and_solvers(a, backend):
+    """For those of the matrices that have such factors."""
+    lu, piv, _ = run(dl.lu_factor, a, backend=backend)
+    yield (lu, piv), dl.lu_solve
+    if np.allclose(a, a.conj().mT, 1e-5, 0):
+        lower, info = run(dl.cholesky, a, backend=backend)
+        junk = np.triu(np.full_like(a[0], np.nan), 1)
+        yield (lower[info == 0] + junk, True), dl.cho_solve
+        yield (lower[info == 0].conj().mT.copy(), False), dl.cho_solve
+
+
+@pytest.mark.parametrize(
+    ("n", "dtype"), [(4, "float64"), (40, "float64"), (4, "float32"), (3, "complex128")]
+)
+def test_so_do_their_factors_unless_rcond_is_zero(backend, n, dtype):
+    b = np.ones(n, dtype)
+    for family, a in rank_deficient(n, dtype).items():
+        for factors, solver in factors_and_solvers(a, backend):
+            x, info = run(solver, factors, b, backend=backend)
+            assert (info == 0).sum() <= 0.01 * len(a), family
+            assert_array_equal(np.isnan(x).all(axis=-1), info > 0)
+            has_zero = (factors[0].diagonal(axis1=1, axis2=2) == 0).any(axis=1)
+            assert_array_equal(run(solver, factors, b, rcond=0, backend=backend)[1] > 0, has_zero)
+
+
+@pytest.mark.parametrize("n", [4, 40])
+def test_the_factors_of_a_badly_scaled_or_conditioned_matrix_do_not_fail(backend, n):
+    q = np.linalg.qr(normal(20, n, n)).Q
+    scales = 10 ** np.random.default_rng(n).uniform(-50, 50, (20, n, 1))
+    for least, units in (1e-12, np.ones_like(scales)), (0.1, scales):
+        plain = q * np.geomspace(1, least, n) @ q.mT
+        plain = plain + plain.mT
+        for factors, solver in factors_and_solvers(units * plain * units.mT, backend):
+            x, info = run(solver, factors, units, backend=backend)
+            assert not info.any()
+            if solver is dl.cho_solve or least < 0.1:
+                assert_allclose(plain @ (units * x), 1, atol=1e-13 / least)
+
+
+def test_rcond_of_factors_is_that_of_the_matrix(backend):
+    a = np.diag([1, 1e-6]) + np.zeros((3, 1, 1))
+    for factors, solver in factors_and_solvers(a, backend):
+        x, info = run(solver, factors, np.ones(2), rcond=[1e-7, 1e-5, np.nan], backend=backend)
+        assert info.tolist() == [0, 3, -1]
+        assert_allclose(x[0], [1, 1e6])
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda a, b: scipy.linalg.lu_solve(scipy.linalg.lu_factor(a), b),
+        lambda a, b: scipy.linalg.cho_solve(scipy.linalg.cho_factor(a), b),
+        lambda a, b: scipy.linalg.solve(a, b, assume_a="pos"),
+    ],
+    ids=["lu_solve", "cho_solve", "pos"],
+)
+def test_singular_covariances_fail_under_scipys_names(backend, solve):
+    a = rank_deficient(4, "float64")["a covariance"]
+    a[0] += np.eye(4)
+    x, info = eager.vectorize(solve, signature="(n,n),(n)->(n)")(
+        a, np.ones(4), backend=backend, return_info=True
+    )
+    assert (info[1:] > 0).all()
+    assert_allclose(a[0] @ x[0], 1)
+
+
+def test_a_labelled_rcond_for_factors():
+    factor = xr.DataArray(np.diag([1, 1e-3]), dims=("i", "j"))
+    b, rcond = xr.DataArray(np.ones(2), dims="i"), xr.DataArray([1e-7, 1e-5], dims="limit")
+    found = dlx.cho_solve((factor, True), b, dims=("i", "j"), rcond=rcond, return_info=True)
+    assert found.info.dims == ("limit",) and found.info.values.tolist() == [0, 3]
 
 
 def test_a_matrix_in_single_precision_is_no_better_known_beside_a_double_right_side(backend):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from dasklinalg._devices import Array
@@ -24,6 +25,7 @@ from dasklinalg._lowering.arrays.scaling import (
     transposed,
 )
 from dasklinalg._lowering.arrays.slab import Screened, Slab
+from dasklinalg._lowering.doubts import small_given_pivot
 
 
 def _solve_balanced(
@@ -57,6 +59,13 @@ def _read_for_substitution(slab: Slab, name: str, lower: bool, unit_diagonal: bo
     return triangle
 
 
+def _doubt_given_pivots(slab: Slab, factor: Screened, lower: bool, share: float) -> None:
+    sizes = larger_part(diagonal(factor.values))
+    if (sizes < (factor.largest * share)[:, None]).any():
+        parts = larger_part(slab.triangle(factor.values, lower))
+        slab.doubt((sizes < parts.max(axis=2 if lower else 1) * share).any(axis=1))
+
+
 def _triangular_solver(
     slab: Slab, name: str, lower: bool, unit_diagonal: bool = False
 ) -> Callable[[Screened, int], Array]:
@@ -64,6 +73,8 @@ def _triangular_solver(
     a, largest = _read_for_substitution(slab, name, lower, unit_diagonal)
     pivots = diagonal(a)
     report_zero_pivot(slab, pivots)
+    if ratio := small_given_pivot(slab.problem):
+        _doubt_given_pivots(slab, Screened(a, largest), lower, math.sqrt(a.shape[1] * ratio))
     shifts = balance(a, largest, pivots, rows=False)
     a, library = scale_down(a, shifts.columns), slab.library
     return lambda b, trans: _solve_balanced(
@@ -83,9 +94,11 @@ def solve(slab: Slab) -> None:
 
 def lu_solve(slab: Slab) -> None:
     def prepare() -> tuple[Array, Balance]:
-        lu = slab.read("lu").values
-        pivots = diagonal(lu)
+        factors = slab.read("lu")
+        lu, pivots = factors.values, diagonal(factors.values)
         report_zero_pivot(slab, pivots)
+        if ratio := small_given_pivot(slab.problem):
+            _doubt_given_pivots(slab, factors, False, lu.shape[1] * ratio)
         chosen = is_extreme(larger_part(pivots)).any(axis=1)
         if not chosen.any():
             return lu, Balance()

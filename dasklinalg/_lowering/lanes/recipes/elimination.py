@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dasklinalg._jit.tracing import Cell, Size, span
-from dasklinalg._lowering.doubts import joins_pivots, small_pivot
+from dasklinalg._jit.tracing import Cell, Size, span, when
+from dasklinalg._lowering.doubts import joins_pivots, small_given_pivot, small_pivot
 from dasklinalg._lowering.lanes.algorithms import elimination
+from dasklinalg._lowering.lanes.algorithms.norms import largest_part
 from dasklinalg._lowering.lanes.algorithms.pivoting import permute
 from dasklinalg._lowering.lanes.algorithms.products import clear_below_diagonal
 from dasklinalg._lowering.lanes.arrays import LaneArray
 from dasklinalg._lowering.lanes.entries import Watcher
-from dasklinalg._lowering.lanes.numbers import Real, maximum, minimum, real, where
+from dasklinalg._lowering.lanes.numbers import Real, maximum, minimum, real, sqrt, where
 from dasklinalg._lowering.lanes.pack import Pack
 
 
@@ -26,6 +27,16 @@ def check_pivots(
         magnitude = factors[k, k].abs1()
         pack.report(magnitude == 0, k + 1)
         pack.require_range(magnitude, smallest)
+
+
+def _doubt_given_pivots(pack: Pack, upper: LaneArray, largest: Real, share: Real) -> None:
+    least = Cell(largest)
+    for k in span(upper.rows):
+        least.value = minimum(least.value, largest_part(upper[k, k : k + 1]))
+    for _ in when((least.value < largest * share).any()):
+        for k in span(upper.rows):
+            pivot = largest_part(upper[k, k : k + 1])
+            pack.doubt(pivot < largest_part(upper[: k + 1, k]) * share)
 
 
 def factor_cholesky(pack: Pack, a: LaneArray, smallest: float | None = None) -> None:
@@ -128,6 +139,8 @@ def lu_solve(pack: Pack) -> None:
         pack.require_range(largest)
         factors = pack.compacted("lu", factors)
         check_pivots(pack, factors, factors.rows)
+        if ratio := small_given_pivot(pack.problem):
+            _doubt_given_pivots(pack, factors, largest, real(factors.rows) * ratio)
     b = _right_sides(pack)
     elimination.lu_solve(factors, pack.load("piv"), b, pack.options["trans"], any_order=True)
     pack.write(b)
@@ -141,6 +154,8 @@ def substitute(pack: Pack) -> None:
         pack.require_range(largest)
         if not unit_diagonal:
             check_pivots(pack, t, t.rows)
+        if ratio := small_given_pivot(pack.problem):
+            _doubt_given_pivots(pack, t.T if is_lower else t, largest, sqrt(real(t.rows) * ratio))
     b = _right_sides(pack)
     for trans in pack.options["passes"]:
         triangle = (t, t.T, t.H)[trans]

@@ -19,6 +19,7 @@ from dasklinalg._language.constants import lifted
 from dasklinalg._language.elementwise import ldexp
 from dasklinalg._language.loops import branch
 from dasklinalg._language.reductions import largest_part
+from dasklinalg._language.refusals import at_one_line
 
 CAUSES: Causes = {1: (RuntimeError, "the solution has not been found in maxiter iterations")}
 
@@ -46,6 +47,7 @@ def _reduced(a: Any, b: Any) -> tuple[Any, Any, Any]:
     return ldexp(upper, exponent), ldexp(reached[:, 0], own), outside
 
 
+@at_one_line()
 def solution(a: Any, b: Any, maxiter: int) -> tuple[Any, Any, Any]:
     """``x``, the norm of the residual and the code, in double precision."""
     a, b = lifted(a, np.float64), lifted(b, np.float64)

@@ -29,6 +29,8 @@ class Norm(NamedTuple):
     #: ``psi(z) / z``
     weight: Callable[[Any], Any]
     psi_slope: Callable[[Any], Any]
+    #: Whether far rows lose all their say.
+    redescends: bool = False
 
 
 def _bisquare_slope(z: Any) -> Any:
@@ -42,7 +44,9 @@ NORMS = {
         lambda z: np.where(abs(z) <= _HUBER, 1.0, 0.0),
     ),
     "bisquare": Norm(
-        lambda z: np.square(np.maximum(1 - np.square(z * (1 / _BISQUARE)), 0)), _bisquare_slope
+        lambda z: np.square(np.maximum(1 - np.square(z * (1 / _BISQUARE)), 0)),
+        _bisquare_slope,
+        redescends=True,
     ),
 }
 

@@ -13,14 +13,25 @@ from dasklinalg._dtypes import DOUBLE_EPS, working_dtype
 from dasklinalg._errors import NON_FINITE
 from dasklinalg._fits.calls import Fit, count_option, design_and_data, public_fit, report
 from dasklinalg._fits.reweighting import MOST_ITERATIONS, NORMS, Estimate, Norm, reweighted
-from dasklinalg._fits.triangles import identity_like, length_of, solved, triangularized, unit_of
+from dasklinalg._fits.triangles import (
+    by_cholesky,
+    identity_like,
+    length_of,
+    solved,
+    triangularized,
+    unit_of,
+)
 from dasklinalg._language.blame import Blame
 from dasklinalg._language.loops import branch
 from dasklinalg._language.reductions import first_place
+from dasklinalg._language.refusals import at_one_line
 from dasklinalg._language.status import the_status
 from dasklinalg._ops.dependence import rounding_of
 from dasklinalg._ops.designs import OMITS_NAN
 from dasklinalg._ops.special import erfc
+
+#: The root of the loss's curvature along a column, where 1 is that of least squares.
+_LEAST_SUPPORT = 1e-6
 
 
 class RobustResult(NamedTuple):
@@ -33,6 +44,10 @@ class RobustResult(NamedTuple):
     nobs: Any
 
 
+def _is_fitted(fit: Estimate) -> Any:
+    return abs(fit.residuals) <= 100 * fit.rounding
+
+
 def _deviation(fit: Estimate, norm: Norm, is_gap: Any, count: Any) -> tuple[Any, Any]:
     """What takes the place of the noise in the standard errors, Huber's H1; and the weights."""
     is_exact, n = fit.scale == 0, len(fit.x)
@@ -41,10 +56,24 @@ def _deviation(fit: Estimate, norm: Norm, is_gap: Any, count: Any) -> tuple[Any,
     mean = slopes.sum() / count
     correction = 1 + n / count * (np.square(slopes).sum() / count / (mean * mean) - 1)
     deviation = correction * fit.scale * length_of(z * weights) / np.sqrt(count - n) / abs(mean)
-    weights = np.where(is_exact, abs(fit.residuals) <= 100 * fit.rounding, weights)
+    weights = np.where(is_exact, _is_fitted(fit), weights)
     return np.where(count > n, deviation, math.nan), np.where(is_gap, math.nan, weights)
 
 
+def _unsupported_column(fit: Estimate, norm: Norm, basis: Any, is_gap: Any) -> Any:
+    """The first that the rows which still count do not hold at a minimum of the loss, or 0.
+
+    The rows of ``basis`` are the design's columns, made orthonormal in their order.
+    """
+    curvatures = np.where(
+        fit.scale == 0, _is_fitted(fit), norm.psi_slope(fit.residuals * (1 / fit.scale))
+    )
+    hessian = (basis * np.where(is_gap, 0, curvatures)) @ basis.T
+    (upper, _), _ = by_cholesky(np.concatenate([hessian, hessian[:, :1]], axis=1))
+    return first_place(~(upper.diagonal() > _LEAST_SUPPORT))
+
+
+@at_one_line()
 def _one_series(
     a: Any, b: Any, norm: str, omits: bool, min_count: int, rounding: float, dtype: np.dtype[Any]
 ) -> RobustResult:
@@ -77,6 +106,13 @@ def _one_series(
     )
     cause = f"the fit has not converged in {MOST_ITERATIONS} iterations"
     report(np.where(fit.has_converged, 0, n + 1), {n + 1: (RuntimeError, cause)})
+    (unsupported,) = branch(
+        (code == 0) & ((fit.scale == 0) | NORMS[norm].redescends),
+        lambda: [_unsupported_column(fit, NORMS[norm], inverse.T @ columns, is_gap)],
+        [np.zeros_like(code)],
+    )
+    cause = "the rows that determine column {info} (counted from 1) all count as outliers"
+    the_status().check(Blame("qr", cause), unsupported)
 
     deviation, weights = _deviation(fit, NORMS[norm], is_gap, count)
     sensitivities = length_of(inverse, axis=1)
@@ -139,7 +175,8 @@ def robust_regress(
     -----
     These are the results of statsmodels' ``RLM`` with its defaults, where that converges. It stops
     after 50 iterations regardless; here a series goes on, or fails with the code ``n + 1``. It also
-    fails if a column depends on earlier ones, with the number of that column from 1.
+    fails if a column depends on earlier ones, with the number of that column from 1. So it does if
+    only outliers tell a column from those, as when all rows of a dummy variable get the weight 0.
 
     If over half of the rows are fitted exactly, ``scale`` and ``bse`` are 0, and the other rows
     have the weight 0. A flat series has NaN for ``tvalues`` and ``pvalues``.

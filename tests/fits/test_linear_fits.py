@@ -65,6 +65,35 @@ def test_nnls_on_every_back_end_with_bad_vectors(backend):
     assert_array_equal(np.isfinite(rnorm), info == 0)
 
 
+def test_nnls_takes_no_rounding_error_for_a_direction(backend):
+    a = np.array([[0, 0, 0, 0], [-8, 8, 9, 4], [-1, -4, 1, 6]])
+    x, rnorm = eager.nnls(a, [-2, -7, 6], backend=backend)
+    assert_allclose([rnorm, *a @ x], [2, 0, -7, 6], atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (4, 4), (6, 5), (7, 12)], ids=str)
+def test_nnls_of_integer_matrices_of_low_rank(shape):
+    rng, (m, n), count = np.random.default_rng(0), shape, 1000
+    rank = min(shape) - 1
+    a = rng.integers(-4, 5, (count, m, rank)) @ rng.integers(-4, 5, (count, rank, n))
+    a[::2] = rng.integers(-9, 10, (count // 2, m, n)) * (np.arange(m) >= m - rank)[:, None]
+    b = rng.integers(-9, 10, (count, m))
+    x, rnorm = eager.nnls(a, b, backend="lapack")
+    residuals = b - (a @ x[..., None])[..., 0]
+    gradient = (residuals[:, None] @ a)[:, 0]
+    assert x.min() >= 0 and x.max() < 1e6
+    assert gradient.max() < 1e-6 and abs(gradient[x > 0]).max() < 1e-6
+    assert_allclose(rnorm, np.linalg.norm(residuals, axis=1), atol=1e-8)
+
+
+def test_nnls_fits_exact_mixtures_of_many_decays():
+    rng, a = np.random.default_rng(0), np.exp(-np.arange(32)[:, None] / np.geomspace(0.5, 60, 60))
+    b = rng.random((6, 60)) * (rng.random((6, 60)) < np.c_[np.linspace(0.2, 1, 6)]) @ a.T
+    x, rnorm = eager.nnls(a, b, maxiter=300, backend="simd")
+    assert x.min() >= 0 and rnorm.max() < 1e-10
+    assert_allclose(x @ a.T, b, atol=1e-10)
+
+
 def test_nnls_fails_when_out_of_iterations():
     with pytest.raises(dl.BatchError, match=r"nnls failed.*maxiter"):
         eager.nnls(DECAYS[:6, :8], np.ones(6), maxiter=1, backend="lapack")
@@ -131,6 +160,25 @@ def test_a_dependent_column_fails_with_its_number():
     options = {"backend": "lapack", "return_info": True}
     assert eager.robust_regress(LINE, b, nan_policy="propagate", **options).info.tolist() == [0, -1]
     assert eager.robust_regress(LINE, b, min_count=27, **options).info.tolist() == [0, -1]
+
+
+def test_a_column_whose_rows_are_all_outliers_fails(backend):
+    is_late = np.arange(30) >= 28
+    a, b = np.c_[LINE, is_late], np.tile(draw((30,), float), (4, 1))
+    b[:, is_late] += [[40, 41], [20, 90], [-50, 50], [20, 90]]
+    b[3, ~is_late] = 0
+    fit, info = eager.robust_regress(a, b, norm="bisquare", backend=backend, return_info=True)
+    assert info.tolist() == [0, 3, 3, 3]
+    assert fit.pvalues[0, 2] < 1e-9 and np.isnan(fit.pvalues[1:]).all()
+    with pytest.raises(dl.BatchError, match=r"column 3.*outliers"):
+        eager.robust_regress(a, b, norm="bisquare", backend=backend)
+
+
+def test_so_does_a_level_that_has_no_column_of_its_own():
+    is_late = np.arange(30) >= 28
+    b = draw((30,), float) + np.r_[np.zeros(28), 20, 90]
+    options = {"norm": "bisquare", "backend": "lapack", "return_info": True}
+    assert eager.robust_regress(np.c_[np.ones(30), ~is_late], b, **options).info == 2
 
 
 @pytest.mark.parametrize("name", ["nnls", "robust_regress"])

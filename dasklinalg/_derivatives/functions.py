@@ -13,6 +13,7 @@ import numpy as np
 from dasklinalg._derivatives.forward import Dual, Unit, pushed
 from dasklinalg._derivatives.linearity import linear_places
 from dasklinalg._derivatives.rules import or_zero, to_be_differentiated
+from dasklinalg._derivatives.smoothness import Roughness, roughness_of
 from dasklinalg._derivatives.subgraphs import subgraph_of
 from dasklinalg._language.arranging import full
 from dasklinalg._language.constants import any_length, converted, literal, positions
@@ -95,6 +96,10 @@ class Differentiable:
     def linear_places(self) -> list[int]:
         return linear_places(self._subgraph.graph)
 
+    @functools.cached_property
+    def roughness(self) -> Roughness:
+        return roughness_of(self._subgraph.graph)
+
     def _pushed(self, x: Any, directions: Sequence[Any]) -> tuple[Any, list[Any], Any]:
         with (
             the_recorder().part(Gaps).ignored(),
@@ -122,14 +127,15 @@ class Differentiable:
             the_status().note_doubt(failure)
         return self._checked(values, failure), derivatives
 
-    def at_each(self, points: Any, like: Any) -> Any:
-        """The values at each row of a matrix, each of which is near a point already evaluated."""
+    def along(self, x: Any, direction: Any) -> tuple[Any, Any]:
+        """The values, and their derivative in one direction."""
+        values, (derivative,), failure = self._pushed(x, [direction])
+        return self._checked(values, failure), derivative
 
-        def at_row(i: Any) -> Any:
-            values, _, failure = self._pushed(points[i], [])
-            return self._checked(values, failure)
-
-        return _stack_of(len(points), like, at_row)
+    def at(self, x: Any) -> Any:
+        """The values alone, for a trial: one that a first pass leaves in doubt gives NaN."""
+        values, _, failure = self._pushed(x, [])
+        return self._checked(values, failure)
 
 
 def _is_known_here(extent: Any) -> bool:

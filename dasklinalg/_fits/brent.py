@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._language.status import missing_where
 from dasklinalg._python.functions import like_a_users
 
 
-@like_a_users
 def _defined_at(f: Callable[[Any], Any], x: Any) -> Any:
     value = f(x)
-    if np.isnan(value):
-        raise ValueError("the function's value is NaN")
+    missing_where(np.isnan(value), ValueError, "the function's value is NaN")
     return value
 
 

@@ -14,7 +14,6 @@ from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up
 from dasklinalg._devices import to_host
 from dasklinalg._dtypes import working_dtype
 from dasklinalg._fits.calls import Fit, count_option, public_fit, real_array, report
-from dasklinalg._fits.linearization import LOSSES
 from dasklinalg._fits.nonlinear import (
     CAUSES,
     Settings,
@@ -22,6 +21,7 @@ from dasklinalg._fits.nonlinear import (
     fitted_curve,
     in_double,
 )
+from dasklinalg._fits.problem import LOSSES
 from dasklinalg._inputs.dask_arrays import is_in_memory
 from dasklinalg._inputs.forms import StandIn, nan_filled
 from dasklinalg._inputs.labels import check_pairing
@@ -222,7 +222,8 @@ def curve_fit(
     nan_policy : {"omit", "propagate"}
         Whether each series drops the points that have a NaN in ``xdata``, ``ydata`` or ``sigma``.
     max_nfev : int, optional
-        The most evaluations of the model with its derivatives; by default ``200 * (n + 1)``.
+        The most evaluations of the model with its derivatives on the way from ``p0``; by default
+        ``200 * (n + 1)``. Those that test the end come on top.
 
     Returns
     -------
@@ -236,10 +237,12 @@ def curve_fit(
     -----
     A series with fewer points than parameters is missing data. The codes of failure are 1 if the
     fit has not converged, 2 if the model is not finite at ``p0``, 3 if ``p0`` is not within proper
-    bounds, and 4 if no parameter changes the model at ``p0``.
+    bounds, 4 if no parameter changes the model at ``p0``, and 5 if a parameter runs away.
 
-    The method is Levenberg and Marquardt's, with exact derivatives and in double precision. The
-    results are float32 only if ``xdata`` and ``ydata`` both are.
+    The method is Levenberg and Marquardt's, in double precision. Derivatives are exact, unless they
+    fail to predict the model, as through a bisection; then they are differences. An end that may be
+    a saddle, a tie or a plateau is tested from other points. The results are float32 only if
+    ``xdata`` and ``ydata`` both are.
 
     Examples
     --------

@@ -12,12 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._dtypes import DOUBLE_EPS
-from dasklinalg._fits.linearization import Local, Problem, linearized
+from dasklinalg._fits.linearization import Local, linearized
+from dasklinalg._fits.problem import Problem
 from dasklinalg._fits.triangles import Triangle, inverse_or_zero, length_of, retriangularized
 from dasklinalg._fits.trust_region import bounded, step_within
 from dasklinalg._python.functions import like_a_users
 
 CONVERGED, NOT_CONVERGED, BAD_START = 0, 1, 2
+#: The linear model promises more, but no step gains it: at a minimum, or near a saddle.
+STALLED = 10
 #: These only interrupt a fit: the first guess is of another magnitude than the data; the slope of a
 #: parameter jumps; no step is long enough to gain anything that rounding would let be seen.
 FAR_OFF, AT_KINK, STUCK = 11, 12, 13
@@ -57,8 +60,9 @@ class Minimum(NamedTuple):
     x: Any
     code: Any
     local: Local
-    #: The greatest length that each column of the Jacobian has had.
+    #: The greatest length that each column of the Jacobian has had, and that its own part has.
     scales: Any
+    pivots: Any
     evaluations: Any
 
 
@@ -108,6 +112,7 @@ def descend(problem: Problem, start: Start, level: Any, settings: Settings) -> t
     """
     x, boldness, is_parked, spent = start
     here, trial, scales = nowhere(x), x, np.zeros_like(x)
+    pivots = scales
     was_stopped = is_to_park = np.zeros_like(is_parked)
     radius = size = damping = slope = np.zeros_like(spent)
     promise, code = slope + 1, np.full_like(spent, NOT_CONVERGED, np.int32)
@@ -122,6 +127,7 @@ def descend(problem: Problem, start: Start, level: Any, settings: Settings) -> t
         is_short = (abs(trial - x) <= _SHORT * abs(x)).all()
         if ratio > 1e-4:
             x, here, scales = trial, there, np.maximum(scales, there.norms)
+            pivots = np.maximum(pivots, there.upper.diagonal())
         was_stopped = was_stopped & (ratio > 1e-4)
 
         unit, units = inverse_or_zero(here.length), inverse_or_zero(scales)
@@ -145,7 +151,7 @@ def descend(problem: Problem, start: Start, level: Any, settings: Settings) -> t
         elif (promise <= STALL + floor) & ~(ratio >= 0.75) & (damping > 0):
             slopes, is_level = abs(_gradient(linear)), abs(gain) <= STALL + floor
             if (np.square(slopes.max()) <= _STEEP + floor) & (is_level | is_short):
-                code = np.full_like(code, CONVERGED)
+                code = np.full_like(code, STALLED)
             elif is_level & ~(promise > floor):
                 code = np.full_like(code, STUCK)
             elif is_short:
@@ -179,4 +185,4 @@ def descend(problem: Problem, start: Start, level: Any, settings: Settings) -> t
             x, here = trial, here._replace(length=here.length * (1 - promise / 2))
             code = np.full_like(code, CONVERGED)
         is_going = (code == NOT_CONVERGED) & (spent < settings.max_nfev)
-    return Minimum(x, code, here, scales, spent), is_to_park
+    return Minimum(x, code, here, scales, pivots, spent), is_to_park

@@ -1,17 +1,17 @@
-"""A nonlinear least-squares problem, and its linear model at a point."""
+"""The linear model of a nonlinear least-squares problem at a point."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dasklinalg._derivatives.functions import Differentiable
 from dasklinalg._dtypes import DOUBLE_EPS
+from dasklinalg._fits.differences import central_differences, forward_differences
+from dasklinalg._fits.problem import Problem
 from dasklinalg._fits.triangles import (
-    DEPENDENT,
     by_cholesky,
     length_of,
     triangularized,
@@ -20,64 +20,11 @@ from dasklinalg._fits.triangles import (
 )
 from dasklinalg._python.functions import like_a_users
 
-#: A loss, its slope, and ``slope + 2 z * curvature``, of the squared residuals ``z``.
-Loss = Callable[[Any], tuple[Any, Any, Any]]
-
-
-def _huber(z: Any) -> tuple[Any, Any, Any]:
-    root = np.sqrt(np.maximum(z, 1))
-    return np.where(z <= 1, z, 2 * root - 1), 1 / root, np.where(z <= 1, 1.0, 0.0)
-
-
-def _soft_l1(z: Any) -> tuple[Any, Any, Any]:
-    root = np.sqrt(1 + z)
-    return 2 * z / (root + 1), 1 / root, 1 / root / (1 + z)
-
-
-def _cauchy(z: Any) -> tuple[Any, Any, Any]:
-    slope = 1 / (1 + z)
-    return np.log1p(z), slope, (1 - z) * slope * slope
-
-
-def _arctan(z: Any) -> tuple[Any, Any, Any]:
-    slope = 1 / (1 + z * z)
-    return np.arctan(z), slope, (4 * slope - 3) * slope
-
-
-LOSSES: dict[str, Loss | None] = {
-    "linear": None,
-    "soft_l1": _soft_l1,
-    "huber": _huber,
-    "cauchy": _cauchy,
-    "arctan": _arctan,
-}
-
 #: The weight of a point in a step is the curvature of its loss, but at least this share of the
 #: slope. Without that, outliers would pull with no weight to hold them.
 _LEAST_CURVATURE = 0.2
 #: Lengths between this and its inverse have squares that lose nothing.
 _SMALLEST_SAFE = 1e-120
-_DIFFERENCE = math.sqrt(DOUBLE_EPS)
-
-
-class Problem(NamedTuple):
-    #: From the parameters to the residuals. A plain function is differentiated by differences.
-    function: Differentiable | Callable[[Any], Any]
-    #: Both None, or both arrays.
-    lower: Any
-    upper: Any
-    loss: Loss | None
-    f_scale: Any
-
-    def is_nonlinear(self, count: int) -> Any:
-        """For each parameter. If none is known to be linear, none is marked."""
-        linear = self.function.linear_places if isinstance(self.function, Differentiable) else []
-        return ~np.isin(np.arange(count), linear) & bool(linear)
-
-    @property
-    def dependent(self) -> float:
-        """The share of a column that its errors could make up."""
-        return DEPENDENT if isinstance(self.function, Differentiable) else 64 * _DIFFERENCE
 
 
 class Local(NamedTuple):
@@ -90,36 +37,26 @@ class Local(NamedTuple):
     norms: Any
 
 
-def _differences(problem: Problem, x: Any, residuals: Any) -> Any:
-    steps, function = _DIFFERENCE * np.where(x == 0, 1, abs(x)), problem.function
-    if problem.upper is not None:
-        steps = np.where(x + steps <= problem.upper, steps, np.maximum(-steps, problem.lower - x))
-    points = np.where(np.eye(len(x), dtype=bool), x + steps, x)
-    if isinstance(function, Differentiable):
-        moved = function.at_each(points, residuals)
-    else:
-        moved = np.stack(list(map(function, points)))
-    return (moved - residuals) / (points.diagonal() - x)[:, None]
-
-
 def augmented_jacobian(problem: Problem, x: Any) -> Any:
     """Its columns, and then the residuals."""
     if isinstance(problem.function, Differentiable):
         residuals, columns = problem.function.with_derivatives(x)
     else:
         residuals = problem.function(x)
-        columns = _differences(problem, x, residuals)
+        columns = forward_differences(problem, x, residuals)
     if isinstance(columns, list):
         return np.stack([*columns, residuals])
     return np.concatenate([columns, residuals[None]])
 
 
 @like_a_users
-def made_finite(problem: Problem, x: Any, augmented: Any) -> Any:
-    """The columns. Differences stand in for derivatives such as that of a root at zero."""
+def sound_columns(problem: Problem, x: Any, augmented: Any) -> Any:
+    """Differences stand in for derivatives that mislead, or are infinite as a root's at zero."""
     columns, is_finite = augmented[:-1], np.isfinite(augmented)
-    if is_finite[-1].all() and not is_finite.all():
-        columns = np.where(is_finite[:-1], columns, _differences(problem, x, augmented[-1]))
+    differences = central_differences if problem.may_mislead else forward_differences
+    if is_finite[-1].all() and (problem.is_differenced | ~is_finite.all()):
+        is_sound = is_finite[:-1] & ~problem.is_differenced
+        columns = np.where(is_sound, columns, differences(problem, x, augmented[-1]))
     return columns
 
 
@@ -135,7 +72,7 @@ def weighted(problem: Problem, residuals: Any, is_final: bool) -> tuple[Any, Any
     return roots, side, problem.f_scale * np.sqrt(values.sum())
 
 
-def _by_qr(columns: Any, side: Any, dependent: float) -> Local:
+def _by_qr(columns: Any, side: Any, dependent: Any) -> Local:
     units, unit = unit_of(columns, axis=1), unit_of(side)
     columns, side = columns * (1 / units)[:, None], side * (1 / unit)
     upper, reached = triangularized(columns, side, dependent)
@@ -154,7 +91,7 @@ def linearized(problem: Problem, x: Any, is_final: bool = False) -> Local:
     ((upper, reached), is_trusted), lengths = by_cholesky(gram[:-1]), np.sqrt(gram.diagonal())
     local = Local(upper, reached, lengths[-1], lengths[:-1])
     is_safe = ((lengths > _SMALLEST_SAFE) & (lengths < 1 / _SMALLEST_SAFE)).all()
-    if not (is_safe & is_trusted | np.isnan(local.length)):
-        local = _by_qr(made_finite(problem, x, plain) * roots, augmented[-1], problem.dependent)
+    if not (is_safe & is_trusted & ~problem.is_differenced | np.isnan(local.length)):
+        local = _by_qr(sound_columns(problem, x, plain) * roots, augmented[-1], problem.dependent)
     length = length if problem.loss else local.length
     return local._replace(length=np.where(np.isfinite(local.norms.sum()), length, math.nan))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -21,14 +22,16 @@ from dasklinalg._fits.levenberg_marquardt import (
     has_faded,
     rounding_of,
 )
-from dasklinalg._fits.linearization import LOSSES, Problem, linearized
-from dasklinalg._fits.restarts import minimize
+from dasklinalg._fits.linearization import linearized
+from dasklinalg._fits.problem import LOSSES, Problem
+from dasklinalg._fits.restarts import NO_EFFECT, RUN_AWAY, minimize
 from dasklinalg._language.constants import any_length
 from dasklinalg._language.ragged import Ragged
 from dasklinalg._language.recording import active_recorder
+from dasklinalg._language.refusals import at_one_line
 from dasklinalg._python import hooks
 
-OUT_OF_BOUNDS, NO_EFFECT = 3, 4
+OUT_OF_BOUNDS = 3
 
 CAUSES: Causes = {
     NOT_CONVERGED: (RuntimeError, "the fit has not converged in max_nfev evaluations"),
@@ -38,6 +41,10 @@ CAUSES: Causes = {
         "the first guess is outside the bounds, or a lower bound is not below its upper one",
     ),
     NO_EFFECT: (RuntimeError, "no parameter changes the model; it needs a nearer first guess"),
+    RUN_AWAY: (
+        RuntimeError,
+        "a parameter runs away, or has no effect any more; it needs a nearer first guess or bounds",
+    ),
 }
 
 
@@ -77,19 +84,20 @@ def _total(residuals: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 def minimum_of(
     function: str, problem: Problem, x: Any, settings: Settings, level: Any, is_missing: Any
-) -> Minimum:
+) -> tuple[Minimum, Problem]:
+    """The problem comes back with the derivatives that have served."""
     code = np.where(is_missing | ~np.isfinite(x).all(), NON_FINITE, 0)
     if problem.lower is not None:
         lower, upper = problem.lower, problem.upper
         is_wrong = ((x < lower) | (x > upper) | (lower >= upper)).any()
         code = np.where((np.isnan(lower) | np.isnan(upper)).any(), NON_FINITE, code)
         code = np.where((code == 0) & is_wrong, OUT_OF_BOUNDS, code)
-    found = minimize(problem, x, code, level, settings)
-    is_idle = (found.local.norms == 0).all() & (found.local.length > 0) & (found.scales == 0).all()
-    code = np.where((found.code == 0) & is_idle, NO_EFFECT, found.code)
+    # A plain function is still to be run, at lines of its own.
+    with at_one_line() if active_recorder() else contextlib.nullcontext():
+        found, is_differenced = minimize(problem, x, code, level, settings)
     # The turns taken are no guide to how the minimum moves: a good guess takes none.
     x = detached(found.x, function) if active_recorder() else found.x
-    return found._replace(x=x, code=code)
+    return found._replace(x=x), problem._replace(is_differenced=is_differenced)
 
 
 def _model_values(f: Callable[..., Any], xdata: Any, y: Any, parameters: Any) -> Any:
@@ -140,7 +148,7 @@ def fitted_curve(
     is_missing = (is_lost if is_gap is None else is_lost & ~is_gap).any() | (count < n)
     level = abs(counted(y)).max(initial=0) * np.sqrt(count)
     problem = problem_of(residuals, p0, lower, upper, settings)
-    found = minimum_of("curve_fit", problem, p0, settings, level, is_missing)
+    found, problem = minimum_of("curve_fit", problem, p0, settings, level, is_missing)
 
     local = linearized(problem, found.x, is_final=True) if problem.loss else found.local
     deviation = 1 if absolute_sigma else local.length / np.sqrt(count - n)

@@ -16,16 +16,17 @@ from dasklinalg._errors import NON_FINITE
 from dasklinalg._fits import curve_fit, nnls, nonlinear
 from dasklinalg._fits.brent import root_between
 from dasklinalg._fits.calls import count_option, real_array, report
-from dasklinalg._fits.levenberg_marquardt import NOT_CONVERGED
-from dasklinalg._fits.linearization import augmented_jacobian, made_finite, weighted
+from dasklinalg._fits.levenberg_marquardt import BAD_START, NOT_CONVERGED
+from dasklinalg._fits.linearization import augmented_jacobian, sound_columns, weighted
 from dasklinalg._fits.nonlinear import Settings, in_double
+from dasklinalg._fits.restarts import NO_EFFECT, RUN_AWAY
 from dasklinalg._fits.triangles import length_of
 from dasklinalg._language.constants import any_length, holds_stand_in, lifted
 from dasklinalg._language.ragged import filled, matched, parts, ragged
 from dasklinalg._language.recording import refuse, the_recorder
-from dasklinalg._language.status import the_status
-from dasklinalg._language.values import record
+from dasklinalg._language.status import missing_where, the_status
 from dasklinalg._library.common import for_any_length, with_ndim
+from dasklinalg._library.heeding import Heeding
 from dasklinalg._python.calls import TAKE_FUNCTIONS
 
 TAKE_FUNCTIONS.update((theirs.curve_fit, theirs.least_squares, theirs.brentq))
@@ -33,6 +34,9 @@ TAKE_FUNCTIONS.update((theirs.curve_fit, theirs.least_squares, theirs.brentq))
 #: These choose a way to the minimum, and ours is always the same.
 _ABOUT_THE_WAY = ("method", "jac", "x_scale")
 _TOLERANCES, _SCIPYS_TOLERANCE = ("ftol", "xtol", "gtol"), 1e-8
+#: The codes for which ``least_squares`` only says that it has had no success.
+_UNSUCCESSFUL = NOT_CONVERGED, NO_EFFECT, RUN_AWAY
+_NOT_FINITE = "array must not contain infs or NaNs"
 
 
 def _refuse_others(options: Mapping[str, Any], known: Collection[str] = ()) -> None:
@@ -58,10 +62,15 @@ def _settings(
     return settings._replace(tolerance=0.0) if wanted < _SCIPYS_TOLERANCE else settings
 
 
-def _offer_missing_data(code: Any) -> None:
-    """SciPy raises for it. Where nothing would catch that, it is no failure."""
-    error = ValueError("the data are too few, or hold NaN or Inf")
-    the_status().catch(code == NON_FINITE, error)
+def _check_count(y: Any, parameters: int, is_bounded: bool, method: Any) -> None:
+    """Too few points are missing data. Only SciPy's method "lm" raises for them."""
+    points = y.shape[0]
+    missing_where(points == 0, ValueError, "`ydata` must not be empty!")
+    if method == "lm" or (method is None and not is_bounded):
+        text = "The number of func parameters must not exceed the number of data points"
+        missing_where(points < parameters, TypeError, text)
+    elif holds_stand_in(points) or points < parameters:
+        the_status().mark_missing(lifted(points < parameters, bool))
 
 
 def _ends(function: str, bounds: Any, count: int) -> tuple[Any, Any]:
@@ -110,29 +119,14 @@ def _curve_fit(
     lower, upper = _ends("curve_fit", bounds, count)
     start = in_double(curve_fit.first_guess(count, lower, upper) if p0 is None else p0)
     settings = _settings("curve_fit", count, **{"max_nfev": maxfev or None} | options)
+    missing_where(~np.isfinite(y).all(), ValueError, _NOT_FINITE)
+    _check_count(y, count, lower is not None, method)
     popt, pcov, code = nonlinear.fitted_curve(
         f, x, y, start, sigma, lower, upper, None, absolute_sigma, settings
     )
-    _offer_missing_data(code)
+    missing_where((code == NON_FINITE) & (y.shape[0] >= count), ValueError, _NOT_FINITE)
     report(code, nonlinear.CAUSES)
     return tuple(np.where(code == 0, z, math.nan) for z in (popt, pcov))
-
-
-class _Heed:
-    """A fit that has not converged fails its matrix, unless the function looks at ``success``.
-
-    That shows only later, so it is a constant of the program, which is then changed.
-    """
-
-    def __init__(self) -> None:
-        self._number = the_recorder().add_constant(np.array(False), np.dtype(bool))
-
-    @property
-    def is_taken(self) -> Any:
-        return record("constant", (), (), bool, self._number)
-
-    def take(self) -> None:
-        the_recorder().constants[self._number][...] = True
 
 
 class _LeastSquaresResult(NamedTuple):
@@ -141,10 +135,11 @@ class _LeastSquaresResult(NamedTuple):
     fun: Any
     jac: Any
     code: Any
+    flag: Any
 
     @property
     def success(self) -> Any:
-        the_recorder().part(_Heed).take()
+        the_recorder().part(Heeding).heed(self.flag)
         return (self.code == 0).as_python()
 
     def __getitem__(self, key: Any) -> Any:
@@ -181,15 +176,16 @@ def _least_squares(
     settings = _settings("least_squares", len(start), **options)
     lower, upper = _ends("least_squares", bounds, len(start))
     problem = nonlinear.problem_of(residuals, start, lower, upper, settings)
-    found = nonlinear.minimum_of("least_squares", problem, start, settings, 0, np.False_)
-    is_heeded = the_recorder().part(_Heed).is_taken
-    is_excused = is_heeded & ((found.code == NOT_CONVERGED) | (found.code == nonlinear.NO_EFFECT))
-    _offer_missing_data(found.code)
-    report(np.where(is_excused, 0, found.code), nonlinear.CAUSES)
+    found, problem = nonlinear.minimum_of("least_squares", problem, start, settings, 0, np.False_)
+    flag = the_recorder().part(Heeding).new_flag()
+    is_excused = (flag != 0) & np.isin(found.code, _UNSUCCESSFUL)
+    is_missing = (found.code == NON_FINITE) | (found.code == BAD_START)
+    missing_where(is_missing, ValueError, "Residuals are not finite in the initial point.")
+    report(np.where(is_excused | is_missing, 0, found.code), nonlinear.CAUSES)
 
-    x = np.where(found.code == NON_FINITE, math.nan, found.x)
+    x = np.where(is_missing, math.nan, found.x)
     augmented = augmented_jacobian(problem, x)
-    values, columns = augmented[-1].copy(), made_finite(problem, x, augmented)
+    values, columns = augmented[-1].copy(), sound_columns(problem, x, augmented)
     length = length_of(values)
     if problem.loss:
         roots, _, length = weighted(problem, values, is_final=True)
@@ -197,7 +193,8 @@ def _least_squares(
     assert isinstance(problem.function, Differentiable)
     rows = problem.function.extents
     jacobian = ragged(columns.T.copy(), [*rows, None])
-    return _LeastSquaresResult(x, length * length / 2, ragged(values, rows), jacobian, found.code)
+    cost = length * length / 2
+    return _LeastSquaresResult(x, cost, ragged(values, rows), jacobian, found.code, flag)
 
 
 @for_any_length(theirs.nnls)
@@ -214,7 +211,7 @@ def _nnls(A: Any, b: Any, maxiter: Any = None, **options: Any) -> Any:
         raise ValueError(f"nnls: the shapes {whole.shape} and {side.shape} do not fit")
     most = nnls.most_solutions(maxiter or None, whole.shape[1])
     x, rnorm, code = nnls.solution(whole, side, most)
-    _offer_missing_data(code)
+    missing_where(code == NON_FINITE, ValueError, _NOT_FINITE)
     report(code, nnls.CAUSES)
     return ragged(x, parts(a)[1][1:]), rnorm.as_python()
 

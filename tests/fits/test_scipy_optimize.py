@@ -150,6 +150,107 @@ def test_a_fit_that_has_not_converged_fails_unless_success_is_looked_at():
     assert (info == 1).all() and np.isnan(found).all()
 
 
+def slow_fit(y, limit=2):
+    return least_squares(lambda p: decay(TIMES, *p) - y, [1, 1, 0], max_nfev=limit)
+
+
+def only_the_other_is_asked(y):
+    first, second = slow_fit(y, 99), slow_fit(y)
+    return second.x if first.success else -second.x
+
+
+def only_the_later_is_asked(y):
+    later = slow_fit(y + slow_fit(y).x[2], 99)
+    return later.x * later.success
+
+
+def the_chosen_one_is_asked(y):
+    found = slow_fit(y) if y[0] > 2 else slow_fit(y, 3)
+    return np.ones(1) * found.success
+
+
+def the_last_of_a_loop_is_asked(y):
+    found, turns = slow_fit(y), 0
+    while turns < y[0] - 2:
+        found, turns = slow_fit(y * 2), turns + 1
+    return np.ones(1) * found.success
+
+
+def that_of_the_turn_before_is_asked(y):
+    found, turns = slow_fit(y), 0
+    while turns < y[0]:
+        turns += 1 + found.success
+        found = slow_fit(y * 2)
+    return np.ones(1) * turns
+
+
+@pytest.mark.parametrize("function", [only_the_other_is_asked, only_the_later_is_asked])
+def test_to_ask_one_fit_for_success_excuses_no_other(function):
+    found, info = run(function, WHOLE)
+    assert (info == 1).all() and np.isnan(found).all()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [the_chosen_one_is_asked, the_last_of_a_loop_is_asked, that_of_the_turn_before_is_asked],
+)
+def test_each_fit_that_a_result_may_come_from_is_excused(function):
+    found, info = run(function, WHOLE)
+    assert not info.any()
+    assert_array_equal(found, list(map(function, WHOLE)))
+
+
+@pytest.mark.parametrize("backend", ["lapack", "python"])
+@pytest.mark.parametrize(
+    "solver",
+    [
+        lambda y: curve_fit(decay, TIMES, y)[0][0],
+        lambda y: 1.0 * least_squares(misfit, [1, 1, 0], args=(TIMES, y)).success,
+        lambda y: nnls(BASIS, y)[1],
+        lambda y: brentq(lambda x: x - y.sum(), -99, 99),
+    ],
+    ids=["curve_fit", "least_squares", "nnls", "brentq"],
+)
+def test_nothing_is_left_of_a_series_for_which_scipy_would_raise(backend, solver):
+    @eager.vectorize(signature="(m)->(),()")
+    def clamped(y):
+        return max(0.0, solver(y)), 7.0
+
+    found, info = clamped(np.stack([GAPPY[0], WHOLE[0]]), backend=backend, return_info=True)
+    assert info.tolist() == [-1, 0]
+    assert_allclose(found, [[np.nan, solver(WHOLE[0])], [np.nan, 7]], 1e-5)
+
+
+def first_points(*counts):
+    return np.where(np.arange(32) < np.c_[[*counts]], decay(TIMES, 2, 3, 1), np.nan)
+
+
+@pytest.mark.filterwarnings("ignore::scipy.optimize.OptimizeWarning")
+def test_too_few_points_raise_what_scipy_raises():
+    def by_the_error(y):
+        try:
+            return curve_fit(decay, TIMES[y > 0], y[y > 0])[0]
+        except TypeError:
+            return np.full(3, -1.0)
+        except ValueError:
+            return np.full(3, -2.0)
+
+    found, info = run(by_the_error, y := first_points(0, 1, 2, 32))
+    assert not info.any()
+    assert_allclose(found, list(map(by_the_error, y)), 1e-6)
+    assert found[:3, 0].tolist() == [-2, -1, -1]
+
+
+@pytest.mark.parametrize("options", [{}, {"bounds": (0, 9)}], ids=["free", "bounded"])
+def test_too_few_points_that_nothing_catches_are_missing_data(options):
+    def clamped(y):
+        return np.fmax(curve_fit(decay, TIMES[y > 0], y[y > 0], **options)[0], 0)
+
+    found, info = run(clamped, first_points(0, 2, 32))
+    assert info.tolist() == [-1, -1, 0]
+    assert_allclose(found, [[np.nan] * 3, [np.nan] * 3, [2, 3, 1]])
+
+
 def test_gaps_that_nothing_catches_are_missing_data():
     found, info = run(lambda y: curve_fit(decay, TIMES, y)[0], np.stack([GAPPY[0], WHOLE[0]]))
     assert info.tolist() == [-1, 0]

@@ -19,7 +19,7 @@ from dasklinalg._language.values import Value
 from dasklinalg._python.boxes import Box
 from dasklinalg._python.layouts import Layout
 from dasklinalg._python.listings import ANY_LENGTH, Listing
-from dasklinalg._python.paths import Checkpoint, Path, the_paths
+from dasklinalg._python.paths import Catch, Checkpoint, Path, the_paths
 from dasklinalg._python.places import ListItems, Place
 from dasklinalg._python.unifying import layout_of
 
@@ -42,6 +42,7 @@ class Forecast(NamedTuple):
     spoiled: set[int]
     links: dict[Place, set[int]]
     has_exits: bool
+    has_written_exits: bool
 
 
 class Plan:
@@ -63,6 +64,8 @@ class Plan:
         #: Arrays of varying length that always have the places of an earlier one.
         self.twins: dict[Place, Place] = {}
         self.has_exits = False
+        #: By ``break``, ``return`` or ``raise``, and not only by an operation that may fail.
+        self.has_written_exits = False
         self.observe(checkpoint.path, ends, checkpoint.changes)
         for end in ends:
             self._guess(end)
@@ -107,8 +110,12 @@ class Plan:
     def observe(self, start: Path, ends: Sequence[Path], changes: int) -> None:
         """Learn from a turn, before which the recorder had so many changes."""
         paths, recorder = self._paths, the_recorder()
-        exits = [path for _, path in paths.waiting_since(self.checkpoint)]
+        waiting = paths.waiting_since(self.checkpoint)
+        exits = [path for _, path in waiting]
         self.has_exits |= bool(exits)
+        self.has_written_exits |= any(
+            not isinstance(target, Catch) or target.error in paths.raised for target, _ in waiting
+        )
         for place in list(paths.places.values()):
             if place.made_at < self.checkpoint.clock:
                 self._observe_place(place, start, [*ends, *exits])
@@ -139,6 +146,7 @@ class Plan:
             set(self.spoiled),
             {place: set(others) for place, others in self.links.items()},
             self.has_exits,
+            self.has_written_exits,
         )
 
     def _layout(self, place: Place, most_turns: int) -> Layout:

@@ -6,6 +6,7 @@ recorded under a plan, and taken back, until it changes nothing that the plan ha
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,6 +25,7 @@ from dasklinalg._language.refusals import Mismatch, Refusal
 from dasklinalg._language.status import described, the_status
 from dasklinalg._language.values import Value
 from dasklinalg._python.boxes import is_same
+from dasklinalg._python.budget import Budget, Share
 from dasklinalg._python.kinship import Kinship
 from dasklinalg._python.layouts import COUNT, Layout, Leaf, Selection, Slot
 from dasklinalg._python.listings import Listing
@@ -86,6 +88,8 @@ class _Trial:
         is_common = count.source < Source.EACH_MATRIX if isinstance(count, Value) else bool(count)
         #: Whether all matrices take the same turns.
         self._is_even = is_common and not plan.has_exits and not self._limit
+        self._budget: Budget = self._recorder.part(Budget)
+        self._shares_budget = self._budget.is_shared_by(count, bool(self._limit))
 
         self._initial = plan.restart()
         self._forecast = plan.forecast(self._most_turns)
@@ -160,7 +164,10 @@ class _Trial:
 
     def _turn(self) -> None:
         first, turn = self._course.first, self.loop.turn
-        going = self._course.turn((unchecked("add", turn, first) if first else turn).as_python())
+        number = (unchecked("add", turn, first) if first else turn).as_python()
+        is_shared = self._shares_budget
+        with self._budget.shared(self._share(1)) if is_shared else contextlib.nullcontext():
+            going = self._course.turn(number)
         following = unchecked("add", turn, first + 1)
         if self._count is not None:
             going = following < self._count
@@ -168,7 +175,16 @@ class _Trial:
             error, line = self._limit
             is_over = (following >= literal(self._paths.max_iterations, INT64)) & going
             the_status().fail(is_over, Blame("", described(error), line=line))
+        if is_shared and going is not False:
+            self._budget.check(self._share(2), going, self._limit and self._limit[1])
         self._goes_on = going
+
+    def _share(self, turns: int) -> Share:
+        """Of the budget, once so many turns have begun, counting from this one."""
+        length = self._count
+        if length is None or self._forecast.has_written_exits:
+            length = unchecked("add", self.loop.turn, self._course.first + turns)
+        return Share(self._recorder.scope, length, self._paths.max_iterations)
 
     def close(self) -> None:
         paths, checkpoint = self._paths, self._plan.checkpoint

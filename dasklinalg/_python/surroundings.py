@@ -6,30 +6,23 @@ small job. Only plain things are looked into. If anything else is in reach, ther
 
 from __future__ import annotations
 
+import builtins
 import dis
 import functools
 import hashlib
+import importlib
+import warnings
 from collections.abc import Hashable
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._authors import Author, author_of_module, is_users
-from dasklinalg._language.values import VOCABULARY
+from dasklinalg._authors import Author, author_of, author_of_module, is_users
 from dasklinalg._python.places import UNBOUND, Variable
+from dasklinalg._python.purity import IMPURE_ATTRIBUTES, is_library, is_pure, offers_only_pure
 from dasklinalg._python.source import codes_in
 
-#: Their functions give the same for the same arguments, but for those that have these names.
-_PURE_LIBRARIES = {
-    *("numpy", "scipy", "dasklinalg", "math", "cmath", "operator", "_operator", "functools"),
-    *("itertools", "collections", "typing", "dataclasses", "copy", "builtins", "abc"),
-}
-_IMPURE = {
-    *("open", "input", "print", "breakpoint", "globals", "vars", "getattr", "eval", "exec", "id"),
-    *("__import__", "load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "io"),
-    *("open_memmap", "datasets", "random", "save", "savez", "savetxt", "tofile", "datetime64"),
-}
 _ATOMS = (int, float, complex, bool, str, bytes, type(None), range, slice, np.generic, np.dtype)
 _MOST_THINGS, _MOST_BYTES = 2000, 1 << 22
 
@@ -38,6 +31,7 @@ _MOST_THINGS, _MOST_BYTES = 2000, 1 << 22
 #: they are met, so that they are judged only once.
 _CONSTANTS: dict[int, Any] = {id(x): x for x in (None, ..., UNBOUND)}
 _MOST_CONSTANTS = 4096
+_TAKE_ATTRIBUTES = "_ATTR", "_METHOD", "IMPORT_FROM"
 
 
 class _Opaque(Exception):
@@ -51,13 +45,47 @@ def key_of(*things: Any) -> Hashable | None:
         return None
 
 
+class _Reach(NamedTuple):
+    """What the text of a function names."""
+
+    variables: tuple[str, ...]
+    attributes: dict[str, None]
+    imported: dict[ModuleType, None]
+    has_handlers: bool
+
+
 @functools.lru_cache(maxsize=1024)
-def _names_in(code: CodeType) -> tuple[str, ...] | None:
+def _reach_of(code: CodeType) -> _Reach | None:
     """None if the code may read or change the world."""
-    names = dict.fromkeys(name for inner in codes_in(code) for name in inner.co_names)
-    instructions = (x for inner in codes_in(code) for x in dis.get_instructions(inner))
-    imported = {x.argval.partition(".")[0] for x in instructions if x.opname == "IMPORT_NAME"}
-    return tuple(names) if _IMPURE.isdisjoint(names) and imported <= _PURE_LIBRARIES else None
+    instructions = [
+        x
+        for inner in codes_in(code)
+        for x in dis.get_instructions(inner)
+        if x.opname != "EXTENDED_ARG"
+    ]
+    variables: dict[str, None] = {}
+    attributes: dict[str, None] = {}
+    imported: list[str] = []
+    for number, x in enumerate(instructions):
+        if x.opname == "IMPORT_NAME":
+            is_relative = instructions[number - 2].argval
+            imported += ["."] if is_relative else [x.argval, x.argval.partition(".")[0]]
+        elif x.opcode in dis.hasname:
+            (attributes if x.opname.endswith(_TAKE_ATTRIBUTES) else variables)[x.argval] = None
+    built_in = (getattr(builtins, name, None) for name in variables if not name.startswith("__"))
+    if not (
+        IMPURE_ATTRIBUTES.isdisjoint(attributes)
+        and "__import__" not in variables
+        and all(is_pure(x) for x in built_in if callable(x))
+        and all(map(is_library, imported))
+    ):
+        return None
+    try:
+        modules = dict.fromkeys(map(importlib.import_module, imported))
+    except ImportError:
+        return None
+    has_handlers = any(x.opname == "PUSH_EXC_INFO" for x in instructions)
+    return _Reach(tuple(variables), attributes, modules, has_handlers)
 
 
 def _is_generated(name: str, value: Any) -> bool:
@@ -75,26 +103,37 @@ class _Walk:
     def __init__(self) -> None:
         #: The order in which things were met, which also tells which are the same object.
         self._met: dict[int, tuple[int, Any]] = {}
-        self._names: dict[str, None] = {}
+        self._attributes: dict[str, None] = {}
         self._modules: list[ModuleType] = []
+        self._libraries: dict[ModuleType, None] = {}
+        self._has_handlers = False
         self._bytes_left = _MOST_BYTES
 
     def keys(self, things: Any) -> Hashable:
         found: list[Any] = [tuple(map(self._key, things))]
         # Any code may take any attribute that it names from any of the user's modules.
         done: set[tuple[int, str]] = set()
-        while wanted := [
+        while wanted := self._modules and [
             (module, name)
             for module in self._modules
-            for name in self._names
+            for name in self._attributes
             if name in vars(module) and (id(module), name) not in done
         ]:
             done.update((id(module), name) for module, name in wanted)
             found += [(name, self._key(vars(module)[name])) for module, name in wanted]
+        attributes = tuple(self._attributes)
+        for library in self._libraries:
+            if not offers_only_pure(library, attributes):
+                raise _Opaque
+        if self._has_handlers:
+            # These decide whether a division by zero or a warning raises.
+            found += *np.geterr().values(), *warnings.filters
         return tuple(found)
 
     def _key(self, x: Any) -> Any:
         if id(x) in _CONSTANTS:
+            if isinstance(x, ModuleType):
+                self._libraries[x] = None
             return id(x), ...
         if isinstance(x, _ATOMS):
             return (
@@ -141,30 +180,25 @@ class _Walk:
         return self._named(x)
 
     def _function(self, function: FunctionType) -> Hashable:
-        if (names := _names_in(code := function.__code__)) is None:
+        if (reach := _reach_of(code := function.__code__)) is None:
             raise _Opaque
-        self._names.update(dict.fromkeys(names))
+        self._attributes |= reach.attributes
+        self._libraries |= reach.imported
+        self._has_handlers |= reach.has_handlers
+        namespace = function.__globals__
         cells = [Variable(cell).original for cell in function.__closure__ or ()]
-        used = {name: function.__globals__[name] for name in names if name in function.__globals__}
+        used = {name: namespace[name] for name in reach.variables if name in namespace}
         defaults = function.__defaults__, function.__kwdefaults__, vars(function) or None
         return code, code.co_filename, *used, self._each([*cells, *used.values(), *defaults])
 
     def _named(self, x: Any) -> Hashable:
         """A module, a class, an instance, or a function of a library."""
         module = x.__name__ if isinstance(x, ModuleType) else getattr(x, "__module__", None)
-        module = "numpy" if isinstance(x, np.ufunc) else module or ""
-        if author_of_module(module) >= Author.PACKAGE:
+        if not isinstance(x, np.ufunc) and author_of_module(module) >= Author.PACKAGE:
             return self._users(x)
-        is_routine = isinstance(x, ModuleType | type | FunctionType | np.ufunc | type(np.sum))
-        is_routine |= isinstance(x, BuiltinFunctionType) and isinstance(
-            x.__self__, ModuleType | None
-        )
-        path = {*module.split("."), getattr(x, "__name__", "")}
-        is_pure = module.partition(".")[0] in _PURE_LIBRARIES and _IMPURE.isdisjoint(path)
-        if not (is_pure and isinstance(x, Hashable) and (is_routine or x in VOCABULARY)):
-            raise _Opaque
-        # A closure of a library may hold a function of the user's.
-        if getattr(x, "__closure__", None) and not module.startswith(("dasklinalg", "scipy")):
+        if isinstance(x, ModuleType):
+            self._libraries[x] = None
+        elif not is_pure(x):
             raise _Opaque
         if len(_CONSTANTS) < _MOST_CONSTANTS:
             _CONSTANTS[id(x)] = x
@@ -172,9 +206,8 @@ class _Walk:
 
     def _users(self, x: Any) -> Hashable:
         if isinstance(x, ModuleType):
-            if "site-packages" in (getattr(x, "__file__", None) or "site-packages") or hasattr(
-                x, "__getattr__"
-            ):
+            file = vars(x).get("__file__")
+            if not file or author_of(file) is not Author.USER or hasattr(x, "__getattr__"):
                 raise _Opaque
             self._modules.append(x)
             return x

@@ -8,11 +8,13 @@ import contextlib
 import copy
 import dis
 import functools
+import itertools
 import linecache
 from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
+from dasklinalg._python.notebooks import cells, is_renamed, parsed, rename_privates
 from dasklinalg._python.places import Variable
 
 Function = ast.FunctionDef | ast.Lambda
@@ -41,37 +43,78 @@ class Source(NamedTuple):
 
     @property
     def first_line(self) -> int:
-        return min(x.lineno for x in (self.tree, *getattr(self.tree, "decorator_list", ())))
+        return _first_line(self.tree)
+
+
+def _first_line(node: Any) -> int:
+    return int(min(x.lineno for x in (node, *getattr(node, "decorator_list", ()))))
 
 
 #: What has come with functions from other processes, by the first line.
 _received: dict[int, dict[str, Source]] = {}
 
 
-@functools.lru_cache(maxsize=32)
-def _functions_in(text: str) -> list[Source]:
-    def walk(node: ast.AST, owner: str | None) -> Iterator[Source]:
-        for child in ast.iter_child_nodes(node):
-            if isinstance(child, Function):
-                yield Source(child, owner)
-            yield from walk(child, child.name if isinstance(child, ast.ClassDef) else owner)
+_tree_of = functools.lru_cache(maxsize=32)(parsed)
 
-    try:
-        return list(walk(ast.parse(text), None))
-    except SyntaxError:
-        return []
+
+def _functions_in(node: ast.AST, line: int | None, owner: str | None = None) -> Iterator[Source]:
+    """Those that start at the line, or all."""
+    for child in ast.iter_child_nodes(node):
+        last = getattr(child, "end_lineno", None)
+        if line and last and not _first_line(child) <= line <= last:
+            continue
+        if isinstance(child, Function) and line in (None, _first_line(child)):
+            yield Source(child, owner)
+        inner = child.name if isinstance(child, ast.ClassDef) else owner
+        yield from _functions_in(child, line, inner)
 
 
 def source_of(function: FunctionType) -> Source:
     """With a tree that the caller may change."""
-    code = function.__code__
-    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    for source in (*_functions_in(text), *_received.get(code.co_firstlineno, {}).values()):
-        if source.first_line == code.co_firstlineno and _is_source_of(source, code):
+    code, namespace = function.__code__, function.__globals__
+    file = code.co_filename
+    if file.startswith("<frozen "):
+        file = namespace.get("__file__") or file
+    text = "".join(linecache.getlines(file, namespace))
+    for source in _candidates(text, code, namespace):
+        if _is_source_of(source, code):
             return source._replace(tree=copy.deepcopy(source.tree))
     if not text:
         raise NoSource(f"Python has no source for {code.co_name}")
     raise NoSource(f"the source of {code.co_name} has changed since it was defined")
+
+
+def _candidates(text: str, code: CodeType, namespace: dict[str, Any]) -> Iterator[Source]:
+    in_file = list(_functions_in(_tree_of(text), code.co_firstlineno))
+    yield from in_file
+    yield from _received.get(code.co_firstlineno, {}).values()
+    in_cells = (x for cell in cells(namespace) for x in _functions_in(_tree_of(cell), None))
+    for source in itertools.chain(in_file, in_cells):
+        name = getattr(source.tree, "name", "<lambda>")
+        if name == code.co_name or is_renamed(name, code.co_name):
+            with contextlib.suppress(SyntaxError):
+                yield _as_a_notebook_compiles(source, code)
+
+
+def _as_a_notebook_compiles(source: Source, code: CodeType) -> Source:
+    """Moved to where the code says that it is, and with its names for what is private to a cell."""
+    tree = copy.deepcopy(source.tree)
+    ast.increment_lineno(tree, code.co_firstlineno - source.first_line)
+    indent = _last_column(code) - _last_column(compiled(source, code))
+    node: Any
+    for node in ast.walk(tree):
+        if hasattr(node, "col_offset"):
+            node.col_offset += indent
+            node.end_col_offset += indent
+    rename_privates(tree, codes_in(code))
+    if isinstance(tree, ast.FunctionDef):
+        tree.name = code.co_name
+    owners = (x for x in code.co_qualname.split(".") if is_renamed(source.owner or "", x))
+    return Source(tree, next(owners, source.owner))
+
+
+def _last_column(code: CodeType) -> int:
+    return max(end or 0 for own in codes_in(code) for *_, end in own.co_positions())
 
 
 def sources_to_send(function: Any) -> list[Source]:
@@ -140,11 +183,16 @@ def _is_source_of(source: Source, code: CodeType) -> bool:
         return False
     # pytest gives the assertions in a test's functions code of its own.
     is_tested = any("@pytest_ar" in x.co_names for x in codes_in(code))
-    assertions = (x for x in ast.walk(source.tree) if is_tested and isinstance(x, ast.Assert))
-    skipped = {line for x in assertions for line in range(x.lineno, (x.end_lineno or 0) + 1)}
+    source = copy.deepcopy(source) if is_tested else source
+    skipped: set[int] = set()
+    for x in ast.walk(source.tree) if is_tested else ():
+        if isinstance(x, ast.Assert):
+            skipped.update(range(x.lineno, (x.end_lineno or 0) + 1))
+            # That code is never constant, so what follows ``assert False`` is compiled too.
+            x.test = ast.BoolOp(ast.Or(), [ast.Name("_dl_unknown", ast.Load()), x.test])
     try:
         return _meaning(compiled(source, code), skipped) == _meaning(code, skipped)
-    except SyntaxError:
+    except (SyntaxError, ValueError):  # A text that was moved to the left may leave the page.
         return False
 
 

@@ -104,7 +104,8 @@ def _cross(
     a = moved_last(a, [normalize_axis_index(axisa, a.ndim)])
     b = moved_last(b, [normalize_axis_index(axisb, b.ndim)])
     if (lengths := (a.shape[-1], b.shape[-1])) != (3, 3):
-        np.cross(*map(np.zeros, lengths))  # Releases of NumPy differ in what they take.
+        # Releases of NumPy differ in what they take.
+        np.cross(np.zeros(lengths[0]), np.zeros(lengths[1]))
         if lengths != (2, 2):
             refuse("Vectors of the lengths 2 and 3", "Append a zero to the shorter one.")
         return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]

@@ -251,13 +251,14 @@ def stretched(x: Any, axis: int, target: Extent | int, error: type[Exception] = 
     new = target if isinstance(target, Extent) else None
     if own.is_same(new) or (new and own.count.number == new.count.number):
         return moved(x, axis, target)
-    count, capacity = (new.count, new.capacity) if new else (target, target)
+    count: Any = new.count if new else target
+    capacity: Any = new.capacity if new else target
     fail_where((own.count != 1) & (own.count != count), error, _LENGTHS_DIFFER)
     data, extents = parts(packed(x, axis))
-    data = np.where(own.count == 1, resized(data, axis, 1), resized(data, axis, capacity))
+    spread: Any = np.where(own.count == 1, resized(data, axis, 1), resized(data, axis, capacity))
     if new and not new.is_packed:
-        data = taken(data, new.ranks, axis)
-    return ragged(data, (*extents[:axis], new, *extents[axis + 1 :]))
+        spread = taken(spread, new.ranks, axis)
+    return ragged(spread, (*extents[:axis], new, *extents[axis + 1 :]))
 
 
 def _broadcast_length(arrays: Sequence[Any], axes: Sequence[int]) -> Extent | int:

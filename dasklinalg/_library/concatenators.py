@@ -18,7 +18,7 @@ def _range(key: slice) -> Any:
     start, step = 0 if key.start is None else key.start, 1 if key.step is None else key.step
     if not holds_stand_in(key):
         return any_length(np.r_[key])
-    if isinstance(step, complex | np.complexfloating):
+    if np.iscomplexobj(step):
         return apply(np.linspace, (start, key.stop, int(abs(step))), {})
     return any_length(apply(np.arange, (start, key.stop, step), {}))
 

@@ -15,6 +15,7 @@ from dasklinalg._language.constants import known_array, lifted, literal, positio
 from dasklinalg._language.graph import Reach, Shape
 from dasklinalg._language.parts import Part
 from dasklinalg._language.recording import refuse, the_recorder
+from dasklinalg._language.status import the_status
 from dasklinalg._language.values import VOCABULARY, Value, implements, record
 
 VOCABULARY.update({np.shape: operator.attrgetter("shape"), np.ndim: operator.attrgetter("ndim")})
@@ -147,7 +148,10 @@ def identity(rows: int, columns: int, dtype: Any) -> Any:
 def check_castable(arrays: Sequence[Any], dtype: Any, rule: Any) -> None:
     for own in dict.fromkeys(x.dtype for x in arrays):
         if not np.can_cast(own, dtype, rule):
-            raise TypeError(f"cannot cast from {own} to {np.dtype(dtype)} by the rule {rule!r}")
+            error = TypeError(f"cannot cast from {own} to {np.dtype(dtype)} by the rule {rule!r}")
+            # NumPy raises this too, so a handler may take it, unlike a TypeError of our own.
+            if not the_status().catch(lifted(True), error):
+                raise error
 
 
 def joined_as(x: Any, dtype: Any) -> Any:

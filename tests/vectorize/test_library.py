@@ -207,6 +207,16 @@ def test_what_numpy_does_not_take_raises_its_error(case):
     assert_raises_as_plain_loop(case, "i8")
 
 
+def test_a_handler_takes_a_cast_that_numpy_does_not_make(backend):
+    def steps(counts):
+        try:
+            return np.ediff1d(counts, to_begin=np.nan) / 2
+        except TypeError:
+            return np.ediff1d(counts * 1.0, to_begin=np.nan)
+
+    assert_as_numpy(steps, np.arange(20).reshape(4, 5) ** 2, backend=backend)
+
+
 def stored(x):
     whole = np.zeros(len(x), int)
     whole[:] = x

@@ -104,7 +104,7 @@ class Kernel:
             alignment = code.alignment
             constants = constant_bytes(program, code.tables)
             tables = (program.constants[program.graph.steps[i].detail] for i in code.tables)
-            self._tables = [np.require(table, requirements="CA") for table in tables]
+            self._tables = [np.require(table, None, ["C", "A"]) for table in tables]
             self._memory = np.empty(alignment + code.workspace_bytes + len(constants), np.uint8)
             start = _address(self._memory)
             end = len(self._memory) - len(constants)

@@ -7,25 +7,14 @@ register, so a short call never pauses. The unit is an instruction, by an estima
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import NamedTuple
 
 from llvmlite import ir
 
 from dasklinalg._interrupts import stop_if_abandoned
-from dasklinalg._jit.tracing import (
-    INT64,
-    Body,
-    Cell,
-    Flag,
-    Integer,
-    Size,
-    at_run_time,
-    builder,
-    repeat,
-    writing,
-)
+from dasklinalg._jit.tracing import INT64, Body, Cell, Integer, Size, at_run_time, builder, writing
 
 #: Between 5 ms and a quarter of a second. Each pause may have to wait for the GIL.
 WORK_BETWEEN_PAUSES = 1 << 26
@@ -80,17 +69,6 @@ def pause_if_due() -> None:
     code.position_at_end(ending)
     code.ret(INT64(ENDED))
     code.position_at_end(onwards)
-
-
-def repeat_with_pauses(condition: Callable[[], Flag]) -> Iterator[None]:
-    """`repeat`, but the turns between two pauses are a loop of their own, which holds no call and
-    so keeps its values in registers."""
-    if not (countdown := _countdown.get()):
-        yield from repeat(condition)
-        return
-    for _ in repeat(condition):
-        pause_if_due()
-        yield from repeat(lambda: condition() & (countdown.work_left.value >= 0))
 
 
 def _asking() -> ir.Function:

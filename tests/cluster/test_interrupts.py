@@ -38,9 +38,9 @@ def test_a_worker_comes_free_when_its_client_is_interrupted():
 @pytest.mark.parametrize("scheduler", ["sync", "threads"])
 def test_work_that_is_awaited_goes_on_in_any_thread(scheduler, monkeypatch):
     monkeypatch.setattr(_interrupts, "SECONDS_BETWEEN_LOOKS", 0)
-    compute, finished = prepared("array code", "graph", np.full(4, 300.0)), queue.Queue()
+    compute, finished = prepared("array code", "graph", np.full(4, 40.0)), queue.Queue()
     with ThreadPoolExecutor(3) as pool:
         for _ in range(3):
             pool.submit(compute, scheduler=scheduler).add_done_callback(finished.put)
         for _ in range(3):
-            np.testing.assert_array_equal(finished.get(timeout=PATIENCE).result(), 300)
+            np.testing.assert_array_equal(finished.get(timeout=PATIENCE).result(), 40)

@@ -10,6 +10,7 @@ from dasklinalg._backends.lapack import loop
 from dasklinalg._backends.simd import kernel
 from dasklinalg._jit import pauses
 from dasklinalg._run import shortcut
+from tests.cluster.interrupting import counting
 from tests.vectorize.oracle import draw
 
 TRANSITION = draw((3, 3), "f8") / 4
@@ -54,13 +55,7 @@ def test_pauses_change_no_bit(function, shapes, backend, monkeypatch, tmp_path, 
 
 
 def test_a_handler_runs_during_a_kernel_and_may_call_it_and_raise(request):
-    @eager.vectorize(signature="()->()", max_iterations=10**10)
-    def count_to(limit):
-        total = 0.0
-        while total < limit:
-            total += 1
-        return total
-
+    count_to = counting(eager)
     found = [count_to(np.array([2.0, 3.0]), backend="simd")[0]]
 
     def handler(*_):

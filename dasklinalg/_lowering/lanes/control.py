@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from dasklinalg._jit.pauses import repeat_with_pauses
-from dasklinalg._jit.tracing import Cell, at_run_time, when
+from dasklinalg._jit.pauses import pause_if_due
+from dasklinalg._jit.tracing import Cell, at_run_time, repeat, when
 from dasklinalg._language.graph import Graph
 from dasklinalg._lowering.lanes.entries import Computed, Entries, Stored, held
 from dasklinalg._lowering.lanes.functions.table import number
@@ -49,7 +49,7 @@ def loop(
     state = [_Variable(x) for x in inputs[: len(body.results)]]
     fixed = [storage.copy(x) if x.cost > _CHEAP else x for x in inputs[len(state) :]]
     turn, changing = Cell(at_run_time(0)), {x.array.array for x in state if x.array}
-    for _ in repeat_with_pauses(lambda: state[0].value.at(()).any()):
+    for _ in repeat(lambda: state[0].value.at(()).any()):
         inner, before = Storage(storage.workspace, storage.sizes), [x.value for x in state]
         inner.lent = changing
         with collecting_unfinished() as unfinished:
@@ -65,6 +65,7 @@ def loop(
                 variable.set(inner, new)
         hand_over(unfinished.value & before[0].at(()))
         turn.value += 1
+        pause_if_due()
     return [x.value for x in state]
 
 

@@ -22,7 +22,7 @@ from dasklinalg._language.limits import give_up_where
 from dasklinalg._language.long_integers import on_long_integers
 from dasklinalg._language.masked import Gaps
 from dasklinalg._language.ragged import FOR_RAGGED, Ragged, entrywise
-from dasklinalg._language.recording import refuse, the_recorder
+from dasklinalg._language.recording import modelled, refuse, the_recorder
 from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import (
     VOCABULARY,
@@ -175,10 +175,12 @@ def _with_keywords(
         refuse("Writing data to a NumPy array")
     is_exact = result.dtype.kind in "iu" and target.dtype.kind in "iu"
     if not (is_exact or np.can_cast(result.dtype, target.dtype, "same_kind")):
-        raise TypeError(f"{name_of(ufunc)} cannot cast {result.dtype} to {target.dtype} in place")
+        raise modelled(
+            TypeError(f"{name_of(ufunc)} cannot cast {result.dtype} to {target.dtype} in place")
+        )
     if result.ndim > target.ndim:
-        raise ValueError(
-            f"{name_of(ufunc)}: a result of shape {result.shape} does not fit in place"
+        raise modelled(
+            ValueError(f"{name_of(ufunc)}: a result of shape {result.shape} does not fit in place")
         )
     target[...] = result if where is True else np.where(where, result, target)
     return target

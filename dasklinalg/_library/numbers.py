@@ -12,7 +12,7 @@ from dasklinalg._language.constants import any_length, lifted
 from dasklinalg._language.elementwise import from_parts
 from dasklinalg._language.integers import INT64, bounds_of, check_fits, exactly_as
 from dasklinalg._language.long_integers import Long, long_of, pieces_of
-from dasklinalg._language.recording import refuse
+from dasklinalg._language.recording import modelled, refuse
 from dasklinalg._language.status import fail_where, missing_where
 from dasklinalg._language.values import implements
 from dasklinalg._library.common import check_lengths, for_any_length
@@ -90,7 +90,7 @@ def _rounded_exactly(x: Any, digits: int) -> Any:
 @implements(round)
 def _round(number: Any, ndigits: int | None = None) -> Any:
     if number.ndim:
-        raise TypeError("type numpy.ndarray doesn't define __round__ method")
+        raise modelled(TypeError("type numpy.ndarray doesn't define __round__ method"))
     if ndigits is None:
         return _int(np.round(number))
     rounded = np.round(number, ndigits)
@@ -198,7 +198,7 @@ def _lgamma(x: Any) -> Any:
 @implements(math.factorial)
 def _factorial(n: Any) -> Any:
     if n.dtype.kind not in "biu":
-        raise TypeError("factorial() takes an integer")
+        raise modelled(TypeError("factorial() takes an integer"))
     fail_where(n < 0, ValueError, "factorial() not defined for negative values")
     n = _int(n)
     count = min(max(bounds_of(n)[1], 0), _FIRST_FACTORIAL_BEYOND_FLOATS) + 1

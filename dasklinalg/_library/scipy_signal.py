@@ -9,6 +9,7 @@ import numpy as np
 import scipy.signal as theirs
 
 from dasklinalg._language.constants import lifted
+from dasklinalg._language.recording import modelled
 from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import implements
 from dasklinalg._library.building import counting
@@ -39,13 +40,17 @@ def _savgol_filter(
     cval: Any = 0.0,
 ) -> Any:
     if mode not in ("mirror", "constant", "nearest", "interp", "wrap"):
-        raise ValueError("mode must be 'mirror', 'constant', 'nearest', 'wrap' or 'interp'.")
+        raise modelled(
+            ValueError("mode must be 'mirror', 'constant', 'nearest', 'wrap' or 'interp'.")
+        )
     lines, half = floating(x).swapaxes(axis, -1), window_length // 2
     weights = theirs.savgol_coeffs(window_length, polyorder, deriv)[::-1]
     smooth = filtered(lines, weights, -1, "constant" if mode == "interp" else mode, cval)
     if mode == "interp":
         if window_length > lines.shape[-1]:
-            raise ValueError("window_length must be at most the length of x, if mode is 'interp'")
+            raise modelled(
+                ValueError("window_length must be at most the length of x, if mode is 'interp'")
+            )
         if _fits_only_finite_ends():
             check_finite(lines[..., :window_length])
             check_finite(lines[..., -window_length:])
@@ -61,7 +66,7 @@ def _savgol_filter(
 @for_any_length(theirs.detrend)
 def _detrend(data: Any, axis: int = -1, type: str = "linear") -> Any:
     if type not in ("linear", "l", "constant", "c"):
-        raise ValueError("Trend type must be 'linear' or 'constant'.")
+        raise modelled(ValueError("Trend type must be 'linear' or 'constant'."))
     lines = floating(data).swapaxes(axis, -1)
     left = lines - lines.mean(-1, keepdims=True)
     if type.startswith("l"):

@@ -113,7 +113,7 @@ class _Walk:
         found: list[Any] = [tuple(map(self._key, things))]
         # Any code may take any attribute that it names from any of the user's modules.
         done: set[tuple[int, str]] = set()
-        while wanted := self._modules and [
+        while wanted := [
             (module, name)
             for module in self._modules
             for name in self._attributes

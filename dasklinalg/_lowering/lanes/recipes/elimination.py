@@ -10,7 +10,7 @@ from dasklinalg._lowering.lanes.algorithms.pivoting import permute
 from dasklinalg._lowering.lanes.algorithms.products import clear_below_diagonal
 from dasklinalg._lowering.lanes.arrays import LaneArray
 from dasklinalg._lowering.lanes.entries import Watcher
-from dasklinalg._lowering.lanes.numbers import Real, maximum, minimum, real, sqrt, where
+from dasklinalg._lowering.lanes.numbers import Mask, Real, maximum, minimum, real, sqrt, where
 from dasklinalg._lowering.lanes.pack import Pack
 
 
@@ -30,13 +30,12 @@ def check_pivots(
 
 
 def _doubt_given_pivots(pack: Pack, upper: LaneArray, largest: Real, share: Real) -> None:
-    least = Cell(largest)
+    limit, is_small = largest * share, Cell(Mask.none())
     for k in span(upper.rows):
-        least.value = minimum(least.value, largest_part(upper[k, k : k + 1]))
-    for _ in when((least.value < largest * share).any()):
-        for k in span(upper.rows):
-            pivot = largest_part(upper[k, k : k + 1])
-            pack.doubt(pivot < largest_part(upper[: k + 1, k]) * share)
+        is_small.value |= upper[k, k].abs1() < limit
+    for _ in when(is_small.value.any()):
+        for k in span(1, upper.rows):
+            pack.doubt(upper[k, k].abs1() < largest_part(upper[:k, k]) * share)
 
 
 def factor_cholesky(pack: Pack, a: LaneArray, smallest: float | None = None) -> None:

@@ -56,7 +56,8 @@ def non_negative(upper: Any, b: Any, units: Any, most_solutions: int) -> tuple[A
             continue
         else:
             x, gradient, length = z, residuals @ upper, left
-            is_futile, blur, is_first_fit = np.zeros_like(is_futile), rounding, np.False_
+            is_futile, blur = np.zeros_like(is_futile), rounding
+            is_first_fit = np.zeros_like(is_first_fit)
 
         is_candidate = ~is_passive & ~is_futile & (gradient > -blur * norms)
         if not (is_candidate.any() & (length > rounding)):

@@ -65,9 +65,9 @@ def _unsupported_column(fit: Estimate, norm: Norm, basis: Any, is_gap: Any) -> A
 
     The rows of ``basis`` are the design's columns, made orthonormal in their order.
     """
-    curvatures = np.where(
-        fit.scale == 0, _is_fitted(fit), norm.psi_slope(fit.residuals * (1 / fit.scale))
-    )
+    # A row beyond the loss's inflection pulls the harder the nearer it gets, so it holds nothing.
+    holding = np.maximum(norm.psi_slope(fit.residuals * (1 / fit.scale)), 0)
+    curvatures = np.where(fit.scale == 0, _is_fitted(fit), holding)
     hessian = (basis * np.where(is_gap, 0, curvatures)) @ basis.T
     (upper, _), _ = by_cholesky(np.concatenate([hessian, hessian[:, :1]], axis=1))
     return first_place(~(upper.diagonal() > _LEAST_SUPPORT))

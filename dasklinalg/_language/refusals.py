@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from types import FrameType
 
-from dasklinalg._authors import is_users
+from dasklinalg._authors import Author, author_of, is_users
 from dasklinalg._language.graph import Line
 
 _PINNED_LINE: ContextVar[Line | None] = ContextVar("pinned_line", default=None)
@@ -21,7 +21,7 @@ def users_line() -> Line | None:
     if line := _PINNED_LINE.get():
         return line
     frame: FrameType | None = sys._getframe(1)
-    while frame and not is_users(frame.f_code.co_filename):
+    while frame and author_of(frame.f_code.co_filename) < Author.PACKAGE:
         frame = frame.f_back
     return Line(frame.f_code.co_filename, frame.f_lineno) if frame else None
 
@@ -43,6 +43,14 @@ def line_of(error: BaseException) -> Line | None:
     return lines[-1] if lines else users_line()
 
 
+def calling_line() -> Line | None:
+    """Where the user's own code has called an installed package, if one is running."""
+    for frame, line in traceback.walk_stack(sys._getframe(1)):
+        if author_of(frame.f_code.co_filename) is Author.USER:
+            return Line(frame.f_code.co_filename, line)
+    return None
+
+
 def quoted(line: Line | None) -> str:
     """As in a traceback, to end a message with."""
     if line is None:
@@ -58,6 +66,7 @@ class Refusal(BaseException):
 
     def __init__(self, what: str, way_round: str = "") -> None:
         self.what, self.way_round, self.line = what, way_round, users_line()
+        self._calling_line = calling_line()
 
     def complaint(self, function: str) -> str:
         return f"{self.what} cannot be used in the vectorized function {function}."
@@ -73,7 +82,9 @@ class Refusal(BaseException):
             self.way_round,
             'With backend="python", any function runs as a plain loop.',
         ]
-        return self.error_class(" ".join(filter(None, sentences)) + quoted(self.line))
+        is_installed = self.line is None or author_of(self.line[0]) is Author.PACKAGE
+        lines = quoted(self._calling_line) * is_installed + quoted(self.line)
+        return self.error_class(" ".join(filter(None, sentences)) + lines)
 
 
 class Unknown(Refusal):

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
+import linecache
 import math
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from types import ModuleType
 from typing import Any, NoReturn, Self, TypeVar
 
 import numpy as np
@@ -19,7 +24,8 @@ from dasklinalg._language.recording import (
     refuse,
     the_recorder,
 )
-from dasklinalg._language.refusals import Aliased, Unknown
+from dasklinalg._language.refusals import Aliased, Unknown, users_line
+from dasklinalg._language.unrewritten import asking_frame
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -38,13 +44,22 @@ def refuse_unknown(what: str) -> NoReturn:
 def name_of(function: Any) -> str:
     """As users write it."""
     name = getattr(function, "__name__", type(function).__name__)
-    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, Array):
+        return f"The method {name}"
+    if owner is not None and not isinstance(owner, ModuleType):
         return f"{name_of(owner)}.{name}"
-    if getattr(np, name, None) is function:
-        return f"np.{name}"
     module = getattr(function, "__module__", None) or "builtins"
-    public = [part for part in module.split(".") if not part.startswith("_")]
-    return ".".join([*public, name]).replace("numpy.", "np.").removeprefix("builtins.")
+    public = ".".join(itertools.takewhile(lambda part: part[:1] != "_", module.split(".")))
+    for home in (public, "numpy", "scipy.special"):
+        if names := [x for x, own in vars(sys.modules.get(home, np)).items() if own is function]:
+            # Of several names for one function, such as psi and digamma, the user has taken one.
+            words = re.findall(r"\w+", linecache.getline(*line) if (line := users_line()) else "")
+            name, public = min(names, key=lambda x: (x not in words, x != name)), home
+            break
+    else:
+        name = name if hasattr(function, "__name__") else f"{name}(...)"
+    return f"{public or module}.{name}".replace("numpy.", "np.").removeprefix("builtins.")
 
 
 def implements(*functions: Any) -> Callable[[_Function], _Function]:
@@ -56,7 +71,11 @@ def implements(*functions: Any) -> Callable[[_Function], _Function]:
 
 
 def _method(function: Any) -> Callable[..., Any]:
-    return lambda self, *arguments, **keywords: function(self, *arguments, **keywords)
+    def method(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        return function(self, *arguments, **keywords)
+
+    method.__name__ = function.__name__
+    return method
 
 
 def _refusing(what: str, way_round: str = "") -> Callable[..., NoReturn]:
@@ -140,21 +159,29 @@ class Array(StandIn):
             raise AttributeError(f"an array has no attribute {name!r}")
         refuse_unknown(f"The attribute {name}")
 
+    #: ``isinstance`` asks for this. See `showing_classes`.
+    __class__ = property(type)  # type: ignore[assignment]
+
     def __repr__(self) -> str:
         return f"<stand-in of shape {self.shape} and dtype {self.dtype}>"
 
-    def __format__(self, specification: str) -> str:
-        """For the text of an error, which is made once for all matrices."""
+    def __format__(self, specification: str = "") -> str:
+        """For a message, which is made once for all matrices."""
+        frame = active_recorder() and asking_frame()
+        if frame and frame.f_code.co_name not in ("__str__", "__repr__", "__format__"):
+            refuse("Text that is made of the data", "Work on the numbers themselves.")
         return "..."
 
-    def __str__(self) -> str:
-        return "..."
+    __str__ = __format__
 
     def __getitem__(self, key: Any) -> Any:
         return VOCABULARY["getitem"](self, key)
 
     def __setitem__(self, key: Any, values: Any) -> None:
         VOCABULARY["setitem"](self, key, values)
+
+    def __delitem__(self, key: Any) -> NoReturn:
+        raise ValueError("cannot delete array elements")
 
     def __copy__(self) -> Any:
         return self.copy()
@@ -165,7 +192,10 @@ class Array(StandIn):
     def __index__(self) -> NoReturn:
         if (recorder := the_recorder()).refusal is None:
             recorder.index_asked_at = _calling_instruction()
-        refuse("An index, a count or a shape that depends on the data")
+        refuse(
+            "An index, a count or a shape that depends on the data",
+            "Index a NumPy array or a list with it, or loop over range of it.",
+        )
 
     def __round__(self, digits: int | None = None) -> Any:
         return VOCABULARY[round](self, digits)
@@ -197,11 +227,17 @@ class Array(StandIn):
     del _
 
     # Python asks for these only in code that we have not rewritten.
-    __bool__ = _refusing("A condition on the data")
+    __bool__ = _refusing(
+        "A condition on the data", "Put it in an if or a while of a plain function."
+    )
     __contains__ = _refusing("The operator in", "Use np.any(x == y).")
-    __array__ = _refusing("Making a NumPy array of the data")
-    __float__ = __int__ = __complex__ = _refusing("A Python number made of the data")
-    __hash__ = _refusing("A key or a member of a set that depends on the data")
+    __array__ = _refusing("Making a NumPy array of the data", "Use np.array or np.stack on a list.")
+    __float__ = __int__ = __complex__ = _refusing(
+        "A Python number made of the data", "Use the function of NumPy that does this."
+    )
+    __hash__ = _refusing(
+        "A key or a member of a set that depends on the data", "Index an array or a list."
+    )
 
     ndim = _fixed("ndim", lambda self: len(self.shape))
     size = _fixed("size", lambda self: math.prod(self.shape))
@@ -313,7 +349,9 @@ class Value(Array):
         return (self[i] for i in range(len(self)))
 
     def copy(self, order: str = "C") -> Any:
-        return Value(self._recorder, self.number, self._shape, self._dtype)
+        new = Value(self._recorder, self.number, self._shape, self._dtype)
+        new.other_dtypes = self.other_dtypes
+        return new
 
     def fixed(self) -> Value:
         return self
@@ -327,6 +365,30 @@ class Value(Array):
         """Even without axes, it can then be changed in place."""
         self.is_scalar = False
         return self
+
+
+_showing: list[None] = []
+
+
+def _class_for_the_asker(x: Array) -> Any:
+    return VOCABULARY["class"](x) if active_recorder() and asking_frame() else type(x)
+
+
+@contextlib.contextmanager
+def showing_classes() -> Iterator[None]:
+    """In this block, ``isinstance`` gives Python's answer even in code that is not rewritten.
+
+    That makes our own tests of classes slow, so the getter is in place only as long as needed.
+    """
+    shown = vars(Array)["__class__"]
+    _showing.append(None)
+    shown.__init__(_class_for_the_asker)
+    try:
+        yield
+    finally:
+        _showing.pop()
+        if not _showing:
+            shown.__init__(type)
 
 
 def stored_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -11,6 +11,7 @@ import functools
 import inspect
 import math
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,8 +24,8 @@ from dasklinalg._language.guards import Scope
 from dasklinalg._language.integers import bounds_of
 from dasklinalg._language.recording import Source, the_recorder
 from dasklinalg._language.status import described, the_status
+from dasklinalg._language.unrewritten import HOOKS
 from dasklinalg._language.values import Value, record
-from dasklinalg._python.rewriting import HOOKS
 
 _FLOAT = np.dtype(np.float64)
 
@@ -32,7 +33,8 @@ _FLOAT = np.dtype(np.float64)
 class Share(NamedTuple):
     """Of one loop."""
 
-    scope: Scope
+    #: None for a turn that is written out.
+    scope: Scope | None
     #: The number of its turns if it is meant to take them all, or else of those that it has begun.
     length: Any
     max_iterations: int
@@ -57,6 +59,13 @@ class Budget:
             yield
         finally:
             self._shares.pop()
+
+    def written_out(self, count: Any, max_iterations: int) -> AbstractContextManager[None]:
+        """For a turn that comes before the loop of the graph. The count is None if in doubt."""
+        is_limited = count is not None and bounds_of(count)[1] > max_iterations
+        if not self.is_shared_by(count, is_limited):
+            return contextlib.nullcontext()
+        return self.shared(Share(None, count, max_iterations))
 
     def check(self, innermost: Share, going: Any, line: Line | None) -> None:
         """Fail those that are going on beyond the budget. No ``except`` can catch that."""

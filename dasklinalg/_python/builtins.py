@@ -2,30 +2,39 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from dasklinalg._inputs.forms import StandIn
 from dasklinalg._language.constants import holds_stand_in, known_array
 from dasklinalg._language.masked import Gaps
 from dasklinalg._language.ragged import Ragged
-from dasklinalg._language.recording import refuse, the_recorder
+from dasklinalg._language.recording import modelled, refuse, the_recorder
+from dasklinalg._language.status import the_status
 from dasklinalg._language.values import Array, Value
-from dasklinalg._python.control import either, truth
-from dasklinalg._python.dictionaries import PartialDict, may_be_missing
+from dasklinalg._python.attributes import attribute, set_attribute
+from dasklinalg._python.boxes import PYTHON_NUMBERS
+from dasklinalg._python.classes import answer
+from dasklinalg._python.control import either, if_, return_, truth
+from dasklinalg._python.control import function as run_block
+from dasklinalg._python.dictionaries import may_be_missing
 from dasklinalg._python.items import current, item, made
 from dasklinalg._python.layouts import Leaf
 from dasklinalg._python.lists import GrownList, grown
 from dasklinalg._python.looping import for_
 from dasklinalg._python.operators import binary
+from dasklinalg._python.paths import the_paths
+from dasklinalg._python.places import Attribute
+from dasklinalg._python.reach import holds_data
 from dasklinalg._python.sequences import DataRange
-from dasklinalg._python.uncertain import Perhaps, resolved
+from dasklinalg._python.special import followed, special
+from dasklinalg._python.uncertain import resolved
 
 #: Each takes what calls a function for the user, and then the user's arguments.
 ALWAYS: dict[Any, Callable[..., Any]] = {}
@@ -49,39 +58,40 @@ def _always(*functions: Any) -> Callable[[Any], Any]:
 
 def listed(fill: Callable[[Callable[[Any], None]], Any]) -> Any:
     """The list of the items that ``fill`` adds."""
-    from dasklinalg._python.calls import call  # Calls come here too.
-
     items = made([])
-    fill(lambda each: call(items.append, each))
+    fill(followed(items.append))
     return current(items)
 
 
-def _example(x: Any) -> Any:
-    """An object of the class that a plain loop would see."""
-    x = current(x)
-    if isinstance(x, PartialDict):
-        return x.origin
-    if isinstance(x, Array):
-        if not x.is_scalar:
-            return np.zeros((1,) * x.ndim, x.dtype)
-        return x.dtype.type(0).item() if getattr(x, "is_python", False) is True else x.dtype.type(0)
-    return [] if isinstance(x, GrownList) else range(0) if isinstance(x, DataRange) else x
-
-
-@_always(isinstance, type, hasattr, np.isscalar, np.iterable)
+@_always(isinstance, type, callable, np.isscalar, np.iterable, np.iscomplexobj, np.isrealobj)
 def _about_class(function: Any, call: Call, x: Any, *others: Any) -> Any:
-    if isinstance(x, Perhaps):
-        return either(
-            x.is_present, lambda: call(function, x.thing, *others), lambda: function(None, *others)
-        )
-    if function is hasattr and may_be_missing(found := getattr(_example(x), others[0], None)):
+    if function in (np.iscomplexobj, np.isrealobj) and isinstance(x, list | tuple | GrownList):
+        x = known_array(x)
+    return answer(lambda own: function(own, *others), current(x))
+
+
+@_always(hasattr)
+def _hasattr(call: Call, x: Any, name: str) -> Any:
+    if isinstance(x := current(x), StandIn):
+        return answer(lambda own: hasattr(own, name), x)
+    if may_be_missing(found := Attribute(x, name).original if _is_plain(x, name) else None):
         return found.is_present.as_python()
-    return function(_example(x), *others)
+    try:
+        attribute(x, name)
+    except AttributeError as error:
+        if not the_paths().is_modelled(error):
+            raise
+        return False
+    return True
 
 
-@_always(contextlib.suppress)
-def _suppress(call: Call, *classes: Any) -> None:
-    refuse("contextlib.suppress", "Use try and except.")
+def _is_plain(holder: Any, name: str) -> bool:
+    return name in getattr(holder, "__dict__", ())
+
+
+@_always(vars)
+def _vars(call: Call, x: Any) -> Any:
+    return attribute(x, "__dict__")
 
 
 @_always(len)
@@ -108,17 +118,19 @@ def _bool(call: Call, x: Any = False) -> Any:
 
 @_always(getattr)
 def _getattr(call: Call, holder: Any, name: str, *default: Any) -> Any:
-    found = getattr(resolved(holder), name, *default)
-    if default and may_be_missing(found):
-        return either(found.is_present, lambda: current(found.thing), lambda: default[0])
-    return current(found)
+    if not default:
+        return attribute(holder, name)
+    return either(_hasattr(call, holder, name), lambda: _present(holder, name), lambda: default[0])
 
 
-@_always(setattr)
-def _setattr(call: Call, holder: Any, name: str, value: Any) -> None:
-    from dasklinalg._python.items import Attributes
+def _present(holder: Any, name: str) -> Any:
+    found = vars(holder)[name] if _is_plain(holder, name) else None
+    return current(found.thing) if may_be_missing(found) else attribute(holder, name)
 
-    setattr(Attributes(holder), name, value)
+
+@_always(setattr, delattr)
+def _setattr(function: Any, call: Call, holder: Any, name: str, *value: Any) -> None:
+    set_attribute(holder, name, *value)
 
 
 @_always(copy.copy, copy.deepcopy)
@@ -126,6 +138,8 @@ def _copy(function: Any, call: Call, x: Any) -> Any:
     x = current(resolved(x))
     if isinstance(x, Array | GrownList):
         return x.copy()
+    if own := special(x, f"__{function.__name__}__"):
+        return own({}) if function is copy.deepcopy else own()
     if function is copy.deepcopy and type(x) in (list, tuple):
         return made(type(x)(call(function, each) for each in x))
     contents = x if type(x) is dict else getattr(x, "__dict__", None) if not callable(x) else None
@@ -159,7 +173,6 @@ def _with_callback(function: Any, call: Call, callback: Any, *others: Any) -> An
     if function is map and len(others) == 1 and _has_varying_length(current(others[0])):
         return listed(lambda add: for_(others[0], lambda each: add(call(callback, each)), None))
     if function is filter and holds_stand_in(others[0]):
-        from dasklinalg._python.control import if_
 
         def keep(add: Any, each: Any) -> None:
             if_(call(callback or bool, each), lambda: add(each), None)
@@ -186,6 +199,11 @@ def _plain(items: Iterable[Any]) -> list[Any]:
     return list(map(current, items))
 
 
+def _needs_hooks(things: Any) -> bool:
+    """Whether there is data among them, or objects whose methods may change something."""
+    return holds_data(things) or any(special(x, "__radd__") for x in things[0][:1])
+
+
 @_always(sum, math.fsum, math.prod)
 def _sum(function: Any, call: Call, items: Any, start: Any = None) -> Any:
     items, name = current(resolved(items)), "mul" if function is math.prod else "add"
@@ -196,24 +214,45 @@ def _sum(function: Any, call: Call, items: Any, start: Any = None) -> Any:
         # Item by item, a gap of a masked array is not passed over.
         with the_recorder().part(Gaps).ignored():
             found = array.prod(0) if function is math.prod else array.sum(0)
-        total = binary(name, start, _like_items(found, items))
-    elif holds_stand_in([items := _plain(items), start]):
+        found = _like_items(found, items)
+        if type(start) in PYTHON_NUMBERS and found.is_scalar and found.is_python is False:
+            # Of no items it is the start, which divides as Python's numbers do.
+            found = found.as_python(array.shape[0] == 0)
+        total = binary(name, start, found)
+    elif _needs_hooks([items := _plain(items), start]):
         total = functools.reduce(functools.partial(binary, name), items, start)
     else:
         return made(function(items) if function is math.fsum else function(items, start=start))
     return call(float, total) if function is math.fsum else total
 
 
+def until_decided(function: Any, fill: Callable[[Callable[[Any], None]], Any]) -> Any:
+    """``any`` or ``all`` of the items that ``fill`` gives, which takes none beyond the decisive."""
+    decisive = function is any
+
+    def take(each: Any) -> None:
+        blocks = (lambda: return_(decisive)), None
+        if_(each, *(blocks if decisive else blocks[::-1]))
+
+    def search() -> bool:
+        fill(take)
+        return not decisive
+
+    return run_block(search, lambda: (), lambda: (), ())
+
+
 @_always(any, all)
 def _any(function: Any, call: Call, items: Any) -> Any:
     items = current(resolved(items))
+    if isinstance(items, Iterator):
+        return until_decided(function, lambda take: for_(items, take, None))
     if (array := _as_array(items)) is None:
         truths = list(map(truth, items))
         if not holds_stand_in(truths):
             return function(truths)
         array = known_array(truths)
     elif array.ndim > 1:
-        raise ValueError("The truth value of an array with more than one element is ambiguous.")
+        raise modelled(ValueError("The truth value of this array is ambiguous."))
     gaps = the_recorder().part(Gaps)
     array = array != 0 if gaps.are_followed else array
     # Item by item, a gap of a masked array is false.
@@ -227,9 +266,11 @@ def _extreme(
 ) -> Any:
     """The first item stays unless a later one is beyond it, which no NaN is."""
     items = current(resolved(given[0])) if len(given) == 1 else given
+    if default is not _NOTHING and (_has_varying_length(items) or isinstance(items, Array)):
+        return either(
+            _len(call, items) > 0, lambda: call(function, items, key=key), lambda: default
+        )
     if (array := _as_array(items)) is not None and key is None and array.ndim == 1:
-        if default is not _NOTHING:
-            return either(array.shape[0] > 0, lambda: call(function, items), lambda: default)
         best = (np.nanmax if function is max else np.nanmin)(array)
         return _like_items(np.where(np.isnan(array[0]), array[0], best), items)
     if _has_varying_length(items):
@@ -241,7 +282,7 @@ def _extreme(
         return items.item(place) if isinstance(items, DataRange) else item(items, place)
     items = _plain(items)
     keys = [call(key, each) for each in items] if key else items
-    if not holds_stand_in(keys):
+    if not holds_data(keys):
         pairs = list(zip(keys, items, strict=True))
         return (
             function(pairs, key=operator.itemgetter(0))[1]
@@ -277,11 +318,15 @@ def _sorted(call: Call, items: Any, *, key: Any = None, reverse: bool = False) -
     keys = (
         listed(lambda add: for_(items, lambda each: add(call(key, each)), None)) if key else items
     )
-    if not holds_stand_in(keys):
+    if not holds_data(keys):
         places = sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)
         return made([items[i] for i in places])
-    if (keys := known_array(keys)).ndim != 1:
+    if not holds_stand_in(keys) or (keys := known_array(keys)).ndim != 1:
         refuse("sorted, of items that are not numbers,", "Use np.argsort.")
+    # Among other numbers, NaN leaves Python's sort in an order that is an accident of its method.
+    if keys.dtype.kind == "f":
+        with the_recorder().part(Gaps).ignored():
+            the_status().mark_missing(np.isnan(keys).any() & ~np.isnan(keys).all())
     # Reversed twice, equal items keep their order.
     order = keys.shape[0] - 1 - np.argsort(keys[::-1])[::-1] if reverse else np.argsort(keys)
     source = known_array(items) if isinstance(items, Array | DataRange) else grown(items)

@@ -14,10 +14,10 @@ from dasklinalg._language.masked import Gaps
 from dasklinalg._language.masks import halves
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.ragged import Ragged
-from dasklinalg._language.recording import refuse, the_recorder
+from dasklinalg._language.recording import modelled, refuse, the_recorder
 from dasklinalg._language.refusals import users_line
 from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import Value, record
+from dasklinalg._language.values import VOCABULARY, Value, record
 from dasklinalg._python.lists import GrownList
 from dasklinalg._python.paths import Barrier, Catch, Ended, Handler, Jump, Path, Target, the_paths
 from dasklinalg._python.places import UNBOUND, Global, Place, Variable
@@ -47,9 +47,11 @@ def truth(x: Any) -> Any:
         fail_where(x.size != 1, ValueError, "the truth value of this array is ambiguous")
         return x.any()
     if not isinstance(x, Value):
-        return bool(x)
+        return VOCABULARY["truth"](x)
     if x.size != 1:
-        raise ValueError("The truth value of an array with more than one element is ambiguous.")
+        raise modelled(
+            ValueError("The truth value of an array with more than one element is ambiguous.")
+        )
     if x.dtype.kind in "fc" and the_recorder().part(Gaps).are_followed:
         x = x != 0
     return lifted(x, bool).reshape(()).copy()
@@ -196,6 +198,8 @@ def try_(
 
     def handle(catch: Catch, block: Any) -> None:
         paths.join(paths.arrivals(catch), entry)
+        if catch.is_ours:
+            catch.error.args = tuple(map(VOCABULARY["message"], catch.error.args))
         try:
             raise catch.error
         except Exception as error:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Any, NoReturn, TypeGuard
 
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import Proxy
+from dasklinalg._language.values import VOCABULARY, Proxy
 from dasklinalg._python.boxes import ContainerProxy
 from dasklinalg._python.control import either
 from dasklinalg._python.paths import the_paths
-from dasklinalg._python.places import UNBOUND, DictItems
+from dasklinalg._python.places import UNBOUND
 from dasklinalg._python.uncertain import Perhaps
 
 
 def may_be_missing(x: Any) -> TypeGuard[Perhaps]:
     return type(x) is Perhaps and x.absent is UNBOUND
+
+
+def _made_by(factory: Any) -> Any:
+    return VOCABULARY["call"](factory)
 
 
 class PartialDict(Proxy, ContainerProxy):
@@ -34,13 +39,17 @@ class PartialDict(Proxy, ContainerProxy):
         return found.thing if may_be_missing(found) else found
 
     def __getitem__(self, key: Any) -> Any:
+        if type(self.origin) is defaultdict and (factory := self.origin.default_factory):
+            value = either(self.has(key), lambda: self._present(key), lambda: _made_by(factory))
+            self[key] = value
+            return value
         if type(self.origin) is not dict:
             self.for_numpy()
         fail_where(self.has(key) == 0, KeyError, str(key))
         return self._present(key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        the_paths().watch(DictItems, self.origin)
+        the_paths().watch_items(self.origin)
         self.origin[key] = value
 
     def for_numpy(self, *ignored: Any) -> NoReturn:

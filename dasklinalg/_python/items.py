@@ -1,18 +1,14 @@
-"""Reading and writing variables, attributes and items."""
+"""Reading and writing variables and items."""
 
 from __future__ import annotations
 
-import functools
-import operator
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
-from inspect import isroutine
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._authors import Author, author_of_module
 from dasklinalg._language import aliasing
 from dasklinalg._language.aliasing import Rivals, writable
 from dasklinalg._language.arranging import reshaped
@@ -20,15 +16,15 @@ from dasklinalg._language.constants import WEAK_TYPES, holds_stand_in, lifted
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.recording import refuse, the_recorder
 from dasklinalg._language.refusals import Aliased
-from dasklinalg._language.status import fail_where
 from dasklinalg._language.values import VOCABULARY, Array, Value
-from dasklinalg._python.control import for_each_kind
 from dasklinalg._python.dictionaries import PartialDict, may_be_missing
 from dasklinalg._python.effects import the_effects
 from dasklinalg._python.lists import GrownList, grown, is_grown
 from dasklinalg._python.paths import the_paths
-from dasklinalg._python.places import Attribute, DictItems, ListItems
-from dasklinalg._python.uncertain import ArrayOrNumber, Unusable, assignable, resolved
+from dasklinalg._python.places import Attribute
+from dasklinalg._python.special import followed, special
+from dasklinalg._python.text import Text
+from dasklinalg._python.uncertain import Unusable, assignable, resolved
 
 _UNCHANGING = frozenset(
     {*WEAK_TYPES, bool, str, type(None), np.float64, np.int64, range, Value, FunctionType}
@@ -68,55 +64,53 @@ def made(x: Any) -> Any:
     if type(x) is tuple:
         for each in x:
             made(each)
-    elif type(x) not in _UNCHANGING and not isinstance(x, Array | np.generic | type):
+    elif type(x) not in _UNCHANGING and not isinstance(x, Array | Text | np.generic | type):
         the_recorder().part(Provenance).note_made(x)
     return x
 
 
-def _from(holder: Any, x: Any) -> Any:
+def taken_from(holder: Any, x: Any) -> Any:
     is_outer = isinstance(holder, ModuleType) or the_recorder().part(Provenance).is_outer(holder)
     return outer(x) if is_outer else current(x)
 
 
-def attribute(holder: Any, name: str) -> Any:
-    holder = resolved(holder)
-    declared = getattr(type(holder), name, None)
-    if (
-        isinstance(declared, property)
-        and declared.fget
-        and author_of_module(declared.fget.__module__) >= Author.PACKAGE
-    ):
-        from dasklinalg._python.calls import call  # Calls read attributes too.
-
-        return call(declared.fget, holder)
-    found = getattr(holder, name)
-    if may_be_missing(found):
-        fail_where(~found.is_present, AttributeError, f"an object has no attribute {name!r}")
-        found = found.thing
-    return found if isinstance(holder, Array) or isroutine(found) else _from(holder, found)
-
-
-def _check_key(key: Any) -> None:
-    """A stand-in shows as three dots. In a long loop, its counter is one."""
-    if type(key) is str and "..." in key:
-        refuse("A key that is text made of the data")
-
-
 def item(holder: Any, key: Any) -> Any:
     holder = current(resolved(holder))
-    _check_key(key)
     if isinstance(holder, Array | GrownList):
         found = holder[key]
+        if isinstance(holder, Value) and holder.other_dtypes and isinstance(found, Value):
+            found.other_dtypes = holder.other_dtypes
         has_ellipsis = key is ... or (type(key) is tuple and any(x is ... for x in key))
         if has_ellipsis and isinstance(holder, Value) and not found.shape:
             keys = key if type(key) is tuple else (key,)
             return reshaped(holder[..., None][(*keys, slice(None))], (), True)
         return found
+    if type(holder) not in (list, tuple, dict, np.ndarray) and (own := _own_getter(holder, key)):
+        return own(key)
     if type(key) is not int and holds_stand_in(key):
         return _chosen_by_data(holder, key)
     found = holder[key]
     is_new = isinstance(key, slice) or not isinstance(holder, list | tuple | Mapping | deque)
-    return current(made(found)) if is_new else _from(holder, found)
+    return current(made(found)) if is_new else taken_from(holder, found)
+
+
+def _own_getter(holder: Any, key: Any) -> Callable[[Any], Any] | None:
+    if holder is np.r_ or holder is np.c_ or isinstance(holder, np.ma.MaskedArray | np.matrix):
+        return None
+    if isinstance(holder, dict) and not holds_stand_in(key) and key not in holder:
+        if isinstance(holder, defaultdict) and holder.default_factory:
+            return lambda key: _filled_in(holder, key)
+        return special(holder, "__getitem__", key) or special(holder, "__missing__", key)
+    return special(holder, "__getitem__", key)
+
+
+def _filled_in(holder: defaultdict[Any, Any], key: Any) -> Any:
+    value = followed(holder.default_factory)()
+    # What all matrices share is a cache, whose keys none of them can rely on.
+    if not the_recorder().part(Provenance).is_outer(holder):
+        the_paths().watch_items(holder)
+    holder[key] = value
+    return value
 
 
 def _chosen_by_data(holder: Any, key: Any) -> Any:
@@ -147,101 +141,43 @@ def changing(array: np.ndarray[Any, Any], key: Any = ...) -> Any:
     return array
 
 
-def _watch(holder: Any) -> None:
+def about_to_change(holder: Any) -> None:
     if isinstance(holder, list | dict):
-        the_paths().watch(ListItems if isinstance(holder, list) else DictItems, holder)
+        the_paths().watch_items(holder)
     elif not isinstance(holder, Array | GrownList | PartialDict | tuple):
         the_effects().use_up(holder)
 
 
-class Items:
-    """Takes the place of ``x`` in ``x[key] = value``."""
-
-    def __init__(self, holder: Any) -> None:
-        self._holder = holder
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        holder = current(resolved(self._holder))
-        _check_key(key)
-        value = assignable(value) if isinstance(holder, Array | np.ndarray) else value
-        if isinstance(holder, np.flatiter):
-            holder = (
-                writable(holder.base) if holds_stand_in((key, value)) else changing(holder.base)
-            ).flat
-        elif isinstance(holder, np.ndarray):
-            holder = writable(holder) if holds_stand_in((key, value)) else changing(holder, key)
-        elif type(holder) is list and holds_stand_in(key):
-            holder = grown(holder, in_place=True)
-        else:
-            _watch(holder)
-        holder[key] = value
-
-    def __delitem__(self, key: Any) -> None:
-        holder = current(resolved(self._holder))
-        if isinstance(holder, GrownList) or (type(holder) is list and holds_stand_in(key)):
-            grown(holder, in_place=True).pop(key)
-        else:
-            _watch(holder)
-            del holder[key]
-
-
-class Attributes:
-    """Takes the place of ``x`` in ``x.name = value``."""
-
-    def __init__(self, holder: Any) -> None:
-        vars(self)["holder"] = current(resolved(holder))
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        holder = vars(self)["holder"]
-        if isinstance(holder, np.ndarray):
-            is_entries = name in ("flat", "real", "imag", "T")
-            holder = writable(holder) if holds_stand_in(value) else changing(holder)
-            if not is_entries and isinstance(holder, np.ndarray):
-                the_effects().use_up(holder)
-        elif not isinstance(holder, Array):
-            the_paths().watch(Attribute, holder, name)
-        setattr(holder, name, value)
-
-    def __delattr__(self, name: str) -> None:
-        the_paths().watch(Attribute, vars(self)["holder"], name)
-        delattr(vars(self)["holder"], name)
-
-
-def augmented(name: str, target: Any, value: Any) -> Any:
-    """``target += value``, and its kin."""
-    if ArrayOrNumber in (type(target), type(value)):
-        return for_each_kind(augmented, name, target, value)
-    target, value = current(resolved(target)), resolved(value)
-    if isinstance(target, np.ndarray):
-        target = writable(target) if holds_stand_in(value) else changing(target)
-    elif type(target) is list and (
-        isinstance(value, GrownList) or getattr(value, "extents", [None])[0]
-    ):
-        target = grown(target, in_place=True)
-    elif hasattr(type(target), f"__i{name}__"):
-        _watch(target)
-    return made(getattr(operator, f"__i{name}__")(target, value))
-
-
-def item_to_update(holder: Any, key: Any) -> Callable[[str, Any], None]:
+def set_item(holder: Any, key: Any, value: Any) -> None:
     holder = current(resolved(holder))
-    if type(holder) is list and holds_stand_in(key):
+    value = assignable(value) if isinstance(holder, Array | np.ndarray) else value
+    if isinstance(holder, np.flatiter):
+        holder = (
+            writable(holder.base) if holds_stand_in((key, value)) else changing(holder.base)
+        ).flat
+    elif isinstance(holder, np.ndarray):
+        holder = writable(holder) if holds_stand_in((key, value)) else changing(holder, key)
+    elif type(holder) is list and holds_stand_in(key):
         holder = grown(holder, in_place=True)
-    if isinstance(holder, GrownList):
-        return lambda name, value: holder.changed_in_place(
-            key, functools.partial(augmented, name, value=value)
-        )
-    old = item(holder, key)
-    if isinstance(holder, Array | np.ndarray) and isinstance(old, Array):
-        old = old.copy()
-    return lambda name, value: Items(holder).__setitem__(key, augmented(name, old, value))
+    elif own := special(holder, "__setitem__", key, value):
+        own(key, value)
+        return
+    elif id(holder) in (namespaces := the_paths().namespaces) and type(key) is str:
+        the_paths().watch(Attribute, namespaces[id(holder)][0], key)
+    else:
+        about_to_change(holder)
+    holder[key] = value
 
 
-def attribute_to_update(holder: Any, name: str) -> Callable[[str, Any], None]:
-    old = attribute(holder, name)
-    return lambda operation, value: setattr(
-        Attributes(holder), name, augmented(operation, old, value)
-    )
+def delete_item(holder: Any, key: Any) -> None:
+    holder = current(resolved(holder))
+    if isinstance(holder, GrownList) or (type(holder) is list and holds_stand_in(key)):
+        grown(holder, in_place=True).pop(key)
+    elif own := special(holder, "__delitem__", key):
+        own(key)
+    else:
+        about_to_change(holder)
+        del holder[key]
 
 
 def bind(variable: Any, value: Any) -> Any:

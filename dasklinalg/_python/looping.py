@@ -12,11 +12,14 @@ from dasklinalg._language.aliasing import Rivals
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._language.refusals import Aliased, Mismatch, Refusal, TooLong, users_line
 from dasklinalg._language.values import Value
+from dasklinalg._python import special
+from dasklinalg._python.budget import Budget
 from dasklinalg._python.control import Block, if_, truth
 from dasklinalg._python.effects import the_effects
+from dasklinalg._python.examples import raising_like
 from dasklinalg._python.items import item
 from dasklinalg._python.paths import Checkpoint, Ended, Jump, Path, Target, the_paths
-from dasklinalg._python.plans import Plan
+from dasklinalg._python.plans import Plan, has_written_exits
 from dasklinalg._python.rolling import Course, roll
 from dasklinalg._python.sequences import Turns, abandon, turns_of
 
@@ -49,12 +52,13 @@ def for_(iterable: Any, body: Callable[[Any], Any], otherwise: Block | None) -> 
     if turns is not None:
         _run(_Loop(turns, body, None).run, otherwise)
         return
+    iterable = special.iterable(iterable)
     if isinstance(iterable, Iterator):
         the_effects().use_up(iterable)
 
     def iterate() -> None:
         waiting = len(paths.waiting)
-        for number, each in enumerate(iterable):
+        for number, each in enumerate(raising_like(iter, iter)(iterable)):
             if number == _MOST_ITEMS:
                 the_recorder().stop(TooLong(f"has a loop over more than {_MOST_ITEMS:,} items"))
             try:
@@ -157,11 +161,19 @@ class _Loop:
         checkpoint, self._may_roll = paths.checkpoint(), True
         with contextlib.suppress(Ended):
             if_(going, rehearse, None)
+        takes_all = self._turns.is_limited and not has_written_exits(checkpoint)
         if self._roll(number, going, checkpoint, ends):
             return
         if not self._may_roll and self._obstacle:
             self._recorder.stop(self._obstacle)
-        if_(going, lambda: self._go_on(number + 1, self._turn(number)), None)
+
+        def peel() -> None:
+            count = self._turns.count() if takes_all else None
+            with self._recorder.part(Budget).written_out(count, paths.max_iterations):
+                goes_on = self._turn(number)
+            self._go_on(number + 1, goes_on)
+
+        if_(going, peel, None)
 
     def _roll(self, number: int, going: Any, checkpoint: Checkpoint, ends: list[Path]) -> bool:
         """Take the rehearsal back, and make a loop of the remaining turns if that can be done."""

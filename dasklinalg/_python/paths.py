@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import traceback
 from collections.abc import Callable, Iterator, Sequence
+from types import FrameType
 from typing import Any, NamedTuple
 
 from dasklinalg._language.aliasing import Rivals
@@ -13,13 +15,15 @@ from dasklinalg._language.graph import Line
 from dasklinalg._language.guards import Guard
 from dasklinalg._language.masks import halves, telling_apart, union
 from dasklinalg._language.provenance import Provenance
-from dasklinalg._language.recording import refuse, the_recorder
-from dasklinalg._language.refusals import line_of, quoted, users_line
+from dasklinalg._language.recording import modelled, refuse, the_recorder
+from dasklinalg._language.refusals import Refusal, line_of, quoted, users_line
 from dasklinalg._language.status import described, is_about_missing_data, the_status
+from dasklinalg._language.unrewritten import HOOKS, unfollowed_handler
 from dasklinalg._language.values import Value
 from dasklinalg._python.boxes import frozen, is_same
+from dasklinalg._python.effects import the_effects
 from dasklinalg._python.merging import merged
-from dasklinalg._python.places import UNBOUND, Bindings, Place
+from dasklinalg._python.places import UNBOUND, Bindings, DictItems, ListItems, Place
 
 #: What a path may meet because of its data. Any other error is a mistake in the function.
 _ERRORS_OF_DATA = (ArithmeticError, IndexError, UnboundLocalError)
@@ -58,15 +62,19 @@ class Handler(Target):
         for known in self.catches:
             if type(known.error) is type(error) and _are_same(known.details, details):
                 return known
-        self.catches.append(Catch(self, error, details))
+        self.catches.append(Catch(self, error, details, is_ours))
         return self.catches[-1]
 
 
 class Catch(Target):
     """An ``except`` clause with one error."""
 
-    def __init__(self, handler: Handler, error: Exception, details: list[Any] | None) -> None:
+    def __init__(
+        self, handler: Handler, error: Exception, details: list[Any] | None, is_ours: bool
+    ) -> None:
         self._handler, self.error, self.details = handler, error, details
+        #: Whether it stands in for a library's error, which has another text.
+        self.is_ours = is_ours
 
     @property
     def home(self) -> Target:
@@ -126,6 +134,11 @@ class Paths:
         self.last_outer_change: Line | None = None
         #: The lists, dictionaries and objects that have been changed, by identity.
         self.changed: set[int] = set()
+        self.watch_count = 0
+        #: The objects whose ``__dict__`` has been read, each with it, by its identity.
+        self.namespaces: dict[int, tuple[Any, Any]] = {}
+        #: The frame that runs the user's function.
+        self.outermost: FrameType | None = None
         self.max_iterations = 0
         self.may_roll, self.has_rolled = True, False
         the_status().catch = self._catch
@@ -143,8 +156,16 @@ class Paths:
             )
         self.last_outer_change = users_line() if place.is_outer else self.last_outer_change
         self.changed.add(id(holder))
+        self.watch_count += 1
         self._recorder.part(Rivals).spoil_those_of(holder)
         return place
+
+    def watch_items(self, holder: list[Any] | dict[Any, Any]) -> None:
+        if id(holder) in self.namespaces:
+            # Its entries are places already, as attributes.
+            the_effects().use_up(self.namespaces[id(holder)][0])
+        else:
+            self.watch(ListItems if isinstance(holder, list) else DictItems, holder)
 
     def here(self) -> Path:
         return Path(self._recorder.guard, {place: place.get() for place in self.places.values()})
@@ -202,12 +223,18 @@ class Paths:
 
     def wait_at(self, target: Target, guard: Guard | None = None) -> None:
         if any(isinstance(x, Barrier) for x in self.targets[self.targets.index(target.home) :]):
-            refuse("Leaving a try that has a finally, on a condition on the data,")
+            refuse(
+                "Leaving a try that has a finally, on a condition on the data,",
+                "Set a flag in the try, and act on it afterwards.",
+            )
         path = self.here()
         self.waiting.append((target, path._replace(guard=guard) if guard else path))
 
     def is_awaited(self, *targets: Target) -> bool:
         return any(own in targets or own.home in targets for own, _ in self.waiting)
+
+    def is_innermost(self, target: Target) -> bool:
+        return target.home is self.targets[-1]
 
     def arrivals(self, target: Target) -> list[Path]:
         found = [path for own, path in self.waiting if own is target]
@@ -282,27 +309,44 @@ class Paths:
         if self.waiting and self.is_awaited(target):
             self.join(self.arrivals(target) + ([self.here()] if goes_on else []), entry)
 
-    def handler_for(self, error: Exception) -> Handler | None:
+    def _taker_of(self, error: Exception) -> Handler | None:
         for target in reversed(self.targets):
             if isinstance(target, Border) and (
                 not target.lets_failures_pass or is_about_missing_data(error)
             ):
                 break
             if isinstance(target, Handler) and isinstance(error, target.classes):
-                self._check_is_users(error)
                 return target
         return None
 
-    def _check_is_users(self, error: Exception) -> None:
-        """A plain loop would not raise what comes of a stand-in's being no array."""
-        is_about_types = isinstance(error, TypeError | AttributeError) and error not in self.raised
-        if isinstance(error, RecursionError) or (
-            is_about_types and any(name in str(error) for name in _OUR_NAMES)
-        ):
-            refuse(f"What has raised {described(error)!r}")
+    def may_be_caught(self, error: Exception) -> bool:
+        return bool(self._taker_of(error) or unfollowed_handler(self.outermost))
+
+    def is_modelled(self, error: Exception) -> bool:
+        """Whether the plain loop is known to raise it too."""
+        if any(error is x for x in (*self._recorder.modelled_errors, *self.raised)):
+            return True
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        is_pythons = bool(frames) and HOOKS in frames[-1].f_code.co_freevars
+        return is_pythons and not isinstance(error, RecursionError)
+
+    def handler_for(self, error: Exception) -> Handler | None:
+        if (handler := self._taker_of(error)) and not self.is_modelled(error):
+            refusal = Refusal(
+                f"What has raised {described(error)!r}, inside a try,",
+                "Move that step out of the try.",
+            )
+            refusal.line = line_of(error)
+            self._recorder.stop(refusal)
+        return handler
 
     def _catch(self, failed: Value, error: Exception) -> bool:
-        if handler := self.handler_for(error):
+        if unfollowed_handler(self.outermost):
+            refuse(
+                "A step that may fail, inside a try of a generator or of code without source,",
+                "Move the try into a plain function, in a file or a notebook.",
+            )
+        if handler := self.handler_for(modelled(error)):
             leaving, self._recorder.guard = halves(failed)
             self.wait_at(handler.catch(error, is_ours=True), leaving)
         return handler is not None
@@ -328,20 +372,6 @@ class Paths:
         recorder.take_back(checkpoint.changes)
         recorder.steps_left, recorder.weight = checkpoint.steps_left, checkpoint.weight
         recorder.guard.has_failed, recorder.refusal = False, None
-
-
-_OUR_NAMES = (
-    "Value",
-    "View",
-    "Recast",
-    "Either",
-    "Shadow",
-    "Ragged",
-    "Perhaps",
-    "GrownList",
-    "DataRange",
-    "vectorized function",
-)
 
 
 def the_paths() -> Paths:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
-from types import CellType
+from types import CellType, FunctionType
 from typing import Any
 
 
@@ -17,6 +17,20 @@ class _Unbound:
 
 
 UNBOUND: Any = _Unbound()
+
+
+def declared(kind: type, name: str) -> Any:
+    """What a class or its bases have under that name, unbound. None if they have nothing."""
+    for base in kind.__mro__:
+        if name in (own := base.__dict__):
+            return own[name]
+    return None
+
+
+def built_in(kind: type, name: str) -> Any:
+    """The special method of that name which lies beneath any that are written in Python."""
+    found = (base.__dict__.get(name) for base in kind.__mro__)
+    return next(x for x in found if x is not None and type(x) is not FunctionType)
 
 
 class Place:
@@ -76,14 +90,22 @@ class Attribute(Place):
     name: str
 
     def get(self) -> Any:
-        return getattr(self.holder, self.name, UNBOUND)
+        """None of the user's methods may run for this."""
+        kind = type(self.holder)
+        descriptor = type(declared(kind, self.name))
+        if hasattr(descriptor, "__get__") and not hasattr(descriptor, "__set__"):
+            return getattr(self.holder, "__dict__", {}).get(self.name, UNBOUND)
+        try:
+            return built_in(kind, "__getattribute__")(self.holder, self.name)
+        except AttributeError:
+            return UNBOUND
 
     def set(self, value: Any) -> None:
         if value is UNBOUND:
             with contextlib.suppress(AttributeError):
-                delattr(self.holder, self.name)
+                built_in(type(self.holder), "__delattr__")(self.holder, self.name)
         else:
-            setattr(self.holder, self.name, value)
+            built_in(type(self.holder), "__setattr__")(self.holder, self.name, value)
 
 
 class ListItems(Place):
@@ -109,8 +131,10 @@ class DictItems(Place):
         return dict(self.holder)
 
     def set(self, value: Any) -> None:
-        self.holder.clear()
-        dict.update(self.holder, value)
+        kind = type(self.holder)
+        built_in(kind, "clear")(self.holder)
+        for key, item in value.items():
+            built_in(kind, "__setitem__")(self.holder, key, item)
 
     def as_contents(self, merged: Any) -> Any:
         return merged if isinstance(merged, dict) else merged.resolved()

@@ -64,7 +64,6 @@ class Plan:
         #: Arrays of varying length that always have the places of an earlier one.
         self.twins: dict[Place, Place] = {}
         self.has_exits = False
-        #: By ``break``, ``return`` or ``raise``, and not only by an operation that may fail.
         self.has_written_exits = False
         self.observe(checkpoint.path, ends, checkpoint.changes)
         for end in ends:
@@ -110,12 +109,9 @@ class Plan:
     def observe(self, start: Path, ends: Sequence[Path], changes: int) -> None:
         """Learn from a turn, before which the recorder had so many changes."""
         paths, recorder = self._paths, the_recorder()
-        waiting = paths.waiting_since(self.checkpoint)
-        exits = [path for _, path in waiting]
+        exits = [path for _, path in paths.waiting_since(self.checkpoint)]
         self.has_exits |= bool(exits)
-        self.has_written_exits |= any(
-            not isinstance(target, Catch) or target.error in paths.raised for target, _ in waiting
-        )
+        self.has_written_exits |= has_written_exits(self.checkpoint)
         for place in list(paths.places.values()):
             if place.made_at < self.checkpoint.clock:
                 self._observe_place(place, start, [*ends, *exits])
@@ -162,6 +158,13 @@ class Plan:
             )
         capacity = max(layout.capacity, most + self.growth[place])
         return replace(layout, most=most, capacity=capacity, length=ANY_LENGTH)
+
+
+def has_written_exits(checkpoint: Checkpoint) -> bool:
+    """By ``break``, ``return`` or ``raise``, and not only by an operation that may fail."""
+    paths = the_paths()
+    targets = (target for target, _ in paths.waiting_since(checkpoint))
+    return any(not isinstance(x, Catch) or x.error in paths.raised for x in targets)
 
 
 def _counter(x: Any) -> Any:

@@ -17,10 +17,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from dasklinalg._language.unrewritten import HOOKS
+from dasklinalg._python.patterns import WithoutMatch
 from dasklinalg._python.source import Function
-
-#: The free variable that holds the hooks.
-HOOKS = "_dl_"
+from dasklinalg._python.syntax import in_scope, unmodelled
 
 _OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Mod: "mod"},
@@ -29,24 +29,27 @@ _OPERATORS: dict[type, str] = {
     **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"},
     **{ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in"},
 }
-#: A generator expression that one of these takes is used up there, as a list would be.
+_UNARY: dict[type, str] = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}
+#: A generator expression that one of these takes is used up there, so it can run as loops.
 _CONSUMERS = frozenset(
-    {"sum", "fsum", "prod", "min", "max", "any", "all", "list", "tuple", "sorted"}
+    {"next", "sum", "fsum", "prod", "min", "max", "any", "all", "list", "tuple", "sorted"}
 )
 
 
-def _in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """These nodes and those in them, but not what lies in inner functions and classes."""
-    for node in nodes:
-        yield node
-        if isinstance(node, ast.comprehension):
-            yield from _in_scope([node.iter, *node.ifs])
-        elif not isinstance(node, Function | ast.AsyncFunctionDef | ast.ClassDef):
-            yield from _in_scope(ast.iter_child_nodes(node))
+_SAME_IN_A_GENERATOR = (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AugAssign, ast.AnnAssign)
 
 
 def _holds(node: ast.AST, *kinds: type) -> bool:
     return any(isinstance(inner, kinds) for inner in ast.walk(node))
+
+
+def _runs_as_loops(node: ast.ListComp | ast.GeneratorExp) -> bool:
+    """Its lambdas would see the last value of a variable, which each turn of ours has anew."""
+    return not _holds(node, ast.Lambda)
+
+
+def _is_unpacking(target: ast.expr) -> bool:
+    return isinstance(target, ast.Tuple | ast.List)
 
 
 def _names_bound_by(node: ast.AST) -> Iterator[str]:
@@ -74,13 +77,13 @@ class _Scope:
     @classmethod
     def of(cls, function: Function) -> _Scope:
         nodes = list(
-            _in_scope(function.body if isinstance(function.body, list) else [function.body])
+            in_scope(function.body if isinstance(function.body, list) else [function.body])
         )
         shared, global_ = (
             [name for x in nodes if isinstance(x, kind) for name in x.names]
             for kind in (ast.Nonlocal, ast.Global)
         )
-        arguments = [x.arg for x in _in_scope([function.args]) if isinstance(x, ast.arg)]
+        arguments = [x.arg for x in in_scope([function.args]) if isinstance(x, ast.arg)]
         bound = dict.fromkeys([*arguments, *(n for x in nodes for n in _names_bound_by(x))])
         own = [name for name in bound if name not in shared + global_]
         return cls(
@@ -139,6 +142,8 @@ class _Expressions(ast.NodeTransformer):
         return _hook(node, "current" if is_own else "outer", node)
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
+        if getattr(node.value, "id", None) == HOOKS:
+            return node
         if isinstance(node.ctx, ast.Load):
             return _hook(node, "attribute", self.visit(node.value), self._mangled(node.attr))
         node.value = _hook(node, "Attributes", self.visit(node.value))
@@ -160,7 +165,32 @@ class _Expressions(ast.NodeTransformer):
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
             return _hook(node, "not_", self._test(node.operand))
-        return node if isinstance(node.operand, ast.Constant) else self._made(node)
+        if isinstance(node.operand, ast.Constant):
+            return node
+        return _hook(node, "unary", _UNARY[type(node.op)], self.visit(node.operand))
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
+        return _hook(node, "joined", *map(self.visit, node.values))
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
+        specification = self.visit(node.format_spec) if node.format_spec else ""
+        return _hook(node, "formatted", self.visit(node.value), node.conversion, specification)
+
+    def visit_Starred(self, node: ast.Starred) -> Any:
+        node.value = self.visit(node.value)
+        if isinstance(node.ctx, ast.Load):
+            node.value = _hook(node, "unpacked", node.value)
+        return node
+
+    def visit_YieldFrom(self, node: ast.YieldFrom) -> Any:
+        node.value = _hook(node, "iterable", self.visit(node.value))
+        return node
+
+    def visit_comprehension(self, node: ast.comprehension) -> Any:
+        self.generic_visit(node)
+        node.iter = _hook(node.iter, "iterable", node.iter)
+        node.ifs = [_hook(test, "truth", test) for test in node.ifs]
+        return node
 
     def _made(self, node: Any) -> Any:
         is_target = not isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
@@ -218,11 +248,12 @@ class _Expressions(ast.NodeTransformer):
         if name == "globals":
             return node
         first = node.args[0] if node.args else node
-        if name == "next" and isinstance(first, ast.GeneratorExp) and not _holds(first, ast.Lambda):
+        if name in _CONSUMERS and isinstance(first, ast.GeneratorExp) and _runs_as_loops(first):
             loops = self.visit(ast.copy_location(ast.ListComp(first.elt, first.generators), first))
-            others = map(self.visit, node.args[1:])
-            return _hook(node, "first_of", self.visit(node.func), loops.args[0], *others)
-        if name in _CONSUMERS and isinstance(first, ast.GeneratorExp):
+            others, keywords = map(self.visit, node.args[1:]), list(map(self.visit, node.keywords))
+            taker = self.visit(node.func)
+            return _hook(node, "consumed", taker, loops.args[0], *others, keywords=keywords)
+        if name in _CONSUMERS - {"next", "any", "all"} and isinstance(first, ast.GeneratorExp):
             node.args[0] = ast.copy_location(ast.ListComp(first.elt, first.generators), first)
         is_choice = name == "where" and len(node.args) == 3 and not node.keywords
         is_choice = is_choice and not _holds(node, ast.Starred, ast.Yield, ast.YieldFrom)
@@ -258,8 +289,7 @@ class _Expressions(ast.NodeTransformer):
     def _comprehension(self, node: Any) -> Any:
         targets = (x for loop in node.generators for x in ast.walk(loop.target))
         self._scopes.append(_Scope([name for x in targets for name in _names_bound_by(x)]))
-        # Its lambdas would see the last value of a variable, which each turn of ours has anew.
-        is_loop = isinstance(node, ast.ListComp) and not _holds(node, ast.Lambda)
+        is_loop = isinstance(node, ast.ListComp) and _runs_as_loops(node)
         result = self._as_loops(node) if is_loop else self._made(node)
         self._scopes.pop()
         return result
@@ -297,9 +327,9 @@ class _Statements(_Expressions):
         )
         start += [ast.Global(scope.global_)] * bool(scope.global_)
         if target:
-            start.append(
-                ast.copy_location(ast.Assign([self.visit(target)], _name(parameters[0])), target)
-            )
+            value = _name(parameters[0])
+            value = _hook(target, "unpacked", value) if _is_unpacking(target) else value
+            start.append(ast.copy_location(ast.Assign([self.visit(target)], value), target))
         definition: Any = ast.parse(f"def {name}({', '.join(parameters)}): pass").body[0]
         for argument in definition.args.args:
             _at(origin, argument)
@@ -309,11 +339,14 @@ class _Statements(_Expressions):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
         self._visit_defaults(node.args)
+        node.decorator_list = list(map(self.visit, node.decorator_list)) if self._scopes else []
         self._scopes.append(scope := _Scope.of(node))
         body: list[Any] = [
             ast.AnnAssign(ast.Name(name, ast.Store()), ast.Constant(None), None, 1)
             for name in scope.own
         ]
+        if node.args.kwarg:
+            body.append(_do(node, "made", _name(node.args.kwarg.arg)))
         if scope.keeps_statements:
             node.body = body + self._statements(node.body)
         else:
@@ -326,12 +359,43 @@ class _Statements(_Expressions):
         return node
 
     def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.ClassDef | ast.AsyncFunctionDef | ast.pattern):
-            return node
+        if isinstance(node, ast.stmt | ast.expr) and (syntax := unmodelled(node)):
+            return (_do if isinstance(node, ast.stmt) else _hook)(node, "unknown", syntax)
         is_kept = isinstance(node, ast.stmt) and self._scopes and self._scopes[-1].keeps_statements
-        if is_kept and not isinstance(node, ast.FunctionDef | ast.AugAssign | ast.AnnAssign):
-            return self.generic_visit(node)
+        if is_kept and not isinstance(node, _SAME_IN_A_GENERATOR):
+            self.generic_visit(node)
+            if isinstance(node, ast.For):
+                node.iter = _hook(node, "iterable", node.iter)
+            elif isinstance(node, ast.If | ast.While | ast.Assert):
+                node.test = _hook(node, "truth", node.test)
+            return node
         return super().visit(node)
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> Any:
+        """Its methods are rewritten when they are called."""
+        statement: Any
+        for statement in node.body:
+            is_assignment = isinstance(statement, ast.Assign | ast.AnnAssign)
+            if is_assignment and statement.value and not _holds(statement, ast.Lambda):
+                statement.value = self.visit(statement.value)
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        self.generic_visit(node)
+        if len(node.targets) == 1 and _is_unpacking(node.targets[0]):
+            node.value = _hook(node, "unpacked", node.value)
+        return node
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> Any:
+        names = (name for alias in node.names for name in _names_bound_by(alias))
+        return [node, *(_do(node, "outer", _name(name)) for name in names)]
+
+    def visit_With(self, node: ast.With) -> Any:
+        first, *others = node.items
+        body: Any = [ast.copy_location(ast.With(others, node.body), node)] if others else node.body
+        before: list[Any] = []
+        block = self._block(before, body, first.optional_vars or False)
+        return [*before, _do(node, "with_", self.visit(first.context_expr), block)]
 
     def visit_Nonlocal(self, node: Any) -> Any:
         return _at(node, ast.Pass())
@@ -412,4 +476,4 @@ def rewritten(tree: Function, owner: str | None) -> Function:
         definition: Any = ast.copy_location(ast.parse("def function(): pass").body[0], tree)
         definition.args, definition.body = tree.args, [_at(tree.body, ast.Return(tree.body))]
         tree = definition
-    return _Statements(owner).visit(tree)
+    return _Statements(owner).visit(WithoutMatch().visit(tree))

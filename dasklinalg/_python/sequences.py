@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._language.aliasing import Rivals, current
-from dasklinalg._language.constants import lifted
+from dasklinalg._language.constants import HasLabels, known_array, lifted
 from dasklinalg._language.integers import INT64, as_index, assume, bounds_of, exactly_as, unchecked
 from dasklinalg._language.ragged import Ragged, packed
 from dasklinalg._language.recording import Source, the_recorder
 from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import Array, Proxy, Value
+from dasklinalg._language.values import VOCABULARY, Array, Proxy, Value
 from dasklinalg._python.lists import GrownList, grown, is_grown
+from dasklinalg._python.special import special
 from dasklinalg._python.uncertain import resolved
 
 #: ``item(holder, key)``, as the user's own ``holder[key]`` works.
@@ -64,7 +65,7 @@ class DataRange(Proxy):
         return number
 
     def for_numpy(self) -> Any:
-        return np.arange(self.length) * self.step + self.start
+        return VOCABULARY["function"](np.arange, (self.length,), {}) * self.step + self.start
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.item, range(self.length))
@@ -89,6 +90,7 @@ def _stepped(start: Any, step: Any, turn: Any) -> Any:
 def turns_of(iterable: Any, get: Getter) -> Turns | None:
     """None for what can only be iterated."""
     x = current(resolved(iterable))
+    x = known_array(x) if isinstance(x, HasLabels) and x.ndim == 1 else x
     if isinstance(x, Turns):
         return x
     if isinstance(x, range):
@@ -102,7 +104,7 @@ def turns_of(iterable: Any, get: Getter) -> Turns | None:
         return Turns(lambda: x.shape[0], functools.partial(_row, x))
     if isinstance(x, Array | np.ndarray) and x.ndim:
         return Turns(lambda: x.shape[0], functools.partial(get, x))
-    if isinstance(x, GrownList | list | tuple):
+    if isinstance(x, GrownList | list | tuple) and not special(x, "__iter__"):
         holder = x.origin if isinstance(x, GrownList) else x
         return Turns(
             lambda: grown(holder).length if is_grown(holder) else len(holder),

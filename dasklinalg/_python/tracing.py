@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from dasklinalg._language.recording import Recorder, recording
 from dasklinalg._language.refusals import Aliased, Refusal, TooLong, line_of
 from dasklinalg._python import hooks
 from dasklinalg._python.effects import the_effects
+from dasklinalg._python.float_errors import the_settings
 from dasklinalg._python.paths import Ended, Paths, the_paths
 from dasklinalg._python.places import ListItems
 
@@ -28,12 +30,15 @@ class _Attempt:
     def run(self, record: Callable[[], T]) -> T:
         with recording(self._name, is_users=True) as self.recorder:
             self.paths, self._effects = the_paths(), the_effects()
-            self.paths.may_roll = self.may_roll
+            self.paths.may_roll, self.paths.outermost = self.may_roll, sys._getframe()
+            the_settings()
             self.recorder.part(Rivals).are_avoided = self.is_careful
             try:
                 result = record()
             except RecursionError as error:
-                refusal = Refusal("Calls or branches that are nested as deeply as these")
+                refusal = Refusal(
+                    "Calls or branches that are nested as deeply as these", "Write a loop."
+                )
                 refusal.line = line_of(error)
                 raise refusal from None
             except Ended:
@@ -42,6 +47,8 @@ class _Attempt:
                 # NumPy wraps a refusal, and a bare except hides it.
                 if self.recorder.refusal is None:
                     raise
+            finally:
+                self.paths.outermost = None
             if self.recorder.refusal is not None:
                 raise self.recorder.refusal
             return result
@@ -86,6 +93,7 @@ def recorded(name: str, record: Callable[[], T]) -> tuple[T, bool]:
                 # What is plain Python in each turn is data in a loop, and may be needed plain.
                 attempt = _Attempt(name, attempt.is_careful, False)
             else:
+                first.line = first.line or attempt.paths.last_return
                 raise first.error(name) from None
     try:
         if is_suspect := attempt.is_suspect:

@@ -42,6 +42,9 @@ class Deferring(Proxy):
     def __bool__(self) -> bool:
         return bool(self.resolved())
 
+    def __hash__(self) -> int:
+        return hash(self.resolved())
+
     def __format__(self, specification: str) -> str:
         return "..."
 

@@ -56,6 +56,7 @@ def in_place(x, mean):
 
 
 FUNCTIONS = [
+    lambda x, mean: (mean - x).std(),
     *(lambda x, mean: (x - mean).std(), lambda x, mean: np.std(x - mean)),
     *(lambda x, mean: (x - mean).var(ddof=0), lambda x, mean: np.subtract(mean, x).mean()),
     *(lambda x, mean: ((x - mean) ** 2).sum(), lambda x, mean: np.max(x * mean)),

@@ -83,6 +83,19 @@ def test_loops_up_to_the_counter_of_another_share_it(cpu_backend):
     _check(_triangular, [0, 7, 39], cpu_backend, max_iterations=40)
 
 
+def test_so_does_a_first_turn_that_is_written_out():
+    def aliasing(v):
+        x = first = np.ones(2) * v
+        for _ in range(int(v)):
+            for _ in range(int(v)):
+                for k in range(int(v)):
+                    x += k
+            x = x * 2
+        return first[0] + x[0]
+
+    _check(aliasing, [2, 3, 9999], "lapack")
+
+
 def test_the_error_names_the_limit_and_the_line():
     with pytest.raises(BatchError, match=r"(?s)square of max_iterations=10,000.*for k in range"):
         eager.vectorize(cube, signature="()->()")(np.array([2.0, 9999]), backend="lapack")

@@ -115,7 +115,7 @@ def identity_of_arrays(x, z, k):
     return r is u
 
 
-@refused
+@agrees
 def suppress(x, z, k):
     a = 5.0
     with contextlib.suppress(IndexError):

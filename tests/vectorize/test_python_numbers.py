@@ -39,11 +39,12 @@ def test_the_dtypes_of_the_other_paths_are_known():
     def merged(x):
         number = x[0] if x[0] > 0 else 1j if x[1] > 0 else 2
         for each in number, 2 * number, abs(number) + x[1], number > 0:
-            seen.append({dtype.char for dtype in each.other_dtypes})
+            seen.append(each)
         return number
 
     seen = []
     eager.vectorize(merged, signature="(n)->()")(SINGLE)
+    seen = [{dtype.char for dtype in each.other_dtypes} for each in seen]
     assert {"f", np.dtype(int).char} <= seen[0] & seen[1]
     assert not seen[3]
 

@@ -1,0 +1,88 @@
+"""What code that is not rewritten does to its arguments, as ``heappush`` does to a list.
+
+They are compared before and after. A change is taken back and made again as the user's own
+statement would make it, for the matrices that are here alone.
+"""
+
+from __future__ import annotations
+
+import array
+import contextlib
+import io
+import operator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._authors import Author, author_of_module
+from dasklinalg._language.provenance import Provenance
+from dasklinalg._language.recording import the_recorder
+from dasklinalg._python.effects import the_effects
+from dasklinalg._python.items import changing
+from dasklinalg._python.paths import the_paths
+from dasklinalg._python.places import UNBOUND, Attribute, DictItems, ListItems
+from dasklinalg._python.reach import reachable
+
+
+def _contents(x: Any) -> Any:
+    """None for a thing that cannot change, or whose changes are its library's own affair."""
+    if isinstance(x, np.ndarray):
+        return x.copy() if type(x) is np.ndarray and x.flags.writeable else None
+    if isinstance(x, list | set | deque):
+        return list(x)
+    if isinstance(x, dict):
+        return dict(x)
+    if isinstance(x, bytearray | array.array):
+        return bytes(x)
+    if isinstance(x, io.StringIO | io.BytesIO):
+        return None if x.closed else (x.getvalue(), x.tell())
+    author = author_of_module(type(x).__module__)
+    if author is Author.OURS or callable(x) or not hasattr(x, "__dict__"):
+        return None
+    is_outer = the_recorder().part(Provenance).is_outer(x)
+    return None if is_outer and author is not Author.USER else dict(vars(x))
+
+
+def _are_same(old: Any, new: Any) -> bool:
+    if isinstance(old, np.ndarray):
+        return old.tobytes() == new.tobytes()
+    if isinstance(old, dict):
+        return _are_same([*old, *old.values()], [*new, *new.values()])
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(operator.is_, old, new))
+    return bool(old == new)
+
+
+def _change_again(x: Any, old: Any, new: Any) -> None:
+    if isinstance(x, np.ndarray):
+        x[...] = old
+        changing(x)[...] = new
+    elif isinstance(x, list | dict):
+        kind = ListItems if isinstance(x, list) else DictItems
+        kind(x).set(old)
+        the_paths().watch_items(x)
+        kind(x).set(new)
+    elif isinstance(old, dict) and author_of_module(type(x).__module__) is Author.USER:
+        for name in old | new:
+            if (before := old.get(name, UNBOUND)) is not (after := new.get(name, UNBOUND)):
+                Attribute(x, name).set(before)
+                the_paths().watch(Attribute, x, name).set(after)
+    # A library's object that only fills in what it lacked is keeping a cache.
+    elif not isinstance(old, dict) or any(
+        held is not None and held is not new.get(name) for name, held in old.items()
+    ):
+        the_effects().use_up(x)
+
+
+@contextlib.contextmanager
+def following_changes(things: Iterable[Any]) -> Iterator[None]:
+    before = [(x, old) for x in reachable(things) if (old := _contents(x)) is not None]
+    watched = len(the_recorder().changes), the_paths().watch_count
+    yield
+    # Rewritten code that was called back has made its changes in the proper way.
+    if watched == (len(the_recorder().changes), the_paths().watch_count):
+        for x, old in before:
+            if (new := _contents(x)) is not None and not _are_same(old, new):
+                _change_again(x, old, new)

@@ -160,7 +160,7 @@ class Array(StandIn):
         refuse_unknown(f"The attribute {name}")
 
     #: ``isinstance`` asks for this. See `showing_classes`.
-    __class__ = property(type)  # type: ignore[assignment]
+    __class__ = property(type)
 
     def __repr__(self) -> str:
         return f"<stand-in of shape {self.shape} and dtype {self.dtype}>"

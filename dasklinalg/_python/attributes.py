@@ -14,7 +14,7 @@ import numpy as np
 
 from dasklinalg._authors import is_users
 from dasklinalg._inputs.forms import StandIn
-from dasklinalg._language.aliasing import writable
+from dasklinalg._language.aliasing import View, writable
 from dasklinalg._language.constants import HasLabels, holds_stand_in
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.recording import modelled, the_recorder
@@ -32,8 +32,8 @@ from dasklinalg._python.special import followed, is_followed, special
 from dasklinalg._python.text import Text
 from dasklinalg._python.uncertain import resolved
 
-#: What stand-ins have under a name that means something else in NumPy.
-_OUR_OWN = frozenset({"base", "data"})
+#: Stand-ins have the first two in another sense, and the one for ``x.flat`` lacks the last.
+_OUR_OWN = frozenset({"base", "data", "coords"})
 _SPECIAL_METHODS = frozenset(
     {f"__{prefix}{name[2:]}" for name in vars(operator) for prefix in ("", "r") if name[:2] == "__"}
     - {"__doc__", "__call__"}
@@ -63,11 +63,13 @@ def attribute(holder: Any, name: str) -> Any:
 def _of_data(x: Any, name: str) -> Any:
     """Our own solvers, which are rewritten too, may use what the user's code must not see."""
     if not isinstance(x, HasLabels) and _is_asked_by_the_user():
-        if (has := answer(lambda own: hasattr(own, name), x)) is not True:
+        is_hidden = name in _OUR_OWN or (name[0] == "_" and name not in _SPECIAL_METHODS)
+        has = (name in _OUR_OWN and isinstance(x, View)) or answer(
+            lambda own: hasattr(own, name), x
+        )
+        if has is not True:
             fail_where(np.logical_not(has), AttributeError, f"there is no attribute {name!r}")
-        if (name in vars(x) and name in _OUR_OWN) or (
-            name[0] == "_" and name not in _SPECIAL_METHODS
-        ):
+        if is_hidden:
             refuse_unknown(f"The attribute {name}")
     found = getattr(x, name)
     return found if isinstance(x, Array) else current(found)

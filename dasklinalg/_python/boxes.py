@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from dasklinalg._language.ragged import Extent, Ragged
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._language.refusals import Aliased
 from dasklinalg._language.values import Array, Run, Value
+from dasklinalg._python.places import declared
 from dasklinalg._python.uncertain import ArrayOrNumber, Perhaps, Unusable
 
 PYTHON_NUMBERS = (*WEAK_TYPES, bool)
@@ -95,6 +97,12 @@ def is_changeable(x: Any) -> bool:
     return isinstance(x, np.ndarray) or (isinstance(x, Value) and not x.is_scalar)
 
 
+def is_object(x: Any) -> bool:
+    """Whether its attributes are all that it holds, as they are not for a function."""
+    is_routine = callable(x) and type(declared(type(x), "__call__")) is not FunctionType
+    return hasattr(x, "__dict__") and not is_routine and not isinstance(x, list | type)
+
+
 def _present_contents(holder: Any) -> Any:
     return holder if isinstance(holder, list | dict) else vars(holder)
 
@@ -126,8 +134,7 @@ def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
         return None, list(x)
     if type(x) is list:
         return None, list(contents(x))
-    is_object = hasattr(x, "__dict__") and not callable(x) and not isinstance(x, list)
-    if isinstance(x, dict) or (is_object and the_recorder().part(Provenance).birth(x)):
+    if isinstance(x, dict) or (is_object(x) and the_recorder().part(Provenance).birth(x)):
         own = contents(x)
         return tuple(own), list(own.values())
     return None

@@ -19,7 +19,7 @@ from dasklinalg._language.recording import modelled, refuse, the_recorder
 from dasklinalg._language.status import the_status
 from dasklinalg._language.values import Array, Value
 from dasklinalg._python.attributes import attribute, set_attribute
-from dasklinalg._python.boxes import PYTHON_NUMBERS
+from dasklinalg._python.boxes import PYTHON_NUMBERS, is_object
 from dasklinalg._python.classes import answer
 from dasklinalg._python.control import either, if_, return_, truth
 from dasklinalg._python.control import function as run_block
@@ -142,7 +142,7 @@ def _copy(function: Any, call: Call, x: Any) -> Any:
         return own({}) if function is copy.deepcopy else own()
     if function is copy.deepcopy and type(x) in (list, tuple):
         return made(type(x)(call(function, each) for each in x))
-    contents = x if type(x) is dict else getattr(x, "__dict__", None) if not callable(x) else None
+    contents = x if type(x) is dict else vars(x) if is_object(x) else None
     if function is copy.copy or contents is None:
         return made(function(x))
     new = made(copy.copy(x))

@@ -72,9 +72,12 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         bound = map(outer if _is_outer(function) else current, function.args)
         return call(function.func, *bound, *arguments, **function.keywords | keywords)
     given = function, *arguments, *keywords.values()
-    if own := isinstance(function, Hashable) and routines.replacement(function, arguments):
+    behind = _python_behind(function)
+    # To look an object of the user's up would run its __hash__ and __eq__.
+    is_routine = (type(function) is FunctionType or not behind) and isinstance(function, Hashable)
+    if own := is_routine and routines.replacement(function, arguments):
         return own(*arguments, **keywords)
-    if any(_is_rewritten(x, given) for x in _python_behind(function)):
+    if any(_is_rewritten(x, given) for x in behind):
         return _run_python(function, arguments, keywords)
     if ArrayOrNumber in map(type, arguments) and not isinstance(
         getattr(function, "__self__", None), list | GrownList

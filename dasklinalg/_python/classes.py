@@ -35,7 +35,7 @@ def answer(question: Callable[[Any], Any], x: Any) -> Any:
     if not isinstance(x, Array):
         return question(example(x) if isinstance(x, Proxy) else x)
     if isinstance(x, HasLabels):
-        labels = x.labels  # type: ignore[attr-defined]
+        labels = x.labels
         if labels.example is None or not labels.is_certain:
             refuse("A question about the class of a selection with labels", "Use .to_numpy().")
         return question(labels.example)

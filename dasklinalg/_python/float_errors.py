@@ -49,7 +49,8 @@ class Settings:
     """Those from before the function, or before the library call that is running."""
 
     def __init__(self) -> None:
-        self.errors, self.filters = np.geterr(), list(warnings.filters)
+        self.errors: Any = np.geterr()
+        self.filters = list(warnings.filters)
         #: The targets below so many belong to the caller.
         self.floor = 0
 
@@ -98,7 +99,7 @@ class Settings:
     def of_library(self, function: Any) -> list[_Raising]:
         """The warnings that only the library of this function gives, or that any may."""
         package = (getattr(function, "__module__", None) or "").partition(".")[0]
-        categories = [RuntimeWarning] + [
+        categories: list[Any] = [RuntimeWarning] + [
             category
             for _, _, category, _, _ in warnings.filters
             if category.__module__.startswith(package if package == "scipy" else "numpy")

@@ -135,8 +135,8 @@ def _beyond_straight_numpy(code: CodeType, given: Sequence[Any]) -> str | None:
     if data and (found := _ASK_FOR_TYPES & names):
         return min(found)
     constants = (x for inner in codes_in(code) for x in inner.co_consts if type(x) is str)
-    if data and (found := {"errstate", "seterr", "simplefilter", "filterwarnings"} & names):
-        return min(found) if {"raise", "error"}.intersection(constants) else None
+    if data and (setters := {"errstate", "seterr", "simplefilter", "filterwarnings"} & names):
+        return min(setters) if {"raise", "error"}.intersection(constants) else None
     is_chosen = (not isinstance(x, Array) or getattr(x, "is_python", 0) is not False for x in data)
     if any("NONE" in x or x == "IS_OP" or "MATCH" in x for x in operations) and any(is_chosen):
         return "The operator is, on what the data chose,"

@@ -15,7 +15,7 @@ from dasklinalg._python.syntax import unmodelled
 #: A pattern of one of these classes takes the whole subject by position.
 _WHOLE = (bool, bytearray, bytes, dict, float, frozenset, int, list, set, str, tuple)
 #: What the written-out code uses, whatever the user's names stand for.
-pattern_names = {
+pattern_names: dict[str, Any] = {
     **{x.__name__: x for x in (isinstance, hasattr, getattr, len, list, Mapping, Sequence)},
     "text": (str, bytes, bytearray),
 }

@@ -19,6 +19,7 @@ import numpy as np
 from dasklinalg._authors import Author, author_of_module
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.recording import the_recorder
+from dasklinalg._python.boxes import is_object
 from dasklinalg._python.effects import the_effects
 from dasklinalg._python.items import changing
 from dasklinalg._python.paths import the_paths
@@ -39,7 +40,7 @@ def _contents(x: Any) -> Any:
     if isinstance(x, io.StringIO | io.BytesIO):
         return None if x.closed else (x.getvalue(), x.tell())
     author = author_of_module(type(x).__module__)
-    if author is Author.OURS or callable(x) or not hasattr(x, "__dict__"):
+    if author is Author.OURS or not is_object(x):
         return None
     is_outer = the_recorder().part(Provenance).is_outer(x)
     return None if is_outer and author is not Author.USER else dict(vars(x))

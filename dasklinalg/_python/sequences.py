@@ -90,7 +90,8 @@ def _stepped(start: Any, step: Any, turn: Any) -> Any:
 def turns_of(iterable: Any, get: Getter) -> Turns | None:
     """None for what can only be iterated."""
     x = current(resolved(iterable))
-    x = known_array(x) if isinstance(x, HasLabels) and np.ndim(x) == 1 else x
+    if isinstance(x, HasLabels) and known_array(x).ndim == 1:
+        x = known_array(x)
     if isinstance(x, Turns):
         return x
     if isinstance(x, range):

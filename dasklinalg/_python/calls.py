@@ -283,8 +283,6 @@ def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, An
     given = [function, *arguments, *keywords.values()]
     is_about_the_holder = function is id and not holds_stand_in(given)
     if not (routines.may_take_data(function) or is_about_the_holder):
-        if function is hash:
-            hash(arguments[0])
         refuse_unknown(name_of(function))
     with following_changes(given), showing_classes():
         result = function(*arguments, **keywords)

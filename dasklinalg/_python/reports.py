@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import logging
+import pprint
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
@@ -12,9 +13,11 @@ from typing import Any
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._python.control import raise_
 from dasklinalg._python.float_errors import the_settings
-from dasklinalg._python.text import Text
+from dasklinalg._python.reach import holds_data
+from dasklinalg._python.text import Text, by_operator
 
-_FUNCTIONS = (print, warnings.warn, logging.debug, logging.info, logging.warning, logging.error)
+_LEVELS = "debug", "info", "warning", "error", "exception", "critical", "log"
+_FUNCTIONS = (print, pprint.pprint, warnings.warn, *(getattr(logging, name) for name in _LEVELS))
 
 
 def is_report(function: Any, keywords: Mapping[str, Any]) -> bool:
@@ -23,7 +26,8 @@ def is_report(function: Any, keywords: Mapping[str, Any]) -> bool:
     if isinstance(file, io.StringIO) and file not in (sys.stdout, sys.stderr):
         return False
     is_stream = owner is sys.stdout or owner is sys.stderr
-    is_logged = isinstance(owner, logging.Logger | logging.LoggerAdapter)
+    is_logger = isinstance(owner, logging.Logger | logging.LoggerAdapter)
+    is_logged = is_logger and function.__name__ in _LEVELS
     return is_stream or is_logged or any(function is x for x in _FUNCTIONS)
 
 
@@ -34,6 +38,10 @@ def report(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any])
             raise_(warning)
     if the_recorder().is_conditional:
         return None
+    if (name := function.__name__) in _LEVELS and holds_data(*arguments):
+        # Logging would fill in the values, which a format such as %.2f cannot take.
+        *level, message = arguments[: 1 + (name == "log")]
+        arguments = [*level, by_operator("mod", str(message), tuple(arguments))]
     return function(*(str(x) if isinstance(x, Text) else x for x in arguments), **keywords)
 
 

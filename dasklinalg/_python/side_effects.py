@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._authors import Author, author_of_module
+from dasklinalg._language.aliasing import owners
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.recording import the_recorder
 from dasklinalg._python.boxes import is_object
@@ -80,10 +81,13 @@ def _change_again(x: Any, old: Any, new: Any) -> None:
 @contextlib.contextmanager
 def following_changes(things: Iterable[Any]) -> Iterator[None]:
     before = [(x, old) for x in reachable(things) if (old := _contents(x)) is not None]
-    watched = len(the_recorder().changes), the_paths().watch_count
+    paths, recorder = the_paths(), the_recorder()
+    changes, watch_count = len(recorder.changes), paths.watch_count
     yield
     # Rewritten code that was called back has made its changes in the proper way.
-    if watched == (len(the_recorder().changes), the_paths().watch_count):
-        for x, old in before:
-            if (new := _contents(x)) is not None and not _are_same(old, new):
-                _change_again(x, old, new)
+    followed = {key for x, _ in recorder.changes[changes:] for key in owners(x)}
+    followed |= paths.changed if paths.watch_count > watch_count else set()
+    for x, old in before:
+        new = _contents(x) if followed.isdisjoint(owners(x)) else None
+        if new is not None and not _are_same(old, new):
+            _change_again(x, old, new)

@@ -9,6 +9,7 @@ import heapq
 import importlib.util
 import io
 import itertools
+import logging
 import operator
 import typing
 
@@ -485,3 +486,12 @@ def test_pythons_sort_of_numbers_and_nan_is_missing_data():
     second = eager.vectorize(lambda x: sorted(x)[1], signature="(n)->()")
     found, info = second([[3, 1, 2], [3, np.nan, 1]], return_info=True)
     assert (found[0], info.tolist()) == (2, [0, -1])
+
+
+def test_data_may_go_into_the_log(caplog):
+    def talkative(x, z, k):
+        logging.getLogger("job").warning("starting from %.2f", x[0])
+        return x[0]
+
+    assert_as_plain_loop(talkative)
+    assert "starting from ..." in caplog.messages

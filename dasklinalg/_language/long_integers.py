@@ -126,6 +126,8 @@ def on_long_integers(ufunc: np.ufunc, *items: Any) -> Any:
             return None
         floats = [x.as_float() if isinstance(x, Long) else x for x in items]
         return VOCABULARY["operator"](ufunc, *floats)
+    if ufunc in (np.left_shift, np.right_shift) and not is_long(count := items[1]):
+        items = items[0], _checked_shift(count)
     if ufunc is np.power and not is_long(items[1]) and bounds_of(items[1])[0] < 0:
         return _to_any_power(*items)
     if not has_long and not (ufunc in _GROWING and _may_overflow(ufunc, *items)):
@@ -155,6 +157,13 @@ def on_long_integers(ufunc: np.ufunc, *items: Any) -> Any:
         is_kept = abs(estimate) * _MOST_CANCELLED >= abs(floats[0])
         check_fits((_is_beyond(items[0]) | _is_beyond(items[1])) & ~is_kept, INT64)
     return long_of(unchecked(ufunc.__name__, *lows), estimate, is_large)
+
+
+def _checked_shift(count: Any) -> Any:
+    if bounds_of(count)[0] >= 0:
+        return count
+    fail_where(count < 0, ValueError, "negative shift count")
+    return np.maximum(count, 0).as_python()
 
 
 def _to_any_power(base: Any, exponent: Any) -> Any:

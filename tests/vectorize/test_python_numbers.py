@@ -144,6 +144,12 @@ def test_its_digits_fail_the_matrix_whatever_would_catch_that(digits):
     assert_answers(guarded, np.array([[5.0], [40]]), "lapack", [digits(7**5), -1], [0, 1])
 
 
+@on_lapack_and_python
+def test_a_shift_takes_no_negative_count(route):
+    x = np.array([[3.0], [-1], [70]])
+    assert_answers(lambda x: (1 << int(x[0])) / 4, x, route, [2, NAN, 2.0**68], [0, 1, 0])
+
+
 def test_a_power_that_may_be_negative_gives_no_digits_that_it_lacks():
     x = np.array([[5.0], [-1], [25]])
     assert_answers(lambda x: 7 ** int(x[0]) % 10, x, "lapack", [7, 1 / 7, NAN], [0, 0, 1])

@@ -17,6 +17,11 @@ from dasklinalg._authors import Author, author_of, is_users
 HOOKS = "_dl_"
 
 
+def is_rewritten(code: CodeType) -> bool:
+    """A block that needs no hook, such as a lone ``import``, still has one of our names."""
+    return HOOKS in code.co_freevars or code.co_name.startswith(HOOKS)
+
+
 def asking_frame() -> FrameType | None:
     """That of the user's code, if it is what has called the method that calls this."""
     frame = sys._getframe(2)

@@ -58,6 +58,7 @@ _CHANGE_A_CONTAINER = frozenset(
     "move_to_end appendleft popleft rotate __setitem__ __next__ send".split()
 )
 _READ_A_CONTAINER = frozenset({"get", "keys", "values", "items", "copy", "index", "count"})
+_CACHED: Any = type(functools.cache(print))
 #: The solvers that may meet data through a function alone.
 TAKE_FUNCTIONS: set[Any] = set()
 #: Given a number, these make an array without axes, which two names can share.
@@ -177,8 +178,9 @@ def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any])
     if function in (np.empty, np.empty_like):
         # Whatever was in that memory would become part of the program.
         function = np.zeros if function is np.empty else np.zeros_like
-    is_harmless = is_known or is_changing or isinstance(function, np.ufunc)
-    with following_changes([] if is_harmless or isinstance(owner, np.ndarray) else given):
+    is_followed_already = is_ours or is_changing or isinstance(function, np.ufunc)
+    is_numpys = is_known or isinstance(owner, np.ndarray)
+    with following_changes([] if is_followed_already else given, with_outer=not is_numpys):
         result = function(*arguments, **keywords)
     return current(made(result))
 
@@ -281,6 +283,11 @@ def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, An
                 refuse_unknown(name_of(function))
             raise
     given = [function, *arguments, *keywords.values()]
+    if type(function) is _CACHED and not holds_stand_in(given):
+        # What is computed on one path must not be remembered for the others.
+        if the_recorder().is_conditional:
+            return call(function.__wrapped__, *arguments, **keywords)
+        return current(made(function(*arguments, **keywords)))
     is_about_the_holder = function is id and not holds_stand_in(given)
     if not (routines.may_take_data(function) or is_about_the_holder):
         refuse_unknown(name_of(function))

@@ -53,8 +53,6 @@ def for_(iterable: Any, body: Callable[[Any], Any], otherwise: Block | None) -> 
         _run(_Loop(turns, body, None).run, otherwise)
         return
     iterable = special.iterable(iterable)
-    if isinstance(iterable, Iterator):
-        the_effects().use_up(iterable)
 
     def iterate() -> None:
         waiting = len(paths.waiting)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -175,7 +175,7 @@ def _is_in(x: Any, container: Any) -> Any:
     if isinstance(container, dict) and not holds_stand_in(x):
         return x in container
     if not holds_data(x, container):
-        return x in container
+        return x in (iterable(container) if isinstance(container, Iterator) else container)
     if isinstance(container, Array | np.ndarray | GrownList | range):
         if (
             isinstance(container, GrownList)

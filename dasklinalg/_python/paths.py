@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
+from dasklinalg._authors import Author, author_of
 from dasklinalg._language.aliasing import Rivals
 from dasklinalg._language.blame import Blame
 from dasklinalg._language.graph import Line
@@ -18,7 +19,7 @@ from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.recording import modelled, refuse, the_recorder
 from dasklinalg._language.refusals import Refusal, line_of, quoted, users_line
 from dasklinalg._language.status import described, is_about_missing_data, the_status
-from dasklinalg._language.unrewritten import HOOKS, unfollowed_handler
+from dasklinalg._language.unrewritten import is_rewritten, unfollowed_handler
 from dasklinalg._language.values import Value
 from dasklinalg._python.boxes import frozen, is_same
 from dasklinalg._python.effects import the_effects
@@ -326,8 +327,11 @@ class Paths:
         """Whether the plain loop is known to raise it too."""
         if any(error is x for x in (*self._recorder.modelled_errors, *self.raised)):
             return True
-        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        is_pythons = bool(frames) and HOOKS in frames[-1].f_code.co_freevars
+        # Python's own statements raise in rewritten code, or in what that calls without a hook.
+        is_pythons = False
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            is_ours = author_of(frame.f_code.co_filename) is Author.OURS
+            is_pythons = is_rewritten(frame.f_code) or (is_pythons and not is_ours)
         return is_pythons and not isinstance(error, RecursionError)
 
     def handler_for(self, error: Exception) -> Handler | None:

@@ -22,7 +22,6 @@ from dasklinalg._inputs.forms import StandIn
 from dasklinalg._python import attributes, items, operators
 from dasklinalg._python.classes import answer
 from dasklinalg._python.control import either, not_
-from dasklinalg._python.effects import the_effects
 from dasklinalg._python.special import advancing, followed, iterable, special
 from dasklinalg._python.uncertain import Perhaps
 
@@ -71,9 +70,6 @@ def ready_for(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> 
     iterated = slice(None) if every else _ITERATED.get(function, slice(0))
     if function not in (min, max) or len(arguments) == 1:
         arguments[iterated] = map(iterable, arguments[iterated])
-    for x in arguments[iterated]:
-        if isinstance(x, Iterator):
-            the_effects().use_up(x)
     if module in _CALL_BACK or function is iter:
         for holder, keys in (arguments, range(len(arguments))), (keywords, list(keywords)):
             for key in keys:

@@ -79,9 +79,13 @@ def _change_again(x: Any, old: Any, new: Any) -> None:
 
 
 @contextlib.contextmanager
-def following_changes(things: Iterable[Any]) -> Iterator[None]:
-    before = [(x, old) for x in reachable(things) if (old := _contents(x)) is not None]
+def following_changes(things: Iterable[Any], with_outer: bool = True) -> Iterator[None]:
+    """Without ``with_outer``, the tables from outside the function are spared a copy."""
     paths, recorder = the_paths(), the_recorder()
+    found = (
+        x for x in reachable(things) if with_outer or not recorder.part(Provenance).is_outer(x)
+    )
+    before = [(x, old) for x in found if (old := _contents(x)) is not None]
     changes, watch_count = len(recorder.changes), paths.watch_count
     yield
     # Rewritten code that was called back has made its changes in the proper way.

@@ -65,6 +65,8 @@ def iterable(x: Any) -> Any:
         return _until(IndexError, map(item, itertools.count()))
     if advance := special(x, "__next__"):
         return advancing(advance)
+    if isinstance(x, Iterator):
+        the_effects().use_up(x)
     return x
 
 

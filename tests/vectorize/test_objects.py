@@ -205,6 +205,51 @@ def text_written_on_one_path(x, z, k):
     return len(page.getvalue())
 
 
+@agrees
+def plain_arrays_changed_on_one_path(x, z, k):
+    first, second, third = np.zeros(3), np.full(3, np.nan), np.ones(3)
+    if x[0] > 0:
+        np.cumsum(third, 0, None, first)
+        np.nan_to_num(second, copy=False)
+        third.clip(2, 3, third)
+    return first.sum() + np.isnan(second).sum() + third.sum()
+
+
+@agrees
+def a_cache_filled_on_one_path(x, z, k):
+    @functools.cache
+    def term(i):
+        return x[i] * z[i] if i < 2 else term(i - 1) + term(i - 2)
+
+    return (term(4) if x[0] > 0 else 0) + term(30)
+
+
+@agrees
+def an_import_that_fails(x, z, k):
+    try:
+        from numpy import nonesuch
+    except ImportError:
+        nonesuch = np.negative
+    try:
+        import nonesuch
+    except ImportError:
+        return nonesuch(x[0])
+
+
+@refused
+def an_iterator_unpacked_on_one_path(x, z, k):
+    numbers = iter([1, 2])
+    if x[0] > 0:
+        _, *_ = numbers
+    return next(numbers, -1)
+
+
+@refused
+def an_iterator_searched_on_one_path(x, z, k):
+    numbers = iter([1, 2])
+    return (x[0] > 0 and 1 in numbers) + next(numbers)
+
+
 @refused
 def an_iterator_used_up_on_one_path(x, z, k):
     numbers = iter([1, 2])

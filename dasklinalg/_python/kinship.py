@@ -66,7 +66,16 @@ class Kinship:
                 self._rivals.link(x, others)
 
     def note_unforeseen(self, start: State, end: State, changed: Collection[int]) -> None:
-        """What is shared in the next turn matters only if something of it is changed."""
+        """What is shared in the next turn matters only if something of it is changed, or is
+        handed on to another variable."""
+        held = {
+            place: {key for x in self._members(place, end[place]) for key in self._rivals.family(x)}
+            for place in self._places
+        }
+
+        def is_handed_on(place: Place) -> bool:
+            own = {key for x in self._members(place, start[place]) for key in owners(x)}
+            return any(own & keys for other, keys in held.items() if other is not place)
 
         def is_changed(relative: Any) -> bool:
             if not isinstance(relative, Place):
@@ -79,5 +88,7 @@ class Kinship:
 
         for place, family in self.families(end).items():
             for key, other in family.items():
-                if key not in self._foreseen[place] and (is_changed(place) or is_changed(other)):
+                if key in self._foreseen[place]:
+                    continue
+                if is_changed(place) or is_changed(other) or is_handed_on(place):
                     self._plan.links.setdefault(place, {})[key] = other

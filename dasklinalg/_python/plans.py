@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._language.integers import INT64, bounds_of
+from dasklinalg._language.long_integers import is_long
 from dasklinalg._language.provenance import Provenance
 from dasklinalg._language.ragged import Ragged
 from dasklinalg._language.recording import refuse, the_recorder
@@ -172,7 +173,7 @@ def _counter(x: Any) -> Any:
     if isinstance(x, Box) and x.kind is list:
         return x.length
     is_integer = type(x) is int or (isinstance(x, Value) and x.is_scalar and x.dtype == INT64)
-    return x if is_integer else None
+    return x if is_integer and not is_long(x) else None
 
 
 def _stride(start: Any, end: Any) -> int | None:

@@ -139,8 +139,8 @@ def _dependence_on_neighbours(function, operands, found, backend, seed):
 
 
 def _bits(x):
-    """The sign of NaN means nothing."""
-    return np.where(np.isnan(x), np.nan, x).tobytes()
+    """The sign of NaN means nothing, and an eager plain loop takes its dtypes from the items."""
+    return np.where(np.isnan(x), np.nan, x).astype(np.float64).tobytes()
 
 
 def outcome_of(text, seed, backend, with_neighbours=True):

@@ -94,7 +94,7 @@ def _is_generated(name: str, value: Any) -> bool:
     return (
         is_special
         or type(value).__name__ == "_tuplegetter"
-        or name in ("_make", "_replace", "_asdict")
+        or name in ("_make", "_replace", "__replace__", "_asdict")
         or (name in ("__repr__", "__getnewargs__", "__annotate__", "__annotate_func__"))
     )
 

@@ -146,7 +146,7 @@ def test_a_shuffle_keeps_masks_and_empty_blocks(client):
     with dask.config.set({"array.rechunk.threshold": 2}):
         result = dl.vectorize(lambda y, w: w * y.sum(), signature="(t),()->()")(days, weights)
     assert any("p2p" in name for name in result.dask.layers)
-    np.testing.assert_allclose(gather(client, [result])[0], cube.filled(np.nan).sum(0))
+    np.testing.assert_allclose(gather(client, [result])[0], cube.sum(0).filled(np.nan))
 
 
 @pytest.mark.skipif(not hasattr(da, "array_expr_enabled"), reason="this dask cannot plan queries")

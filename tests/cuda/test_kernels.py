@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dasklinalg as dl
 from dasklinalg import eager
-from dasklinalg._backends.cuda import kernel, routes, threads
+from dasklinalg._backends.cuda import kernel, routes, threads, thresholds
 from tests.accuracy.running import assert_same, run
 from tests.cuda.kernel_cases import CASES, COUNT, rounding_as_on_a_gpu
 from tests.graph.helpers import stack
@@ -54,6 +54,8 @@ def assert_the_bits_of_simd(case, monkeypatch):
         redo(program, solve, chosen, *arrays)
 
     monkeypatch.setattr(routes, "redo", noting)
+    # A device with less to spare would leave the largest of these kernels to cuSOLVER.
+    monkeypatch.setattr(thresholds, "FRAME_BYTES", 4 * thresholds.FRAME_BYTES)
     found = CASES[case]("cuda")
     with rounding_as_on_a_gpu():
         expected = CASES[case]("simd")

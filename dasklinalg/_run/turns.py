@@ -48,8 +48,10 @@ class Turn:
             if self.error:
                 self.error.__traceback__ = end.__traceback__
         except Exception as error:
-            code = self._raised[1] if self._raised and self._raised[0] is error else 1
-            is_missing = code == NON_FINITE or is_about_missing_data(error)
+            if self._raised and self._raised[0] is error:
+                code, is_missing = self._raised[1], self._raised[1] == NON_FINITE
+            else:
+                code, is_missing = 1, is_about_missing_data(error)
             self.end(None if is_missing else error, code)
         finally:
             _running.reset(token)

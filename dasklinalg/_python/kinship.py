@@ -6,8 +6,9 @@ rival of its copy.
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from dasklinalg._language.aliasing import Rivals, owners
@@ -23,6 +24,8 @@ class Kinship:
         self._plan, self._places = plan, places
         self._rivals: Rivals = the_recorder().part(Rivals)
         self._foreseen: Families = {}
+        #: What may be shared at the start of any later turn, and the state at the start of this.
+        self._later: tuple[Families, State] | None = None
 
     def _members(self, place: Place, thing: Any) -> list[Any]:
         """What may be changed of a thing, but for what is the same in every turn."""
@@ -65,17 +68,41 @@ class Kinship:
             for x in members[place]:
                 self._rivals.link(x, others)
 
-    def note_unforeseen(self, start: State, end: State, changed: Collection[int]) -> None:
-        """What is shared in the next turn matters only if something of it is changed, or is
-        handed on to another variable."""
-        held = {
-            place: {key for x in self._members(place, end[place]) for key in self._rivals.family(x)}
+    def _handed_on(self, shared: Families, start: State, end: State) -> Families:
+        """What is shared at the end of a turn, because it was so at its start."""
+        owned = {
+            place: {key for x in self._members(place, start[place]) for key in owners(x)}
             for place in self._places
+            if shared[place]
         }
+        heirs: dict[Place, list[Place]] = defaultdict(list)
+        for place in self._places if owned else ():
+            held = {key for x in self._members(place, end[place]) for key in self._rivals.family(x)}
+            for giver in (giver for giver, keys in owned.items() if keys & held):
+                heirs[giver].append(place)
+        found: Families = {place: {} for place in self._places}
+        for giver in owned:
+            for relative in shared[giver].values():
+                others = heirs[relative] if isinstance(relative, Place) else [relative]
+                for place, other in itertools.product(heirs[giver], others):
+                    if other is not place:
+                        found[place][id(other)] = other
+        return found
 
-        def is_handed_on(place: Place) -> bool:
-            own = {key for x in self._members(place, start[place]) for key in owners(x)}
-            return any(own & keys for other, keys in held.items() if other is not place)
+    def after_the_loop(self, states: Sequence[State]) -> Families:
+        """For the states in which a last turn may end."""
+        found = self.families(*states)
+        if self._later:
+            for state in states:
+                _add(found, self._handed_on(*self._later, state))
+        return found
+
+    def note_unforeseen(self, start: State, end: State, changed: Collection[int]) -> None:
+        """What is shared in a later turn matters there only if something of it is changed."""
+        shared = self.families(end)
+        while _add(shared, self._handed_on(shared, start, end)):
+            pass
+        self._later = shared, start
 
         def is_changed(relative: Any) -> bool:
             if not isinstance(relative, Place):
@@ -86,9 +113,15 @@ class Kinship:
                 members = [x for x in members if not isinstance(x, Value)]
             return any(id(x) in changed for x in members)
 
-        for place, family in self.families(end).items():
+        for place, family in shared.items():
             for key, other in family.items():
-                if key in self._foreseen[place]:
-                    continue
-                if is_changed(place) or is_changed(other) or is_handed_on(place):
+                if key not in self._foreseen[place] and (is_changed(place) or is_changed(other)):
                     self._plan.links.setdefault(place, {})[key] = other
+
+
+def _add(families: Families, more: Families) -> bool:
+    """Whether any of it is new."""
+    is_new = any(family.keys() - families[place].keys() for place, family in more.items())
+    for place, family in more.items():
+        families[place] |= family
+    return is_new

@@ -203,7 +203,7 @@ class _Trial:
         ends = self._next_state(endings, ways_out, [within(path.guard, None) for path in leaving])
         if self._course.going is not True:
             states.append(self._initial)
-        going, families = self._next_going(), self._kinship.families(*states)
+        going, families = self._next_going(), self._kinship.after_the_loop(states)
         *results, way_out = self.loop.close(going, ends)
 
         paths.forget_places_since(checkpoint)

@@ -14,6 +14,7 @@ from dasklinalg._language.constants import lifted
 from dasklinalg._language.elementwise import squared_magnitude
 from dasklinalg._language.indexing import assigned_as
 from dasklinalg._language.integers import checked, widened
+from dasklinalg._language.loops import branch
 from dasklinalg._language.recording import refuse
 from dasklinalg._language.values import Value, implements, record
 
@@ -189,10 +190,21 @@ def _var(
     a = _averaging(lifted(a), dtype)
     if a.dtype.kind not in "fc":
         refuse(f"A variance in the dtype {a.dtype}", "Leave the dtype out, and convert the result.")
-    squares = squared_magnitude(centered(a, axis, where))
     freedom = _count_chosen(a, axis, keepdims, where) - ddof
     freedom = np.maximum(freedom, 0) if isinstance(freedom, Value) else max(freedom, 0)
-    return _divided(_reduced("sum", _chosen(squares, where, 0), axis, keepdims), freedom)
+
+    def summed(deviations: Value) -> Any:
+        return _reduced("sum", _chosen(squared_magnitude(deviations), where, 0), axis, keepdims)
+
+    if where is True:
+        return _divided(summed(centered(a, axis)), freedom)
+    # Centring a selection takes one more pass, which only a series that may be flat needs.
+    mean, count = _mean(a, axis, keepdims=True, where=where), _count(a, axis)
+    total = summed(a - mean)
+    rounding = squared_magnitude(mean * (count * float(np.finfo(a.dtype).eps))) * count
+    may_be_flat = (total <= rounding.reshape(total.shape)).any()
+    (total,) = branch(may_be_flat, lambda: [summed(centered(a, axis, where))], [total])
+    return _divided(total, freedom)
 
 
 @implements(np.std)

@@ -31,6 +31,15 @@ def turns_down_nan(error: ValueError) -> bool:
     return False
 
 
+def lacks_points(error: BaseException) -> bool:
+    """Whether SciPy's `curve_fit` has been left too few points, as it is by a series of gaps."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    is_scipys = (
+        bool(frames) and frames[-1].f_globals.get("__name__") == "scipy.optimize._minpack_py"
+    )
+    return is_scipys and bool(re.search("must not (exceed|be empty)", str(error)))
+
+
 def _has_met(error: Exception, test: Callable[[Any], Any]) -> bool:
     return any(np.any(test(np.asarray(x))) for x in _numbers_in_library(error))
 

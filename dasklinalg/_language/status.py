@@ -12,7 +12,7 @@ from dasklinalg._errors import IN_DOUBT, NON_FINITE
 from dasklinalg._language.aliasing import write
 from dasklinalg._language.blame import MOST_BLAMES, MOST_CODE, Blame
 from dasklinalg._language.constants import lifted, literal
-from dasklinalg._language.non_finite import turns_down_nan
+from dasklinalg._language.non_finite import lacks_points, turns_down_nan
 from dasklinalg._language.recording import active_recorder, modelled, the_recorder
 from dasklinalg._language.refusals import users_line
 from dasklinalg._language.values import Value, record
@@ -155,4 +155,4 @@ def is_about_missing_data(error: BaseException) -> bool:
     """Whether `missing_where` has raised it, or Python or a library has turned NaN down."""
     if _ABOUT_MISSING_DATA in getattr(error, "__notes__", ()):
         return True
-    return isinstance(error, ValueError) and turns_down_nan(error)
+    return lacks_points(error) or (isinstance(error, ValueError) and turns_down_nan(error))

@@ -281,3 +281,14 @@ def test_the_derivatives_of_a_root_are_those_that_the_equation_implies():
 def test_what_we_lack_is_refused_by_name(function, name):
     with pytest.raises(TypeError, match=name):
         run(function, WHOLE)
+
+
+@pytest.mark.parametrize("backend", ["lapack", "python"])
+def test_a_series_with_too_few_points_is_missing_data_in_the_plain_loop_too(backend):
+    def slope(y):
+        seen, t = np.isfinite(y), np.arange(4.0)
+        return scipy.optimize.curve_fit(lambda t, a, b: a * t + b, t[seen], y[seen])[0][0]
+
+    series = np.array([[0, 2.1, 3.9, 6], [1, np.nan, np.nan, np.nan], [np.nan] * 4])
+    found = eager.vectorize(slope, signature="(n)->()")(series, backend=backend, return_info=True)
+    assert found.info.tolist() == [0, -1, -1]

@@ -30,6 +30,7 @@ def ilp64(build_scipy, monkeypatch):
     monkeypatch.setattr(bindings, "call_for_each", lambda *_: pytest.fail("LAPACK was called"))
 
 
+@pytest.mark.unwitnessed
 @pytest.mark.parametrize(("backend", "size"), [("lapack", 3), ("cpu", 300), ("auto", 300)])
 def test_what_needs_lapack_is_refused(ilp64, backend, size):
     with pytest.raises(dl.BackendError, match=CAUSE_AND_REMEDY):

@@ -88,7 +88,9 @@ def _judge(error: Exception, plain: Callable[..., Any], arguments: Any, keywords
         # The user's code is never run on data that we have made up.
         if author is not Author.LIBRARY:
             return
-    if isinstance(error, type(_error_of(plain, arguments, keywords))):
+    # No handler names a private class, such as NumPy's for a cast that it will not make.
+    kinds = type(_error_of(plain, arguments, keywords)).__mro__
+    if isinstance(error, next(kind for kind in kinds if "._" not in kind.__module__)):
         modelled(error)
     else:
         refuse(

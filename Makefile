@@ -26,13 +26,14 @@ test-gpu: $(VENV)/has-test $(VENV)/has-toolkit
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 docs: $(VENV)/has-docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs output/manual
 
 soak: $(VENV)/has-test
-	$(BIN)/python -m tests.accuracy.soak $(ARGS)
+	$(BIN)/python -m tests.linalg.accuracy.soak $(ARGS)
 
 # PyTorch and JAX join the comparison if you install them into the environment.
 benchmark: $(VENV)/has-demo

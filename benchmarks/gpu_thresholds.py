@@ -15,7 +15,7 @@ from benchmarks import matrices, targets
 from benchmarks.markdown import figure, marked, table
 from benchmarks.timing import best_of
 from dasklinalg import eager
-from dasklinalg._backends.cuda import offload, thresholds
+from dasklinalg._runtime.backends.cuda import offload, thresholds
 
 FUNCTIONS = ("cholesky", "inv", "eigh", "svd")
 SIZES = (3, 4, 8, 10)

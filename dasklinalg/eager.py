@@ -15,12 +15,14 @@ from collections.abc import Callable as _Callable
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
+from dasklinalg import _linalg as _linalg
 from dasklinalg._api import vectorize as _vectorize
 from dasklinalg._api.common import EAGER_FUNCTIONS as _FUNCTIONS
 from dasklinalg._api.jacobian import jacobian as jacobian
 
 if _TYPE_CHECKING:
-    from dasklinalg import *  # noqa: F403
+    from dasklinalg._api.vectorize import vectorize as vectorize
+    from dasklinalg._linalg import *  # noqa: F403
 else:
     globals().update(_FUNCTIONS)
 

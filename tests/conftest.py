@@ -7,7 +7,7 @@ import pytest
 
 from tests import sampling
 
-pytest.register_assert_rewrite("tests.accuracy.running")
+pytest.register_assert_rewrite("tests.linalg.accuracy.running")
 pytest_plugins = ["tests.witness"]
 
 CPU_BACKENDS = ["lapack", "simd"]
@@ -65,7 +65,7 @@ def cpu_backend(request):
 def backend(request):
     """The value of the ``backend`` keyword, for each back end in turn."""
     if request.param == "cuda-emulated":
-        from tests.cuda.emulation import emulated_gpu
+        from tests.runtime.cuda.emulation import emulated_gpu
 
         with emulated_gpu():
             yield "cuda"

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from dasklinalg import eager
-from dasklinalg._backends import Codes, cuda, lapack, simd
-from dasklinalg._lowering.lanes.handover import UNFINISHED
+from dasklinalg._runtime.backends import Codes, cuda, lapack, simd
+from dasklinalg._codegen.lanes.fallback import UNFINISHED
 from tests import witness
-from tests.cuda.emulation import emulated_gpu
+from tests.runtime.cuda.emulation import emulated_gpu
 
 A = np.eye(2) * np.arange(1.0, 6)[:, None, None]
 

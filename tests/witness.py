@@ -12,14 +12,14 @@ import functools
 
 import pytest
 
-from dasklinalg._backends import simd
-from dasklinalg._backends.cuda import kernel as cuda_kernel
-from dasklinalg._language.expansion import expanded
-from dasklinalg._lowering.arrays.evaluation import ArraySolver
-from dasklinalg._lowering.lanes.handover import UNFINISHED
-from dasklinalg._run.chooser import BACKENDS
-from dasklinalg._run.loop import PlainLoop
-from dasklinalg._run.task import BlockTask
+from dasklinalg._codegen.arrays.evaluation import ArraySolver
+from dasklinalg._codegen.lanes.fallback import UNFINISHED
+from dasklinalg._frontend.tracers.expansion import expanded
+from dasklinalg._runtime.backends import simd
+from dasklinalg._runtime.backends.cuda import kernel as cuda_kernel
+from dasklinalg._runtime.chooser import BACKENDS
+from dasklinalg._runtime.plain_loop.loop import PlainLoop
+from dasklinalg._runtime.task import BlockTask
 
 #: "ptx" is ``cuda`` by our own kernels.
 _BY_PARAMETER = {name: name for name in (*BACKENDS, "python", "ptx")} | {"cuda-emulated": "cuda"}

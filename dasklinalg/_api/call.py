@@ -10,15 +10,14 @@ import dask
 import numpy as np
 from dask.utils import format_bytes, parse_bytes
 
-from dasklinalg._dtypes import check_dtype, common_dtype, working_dtype
+from dasklinalg._common.dtypes import check_dtype, common_dtype, working_dtype
+from dasklinalg._frontend.tracers.expansion import program_of
 from dasklinalg._inputs.forms import as_array
-from dasklinalg._language.blame import Blame
-from dasklinalg._language.expansion import program_of
-from dasklinalg._language.operations import Operation, Options
-from dasklinalg._language.problem import Problem
-from dasklinalg._language.program import Program
-from dasklinalg._language.shapes import Operand, batch_shape, core_sizes, visible_axes
-from dasklinalg._run import BACKEND_CHOICES, BlockTask, Failures, OutputLayout
+from dasklinalg._ir.blame import Blame
+from dasklinalg._ir.operations import Operation, Options, Problem
+from dasklinalg._ir.program import Program
+from dasklinalg._ir.shapes import Operand, batch_shape, core_sizes, visible_axes
+from dasklinalg._runtime import BACKEND_CHOICES, BlockTask, Failures, OutputLayout
 
 _Options = TypeVar("_Options", bound=Options)
 

@@ -12,9 +12,9 @@ import numpy as np
 from dasklinalg._api import meaning
 from dasklinalg._api.loop_steps import is_in_a_loop, operation_in_loop
 from dasklinalg._api.modes import carry_out
+from dasklinalg._frontend.tracers.values import VOCABULARY
 from dasklinalg._inputs.labels import labels_of
 from dasklinalg._inputs.units import collecting_units
-from dasklinalg._language.values import VOCABULARY
 
 #: A dask, NumPy, CuPy or stored array, a container of one, or nested lists of them.
 ArrayLike = Any

@@ -10,16 +10,16 @@ import numpy as np
 
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.results import packed
-from dasklinalg._language.blame import Blame
-from dasklinalg._language.calls import record_call
-from dasklinalg._language.constants import lifted
-from dasklinalg._language.expansion import has_two_passes
-from dasklinalg._language.recording import active_recorder, refuse, the_recorder
-from dasklinalg._language.shapes import Operand, batch_shape
-from dasklinalg._language.status import the_status
-from dasklinalg._language.values import Array
-from dasklinalg._python import hooks
-from dasklinalg._python.lists import GrownList
+from dasklinalg._frontend.python import hooks
+from dasklinalg._frontend.python.lists import GrownList
+from dasklinalg._frontend.tracers.calls import record_call
+from dasklinalg._frontend.tracers.constants import lifted
+from dasklinalg._frontend.tracers.expansion import has_two_passes
+from dasklinalg._frontend.tracers.status import the_status
+from dasklinalg._frontend.tracers.trace import active_recorder, refuse, the_recorder
+from dasklinalg._frontend.tracers.values import Array
+from dasklinalg._ir.blame import Blame
+from dasklinalg._ir.shapes import Operand, batch_shape
 
 
 def is_recorded(operands: Sequence[Operand], is_eager: bool) -> bool:

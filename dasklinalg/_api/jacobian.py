@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._api.vectorize import MAX_ITERATIONS, EagerVectorized
-from dasklinalg._derivatives.functions import Differentiable, result_of
+from dasklinalg._frontend.derivatives.functions import Differentiable, result_of
+from dasklinalg._frontend.tracers.constants import lifted
+from dasklinalg._frontend.tracers.masked import Gaps
+from dasklinalg._frontend.tracers.ragged import ragged
+from dasklinalg._frontend.tracers.trace import active_recorder, the_recorder
 from dasklinalg._inputs.forms import as_array
-from dasklinalg._language.constants import lifted
-from dasklinalg._language.masked import Gaps
-from dasklinalg._language.ragged import ragged
-from dasklinalg._language.recording import active_recorder, the_recorder
 
 
 def jacobian(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:

@@ -11,21 +11,21 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._api.call import Policy
+from dasklinalg._api.lazy.callers import is_dasks_probe
 from dasklinalg._api.loop_functions import InLoop
 from dasklinalg._api.probing import by_a_made_up_matrix, probed
 from dasklinalg._api.results import packed
 from dasklinalg._api.user_function import UserFunction, dtype_inside
 from dasklinalg._api.written_returns import with_room_for_fractions
-from dasklinalg._dask.callers import is_dasks_probe
-from dasklinalg._devices import array_module
+from dasklinalg._common.devices import array_module
 from dasklinalg._inputs.stored import may_be_masked
-from dasklinalg._language.shapes import Operand, batch_shape
-from dasklinalg._run import Failures, OutputLayout
-from dasklinalg._run.closures import Closure
-from dasklinalg._run.loop import LoopTask, PlainLoop
-from dasklinalg._run.masks import chosen_by
-from dasklinalg._run.names import output_names
-from dasklinalg._run.task import Block
+from dasklinalg._ir.shapes import Operand, batch_shape
+from dasklinalg._runtime import Failures, OutputLayout
+from dasklinalg._runtime.masks import chosen_by
+from dasklinalg._runtime.names import output_names
+from dasklinalg._runtime.plain_loop.closures import Closure
+from dasklinalg._runtime.plain_loop.loop import LoopTask, PlainLoop
+from dasklinalg._runtime.task import Block
 
 
 class LoopCall:

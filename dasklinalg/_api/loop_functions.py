@@ -15,10 +15,21 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._api.loop_linalg import with_our_rules
-from dasklinalg._authors import Author, author_of
-from dasklinalg._python.source import NoSource, compiled, receive, source_of, sources_to_send
-from dasklinalg._run.gaps import as_masked_array, by_the_rules, check_outputs, holds_gaps
-from dasklinalg._run.integers import holds_integers, widening, widening_list
+from dasklinalg._common.authors import Author, author_of
+from dasklinalg._frontend.python.source import (
+    NoSource,
+    compiled,
+    receive,
+    source_of,
+    sources_to_send,
+)
+from dasklinalg._runtime.plain_loop.gaps import (
+    as_masked_array,
+    by_the_rules,
+    check_outputs,
+    holds_gaps,
+)
+from dasklinalg._runtime.plain_loop.integers import holds_integers, widening, widening_list
 
 _HOOK = "_dl_callee"
 #: Code that looks at its own variables would find the hook among them.

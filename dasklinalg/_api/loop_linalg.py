@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._errors import BatchError
-from dasklinalg._language.dispatch import implementation_of
-from dasklinalg._language.status import is_about_missing_data
+from dasklinalg._common.errors import BatchError
+from dasklinalg._frontend.tracers.dispatch import implementation_of
+from dasklinalg._frontend.tracers.status import is_about_missing_data
 
 _WITH_SIGNS = ("eigh", "svd")
 _WITH_CODES = (

@@ -8,10 +8,10 @@ from typing import Any
 
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.modes import carry_out
-from dasklinalg._devices import to_host
-from dasklinalg._errors import BatchError
-from dasklinalg._language.recording import active_recorder
-from dasklinalg._run.turns import first_code, running_turn
+from dasklinalg._common.devices import to_host
+from dasklinalg._common.errors import BatchError
+from dasklinalg._frontend.tracers.trace import active_recorder
+from dasklinalg._runtime.plain_loop.turns import first_code, running_turn
 
 
 def is_in_a_loop() -> bool:

@@ -10,7 +10,7 @@ from dasklinalg._api.call import Call
 from dasklinalg._inputs.forms import units_of
 from dasklinalg._inputs.labels import check_pairing
 from dasklinalg._inputs.units import check_operands
-from dasklinalg._language.operations import Operation
+from dasklinalg._ir.operations import Operation
 
 #: The operands that arguments of another name hold.
 PAIRS = {"lu_and_piv": ("lu", "piv"), "c_and_lower": ("c", "lower")}

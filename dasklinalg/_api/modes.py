@@ -8,14 +8,14 @@ from typing import Any
 
 from dasklinalg._api.call import Call, size_limit
 from dasklinalg._api.inner_calls import is_recorded, record_operation
+from dasklinalg._api.lazy import lazy_results
+from dasklinalg._api.lazy.callers import check_not_left_in_a_block, is_dasks_probe
 from dasklinalg._api.results import packed
-from dasklinalg._dask import lazy_results
-from dasklinalg._dask.callers import check_not_left_in_a_block, is_dasks_probe
-from dasklinalg._errors import BatchError
+from dasklinalg._common.errors import BatchError
 from dasklinalg._inputs.dask_arrays import is_in_memory
-from dasklinalg._language.shapes import Operand
-from dasklinalg._run import BlockTask
-from dasklinalg._run.shortcut import Shortcut, recalled, remembered
+from dasklinalg._ir.shapes import Operand
+from dasklinalg._runtime import BlockTask
+from dasklinalg._runtime.shortcut import Shortcut, recalled, remembered
 
 
 def carry_out(function: str, call: Call, is_eager: bool) -> Any:

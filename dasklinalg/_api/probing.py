@@ -12,14 +12,14 @@ import dask
 import dask.array as da
 import numpy as np
 
-from dasklinalg._dask.at_hand import blocks_at_hand
+from dasklinalg._api.lazy.at_hand import blocks_at_hand
 from dasklinalg._inputs.dask_arrays import is_in_memory
 from dasklinalg._inputs.wrappers import plain_block
-from dasklinalg._language.shapes import Operand
-from dasklinalg._run import OutputLayout
-from dasklinalg._run.loop import PlainLoop
-from dasklinalg._run.masks import chosen_by
-from dasklinalg._run.turns import Turn
+from dasklinalg._ir.shapes import Operand
+from dasklinalg._runtime import OutputLayout
+from dasklinalg._runtime.masks import chosen_by
+from dasklinalg._runtime.plain_loop.loop import PlainLoop
+from dasklinalg._runtime.plain_loop.turns import Turn
 
 #: How many matrices should return, how many of a block are tried, and how many searched for a gap.
 _WANTED, _MOST_TRIED, _MOST_SEEN = 5, 50, 1000

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from dask.base import get_scheduler
 
 from dasklinalg._api.tables import html_table, text_table
-from dasklinalg._errors import BackendError
-from dasklinalg._parcels import Parcel
-from dasklinalg._run import BACKENDS, load_backend
+from dasklinalg._common.errors import BackendError
+from dasklinalg._common.parcels import Parcel
+from dasklinalg._runtime import BACKENDS, load_backend
 
 _HEADER = ("worker", "back end", "available", "details")
 

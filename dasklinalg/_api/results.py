@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Self
 
 import dask
 
+from dasklinalg._api.lazy import InPlacePlan
 from dasklinalg._api.tables import html_table
-from dasklinalg._dask import InPlacePlan
-from dasklinalg._run.names import FieldName, KeyName, output_names
+from dasklinalg._runtime.names import FieldName, KeyName, output_names
 
 #: Those of our own operations.
 _TYPES_BY_FIELDS: dict[tuple[str, ...], Any] = {}

@@ -13,29 +13,29 @@ import numpy as np
 
 from dasklinalg._api.call import Policy
 from dasklinalg._api.inner_calls import record_for_each
-from dasklinalg._errors import IN_DOUBT, NON_FINITE
+from dasklinalg._common.errors import IN_DOUBT, NON_FINITE
+from dasklinalg._common.parcels import Portable
+from dasklinalg._frontend.python.cache_guards import key_of
+from dasklinalg._frontend.python.effects import the_effects
+from dasklinalg._frontend.python.paths import Border, the_paths
+from dasklinalg._frontend.python.retracing import hooks, recorded
+from dasklinalg._frontend.python.source import receive, sources_to_send
+from dasklinalg._frontend.python.uncertain import assignable, resolved
+from dasklinalg._frontend.tracers.constants import any_length, lifted, literal
+from dasklinalg._frontend.tracers.failure import filling
+from dasklinalg._frontend.tracers.masked import Gaps
+from dasklinalg._frontend.tracers.nesting import graph_of
+from dasklinalg._frontend.tracers.ragged import Ragged
+from dasklinalg._frontend.tracers.refusals import Refusal
+from dasklinalg._frontend.tracers.status import the_status
+from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.values import operand
 from dasklinalg._inputs.stored import may_be_masked
-from dasklinalg._language.constants import any_length, lifted, literal
-from dasklinalg._language.failure import filling
-from dasklinalg._language.masked import Gaps
-from dasklinalg._language.nesting import graph_of
-from dasklinalg._language.operations import Field
-from dasklinalg._language.program import Program
-from dasklinalg._language.ragged import Ragged
-from dasklinalg._language.recording import the_recorder
-from dasklinalg._language.refusals import Refusal
-from dasklinalg._language.shapes import Operand
-from dasklinalg._language.status import the_status
-from dasklinalg._language.values import operand
-from dasklinalg._parcels import Portable
-from dasklinalg._python.effects import the_effects
-from dasklinalg._python.paths import Border, the_paths
-from dasklinalg._python.source import receive, sources_to_send
-from dasklinalg._python.surroundings import key_of
-from dasklinalg._python.tracing import hooks, recorded
-from dasklinalg._python.uncertain import assignable, resolved
-from dasklinalg._run import Failures, OutputLayout
-from dasklinalg._run.names import named_outputs
+from dasklinalg._ir.operations import Field
+from dasklinalg._ir.program import Program
+from dasklinalg._ir.shapes import Operand
+from dasklinalg._runtime import Failures, OutputLayout
+from dasklinalg._runtime.names import named_outputs
 
 
 class Traced(NamedTuple):

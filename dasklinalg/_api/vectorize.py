@@ -18,19 +18,19 @@ from dasklinalg._api import modes
 from dasklinalg._api.call import Policy, fits_size_limit, size_error, size_limit
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given
 from dasklinalg._api.inner_calls import is_recorded
+from dasklinalg._api.lazy.callers import is_dasks_probe
 from dasklinalg._api.loop_calls import LoopCall
 from dasklinalg._api.loop_steps import is_in_a_loop, step_in_loop
 from dasklinalg._api.user_function import UserFunction, is_kept
-from dasklinalg._dask.callers import is_dasks_probe
-from dasklinalg._dtypes import check_dtype
+from dasklinalg._common.dtypes import check_dtype
+from dasklinalg._common.parcels import Portable
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.labels import check_named_places, check_pairing
 from dasklinalg._inputs.units import check_arithmetic, collecting_units
-from dasklinalg._language.operations import Field
-from dasklinalg._language.shapes import Operand, batch_shape, measure
-from dasklinalg._parcels import Portable
-from dasklinalg._run import BlockTask
-from dasklinalg._run.shortcut import MOST_BYTES, Shortcut, recalled, remembered
+from dasklinalg._ir.operations import Field
+from dasklinalg._ir.shapes import Operand, batch_shape, measure
+from dasklinalg._runtime import BlockTask
+from dasklinalg._runtime.shortcut import MOST_BYTES, Shortcut, recalled, remembered
 
 MAX_ITERATIONS = 10_000
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._python.source import NoSource, source_of
-from dasklinalg._run import OutputLayout
+from dasklinalg._frontend.python.source import NoSource, source_of
+from dasklinalg._runtime import OutputLayout
 
 _FILLING = ("full", "array", "float", "float64")
 

@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 from dask.array.core import slices_from_chunks
 
-from dasklinalg._devices import Array, array_module, on_device
+from dasklinalg._common.devices import Array, array_module, on_device
 from dasklinalg._inputs.snapshots import snapshot
 from dasklinalg._inputs.stored import Reader
 

@@ -12,9 +12,9 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from dasklinalg._dtypes import common_dtype
+from dasklinalg._common.dtypes import common_dtype
+from dasklinalg._common.parcels import Parcel
 from dasklinalg._inputs.wrappers import plain_block
-from dasklinalg._parcels import Parcel
 
 FILLS = ("_FillValue", "missing_value")
 PACKING = ("scale_factor", "add_offset", "_Unsigned")

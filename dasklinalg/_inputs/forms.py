@@ -12,8 +12,9 @@ import numpy as np
 from dask.array.core import normalize_chunks
 from dask.base import is_dask_collection
 
-from dasklinalg._devices import array_module, on_device
-from dasklinalg._dtypes import common_dtype
+from dasklinalg._common.devices import array_module, on_device
+from dasklinalg._common.dtypes import common_dtype
+from dasklinalg._common.parcels import Parcel
 from dasklinalg._inputs.dask_arrays import (
     as_dask,
     from_foreign,
@@ -33,7 +34,6 @@ from dasklinalg._inputs.wrappers import (
     plain_block,
     unwrapped,
 )
-from dasklinalg._parcels import Parcel
 
 _LISTS = (list, tuple, deque, UserList)
 _SCALARS = (float, int, complex, np.generic, str)

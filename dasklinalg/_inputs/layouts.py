@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dasklinalg._devices import Array, array_module
+from dasklinalg._common.devices import Array, array_module
 
 
 class Axis(NamedTuple):

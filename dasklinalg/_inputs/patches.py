@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._devices import Array
+from dasklinalg._common.devices import Array
+from dasklinalg._common.parcels import Portable
 from dasklinalg._inputs.layouts import Layout, image_behind
-from dasklinalg._parcels import Portable
 
 
 class Patch(Portable):

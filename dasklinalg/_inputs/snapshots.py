@@ -6,7 +6,7 @@ import mmap
 
 import numpy as np
 
-from dasklinalg._devices import Array
+from dasklinalg._common.devices import Array
 from dasklinalg._inputs.layouts import image_behind
 from dasklinalg._inputs.ownership import lenders
 

@@ -12,10 +12,10 @@ import numpy as np
 from dask.array.core import normalize_chunks
 from dask.utils import SerializableLock
 
+from dasklinalg._common.parcels import Portable
 from dasklinalg._inputs.encodings import ENCODINGS, FILLS, PACKING, RANGES, decoded, in_effect
 from dasklinalg._inputs.snapshots import snapshot
 from dasklinalg._inputs.wrappers import plain_block
-from dasklinalg._parcels import Portable
 
 #: The netCDF C library is not thread-safe, and the sections of a FITS file share one position.
 _ONE_READER = SerializableLock("dasklinalg-one-reader")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._devices import Array, on_device
+from dasklinalg._common.devices import Array, on_device
 from dasklinalg._inputs.units import is_real_unit
 
 

@@ -1,6 +1,7 @@
 """NumPy, `math` and SciPy for vectorized functions, written in the language: a file per family."""
 
-from dasklinalg._language.dispatch import ON_IMPORT
+from dasklinalg import _linalg as _linalg
+from dasklinalg._frontend.tracers.dispatch import ON_IMPORT
 from dasklinalg._library import (
     assigning,
     bisection,

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.arranging import check_castable
-from dasklinalg._language.constants import any_length
-from dasklinalg._language.elementwise import common_type
-from dasklinalg._language.indexing import assigned_as
-from dasklinalg._language.ragged import Ragged, parts
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import Array, implements
+from dasklinalg._frontend.tracers.arranging import check_castable
+from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.elementwise import common_type
+from dasklinalg._frontend.tracers.indexing import assigned_as
+from dasklinalg._frontend.tracers.ragged import Ragged, parts
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import Array, implements
 from dasklinalg._library.building import counting
 from dasklinalg._library.common import for_any_length, number_or_array
 from dasklinalg._library.searching import key_along_axis

@@ -14,15 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.arranging import full
-from dasklinalg._language.constants import any_length, known_array, lifted
-from dasklinalg._language.graph import Reach
-from dasklinalg._language.integers import INT64, assume, unchecked
-from dasklinalg._language.loops import branch, for_each
-from dasklinalg._language.parts import Part
-from dasklinalg._language.ragged import filled, packed, parts, ragged
-from dasklinalg._language.recording import the_recorder
-from dasklinalg._language.status import fail_where, missing_where
+from dasklinalg._frontend.tracers.arranging import full
+from dasklinalg._frontend.tracers.constants import any_length, known_array, lifted
+from dasklinalg._frontend.tracers.integers import INT64, assume, unchecked
+from dasklinalg._frontend.tracers.loops import branch, for_each
+from dasklinalg._frontend.tracers.parts import Part
+from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged
+from dasklinalg._frontend.tracers.status import fail_where, missing_where
+from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._ir.graph import Reach
 from dasklinalg._library.common import for_any_length, is_rejected
 
 #: Whether an entry goes before a value.

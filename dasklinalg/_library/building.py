@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.arranging import is_contiguous, shaped_like
-from dasklinalg._language.constants import any_length, holds_stand_in, lifted
-from dasklinalg._language.elementwise import common_type
-from dasklinalg._language.indexing import assigned_as, cast_for_assignment, holds_numbers
-from dasklinalg._language.integers import INT64, bounds_of
-from dasklinalg._language.ragged import Extent, for_ragged, parts, ragged
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import Array, Value, implements
+from dasklinalg._frontend.tracers.arranging import is_contiguous, shaped_like
+from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in, lifted
+from dasklinalg._frontend.tracers.elementwise import common_type
+from dasklinalg._frontend.tracers.indexing import assigned_as, cast_for_assignment, holds_numbers
+from dasklinalg._frontend.tracers.integers import INT64, bounds_of
+from dasklinalg._frontend.tracers.ragged import Extent, for_ragged, parts, ragged
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import Array, Value, implements
 from dasklinalg._library.common import for_any_length, number_or_array, on_axis, with_ndim
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from dasklinalg._language.constants import any_length
-from dasklinalg._language.elementwise import common_type
-from dasklinalg._language.ragged import moved, packed, parts
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where
+from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.elementwise import common_type
+from dasklinalg._frontend.tracers.ragged import moved, packed, parts
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.building import full_of
 from dasklinalg._library.common import (
     axes_of,

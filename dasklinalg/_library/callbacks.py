@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import any_length, holds_stand_in
-from dasklinalg._language.recording import refuse
+from dasklinalg._frontend.python.calls import call
+from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in
+from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.common import for_any_length
-from dasklinalg._python.calls import call
 
 
 @for_any_length(np.apply_along_axis)

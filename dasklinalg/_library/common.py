@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from dasklinalg._language.constants import WEAK_TYPES, any_length
-from dasklinalg._language.dispatch import TAKE_SEQUENCES
-from dasklinalg._language.ragged import FOR_RAGGED, parts, ragged, validity
-from dasklinalg._language.reductions import centered
-from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import VOCABULARY
+from dasklinalg._frontend.tracers.constants import WEAK_TYPES, any_length
+from dasklinalg._frontend.tracers.dispatch import TAKE_SEQUENCES
+from dasklinalg._frontend.tracers.ragged import FOR_RAGGED, parts, ragged, validity
+from dasklinalg._frontend.tracers.reductions import centered
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.values import VOCABULARY
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import any_length, holds_stand_in
-from dasklinalg._language.dispatch import apply
-from dasklinalg._language.elementwise import common_type
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.values import implements
+from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in
+from dasklinalg._frontend.tracers.dispatch import apply
+from dasklinalg._frontend.tracers.elementwise import common_type
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.common import number_or_array, with_ndim
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import any_length
-from dasklinalg._language.graph import Reach
-from dasklinalg._language.loops import Loop
-from dasklinalg._language.parts import Part
-from dasklinalg._language.ragged import filled, packed, parts
-from dasklinalg._language.status import fail_where
+from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.loops import Loop
+from dasklinalg._frontend.tracers.parts import Part
+from dasklinalg._frontend.tracers.ragged import filled, packed, parts
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._ir.graph import Reach
 from dasklinalg._library.common import for_any_length, with_ndim
 
 #: The terms of a longer kernel are the turns of a loop.

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import any_length, known_array, lifted
-from dasklinalg._language.elementwise import common_type
-from dasklinalg._language.integers import INT64, bounds_of
-from dasklinalg._language.limits import give_up_where
-from dasklinalg._language.ragged import MOST_CAPACITY, parts, ragged
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where, missing_where
+from dasklinalg._frontend.tracers.constants import any_length, known_array, lifted
+from dasklinalg._frontend.tracers.elementwise import common_type
+from dasklinalg._frontend.tracers.integers import INT64, bounds_of
+from dasklinalg._frontend.tracers.limits import give_up_where
+from dasklinalg._frontend.tracers.ragged import MOST_CAPACITY, parts, ragged
+from dasklinalg._frontend.tracers.status import fail_where, missing_where
+from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.bisection import count_before
 from dasklinalg._library.building import counting, evenly_spaced
 from dasklinalg._library.common import (

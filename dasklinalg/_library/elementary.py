@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import WEAK_TYPES, any_length, lifted, literal
-from dasklinalg._language.elementwise import common_type, from_parts, loop_dtypes
-from dasklinalg._language.integers import widened
-from dasklinalg._language.ragged import entrywise
-from dasklinalg._language.values import implements
+from dasklinalg._frontend.tracers.constants import WEAK_TYPES, any_length, lifted, literal
+from dasklinalg._frontend.tracers.elementwise import common_type, from_parts, loop_dtypes
+from dasklinalg._frontend.tracers.integers import widened
+from dasklinalg._frontend.tracers.ragged import entrywise
+from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.common import floating, for_any_length, number_or_array
 
 #: Beyond this, 1 is lost beside a square, and so is exp(-x) beside exp(x).

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.guards import Scope
-from dasklinalg._language.recording import the_recorder
-from dasklinalg._language.values import record
+from dasklinalg._frontend.tracers.scopes import Scope
+from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.values import record
 
 #: Neither a condition nor an index has it, so it tells what a flag has been chosen from.
 _FLAG = np.dtype(np.float32)

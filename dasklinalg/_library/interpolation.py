@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import any_length, known_array, lifted
-from dasklinalg._language.elementwise import from_parts
-from dasklinalg._language.integers import assume
-from dasklinalg._language.ragged import filled, packed, parts, ragged
-from dasklinalg._language.status import fail_where
+from dasklinalg._frontend.tracers.constants import any_length, known_array, lifted
+from dasklinalg._frontend.tracers.elementwise import from_parts
+from dasklinalg._frontend.tracers.integers import assume
+from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged
+from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._library.bisection import bisected, entries_at, one_by_one, places_in
 from dasklinalg._library.common import for_any_length, in_double_precision, is_rejected
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.arranging import joined_as
-from dasklinalg._language.constants import WEAK_TYPES, any_length, holds_stand_in, lifted
-from dasklinalg._language.indexing import assigned_as, cast_for_assignment
-from dasklinalg._language.ragged import Ragged
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import implements
+from dasklinalg._frontend.tracers.arranging import joined_as
+from dasklinalg._frontend.tracers.constants import WEAK_TYPES, any_length, holds_stand_in, lifted
+from dasklinalg._frontend.tracers.indexing import assigned_as, cast_for_assignment
+from dasklinalg._frontend.tracers.ragged import Ragged
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.building import counting, full_of
 from dasklinalg._library.common import cut, for_any_length, indexed, with_axis, with_ndim
 

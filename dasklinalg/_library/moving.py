@@ -8,14 +8,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dasklinalg._language.aliasing import view
-from dasklinalg._language.arranging import reshaped, shaped_like
-from dasklinalg._language.constants import any_length, holds_stand_in, lifted, positions
-from dasklinalg._language.indexing import cast_for_assignment
-from dasklinalg._language.integers import INT64
-from dasklinalg._language.ragged import moved
-from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import implements
+from dasklinalg._frontend.tracers.aliasing import view
+from dasklinalg._frontend.tracers.arranging import reshaped, shaped_like
+from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in, lifted, positions
+from dasklinalg._frontend.tracers.indexing import cast_for_assignment
+from dasklinalg._frontend.tracers.integers import INT64
+from dasklinalg._frontend.tracers.ragged import moved
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.building import counting
 from dasklinalg._library.common import axes_of, cut, for_any_length
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import any_length, lifted
-from dasklinalg._language.elementwise import from_parts
-from dasklinalg._language.integers import INT64, bounds_of, check_fits, exactly_as
-from dasklinalg._language.long_integers import Long, long_of, pieces_of
-from dasklinalg._language.recording import modelled, refuse
-from dasklinalg._language.status import fail_where, missing_where
-from dasklinalg._language.values import implements
+from dasklinalg._frontend.tracers.constants import any_length, lifted
+from dasklinalg._frontend.tracers.elementwise import from_parts
+from dasklinalg._frontend.tracers.integers import INT64, bounds_of, check_fits, exactly_as
+from dasklinalg._frontend.tracers.long_integers import Long, long_of, pieces_of
+from dasklinalg._frontend.tracers.status import fail_where, missing_where
+from dasklinalg._frontend.tracers.trace import modelled, refuse
+from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.common import check_lengths, for_any_length
-from dasklinalg._ops import special
+from dasklinalg._linalg.operations import special
 
 _FIRST_FACTORIAL_BEYOND_FLOATS = 171
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-import dasklinalg as dl
-from dasklinalg._language.constants import known_array
-from dasklinalg._language.dispatch import apply
-from dasklinalg._language.recording import active_recorder
-from dasklinalg._language.reductions import largest_part
-from dasklinalg._language.status import missing_where
-from dasklinalg._language.values import VOCABULARY, Value
+from dasklinalg import _linalg as dl
+from dasklinalg._frontend.tracers.constants import known_array
+from dasklinalg._frontend.tracers.dispatch import apply
+from dasklinalg._frontend.tracers.reductions import largest_part
+from dasklinalg._frontend.tracers.status import missing_where
+from dasklinalg._frontend.tracers.trace import active_recorder
+from dasklinalg._frontend.tracers.values import VOCABULARY, Value
 from dasklinalg._library import ragged_algebra  # noqa: F401 (what follows replaces its entries)
 from dasklinalg._library.common import for_any_length
 

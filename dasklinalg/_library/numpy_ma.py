@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import any_length, lifted
-from dasklinalg._language.gap_rules import SYNONYMS
-from dasklinalg._language.masked import Gaps, mask_of
-from dasklinalg._language.recording import active_recorder, refuse, the_recorder
-from dasklinalg._language.values import VOCABULARY, Value
+from dasklinalg._frontend.tracers.constants import any_length, lifted
+from dasklinalg._frontend.tracers.gap_rules import SYNONYMS
+from dasklinalg._frontend.tracers.masked import Gaps, mask_of
+from dasklinalg._frontend.tracers.trace import active_recorder, refuse, the_recorder
+from dasklinalg._frontend.tracers.values import VOCABULARY, Value
 from dasklinalg._library.common import for_any_length
 
 

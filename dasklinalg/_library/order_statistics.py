@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import any_length, holds_stand_in, known_array, lifted
-from dasklinalg._language.elementwise import common_type
-from dasklinalg._language.graph import Reach
-from dasklinalg._language.integers import INT64
-from dasklinalg._language.parts import Part
-from dasklinalg._language.ragged import filled, parts, ragged, resized
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where, missing_where
+from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in, known_array, lifted
+from dasklinalg._frontend.tracers.elementwise import common_type
+from dasklinalg._frontend.tracers.integers import INT64
+from dasklinalg._frontend.tracers.parts import Part
+from dasklinalg._frontend.tracers.ragged import filled, parts, ragged, resized
+from dasklinalg._frontend.tracers.status import fail_where, missing_where
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._ir.graph import Reach
 from dasklinalg._library.common import (
     axes_of,
     floating,

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import polynomial as ascending
 
-from dasklinalg._language.constants import any_length, holds_stand_in, lifted
-from dasklinalg._language.elementwise import common_type
-from dasklinalg._language.limits import give_up_where
-from dasklinalg._language.ragged import parts
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import implements
+from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in, lifted
+from dasklinalg._frontend.tracers.elementwise import common_type
+from dasklinalg._frontend.tracers.limits import give_up_where
+from dasklinalg._frontend.tracers.ragged import parts
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.common import floating, for_any_length, number_or_array, on_axis, with_ndim
 from dasklinalg._library.poly1d import Polynomial, padded_coefficients
 

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-import dasklinalg as dl
+from dasklinalg import _linalg as dl
 from dasklinalg._api.common import EAGER_FUNCTIONS
-from dasklinalg._derivatives.functions import result_of
-from dasklinalg._language.constants import any_length
-from dasklinalg._language.dispatch import TAKE_SEQUENCES
-from dasklinalg._language.limits import give_up_where
-from dasklinalg._language.ragged import (
+from dasklinalg._frontend.derivatives.functions import result_of
+from dasklinalg._frontend.python.uncertain import Unusable
+from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.dispatch import TAKE_SEQUENCES
+from dasklinalg._frontend.tracers.limits import give_up_where
+from dasklinalg._frontend.tracers.ragged import (
     FOR_RAGGED,
     Ragged,
     filled,
@@ -26,11 +27,10 @@ from dasklinalg._language.ragged import (
     ragged,
     validity,
 )
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.refusals import Refusal
-from dasklinalg._language.values import VOCABULARY
+from dasklinalg._frontend.tracers.refusals import Refusal
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import VOCABULARY
 from dasklinalg._library.common import floating
-from dasklinalg._python.uncertain import Unusable
 
 # So that a call with a ragged operand comes here, or is refused by its name.
 for _name, _eager in EAGER_FUNCTIONS.items():

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from dasklinalg._language.aliasing import view
-from dasklinalg._language.arranging import joined_as
-from dasklinalg._language.constants import any_length, holds_stand_in
-from dasklinalg._language.ragged import (
+from dasklinalg._frontend.tracers.aliasing import view
+from dasklinalg._frontend.tracers.arranging import joined_as
+from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in
+from dasklinalg._frontend.tracers.ragged import (
     FOR_RAGGED,
     Extent,
     Ragged,
@@ -22,9 +22,9 @@ from dasklinalg._language.ragged import (
     ragged,
     validity,
 )
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import VOCABULARY
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import VOCABULARY
 from dasklinalg._library.building import counting
 from dasklinalg._library.common import for_any_length, on_axis
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.arranging import diagonal_entries
-from dasklinalg._language.constants import any_length
-from dasklinalg._language.products import parsed_subscripts
-from dasklinalg._language.ragged import (
+from dasklinalg._frontend.tracers.arranging import diagonal_entries
+from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.products import parsed_subscripts
+from dasklinalg._frontend.tracers.ragged import (
     broadcast_along,
     entrywise,
     filled,
@@ -20,7 +20,7 @@ from dasklinalg._language.ragged import (
     parts,
     ragged,
 )
-from dasklinalg._language.recording import refuse
+from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.common import check_lengths
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.bounds import range_of
-from dasklinalg._language.constants import any_length
-from dasklinalg._language.ragged import (
+from dasklinalg._frontend.tracers.bounds import range_of
+from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.ragged import (
     FOR_RAGGED,
     Extent,
     Ragged,
@@ -22,8 +22,8 @@ from dasklinalg._language.ragged import (
     stretched,
     validity,
 )
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.common import axes_of, with_axis
 
 

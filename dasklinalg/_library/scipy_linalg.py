@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import scipy.linalg as theirs
 
-import dasklinalg as dl
-from dasklinalg._language.constants import holds_stand_in, known_array, lifted
-from dasklinalg._language.elementwise import ldexp, unit_exponent
-from dasklinalg._language.loops import branch
-from dasklinalg._language.ragged import filled
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.reductions import largest_part
-from dasklinalg._language.status import missing_where
-from dasklinalg._language.values import implements
+from dasklinalg import _linalg as dl
+from dasklinalg._frontend.tracers.constants import holds_stand_in, known_array, lifted
+from dasklinalg._frontend.tracers.elementwise import ldexp, unit_exponent
+from dasklinalg._frontend.tracers.loops import branch
+from dasklinalg._frontend.tracers.ragged import filled
+from dasklinalg._frontend.tracers.reductions import largest_part
+from dasklinalg._frontend.tracers.status import missing_where
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.common import for_any_length, with_ndim
 from dasklinalg._library.numpy_linalg import is_not_finite, ours
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.ndimage as theirs
 
-from dasklinalg._language.constants import holds_stand_in, lifted
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.values import implements
+from dasklinalg._frontend.tracers.constants import holds_stand_in, lifted
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.common import axes_of
 from dasklinalg._library.convolution import sliding_sums
 

@@ -9,25 +9,25 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.optimize as theirs
 
-from dasklinalg._derivatives.functions import Differentiable, result_of
-from dasklinalg._derivatives.rules import detached, order
-from dasklinalg._dtypes import DOUBLE_EPS
-from dasklinalg._errors import NON_FINITE
-from dasklinalg._fits import curve_fit, nnls, nonlinear
-from dasklinalg._fits.brent import root_between
-from dasklinalg._fits.calls import count_option, real_array, report
-from dasklinalg._fits.levenberg_marquardt import BAD_START, NOT_CONVERGED
-from dasklinalg._fits.linearization import augmented_jacobian, sound_columns, weighted
-from dasklinalg._fits.nonlinear import Settings, in_double
-from dasklinalg._fits.restarts import NO_EFFECT, RUN_AWAY
-from dasklinalg._fits.triangles import length_of
-from dasklinalg._language.constants import any_length, holds_stand_in, lifted
-from dasklinalg._language.ragged import filled, matched, parts, ragged
-from dasklinalg._language.recording import refuse, the_recorder
-from dasklinalg._language.status import missing_where, the_status
+from dasklinalg._common.dtypes import DOUBLE_EPS
+from dasklinalg._common.errors import NON_FINITE
+from dasklinalg._frontend.derivatives.functions import Differentiable, result_of
+from dasklinalg._frontend.derivatives.rules import detached, order
+from dasklinalg._frontend.python.calls import TAKE_FUNCTIONS
+from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in, lifted
+from dasklinalg._frontend.tracers.ragged import filled, matched, parts, ragged
+from dasklinalg._frontend.tracers.status import missing_where, the_status
+from dasklinalg._frontend.tracers.trace import refuse, the_recorder
 from dasklinalg._library.common import for_any_length, with_ndim
 from dasklinalg._library.heeding import Heeding
-from dasklinalg._python.calls import TAKE_FUNCTIONS
+from dasklinalg._linalg.fits import curve_fit, nnls, nonlinear
+from dasklinalg._linalg.fits.brent import root_between
+from dasklinalg._linalg.fits.calls import count_option, real_array, report
+from dasklinalg._linalg.fits.levenberg_marquardt import BAD_START, NOT_CONVERGED
+from dasklinalg._linalg.fits.linearization import augmented_jacobian, sound_columns, weighted
+from dasklinalg._linalg.fits.nonlinear import Settings, in_double
+from dasklinalg._linalg.fits.restarts import NO_EFFECT, RUN_AWAY
+from dasklinalg._linalg.fits.triangles import length_of
 
 TAKE_FUNCTIONS.update((theirs.curve_fit, theirs.least_squares, theirs.brentq))
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.signal as theirs
 
-from dasklinalg._language.constants import lifted
-from dasklinalg._language.recording import modelled
-from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import implements
+from dasklinalg._frontend.tracers.constants import lifted
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.trace import modelled
+from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.building import counting
 from dasklinalg._library.common import floating, for_any_length
 from dasklinalg._library.scipy_linalg import check_finite

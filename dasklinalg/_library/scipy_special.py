@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.special as theirs
 
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.values import implements
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.common import axes_of, floating, for_any_length
 from dasklinalg._library.elementary import of_floats
-from dasklinalg._ops import special
+from dasklinalg._linalg.operations import special
 
 for _name in "erf", "erfc", "ndtr", "gamma", "gammaln":
     implements(getattr(theirs, _name))(getattr(special, _name))

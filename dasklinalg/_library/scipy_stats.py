@@ -11,11 +11,11 @@ import numpy as np
 import scipy.special
 import scipy.stats as theirs
 
-from dasklinalg._language.constants import any_length, lifted
-from dasklinalg._language.ragged import entrywise, matched
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import refuse_unknown
+from dasklinalg._frontend.tracers.constants import any_length, lifted
+from dasklinalg._frontend.tracers.ragged import entrywise, matched
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import refuse_unknown
 from dasklinalg._library.common import (
     check_lengths,
     deviations,
@@ -24,8 +24,8 @@ from dasklinalg._library.common import (
     in_double_precision,
     is_rejected,
 )
-from dasklinalg._ops import special
-from dasklinalg._ops.student import two_sided_p_values
+from dasklinalg._linalg.operations import special
+from dasklinalg._linalg.operations.student import two_sided_p_values
 
 _ROOT_OF_TWO_PI = math.sqrt(2 * math.pi)
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.arranging import check_castable
-from dasklinalg._language.constants import any_length, known_array, lifted
-from dasklinalg._language.elementwise import common_type
-from dasklinalg._language.indexing import holds_numbers
-from dasklinalg._language.integers import INT64
-from dasklinalg._language.ragged import Extent, Ragged, filled, parts
-from dasklinalg._language.status import fail_where
+from dasklinalg._frontend.tracers.arranging import check_castable
+from dasklinalg._frontend.tracers.constants import any_length, known_array, lifted
+from dasklinalg._frontend.tracers.elementwise import common_type
+from dasklinalg._frontend.tracers.indexing import holds_numbers
+from dasklinalg._frontend.tracers.integers import INT64
+from dasklinalg._frontend.tracers.ragged import Extent, Ragged, filled, parts
+from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._library.building import counting
 from dasklinalg._library.common import (
     for_any_length,

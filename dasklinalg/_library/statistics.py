@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import any_length
-from dasklinalg._language.status import fail_where, missing_where
+from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._library.common import (
     axes_of,
     check_lengths,

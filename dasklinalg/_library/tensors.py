@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from dasklinalg._language.constants import any_length
+from dasklinalg._frontend.tracers.constants import any_length
 from dasklinalg._library.common import check_lengths, for_any_length
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._language.constants import any_length
-from dasklinalg._language.integers import INT64
-from dasklinalg._language.ragged import filled, packed, parts, ragged
-from dasklinalg._language.recording import refuse
-from dasklinalg._language.status import fail_where
-from dasklinalg._language.values import VOCABULARY
+from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.integers import INT64
+from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import VOCABULARY
 from dasklinalg._library import elementary  # noqa: F401  Its ufuncs get methods too.
 from dasklinalg._library.building import full_of
 from dasklinalg._library.common import axes_of, cut, for_any_length, indexed, with_axis

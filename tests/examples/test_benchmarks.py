@@ -19,7 +19,7 @@ from benchmarks.peers import Peer
 from benchmarks.report import entry
 from benchmarks.timing import Timing
 from benchmarks.whole_jobs import whole_jobs
-from tests.cuda.emulation import emulated_gpu
+from tests.runtime.cuda.emulation import emulated_gpu
 
 TINY = "--block-mb 0.002 --budget 0 --dtypes float64 --peers numpy scipy dask"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-from tests.cluster.clusters import PATIENCE
+from tests.runtime.cluster.clusters import PATIENCE
 
 ROOT = Path(__file__).parents[2]
 

@@ -1,0 +1,61 @@
+"""Every primitive, as array code over a `Library` of batched routines.
+
+Screening, scaling, canonical signs and the blanking of failures happen here, so the ``lapack``
+and ``cuda`` back ends differ only in their libraries.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+
+from dasklinalg._codegen.arrays.library import Library
+from dasklinalg._codegen.arrays.recipes import (
+    cholesky,
+    determinant,
+    eigen,
+    least_squares,
+    lu,
+    qr,
+    solvers,
+    svd,
+)
+from dasklinalg._codegen.arrays.recipes.empty import empty_matrices
+from dasklinalg._codegen.arrays.slab import Remembered, Slab
+from dasklinalg._common.devices import Array
+from dasklinalg._ir.operations import Problem
+
+RECIPES: dict[str, Callable[[Slab], None]] = {
+    "svd": svd.svd,
+    "svdvals": svd.svdvals,
+    "lu_factor": lu.lu_factor,
+    "lu": lu.lu,
+    "lu_unpack": lu.lu_unpack,
+    "cholesky": cholesky.cholesky,
+    "det": determinant.det,
+    "slogdet": determinant.slogdet,
+    "solve": solvers.solve,
+    "inv": solvers.inv,
+    "lu_solve": solvers.lu_solve,
+    "substitute": solvers.substitute,
+    "scaled_svd": svd.scaled_svd,
+    "scaled_qr": least_squares.scaled_qr,
+    "project": least_squares.project,
+    "qr": qr.qr,
+    "eigh": eigen.eigh,
+    "eigvalsh": eigen.eigvalsh,
+    "eig": eigen.eig,
+    "eigvals": eigen.eigvals,
+}
+
+
+def recipe_solver(problem: Problem, library: Library) -> Callable[..., None]:
+    """A solver for one block, which remembers the factors of shared operands between slabs."""
+    recipe = empty_matrices if problem.is_empty else RECIPES[problem.name]
+    memory: dict[Hashable, Remembered] = {}
+
+    def solve(operands: Mapping[str, Array], outputs: Sequence[Array], info: Array) -> None:
+        slab = Slab(problem, library, memory, operands, outputs)
+        recipe(slab)
+        slab.finish(info)
+
+    return solve

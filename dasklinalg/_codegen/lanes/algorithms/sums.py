@@ -1,0 +1,54 @@
+"""Sums whose error does not grow with their length."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+from dasklinalg._codegen.lanes.arrays import LaneArray
+from dasklinalg._codegen.lanes.numbers import Number, Real, real, where
+from dasklinalg._codegen.llvm.builder import Cell, Size, smaller, span, when
+
+#: When terms are alike their rounding errors are too, and reach about one eps per ten terms.
+_LONGEST_PLAIN_SUM = 32
+_RUN = 16
+
+
+def summing(
+    length: Size,
+    sums: Sequence[Cell[Number]],
+    terms: Callable[[Size, Size], Iterator[Size]] = span,
+) -> Iterator[Size]:
+    """Like ``span(length)``, for a loop that adds one term to each of ``sums`` in every turn.
+
+    A long sum goes in runs, which are added up by Kahan's compensated summation: what one run
+    loses to rounding is where the next one starts. ``terms`` is the loop over one run.
+    """
+    for _ in when(length <= _LONGEST_PLAIN_SUM):
+        yield from terms(0, length)
+    for _ in when(length > _LONGEST_PLAIN_SUM):
+        totals = [Cell(run.value) for run in sums]
+        for run in sums:
+            run.value = type(run.value).zero()
+        for start in span(0, length, _RUN):
+            yield from terms(start, smaller(start + _RUN, length))
+            for so_far, run in zip(totals, sums, strict=True):
+                rounded = so_far.value + run.value
+                lost = so_far.value - rounded + run.value
+                # A sum that overflows stays infinite, where its compensation would make it NaN.
+                so_far.value, run.value = rounded, where(rounded.abs1() < math.inf, lost, 0)
+        for so_far, run in zip(totals, sums, strict=True):
+            run.value += so_far.value
+
+
+def total(x: LaneArray, term: Callable[[Number], Real] = real) -> Real:
+    """The sum of ``term(entry)`` over a vector or a matrix."""
+    result = Cell(real(0))
+    for i in summing(x.rows, [result]):
+        addend = total(x[i], term) if len(x.shape) == 2 else term(x[i])
+        result.value += addend
+    return result.value
+
+
+def sum_of_squares(x: LaneArray) -> Real:
+    return total(x, lambda entry: entry.abs2())

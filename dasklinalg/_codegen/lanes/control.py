@@ -1,0 +1,89 @@
+"""Loops and branches, which a pack takes as long as one of its lanes needs them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from dasklinalg._codegen.lanes.entries import Computed, Entries, Stored, held
+from dasklinalg._codegen.lanes.fallback import collecting_unfinished, hand_over
+from dasklinalg._codegen.lanes.functions.table import number
+from dasklinalg._codegen.lanes.integers import LaneInteger
+from dasklinalg._codegen.lanes.storage import Storage
+from dasklinalg._codegen.llvm.builder import Cell, at_run_time, repeat, when
+from dasklinalg._codegen.llvm.pauses import pause_if_due
+from dasklinalg._ir.graph import Graph
+
+#: Traces a body for its operands, with a storage of its own, and gives its results.
+Evaluate = Callable[[Storage, Sequence[Entries]], list[Entries]]
+
+_TURN = np.dtype(np.int64)
+#: A costlier formula is not written out again in each turn.
+_CHEAP = 2
+
+
+class _Variable:
+    """What a body leaves behind: a number in a register, or an array in the outer storage."""
+
+    def __init__(self, start: Entries) -> None:
+        self._dtype = start.dtype
+        self.array = start if start.shape and isinstance(start, Stored) else None
+        self._cell = None if self.array else Cell(start.at(()))
+
+    @property
+    def value(self) -> Entries:
+        return self.array or held(self._cell.value, self._dtype)  # type: ignore[union-attr]
+
+    def set(self, storage: Storage, x: Entries) -> None:
+        if self._cell:
+            self._cell.value = x.at(())
+        elif self.array and x is not self.array:
+            storage.fill(self.array, x)
+
+
+def loop(
+    storage: Storage, body: Graph, inputs: Sequence[Entries], evaluate: Evaluate
+) -> list[Entries]:
+    """The arrays among the first inputs are the loop's to write to."""
+    state = [_Variable(x) for x in inputs[: len(body.results)]]
+    fixed = [storage.copy(x) if x.cost > _CHEAP else x for x in inputs[len(state) :]]
+    turn, changing = Cell(at_run_time(0)), {x.array.array for x in state if x.array}
+    for _ in repeat(lambda: state[0].value.at(()).any()):
+        inner, before = Storage(storage.workspace, storage.sizes), [x.value for x in state]
+        inner.lent = changing
+        with collecting_unfinished() as unfinished:
+            counter = held(LaneInteger.of(turn.value, _TURN), _TURN)
+            ends = [
+                # It would read what is being replaced.
+                inner.copy(new) if new.shape and new is not old and new.buffers & changing else new
+                for old, new in zip(
+                    before, evaluate(inner, [counter, *before, *fixed]), strict=True
+                )
+            ]
+            for variable, new in zip(state, ends, strict=True):
+                variable.set(inner, new)
+        hand_over(unfinished.value & before[0].at(()))
+        turn.value += 1
+        pause_if_due()
+    return [x.value for x in state]
+
+
+def branch(
+    storage: Storage, body: Graph, inputs: Sequence[Entries], evaluate: Evaluate
+) -> list[Entries]:
+    condition, results = inputs[0].at(()), []
+    for step in (body.steps[i] for i in body.results):
+        zero = held(number(0, step.dtype), step.dtype)
+        results.append(_Variable(storage.empty(step.shape, step.dtype) if step.shape else zero))
+        # What cannot stay in registers keeps what its memory held, if the branch is skipped.
+        if step.shape and all(isinstance(n, int) for n in storage.sizes.loops(step.shape)):
+            zeros = Computed(step.shape, step.dtype, lambda index, zero=zero: zero.at(()))  # type: ignore[misc]
+            results[-1].set(storage, zeros)
+    for _ in when(condition.any()):
+        inner = Storage(storage.workspace, storage.sizes)
+        with collecting_unfinished() as unfinished:
+            for variable, new in zip(results, evaluate(inner, inputs[1:]), strict=True):
+                variable.set(inner, new)
+        hand_over(unfinished.value & condition)
+    return [x.value for x in results]

@@ -1,0 +1,326 @@
+"""Tracing the steps of a graph, one after the other, for one pack of matrices."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._codegen.lanes import control, effort, indexed, reductions, views
+from dasklinalg._codegen.lanes.entries import (
+    Computed,
+    Entries,
+    Entry,
+    Index,
+    Stored,
+    Unread,
+    blanking,
+    held,
+)
+from dasklinalg._codegen.lanes.functions.real import dividing_by
+from dasklinalg._codegen.lanes.functions.table import apply, converted, number, select
+from dasklinalg._codegen.lanes.integers import LaneInteger
+from dasklinalg._codegen.lanes.numbers import (
+    Real,
+    lanes,
+    larger_magnitude,
+    powers_of_two,
+    real,
+    rounded,
+    using,
+)
+from dasklinalg._codegen.lanes.pack import Pack
+from dasklinalg._codegen.lanes.recipes import RECIPES
+from dasklinalg._codegen.lanes.storage import Storage
+from dasklinalg._codegen.lanes.subroutines import Subroutine
+from dasklinalg._codegen.llvm.builder import Cell, Flag, Integer
+from dasklinalg._codegen.llvm.pauses import pause_if_due, spend
+from dasklinalg._ir.graph import Graph, Step
+from dasklinalg._ir.kinds import KINDS
+
+#: A formula of up to this cost is written out again at each use, and none may grow beyond that.
+_CHEAP, _LONGEST_FORMULA = 2, 70
+#: The running time of the steps after which a pack may pause, even outside a loop.
+_LONG_STRETCH = 1 << 20
+#: However little a turn computes, it may wait for memory.
+_LEAST_STRETCH = 16
+
+_ON_WHOLE_ARRAYS: dict[str, Callable[..., Entries]] = {
+    **dict.fromkeys(
+        ("sum", "prod", "max", "min", "largest", "argmax", "argmin"), reductions.reduce
+    ),
+    **dict.fromkeys(("cumsum", "cumprod"), reductions.accumulate),
+    **dict.fromkeys(("sort", "argsort"), reductions.sort),
+    "reshape": views.reshape,
+    "concatenate": views.concatenate,
+}
+
+
+class Evaluation:
+    def __init__(
+        self,
+        graph: Graph,
+        storage: Storage,
+        constants: Mapping[int, Integer],
+        uniform: Collection[int] = (),
+        is_new: Callable[[int], Flag | bool] = lambda number: True,
+    ) -> None:
+        """``constants`` are addresses by step. The ``uniform`` operands are the same in all lanes.
+        ``is_new`` tells of a step whether it may differ from what it was in the pack before."""
+        self._graph, self._storage = graph, storage
+        self._constants, self._is_new = constants, is_new
+        self._uniform = graph.steps_on(uniform)
+        self._outlined = effort.subroutines(graph) if storage.sizes.has_subroutines else set()
+        self._subroutines: dict[Hashable, Subroutine] = {}
+        self._largest: dict[int, Real] = {}
+
+    def __call__(self, given: Mapping[int, Entries], wanted: Sequence[int]) -> list[Entries]:
+        """The values of the wanted steps, from those of the given ones, operands among them."""
+        steps, users = self._graph.steps, self._users(given, wanted)
+        values: dict[int, Any] = {}
+        stretch = 0
+        for i in sorted(users):
+            if i in given:
+                values[i] = self._loaded(
+                    i, given[i], [steps[u] for u in users[i] if u < len(steps)], len(users[i])
+                )
+                continue
+            if self._may_overwrite(steps[i]) and users[first := steps[i].inputs[0]][0] == i:
+                others = _flat(value for j, value in values.items() if j != first)
+                values[first] = self._storage.spared(values[first], others)
+            inputs = self._inputs(i, values, users)
+            with using(lanes().holding(steps[i].dtype)):
+                values[i] = self._settled(
+                    self._step(i, inputs),
+                    [steps[u] for u in users[i] if u < len(steps)],
+                    len(users[i]),
+                )
+            ended = [values.pop(j) for j in set(steps[i].inputs) if users[j][0] == i]
+            if any(x.buffers for x in _flat([*ended, values[i]])):
+                self._storage.keep_only(_flat(values.values()))
+            # A kernel for a class of sizes is told at run time how long a pack takes.
+            if not self._storage.sizes.symbols:
+                stretch += effort.running_time(self._graph, steps[i])
+            if stretch > _LONG_STRETCH:
+                spend(stretch)
+                pause_if_due()
+                stretch = 0
+        spend(stretch + _LEAST_STRETCH)
+        return [values[i] for i in wanted]
+
+    def _inputs(self, i: int, values: dict[int, Any], users: Mapping[int, list[int]]) -> list[Any]:
+        """Those that the step writes to are in memory that nothing else needs."""
+        step, claimed = self._graph.steps[i], {}
+        written = len(step.detail.results) if step.kind == "loop" else step.kind == "put"
+        for place, j in enumerate(step.inputs[:written]):
+            if step.kind == "put" or values[j].shape:
+                is_last = users[j][0] == i and step.inputs.count(j) == 1
+                is_ours = is_last and self._storage.owns(values[j]) and self._frees(j, values)
+                claimed[place] = values[j] if is_ours else self._storage.copy(values[j])
+        return [
+            claimed[place] if place in claimed else values[j] for place, j in enumerate(step.inputs)
+        ]
+
+    def _frees(self, i: int, values: dict[int, Any]) -> bool:
+        """Copy the values that still read an allocation, unless they are as large as it is."""
+        array = values[i].array
+        readers = [
+            j for j, x in values.items() if j != i and any(array in y.buffers for y in _flat([x]))
+        ]
+        if any(isinstance(values[j], list) for j in readers):
+            return False
+        if sum(math.prod(values[j].shape) for j in readers) >= math.prod(values[i].shape):
+            return False
+        values.update({j: self._storage.copy(values[j]) for j in readers})
+        return True
+
+    def _may_overwrite(self, step: Step) -> bool:
+        """Whether this step could work in its first input, if it is the last to take that."""
+        if step.kind != "call" or effort.signature(self._graph, step) in self._outlined:
+            return False
+        return step.inputs[0] not in step.inputs[1:] and self._is_new(step.inputs[0]) is True
+
+    def _users(self, given: Collection[int], wanted: Sequence[int]) -> dict[int, list[int]]:
+        """For each step that is needed, those that take it, the last first."""
+        steps = self._graph.steps
+        users = {i: [len(steps)] for i in wanted}
+        for i in reversed(range(len(steps))):
+            if i in users and i not in given:
+                for taken in set(steps[i].inputs):
+                    users.setdefault(taken, []).append(i)
+        return users
+
+    def _loaded(self, i: int, x: Entries, users: Sequence[Step], uses: int) -> Entries:
+        """A primitive loads its own copy. Otherwise an operand is loaded here."""
+        is_left_to_call = uses == 1 and users and users[0].kind == "call" and x.dtype.kind in "fc"
+        if not isinstance(x, Unread) or is_left_to_call:
+            return x
+        if not any(user.kind == "largest" and not user.shape for user in users):
+            return self._storage.copy(x)
+        with using(lanes().holding(x.dtype)):
+            largest = Cell(real(0))
+
+        def watch(scalar: Real) -> None:
+            largest.value = larger_magnitude(largest.value, scalar)
+
+        copy = self._storage.copy(x, watch)
+        self._largest[i] = largest.value
+        return copy
+
+    def _settled(self, value: Any, users: Sequence[Step], uses: int) -> Any:
+        if isinstance(value, list):
+            return value
+        if not value.shape:
+            return held(value.at(()), value.dtype)
+        is_costly = value.cost > (_CHEAP if uses > 1 else _LONGEST_FORMULA)
+        # Each product would store it for itself.
+        is_costly |= value.cost > 0 and sum(x.kind == "matmul" and x.size > 1 for x in users) > 1
+        return self._storage.copy(value) if is_costly else value
+
+    def _step(self, i: int, inputs: list[Any]) -> Any:
+        step, storage = self._graph.steps[i], self._storage
+        match step.kind:
+            case "constant":
+                return storage.shared(self._constants[i], step.shape, step.dtype)
+            case "literal":
+                return held(
+                    number(np.frombuffer(step.detail, step.dtype)[0], step.dtype), step.dtype
+                )
+            case "positions":
+                kind = real if step.dtype.kind == "f" else lambda i: LaneInteger.of(i, step.dtype)
+                return Computed(step.shape, step.dtype, lambda index: kind(index[0]))
+            case "pick":
+                return inputs[0][step.detail]
+            case "alike" | "detached":
+                return inputs[0]
+            case "take":
+                return indexed.take(storage, step, inputs[0], self._places(step, inputs, 1))
+            case "put":
+                target, values, mask = inputs[:3]
+                is_masked = self._graph.steps[step.inputs[2]].kind != "literal"
+                is_masked = is_masked or not any(self._graph.steps[step.inputs[2]].detail)
+                places = self._places(step, inputs, 3)
+                indexed.put(storage, target, values, mask if is_masked else None, places)
+                return target
+            case "largest" if not step.shape and step.inputs[0] in self._largest:
+                return held(self._largest[step.inputs[0]], step.dtype)
+            case "call" | "matmul":
+                return self._large_step(step, inputs)
+            case "loop":
+                return control.loop(storage, step.detail, inputs, self._inner(step, 0))
+            case "branch":
+                return control.branch(storage, step.detail, inputs, self._inner(step, 1))
+        if views.is_view(step, inputs[0].shape):
+            return views.view(storage, step, self._for_shape(inputs[0], step.size))
+        if step.kind in _ON_WHOLE_ARRAYS:
+            return _ON_WHOLE_ARRAYS[step.kind](storage, step, *inputs)
+        return self._elementwise(step, inputs)
+
+    def _places(self, step: Step, inputs: Sequence[Entries], first: int) -> indexed.Places:
+        shapes = step.shape if step.kind == "take" else inputs[1].shape, inputs[0].shape
+        are_uniform = [i in self._uniform for i in step.inputs[first:]]
+        return indexed.Places(self._storage, step.detail, shapes, inputs[first:], are_uniform)
+
+    def _inner(self, step: Step, skipped: int) -> control.Evaluate:
+        """What evaluates the body of a loop or a branch, which takes all but so many inputs."""
+        body, is_loop = step.detail, step.kind == "loop"
+        taken = enumerate(step.inputs[skipped:], is_loop)
+        changing = range(1, 1 + len(body.results) * is_loop)
+        uniform = {0} if is_loop else set()
+        uniform |= {own for own, i in taken if i in self._uniform and own not in changing}
+
+        def evaluate(storage: Storage, operands: Sequence[Entries]) -> list[Entries]:
+            return Evaluation(body, storage, {}, uniform)(dict(enumerate(operands)), body.results)
+
+        return evaluate
+
+    def _for_shape(self, x: Entries, size: int) -> Entries:
+        """In memory, if a costly entry would be asked for more than once."""
+        return self._storage.copy(x) if x.cost > _CHEAP and math.prod(x.shape) < size else x
+
+    def _elementwise(self, step: Step, inputs: Sequence[Entries]) -> Entries:
+        first, last = inputs[0], inputs[-1]
+        if isinstance(last, Stored) and step.kind == "conjugate" and not last.finish:
+            return replace(last, array=last.array.conj())
+        if isinstance(last, Stored) and step.kind == "blank" and step.dtype.kind in "fc":
+            blank, earlier = blanking(first.at(())), last.finish or (lambda value: value)
+            return replace(last, finish=lambda value: blank(earlier(value)))
+        combine, cost = self._combination(step, inputs)
+        sources = {x: self._for_shape(x, step.size) for x in inputs}
+        readers = {x: views.broadcast(self._storage, y, step.shape) for x, y in sources.items()}
+
+        def entry(index: Index) -> Entry:
+            entries = {x: read(index) for x, read in readers.items()}
+            return combine(*(entries[x] for x in inputs))
+
+        cost += sum(x.cost for x in sources.values())
+        buffers = frozenset().union(*(x.buffers for x in sources.values()))
+        return Computed(step.shape, step.dtype, entry, cost=cost, buffers=buffers)
+
+    def _combination(
+        self, step: Step, inputs: Sequence[Entries]
+    ) -> tuple[Callable[..., Entry], int]:
+        """What makes an entry of the step from those of its inputs, and the cost of that."""
+        dtype = inputs[0].dtype
+        match step.kind:
+            case "blank" if step.dtype.kind in "fc":
+                zero = number(0, step.dtype)
+                return lambda failed, fill, x: select(failed, fill, x + zero), 2
+            case "where" | "blank":
+                return select, 1
+            case "astype":
+                return lambda x: converted(x, dtype, step.dtype), 1
+            case "ldexp" if math.prod(inputs[1].shape) == 1:
+                factors = powers_of_two(inputs[1].at((0,) * len(inputs[1].shape)))
+                return lambda x, _: rounded(math.prod(factors, start=x)), 3
+            case "divide" if _shares_a_slow_divisor(step, inputs[1]):
+                quotient = dividing_by(inputs[1].at((0,) * len(inputs[1].shape)))
+                return lambda x, _: quotient(x), 4
+        cost = KINDS[step.kind].entry_cost(dtype.kind == "c")
+        return lambda *entries: apply(step.kind, dtype, *entries), cost
+
+    def _large_step(self, step: Step, inputs: Sequence[Entries]) -> Any:
+        is_new = [self._is_new(i) for i in step.inputs]
+        signature = effort.signature(self._graph, step)
+        # A subroutine could not keep the factors of a shared matrix from pack to pack.
+        if signature not in self._outlined or (step.kind == "call" and is_new[0] is not True):
+            results = _traced(self._storage, step, inputs, is_new)
+        else:
+            if signature not in self._subroutines:
+                self._subroutines[signature] = Subroutine(
+                    self._storage,
+                    step,
+                    inputs,
+                    lambda own, xs: _traced(own, step, xs, [True] * len(xs)),
+                )
+            results = self._subroutines[signature](inputs)
+        return results if step.kind == "call" else results[0]
+
+
+def _shares_a_slow_divisor(step: Step, divisor: Entries) -> bool:
+    is_shared = math.prod(divisor.shape) == 1 and step.size >= 8
+    return is_shared and step.dtype == np.float64 and lanes().target.has_slow_divider
+
+
+def _flat(values: Iterable[Any]) -> Iterator[Entries]:
+    """A call or a loop has a list of values."""
+    return (x for value in values for x in (value if isinstance(value, list) else [value]))
+
+
+def _traced(
+    storage: Storage, step: Step, inputs: Sequence[Entries], is_new: Sequence[Flag | bool]
+) -> list[Entries]:
+    """The results of a product, or of the call of a primitive."""
+    if step.kind == "matmul":
+        with using(lanes().holding(step.dtype)):
+            return [reductions.matmul(storage, step, *inputs)]
+    problem = step.detail
+    # A recipe may load an operand more than once, and with its loops unrolled.
+    inputs = [storage.copy(x) if x.cost > 4 * _CHEAP else x for x in inputs]
+    with using(lanes().holding(problem.dtype)):
+        pack = Pack(problem, storage.sizes.of_problem(problem), storage.workspace, inputs, is_new)
+        RECIPES[problem.name](pack)
+    return pack.results

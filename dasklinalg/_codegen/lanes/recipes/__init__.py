@@ -1,0 +1,37 @@
+"""One recipe per primitive: it reads a pack, composes algorithms, and writes the outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from dasklinalg._codegen.lanes.pack import Pack
+from dasklinalg._codegen.lanes.recipes import (
+    determinant,
+    eigen,
+    elimination,
+    least_squares,
+    orthogonal,
+)
+
+RECIPES: dict[str, Callable[[Pack], None]] = {
+    "cholesky": elimination.cholesky,
+    "lu_factor": elimination.lu_factor,
+    "lu": elimination.lu,
+    "lu_unpack": elimination.lu_unpack,
+    "solve": elimination.solve,
+    "inv": elimination.inv,
+    "lu_solve": elimination.lu_solve,
+    "substitute": elimination.substitute,
+    "qr": orthogonal.qr,
+    "svd": orthogonal.svd,
+    "svdvals": orthogonal.svdvals,
+    "eigh": orthogonal.eigh,
+    "eigvalsh": orthogonal.eigvalsh,
+    "eig": eigen.eig,
+    "eigvals": eigen.eigvals,
+    "scaled_svd": orthogonal.scaled_svd,
+    "scaled_qr": least_squares.scaled_qr,
+    "project": least_squares.project,
+    "det": determinant.det,
+    "slogdet": determinant.slogdet,
+}

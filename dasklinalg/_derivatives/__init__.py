@@ -1,8 +1,0 @@
-"""Forward derivatives: a function is recorded as a graph, which is replayed with tangents.
-
-Each rule is written in the language, so what it records can be differentiated in its turn.
-"""
-
-from dasklinalg._derivatives import elimination, entrywise, formulas, spectra, structure
-
-__all__ = ["elimination", "entrywise", "formulas", "spectra", "structure"]

@@ -1,0 +1,8 @@
+"""Forward derivatives: a function is recorded as a graph, which is replayed with tangents.
+
+Each rule is written in the language, so what it records can be differentiated in its turn.
+"""
+
+from dasklinalg._frontend.derivatives import entrywise, structure
+
+__all__ = ["entrywise", "structure"]

@@ -1,0 +1,162 @@
+"""All that rewritten code calls."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any, NoReturn
+
+from dasklinalg._frontend.python import (
+    attributes,
+    builtins,
+    calls,
+    items,
+    operators,
+    sequences,
+    special,
+)
+from dasklinalg._frontend.python.builtins import listed
+from dasklinalg._frontend.python.calls import where
+from dasklinalg._frontend.python.contexts import with_
+from dasklinalg._frontend.python.control import (
+    and_,
+    either,
+    function,
+    if_,
+    not_,
+    or_,
+    raise_,
+    return_,
+    truth,
+    try_,
+)
+from dasklinalg._frontend.python.examples import called, raising_like
+from dasklinalg._frontend.python.items import bind, current, made, outer
+from dasklinalg._frontend.python.looping import break_, continue_, for_, while_
+from dasklinalg._frontend.python.operators import chain
+from dasklinalg._frontend.python.patterns import pattern_names
+from dasklinalg._frontend.python.text import formatted, joined
+from dasklinalg._frontend.tracers.trace import refuse
+
+#: Those of other modules. All that this one defines are hooks too.
+__all__ = [
+    "and_",
+    "bind",
+    "break_",
+    "chain",
+    "continue_",
+    "current",
+    "either",
+    "for_",
+    "formatted",
+    "function",
+    "if_",
+    "joined",
+    "listed",
+    "made",
+    "not_",
+    "or_",
+    "outer",
+    "pattern_names",
+    "raise_",
+    "return_",
+    "truth",
+    "try_",
+    "where",
+    "while_",
+    "with_",
+]
+
+
+def _by_name(name: str, *operands: Any) -> Any:
+    return operator.contains(*operands[::-1]) if "in" in name.split() else _plain(name, *operands)
+
+
+def _plain(name: str, *operands: Any) -> Any:
+    return getattr(operator, f"__{name}__")(*operands)
+
+
+call = raising_like(called, calls.call)
+unary = raising_like(_plain, operators.unary)
+binary = raising_like(_by_name, operators.binary)
+augmented = raising_like(lambda name, *operands: _plain(f"i{name}", *operands), operators.augmented)
+item = raising_like(operator.getitem, items.item)
+attribute = raising_like(getattr, attributes.attribute)
+iterable = raising_like(iter, lambda x: iter(special.iterable(x)))
+_item_to_update = raising_like(operator.getitem, operators.item_to_update)
+_attribute_to_update = raising_like(getattr, operators.attribute_to_update)
+
+
+class Items:
+    """Takes the place of ``x`` in ``x[key] = value``."""
+
+    _set = staticmethod(raising_like(operator.setitem, items.set_item))
+    _delete = staticmethod(raising_like(operator.delitem, items.delete_item))
+
+    def __init__(self, holder: Any) -> None:
+        self._holder = holder
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._set(self._holder, key, value)
+
+    def __delitem__(self, key: Any) -> None:
+        self._delete(self._holder, key)
+
+
+class Attributes:
+    """Takes the place of ``x`` in ``x.name = value``."""
+
+    _set = staticmethod(raising_like(setattr, attributes.set_attribute))
+    _delete = staticmethod(raising_like(delattr, attributes.set_attribute))
+
+    def __init__(self, holder: Any) -> None:
+        vars(self)["holder"] = holder
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._set(vars(self)["holder"], name, value)
+
+    def __delattr__(self, name: str) -> None:
+        self._delete(vars(self)["holder"], name)
+
+
+def _updating(find: Any, holder: Any, key: Any) -> Any:
+    """Python reads the old value before it evaluates the right side."""
+    update = find(holder, key)
+    return lambda name, value: update(lambda old: augmented(name, old, value))
+
+
+item_to_update = functools.partial(_updating, _item_to_update)
+attribute_to_update = functools.partial(_updating, _attribute_to_update)
+
+
+def unpacked(x: Any) -> Any:
+    """The right side of ``a, b = x``, which is no place for an array that data has changed."""
+    return x if type(x) is tuple else iterable(x)
+
+
+def unknown(syntax: str) -> NoReturn:
+    refuse(syntax, "Write it with the statements that the manual lists under whole jobs.")
+
+
+def consumed(taker: Any, fill: Any, *others: Any, **keywords: Any) -> Any:
+    """A call whose first argument is a generator expression, which ``fill`` runs as loops."""
+    if taker is next:
+
+        def search() -> Any:
+            fill(return_)
+            return others[0] if others else raise_(StopIteration)
+
+        return function(search, lambda: (), lambda: (), ())
+    if taker in (any, all) and not others:
+        return builtins.until_decided(taker, fill)
+    found = listed(fill)
+    return call(taker, found if taker in builtins.ALWAYS else iter(found), *others, **keywords)
+
+
+def combined(combiner: Any, *arguments: Any, **keywords: Any) -> Any:
+    """A call of ``zip``, ``enumerate`` or ``reversed`` that a ``for`` runs over."""
+    iterables = arguments[:1] if combiner is enumerate else arguments
+    parts = [sequences.turns_of(x, item) for x in iterables]
+    if combiner in (zip, enumerate, reversed) and parts and None not in parts:
+        return sequences.combined(combiner, parts, *arguments[len(parts) :], **keywords)  # type: ignore[arg-type]
+    return call(combiner, *map(sequences.one_by_one, arguments), **keywords)

@@ -1,0 +1,214 @@
+"""``for`` and ``while``: which turns are written out, and which become a loop of the graph."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+from dasklinalg._frontend.python import special
+from dasklinalg._frontend.python.budget import Budget
+from dasklinalg._frontend.python.control import Block, if_, truth
+from dasklinalg._frontend.python.effects import the_effects
+from dasklinalg._frontend.python.examples import raising_like
+from dasklinalg._frontend.python.items import item
+from dasklinalg._frontend.python.paths import Checkpoint, Ended, Jump, Path, Target, the_paths
+from dasklinalg._frontend.python.plans import Plan, has_written_exits
+from dasklinalg._frontend.python.rolling import Course, roll
+from dasklinalg._frontend.python.sequences import Turns, abandon, turns_of
+from dasklinalg._frontend.tracers.aliasing import Rivals
+from dasklinalg._frontend.tracers.refusals import Aliased, Mismatch, Refusal, TooLong, users_line
+from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.values import Value
+
+#: By the recorder's weight. A few turns are written out more readily, since indices that are
+#: compiled in let small arrays stay in registers.
+_MOST_UNROLLED, _MOST_UNROLLED_IF_FEW, _FEW_TURNS = 160, 700, 9
+#: A variable may take its final shape only after the first turns.
+_MOST_PEELED = 2
+#: Of an iterator that tells nothing of its length.
+_MOST_ITEMS = 10**6
+
+
+class _Exit(Target):
+    """Where ``break`` leads."""
+
+
+class _NextTurn(Target):
+    """Where ``continue`` leads."""
+
+
+def _jump_to(kind: type[Target]) -> NoReturn:
+    raise Jump(next(x for x in reversed(the_paths().targets) if isinstance(x, kind)))
+
+
+break_, continue_ = functools.partial(_jump_to, _Exit), functools.partial(_jump_to, _NextTurn)
+
+
+def for_(iterable: Any, body: Callable[[Any], Any], otherwise: Block | None) -> None:
+    paths, turns = the_paths(), turns_of(iterable, item)
+    if turns is not None:
+        _run(_Loop(turns, body, None).run, otherwise)
+        return
+    iterable = special.iterable(iterable)
+
+    def iterate() -> None:
+        waiting = len(paths.waiting)
+        for number, each in enumerate(raising_like(iter, iter)(iterable)):
+            if number == _MOST_ITEMS:
+                the_recorder().stop(TooLong(f"has a loop over more than {_MOST_ITEMS:,} items"))
+            try:
+                paths.until(_NextTurn(), body, each)
+            finally:
+                if len(paths.waiting) > waiting and isinstance(iterable, Iterator):
+                    abandon(iterable)
+
+    _run(iterate, otherwise)
+
+
+def while_(test: Block, body: Block, otherwise: Block | None) -> None:
+    _run(_Loop(Turns(lambda: None, lambda turn: None, True), lambda _: body(), test).run, otherwise)
+
+
+def _run(loop: Block, otherwise: Block | None) -> None:
+    paths = the_paths()
+
+    def whole() -> None:
+        loop()
+        if otherwise:
+            # A break in this block is that of the loop around.
+            own = paths.targets[-1]
+            paths.targets[-1] = Target()
+            try:
+                otherwise()
+            finally:
+                paths.targets[-1] = own
+
+    paths.until(_Exit(), whole)
+
+
+class _Loop:
+    def __init__(self, turns: Turns, body: Callable[[Any], Any], test: Block | None) -> None:
+        self._turns, self._body, self._test = turns, body, test
+        self._paths, self._recorder, self._line = the_paths(), the_recorder(), users_line()
+        self._may_roll, self._peeled = self._paths.may_roll, 0
+        #: Why the loop could not stay one, which is what to report if it cannot be unrolled either.
+        self._obstacle: Refusal | None = None
+
+    def run(self) -> None:
+        try:
+            self._go_on(0, truth(self._test()) if self._test else True)
+        except TooLong:
+            if self._obstacle is None:
+                raise
+            self._recorder.stop(self._obstacle)
+
+    def _turn(self, number: Any) -> Any:
+        """Returns whether the test of a ``while`` still holds."""
+        self._paths.until(_NextTurn(), self._body, self._turns.item(number))
+        return truth(self._test()) if self._test else True
+
+    def _too_many(self) -> RuntimeError:
+        limit = self._paths.max_iterations
+        return RuntimeError(f"a loop has not ended after max_iterations={limit:,} turns")
+
+    def _go_on(self, first: int, going: Any) -> None:
+        """From this turn on, for the matrices that are going."""
+        recorder, start, is_promising = self._recorder, self._recorder.weight, True
+        for number in itertools.count(first):
+            count = self._turns.count()
+            going = going if count is None else number < count
+            if going is False:
+                return
+            if isinstance(going, Value):
+                self._on_data(number, going)
+                return
+            if self._turns.is_limited and number >= self._paths.max_iterations:
+                self._paths.fail(self._too_many(), self._line)
+                raise Ended
+            weight, waiting = recorder.weight, len(self._paths.waiting)
+            # Only a turn that may be taken back needs a checkpoint, which is not free.
+            checkpoint = self._paths.checkpoint() if is_promising and self._may_roll else None
+            going = self._turn(number)
+            has_exit = isinstance(going, Value) or len(self._paths.waiting) > waiting
+            is_promising = _is_long(
+                count, number, recorder.weight - weight, weight - start, has_exit
+            )
+            if has_exit and count is None and not checkpoint and not self._may_roll:
+                self._on_data(number + 1, going)
+                return
+            if is_promising and checkpoint:
+                if not the_effects().can_take_back(checkpoint.clock):
+                    self._may_roll = False
+                elif self._roll(number, True, checkpoint, [self._paths.here()]):
+                    self._paths.has_rolled = True
+                    return
+                else:
+                    going = self._turn(number)
+
+    def _on_data(self, number: int, going: Any) -> None:
+        """The turns from here on cannot be written out."""
+        paths, ends = self._paths, list[Path]()
+
+        def rehearse() -> None:
+            self._turn(number)
+            ends.append(paths.here())
+
+        checkpoint, self._may_roll = paths.checkpoint(), True
+        with contextlib.suppress(Ended):
+            if_(going, rehearse, None)
+        takes_all = self._turns.is_limited and not has_written_exits(checkpoint)
+        if self._roll(number, going, checkpoint, ends):
+            return
+        if not self._may_roll and self._obstacle:
+            self._recorder.stop(self._obstacle)
+
+        def peel() -> None:
+            count = self._turns.count() if takes_all else None
+            with self._recorder.part(Budget).written_out(count, paths.max_iterations):
+                goes_on = self._turn(number)
+            self._go_on(number + 1, goes_on)
+
+        if_(going, peel, None)
+
+    def _roll(self, number: int, going: Any, checkpoint: Checkpoint, ends: list[Path]) -> bool:
+        """Take the rehearsal back, and make a loop of the remaining turns if that can be done."""
+        paths, is_careful = self._paths, self._recorder.part(Rivals).are_avoided
+        try:
+            plan = Plan(checkpoint, ends)
+            paths.return_to(checkpoint)
+            if is_careful and not self._peeled:
+                # After one turn, most variables no longer hold the arrays that they started with.
+                self._peeled += 1
+                return False
+            limit = (self._too_many(), self._line) if self._turns.is_limited else None
+            roll(Course(number, going, self._turns.count, self._turn, limit), plan)
+        except (Refusal, Exception) as reason:
+            if isinstance(reason, Aliased) and not is_careful:
+                raise
+            paths.return_to(checkpoint)
+            self._obstacle = self._obstacle or _as_refusal(reason)
+            self._peeled += 1
+            self._may_roll = self._peeled <= _MOST_PEELED and isinstance(
+                reason, Mismatch | Exception
+            )
+            return False
+        return True
+
+
+def _is_long(count: int | None, number: int, weight: int, spent: int, has_exit: bool) -> bool:
+    if not weight and not has_exit:
+        return False
+    if count is None:
+        return has_exit or spent + weight > _MOST_UNROLLED_IF_FEW
+    left = count - number
+    budget = _MOST_UNROLLED_IF_FEW if count <= _FEW_TURNS else 0 if has_exit else _MOST_UNROLLED
+    return left > 2 and spent + weight * left > budget
+
+
+def _as_refusal(reason: BaseException) -> Refusal:
+    if isinstance(reason, Refusal):
+        return reason
+    return Refusal(f"A loop in which a later turn raises {type(reason).__name__} ({reason})")

@@ -1,0 +1,294 @@
+"""Reading and assigning by a key, which may depend on the data."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dasklinalg._frontend.tracers.aliasing import Rivals, View, view, write
+from dasklinalg._frontend.tracers.arranging import reshaped, shaped_like, spread
+from dasklinalg._frontend.tracers.constants import (
+    WEAK_TYPES,
+    any_length,
+    constant,
+    converted,
+    holds_stand_in,
+    known_array,
+    lifted,
+    positions,
+)
+from dasklinalg._frontend.tracers.integers import INT64, as_index, bounds_of, exactly_as, unchecked
+from dasklinalg._frontend.tracers.limits import give_up_where
+from dasklinalg._frontend.tracers.masked import Gaps
+from dasklinalg._frontend.tracers.parts import Part
+from dasklinalg._frontend.tracers.ragged import (
+    Extent,
+    Ragged,
+    aligned,
+    filled,
+    moved,
+    parts,
+    ragged,
+    stretched,
+    validity,
+)
+from dasklinalg._frontend.tracers.slicing import Cut, cut
+from dasklinalg._frontend.tracers.status import fail_where, missing_where
+from dasklinalg._frontend.tracers.trace import refuse, the_recorder
+from dasklinalg._frontend.tracers.values import VOCABULARY, Array, Proxy, Value, record
+from dasklinalg._ir.graph import Reach
+
+
+class _Selection(NamedTuple):
+    part: Part
+    extents: tuple[Extent | None, ...]
+    #: Whether NumPy would give a view.
+    is_basic: bool
+
+
+def _is_plain_and_basic(key: Any) -> bool:
+    if isinstance(key, slice):
+        return not holds_stand_in(key)
+    is_integer = isinstance(key, int | np.integer) and not isinstance(key, bool)
+    return is_integer or key is None or key is ...
+
+
+def _getitem(x: Any, key: Any) -> Any:
+    keys = key if isinstance(key, tuple) else (key,)
+    if isinstance(x, Value) and all(map(_is_plain_and_basic, keys)):
+        return _sliced(x, keys)
+    data, (part, extents, is_basic) = parts(x)[0], _selected(x, keys)
+    if not is_basic or not part.shape:
+        return ragged(_read(data, part).copy(), extents)
+    if all(index is None or not index.shape for index in part.indices):
+        return ragged(View(data, lambda: _read(data, part), part), extents)
+    window = _read(data, part)
+    the_recorder().part(Rivals).note_copy(window, data)
+    return ragged(window, extents)
+
+
+def _read(x: Value, part: Part) -> Any:
+    is_whole = all(index is None for index in part.indices) and part[:2] == Part.whole(x.shape)[:2]
+    return x if is_whole else part.taken_from(x)
+
+
+def _sliced(x: Value, keys: tuple[Any, ...]) -> Any:
+    result_shape = shaped_like(x)[keys].shape
+    given = [key for key in keys if key is not None]
+    gap = next((place for place, key in enumerate(given) if key is ...), len(given))
+    before, after = given[:gap], given[gap + 1 :]
+    per_axis = [*before, *[slice(None)] * (x.ndim - len(before) - len(after)), *after]
+
+    cuts, reaches, shape = [], [], list[int]()
+    for key, length in zip(per_axis, x.shape, strict=True):
+        if isinstance(key, slice):
+            chosen = range(length)[key]
+            cuts.append((chosen.start, chosen.step) if chosen else (0, 1))
+            reaches.append(Reach(*cuts[-1], len(shape)))
+            shape.append(len(chosen))
+        else:
+            cuts.append((operator.index(key), 0))
+            reaches.append(Reach(range(length)[key]))
+    is_whole = tuple(shape) == x.shape and all(each == (0, 1) for each in cuts)
+
+    def read() -> Any:
+        return x if is_whole else record("slice", [x], shape, x.dtype, tuple(cuts))
+
+    found = view(x, read, Part.of(shape, reaches))
+    return found if found.shape == result_shape else reshaped(found, result_shape)
+
+
+def _index_array(key: Any) -> Any:
+    if isinstance(key, Proxy):
+        key = key.for_numpy()
+    if key is None or key is ... or isinstance(key, slice):
+        return key
+    array = as_index(known_array(key), IndexError) if holds_stand_in(key) else np.asarray(key)
+    if isinstance(key, list | tuple) and not key:
+        return array.astype(np.intp)
+    if array.dtype.kind not in "biu":
+        raise IndexError("only integers, slices, '...', None and integer or boolean arrays index")
+    if array.dtype.kind == "b" and not array.ndim:
+        refuse("One truth value as an index", "Write int() around it.")
+    return array
+
+
+def _is_array(key: Any) -> bool:
+    return isinstance(key, Array | np.ndarray)
+
+
+def _with_axes(keys: list[Any], ndim: int) -> Iterator[tuple[int, Any]]:
+    """Each key with the first axis that it is for, and slices for the axes that have none."""
+    widths = [0 if key is None or key is ... else key.ndim if _is_mask(key) else 1 for key in keys]
+    if sum(widths) > ndim:
+        raise IndexError(f"too many indices for an array of {ndim} dimensions")
+    if not any(key is ... for key in keys):
+        keys, widths = [*keys, ...], [*widths, 0]
+    axis = 0
+    for key, width in zip(keys, widths, strict=True):
+        yield axis, key
+        if key is ...:
+            width = ndim - sum(widths)
+            yield from ((axis + i, slice(None)) for i in range(width))
+        axis += width
+
+
+def _is_mask(key: Any) -> bool:
+    return _is_array(key) and key.dtype.kind == "b"
+
+
+def _selected(x: Any, keys: tuple[Any, ...]) -> _Selection:
+    data, extents = parts(x)
+    #: For each axis of the result but those of the index arrays: the axis of x, and its cut.
+    kept: list[tuple[int, Cut] | None] = []
+    places: dict[int, Any] = {}
+    first, is_interrupted, are_apart = None, False, False
+    for axis, key in _with_axes(list(map(_index_array, keys)), data.ndim):
+        if not _is_array(key):
+            is_interrupted = first is not None
+            if key is not ...:
+                own = None if key is None else cut(key, extents[axis], data.shape[axis])
+                kept.append(own and (axis, own))
+            continue
+        first, are_apart = len(kept) if first is None else first, are_apart or is_interrupted
+        if _is_mask(key):
+            places.update(enumerate(_places_in_mask(key, data, extents, axis), axis))
+        else:
+            places[axis] = _place(key, extents[axis], data.shape[axis], axis)
+
+    found, own_extents = aligned(list(places.values()), IndexError)
+    own_shape = np.broadcast_shapes(*map(np.shape, found))
+    first = 0 if are_apart or first is None else first
+    ndim, later = len(kept) + len(own_shape), len(kept) - first
+    reaches: list[Any] = [Reach(0)] * data.ndim
+    indices: list[Any] = [None] * data.ndim
+    for axis, place in zip(places, found, strict=True):
+        if isinstance(place, int):
+            reaches[axis] = Reach(place)
+        else:
+            indices[axis] = place.reshape(place.shape + (1,) * later if place.ndim else ()).copy()
+    for number, (axis, own) in ((i, entry) for i, entry in enumerate(kept) if entry):
+        number += len(own_shape) * (number >= first)
+        reaches[axis], indices[axis] = own.as_reach(number, ndim)
+    shape = [entry[1].length if entry else 1 for entry in kept]
+    lengths = [entry[1].extent if entry else None for entry in kept]
+    shape[first:first], lengths[first:first] = own_shape, own_extents
+    part = Part(tuple(shape), tuple(reaches), tuple(indices))
+    return _Selection(part, tuple(lengths), not own_shape)
+
+
+def _places_in_mask(mask: Any, data: Value, extents: Any, first: int) -> list[Any]:
+    axes = range(first, first + mask.ndim)
+    shape = tuple(data.shape[axis] for axis in axes)
+    is_ragged = isinstance(mask, Ragged) or any(extents[axis] for axis in axes)
+    if not is_ragged and mask.shape != shape:
+        raise IndexError(f"a boolean index of shape {mask.shape} does not match the axes {shape}")
+    if isinstance(mask, np.ndarray) and not is_ragged:
+        return [constant(places, INT64) for places in mask.nonzero()]
+    for own, axis in enumerate(axes):
+        mask = moved(mask, own, extents[axis] or data.shape[axis], IndexError)
+    extent = Extent(filled(mask, False).ravel().copy())
+    if len(shape) == 1:
+        return [Ragged(positions(shape[0], INT64), [extent])]
+    return [Ragged(constant(places.ravel(), INT64), [extent]) for places in np.indices(shape)]
+
+
+def _place(index: Any, extent: Extent | None, capacity: int, axis: int) -> Any:
+    """Where in the data a checked index leads."""
+    text = f"an index is out of bounds for axis {axis}" + (f" with size {capacity}" * (not extent))
+    if isinstance(index, np.ndarray) and not extent:
+        fail_where(((index < -capacity) | (index >= capacity)).any(), IndexError, text)
+        places = index.astype(INT64) % max(capacity, 1)
+        return constant(places) if places.ndim else int(places)
+    if not capacity and parts(index)[0].size:
+        raise IndexError(text)
+    data, extents = parts(index)
+    data = exactly_as(data, INT64)
+    (least, most), length = bounds_of(data), extent.count if extent else capacity
+    if extent or least < -capacity or most >= capacity:
+        is_outside = (data >= length) | (data < -length) if least < 0 else data >= length
+        fail_where(filled(ragged(is_outside, extents), False).any(), IndexError, text)
+    if least < 0:
+        data = np.where(data < 0, unchecked("add", data, length), data)
+    if extent:
+        data = extent.place_of(data if data.ndim < 2 else data.ravel()).reshape(data.shape)
+    return ragged(data, extents)
+
+
+def cast_for_assignment(values: Value, dtype: np.dtype[Any], are_numbers: bool = True) -> Any:
+    """Unlike ``astype``, this fails the matrix where an integer cannot hold the value.
+
+    NumPy raises for numbers that it takes one by one, but makes up integers for an array.
+    """
+    if dtype.kind in "iu" and values.dtype.kind in "iu":
+        return exactly_as(values, dtype)
+    if dtype.kind in "iu" and values.dtype.kind == "f":
+        limits, exact = np.iinfo(dtype), converted(values, np.float64)
+        fits = ((np.trunc(exact) >= float(limits.min)) & (exact < limits.max + 1.0)).all()
+        if are_numbers:
+            missing_where(np.isnan(values).any(), ValueError, "cannot convert float NaN to integer")
+            fail_where(~fits, OverflowError, f"a number does not fit in {dtype}")
+        else:
+            give_up_where(~fits, f"an array holds NaN, or a number that does not fit in {dtype}")
+    return values.astype(dtype)
+
+
+def holds_numbers(item: Any) -> bool:
+    """Whether it is a number, or lists of them, and has no array."""
+    if isinstance(item, list | tuple):
+        return all(map(holds_numbers, item))
+    return item.is_scalar if isinstance(item, Array) else np.isscalar(item)
+
+
+def assigned_as(item: Any, dtype: np.dtype[Any]) -> Any:
+    """What an array of that dtype holds after the item is assigned to it."""
+    if type(item) in (*WEAK_TYPES, bool):
+        return lifted(item, dtype)
+    if dtype.kind in "iu" and holds_numbers(item) and not holds_stand_in(item):
+        return lifted(np.array(item.item() if isinstance(item, np.generic) else item, dtype))
+    data, extents = parts(values := any_length(item))
+    data = filled(values, 0) if dtype.kind in "iu" else data
+    return ragged(cast_for_assignment(data, dtype, holds_numbers(item)), extents)
+
+
+def _setitem(x: Any, key: Any, values: Any) -> None:
+    if x.is_scalar:
+        raise TypeError("a number does not support item assignment")
+    data = parts(x)[0]
+    part, extents, _ = _selected(x, key if isinstance(key, tuple) else (key,))
+    values = assigned_as(values, data.dtype)
+    while values.ndim > len(part.shape) and (parts(values)[1][0] or len(values) == 1):
+        values = moved(values, 0, 1)[0]
+    for own in range(values.ndim) if values.ndim <= len(extents) else ():
+        axis = own + len(extents) - values.ndim
+        values = stretched(values, own, extents[axis] or part.shape[axis])
+    values = parts(values)[0]
+    if np.broadcast_shapes(values.shape, part.shape) != part.shape:
+        raise ValueError(f"could not broadcast the shape {values.shape} into {part.shape}")
+    values = spread(values, part.shape)
+    write(data, *_simplest(part, data, values, validity(extents)))
+
+
+def _simplest(part: Part, x: Value, values: Value, mask: Any) -> tuple[Part | None, Value, Any]:
+    """A mask of the whole array is a choice for each entry, and needs no indices."""
+    is_plain = all(index is None for index in part.indices)
+    is_whole = is_plain and part[:2] == Part.whole(x.shape)[:2]
+    return None if is_whole else part, values, mask
+
+
+def _item(x: Any, key: Any) -> Any:
+    gaps = the_recorder().part(Gaps)
+    return (
+        gaps.applied("getitem", _getitem, (x, key), {}) if gaps.are_followed else _getitem(x, key)
+    )
+
+
+def _assign(x: Any, key: Any, values: Any) -> None:
+    with the_recorder().part(Gaps).ignored():
+        _setitem(x, key, values)
+
+
+VOCABULARY.update(getitem=_item, setitem=_assign, flat=lambda x: reshaped(x.fixed(), (x.size,)))

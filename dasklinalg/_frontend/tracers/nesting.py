@@ -1,0 +1,196 @@
+"""From the flat list of recorded steps to a graph, with a graph inside each loop and branch."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dasklinalg._frontend.tracers.scopes import Scope
+from dasklinalg._frontend.tracers.trace import Recorder
+from dasklinalg._ir.graph import Graph, Line, Step
+
+#: Steps that take fewer instructions than this are not worth a jump.
+_WORTH_SKIPPING = 60
+
+
+class Body(NamedTuple):
+    """The detail of a loop while it is recorded. Its inputs are where the state starts."""
+
+    scope: Scope
+    turn: int
+    #: The steps that stand for the state at the start of a turn, and that give it at the end.
+    before: tuple[int, ...]
+    after: tuple[int, ...]
+
+
+class _Item(NamedTuple):
+    """A step, whose inputs are still the recorder's numbers."""
+
+    number: int
+    step: Step
+    mask: int | None = None
+    line: Line | None = None
+
+
+def graph_of(recorder: Recorder, results: Sequence[int]) -> Graph:
+    """The graph of the operands and of the steps that the results need."""
+    operands = [i for i, entry in enumerate(recorder.records) if entry.step.kind == "operand"]
+    nesting = _Nesting(recorder, results)
+    graph, captured = nesting.graph(nesting.items(recorder.top, results), operands, results)
+    assert not captured, "a step of a loop is used outside it"
+    return graph
+
+
+def graph_in(
+    recorder: Recorder, scope: Scope, parameters: Sequence[int], results: Sequence[int]
+) -> tuple[Graph, list[int]]:
+    """The graph of one scope, and the steps from outside that it takes after its parameters."""
+    nesting = _Nesting(recorder, results, scope.depth)
+    return nesting.graph(nesting.items(scope, results), parameters, results)
+
+
+class _Nesting:
+    def __init__(self, recorder: Recorder, results: Sequence[int], depth: int = 0) -> None:
+        self._records, self._depth = recorder.records, depth
+        self._steps = [entry.step for entry in recorder.records]
+        #: For each loop, the places of its state that are needed.
+        self._slots: dict[int, set[int]] = defaultdict(set)
+        self._by_scope: dict[Scope, list[int]] = defaultdict(list)
+        for number in sorted(self._needed(results)):
+            self._by_scope[self._records[number].scope].append(number)
+
+    def _mask(self, number: int) -> int | None:
+        entry = self._records[number]
+        return None if entry.guard is entry.scope.base else entry.guard.mask
+
+    def _is_outside(self, number: int) -> bool:
+        return self._records[number].scope.depth < self._depth
+
+    def _needed(self, results: Sequence[int]) -> set[int]:
+        steps, needed, waiting = self._steps, set(), list(results)
+        loops = {step.detail.scope: i for i, step in enumerate(steps) if step.kind == "loop"}
+
+        def need_slot(loop: int, slot: int) -> None:
+            self._slots[loop].add(slot)
+            waiting.extend([loop, steps[loop].inputs[slot], steps[loop].detail.after[slot]])
+
+        while waiting:
+            if (number := waiting.pop()) in needed or self._is_outside(number):
+                continue
+            needed.add(number)
+            step = steps[number]
+            if step.kind == "loop":
+                need_slot(number, 0)
+            elif step.kind == "state":
+                need_slot(loops[self._records[number].scope], step.detail)
+            elif step.kind == "pick" and steps[step.inputs[0]].kind == "loop":
+                need_slot(step.inputs[0], step.detail)
+            else:
+                waiting.extend(step.inputs)
+            if (mask := self._mask(number)) is not None:
+                waiting.append(mask)
+        return needed
+
+    def items(self, scope: Scope, results: Sequence[int]) -> list[_Item]:
+        items = []
+        for number in self._by_scope[scope]:
+            step = self._steps[number]
+            if step.kind == "loop":
+                step = self._loop(number, step)
+            elif step.kind == "pick" and step.inputs[0] in self._slots:
+                step = step._replace(detail=sorted(self._slots[step.inputs[0]]).index(step.detail))
+            if step.kind not in ("operand", "state", "parameter"):
+                items.append(_Item(number, step, self._mask(number), self._records[number].line))
+        return self._with_branches(items, results)
+
+    def _loop(self, number: int, step: Step) -> Step:
+        body, slots = step.detail, sorted(self._slots[number])
+        results = [body.after[i] for i in slots]
+        parameters = [body.turn, *(body.before[i] for i in slots)]
+        graph, captured = self.graph(self.items(body.scope, results), parameters, results)
+        return step._replace(inputs=(*(step.inputs[i] for i in slots), *captured), detail=graph)
+
+    def _with_branches(self, items: Sequence[_Item], results: Sequence[int]) -> list[_Item]:
+        """Runs of steps under one guard become branches, which a pack can skip."""
+        users = defaultdict(set, {number: {-1} for number in results})
+        for item in items:
+            for taken in (*item.step.inputs, item.mask):
+                users[taken].add(item.number)  # type: ignore[index]
+        arranged = []
+        for run in _runs(items):
+            if (mask := run[0].mask) is None or not self._needs_branch(run):
+                arranged += run
+                continue
+            inside = {item.number for item in run}
+            leaving = [item for item in run if users[item.number] - inside]
+            graph, captured = self.graph(run, [], [item.number for item in leaving])
+            branch = Step("branch", (mask, *captured), (), np.dtype(np.int32), graph)
+            self._steps.append(branch)
+            arranged.append(_Item(number := len(self._steps) - 1, branch, line=run[0].line))
+            arranged += [
+                item._replace(step=Step("pick", (number,), item.step.shape, item.step.dtype, i))
+                for i, item in enumerate(leaving)
+            ]
+        return arranged
+
+    def _needs_branch(self, run: Sequence[_Item]) -> bool:
+        """A step that may hand a lane over must know whether the lane takes it. Those are costly,
+        but for the ones on complex and unsigned numbers."""
+        steps = [item.step for item in run]
+        work = sum(step.work([self._steps[i] for i in step.inputs]) for step in steps)
+        return work >= _WORTH_SKIPPING or any(step.dtype.kind in "cu" for step in steps)
+
+    def graph(
+        self, items: Sequence[_Item], parameters: Sequence[int], results: Sequence[int]
+    ) -> tuple[Graph, list[int]]:
+        """The graph, and the steps from outside that it takes after its parameters."""
+        needed, kept = dict.fromkeys(results), []
+        for item in reversed(items):
+            if item.number in needed:
+                needed.update(dict.fromkeys(item.step.inputs))
+                kept.append(item)
+        kept.reverse()
+        own = [item.number for item in kept]
+        captured = sorted(needed.keys() - {*own, *parameters})
+        operands = [*parameters, *captured]
+        numbers = {old: new for new, old in enumerate([*operands, *own])}
+        steps = [
+            Step("operand", (), self._steps[old].shape, self._steps[old].dtype, new)
+            for new, old in enumerate(operands)
+        ]
+        steps += [x.step._replace(inputs=tuple(numbers[i] for i in x.step.inputs)) for x in kept]
+        lines = (*[None] * len(operands), *(item.line for item in kept))
+        renumbered = tuple(numbers[i] for i in results)
+        return Graph(tuple(steps), renumbered, lines if any(lines) else ()), captured
+
+
+def _runs(items: Sequence[_Item]) -> Iterator[list[_Item]]:
+    """The items in an order in which few unguarded ones cut a run of guarded ones."""
+    run: list[_Item] = []
+    later: list[_Item] = []
+    in_run: set[int] = set()
+    in_later: set[int] = set()
+    for item in items:
+        inputs = item.step.inputs
+        if item.mask is None:
+            # A step that works in place must stay after those that read what was there.
+            is_bound = item.step.kind in ("put", "loop") or any(
+                i in in_run or i in in_later for i in inputs
+            )
+            if run and is_bound:
+                later.append(item)
+                in_later.add(item.number)
+            else:
+                yield [item]
+            continue
+        if run and (item.mask != run[0].mask or not in_later.isdisjoint(inputs)):
+            yield run
+            yield from ([waiting] for waiting in later)
+            run, later, in_run, in_later = [], [], set(), set()
+        run.append(item)
+        in_run.add(item.number)
+    yield from [run] if run else []
+    yield from ([waiting] for waiting in later)

@@ -1,0 +1,97 @@
+"""NumPy arrays that a function has made, and then writes data to.
+
+Until then an array is plain NumPy, on which any library can work. From then on a value stands for
+it, and for all its views.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._common.dtypes import is_supported
+from dasklinalg._frontend.tracers.parts import Part
+from dasklinalg._frontend.tracers.provenance import Provenance, memory_owner
+from dasklinalg._frontend.tracers.trace import refuse, the_recorder
+from dasklinalg._frontend.tracers.values import Value, record, stored_dtype
+from dasklinalg._ir.graph import Reach
+
+#: The number of a shadow whose entries are still those of its array.
+_UNUSED = -2
+
+
+class Shadow(Value):
+    def __init__(self, array: np.ndarray[Any, Any]) -> None:
+        recorder = the_recorder()
+        super().__init__(recorder, _UNUSED, array.shape, np.dtype(array.dtype.char))
+        birth = recorder.part(Provenance).birth(array)
+        self.made_for, self.made_at = (birth.guard, birth.clock) if birth else (None, -1)
+        self.origin, self.is_scalar = array, False
+
+    @property
+    def is_in_use(self) -> bool:
+        return self._number != _UNUSED
+
+    @property
+    def number(self) -> int:
+        if self.is_in_use:
+            return super().number
+        array, add_constant = self.origin, self._recorder.add_constant
+        # Most start as zeros, which need not travel with the tasks.
+        entries = array if any(array.tobytes()) else np.zeros((), array.dtype)
+        number = add_constant(entries, stored_dtype(self.dtype))
+        x = record("constant", (), entries.shape, self.dtype, number)
+        return (
+            x if x.shape == self.shape else record("broadcast", [x], self.shape, x.dtype)
+        ).number
+
+    def offset_of(self, view: np.ndarray[Any, Any]) -> int:
+        return int(view.ctypes.data - self.origin.ctypes.data) // view.itemsize
+
+    def part_of(self, view: np.ndarray[Any, Any]) -> Part | None:
+        """None if an axis of the view does not run evenly through those of the array."""
+        if view.dtype != self.origin.dtype:
+            refuse("A view of an array with another dtype", "Take a copy of it.")
+        first = self._index_at(offset := self.offset_of(view))
+        reaches = [Reach(start) for start in first]
+        for axis, (length, stride) in enumerate(zip(view.shape, view.strides, strict=True)):
+            second = self._index_at(offset + stride // view.itemsize) if length > 1 else first
+            for own, (start, following) in enumerate(zip(first, second, strict=True)):
+                if following == start:
+                    continue
+                reach = Reach(start, following - start, axis)
+                least, greatest = reach.ends(view.shape)
+                if reaches[own].axis is not None or least < 0 or greatest >= self.shape[own]:
+                    return None
+                reaches[own] = reach
+        return Part.of(view.shape, reaches)
+
+    def _index_at(self, offset: int) -> list[int]:
+        array = self.origin
+        pairs = zip(array.shape, array.strides, strict=True)
+        return [offset * array.itemsize // stride % n if n > 1 else 0 for n, stride in pairs]
+
+
+class Shadows:
+    def __init__(self) -> None:
+        self._by_owner: dict[int, Shadow] = {}
+
+    def in_use(self, array: np.ndarray[Any, Any]) -> Shadow | None:
+        shadow = self._by_owner.get(id(memory_owner(array))) if self._by_owner else None
+        return shadow if shadow is not None and shadow.is_in_use else None
+
+    def of(self, array: np.ndarray[Any, Any]) -> Shadow:
+        owner = memory_owner(array)
+        if id(owner) not in self._by_owner:
+            if the_recorder().part(Provenance).is_outer(owner):
+                refuse(
+                    "Writing to an array from outside the function, which all matrices share,",
+                    "Work on a copy of it, made in the function.",
+                )
+            if type(array) is not np.ndarray or not is_supported(array.dtype):
+                refuse(f"Writing data to a {type(array).__name__} of dtype {array.dtype}")
+            # What reshape has made of a flat array is what will be indexed.
+            is_whole = array.nbytes == owner.nbytes and array.flags.forc
+            self._by_owner[id(owner)] = Shadow(array if is_whole else owner)
+        return self._by_owner[id(owner)]

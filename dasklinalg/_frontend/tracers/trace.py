@@ -1,0 +1,228 @@
+"""The recorder, which collects the steps while a function runs on stand-ins.
+
+Steps come in one flat list. Each notes the loop that it belongs to and the matrices that take it,
+and `nesting` makes the nested graph of that in the end. So any step may use any earlier value.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import math
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
+
+import numpy as np
+
+from dasklinalg._frontend.tracers.bounds import IntegerFacts
+from dasklinalg._frontend.tracers.refusals import Refusal, TooLong, users_line
+from dasklinalg._frontend.tracers.scopes import Guard, Scope
+from dasklinalg._ir.graph import Line, Step
+from dasklinalg._ir.kinds import KINDS
+
+_Error = TypeVar("_Error", bound=BaseException)
+
+MOST_STEPS = 20_000
+#: Steps that come again or are taken back cost time too, and a function may do nothing else.
+_MOST_REQUESTS = 30 * MOST_STEPS
+#: What a call or a loop counts for, where it is decided whether to unroll.
+_LARGE_WEIGHT = 100
+
+
+class Source(enum.IntEnum):
+    """The most that a step depends on."""
+
+    CONSTANTS = 0
+    SHARED_OPERANDS = 1
+    EACH_MATRIX = 2
+
+
+class Recorded(NamedTuple):
+    step: Step
+    scope: Scope
+    guard: Guard
+    source: Source
+    line: Line | None
+
+
+class Recorder:
+    def __init__(self, function: str, is_users: bool) -> None:
+        self.function = function
+        #: A user's floats become constants, integers are exact, and the steps are limited.
+        self.is_users = is_users
+        self.records: list[Recorded] = []
+        self.constants: list[np.ndarray[Any, Any]] = []
+        self.integers = IntegerFacts()
+        self.guard = Guard()
+        self.top = self.scope = Scope(self.guard)
+        #: Whether steps are taken by all matrices of the scope, whatever the guard.
+        self.is_unguarded = False
+        self.steps_left = MOST_STEPS if is_users else math.inf
+        #: Grows with each step that is asked for, by its effect on the size of a kernel.
+        self.weight = 0
+        #: The last refusal, in case that a bare ``except`` has caught it.
+        self.refusal: Refusal | None = None
+        self.modelled_errors: list[BaseException] = []
+        #: The instruction that asked for an index, if that was the first refusal.
+        self.index_asked_at: object = None
+        #: What takes back each change to an array, oldest first, with that array.
+        self.changes: list[tuple[Any, Callable[[], None]]] = []
+        #: Moves on with every change, and at each point that may be returned to.
+        self.clock = 0
+        self._parts: dict[type, Any] = {}
+        self._requests_left = _MOST_REQUESTS if is_users else math.inf
+        self._numbers: dict[Step, list[int]] = {}
+        self._constants_by_origin: dict[Any, tuple[int, Any]] = {}
+
+    def part(self, kind: type[Any]) -> Any:
+        """The one object of that class for this recording, in which a later module keeps state."""
+        if kind not in self._parts:
+            self._parts[kind] = kind()
+        return self._parts[kind]
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether what runs now may not happen exactly once for every matrix."""
+        return self.guard is not self.top.base or self.scope is not self.top
+
+    def add(self, step: Step) -> int:
+        """The number of the step. One that is recorded twice is done once.
+
+        It goes before the loops that it does not depend on. If it is the same for all matrices, it
+        is taken whatever the guard.
+        """
+        self._count(step)
+        scope, source = self.top, Source.CONSTANTS
+        for number in step.inputs:
+            taken = self.records[number]
+            if not taken.scope.is_open:
+                refuse(
+                    "A value that left a loop by way of an object that cannot be followed",
+                    "Keep it in a variable, an array, a list or a dictionary.",
+                )
+            scope = taken.scope if taken.scope.depth > scope.depth else scope
+            source = max(source, taken.source)
+        is_for_all = self.is_unguarded or source < Source.EACH_MATRIX
+        guard = scope.base if is_for_all else self._guard_in(scope)
+        known = self._numbers.setdefault(step, [])
+        for number in reversed(known):
+            if self.records[number].guard.includes(guard):
+                return number
+        known.append(self.append(step, scope, guard, source))
+        return known[-1]
+
+    def append(self, step: Step, scope: Scope, guard: Guard, source: Source) -> int:
+        number = len(self.records)
+        line = users_line() if self.is_users and step.inputs else None
+        self.records.append(Recorded(step, scope, guard, source, line))
+        self.steps_left -= bool(step.inputs)
+        self.weight += _LARGE_WEIGHT * (step.kind == "loop")
+        if self.is_users and step.dtype.kind in "iu":
+            self.integers.learn(number, step, self)
+        return number
+
+    def _count(self, step: Step) -> None:
+        self._requests_left -= 1
+        if self.steps_left < 0 or self._requests_left < 0:
+            self.stop(
+                TooLong(
+                    f"takes over {MOST_STEPS:,} steps for one matrix",
+                    "Work on whole arrays, or in loops whose variables keep their shapes.",
+                )
+            )
+        if step.kind == "call":
+            self.weight += _LARGE_WEIGHT
+        elif KINDS[step.kind].family != "source":
+            self.weight += 1
+
+    def _guard_in(self, scope: Scope) -> Guard:
+        guard, inner = self.guard, self.scope
+        while inner is not scope:
+            assert inner.entry and inner.parent
+            guard, inner = inner.entry, inner.parent
+        return guard
+
+    def is_valid(self, number: int) -> bool:
+        """Whether the value of an earlier step holds for the matrices that are here."""
+        taken = self.records[number]
+        return taken.scope.is_open and taken.guard.includes(self.guard)
+
+    @contextlib.contextmanager
+    def unguarded(self, is_wanted: bool = True) -> Iterator[None]:
+        before = self.is_unguarded
+        self.is_unguarded = before or is_wanted
+        try:
+            yield
+        finally:
+            self.is_unguarded = before
+
+    def note_change(self, array: Any, undo: Callable[[], None]) -> None:
+        self.changes.append((array, undo))
+        self.clock += 1
+
+    def take_back(self, changes: int) -> None:
+        """All but so many of the changes to arrays."""
+        while len(self.changes) > changes:
+            self.changes.pop()[1]()
+        self.clock += 1
+
+    def stop(self, refusal: Refusal) -> NoReturn:
+        self.refusal = refusal
+        raise refusal
+
+    def lift_limit(self) -> None:
+        """The steps that follow are ours."""
+        self.steps_left = self._requests_left = math.inf
+
+    def add_constant(self, item: Any, dtype: np.dtype[Any]) -> int:
+        """The number of a copy of an array or a number. One that comes again is kept once.
+
+        That goes by where it lies and not by its value alone, so that no value decides the graph.
+        """
+        with np.errstate(all="ignore"):
+            copy = np.array(item, dtype, order="C")
+        is_array = isinstance(item, np.ndarray)
+        origin = (item.ctypes.data, item.shape, item.strides) if is_array else id(item)
+        known, _ = self._constants_by_origin.get((origin, dtype), (None, None))
+        if known is not None and self.constants[known].tobytes() == copy.tobytes():
+            return known
+        # The item is kept alive, so that nothing else comes to lie there.
+        self._constants_by_origin[origin, dtype] = len(self.constants), item
+        self.constants.append(copy)
+        return len(self.constants) - 1
+
+
+_active: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
+active_recorder = _active.get
+
+
+def the_recorder() -> Recorder:
+    recorder = _active.get()
+    if recorder is None:
+        raise TypeError(
+            "A value that was kept from another call cannot be used outside its vectorized "
+            "function. Return it instead."
+        )
+    return recorder
+
+
+def refuse(what: str, way_round: str = "") -> NoReturn:
+    the_recorder().stop(Refusal(what, way_round))
+
+
+def modelled(error: _Error) -> _Error:
+    """Declare that the plain loop raises this too. No handler of the user's sees any other."""
+    if recorder := _active.get():
+        recorder.modelled_errors.append(error)
+    return error
+
+
+@contextlib.contextmanager
+def recording(function: str, is_users: bool = False) -> Iterator[Recorder]:
+    recorder = Recorder(function, is_users)
+    token = _active.set(recorder)
+    try:
+        yield recorder
+    finally:
+        _active.reset(token)

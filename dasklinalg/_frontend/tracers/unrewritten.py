@@ -1,0 +1,63 @@
+"""Python code that meets a stand-in without having been rewritten, and what it might do.
+
+Its straight NumPy is recorded like any other. What else it does must be noticed, and refused.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import itertools
+import sys
+from types import CodeType, FrameType
+
+from dasklinalg._common.authors import Author, author_of, is_users
+
+#: The free variable that holds the hooks.
+HOOKS = "_dl_"
+
+
+def is_rewritten(code: CodeType) -> bool:
+    """A block that needs no hook, such as a lone ``import``, still has one of our names."""
+    return HOOKS in code.co_freevars or code.co_name.startswith(HOOKS)
+
+
+def asking_frame() -> FrameType | None:
+    """That of the user's code, if it is what has called the method that calls this."""
+    frame = sys._getframe(2)
+    # Abstract classes and singledispatch ask on behalf of their caller.
+    while (author := author_of(file := frame.f_code.co_filename)) is Author.LIBRARY:
+        if not (file.endswith(("abc>", "abc.py", "functools.py")) and frame.f_back):
+            break
+        frame = frame.f_back
+    return frame if author >= Author.PACKAGE else None
+
+
+@functools.lru_cache(maxsize=1024)
+def has_handlers(code: CodeType) -> bool:
+    """Whether it has an ``except`` clause that Python itself would run."""
+    names = [x.opname for x in dis.get_instructions(code)] if code.co_exceptiontable else []
+    return "CHECK_EXC_MATCH" in names or ("PUSH_EXC_INFO", "POP_TOP") in itertools.pairwise(names)
+
+
+def unfollowed_handler(outermost: FrameType | None) -> FrameType | None:
+    """A running frame of the user's, inside that one, whose ``try`` we know nothing of."""
+    frame: FrameType | None = sys._getframe(1)
+    while outermost and frame and frame is not outermost:
+        code = frame.f_code
+        if code.co_exceptiontable and is_users(code.co_filename) and has_handlers(code):
+            entries = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+            # A generator has one entry around everything, which has no clause of the user's.
+            if any(x.start <= frame.f_lasti < x.end and not x.lasti for x in entries):
+                return frame
+        frame = frame.f_back
+    return None
+
+
+def may_return_truth(code: CodeType) -> bool:
+    """False if all that it returns is a false constant."""
+    for before, own in itertools.pairwise(dis.get_instructions(code)):
+        constant = own if own.opname == "RETURN_CONST" else before
+        if own.opname.startswith("RETURN") and ("CONST" not in constant.opname or constant.argval):
+            return True
+    return False

@@ -1,0 +1,174 @@
+"""The recorded graph: all that a lowering needs to know about the work for one matrix."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dasklinalg._ir.kinds import KINDS
+from dasklinalg._ir.operations import Problem
+
+Shape = tuple[int, ...]
+
+#: For estimates, since the data decide.
+USUAL_TURNS = 10
+
+
+class Line(NamedTuple):
+    """Of a user's source."""
+
+    file: str
+    number: int
+
+    def __str__(self) -> str:
+        return f'File "{self.file}", line {self.number}'
+
+
+class Reach(NamedTuple):
+    """Where an entry of a part lies along one axis of the whole.
+
+    That is ``start + step * index[axis]``, plus the entry of an input if ``is_indexed``.
+    """
+
+    start: int
+    step: int = 0
+    axis: int | None = None
+    is_indexed: bool = False
+
+    def ends(self, shape: Sequence[int]) -> list[int]:
+        """The least and the greatest place for a part of this shape, without the input."""
+        turns = 0 if self.axis is None else shape[self.axis] - 1
+        return sorted((self.start, self.start + self.step * turns))
+
+
+class Step(NamedTuple):
+    #: A key of `KINDS`.
+    kind: str
+    #: The numbers of earlier steps.
+    inputs: tuple[int, ...]
+    shape: Shape
+    dtype: np.dtype[Any]
+    detail: Any = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def body(self) -> Graph | None:
+        return self.detail if isinstance(self.detail, Graph) else None
+
+    def work(self, inputs: Sequence[Step]) -> int:
+        """About how many instructions it runs for one matrix."""
+        if self.body:
+            return self.body.work * (USUAL_TURNS if self.kind == "loop" else 1)
+        if self.kind == "call":
+            return 200 + 3 * inputs[0].size * self.detail.order
+        if self.kind == "matmul":
+            return self.size * inputs[0].shape[-1]
+        kind = KINDS[self.kind]
+        if kind.family in ("source", "view", "large"):
+            return 0
+        sized = {"take": [self], "put": inputs[1:2]}.get(self.kind, [self, *inputs])
+        is_complex = any(x.dtype.kind == "c" for x in (self, *inputs))
+        return max(x.size for x in sized) * kind.entry_cost(is_complex)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """The first steps are the operands. The last result of a whole job is its info code."""
+
+    steps: tuple[Step, ...]
+    results: tuple[int, ...]
+    #: Where a user's function asked for each step. They make no graph differ from another.
+    lines: tuple[Line | None, ...] = ()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        rows = [(*step[:3], step.dtype.char, step.detail) for step in self.steps]
+        return hashlib.sha256(repr((rows, self.results)).encode()).hexdigest()
+
+    def __repr__(self) -> str:
+        return f"Graph({self.fingerprint})"
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Graph) and self.fingerprint == other.fingerprint
+
+    @cached_property
+    def operands(self) -> tuple[Step, ...]:
+        return tuple(step for step in self.steps if step.kind == "operand")
+
+    @cached_property
+    def outputs(self) -> tuple[Step, ...]:
+        """The results but for the info code."""
+        return tuple(self.steps[number] for number in self.results[:-1])
+
+    @cached_property
+    def users(self) -> tuple[tuple[int, ...], ...]:
+        """For each step, the steps that take it. A result counts as taken by one after the last."""
+        users: list[list[int]] = [[] for _ in self.steps]
+        for number, inputs in enumerate([*(step.inputs for step in self.steps), self.results]):
+            for taken in dict.fromkeys(inputs):
+                users[taken].append(number)
+        return tuple(map(tuple, users))
+
+    def every_step(self) -> Iterator[Step]:
+        """Those in loops and branches too."""
+        return (step for graph in self.every_graph() for step in graph.steps)
+
+    def every_graph(self) -> Iterator[Graph]:
+        yield self
+        for step in self.steps:
+            if step.body:
+                yield from step.body.every_graph()
+
+    def inputs_of(self, step: Step) -> list[Step]:
+        return [self.steps[number] for number in step.inputs]
+
+    @cached_property
+    def work(self) -> int:
+        return sum(step.work(self.inputs_of(step)) for step in self.steps)
+
+    @cached_property
+    def has_loop(self) -> bool:
+        return any(step.kind == "loop" for step in self.every_step())
+
+    @cached_property
+    def problems(self) -> tuple[Problem, ...]:
+        return tuple(step.detail for step in self.every_step() if step.kind == "call")
+
+    def steps_on(self, operands: Collection[int]) -> frozenset[int]:
+        """The steps that depend on no operands but these."""
+        found: set[int] = set()
+        for number, step in enumerate(self.steps):
+            if number in operands if step.kind == "operand" else found.issuperset(step.inputs):
+                found.add(number)
+        return frozenset(found)
+
+    def peak_bytes(self, shared: Collection[int] = ()) -> int:
+        """The most that the values of one matrix take at a time, but for those that all share."""
+        common, live, peak = self.steps_on(shared), 0, 0
+        for number, step in enumerate(self.steps):
+            live += 0 if number in common else step.nbytes
+            inner = step.body.peak_bytes() - bytes_of(step.body.operands) if step.body else 0
+            peak = max(peak, live + inner)
+            ended = (i for i in set(step.inputs) - common if self.users[i][-1] == number)
+            live -= sum(self.steps[i].nbytes for i in ended)
+        return peak
+
+
+def bytes_of(steps: Iterable[Step]) -> int:
+    return sum(step.nbytes for step in steps)

@@ -1,1 +1,0 @@
-"""What `dasklinalg.xarray` is made of. Only this package needs xarray."""

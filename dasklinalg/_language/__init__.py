@@ -1,9 +1,0 @@
-"""The language for one matrix, in which operations are defined and vectorized functions run.
-
-It is NumPy: a function runs once on stand-ins, and what it does to them is recorded as a graph.
-Importing the modules below is what gives the stand-ins their vocabulary.
-"""
-
-from dasklinalg._language import arranging, dispatch, elementwise, indexing, products, reductions
-
-__all__ = ["arranging", "dispatch", "elementwise", "indexing", "products", "reductions"]

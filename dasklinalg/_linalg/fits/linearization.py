@@ -1,0 +1,97 @@
+"""The linear model of a nonlinear least-squares problem at a point."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dasklinalg._common.dtypes import DOUBLE_EPS
+from dasklinalg._frontend.derivatives.functions import Differentiable
+from dasklinalg._frontend.python.functions import like_a_users
+from dasklinalg._linalg.fits.differences import central_differences, forward_differences
+from dasklinalg._linalg.fits.problem import Problem
+from dasklinalg._linalg.fits.triangles import (
+    by_cholesky,
+    length_of,
+    triangularized,
+    unit_of,
+    upper_products,
+)
+
+#: The weight of a point in a step is the curvature of its loss, but at least this share of the
+#: slope. Without that, outliers would pull with no weight to hold them.
+_LEAST_CURVATURE = 0.2
+#: Lengths between this and its inverse have squares that lose nothing.
+_SMALLEST_SAFE = 1e-120
+
+
+class Local(NamedTuple):
+    """``cost(x + step) = length**2 - |reached|**2 + |reached + upper @ step|**2``, nearly."""
+
+    upper: Any
+    reached: Any
+    length: Any
+    #: The lengths of the Jacobian's columns.
+    norms: Any
+
+
+def augmented_jacobian(problem: Problem, x: Any) -> Any:
+    """Its columns, and then the residuals."""
+    if isinstance(problem.function, Differentiable):
+        residuals, columns = problem.function.with_derivatives(x)
+    else:
+        residuals = problem.function(x)
+        columns = forward_differences(problem, x, residuals)
+    if isinstance(columns, list):
+        return np.stack([*columns, residuals])
+    return np.concatenate([columns, residuals[None]])
+
+
+@like_a_users
+def sound_columns(problem: Problem, x: Any, augmented: Any) -> Any:
+    """Differences stand in for derivatives that mislead, or are infinite as a root's at zero."""
+    columns, is_finite = augmented[:-1], np.isfinite(augmented)
+    differences = central_differences if problem.may_mislead else forward_differences
+    if is_finite[-1].all() and (problem.is_differenced | ~is_finite.all()):
+        is_sound = is_finite[:-1] & ~problem.is_differenced
+        columns = np.where(is_sound, columns, differences(problem, x, augmented[-1]))
+    return columns
+
+
+def weighted(problem: Problem, residuals: Any, is_final: bool) -> tuple[Any, Any, Any]:
+    """Factors for the rows of the Jacobian, the right side, and the root of the cost.
+
+    For the final covariance, the factors are SciPy's.
+    """
+    assert problem.loss
+    values, slopes, curvatures = problem.loss(np.square(residuals * (1 / problem.f_scale)))
+    roots = np.sqrt(np.maximum(curvatures, DOUBLE_EPS if is_final else _LEAST_CURVATURE * slopes))
+    side = np.where(roots == 0, 0, residuals * slopes / roots)
+    return roots, side, problem.f_scale * np.sqrt(values.sum())
+
+
+def _by_qr(columns: Any, side: Any, dependent: Any) -> Local:
+    units, unit = unit_of(columns, axis=1), unit_of(side)
+    columns, side = columns * (1 / units)[:, None], side * (1 / unit)
+    upper, reached = triangularized(columns, side, dependent)
+    lengths = length_of(side) * unit, length_of(upper, axis=0) * units
+    return Local(upper * units, reached * unit, *lengths)
+
+
+@like_a_users
+def linearized(problem: Problem, x: Any, is_final: bool = False) -> Local:
+    plain = augmented = augmented_jacobian(problem, x)
+    roots = 1
+    if problem.loss:
+        roots, side, length = weighted(problem, plain[-1], is_final)
+        augmented = np.concatenate([plain[:-1] * roots, side[None]])
+    gram = upper_products(augmented)
+    ((upper, reached), is_trusted), lengths = by_cholesky(gram[:-1]), np.sqrt(gram.diagonal())
+    local = Local(upper, reached, lengths[-1], lengths[:-1])
+    is_safe = ((lengths > _SMALLEST_SAFE) & (lengths < 1 / _SMALLEST_SAFE)).all()
+    if not (is_safe & is_trusted & ~problem.is_differenced | np.isnan(local.length)):
+        local = _by_qr(sound_columns(problem, x, plain) * roots, augmented[-1], problem.dependent)
+    length = length if problem.loss else local.length
+    return local._replace(length=np.where(np.isfinite(local.norms.sum()), length, math.nan))

@@ -1,0 +1,139 @@
+"""The error function and the gamma function, for `math` and SciPy alike."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from dasklinalg._frontend.tracers.constants import lifted, literal, positions
+from dasklinalg._frontend.tracers.trace import refuse
+
+#: ``t = (x - 4) / (x + 4)`` takes the positive numbers to where a polynomial does for ``erfcx``.
+_CENTRE, _DEGREE = 4.0, 24
+#: From here on, Stirling's series with these terms gives the logarithm of gamma to 1e-16.
+_FAR = 10
+_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
+_ROOT_OF_TWO_PI = math.sqrt(2 * math.pi)
+
+
+def in_double(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    @functools.wraps(function)
+    def apply(x: Any) -> Any:
+        if (x := lifted(x)).dtype.kind == "c":
+            refuse("A complex argument")
+        dtype = np.float32 if x.dtype.char in "ef" else np.float64
+        return function(x.astype(np.float64)).astype(dtype)
+
+    return apply
+
+
+def _horner(coefficients: Sequence[float], x: Any) -> Any:
+    *others, total = (literal(coefficient, np.float64) for coefficient in coefficients)
+    for coefficient in reversed(others):
+        total = total * x + coefficient
+    return total
+
+
+@functools.cache
+def _erfcx_coefficients() -> Sequence[float]:
+    """Of ``(1 + 2 x) erfcx(x)``, which lies between 1 and 1.3, in powers of ``t``."""
+    from scipy.special import erfcx
+
+    def scaled(t: Any) -> Any:
+        x = _CENTRE * (1 + t) / (1 - t)
+        return (1 + 2 * x) * erfcx(x)
+
+    # Many points average the rounding errors of the values.
+    t = chebyshev.chebpts1(2000)
+    series = chebyshev.chebfit(t, scaled(t), _DEGREE)
+    series += chebyshev.chebfit(t, scaled(t) - chebyshev.chebval(t, series), _DEGREE)
+    return chebyshev.cheb2poly(series).tolist()
+
+
+def _tail(a: Any, weight: float) -> Any:
+    """``erfc(sqrt(weight) * a)``, for ``a >= 0``."""
+    a = np.minimum(a, 40)
+    x, short = a * math.sqrt(weight), np.rint(a * 2.0**16) / 2.0**16
+    # The square of the short number is exact, and an error in the exponent would be magnified.
+    gauss = np.exp(-weight * (short * short)) * np.exp(-weight * ((a - short) * (a + short)))
+    return _horner(_erfcx_coefficients(), (x - _CENTRE) / (x + _CENTRE)) / (1 + 2 * x) * gauss
+
+
+@in_double
+def erfc(x: Any) -> Any:
+    tail = _tail(abs(x), 1)
+    return np.where(x < 0, 2 - tail, tail)
+
+
+@in_double
+def erf(x: Any) -> Any:
+    taylor = [
+        2 / math.sqrt(math.pi) * (-1) ** k / (math.factorial(k) * (2 * k + 1)) for k in range(18)
+    ]
+    return np.where(abs(x) < 1, x * _horner(taylor, x * x), np.copysign(1 - _tail(abs(x), 1), x))
+
+
+@in_double
+def ndtr(x: Any) -> Any:
+    tail = _tail(abs(x), 0.5) / 2
+    return np.where(x < 0, tail, 1 - tail)
+
+
+@functools.cache
+def _near_two() -> Sequence[float]:
+    """The power series of ``gammaln(2 + z) / z``."""
+    from scipy.special import zetac
+
+    return [1 - np.euler_gamma, *((-1) ** k * float(zetac(k)) / k for k in range(2, 29))]
+
+
+def _from_near_two(a: Any) -> tuple[Any, Any, Any]:
+    """Whole steps lead to ``2 + z``, where the series keeps its digits even at the roots.
+
+    That is ``z``, the logarithm of gamma there, and the product of the steps from above.
+    """
+    nearest = np.rint(a)
+    z, steps = a - nearest, positions(_FAR - 1, np.float64) + 2
+    factors = np.where(steps < nearest[..., None], z[..., None] + steps, 1).prod(-1)
+    return z, z * _horner(_near_two(), z), factors
+
+
+def _stirling(a: Any) -> Any:
+    return _horner(_STIRLING, 1 / (a * a)) / a
+
+
+def _sine_of_half_turns(x: Any) -> Any:
+    """``sin(pi * x)``, with its digits even beside a whole ``x``."""
+    nearest = np.rint(x)
+    return np.sin(math.pi * (x - nearest)) * (1 - 2 * (nearest % 2))
+
+
+@in_double
+def gammaln(x: Any) -> Any:
+    a = abs(x)
+    z, series, factors = _from_near_two(a)
+    near = series + np.where(a <= 0.5, -np.log(a), np.log(factors))
+    near = np.where(a < 1.5, near - np.log1p(z), near)
+    far = (a - 0.5) * (np.log(a) - 1) + (math.log(2 * math.pi) - 1) / 2 + _stirling(a)
+    positive = np.where(a < _FAR, near, far)
+    reflected = -np.log(abs(_sine_of_half_turns(x)) / math.pi) - np.log(a) - positive
+    return np.where(np.isinf(x), x, np.where(x < 0, reflected, positive))
+
+
+@in_double
+def gamma(x: Any) -> Any:
+    # Beyond this, gamma is infinite on one side and zero on the other.
+    a = np.minimum(abs(x), 200)
+    z, series, factors = _from_near_two(a)
+    near = np.exp(series) * factors / np.where(a < 1.5, 1 + z, 1) / np.where(a <= 0.5, a, 1)
+    # The power comes in two halves, which do not overflow before the result does.
+    half = np.where(a < _FAR, 1, a ** (a / 2 - 0.25))
+    rest = np.where(a < _FAR, near, half * np.exp(-a) * np.exp(_stirling(a)) * _ROOT_OF_TWO_PI)
+    sine = _sine_of_half_turns(x)
+    reflected = np.where(sine == 0, math.nan, math.pi / (sine * (a * rest)) / half)
+    return np.where(x == 0, 1 / x, np.where(x < 0, reflected, rest * half))

@@ -1,1 +1,0 @@
-"""What a graph becomes: array code over a library, or traced code on vector lanes."""

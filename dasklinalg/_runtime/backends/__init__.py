@@ -1,0 +1,54 @@
+"""What a back end is. Each is a subpackage that fits `Backend` and is imported at first use."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from dasklinalg._common.devices import Array
+from dasklinalg._ir.program import Program
+
+#: Up to this size, results on the CPU must not depend on the chunks in any bit.
+REPRODUCIBLE_SIZE = 64
+
+
+class Codes(enum.Flag):
+    """The kinds of info code, other than 0, that a slab may have."""
+
+    POSITIVE = enum.auto()
+    MISSING = enum.auto()
+    DOUBT = enum.auto()
+    ANY = POSITIVE | MISSING | DOUBT
+
+
+#: ``solver(operands, outputs, info)`` takes a program of primitives through one slab of at least
+#: one matrix, and writes every entry of ``outputs`` and ``info``. If it knows which kinds of code
+#: there are, it returns them, which spares a look at each.
+#:
+#: Every array is aligned, has the dtype of its step, and has one batch axis before its core shape,
+#: which may hold zeros. It is C-contiguous, unless the back end takes planes. Operands are only
+#: read, and pivots are in range. An operand that the whole block shares has batch length 1 and is
+#: the same object in every slab, so that what follows from it need be worked out only once.
+Solver = Callable[[Sequence[Array], Sequence[Array], Array], Codes | None]
+
+
+class Backend(Protocol):
+    #: The bytes of operands and outputs that a slab should hold. None asks for whole blocks,
+    #: as far as they can be had without a copy.
+    SLAB_BYTES: int | None
+    #: Whether an operand may also have its batch axis innermost, with any other strides.
+    TAKES_PLANES: bool
+
+    #: Whether the solver cuts a slab as it needs to, so that only copies call for slabs.
+    SLICES_ITSELF: bool
+
+    def refusal(self, program: Program) -> str | None:
+        """Why this process cannot serve the program, with the remedy; None if it can."""
+
+    def solver(self, program: Program, count: int) -> AbstractContextManager[Solver]:
+        """A solver, with its workspace, for one block of ``count`` matrices."""
+
+    def describe(self) -> str:
+        """The device or vector width and the library versions. Raises `BackendError` if absent."""

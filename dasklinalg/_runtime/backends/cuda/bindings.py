@@ -1,0 +1,83 @@
+"""Calls of cuBLAS and cuSOLVER through CuPy's raw bindings, which take addresses as integers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._codegen.arrays.layout import routine_name
+from dasklinalg._common.devices import Array
+from dasklinalg._runtime.backends.cuda.device import cupy
+
+# The values of cublasFillMode_t, cublasSideMode_t and cublasDiagType_t. Those of
+# cublasOperation_t are SciPy's codes for ``trans``.
+LOWER, UPPER = 0, 1
+RIGHT_SIDE = 1
+NON_UNIT_DIAGONAL = 0
+
+#: cudaDataType, by the dtype's character.
+DATA_TYPES = {"f": 0, "d": 1, "F": 4, "D": 5}
+
+
+def _address(argument: Array | int) -> int:
+    if isinstance(argument, int):
+        return int(argument)
+    return int(argument.ctypes.data if isinstance(argument, np.ndarray) else argument.data.ptr)
+
+
+def _step(argument: Array | int) -> int:
+    return 0 if isinstance(argument, int) or len(argument) == 1 else int(argument.strides[0])
+
+
+def addresses(stack: Array, count: int) -> Array:
+    """The address of each matrix, on the device. A lone matrix is named ``count`` times."""
+    first, step = _address(stack), _step(stack)
+    if not step:
+        return cupy().zeros(count, np.int64) + first
+    return cupy().arange(first, first + count * step, step, dtype=np.int64)
+
+
+def cublas(routine: str, dtype: Any, *arguments: Array | int) -> None:
+    # Handles belong to one thread and one device, so they are never kept.
+    cuda = cupy().cuda
+    function = getattr(cuda.cublas, routine_name(routine, dtype))
+    function(cuda.device.get_cublas_handle(), *map(_address, arguments))
+
+
+def _cusolver_function(routine: str, dtype: Any) -> Any:
+    """The routines of cuSOLVER's generic interface have no dtype in their names."""
+    name = routine if dtype is None else routine_name(routine, dtype)
+    return getattr(cupy().cuda.cusolver, name)
+
+
+def cusolver(routine: str, dtype: Any, *arguments: Array | int) -> Any:
+    handle = cupy().cuda.device.get_cusolver_handle()
+    return _cusolver_function(routine, dtype)(handle, *map(_address, arguments))
+
+
+def cusolver_for_each(routine: str, dtype: Any, count: int, *arguments: Array | int) -> None:
+    """Call a routine per matrix. An array gives each call its next entry, or all its only one."""
+    function, handle = _cusolver_function(routine, dtype), cupy().cuda.device.get_cusolver_handle()
+    places = [(_address(argument), _step(argument)) for argument in arguments]
+    for i in range(count):
+        function(handle, *(first + i * step for first, step in places))
+
+
+def workspace(routine: str, dtype: Any, *arguments: Array | int) -> tuple[Array, int]:
+    """``work, lwork`` for a routine, given the arguments of its size query."""
+    size = int(cusolver(f"{routine}_bufferSize", dtype, *arguments))
+    return cupy().empty((1, max(size, 1)), dtype), size
+
+
+@contextmanager
+def parameters(kind: str) -> Iterator[int]:
+    """One of cuSOLVER's opaque objects, with its default settings."""
+    library = cupy().cuda.cusolver
+    handle = getattr(library, f"create{kind}")()
+    try:
+        yield handle
+    finally:
+        getattr(library, f"destroy{kind}")(handle)

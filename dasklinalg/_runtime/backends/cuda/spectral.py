@@ -1,0 +1,93 @@
+"""Singular values and eigenvalues. Each routine overwrites matrices stored by columns."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dasklinalg._codegen.arrays.arithmetic import adjoint, real_dtype, transpose
+from dasklinalg._codegen.arrays.library import SVD_JOBS, Vectors
+from dasklinalg._common.devices import Array
+from dasklinalg._runtime.backends.cuda.bindings import (
+    DATA_TYPES,
+    cusolver,
+    cusolver_for_each,
+    parameters,
+    workspace,
+)
+from dasklinalg._runtime.backends.cuda.device import cupy
+from dasklinalg._runtime.backends.cuda.elimination import new_status
+
+
+def _new_vectors(a: Array, rows: int, columns: int) -> Array:
+    return transpose(cupy().empty((len(a), columns, rows), a.dtype))
+
+
+def _values(a: Array) -> Array:
+    return cupy().empty((len(a), min(a.shape[1:])), real_dtype(a))
+
+
+def gesvdj_batched(a: Array, vectors: Vectors) -> tuple[Array, ...]:
+    """U, S, Vh and the status, for m >= n as in all three. Unwanted vectors are undefined."""
+    (count, m, n), s, status = a.shape, _values(a), new_status(len(a))
+    # The routine knows only full factors, and uses them as scratch for values alone.
+    u, v = _new_vectors(a, m, m), _new_vectors(a, n, n)
+    problem = (vectors != "none", m, n, a, m, s, u, m, v, n)
+    with parameters("GesvdjInfo") as settings:
+        work = workspace("gesvdjBatched", a.dtype, *problem, settings, count)
+        cusolver("gesvdjBatched", a.dtype, *problem, *work, status, settings, count)
+    return u if vectors == "full" else u[:, :, :n], s, adjoint(v), status
+
+
+def gesvdj_looped(a: Array, vectors: Vectors) -> tuple[Array, ...]:
+    (count, m, n), s, status = a.shape, _values(a), new_status(len(a))
+    u, v = _new_vectors(a, m, m if vectors == "full" else n), _new_vectors(a, n, n)
+    problem = (vectors != "none", vectors != "full", m, n, a, m, s, u, m, v, n)
+    with parameters("GesvdjInfo") as settings:
+        work = workspace("gesvdj", a.dtype, *problem, settings)
+        cusolver_for_each("gesvdj", a.dtype, count, *problem, *work, status, settings)
+    return u, s, adjoint(v), status
+
+
+def gesvd_looped(a: Array, vectors: Vectors) -> tuple[Array, ...]:
+    (count, m, n), s, status = a.shape, _values(a), new_status(len(a))
+    u, vh = _new_vectors(a, m, m if vectors == "full" else n), _new_vectors(a, n, n)
+    job, work, no_rwork = ord(SVD_JOBS[vectors]), workspace("gesvd", a.dtype, m, n), 0
+    problem = (job, job, m, n, a, m, s, u, m, vh, n)
+    cusolver_for_each("gesvd", a.dtype, count, *problem, *work, no_rwork, status)
+    return u, s, vh, status
+
+
+def syevj_batched(a: Array, uplo: int, vectors: bool) -> tuple[Array, ...]:
+    """The values, ``a`` itself with the vectors if they are wanted, and the status."""
+    (count, n, _), values, status = a.shape, _values(a), new_status(len(a))
+    problem = (vectors, uplo, n, a, n, values)
+    with parameters("SyevjInfo") as settings:
+        work = workspace("syevjBatched", a.dtype, *problem, settings, count)
+        cusolver("syevjBatched", a.dtype, *problem, *work, status, settings, count)
+    return values, a, status
+
+
+def syevd_looped(a: Array, uplo: int, vectors: bool) -> tuple[Array, ...]:
+    (count, n, _), values, status = a.shape, _values(a), new_status(len(a))
+    problem = (vectors, uplo, n, a, n, values)
+    work = workspace("syevd", a.dtype, *problem)
+    cusolver_for_each("syevd", a.dtype, count, *problem, *work, status)
+    return values, a, status
+
+
+def geev_looped(a: Array, vectors: bool) -> tuple[Array, ...]:
+    (count, n, _), status, xp = a.shape, new_status(len(a)), cupy()
+    values = xp.empty((count, n), np.result_type(a.dtype, np.complex64))
+    basis, kind = _new_vectors(a, n, n), DATA_TYPES[a.dtype.char]
+    # The place for the left vectors, which are never computed, has to be valid all the same.
+    outputs = (DATA_TYPES[values.dtype.char], values, kind, basis, n, kind, basis, n)
+    with parameters("Params") as settings:
+        problem = (settings, False, vectors, n, kind, a, n, *outputs, kind)
+        device_bytes, host_bytes = cusolver("xgeev_bufferSize", None, *problem)
+        on_device = xp.empty((1, device_bytes), np.uint8)
+        on_host = np.empty((1, host_bytes), np.uint8)
+        work = (on_device, device_bytes, on_host, host_bytes)
+        cusolver_for_each("xgeev", None, count, *problem, *work, status)
+        # The host workspace has to outlive the queued work.
+        xp.cuda.get_current_stream().synchronize()
+    return values, basis, status

@@ -1,0 +1,38 @@
+"""Taking some of a slab's matrices through a second solver."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from dasklinalg._common.devices import Array, array_module
+from dasklinalg._ir.program import Program, slab_bytes
+from dasklinalg._runtime.backends import Codes, Solver
+
+#: The chosen matrices are copied out and back in pieces that stay in the cache.
+_PIECE_BYTES = 1 << 21
+
+
+def redo(
+    program: Program,
+    solve: Solver,
+    chosen: Array,
+    operands: Sequence[Array],
+    outputs: Sequence[Array],
+    info: Array,
+) -> Codes:
+    """Replace the outputs and codes of the matrices where ``chosen`` holds. Returns their kinds."""
+    xp, results = array_module(info), (*outputs, info)
+    places, kinds = xp.flatnonzero(chosen), Codes(0)
+    shared = frozenset(i for i, operand in enumerate(operands) if len(operand) == 1)
+    step = max(1, _PIECE_BYTES // max(1, slab_bytes(program.graph, shared)))
+    for start in range(0, len(places), step):
+        span = slice(start, start + step)
+        # When all are chosen, a slice spares the copy that indexing by places makes.
+        piece: Array = span if len(places) == len(info) else places[span]
+        gathered = [x if len(x) == 1 else xp.ascontiguousarray(x[piece]) for x in operands]
+        *redone, codes = (xp.empty((len(places[span]), *x.shape[1:]), x.dtype) for x in results)
+        found = solve(gathered, redone, codes)
+        kinds |= Codes.ANY if found is None else found
+        for destination, result in zip(results, (*redone, codes), strict=True):
+            destination[piece] = result
+    return kinds

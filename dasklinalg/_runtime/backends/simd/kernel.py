@@ -1,0 +1,245 @@
+"""The CPU as a target: a graph in a loop over packs, and the calls of that code."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from dasklinalg._codegen.lanes import SOURCES, effort
+from dasklinalg._codegen.lanes.arrays import Workspace
+from dasklinalg._codegen.lanes.entries import Entries, Unread
+from dasklinalg._codegen.lanes.numbers import Format, Target, lanes, using
+from dasklinalg._codegen.lanes.sharing import GraphCode, constant_addresses, constant_bytes
+from dasklinalg._codegen.lanes.sizes import MOST_UNROLLED_ENTRIES, Sizes, outline, symbols_of
+from dasklinalg._codegen.llvm import MOST_LOADED, compiled
+from dasklinalg._codegen.llvm.builder import Cell, Integer, Size, at_run_time, choose, smaller, span
+from dasklinalg._codegen.llvm.pauses import pause_if_due, spend
+from dasklinalg._common.devices import Array
+from dasklinalg._common.interrupts import stop_if_abandoned
+from dasklinalg._ir.graph import Graph, Step, bytes_of
+from dasklinalg._ir.program import Program
+from dasklinalg._runtime.backends import Codes
+from dasklinalg._runtime.backends.simd import packing, tuning
+from dasklinalg._runtime.backends.simd.codes import note_kinds, noted_kinds
+from dasklinalg._runtime.backends.simd.rows import RowKernel
+
+_SOURCES = (Path(__file__).parent, *SOURCES)
+#: A larger constant is a table, which is read where it lies and not copied for each block.
+_MOST_COPIED_BYTES = 1 << 14
+
+#: A C-ordered stack, one matrix that all share, or a stack whose batch axis is innermost.
+Layout = Literal["stack", "shared", "planes"]
+
+
+class Kernel:
+    """Takes the slabs of one block through compiled code, with a workspace of its own."""
+
+    def __init__(self, program: Program, target: Target | None = None) -> None:
+        self._program, self._target = program, target or tuning.target()
+        self._code: _Code | _RowCode | None = None
+        #: The operands from which the shared work in the workspace was done.
+        self._shared: list[Array] | None = None
+
+    def run(
+        self, operands: Sequence[Array], outputs: Sequence[Array], info: Array
+    ) -> tuple[Codes, bool]:
+        """Fill the outputs and codes. Returns their kinds, and whether any matrix is unfinished.
+
+        The kernel of a vectorized function may be `TooSlow` to compile.
+        """
+        stop_if_abandoned()
+        count = len(info)
+        code = self._code_for(self._layouts(operands, count))
+        whole = max(count, code.lane_count)
+        places = np.arange(code.lane_count)
+        shared, copies = [], []
+        arguments: list[int] = []
+        for x, layout in zip(operands, code.layouts, strict=True):
+            if layout == "shared":
+                shared.append(x)
+            elif count < whole or not (layout == "planes" or x.flags.c_contiguous):
+                copies.append(x := x.take(places, 0, None, "clip") if count < whole else x.copy())
+            arguments += [_address(x), *x.strides[1:]] if layout == "planes" else [_address(x)]
+        is_new = self._shared is None or not all(map(operator.is_, shared, self._shared))
+        self._shared = shared
+
+        results = roomy = [*outputs, info]
+        if count < whole:
+            roomy = [np.empty((whole, *x.shape[1:]), x.dtype) for x in results]
+        bits = code(whole, is_new, *self._addresses, *arguments, *map(_address, roomy))
+        if count < whole:
+            for result, longer in zip(results, roomy, strict=True):
+                result[...] = longer[:count]
+        return noted_kinds(bits)
+
+    def _layouts(self, operands: Sequence[Array], count: int) -> tuple[Layout, ...]:
+        if count > 1:
+            return tuple(self._layout(x) for x in operands)
+        # For one matrix any layout would do, so it is the one that likely has a kernel already.
+        if self._code:
+            return tuple("shared" if known == "shared" else "stack" for known in self._code.layouts)
+        has_matrices = any(x.ndim > 1 for x in operands)
+        return tuple("shared" if has_matrices and x.ndim == 1 else "stack" for x in operands)
+
+    def _layout(self, x: Array) -> Layout:
+        if len(x) == 1:
+            return "shared"
+        # Less than a pack is copied into a stack, so it needs no kernel for planes.
+        return "stack" if len(x) < tuning.MOST_LANES or x.flags.c_contiguous else "planes"
+
+    def _code_for(self, layouts: tuple[Layout, ...]) -> _Code | _RowCode:
+        if self._code is None or self._code.layouts != layouts:
+            program = self._program
+            code = _code(
+                program.name, program.graph, program.is_one_operation, layouts, self._target
+            )
+            alignment = code.alignment
+            constants = constant_bytes(program, code.tables)
+            tables = (program.constants[program.graph.steps[i].detail] for i in code.tables)
+            self._tables = [np.require(table, None, ["C", "A"]) for table in tables]
+            self._memory = np.empty(alignment + code.workspace_bytes + len(constants), np.uint8)
+            start = _address(self._memory)
+            end = len(self._memory) - len(constants)
+            self._memory.data[end:] = constants
+            self._addresses = start + -start % alignment, start + end, *map(_address, self._tables)
+            self._code, self._shared = code, None
+        return self._code
+
+
+def _address(array: Array) -> int:
+    return int(array.ctypes.data)
+
+
+class _Code:
+    """The compiled function for a graph and the layouts of its operands."""
+
+    def __init__(
+        self,
+        name: str,
+        graph: Graph,
+        is_one_operation: bool,
+        layouts: tuple[Layout, ...],
+        target: Target,
+    ) -> None:
+        self._graph, self.layouts = graph, layouts
+        self._symbols = symbols_of(graph) if is_one_operation else []
+        self.tables = [
+            i
+            for i, step in enumerate(graph.steps)
+            if step.kind == "constant" and step.nbytes > _MOST_COPIED_BYTES
+        ]
+        # What each pack takes besides the steps that count their own time.
+        self._pack_time = bytes_of((*graph.operands, *graph.outputs)) // 2
+        if self._symbols:
+            self._pack_time += sum(
+                effort.running_time(own, step) for own in graph.every_graph() for step in own.steps
+            )
+        shared = frozenset(i for i, layout in enumerate(layouts) if layout == "shared")
+        self.lane_count = tuning.lane_count(graph, shared)
+        self.alignment = 8 * self.lane_count
+        self._format = Format(np.dtype(np.float64), self.lane_count, target)
+        self._most_unrolled = (
+            MOST_UNROLLED_ENTRIES if is_one_operation else tuning.most_unrolled(graph)
+        )
+        variant = repr((outline(graph, self._symbols), layouts, self._format)).encode()
+        title = name if is_one_operation else "vectorized"
+        self._function = compiled(
+            f"{title} {hashlib.sha256(variant).hexdigest()}",
+            _SOURCES,
+            self._body,
+            not is_one_operation,
+        )
+        most_arguments = sum(1 + len(step.shape) for step in graph.operands) + len(graph.results)
+        self.workspace_bytes = self(0, 0, 0, 0, *[0] * (len(self.tables) + most_arguments))
+
+    def __call__(self, *arguments: int) -> int:
+        return self._function(*self._symbols, self._pack_time, *arguments)
+
+    def _body(self, arguments: Iterator[Integer]) -> Size:
+        """Without matrices, the compiled function returns the bytes of workspace that it needs."""
+        graph, symbols = self._graph, {length: next(arguments) for length in self._symbols}
+        sizes, pack_time = Sizes(symbols, self._most_unrolled), next(arguments)
+        count, is_new, workspace = next(arguments), next(arguments), Workspace(next(arguments))
+        shared = constant_addresses(graph, next(arguments), self.tables)
+        shared.update({number: next(arguments) for number in self.tables})
+        places: dict[int, Any] = {}
+        for number, (step, layout) in enumerate(zip(graph.operands, self.layouts, strict=True)):
+            (shared if layout == "shared" else places)[number] = next(arguments)
+            if layout == "planes":
+                places[number] = places[number], [next(arguments) for _ in step.shape]
+        destinations = [next(arguments) for _ in graph.results]
+
+        kinds = Cell(at_run_time(0))
+        with using(self._format):
+            code = GraphCode(graph, workspace, sizes, shared, is_new != 0)
+            for start in span(0, count, lanes().count):
+                pause_if_due()
+                spend(pack_time)
+                # A partial pack at the end moves back over matrices that are already done.
+                first = at_run_time(smaller(start, count - lanes().count))
+                operands = {
+                    i: _operand(graph.steps[i], place, first, sizes) for i, place in places.items()
+                }
+                results = code.pack(operands, at_run_time(start) == 0)
+                for result, address in zip(results, destinations, strict=True):
+                    with using(lanes().holding(result.dtype)):
+                        place = address + first * _matrix_bytes(result, sizes)
+                        packing.deinterleave(result.array, place, result.dtype, result.finish)
+                note_kinds(kinds, results[-1].at(()))
+        return choose(count == 0, workspace.bytes_used, kinds.value)
+
+
+def _matrix_bytes(x: Step | Entries, sizes: Sizes) -> Size:
+    return math.prod(map(sizes.exact, x.shape), start=x.dtype.itemsize)
+
+
+def _operand(step: Step, place: Any, first: Integer, sizes: Sizes) -> Unread:
+    if isinstance(place, Integer):
+        load = functools.partial(
+            packing.interleave, place + first * _matrix_bytes(step, sizes), step.dtype
+        )
+    else:
+        address, strides = place
+        load = functools.partial(
+            packing.gather_planes, address + first * step.dtype.itemsize, strides, step.dtype
+        )
+    return Unread(step.shape, step.dtype, load)
+
+
+class _RowCode:
+    """The same for a kernel that takes one matrix at a time."""
+
+    lane_count = 1
+    tables: Sequence[int] = ()
+
+    def __init__(
+        self, name: str, graph: Graph, layouts: tuple[Layout, ...], kernel: RowKernel
+    ) -> None:
+        self.layouts, self.alignment = layouts, 8 * kernel.form.count
+        a, b = graph.operands
+        steps = (x.nbytes * (layout == "stack") for x, layout in zip((a, b), layouts, strict=True))
+        self._sizes = (*a.shape, b.shape[1], *steps)
+        variant = hashlib.sha256(repr(kernel).encode()).hexdigest()
+        self._function = compiled(f"{name} {variant}", _SOURCES, kernel.body)
+        self.workspace_bytes = self(*[0] * 8)
+
+    def __call__(self, *arguments: int) -> int:
+        return self._function(*self._sizes, *arguments)
+
+
+@functools.lru_cache(maxsize=2 * MOST_LOADED)
+def _code(
+    name: str, graph: Graph, is_one_operation: bool, layouts: tuple[Layout, ...], target: Target
+) -> _Code | _RowCode:
+    kernel = is_one_operation and RowKernel.of(name, graph, target, layouts[0] == "shared")
+    # Planes are interleaved already.
+    if kernel and "planes" not in layouts:
+        return _RowCode(name, graph, layouts, kernel)
+    return _Code(name, graph, is_one_operation, layouts, target)

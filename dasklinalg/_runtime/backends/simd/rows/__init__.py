@@ -1,0 +1,83 @@
+"""Kernels for one matrix at a time, with the vectors along its rows.
+
+A product or a substitution does too little arithmetic to repay interleaving. These kernels read a
+matrix where it lies. They take the same steps as those with a matrix in each lane, so either gives
+the same bits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from dasklinalg._codegen.lanes.arrays import Workspace
+from dasklinalg._codegen.lanes.integers import LaneInteger
+from dasklinalg._codegen.lanes.numbers import Format, Real, Target, using
+from dasklinalg._codegen.llvm.builder import Cell, Integer, Size, at_run_time, builder, choose, span
+from dasklinalg._codegen.llvm.pauses import pause_if_due, spend
+from dasklinalg._ir.graph import Graph
+from dasklinalg._runtime.backends.simd.codes import CODE, note_kinds
+from dasklinalg._runtime.backends.simd.rows import product, substitution
+from dasklinalg._runtime.backends.simd.rows.matrices import Matrix
+
+
+class RowKernel(NamedTuple):
+    """All that the code depends on. Sizes are arguments."""
+
+    #: ``routine(workspace, a, b, result, *options)`` returns the info code, in one lane.
+    routine: Callable[..., Real]
+    options: tuple[Any, ...]
+    form: Format
+
+    @classmethod
+    def of(
+        cls, name: str, graph: Graph, target: Target, is_shared: bool = False
+    ) -> RowKernel | None:
+        """For the graph of one operation, if such a kernel is the fastest at its sizes.
+
+        ``is_shared`` tells whether all matrices have the first operand in common.
+        """
+        a, b = graph.operands[0], graph.operands[-1]
+        # With several calls, it is a solver that checks its matrix too.
+        if a.dtype.kind != "f" or len(graph.problems) > 1:
+            return None
+        widest = target.vector_bytes // a.dtype.itemsize
+        if name == "matmul" and product.suits(a.shape[0], a.shape[1], b.shape[1]):
+            registers = target.register_bytes // target.vector_bytes
+            width, vectors = product.tile_columns(b.shape[1], widest, registers)
+            return cls(product.multiply, (vectors,), Format(a.dtype, width, target))
+        if name in ("solve_triangular", "cho_solve") and substitution.suits(
+            b.shape[0], b.shape[1], is_shared
+        ):
+            options = substitution.Options.of(graph.problems[0])
+            width = substitution.vector_width(options, widest)
+            return cls(substitution.substitute, (options,), Format(a.dtype, width, target))
+        return None
+
+    def __repr__(self) -> str:
+        return repr((self.routine.__name__, self.options, self.form))
+
+    def body(self, arguments: Iterator[Integer]) -> Size:
+        """After the sizes and the steps between operands, it is called as any kernel is."""
+        m, k, n, a_step, b_step, count, _, memory, _, a, b, result, info = (
+            next(arguments) for _ in range(13)
+        )
+        workspace, kinds = Workspace(memory), Cell(at_run_time(0))
+        result_step = m * n * self.form.dtype.itemsize
+        work = (m * k * (n + 3) >> 2) + 16
+        for i in span(count):
+            pause_if_due()
+            spend(work)
+            with using(self.form):
+                code = self.routine(
+                    workspace,
+                    Matrix(a + a_step * i, m, k, a_step),
+                    Matrix(b + b_step * i, k, n, b_step),
+                    Matrix(result + result_step * i, m, n, result_step),
+                    *self.options,
+                )
+            with using(self.form.with_lanes(1)):
+                codes = LaneInteger.of_whole_real(code, CODE)
+                builder().store(codes.ir, (info + i * CODE.itemsize).pointer(), align=1)
+                note_kinds(kinds, codes)
+        return choose(count == 0, workspace.bytes_used, kinds.value)

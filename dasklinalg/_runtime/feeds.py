@@ -1,0 +1,163 @@
+"""One operand of a block, served slab by slab in the form that back ends take."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dasklinalg._codegen.arrays.flushing import exactly_in_double
+from dasklinalg._common.devices import Array, array_module, on_device
+from dasklinalg._inputs.layouts import holds_windows
+
+#: A back end that takes planes copies a shorter slab into a stack, which needs another kernel.
+LEAST_PLANE = 64
+#: A row of windows is worth a slab of its own if that spares a copy of this many bytes.
+_ROW_BYTES = 2**17
+#: Of larger windows, a slab would not hold enough for planes.
+_MOST_WINDOW_BYTES = 2**15
+_CACHE_LINE = 64
+
+
+class Extent(NamedTuple):
+    """A box of the batch whose matrices are consecutive in C order."""
+
+    box: tuple[Any, ...]
+    start: int
+    stop: int
+
+
+def _without_repeats(array: Array, batch_ndim: int) -> Array:
+    """The array with length 1 along the batch axes that `broadcast_to` made."""
+    strides = array.strides[:batch_ndim]
+    if 0 not in strides:
+        return array
+    return array[tuple(slice(1) if stride == 0 else slice(None) for stride in strides)]
+
+
+def _has_planes(array: Array, batch_ndim: int) -> bool:
+    """Whether each entry of all matrices lies side by side, as in the bands of an image."""
+    if not array.size or math.prod(array.shape[:batch_ndim]) == 1:
+        return False
+    return bool(array[(..., *(0,) * (array.ndim - batch_ndim))].flags.c_contiguous)
+
+
+def _has_close_windows(array: Array, batch_ndim: int) -> bool:
+    """Whether the matrices are windows that move in small steps, whose planes are quick to copy."""
+    batch = zip(array.shape[:batch_ndim], array.strides, strict=False)
+    strides = [stride for length, stride in batch if length > 1]
+    return bool(strides) and abs(strides[-1]) <= _CACHE_LINE and holds_windows(array)
+
+
+def _row_length(array: Array, batch_ndim: int) -> int:
+    """How many consecutive matrices have each of their entries side by side."""
+    count = 1
+    for axis in reversed(range(batch_ndim)):
+        if array.shape[axis] > 1 and array.strides[axis] != count * array.itemsize:
+            break
+        count *= array.shape[axis]
+    return count
+
+
+class Feed:
+    """Serves views where the block already has the right form, and copies of one slab otherwise.
+
+    The block has as many batch axes as ``batch``, and broadcasts to it. Slabs are arrays of the
+    module ``xp``.
+    """
+
+    def __init__(
+        self,
+        block: Array,
+        batch: tuple[int, ...],
+        dtype: np.dtype[Any],
+        xp: Any,
+        takes_planes: bool,
+    ) -> None:
+        self._batch, self.dtype, self._xp = batch, dtype, xp
+        self._core = block.shape[len(batch) :]
+        self._mask = None
+        if np.ma.isMaskedArray(block):
+            if np.ma.is_masked(block):
+                self._mask = block.mask
+            block = block.data
+        if self._mask is None:
+            block = _without_repeats(block, len(batch))
+        if on_device(block) and block.dtype.char in "fF" and dtype.char in "dD":
+            block = exactly_in_double(block)
+        self._block = block
+        self._buffer: Array = None
+
+        #: The batch shape in which the matrices differ.
+        self.distinct: tuple[int, ...] = block.shape[: len(batch)]
+        count = math.prod(self.distinct)
+        ready = (
+            self._mask is None
+            and block.dtype == dtype
+            and getattr(block.flags, "aligned", True)
+            and array_module(block) is xp
+        )
+        #: Whether slabs have their batch axis innermost, though the block as a whole has not.
+        self.serves_windows = False
+        self._flat = None
+        is_whole = count == 1 or self.distinct == batch
+        if (
+            ready
+            and is_whole
+            and (block.flags.c_contiguous or (takes_planes and _has_planes(block, len(batch))))
+        ):
+            self._flat = block.reshape(count, *self._core)
+        elif count == 1:
+            self._batch = self.distinct
+            self._flat = self._copy(Extent((...,), 0, 1))
+        elif takes_planes and self._matrix_bytes <= _MOST_WINDOW_BYTES:
+            self.serves_windows = _has_close_windows(block, len(batch))
+        self.shared = count == 1
+
+        #: How many consecutive matrices can be read where they lie; 0 if they are copied.
+        self.row_length = 0
+        if self.serves_windows and ready and is_whole:
+            length = _row_length(block, len(batch))
+            if length >= LEAST_PLANE and length * self._matrix_bytes >= _ROW_BYTES:
+                self.row_length = length
+
+    @property
+    def _matrix_bytes(self) -> int:
+        return math.prod(self._core) * self.dtype.itemsize
+
+    @property
+    def copied_bytes(self) -> int:
+        """The bytes per matrix that a slab has to copy."""
+        return 0 if self._flat is not None or self.row_length else self._matrix_bytes
+
+    def take(self, slab: Extent) -> Array:
+        if self.row_length:
+            return self._block[slab.box].reshape(slab.stop - slab.start, *self._core)
+        if self._flat is None:
+            return self._copy(slab)
+        return self._flat if self.shared else self._flat[slab.start : slab.stop]
+
+    def _copy(self, slab: Extent) -> Array:
+        length = slab.stop - slab.start
+        own = array_module(self._block)
+        if self._buffer is None or len(self._buffer) < length:
+            self._buffer = self._new_buffer(own, length)
+        copy = self._buffer[:length]
+        shape = self._batch + self._core
+        source = own.broadcast_to(self._block, shape)[slab.box]
+        target = copy.reshape(source.shape)
+        # A tolerance or a weight may be too large for the working precision.
+        with np.errstate(over="ignore", invalid="ignore"):
+            target[...] = source
+        if self._mask is not None:
+            np.copyto(target, np.nan, where=np.broadcast_to(self._mask, shape)[slab.box])
+        return copy if own is self._xp else self._xp.asarray(copy)
+
+    def _new_buffer(self, xp: Any, length: int) -> Array:
+        if not self.serves_windows:
+            return xp.empty((length, *self._core), self.dtype)
+        # Planes that lie an odd number of cache lines apart do not evict each other.
+        per_line = _CACHE_LINE // self.dtype.itemsize
+        planes = xp.empty((*self._core, (-(-length // per_line) | 1) * per_line), self.dtype)
+        return xp.moveaxis(planes, -1, 0)

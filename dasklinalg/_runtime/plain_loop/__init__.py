@@ -1,0 +1,1 @@
+"""The user's own Python, run for one item after the other."""

@@ -1,0 +1,281 @@
+"""The function of every task, which an eager call runs too."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from dasklinalg._common.devices import Array, array_module, on_device, to_host
+from dasklinalg._common.errors import NON_FINITE, BackendError, TooSlow
+from dasklinalg._common.metering import metered
+from dasklinalg._common.version import VERSION
+from dasklinalg._frontend.tracers.expansion import expanded
+from dasklinalg._frontend.tracers.failure import fill_value
+from dasklinalg._inputs.wrappers import plain_block
+from dasklinalg._ir.graph import Step
+from dasklinalg._ir.program import Program
+from dasklinalg._ir.shapes import Operand
+from dasklinalg._runtime.backends import Codes
+from dasklinalg._runtime.chooser import choose_backend, choose_cpu, load_backend, log_fallback
+from dasklinalg._runtime.failures import Failures, raise_failures
+from dasklinalg._runtime.masks import chosen_by, solve_chosen
+from dasklinalg._runtime.slabs import solve_block
+
+
+class OperandLayout(NamedTuple):
+    name: str
+    #: The core shape as the caller gave it: a vector lacks its unit axis.
+    core: tuple[int, ...]
+    #: For each batch axis of the call, whether the operand has it rather than broadcasts along it.
+    spans: tuple[bool, ...]
+
+
+class OutputLayout(NamedTuple):
+    """An output as the caller gets it."""
+
+    name: str
+    core: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+
+class Block(NamedTuple):
+    """What one task works on."""
+
+    #: Views of the operands that broadcast to the batch.
+    arrays: Sequence[Array]
+    batch: tuple[int, ...]
+    #: As `raise_failures` takes it.
+    origin: tuple[int, ...]
+    #: Which matrices are wanted, or None for all.
+    chosen: np.ndarray | None
+    #: The array module of the results: that of the device, if any operand is there.
+    xp: Any
+    #: Memory for the first of the results.
+    into: Sequence[np.ndarray]
+
+
+_INFO = OutputLayout("info", (), np.dtype(np.int32))
+
+
+@dataclass(frozen=True, eq=False)
+class BlockTask:
+    """Maps one block of each operand to a tuple of result blocks, or to the only one."""
+
+    #: The name of the public function, for messages.
+    function: str
+    program: Program
+    #: Those of the program, and then perhaps the mask of the matrices that are wanted.
+    operands: tuple[OperandLayout, ...]
+    outputs: tuple[OutputLayout, ...]
+    #: None if nothing is raised.
+    failures: Failures | None
+    return_info: bool
+    backend: str
+    sizes_known: bool
+    #: Clients up to 0.2.0 send their tasks bare, and unpickling leaves them this default.
+    is_of_this_release: bool = field(default=False, kw_only=True)
+
+    @classmethod
+    def of(
+        cls,
+        function: str,
+        program: Program,
+        operands: Sequence[Operand],
+        batch: tuple[Any, ...],
+        outputs: tuple[OutputLayout, ...],
+        failures: Failures | None,
+        policy: Any,
+        **further_fields: Any,
+    ) -> Self:
+        layouts = tuple(OperandLayout(x.field.name, x.core, x.spans(batch)) for x in operands)
+        return cls(
+            *(function, program, layouts, outputs, failures, policy.return_info, policy.backend),
+            sizes_known=not any(map(math.isnan, batch)),
+            is_of_this_release=True,
+            **further_fields,
+        )
+
+    def __dask_tokenize__(self) -> str:
+        return repr(self)
+
+    @property
+    def nbytes(self) -> int:
+        """About what it holds of the user's data."""
+        return sum(constant.nbytes for constant in self.program.constants)
+
+    @property
+    def results(self) -> tuple[OutputLayout, ...]:
+        return (*self.outputs, _INFO) if self.return_info else self.outputs
+
+    def __call__(
+        self, place: tuple[slice, ...] | None, *blocks: Any, into: Sequence[np.ndarray] = ()
+    ) -> Any:
+        """Run one block.
+
+        ``place`` starts at the block's origin, as `raise_failures` takes it, and may be None where
+        that is zero or not needed. ``into`` may give the memory for the results.
+        """
+        if not self.is_of_this_release:
+            raise RuntimeError(
+                "This task was made by dasklinalg 0.2.0 or earlier, but the worker has dasklinalg "
+                f"{VERSION}. Install the same release on the client and on every "
+                "worker."
+            )
+        steps = self.program.operands
+        arrays = list(map(self._normalized, steps, self.operands, blocks))
+        masks = [self._mask(block) for block in blocks[len(steps) :]]
+        batch = self._common_batch(arrays + masks)
+        origin = tuple(axis.start for axis in place) if place else (0,) * len(batch)
+        chosen = chosen_by(masks[0], batch) if masks else None
+        xp = array_module(*arrays, *masks)
+        try:
+            *outputs, info = self._run(Block(arrays, batch, origin, chosen, xp, into))
+        except RuntimeError as error:
+            if xp is not np:
+                load_backend("cuda").device.check_context(error)
+            raise
+        # Indexing by () makes a NumPy scalar of an array without axes, as NumPy's functions give.
+        results = tuple(
+            array.reshape(batch + layout.core)[()]
+            for layout, array in zip(self.results, (*outputs, info), strict=False)
+        )
+        return results if len(results) > 1 else results[0]
+
+    def _run(self, block: Block) -> Sequence[Array]:
+        """The outputs and info."""
+        results, codes = self._solve(block)
+        if self.failures and self.failures.may_be_among(codes):
+            raise_failures(
+                self.function, self.failures, results[-1], block.origin, self.sizes_known
+            )
+        return results
+
+    def _normalized(self, step: Step, layout: OperandLayout, block: Any) -> Array:
+        """A view of the block with every batch axis of the call, and the program's core shape."""
+        is_pivots = self.program.is_one_operation and step.dtype.kind == "i"
+        is_exact = step.dtype.kind in "biu" and not is_pivots
+        if is_exact and type(block) is int:
+            # A plain number has lost its dtype on the way into the task.
+            block = np.asarray(block, step.dtype)
+        block = self._checked(layout, block, step.dtype, "safe" if is_exact else "same_kind")
+        if is_exact:
+            check_unmasked(self.function, layout.name, block)
+        return block.reshape(block.shape[: len(layout.spans)] + step.shape)
+
+    def _mask(self, block: Any) -> Array:
+        return self._checked(self.operands[-1], block, np.dtype(bool), "safe")
+
+    def _checked(
+        self, layout: OperandLayout, block: Any, dtype: np.dtype[Any], casting: Any
+    ) -> Array:
+        """A view of the block with every batch axis of the call."""
+        # Blockwise wraps a block in one list for each core axis.
+        while isinstance(block, list):
+            (block,) = block
+        block = plain_block(block)
+
+        # Back ends work on raw memory, so a dask array that misstates its blocks must stop here.
+        own_ndim = block.ndim - len(layout.core)
+        if not 0 <= own_ndim <= len(layout.spans) or block.shape[own_ndim:] != layout.core:
+            raise ValueError(
+                f"{self.function}: a block of {layout.name} has shape {block.shape}, "
+                f"but its dask array promised a shape that ends in {layout.core}"
+            )
+        if not np.can_cast(block.dtype, dtype, casting):
+            raise TypeError(
+                f"{self.function}: a block of {layout.name} has dtype {block.dtype}, "
+                "which is not what its dask array promised"
+            )
+        return block.reshape((1,) * (len(layout.spans) - own_ndim) + block.shape)
+
+    def _common_batch(self, arrays: Sequence[Array]) -> tuple[int, ...]:
+        """The block's batch shape. Only what broadcast when the graph was built does so now."""
+        pairs = list(zip(arrays, self.operands, strict=True))
+        batch = []
+        for axis in range(len(self.operands[0].spans)):
+            lengths = {array.shape[axis] for array, layout in pairs if layout.spans[axis]}
+            broadcast = {array.shape[axis] for array, layout in pairs if not layout.spans[axis]}
+            if len(lengths) != 1 or broadcast - {1}:
+                shapes = ", ".join(f"{layout.name} {array.shape}" for array, layout in pairs)
+                raise ValueError(
+                    f"{self.function}: blocks disagree along batch axis {axis}: {shapes}. Operands "
+                    "of unknown size must be selected alike; or call compute_chunk_sizes() first."
+                )
+            batch.append(lengths.pop())
+        return tuple(batch)
+
+    def _solve(self, block: Block) -> tuple[Sequence[Array], Codes]:
+        """The outputs and info, and the kinds of code."""
+        arrays, batch, xp = block.arrays, block.batch, block.xp
+        # A mask has no say in the choice of the back end, so that it changes no bit.
+        program, count = expanded(self.program), math.prod(batch)
+        shared = frozenset(i for i, x in enumerate(arrays) if math.prod(x.shape[: len(batch)]) == 1)
+        name = choose_backend(self.backend, self.function, program, count, xp is not np, shared)
+        if name == "cuda":
+            try:
+                return self._solve_on(name, block)
+            except (BackendError, MemoryError) as error:
+                is_ours = isinstance(error, BackendError)
+                fault = BackendError(
+                    str(error) if is_ours else "the GPU is out of memory for a block"
+                )
+                if self.backend != "auto":
+                    raise fault from error
+                log_fallback(fault)
+            name = choose_cpu(program, count, shared)
+        on_host = block._replace(arrays=list(map(to_host, arrays)), xp=np)
+        try:
+            results, codes = self._solve_on(name, on_host)
+        except TooSlow as error:
+            if self.backend == "simd":
+                raise BackendError(
+                    f"{self.function} cannot run with backend='simd': {error}; use "
+                    'backend="cpu" or "lapack"'
+                ) from None
+            results, codes = self._solve_on("lapack", on_host)
+        with contextlib.suppress(MemoryError):  # A full device leaves them on the host.
+            results = list(map(xp.asarray, results))
+        return results, codes
+
+    def _solve_on(self, backend: str, block: Block) -> tuple[Sequence[Array], Codes]:
+        arrays, batch, _, chosen, xp, into = block
+        # A GPU checks those that it holds as it loads them, which spares it a wait.
+        if self.program.is_one_operation and not all(
+            on_device(x) and x.dtype == np.int32 for x in arrays if x.dtype.kind in "iu"
+        ):
+            self.program.check_pivots(arrays)
+        shapes = [batch + step.shape for step in self.program.outputs]
+        layouts = zip((*shapes, batch), (*self.outputs, _INFO), strict=True)
+        results = [
+            into[number].reshape(shape) if number < len(into) else xp.empty(shape, layout.dtype)
+            for number, (shape, layout) in enumerate(layouts)
+        ]
+        if 0 in batch:
+            return results, Codes(0)
+        if chosen is None:
+            with metered(backend, math.prod(batch)):
+                return results, solve_block(load_backend(backend), self.program, arrays, results)
+        # Codes that nobody asked for are read only for failures, which missing data can be.
+        fills = [
+            *(fill_value(x.dtype) for x in self.outputs),
+            NON_FINITE if self.return_info else 0,
+        ]
+        with metered(backend, int(np.count_nonzero(chosen))):
+            return results, solve_chosen(
+                load_backend(backend), self.program, arrays, results, chosen, fills
+            )
+
+
+def check_unmasked(function: str, name: str, block: Array) -> None:
+    """For an operand that keeps a dtype without NaN."""
+    if np.ma.is_masked(block):
+        kind = "booleans" if block.dtype.kind == "b" else "integers that its array did not declare"
+        raise ValueError(
+            f"{function}: {name} holds masked {kind}, which cannot become NaN. "
+            "Fill them, or convert them with astype(float)."
+        )

@@ -1,0 +1,196 @@
+"""One call on DataArrays: labels off, the plain function, and labels on."""
+
+from __future__ import annotations
+
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import xarray as xr
+
+from dasklinalg._api.common import pair
+from dasklinalg._api.meaning import PAIRS, check_units, pairs_rows_with_columns
+from dasklinalg._api.results import unpacked, with_arrays
+from dasklinalg._inputs.forms import as_array
+from dasklinalg._inputs.labels import check_one_order
+from dasklinalg._inputs.units import collecting_units
+from dasklinalg._ir.operations import Field, Operation
+from dasklinalg.xarray._alignment import Cores, Operands, aligned, index_along, merged_labels
+from dasklinalg.xarray._arrays import inherited_attributes, unlabelled, with_labels
+from dasklinalg.xarray._datasets import for_each_variable
+from dasklinalg.xarray._docstrings import labelled_docstring
+from dasklinalg.xarray._naming import Naming, renaming
+from dasklinalg.xarray._projections import with_projection
+from dasklinalg.xarray._records import RECORDS
+
+#: The operands that have a second name.
+_ALIASES = {"rcond": "rtol"}
+#: Their data is ``b``, which may be a Dataset.
+_FITS = ("lstsq", "nnls", "regress", "robust_regress")
+#: Their answer holds by label, whichever rows are chosen and in whatever order. The others read a
+#: triangle, pivots or whole factors, which mean something only as they are.
+_ORDER_FREE = (*_FITS, "matmul", "solve")
+
+
+def _call(
+    function: Callable[..., Any],
+    arguments: dict[str, Any],
+    dims: Any,
+    rhs_dim: Hashable = None,
+    new_dim: str = "mode",
+) -> Any:
+    name = function.__name__
+    if name in _FITS and isinstance(arguments["b"], xr.Dataset):
+        return for_each_variable(
+            name,
+            arguments["b"],
+            Naming(RECORDS[name], dims, rhs_dim, new_dim, False).dims[0],
+            lambda b: _call(function, arguments | {"b": b}, dims, rhs_dim, new_dim),
+        )
+    operation = _operation(name, arguments)
+    naming = Naming(operation, dims, rhs_dim, new_dim, arguments.get("trans", 0) not in (0, "N"))
+    pairs = {key: PAIRS[key] for key in arguments if key in PAIRS}
+    for key, parts in pairs.items():
+        arguments.update(zip(parts, pair(name, str(parts), arguments.pop(key)), strict=True))
+
+    operands = _labelled_operands(name, operation, arguments)
+    _check_dimensions(name, operands, naming)
+    given, sources = dict(arguments), _data_first(name, operands)
+    if pairs_rows_with_columns(name, operation, arguments.get("hermitian", False)):
+        key, (_, matrices) = next(iter(operands.items()))
+        check_one_order(name, key, *(index_along(matrices, dim) for dim in naming.dims))
+    with collecting_units() as units:
+        cores = {key: naming.of_operand(field, array) for key, (field, array) in operands.items()}
+        operands = aligned(name, operands, cores, name in _ORDER_FREE)
+        batch = _unlabel_operands(name, operands, cores, arguments)
+    if units:
+        check_units(name, given)
+    for key, parts in pairs.items():
+        arguments[key] = tuple(arguments.pop(part) for part in parts)
+    result = function(**arguments)
+
+    arrays = [array for _, array in operands.values()]
+    labels = merged_labels(arrays)
+    k = min(array.sizes[dim] for array in arrays for dim in dims if dim in array.dims)
+    # An option of the record that the function does not offer is off.
+    fields = (*operation.outputs_for(defaultdict(bool, arguments)), Field("info", ""))
+    outputs, attributes = [], inherited_attributes(sources)
+    for field, data in zip(fields, unpacked(result), strict=False):
+        core = naming.of_output(field, data.shape, k)
+        kept = labels.drop_dims(naming.borrowed(field, core), errors="ignore")
+        if arguments.get("keepdims") and field.name != "info":
+            core = list(dims)
+        _check_distinct(name, field.name, batch + core)
+        # A Dataset cannot hold a variable with the name of a coordinate, such as a raster's x.
+        is_taken = any(field.name in (*array.coords, *array.dims) for array in arrays)
+        title = f"{name}_{field.name}" if is_taken else field.name
+        output = with_labels(title, data, batch + core, kept)
+        output = output if field.name == "info" else output.assign_attrs(attributes)
+        outputs.append(with_projection(output, sources))
+    return with_arrays(result, iter(outputs))
+
+
+def _operation(name: str, arguments: Mapping[str, Any]) -> Operation[Any]:
+    if f"checked_{name}" in RECORDS and arguments["rcond"] is not None:
+        return RECORDS[f"checked_{name}"]
+    return RECORDS[name if arguments.get("compute_uv", True) else "svdvals"]
+
+
+def _data_first(function: str, operands: Operands) -> list[xr.DataArray]:
+    """The operands in the order in which results inherit from them."""
+    return [operands[key][1] for key in (["b", *operands] if function in _FITS else operands)]
+
+
+def _unlabel_operands(
+    function: str, operands: Operands, cores: Cores, arguments: dict[str, Any]
+) -> list[Hashable]:
+    """Put the operands' data into the arguments, and return the batch dimensions."""
+    others = (d for key, (_, a) in operands.items() for d in a.dims if d not in cores[key])
+    batch = list(dict.fromkeys(others))
+    for key, (field, array) in operands.items():
+        core = cores[key]
+        _check_distinct(function, key, batch + core)
+        if not set(core) <= set(array.dims):
+            raise ValueError(f"{function}: {key} needs dimensions {core}, but has {array.dims}")
+        arguments[key] = unlabelled(array, batch, core)
+        if len(core) < len(field.axes):
+            arguments["vector"] = True
+    return batch
+
+
+def _labelled_operands(
+    function: str, operation: Operation[Any], arguments: Mapping[str, Any]
+) -> Operands:
+    """The arguments that are labelled operands, in the order of the record."""
+    declared = {field.name: field for field in operation.operands}
+    fields = {}
+    for key, value in arguments.items():
+        field = declared.get(key) or declared.get(_ALIASES.get(key, key))
+        if field is None:
+            continue
+        if isinstance(value, xr.DataArray):
+            fields[key] = field
+        elif value is not None and (field.axes or as_array(value).ndim):
+            raise TypeError(f"{function}: {key} must be a DataArray, not {type(value).__name__}")
+    keys = sorted(fields, key=lambda key: operation.operands.index(fields[key]))
+    return {key: (fields[key], arguments[key]) for key in keys}
+
+
+def _check_dimensions(function: str, operands: Operands, naming: Naming) -> None:
+    for key, (field, array) in operands.items():
+        for dim in array.dims:
+            if array.dims.count(dim) > 1:
+                raise ValueError(
+                    f"{function}: {key} has the dimension {dim!r} twice. "
+                    + renaming(dim, array.dims)
+                )
+        if "r" not in field.axes and not (function in _FITS and key == "b"):
+            continue
+        shared = naming.of_operand(field, array)[0]
+        (other,) = (dim for dim in naming.dims if dim != shared)
+        if other in array.dims:
+            new = f"{naming.dims[1]}_2"
+            # In a product, the rows of b meet the columns of a.
+            names = {other: shared, shared: new} if function == "matmul" else {other: new}
+            names = {old: name for old, name in names.items() if old in array.dims}
+            columns = f" and rhs_dim={new!r}" if new in names.values() and "r" in field.axes else ""
+            raise ValueError(
+                f"{function}: the result would have the dimension {other!r} twice, because {key} "
+                f"may share only {shared!r} with the matrices. Pass {key}.rename({names}){columns}."
+            )
+
+
+def _check_distinct(function: str, name: str, dims: list[Hashable]) -> None:
+    if len(set(dims)) < len(dims):
+        raise ValueError(
+            f"{function}: {name} would have a dimension twice among {dims}. "
+            "Rename one, or choose another new_dim."
+        )
+
+
+def on_data_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
+    name = function.__name__
+    plain = inspect.signature(function)
+    keywords = dict(inspect.signature(_call).parameters)
+    names = ["dims", "new_dim"]
+    if any("r" in field.axes for field in RECORDS[name].operands):
+        names.append("rhs_dim")
+    signature = plain.replace(
+        parameters=[
+            *(parameter for parameter in plain.parameters.values() if parameter.name != "vector"),
+            *(keywords[key].replace(kind=inspect.Parameter.KEYWORD_ONLY) for key in names),
+        ]
+    )
+
+    def labelled(*args: Any, **kwargs: Any) -> Any:
+        given = signature.bind(*args, **kwargs).arguments
+        naming = {key: given.pop(key) for key in names if key in given}
+        defaults = {key: parameter.default for key, parameter in plain.parameters.items()}
+        return _call(function, defaults | given, **naming)
+
+    labelled.__name__ = labelled.__qualname__ = name
+    labelled.__signature__ = signature  # type: ignore[attr-defined]
+    labelled.__module__ = "dasklinalg.xarray"
+    labelled.__doc__ = labelled_docstring(function, "rhs_dim" in names, name in _FITS)
+    return labelled

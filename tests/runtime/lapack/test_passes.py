@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from dasklinalg._runtime.backends.lapack.passes import copy_stack, largest_in_rows
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize("shape", [(3, 20), (4, 4), (8, 8), (9, 23), (23, 9)])
+def test_a_transposing_copy_writes_its_target_and_nothing_else(dtype, shape):
+    m, n = shape
+    source = np.arange(2 * (n + 1) * (m + 2)).reshape(2, n + 1, m + 2).astype(dtype)
+    source = (source * (1 + 2j) if "complex" in dtype else source).mT[:, 1:-1, 1:]
+    found, expected = np.full((2, 2, m + 2, n + 2), -1, dtype)
+    copy_stack(found[:, 1:-1, 1:-1], source)
+    expected[:, 1:-1, 1:-1] = source
+    assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("length", [1, 15, 16, 17, 32, 77])
+@pytest.mark.parametrize("largest", [-2.0, -np.inf, -np.nan])
+def test_the_largest_entry_is_found_in_any_place_and_only_in_its_row(dtype, length, largest):
+    rows = np.ones((length, 2, length), dtype)
+    np.fill_diagonal(rows[:, 0], largest)
+    assert_array_equal(largest_in_rows(rows.reshape(-1, length)), [abs(largest), 1] * length)

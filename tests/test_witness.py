@@ -54,12 +54,12 @@ def test_bad_kernels_that_finish_nothing(vectorized_kernels_off):
     check("simd")
 
 
-@pytest.mark.hands_over
+@pytest.mark.falls_back
 def test_good_as_it_means_to_hand_over(vectorized_kernels_off):
     check("simd")
 
 
-@pytest.mark.hands_over
+@pytest.mark.falls_back
 def test_bad_array_code_in_place_of_kernels(monkeypatch):
     monkeypatch.setattr(simd, "solver", lapack.solver)
     eager.det(np.tile(A, (20_000, 1, 1)), backend="simd")

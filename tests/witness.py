@@ -4,7 +4,7 @@ Array code takes over wherever a kernel is missing, and gives the same numbers, 
 cannot tell. A test names a back end by a parameter, as the fixtures ``backend`` and ``cpu_backend``
 have one, or by asking for it in a call or in dask's configuration. Two markers make exceptions:
 
-- ``hands_over``: the kernels of ``simd`` run, but may leave every item to array code.
+- ``falls_back``: the kernels of ``simd`` run, but may leave every item to array code.
 - ``unwitnessed``: the back end is not meant to run, or runs in another process.
 """
 
@@ -25,7 +25,7 @@ from dasklinalg._runtime.task import BlockTask
 _BY_PARAMETER = {name: name for name in (*BACKENDS, "python", "ptx")} | {"cuda-emulated": "cuda"}
 #: Tests that count as marked, by how their name starts. It can single out cases.
 _MARKED = {
-    "hands_over": (),
+    "falls_back": (),
     "unwitnessed": ("test_masks_that_a_dask_array_of_integers_does_not_declare",),
 }
 
@@ -39,13 +39,13 @@ class Record:
         #: Whether a kernel of simd finished any item: of operations, and of vectorized functions.
         self.finished = {}
 
-    def complaints(self, named, may_hand_over):
+    def complaints(self, named, may_fall_back):
         asked, ran = self.asked.copy(), self.ran.copy()
         for backend in sorted(named - {backend for backend, _ in ran}):
             yield f"the test names {backend}, which never ran"
         for backend, name in sorted({(x, name) for x, (name, _) in asked - ran}):
             yield f"{name} was asked of {backend}, which did not run it"
-        if not may_hand_over and "simd" in named | {backend for backend, _ in asked}:
+        if not may_fall_back and "simd" in named | {backend for backend, _ in asked}:
             for kind in (kind for kind, any_item in self.finished.items() if not any_item):
                 yield f"the kernels of the {kind} handed every item over to array code"
 
@@ -129,6 +129,6 @@ def pytest_runtest_call(item):
     if not _is_marked(item, "unwitnessed"):
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
         named = {_BY_PARAMETER[x] for x in parameters if isinstance(x, str) and x in _BY_PARAMETER}
-        if complaints := list(_record.complaints(named, _is_marked(item, "hands_over"))):
+        if complaints := list(_record.complaints(named, _is_marked(item, "falls_back"))):
             pytest.fail(f"{'; '.join(complaints)} (see tests/witness.py)", pytrace=False)
     return result

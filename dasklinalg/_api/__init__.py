@@ -1,1 +1,1 @@
-"""From a call to its results: checks, the lazy, eager and recorded modes, and result types."""
+"""From a call to its results: checks, the lazy, eager and traced modes, and result types."""

@@ -12,25 +12,25 @@ from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.results import packed
 from dasklinalg._frontend.python import hooks
 from dasklinalg._frontend.python.lists import GrownList
-from dasklinalg._frontend.tracers.calls import record_call
+from dasklinalg._frontend.tracers.calls import emit_call
 from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.expansion import has_two_passes
 from dasklinalg._frontend.tracers.status import the_status
-from dasklinalg._frontend.tracers.trace import active_recorder, refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import active_trace, refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array
 from dasklinalg._ir.blame import Blame
 from dasklinalg._ir.shapes import Operand, batch_shape
 
 
-def is_recorded(operands: Sequence[Operand], is_eager: bool) -> bool:
+def is_traced(operands: Sequence[Operand], is_eager: bool) -> bool:
     """Inside a vectorized function nothing is lazy, but an eager call on constants can run."""
-    if is_eager or active_recorder() is None:
+    if is_eager or active_trace() is None:
         return any(isinstance(operand.array, Array) for operand in operands)
     return True
 
 
-def record_operation(function: str, call: Call) -> Any:
-    the_recorder()  # Refuses a value of a call that has ended.
+def trace_operation(function: str, call: Call) -> Any:
+    the_trace()  # Refuses a value of a call that has ended.
     policy, problem = call.policy.checked(function), call.problem(function)
     layouts, blame = call.outputs(problem), Blame.of(function, problem)
 
@@ -40,7 +40,7 @@ def record_operation(function: str, call: Call) -> Any:
             if field.kind == "index":
                 array = _checked_pivots(function, array, len(operands[0]))
             operands.append(lifted(array, problem.dtype_of(field)).reshape(problem.shape_of(field)))
-        *outputs, code = record_call(problem, operands)
+        *outputs, code = emit_call(problem, operands)
         if has_two_passes(problem):
             the_status().note_doubt(code)
         if policy.raises:
@@ -49,7 +49,7 @@ def record_operation(function: str, call: Call) -> Any:
         return [*(x.reshape(layout.core).astype(layout.dtype) for x, layout in pairs), code]
 
     names = [layout.name for layout in layouts]
-    return record_for_each(function, call.operands, for_one_matrix, names, policy)
+    return trace_for_each(function, call.operands, for_one_matrix, names, policy)
 
 
 def _checked_pivots(function: str, pivots: Any, rows: int) -> Any:
@@ -60,7 +60,7 @@ def _checked_pivots(function: str, pivots: Any, rows: int) -> Any:
     return np.where(is_wrong, 0, pivots)
 
 
-def record_for_each(
+def trace_for_each(
     function: str,
     operands: Sequence[Operand],
     for_one_matrix: Callable[..., list[Any]],

@@ -13,7 +13,7 @@ from dasklinalg._frontend.derivatives.functions import Differentiable, result_of
 from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.masked import Gaps
 from dasklinalg._frontend.tracers.ragged import ragged
-from dasklinalg._frontend.tracers.trace import active_recorder, the_recorder
+from dasklinalg._frontend.tracers.trace import active_trace, the_trace
 from dasklinalg._inputs.forms import as_array
 
 
@@ -69,7 +69,7 @@ class _Jacobian:
         self._function, self._argnums = function, argnums
         self.__name__ = f"jacobian_of_{getattr(function, '__name__', 'f').strip('<>')}"
 
-    def recorded_parts(self) -> tuple[Any, ...]:
+    def traced_parts(self) -> tuple[Any, ...]:
         return self._function, self._argnums
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
@@ -88,17 +88,17 @@ class _Jacobian:
             own = *arguments[:place], x, *arguments[place + 1 :]
             return result_of(self._function, *own, **keywords)
 
-        if active_recorder() is None:
+        if active_trace() is None:
             return _at_once(of_one, as_array(arguments[place]), self.__name__)
-        return _recorded(of_one, lifted(arguments[place]))
+        return _traced(of_one, lifted(arguments[place]))
 
 
-def _recorded(function: Callable[[Any], Any], x: Any) -> Any:
+def _traced(function: Callable[[Any], Any], x: Any) -> Any:
     if x.dtype.kind == "c":
         raise TypeError("jacobian: the argument must be real. Pass its two parts instead.")
     x = x.copy() if x.dtype.kind == "f" else x.astype(np.float64)
     differentiable = Differentiable(function, x)
-    if differentiable.can_fail or the_recorder().part(Gaps).are_followed:
+    if differentiable.can_fail or the_trace().part(Gaps).are_followed:
         function(x.copy())  # For what it raises, which the caller may catch.
     values, derivatives = differentiable.with_derivatives(x)
     if values.dtype.kind == "c":
@@ -117,7 +117,7 @@ def _at_once(function: Callable[[Any], Any], x: Any, name: str) -> Any:
     """As array code, which needs no compiling."""
 
     def flat_with_shape(own: Any) -> tuple[Any, Any]:
-        result = _recorded(function, own).fixed()
+        result = _traced(function, own).fixed()
         return result.ravel(), np.array([0, *result.shape])
 
     flat_with_shape.__name__ = name

@@ -99,7 +99,7 @@ class LoopCall:
 
     def _traced_layouts(self, trial: Callable[..., Any]) -> tuple[OutputLayout, ...]:
         function, sizes = replace(self._function, pyfunc=trial), dict(self._loop.sizes)
-        # Whatever stand-ins make a function raise, it may still run on numbers.
+        # Whatever tracers make a function raise, it may still run on numbers.
         with contextlib.suppress(Exception), np.errstate(all="ignore"):
             return function.traced(self._operands, sizes, {}, self._policy).outputs
         return ()

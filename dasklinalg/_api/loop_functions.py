@@ -182,7 +182,7 @@ class InLoop:
         own = (type(callee) in _ROUTINES and module and with_our_rules(callee)) or callee
         if not self._has_special_operands:
             return own
-        is_vectorized = hasattr(type(callee), "recorded_parts")
+        is_vectorized = hasattr(type(callee), "traced_parts")
         if callee is isinstance or is_vectorized or f"{module}.".startswith("numpy.ma."):
             return functools.partial(_on_masked_arrays, callee)
         is_function = isinstance(callee, (*_ROUTINES, type))

@@ -10,12 +10,12 @@ from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.modes import carry_out
 from dasklinalg._common.devices import to_host
 from dasklinalg._common.errors import BatchError
-from dasklinalg._frontend.tracers.trace import active_recorder
+from dasklinalg._frontend.tracers.trace import active_trace
 from dasklinalg._runtime.plain_loop.turns import first_code, running_turn
 
 
 def is_in_a_loop() -> bool:
-    return running_turn() is not None and active_recorder() is None
+    return running_turn() is not None and active_trace() is None
 
 
 def step_in_loop(run: Callable[[Policy], Any], policy: Policy) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from dasklinalg._api.call import Call, size_limit
-from dasklinalg._api.inner_calls import is_recorded, record_operation
+from dasklinalg._api.inner_calls import is_traced, trace_operation
 from dasklinalg._api.lazy import lazy_results
 from dasklinalg._api.lazy.callers import check_not_left_in_a_block, is_dasks_probe
 from dasklinalg._api.results import packed
@@ -28,8 +28,8 @@ def carry_out(function: str, call: Call, is_eager: bool) -> Any:
 
 
 def _outputs_of(function: str, call: Call, is_eager: bool) -> Any:
-    if is_recorded(call.operands, is_eager):
-        return record_operation(function, call)
+    if is_traced(call.operands, is_eager):
+        return trace_operation(function, call)
     if not is_eager:
         return run_lazily(call.task(function), call.operands)
     check_in_memory(function, call.operands)

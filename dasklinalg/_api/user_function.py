@@ -1,4 +1,4 @@
-"""The user's function for one matrix, run on stand-ins."""
+"""The user's function for one matrix, run on tracers."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._api.call import Policy
-from dasklinalg._api.inner_calls import record_for_each
+from dasklinalg._api.inner_calls import trace_for_each
 from dasklinalg._common.errors import IN_DOUBT, NON_FINITE
 from dasklinalg._common.parcels import Portable
 from dasklinalg._frontend.python.cache_guards import key_of
 from dasklinalg._frontend.python.effects import the_effects
 from dasklinalg._frontend.python.paths import Border, the_paths
-from dasklinalg._frontend.python.retracing import hooks, recorded
+from dasklinalg._frontend.python.retracing import hooks, trace_function
 from dasklinalg._frontend.python.source import receive, sources_to_send
 from dasklinalg._frontend.python.uncertain import assignable, resolved
 from dasklinalg._frontend.tracers.constants import any_length, lifted, literal
@@ -28,7 +28,7 @@ from dasklinalg._frontend.tracers.nesting import graph_of
 from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.refusals import Refusal
 from dasklinalg._frontend.tracers.status import the_status
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import operand
 from dasklinalg._inputs.stored import may_be_masked
 from dasklinalg._ir.operations import Field
@@ -38,7 +38,7 @@ from dasklinalg._runtime import Failures, OutputLayout
 from dasklinalg._runtime.names import named_outputs
 
 
-class Traced(NamedTuple):
+class TracedFunction(NamedTuple):
     program: Program
     outputs: tuple[OutputLayout, ...]
     #: None if nothing is raised.
@@ -46,7 +46,7 @@ class Traced(NamedTuple):
 
 
 class _Form(NamedTuple):
-    """All that a recording knows of an operand."""
+    """All that a trace knows of an operand."""
 
     core: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -58,12 +58,12 @@ def _form(x: Operand) -> _Form:
     return _Form(x.core, dtype_inside(x.array), math.prod(x.batch) == 1, may_be_masked(x.array))
 
 
-_recent: dict[Any, Traced] = {}
+_recent: dict[Any, TracedFunction] = {}
 _MOST_RECENT, _MOST_KEPT_BYTES = 32, 1 << 22
 
 
 def is_kept(program: Program) -> bool:
-    """Whether the same recording would serve again, as long as its surroundings stay the same."""
+    """Whether the same trace would serve again, as long as its surroundings stay the same."""
     return any(traced.program is program for traced in list(_recent.values()))
 
 
@@ -81,16 +81,16 @@ class UserFunction(Portable):
         sizes: dict[str, int],
         keywords: Mapping[str, Any],
         policy: Policy,
-    ) -> Traced:
+    ) -> TracedFunction:
         forms = tuple(map(_form, operands))
-        surroundings = self.surroundings(keywords)
-        key = surroundings, forms, tuple(sizes.items()), policy.raises, policy.return_info
-        if surroundings is None or (found := _recent.get(key)) is None:
-            found, is_pure = recorded(
-                self.name, lambda: self._record(forms, dict(sizes), keywords, policy)
+        cache_guards = self.cache_guards(keywords)
+        key = cache_guards, forms, tuple(sizes.items()), policy.raises, policy.return_info
+        if cache_guards is None or (found := _recent.get(key)) is None:
+            found, is_pure = trace_function(
+                self.name, lambda: self._trace(forms, dict(sizes), keywords, policy)
             )
             if (
-                surroundings is not None
+                cache_guards is not None
                 and is_pure
                 and sum(x.nbytes for x in found.program.constants) < _MOST_KEPT_BYTES
             ):
@@ -99,44 +99,44 @@ class UserFunction(Portable):
                 _recent[key] = found
         return found
 
-    def surroundings(self, keywords: Mapping[str, Any]) -> Hashable | None:
-        """A key for all that a recording depends on besides the operands, if there is one."""
+    def cache_guards(self, keywords: Mapping[str, Any]) -> Hashable | None:
+        """A key for all that a trace depends on besides the operands, if there is one."""
         reachable = key_of(self.pyfunc, dict(keywords)) if keywords else key_of(self.pyfunc)
         return reachable and (reachable, self.name, *self.outputs, self.max_iterations)
 
     def __getstate__(self) -> Any:
-        """An eager function in ``map_blocks`` is recorded on a worker, which has no notebook."""
+        """An eager function in ``map_blocks`` is traced on a worker, which has no notebook."""
         return vars(self), pickle.dumps(sources_to_send(self.pyfunc))
 
     def __setstate__(self, state: Any) -> None:
         vars(self).update(state[0])
         receive(pickle.loads(state[1]))
 
-    def recorded_parts(self) -> tuple[Any, ...]:
+    def traced_parts(self) -> tuple[Any, ...]:
         return self.pyfunc, self.name, list(self.outputs), self.max_iterations
 
-    def _record(
+    def _trace(
         self,
         forms: Sequence[_Form],
         sizes: dict[str, int],
         keywords: Mapping[str, Any],
         policy: Policy,
-    ) -> Traced:
-        recorder, status = the_recorder(), the_status()
+    ) -> TracedFunction:
+        trace, status = the_trace(), the_status()
         the_effects().package = (getattr(self.pyfunc, "__module__", None) or "").partition(".")[0]
         # Beside operands that are all single matrices, none counts as shared.
         is_batch = not all(x.is_single for x in forms)
         arrays = [
             operand(i, x.core, x.dtype, is_batch and x.is_single) for i, x in enumerate(forms)
         ]
-        gaps = recorder.part(Gaps)
+        gaps = trace.part(Gaps)
         if masked := [x for x, form in zip(arrays, forms, strict=True) if form.may_be_masked]:
             gaps.follow(*masked)
         for x in (self.pyfunc, getattr(self.pyfunc, "__self__", None), *keywords.values()):
             hooks.outer(x)
         names, outputs = self._run_once(arrays, sizes, keywords)
-        recorder.lift_limit()
-        recorder.guard = recorder.top.base
+        trace.lift_limit()
+        trace.execution_mask = trace.top.base
         is_missing = gaps.conclude(outputs)
         failure = status.failure.copy()
         if is_missing is not None:
@@ -148,13 +148,13 @@ class UserFunction(Portable):
             if is_missing is not None and policy.return_info:
                 info = np.where(is_missing, NON_FINITE, info)
             failure = np.where(failure == IN_DOUBT, failure, info)
-        graph = graph_of(recorder, [result.number for result in (*outputs, failure)])
+        graph = graph_of(trace, [result.number for result in (*outputs, failure)])
         layouts = (
             OutputLayout(name, x.shape, x.dtype) for name, x in zip(names, outputs, strict=True)
         )
         failures = Failures(tuple(status.blames), True) if policy.raises and status.blames else None
-        return Traced(
-            Program(self.name, graph, tuple(recorder.constants)), tuple(layouts), failures
+        return TracedFunction(
+            Program(self.name, graph, tuple(trace.constants)), tuple(layouts), failures
         )
 
     def inlined(
@@ -190,7 +190,7 @@ class UserFunction(Portable):
             return _filled(found, ~is_chosen)
 
         masks = [] if where is None else [Operand(Field("where", ""), lifted(where), ())]
-        return record_for_each(self.name, [*operands, *masks], for_one_matrix, names, policy)
+        return trace_for_each(self.name, [*operands, *masks], for_one_matrix, names, policy)
 
     def _run_once(
         self, arrays: Sequence[Any], sizes: dict[str, int], keywords: Mapping[str, Any]
@@ -217,7 +217,7 @@ class UserFunction(Portable):
                 way_round = (
                     "Assign it to a part of an array of fixed shape, such as np.full(n, np.nan)."
                 )
-                the_recorder().stop(Refusal("An output whose shape depends on the data", way_round))
+                the_trace().stop(Refusal("An output whose shape depends on the data", way_round))
         except Refusal as refusal:
             refusal.line = the_paths().last_return or refusal.line
             raise

@@ -17,7 +17,7 @@ import numpy as np
 from dasklinalg._api import modes
 from dasklinalg._api.call import Policy, fits_size_limit, size_error, size_limit
 from dasklinalg._api.common import ArrayLike, BackendName, OnError, given
-from dasklinalg._api.inner_calls import is_recorded
+from dasklinalg._api.inner_calls import is_traced
 from dasklinalg._api.lazy.callers import is_dasks_probe
 from dasklinalg._api.loop_calls import LoopCall
 from dasklinalg._api.loop_steps import is_in_a_loop, step_in_loop
@@ -52,7 +52,7 @@ def vectorize(
     Parameters
     ----------
     pyfunc : callable
-        It runs at the call, on stand-ins that have a shape and a dtype but no values, and what it
+        It runs at the call, on tracers that have a shape and a dtype but no values, and what it
         closes over is read then. If it returns a named tuple or a dictionary, the results have
         those names. It may be a method.
     signature : str
@@ -153,9 +153,9 @@ class Vectorized(Portable):
     def __repr__(self) -> str:
         return f"<vectorized function {self.__name__}>"
 
-    def recorded_parts(self) -> tuple[Any, ...]:
+    def traced_parts(self) -> tuple[Any, ...]:
         """What a function that calls this one depends on."""
-        return *self._function.recorded_parts(), list(self._inputs)
+        return *self._function.traced_parts(), list(self._inputs)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Self:
         pyfunc = self._function.pyfunc
@@ -204,7 +204,7 @@ class Vectorized(Portable):
         with collecting_units() as units:
             operands, mask, sizes = self._checked_operands(values, where)
         every = [*operands, mask] if mask else operands
-        if is_recorded(every, is_eager):
+        if is_traced(every, is_eager):
             masking = given(where=mask.array if mask else None)
             return self._function.inlined(operands, sizes, keywords, policy, **masking)
         if is_eager:
@@ -237,11 +237,11 @@ class Vectorized(Portable):
             return None
         if any(type(x) is not np.ndarray or x.nbytes > MOST_BYTES for x in values):
             return None
-        surroundings, forms = (
-            self._function.surroundings(keywords),
+        cache_guards, forms = (
+            self._function.cache_guards(keywords),
             [(x.shape, x.dtype) for x in values],
         )
-        return surroundings and (surroundings, *self._inputs, policy, size_limit(), *forms)
+        return cache_guards and (cache_guards, *self._inputs, policy, size_limit(), *forms)
 
     def _checked_operands(
         self, values: Sequence[Any], where: Any

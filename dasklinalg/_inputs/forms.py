@@ -39,8 +39,8 @@ _LISTS = (list, tuple, deque, UserList)
 _SCALARS = (float, int, complex, np.generic, str)
 
 
-class StandIn:
-    """What takes the place of an array while a vectorized function is recorded."""
+class Tracer:
+    """What takes the place of an array while a vectorized function is traced."""
 
 
 def as_array(value: Any) -> Any:
@@ -74,7 +74,7 @@ def nan_filled(array: Any) -> Any:
 
 
 def _array(value: Any, units: list[Any]) -> Any:
-    if type(value) is np.ndarray or on_device(value) or isinstance(value, StandIn):
+    if type(value) is np.ndarray or on_device(value) or isinstance(value, Tracer):
         return value
     if isinstance(value, da.Array):
         return _with_plain_blocks(value, units)
@@ -188,7 +188,7 @@ def _stacked(items: Sequence[Any], units: list[Any]) -> Any:
     parts = [_array(item, units) for item in items]
     for number, item in enumerate(items[1:] if labels_of(items) else (), 1):
         check_pairing("a list", [("its item 0", items[0], ""), (f"its item {number}", item, "")])
-    if any(isinstance(part, StandIn) for part in parts):
+    if any(isinstance(part, Tracer) for part in parts):
         return np.stack(parts)
     if any(isinstance(part, da.Array) for part in parts):
         return da.stack([_lazy(part) for part in parts])

@@ -1,4 +1,4 @@
-"""The recorded graph: all that a lowering needs to know about the work for one matrix."""
+"""The traced graph: all that a lowering needs to know about the work for one matrix."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from dasklinalg._ir.operations import Problem
 Shape = tuple[int, ...]
 
 #: For estimates, since the data decide.
-USUAL_TURNS = 10
+USUAL_ITERATIONS = 10
 
 
 class Line(NamedTuple):
@@ -43,8 +43,8 @@ class Reach(NamedTuple):
 
     def ends(self, shape: Sequence[int]) -> list[int]:
         """The least and the greatest place for a part of this shape, without the input."""
-        turns = 0 if self.axis is None else shape[self.axis] - 1
-        return sorted((self.start, self.start + self.step * turns))
+        strides_taken = 0 if self.axis is None else shape[self.axis] - 1
+        return sorted((self.start, self.start + self.step * strides_taken))
 
 
 class Step(NamedTuple):
@@ -71,7 +71,7 @@ class Step(NamedTuple):
     def work(self, inputs: Sequence[Step]) -> int:
         """About how many instructions it runs for one matrix."""
         if self.body:
-            return self.body.work * (USUAL_TURNS if self.kind == "loop" else 1)
+            return self.body.work * (USUAL_ITERATIONS if self.kind == "loop" else 1)
         if self.kind == "call":
             return 200 + 3 * inputs[0].size * self.detail.order
         if self.kind == "matmul":

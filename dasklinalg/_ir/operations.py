@@ -16,7 +16,7 @@ from numpy.linalg import LinAlgError
 
 #: How a dtype follows from the working dtype of the call. ``index`` is int32, ``count`` int64.
 #: ``weight`` is real, but stays float64 beside single precision, whose range it may exceed.
-Kind = Literal["working", "real", "complex", "index", "count", "weight"]
+DtypeRule = Literal["working", "real", "complex", "index", "count", "weight"]
 Options = Mapping[str, Any]
 
 _Options = TypeVar("_Options", bound=Options)
@@ -32,7 +32,7 @@ class Field:
 
     name: str
     axes: str
-    kind: Kind = "working"
+    kind: DtypeRule = "working"
     #: What the axes mean, where `dasklinalg.xarray` cannot tell from their letters: m is the rows
     #: and n the columns, p and q count the vectors of a factor that may be full, k those of a thin
     #: one, and s is the rows once they are swapped.

@@ -1,4 +1,4 @@
-"""What a back end is asked to run: a graph, with the constants that it was recorded with."""
+"""What a back end is asked to run: a graph, with the constants that it was traced with."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ from dasklinalg._frontend.tracers.loops import branch, for_each
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._ir.graph import Reach
 from dasklinalg._library.common import for_any_length, is_rejected
 
@@ -65,7 +65,7 @@ def bisected(a: Any, value: Any, is_before: Order, low: Any, high: Any) -> Any:
     """Where halving the stretch from ``low`` to ``high`` of a packed vector ends."""
     capacity = len(parts(a)[0])
 
-    def halved(turn: Any, low: Any, high: Any) -> Any:
+    def halved(iteration: Any, low: Any, high: Any) -> Any:
         middle = unchecked("right_shift", unchecked("add", low, high), 1)
         goes_up = is_before(entries_at(a, middle), value) & (low < high)
         return np.where(goes_up, unchecked("add", middle, 1), low), np.where(goes_up, high, middle)
@@ -83,7 +83,7 @@ def one_by_one(search: Callable[[Any, Any, Any], Any], values: Any, counts: Any,
         return search(values, values, lifted(start, INT64))
     flat, counts = values.ravel(), np.broadcast_to(counts, values.shape).ravel()
 
-    def turn(i: Any, places: Any, earlier: Any, earlier_place: Any) -> Any:
+    def iteration(i: Any, places: Any, earlier: Any, earlier_place: Any) -> Any:
         value, is_counted = entries_at(flat, i), entries_at(counts, i)
         place = search(value, earlier, earlier_place)
         return (
@@ -93,24 +93,24 @@ def one_by_one(search: Callable[[Any, Any, Any], Any], values: Any, counts: Any,
         )
 
     state = full(flat.shape, 0, INT64), entries_at(flat, counts.argmax()), lifted(start, INT64)
-    return for_each(flat.size, turn, state)[0].reshape(values.shape)
+    return for_each(flat.size, iteration, state)[0].reshape(values.shape)
 
 
 def _known_entries(a: Any) -> Any:
     """Of a constant vector, or of the one that a mask selects it from. None for any other."""
     if isinstance(a, np.ndarray):
         return a
-    recorder = the_recorder()
-    step = recorder.records[parts(a)[0].number].step
+    trace = the_trace()
+    step = trace.nodes[parts(a)[0].number].step
     while step.kind in ("astype", "take"):
-        source, *indices = (recorder.records[i].step for i in step.inputs)
+        source, *indices = (trace.nodes[i].step for i in step.inputs)
         is_in_place = [x.kind for x in indices] == ["positions"] and source.shape == step.shape
         if not (is_in_place or (step.kind == "astype" and np.can_cast(source.dtype, step.dtype))):
             return None
         step = source
     if step.kind == "positions":
         return np.arange(step.size)
-    return recorder.constants[step.detail] if step.kind == "constant" else None
+    return trace.constants[step.detail] if step.kind == "constant" else None
 
 
 def places_in(
@@ -150,7 +150,7 @@ def _resumed(a: Any, v: Any, is_before: Order) -> Any:
 def _side_by_side(a: Any, v: Any, is_before: Order) -> Any:
     values = parts(v)[0]
 
-    def halved(turn: Any, base: Any, length: Any) -> Any:
+    def halved(iteration: Any, base: Any, length: Any) -> Any:
         half = unchecked("right_shift", length, 1)
         middle = unchecked("add", base, half)
         goes_up = is_before(entries_at(a, middle), values)
@@ -164,7 +164,7 @@ def _side_by_side(a: Any, v: Any, is_before: Order) -> Any:
 def _has_been_sorted(a: Any) -> bool:
     if isinstance(a, np.ndarray):
         return False
-    return the_recorder().records[parts(a)[0].number].step.kind == "sort"
+    return the_trace().nodes[parts(a)[0].number].step.kind == "sort"
 
 
 @for_any_length(np.searchsorted)
@@ -195,11 +195,11 @@ def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
     # The first step that is not level gives the direction, and one to or from NaN falls.
     is_first = (earlier != later) & ((earlier != later).cumsum() == 1)
     is_falling = (is_first & ~(earlier < later)).any()
-    turns = np.where(is_falling, (earlier < later).any(), (earlier > later).any())[()]
+    changes_direction = np.where(is_falling, (earlier < later).any(), (earlier > later).any())[()]
     if is_rejected(np.digitize, 0, (0, math.nan)):
-        turns |= np.isnan(bins).any() & (bins.size > 1)
+        changes_direction |= np.isnan(bins).any() & (bins.size > 1)
     error = ValueError, "bins must be monotonically increasing or decreasing"
-    missing_where(turns & np.isnan(bins).any(), *error)
-    fail_where(turns, *error)
+    missing_where(changes_direction & np.isnan(bins).any(), *error)
+    fail_where(changes_direction, *error)
     places = _searchsorted(np.where(is_falling, bins[::-1], bins), x, side)
     return np.where(is_falling, bins.size - places, places)

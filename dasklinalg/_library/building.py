@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.tracers.arranging import is_contiguous, shaped_like
-from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in, lifted
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.indexing import assigned_as, cast_for_assignment, holds_numbers
 from dasklinalg._frontend.tracers.integers import INT64, bounds_of
@@ -146,7 +146,7 @@ def _arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None) 
     if common_type(*map(number_or_array, (start, stop, step))).kind not in "iu":
         refuse("Ends or a step that are not integers", "Use np.linspace.")
     fail_where(step == 0, ZeroDivisionError, "division by zero")
-    if holds_stand_in([start, step]) or (start, step) != (0, 1):
+    if holds_tracer([start, step]) or (start, step) != (0, 1):
         numbers = start + step * counting(np.maximum(-((start - stop) // step), 0))
     else:
         numbers = counting(stop if bounds_of(stop)[0] >= 0 else np.maximum(stop, 0))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.python.calls import call
-from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.common import for_any_length
 
@@ -15,7 +15,7 @@ from dasklinalg._library.common import for_any_length
 @for_any_length(np.apply_along_axis)
 def _apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any) -> Any:
     lines = np.moveaxis(any_length(arr), axis, -1)
-    if holds_stand_in(leading := lines.shape[:-1]):
+    if holds_tracer(leading := lines.shape[:-1]):
         refuse("A number of lines that depends on the data", "Write a loop over them.")
 
     def results(part: Any) -> Any:

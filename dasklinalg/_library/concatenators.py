@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer
 from dasklinalg._frontend.tracers.dispatch import apply
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.trace import refuse
@@ -16,7 +16,7 @@ from dasklinalg._library.common import number_or_array, with_ndim
 
 def _range(key: slice) -> Any:
     start, step = 0 if key.start is None else key.start, 1 if key.step is None else key.step
-    if not holds_stand_in(key):
+    if not holds_tracer(key):
         return any_length(np.r_[key])
     if np.iscomplexobj(step):
         return apply(np.linspace, (start, key.stop, int(abs(step))), {})

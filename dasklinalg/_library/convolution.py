@@ -34,10 +34,10 @@ def _sum_of_terms(count: int, term: Callable[[Any], Any]) -> Any:
     # The check of integers for overflow is a write, which this loop would not carry.
     if count <= _MOST_UNROLLED or first.dtype.kind in "iu":
         return sum(map(term, range(1, count)), first)
-    loop = Loop(True, most_turns=count - 1)
+    loop = Loop(True, most_iterations=count - 1)
     total = loop.carry(first)
-    further = np.where(loop.going, total + term(loop.turn + 1), total)
-    return loop.close(loop.going & (loop.turn < count - 2), [further])[0]
+    further = np.where(loop.going, total + term(loop.iteration + 1), total)
+    return loop.close(loop.going & (loop.iteration < count - 2), [further])[0]
 
 
 def sliding_sums(x: Any, weights: Any) -> Any:

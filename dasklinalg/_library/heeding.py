@@ -1,6 +1,6 @@
 """Which of its fits a function asks for ``success``. Those need not fail when they do not converge.
 
-That shows only after the fit is recorded. So each has a flag, a constant of the program that is
+That shows only after the fit is traced. So each has a flag, a constant of the program that is
 changed then. The flag travels with the result, through branches, lists and loops.
 """
 
@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.tracers.scopes import Scope
-from dasklinalg._frontend.tracers.trace import the_recorder
-from dasklinalg._frontend.tracers.values import record
+from dasklinalg._frontend.tracers.trace import the_trace
+from dasklinalg._frontend.tracers.values import emit
 
 #: Neither a condition nor an index has it, so it tells what a flag has been chosen from.
 _FLAG = np.dtype(np.float32)
@@ -27,11 +27,11 @@ class Heeding:
         self._asking: list[Scope] = []
 
     def new_flag(self) -> Any:
-        recorder = the_recorder()
+        trace = the_trace()
         is_heeded = any(scope.is_open for scope in self._asking)
-        place = recorder.add_constant(np.array(is_heeded, _FLAG), _FLAG)
-        flag = record("constant", (), (), _FLAG, place)
-        self._constants[flag.number] = recorder.constants[place]
+        place = trace.add_constant(np.array(is_heeded, _FLAG), _FLAG)
+        flag = emit("constant", (), (), _FLAG, place)
+        self._constants[flag.number] = trace.constants[place]
         return flag
 
     def heed(self, flag: Any) -> None:
@@ -49,9 +49,9 @@ class Heeding:
 
     def _inputs(self, number: int, carried: dict[int, tuple[int, int]]) -> Iterator[int]:
         """``carried`` has the start and the end of each state of the loops met so far."""
-        records = the_recorder().records
-        step, scope = records[number].step, records[number].scope
-        if step.kind == "pick" and (loop := records[step.inputs[0]].step).kind == "loop":
+        nodes = the_trace().nodes
+        step, scope = nodes[number].step, nodes[number].scope
+        if step.kind == "pick" and (loop := nodes[step.inputs[0]].step).kind == "loop":
             ends = zip(loop.inputs, loop.detail.after, strict=True)
             carried.update(zip(loop.detail.before, ends, strict=True))
             yield loop.detail.before[step.detail]
@@ -62,4 +62,4 @@ class Heeding:
             self._asking.append(scope)
             yield from (flag for flag in self._constants if flag > number)
         else:
-            yield from (i for i in step.inputs if records[i].step.dtype == _FLAG)
+            yield from (i for i in step.inputs if nodes[i].step.dtype == _FLAG)

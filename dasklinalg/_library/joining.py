@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.tracers.arranging import joined_as
-from dasklinalg._frontend.tracers.constants import WEAK_TYPES, any_length, holds_stand_in, lifted
+from dasklinalg._frontend.tracers.constants import WEAK_TYPES, any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.indexing import assigned_as, cast_for_assignment
 from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.status import fail_where
@@ -84,7 +84,7 @@ def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     count = new.shape[axis]
     block = full_of((*arr.shape[:axis], count, *arr.shape[axis + 1 :]), 0, arr.dtype)
     block[...] = new
-    if not holds_stand_in(obj):
+    if not holds_tracer(obj):
         return np.concatenate([cut(arr, axis, None, obj), block, cut(arr, axis, obj)], axis)
     first, places = np.where(obj < 0, obj + length, obj), counting(length + count)
     later = np.where(places < first + count, places - first + length, places - count)
@@ -97,7 +97,7 @@ def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
 def _delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     arr, axis = with_axis(arr, axis)
     length = arr.shape[axis]
-    if not holds_stand_in([obj, length]):
+    if not holds_tracer([obj, length]):
         return np.take(arr, np.delete(np.arange(length), obj), axis)
     if not isinstance(obj, slice) and not np.ndim(obj) and isinstance(length, int):
         gone, places = lifted(np.arange(length))[obj], np.arange(length - 1)
@@ -124,10 +124,10 @@ def _tile(A: Any, reps: Any) -> Any:
 @for_any_length(np.repeat)
 def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a, axis = with_axis(a, axis)
-    if holds_stand_in(repeats):
+    if holds_tracer(repeats):
         refuse("Counts that depend on the data", "Append to a list in a loop.")
     length = a.shape[axis]
-    if holds_stand_in(length):
+    if holds_tracer(length):
         if np.size(repeats) != 1:
             refuse("A count for each entry of a selection", "Repeat first, and select then.")
         count = int(np.ravel(repeats)[0])
@@ -169,7 +169,7 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values:
         refuse(f"The mode {mode!r}", "Compute the margins, and join them with np.concatenate.")
     if mode != "constant" and constant_values is not None:
         raise ValueError(f"the mode {mode!r} takes no constant_values")
-    if holds_stand_in(pad_width) or isinstance(pad_width, dict):
+    if holds_tracer(pad_width) or isinstance(pad_width, dict):
         refuse("Widths from the data or in a dictionary", "Give fixed pairs, and slice the result.")
     if np.min(pad_width) < 0:
         raise ValueError("the widths must not be negative")

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dasklinalg._frontend.tracers.aliasing import view
 from dasklinalg._frontend.tracers.arranging import reshaped, shaped_like
-from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in, lifted, positions
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted, positions
 from dasklinalg._frontend.tracers.indexing import cast_for_assignment
 from dasklinalg._frontend.tracers.integers import INT64
 from dasklinalg._frontend.tracers.ragged import moved
@@ -73,8 +73,8 @@ def _rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
 
 def _rolled(a: Any, shift: Any, axis: int) -> Any:
     length = a.shape[normalize_axis_index(axis, a.ndim)]
-    shift = cast_for_assignment(lifted(shift), INT64) if holds_stand_in(shift) else int(shift)
-    if holds_stand_in([shift, length]):
+    shift = cast_for_assignment(lifted(shift), INT64) if holds_tracer(shift) else int(shift)
+    if holds_tracer([shift, length]):
         return np.take(a, (counting(length) - shift) % np.maximum(length, 1), axis)
     border = -shift % max(length, 1)
     return np.concatenate([cut(a, axis, border), cut(a, axis, None, border)], axis)

@@ -14,7 +14,7 @@ from dasklinalg._frontend.tracers.constants import known_array
 from dasklinalg._frontend.tracers.dispatch import apply
 from dasklinalg._frontend.tracers.reductions import largest_part
 from dasklinalg._frontend.tracers.status import missing_where
-from dasklinalg._frontend.tracers.trace import active_recorder
+from dasklinalg._frontend.tracers.trace import active_trace
 from dasklinalg._frontend.tracers.values import VOCABULARY, Value
 from dasklinalg._library import ragged_algebra  # noqa: F401 (what follows replaces its entries)
 from dasklinalg._library.common import for_any_length
@@ -25,7 +25,7 @@ _SPECTRAL = (2, -2, "nuc")
 
 def ours(function: Any, *arguments: Any, **keywords: Any) -> Any:
     """By way of the vocabulary, which knows what to do with rows that the data select."""
-    if active_recorder() is None:
+    if active_trace() is None:
         return VOCABULARY[function](*arguments, **keywords)
     return apply(function, arguments, keywords)
 
@@ -68,7 +68,7 @@ def _as_in_numpy(name: str, signature: inspect.Signature, /, *given: Any, **keyw
     options = signature.bind(*given, **keywords).arguments
     matrix = options.pop(next(iter(signature.parameters)))
     # Our own definitions give their codes themselves.
-    if (recorder := active_recorder()) is None or recorder.is_users:
+    if (trace := active_trace()) is None or trace.is_users:
         missing_where(
             _RAISES[name](known_array(matrix), **options),
             np.linalg.LinAlgError,

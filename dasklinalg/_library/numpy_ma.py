@@ -9,7 +9,7 @@ import numpy as np
 from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.gap_rules import SYNONYMS
 from dasklinalg._frontend.tracers.masked import Gaps, mask_of
-from dasklinalg._frontend.tracers.trace import active_recorder, refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import active_trace, refuse, the_trace
 from dasklinalg._frontend.tracers.values import VOCABULARY, Value
 from dasklinalg._library.common import for_any_length
 
@@ -60,7 +60,7 @@ def _compressed(x: Any) -> Any:
 
 
 def _unmasked(x: Any) -> Any:
-    the_recorder().part(Gaps).note(x, None)
+    the_trace().part(Gaps).note(x, None)
     return x
 
 
@@ -73,7 +73,7 @@ _METHODS = {"count": np.ma.count, "filled": np.ma.filled, "compressed": np.ma.co
 
 def _attribute(x: Any, name: str) -> Any:
     """None if the plain loop has no masked array here, or that has no such attribute."""
-    if not (hasattr(np.ma.MaskedArray, name) and active_recorder()) or (mask := mask_of(x)) is None:
+    if not (hasattr(np.ma.MaskedArray, name) and active_trace()) or (mask := mask_of(x)) is None:
         return None
     if name == "mask":
         return np.broadcast_to(mask, mask.shape) if isinstance(mask, Value) else mask

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in, known_array, lifted
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, known_array, lifted
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.integers import INT64
 from dasklinalg._frontend.tracers.parts import Part
@@ -51,7 +51,7 @@ class _Ordered:
 
     def at(self, rank: Any) -> Any:
         """The ranks may have leading axes of their own. One out of range gives some entry."""
-        if not holds_stand_in(rank) and not np.ndim(rank):
+        if not holds_tracer(rank) and not np.ndim(rank):
             return self._lines[..., int(rank)]
         rank = lifted(rank, INT64)
         shape = np.broadcast_shapes(rank.shape, self._lines.shape[:-1])
@@ -90,7 +90,7 @@ def _quantile(
     if np.ndim(shares) > 2:
         raise ValueError("q must be a scalar or 1d")
     is_proper, error = np.all((shares >= 0) & (shares <= 1)), f"q must be from 0 to {whole}"
-    if holds_stand_in(shares):
+    if holds_tracer(shares):
         missing_where(np.isnan(shares).any(), ValueError, error)
     fail_where(~is_proper, ValueError, error)
     if not skips_nan or a.dtype.kind != "f":

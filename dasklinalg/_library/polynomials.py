@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import polynomial as ascending
 
-from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in, lifted
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.ragged import parts
@@ -118,7 +118,7 @@ def _fit(x: Any, y: Any, design: Any, rcond: Any, weights: Any) -> _Fit:
 def _polyfit(
     x: Any, y: Any, deg: int, rcond: Any = None, full: bool = False, w: Any = None, cov: Any = False
 ) -> Any:
-    x, count = floating(x), _count_of_terms(deg if holds_stand_in(deg) else int(deg))
+    x, count = floating(x), _count_of_terms(deg if holds_tracer(deg) else int(deg))
     fit = _fit(x, y, _vander(x, count), rcond, w)
     fail_where((fit.design == 0).all(0).any(), np.linalg.LinAlgError, "x is zero throughout")
     if full:

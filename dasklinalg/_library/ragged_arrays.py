@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from dasklinalg._frontend.tracers.aliasing import view
 from dasklinalg._frontend.tracers.arranging import joined_as
-from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer
 from dasklinalg._frontend.tracers.ragged import (
     FOR_RAGGED,
     Extent,
@@ -95,13 +95,13 @@ def _ravel(a: Ragged, order: str = "C") -> Any:
 def _reshape(a: Ragged, shape: Any) -> Any:
     """To a shape in which one length is -1 or depends on the data."""
     shape = tuple(shape) if isinstance(shape, list | tuple) else (shape,)
-    open_axes = [i for i, length in enumerate(shape) if holds_stand_in(length) or length == -1]
+    open_axes = [i for i, length in enumerate(shape) if holds_tracer(length) or length == -1]
     if len(open_axes) != 1:
         return a.fixed().reshape(shape)
     (axis,) = open_axes
     before, length, after = shape[:axis], shape[axis], shape[axis + 1 :]
     others = math.prod(before + after)
-    fits = a.size == length * others if holds_stand_in(length) else a.size % others == 0
+    fits = a.size == length * others if holds_tracer(length) else a.size % others == 0
     fail_where(np.logical_not(fits), ValueError, "the array has not the size of that shape")
     if others == 1:
         return on_axis(a.ravel(), axis, len(shape))

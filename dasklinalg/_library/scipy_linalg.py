@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg as theirs
 
 from dasklinalg import _linalg as dl
-from dasklinalg._frontend.tracers.constants import holds_stand_in, known_array, lifted
+from dasklinalg._frontend.tracers.constants import holds_tracer, known_array, lifted
 from dasklinalg._frontend.tracers.elementwise import ldexp, unit_exponent
 from dasklinalg._frontend.tracers.loops import branch
 from dasklinalg._frontend.tracers.ragged import filled
@@ -203,7 +203,7 @@ def _eps(a: Any) -> float:
 def _lstsq(a: Any, b: Any, cond: Any = None) -> Any:
     fit = ours(np.linalg.lstsq, a, b, _eps(known_array(a)) if cond is None else cond)
     rows, columns = np.shape(a)
-    if not holds_stand_in([rows, columns]) and rows <= columns:
+    if not holds_tracer([rows, columns]) and rows <= columns:
         return fit._replace(residuals=np.empty(0, fit.x.real.dtype))
     return fit._replace(residuals=fit.residuals[0]) if np.ndim(b) == 1 else fit
 

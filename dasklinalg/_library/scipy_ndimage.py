@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.ndimage as theirs
 
-from dasklinalg._frontend.tracers.constants import holds_stand_in, lifted
+from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.common import axes_of
@@ -52,7 +52,7 @@ def _gaussian_filter1d(
     truncate: float = 4.0,
     radius: Any = None,
 ) -> Any:
-    if holds_stand_in(sigma):
+    if holds_tracer(sigma):
         refuse("A sigma that depends on the data", "Compute the weights, and use np.convolve.")
     if lifted(input).dtype.kind not in "fc":
         # SciPy cuts each sum off, so its last bit would decide between two integers.
@@ -82,7 +82,7 @@ def _gaussian_filter(
         for own in (sigma, order, mode, radius)
     )
     for axis, width, derivative, edge, reach in zip(axes, *per_axis, strict=True):
-        if holds_stand_in(width) or width > 1e-15:
+        if holds_tracer(width) or width > 1e-15:
             x = _gaussian_filter1d(
                 x, width, axis, derivative, mode=edge, cval=cval, truncate=truncate, radius=reach
             )

@@ -14,10 +14,10 @@ from dasklinalg._common.errors import NON_FINITE
 from dasklinalg._frontend.derivatives.functions import Differentiable, result_of
 from dasklinalg._frontend.derivatives.rules import detached, order
 from dasklinalg._frontend.python.calls import TAKE_FUNCTIONS
-from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in, lifted
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.ragged import filled, matched, parts, ragged
 from dasklinalg._frontend.tracers.status import missing_where, the_status
-from dasklinalg._frontend.tracers.trace import refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._library.common import for_any_length, with_ndim
 from dasklinalg._library.heeding import Heeding
 from dasklinalg._linalg.fits import curve_fit, nnls, nonlinear
@@ -69,7 +69,7 @@ def _check_count(y: Any, parameters: int, is_bounded: bool, method: Any) -> None
     if method == "lm" or (method is None and not is_bounded):
         text = "The number of func parameters must not exceed the number of data points"
         missing_where(points < parameters, TypeError, text)
-    elif holds_stand_in(points) or points < parameters:
+    elif holds_tracer(points) or points < parameters:
         the_status().mark_missing(lifted(points < parameters, bool))
 
 
@@ -105,14 +105,14 @@ def _curve_fit(
     if y.ndim != 1 or (sigma is not None and sigma.ndim > 1):
         refuse("A matrix for ydata" if y.ndim != 1 else "A covariance matrix for sigma")
     x = xdata
-    if isinstance(x, list | tuple | np.ndarray) or holds_stand_in(x):
-        x = in_double(x) if holds_stand_in(x) else np.asarray(x, np.float64)
+    if isinstance(x, list | tuple | np.ndarray) or holds_tracer(x):
+        x = in_double(x) if holds_tracer(x) else np.asarray(x, np.float64)
     if nan_policy == "omit":
         x = any_length(x)
         is_kept = ~(np.isnan(y) | np.isnan(x).any(axis=tuple(range(x.ndim - 1))))
         x, y = x[..., is_kept], y[is_kept]
         sigma = sigma if sigma is None or not sigma.ndim else sigma[is_kept]
-    elif isinstance(x, np.ndarray) or holds_stand_in(x):
+    elif isinstance(x, np.ndarray) or holds_tracer(x):
         y = np.where(np.isfinite(x).all() | (check_finite is False), y, math.nan)
 
     count = curve_fit.parameter_count(f, p0)
@@ -139,7 +139,7 @@ class _LeastSquaresResult(NamedTuple):
 
     @property
     def success(self) -> Any:
-        the_recorder().part(Heeding).heed(self.flag)
+        the_trace().part(Heeding).heed(self.flag)
         return (self.code == 0).as_python()
 
     def __getitem__(self, key: Any) -> Any:
@@ -177,7 +177,7 @@ def _least_squares(
     lower, upper = _ends("least_squares", bounds, len(start))
     problem = nonlinear.problem_of(residuals, start, lower, upper, settings)
     found, problem = nonlinear.minimum_of("least_squares", problem, start, settings, 0, np.False_)
-    flag = the_recorder().part(Heeding).new_flag()
+    flag = the_trace().part(Heeding).new_flag()
     is_excused = (flag != 0) & np.isin(found.code, _UNSUCCESSFUL)
     is_missing = (found.code == NON_FINITE) | (found.code == BAD_START)
     missing_where(is_missing, ValueError, "Residuals are not finite in the initial point.")
@@ -229,7 +229,7 @@ def _brentq(
     disp: bool = True,
 ) -> Any:
     _refuse_others({"full_output": full_output, "disp=False": not disp})
-    if not holds_stand_in([xtol, rtol]) and not (xtol > 0 and rtol >= 4 * DOUBLE_EPS):
+    if not holds_tracer([xtol, rtol]) and not (xtol > 0 and rtol >= 4 * DOUBLE_EPS):
         raise ValueError("xtol must be positive, and rtol at least 4 eps")
 
     def value(x: Any) -> Any:

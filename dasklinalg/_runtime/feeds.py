@@ -12,7 +12,7 @@ from dasklinalg._common.devices import Array, array_module, on_device
 from dasklinalg._inputs.layouts import holds_windows
 
 #: A back end that takes planes copies a shorter slab into a stack, which needs another kernel.
-LEAST_PLANE = 64
+LEAST_SOA_LENGTH = 64
 #: A row of windows is worth a slab of its own if that spares a copy of this many bytes.
 _ROW_BYTES = 2**17
 #: Of larger windows, a slab would not hold enough for planes.
@@ -20,7 +20,7 @@ _MOST_WINDOW_BYTES = 2**15
 _CACHE_LINE = 64
 
 
-class Extent(NamedTuple):
+class Box(NamedTuple):
     """A box of the batch whose matrices are consecutive in C order."""
 
     box: tuple[Any, ...]
@@ -36,7 +36,7 @@ def _without_repeats(array: Array, batch_ndim: int) -> Array:
     return array[tuple(slice(1) if stride == 0 else slice(None) for stride in strides)]
 
 
-def _has_planes(array: Array, batch_ndim: int) -> bool:
+def _is_soa(array: Array, batch_ndim: int) -> bool:
     """Whether each entry of all matrices lies side by side, as in the bands of an image."""
     if not array.size or math.prod(array.shape[:batch_ndim]) == 1:
         return False
@@ -73,7 +73,7 @@ class Feed:
         batch: tuple[int, ...],
         dtype: np.dtype[Any],
         xp: Any,
-        takes_planes: bool,
+        takes_soa: bool,
     ) -> None:
         self._batch, self.dtype, self._xp = batch, dtype, xp
         self._core = block.shape[len(batch) :]
@@ -105,13 +105,13 @@ class Feed:
         if (
             ready
             and is_whole
-            and (block.flags.c_contiguous or (takes_planes and _has_planes(block, len(batch))))
+            and (block.flags.c_contiguous or (takes_soa and _is_soa(block, len(batch))))
         ):
             self._flat = block.reshape(count, *self._core)
         elif count == 1:
             self._batch = self.distinct
-            self._flat = self._copy(Extent((...,), 0, 1))
-        elif takes_planes and self._matrix_bytes <= _MOST_WINDOW_BYTES:
+            self._flat = self._copy(Box((...,), 0, 1))
+        elif takes_soa and self._matrix_bytes <= _MOST_WINDOW_BYTES:
             self.serves_windows = _has_close_windows(block, len(batch))
         self.shared = count == 1
 
@@ -119,7 +119,7 @@ class Feed:
         self.row_length = 0
         if self.serves_windows and ready and is_whole:
             length = _row_length(block, len(batch))
-            if length >= LEAST_PLANE and length * self._matrix_bytes >= _ROW_BYTES:
+            if length >= LEAST_SOA_LENGTH and length * self._matrix_bytes >= _ROW_BYTES:
                 self.row_length = length
 
     @property
@@ -131,14 +131,14 @@ class Feed:
         """The bytes per matrix that a slab has to copy."""
         return 0 if self._flat is not None or self.row_length else self._matrix_bytes
 
-    def take(self, slab: Extent) -> Array:
+    def take(self, slab: Box) -> Array:
         if self.row_length:
             return self._block[slab.box].reshape(slab.stop - slab.start, *self._core)
         if self._flat is None:
             return self._copy(slab)
         return self._flat if self.shared else self._flat[slab.start : slab.stop]
 
-    def _copy(self, slab: Extent) -> Array:
+    def _copy(self, slab: Box) -> Array:
         length = slab.stop - slab.start
         own = array_module(self._block)
         if self._buffer is None or len(self._buffer) < length:

@@ -13,7 +13,7 @@ from dasklinalg._frontend.tracers.expansion import expanded
 from dasklinalg._ir.program import Program, slab_bytes
 from dasklinalg._runtime import passes
 from dasklinalg._runtime.backends import Backend, Codes
-from dasklinalg._runtime.feeds import Extent, Feed
+from dasklinalg._runtime.feeds import Box, Feed
 from dasklinalg._runtime.slabs import axes_between_runs, part_at, solve_block
 
 #: Pieces of this size are still in the cache when the back end reads them.
@@ -69,7 +69,7 @@ def _solve_gathered(
     if not (count := int(np.count_nonzero(chosen))):
         return codes
     feeds = [
-        Feed(block, batch, step.dtype, xp, takes_planes=False)
+        Feed(block, batch, step.dtype, xp, takes_soa=False)
         for block, step in zip(blocks, program.operands, strict=True)
     ]
     if axes := axes_between_runs(backend, program, feeds[0].distinct, batch):
@@ -113,7 +113,7 @@ def _pieces(chosen: np.ndarray, length: int) -> Iterator[np.ndarray]:
 
 
 def _whole(feed: Feed, count: int) -> Array:
-    return feed.take(Extent((...,), 0, count))
+    return feed.take(Box((...,), 0, count))
 
 
 def _piece(
@@ -123,7 +123,7 @@ def _piece(
     gathered = _gather(block.data if np.ma.isMaskedArray(block) else block, batch, places)
     if (mask := np.ma.getmask(block)) is not np.ma.nomask:
         gathered = np.ma.array(gathered, mask=_gather(mask, batch, places))
-    return _whole(Feed(gathered, (len(places),), dtype, xp, takes_planes=False), len(places))
+    return _whole(Feed(gathered, (len(places),), dtype, xp, takes_soa=False), len(places))
 
 
 def _gather(array: Array, batch: tuple[int, ...], places: np.ndarray) -> Array:

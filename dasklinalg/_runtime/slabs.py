@@ -14,7 +14,7 @@ from dasklinalg._frontend.tracers.expansion import expanded
 from dasklinalg._ir.program import Program, bytes_of, slab_bytes
 from dasklinalg._runtime import passes
 from dasklinalg._runtime.backends import Backend, Codes
-from dasklinalg._runtime.feeds import LEAST_PLANE, Extent, Feed
+from dasklinalg._runtime.feeds import LEAST_SOA_LENGTH, Box, Feed
 
 #: Copies of this size are still in the cache when the back end reads them.
 _COPY_BYTES = 2**19
@@ -34,7 +34,7 @@ def solve_block(
     """Fill the outputs and then the info codes, from blocks that broadcast to their batch."""
     batch, xp = results[-1].shape, array_module(results[-1])
     feeds = [
-        Feed(block, batch, step.dtype, xp, backend.TAKES_PLANES)
+        Feed(block, batch, step.dtype, xp, backend.TAKES_SOA)
         for block, step in zip(blocks, program.operands, strict=True)
     ]
     axes = axes_between_runs(backend, program, feeds[0].distinct, batch)
@@ -120,20 +120,20 @@ def _slab_length(
     in_cache = _COPY_BYTES // copied // _LANES * _LANES
     if any(feed.serves_windows for feed in feeds):
         # Even slabs are over a quarter full, so that all of them run the one kernel for planes.
-        return max(in_cache, min(4 * LEAST_PLANE, _MOST_COPY_BYTES // copied), 1)
+        return max(in_cache, min(4 * LEAST_SOA_LENGTH, _MOST_COPY_BYTES // copied), 1)
     # A kernel factorizes a shared matrix once per slab, which the rest of the slab should outweigh.
     least = max(_LANES, program.order**2 // 2 if feeds[0].shared else 0)
     return max(in_cache, min(least, _MOST_COPY_BYTES // copied), 1)
 
 
-def _slabs(batch: tuple[int, ...], length: int, evenly: bool) -> Iterator[Extent]:
+def _slabs(batch: tuple[int, ...], length: int, evenly: bool) -> Iterator[Box]:
     """Cover the batch in C order with boxes of at most ``length`` matrices.
 
     They are as full as can be, or else ``evenly`` filled, which leaves no short one.
     """
     count = math.prod(batch)
     if count <= length:
-        yield Extent((...,), 0, count)
+        yield Box((...,), 0, count)
         return
     axis = next(axis for axis in range(len(batch)) if math.prod(batch[axis + 1 :]) <= length)
     inner = math.prod(batch[axis + 1 :])
@@ -144,5 +144,5 @@ def _slabs(batch: tuple[int, ...], length: int, evenly: bool) -> Iterator[Extent
     for index in np.ndindex(batch[:axis]):
         for first, end in itertools.pairwise([*firsts, batch[axis]]):
             stop = start + (end - first) * inner
-            yield Extent((*index, slice(first, end)), start, stop)
+            yield Box((*index, slice(first, end)), start, stop)
             start = stop

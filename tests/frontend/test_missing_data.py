@@ -79,7 +79,7 @@ def raises_in_the_plain_loop(step):
 def test_a_step_ends_its_matrix_just_where_the_plain_loop_raises(name, route):
     step = STEPS[name]
 
-    def unguarded(a):
+    def for_all_items(a):
         step(a)
         return 1.0, 2, True
 
@@ -91,7 +91,7 @@ def test_a_step_ends_its_matrix_just_where_the_plain_loop_raises(name, route):
         return 1
 
     raises = raises_in_the_plain_loop(step)
-    found = eager.vectorize(unguarded, signature="(n,n)->(),(),()")(STACK, backend=route)
+    found = eager.vectorize(for_all_items, signature="(n,n)->(),(),()")(STACK, backend=route)
     assert_array_equal(np.transpose(found), [[1, 2, 1], [NAN, -1, 0] if raises else [1, 2, 1]])
     found, info = answers(guarded, STACK, route)
     assert_array_equal(found, [1, not raises])

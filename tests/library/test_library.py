@@ -9,7 +9,7 @@ import pytest
 
 from dasklinalg import eager
 from dasklinalg._frontend.tracers.dispatch import implementation_of
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import VOCABULARY, name_of
 from tests.frontend.expressions import (
     MODULES,
@@ -144,7 +144,7 @@ def test_graphs_grow_with_no_more_than_the_logarithm_of_the_length():
     @eager.vectorize(signature="(n)->()")
     def steps(x):
         on_a_series(x)
-        return len(the_recorder().records)
+        return len(the_trace().records)
 
     short, long = (steps(np.linspace(1, 2, n), backend="lapack") for n in (100, 10_000))
     assert long < 1.5 * short

@@ -98,7 +98,7 @@ class _Evaluation:
         self._is_complete = True
         return results
 
-    def turn(self, operands: Sequence[Array], writable: Iterable[int] = ()) -> list[Array]:
+    def iteration(self, operands: Sequence[Array], writable: Iterable[int] = ()) -> list[Array]:
         """The same for a body, which may write to some of its operands."""
         self.flushed = None
         return self._run(operands, set(writable), {}, False, False)
@@ -247,12 +247,12 @@ class _Evaluation:
             ]
         # Picking the matrices out must not take longer than the work that it spares.
         if condition.all() or graph.work < 4 * sum(x.size // len(x) for x in inputs if len(x) > 1):
-            results = body.turn(inputs)
+            results = body.iteration(inputs)
             self._adopt_doubts(body, number, None, len(condition), condition)
             return results
         rows = xp.flatnonzero(condition)
         results = []
-        for part in body.turn([x if len(x) == 1 else x[rows] for x in inputs]):
+        for part in body.iteration([x if len(x) == 1 else x[rows] for x in inputs]):
             results.append(xp.zeros((len(condition), *part.shape[1:]), part.dtype))
             results[-1][rows] = part
         self._adopt_doubts(body, number, rows, len(condition), condition[rows])
@@ -264,7 +264,7 @@ class _Evaluation:
         state, fixed = inputs[: len(step.detail.results)], inputs[len(step.detail.results) :]
         rows: Array = None
         final: list[Array] = []
-        for turn in itertools.count():
+        for iteration in itertools.count():
             going = state[0]
             left = int(going.sum())
             if 2 * left <= len(going) and rows is not None:
@@ -281,7 +281,7 @@ class _Evaluation:
                     [x if len(x) == 1 else x[kept] for x in xs] for xs in (state, fixed)
                 )
                 going = state[0]
-            counter = xp.asarray(np.array([turn], np.int64))
-            state = body.turn([counter, *state, *fixed], ours)
+            counter = xp.asarray(np.array([iteration], np.int64))
+            state = body.iteration([counter, *state, *fixed], ours)
             self._adopt_doubts(body, number, rows, count, going)
         raise AssertionError

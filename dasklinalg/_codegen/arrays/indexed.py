@@ -39,8 +39,8 @@ def _places(
     key, shifts = [with_ndim(xp.arange(len(x)), len(shape))], iter(indices)
     for reach, length in zip(reaches, x.shape[1:], strict=True):
         lengths = [n if axis == reach.axis else 1 for axis, n in enumerate(shape)]
-        turns = xp.arange(int(np.prod(lengths))).reshape(1, *lengths)
-        place, (least, greatest) = turns * reach.step + reach.start, reach.ends(shape)
+        strides_taken = xp.arange(int(np.prod(lengths))).reshape(1, *lengths)
+        place, (least, greatest) = strides_taken * reach.step + reach.start, reach.ends(shape)
         if reach.is_indexed:
             shift = xp.clip(next(shifts), -least, length - 1 - greatest)
             place = place + with_ndim(shift, len(shape))

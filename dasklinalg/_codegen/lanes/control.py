@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from dasklinalg._codegen.lanes.entries import Computed, Entries, Stored, held
-from dasklinalg._codegen.lanes.fallback import collecting_unfinished, hand_over
+from dasklinalg._codegen.lanes.fallback import collecting_unfinished, fall_back
 from dasklinalg._codegen.lanes.functions.table import number
 from dasklinalg._codegen.lanes.integers import LaneInteger
 from dasklinalg._codegen.lanes.storage import Storage
@@ -18,7 +18,7 @@ from dasklinalg._ir.graph import Graph
 #: Traces a body for its operands, with a storage of its own, and gives its results.
 Evaluate = Callable[[Storage, Sequence[Entries]], list[Entries]]
 
-_TURN = np.dtype(np.int64)
+_COUNTER = np.dtype(np.int64)
 #: A costlier formula is not written out again in each turn.
 _CHEAP = 2
 
@@ -48,12 +48,12 @@ def loop(
     """The arrays among the first inputs are the loop's to write to."""
     state = [_Variable(x) for x in inputs[: len(body.results)]]
     fixed = [storage.copy(x) if x.cost > _CHEAP else x for x in inputs[len(state) :]]
-    turn, changing = Cell(at_run_time(0)), {x.array.array for x in state if x.array}
+    iteration, changing = Cell(at_run_time(0)), {x.array.array for x in state if x.array}
     for _ in repeat(lambda: state[0].value.at(()).any()):
         inner, before = Storage(storage.workspace, storage.sizes), [x.value for x in state]
         inner.lent = changing
         with collecting_unfinished() as unfinished:
-            counter = held(LaneInteger.of(turn.value, _TURN), _TURN)
+            counter = held(LaneInteger.of(iteration.value, _COUNTER), _COUNTER)
             ends = [
                 # It would read what is being replaced.
                 inner.copy(new) if new.shape and new is not old and new.buffers & changing else new
@@ -63,8 +63,8 @@ def loop(
             ]
             for variable, new in zip(state, ends, strict=True):
                 variable.set(inner, new)
-        hand_over(unfinished.value & before[0].at(()))
-        turn.value += 1
+        fall_back(unfinished.value & before[0].at(()))
+        iteration.value += 1
         pause_if_due()
     return [x.value for x in state]
 
@@ -85,5 +85,5 @@ def branch(
         with collecting_unfinished() as unfinished:
             for variable, new in zip(results, evaluate(inner, inputs[1:]), strict=True):
                 variable.set(inner, new)
-        hand_over(unfinished.value & condition)
+        fall_back(unfinished.value & condition)
     return [x.value for x in results]

@@ -15,7 +15,7 @@ UNFINISHED = -2
 _unfinished: ContextVar[Cell[Mask]] = ContextVar("unfinished")
 
 
-def hand_over(mask: Mask) -> None:
+def fall_back(mask: Mask) -> None:
     _unfinished.get().value |= mask
 
 

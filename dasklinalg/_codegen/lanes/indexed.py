@@ -88,10 +88,12 @@ class Places:
         if not self.varying:
             yield place({}), None
         elif self._candidates <= lanes().count:
-            for turns in every_index([len(self._shifts_along(axis)) for axis in self.varying]):
+            for strides_taken in every_index(
+                [len(self._shifts_along(axis)) for axis in self.varying]
+            ):
                 chosen = {
                     a: self._shifts_along(a)[0] + i
-                    for a, i in zip(self.varying, turns, strict=True)
+                    for a, i in zip(self.varying, strides_taken, strict=True)
                 }
                 mask = ~Mask.none()
                 for axis, shift in chosen.items():

@@ -20,7 +20,7 @@ from dasklinalg._codegen.lanes.entries import (
     blanking,
     held,
 )
-from dasklinalg._codegen.lanes.fallback import hand_over, is_out_of_range
+from dasklinalg._codegen.lanes.fallback import fall_back, is_out_of_range
 from dasklinalg._codegen.lanes.integers import LaneInteger
 from dasklinalg._codegen.lanes.numbers import (
     Complex,
@@ -147,11 +147,11 @@ class Pack:
         """Leave these lanes to the second pass, unless they have a code."""
         self.report(mask, IN_DOUBT)
 
-    def hand_over(self, mask: Mask) -> None:
+    def fall_back(self, mask: Mask) -> None:
         self._unfinished.value |= mask
 
     def require_range(self, magnitude: Real, smallest: float | None = None) -> None:
-        self.hand_over(is_out_of_range(magnitude, smallest))
+        self.fall_back(is_out_of_range(magnitude, smallest))
 
     def if_new(self, *names: str) -> Iterator[None]:
         """``for _ in pack.if_new(...)`` skips its body while these operands stay the same.
@@ -193,7 +193,7 @@ class Pack:
         is_incomplete = self._incomplete.value & (self.code == 0)
         info = where(non_finite | is_incomplete, NON_FINITE, self.code)
         self.results.append(held(LaneInteger.of_whole_real(info, _CODE), _CODE))
-        hand_over(self._unfinished.value & ~non_finite & (self.code != IN_DOUBT))
+        fall_back(self._unfinished.value & ~non_finite & (self.code != IN_DOUBT))
 
     def _output(self, field: Field, result: LaneArray | Number, failed: Mask | None) -> Entries:
         shape, dtype = self.problem.shape_of(field), self.problem.dtype_of(field)

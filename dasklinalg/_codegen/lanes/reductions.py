@@ -15,7 +15,7 @@ from dasklinalg._codegen.lanes.algorithms.products import store_product
 from dasklinalg._codegen.lanes.algorithms.sums import summing
 from dasklinalg._codegen.lanes.arrays import every_index, tiles
 from dasklinalg._codegen.lanes.entries import Computed, Entries, Entry, Index, held
-from dasklinalg._codegen.lanes.fallback import hand_over
+from dasklinalg._codegen.lanes.fallback import fall_back
 from dasklinalg._codegen.lanes.functions.table import apply, number, select
 from dasklinalg._codegen.lanes.integers import LaneInteger
 from dasklinalg._codegen.lanes.numbers import Mask, is_nan, larger_magnitude
@@ -58,24 +58,26 @@ def _in_strands(
 ) -> Entry:
     """A reduction as several, over every so many terms."""
     cells = [Cell(_neutral(kind, dtype)) for _ in range(1 if kind == "prod" else _STRANDS)]
-    turns, left = divmod(known(length) or 0, len(cells))
+    iterations, left = divmod(known(length) or 0, len(cells))
     is_rounded_sum = kind == "sum" and dtype.kind in "fc"
 
     def take(first: Size, count: int) -> None:
         for i, cell in enumerate(cells[:count]):
             cell.value = _combined(kind, dtype, cell.value, term(first + i))
 
-    for turn in summing(at_run_time(turns), cells) if is_rounded_sum else span(at_run_time(turns)):
-        take(turn * len(cells), len(cells))
-    take(turns * len(cells), left)
+    for iteration in (
+        summing(at_run_time(iterations), cells) if is_rounded_sum else span(at_run_time(iterations))
+    ):
+        take(iteration * len(cells), len(cells))
+    take(iterations * len(cells), left)
     return functools.reduce(functools.partial(_combined, kind, dtype), (x.value for x in cells))
 
 
 def _in_pairs(step: Step, length: Any, term: Callable[[Size], Entry]) -> Entry:
     cells = [Cell(_neutral("sum", step.dtype)) for _ in range(8)]
-    for turn in span(at_run_time(length // len(cells))) if length > len(cells) else [0]:
+    for iteration in span(at_run_time(length // len(cells))) if length > len(cells) else [0]:
         for i, cell in enumerate(cells):
-            cell.value += term(turn * len(cells) + i)
+            cell.value += term(iteration * len(cells) + i)
     sums = [cell.value for cell in cells]
     while len(sums) > 1:
         sums = [x + y for x, y in zip(sums[::2], sums[1::2], strict=True)]
@@ -164,7 +166,7 @@ def sort(storage: Storage, step: Step, x: Entries) -> Entries:
         for i in span(length) if x.dtype.kind == "c" else ():
             # NumPy orders these by which of their parts is NaN.
             z = values.at((*start, i))
-            hand_over(is_nan(z) & ~(is_nan(z.real) & is_nan(z.imag)))
+            fall_back(is_nan(z) & ~(is_nan(z.real) & is_nan(z.imag)))
         for i, j in comparators(length):
             pairs = [(y, y.at((*start, i)), y.at((*start, j))) for y in (values, places) if y]
             _, first, second = pairs[0]

@@ -10,7 +10,7 @@ from dasklinalg._codegen.lanes import views
 from dasklinalg._codegen.lanes.arrays import Workspace
 from dasklinalg._codegen.lanes.entries import Entries, Stored, held
 from dasklinalg._codegen.lanes.evaluation import Evaluation
-from dasklinalg._codegen.lanes.fallback import UNFINISHED, collecting_unfinished, hand_over
+from dasklinalg._codegen.lanes.fallback import UNFINISHED, collecting_unfinished, fall_back
 from dasklinalg._codegen.lanes.functions.table import number, select
 from dasklinalg._codegen.lanes.numbers import Mask
 from dasklinalg._codegen.lanes.sizes import Sizes
@@ -120,7 +120,7 @@ def pack_results(
 ) -> list[Stored]:
     """The outputs and the code, whole in memory. ``unfinished`` lanes are so from the start."""
     with collecting_unfinished() as cell:
-        hand_over(unfinished)
+        fall_back(unfinished)
         *outputs, info = evaluate(given, wanted)
         results = [storage.whole(output) for output in outputs]
         code = info.at(())

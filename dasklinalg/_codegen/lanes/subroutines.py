@@ -8,7 +8,7 @@ import numpy as np
 
 from dasklinalg._codegen.lanes.arrays import Workspace
 from dasklinalg._codegen.lanes.entries import Entries, Stored, held
-from dasklinalg._codegen.lanes.fallback import collecting_unfinished, hand_over
+from dasklinalg._codegen.lanes.fallback import collecting_unfinished, fall_back
 from dasklinalg._codegen.lanes.sizes import Sizes
 from dasklinalg._codegen.lanes.storage import Storage
 from dasklinalg._codegen.llvm.builder import Integer, Size, at_entry, subroutine, when
@@ -70,5 +70,5 @@ class Subroutine:
         *results, unfinished = (storage.empty(*layout) for layout in self._results)
         places = [Integer.address_of(x.array.memory) for x in (*operands, *results, unfinished)]
         self._function(self._workspace, *storage.sizes.symbols.values(), *places)
-        hand_over(unfinished.at(()))
+        fall_back(unfinished.at(()))
         return list(results)

@@ -1,4 +1,4 @@
-"""Forward derivatives: a function is recorded as a graph, which is replayed with tangents.
+"""Forward derivatives: a function is traced as a graph, which is replayed with tangents.
 
 Each rule is written in the language, so what it records can be differentiated in its turn.
 """

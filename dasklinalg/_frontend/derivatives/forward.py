@@ -16,11 +16,11 @@ from dasklinalg._frontend.derivatives.rules import (
 )
 from dasklinalg._frontend.derivatives.subgraphs import Subgraph, subgraph_of
 from dasklinalg._frontend.tracers.arranging import spread
-from dasklinalg._frontend.tracers.calls import record_call
+from dasklinalg._frontend.tracers.calls import emit_call
 from dasklinalg._frontend.tracers.constants import converted, literal, positions
 from dasklinalg._frontend.tracers.execution_masks import only_where
 from dasklinalg._frontend.tracers.loops import Loop
-from dasklinalg._frontend.tracers.values import record
+from dasklinalg._frontend.tracers.values import emit
 from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.operations import Problem
 
@@ -85,7 +85,7 @@ def _replayed(graph: Graph, operands: Sequence[Dual]) -> list[Dual]:
 
 def _step(step: Step, inputs: Sequence[Dual], directions: int) -> Dual:
     values = [x.value for x in inputs]
-    result = record(step.kind, values, step.shape, step.dtype, step.detail)
+    result = emit(step.kind, values, step.shape, step.dtype, step.detail)
 
     def tangent(direction: int) -> Any:
         given = [x.tangents[direction] for x in inputs]
@@ -104,7 +104,7 @@ def _step(step: Step, inputs: Sequence[Dual], directions: int) -> Dual:
 
 def _call(problem: Problem, operands: Sequence[Dual], picked: Collection[int]) -> list[Dual]:
     values, directions = [x.value for x in operands], range(len(operands[0].tangents))
-    results = record_call(problem, values)
+    results = emit_call(problem, values)
     outputs = [x if i in picked else None for i, x in enumerate(results[:-1])]
     found: list[list[Any]] = [[None for _ in directions] for _ in results]
     is_needed = any(x is not None and x.dtype.kind in "fc" for x in outputs)
@@ -183,6 +183,6 @@ def _loop(body: Graph, inputs: Sequence[Dual]) -> list[Dual]:
     going, *starts = flat(inputs)
     loop = Loop(going)
     before = duals([loop.going, *map(loop.carry, starts)])
-    turn = Dual(loop.turn, [None for _ in directions])
-    after, *ends = flat(_replayed(body, [turn, *before, *inputs[count:]]))
+    iteration = Dual(loop.iteration, [None for _ in directions])
+    after, *ends = flat(_replayed(body, [iteration, *before, *inputs[count:]]))
     return duals([going, *loop.close(after, ends)])

@@ -25,7 +25,7 @@ from dasklinalg._frontend.tracers.masked import Gaps
 from dasklinalg._frontend.tracers.provenance import Provenance
 from dasklinalg._frontend.tracers.ragged import filled, parts
 from dasklinalg._frontend.tracers.status import the_status
-from dasklinalg._frontend.tracers.trace import refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Value
 
 #: Directions go side by side, which spares all that is known to be zero, unless they are more than
@@ -45,15 +45,15 @@ def result_of(function: Callable[..., Any], *arguments: Any, **keywords: Any) ->
 @contextlib.contextmanager
 def _without_effects() -> Iterator[None]:
     """A graph that is replayed can have none but its results."""
-    recorder, paths = the_recorder(), the_paths()
-    start, provenance = paths.checkpoint(), recorder.part(Provenance)
-    with recorder.part(Gaps).ignored(), paths.inside(Border()):
+    trace, paths = the_trace(), the_paths()
+    start, provenance = paths.checkpoint(), trace.part(Provenance)
+    with trace.part(Gaps).ignored(), paths.inside(Border()):
         try:
             yield
         except Ended:
             raise paths.error_for_all() or AssertionError from None
     older = (x for x in paths.places.values() if x.made_at < start.clock)
-    arrays = (x for x, _ in recorder.changes[start.changes :] if isinstance(x, Value | np.ndarray))
+    arrays = (x for x, _ in trace.changes[start.changes :] if isinstance(x, Value | np.ndarray))
     births = (x.made_at if isinstance(x, Value) else provenance.made_at(x) for x in arrays)
     if min(births, default=start.clock) < start.clock or any(
         paths.differs(place, start.path, paths.here()) for place in older
@@ -102,7 +102,7 @@ class Differentiable:
 
     def _pushed(self, x: Any, directions: Sequence[Any]) -> tuple[Any, list[Any], Any]:
         with (
-            the_recorder().part(Gaps).ignored(),
+            the_trace().part(Gaps).ignored(),
             the_status().fresh(),
             the_paths().inside(Border()),
         ):
@@ -139,7 +139,7 @@ class Differentiable:
 
 
 def _is_known_here(extent: Any) -> bool:
-    return extent is None or the_recorder().records[extent.valid.number].scope.is_open
+    return extent is None or the_trace().nodes[extent.valid.number].scope.is_open
 
 
 def _stack_of(count: int, like: Any, row: Callable[[Any], Any]) -> Any:

@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dasklinalg._frontend.tracers.calls import call
-from dasklinalg._frontend.tracers.trace import the_recorder
-from dasklinalg._frontend.tracers.values import Value, record
+from dasklinalg._frontend.tracers.trace import the_trace
+from dasklinalg._frontend.tracers.values import Value, emit
 from dasklinalg._ir.operations import OPERATIONS
 
 _Rule = TypeVar("_Rule", bound=Callable[..., Any])
@@ -42,13 +42,13 @@ class _Order:
 
 
 def order() -> int:
-    """How many times what is being recorded is going to be differentiated."""
-    return int(the_recorder().part(_Order).value)
+    """How many times what is being traced is going to be differentiated."""
+    return int(the_trace().part(_Order).value)
 
 
 @contextlib.contextmanager
 def to_be_differentiated() -> Iterator[None]:
-    counter = the_recorder().part(_Order)
+    counter = the_trace().part(_Order)
     counter.value += 1
     try:
         yield
@@ -57,7 +57,7 @@ def to_be_differentiated() -> Iterator[None]:
 
 
 def detached(x: Value, refused_for: str | None = None) -> Any:
-    return record("detached", [x], x.shape, x.dtype, refused_for) if order() else x
+    return emit("detached", [x], x.shape, x.dtype, refused_for) if order() else x
 
 
 def total(*terms: Any) -> Any:

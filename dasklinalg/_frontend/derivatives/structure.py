@@ -9,12 +9,12 @@ import numpy as np
 
 from dasklinalg._frontend.derivatives.rules import STEP_RULES, entered, or_zero, total
 from dasklinalg._frontend.tracers.parts import Part
-from dasklinalg._frontend.tracers.values import record
+from dasklinalg._frontend.tracers.values import emit
 from dasklinalg._ir.graph import Reach, Step
 
 
 def _again(step: Step, inputs: Sequence[Any]) -> Any:
-    return record(step.kind, inputs, step.shape, step.dtype, step.detail)
+    return emit(step.kind, inputs, step.shape, step.dtype, step.detail)
 
 
 @entered(STEP_RULES, "negative", "conjugate", "real", "imag", "astype", "ldexp", "alike")

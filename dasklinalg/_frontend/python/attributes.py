@@ -24,15 +24,15 @@ from dasklinalg._frontend.python.special import followed, is_followed, special
 from dasklinalg._frontend.python.text import Text
 from dasklinalg._frontend.python.uncertain import resolved
 from dasklinalg._frontend.tracers.aliasing import View, writable
-from dasklinalg._frontend.tracers.constants import HasLabels, holds_stand_in
+from dasklinalg._frontend.tracers.constants import HasLabels, holds_tracer
 from dasklinalg._frontend.tracers.provenance import Provenance
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._frontend.tracers.trace import modelled, the_recorder
+from dasklinalg._frontend.tracers.trace import modelled, the_trace
 from dasklinalg._frontend.tracers.unrewritten import HOOKS
 from dasklinalg._frontend.tracers.values import Array, refuse_unknown
-from dasklinalg._inputs.forms import StandIn
+from dasklinalg._inputs.forms import Tracer
 
-#: Stand-ins have the first two in another sense, and the one for ``x.flat`` lacks the last.
+#: Tracers have the first two in another sense, and the one for ``x.flat`` lacks the last.
 _OUR_OWN = frozenset({"base", "data", "coords"})
 _SPECIAL_METHODS = frozenset(
     {f"__{prefix}{name[2:]}" for name in vars(operator) for prefix in ("", "r") if name[:2] == "__"}
@@ -44,11 +44,11 @@ def attribute(holder: Any, name: str) -> Any:
     if type(holder) is ModuleType:
         found = getattr(holder, name)
         return found if isroutine(found) else taken_from(holder, found)
-    if name == "__class__" and isinstance(holder, StandIn):
+    if name == "__class__" and isinstance(holder, Tracer):
         return answer(type, holder)
     if isinstance(holder, Text):
         return getattr(holder, name)
-    if isinstance(holder := resolved(holder), StandIn):
+    if isinstance(holder := resolved(holder), Tracer):
         return _of_data(holder, name)
     fallback = special(holder, "__getattr__")
     try:
@@ -99,7 +99,7 @@ def declared_attribute(holder: Any, name: str, is_alone: bool = True) -> Any:
         if is_followed(descriptor.fget, instance):
             return followed(descriptor.fget)(instance)
     elif isinstance(descriptor, functools.cached_property):
-        is_outer = the_recorder().part(Provenance).is_outer(instance)
+        is_outer = the_trace().part(Provenance).is_outer(instance)
         if not is_outer and is_followed(descriptor.func, instance):
             return _cached(descriptor.func, instance, name)
     elif descriptor is not None and (get := special(descriptor, "__get__", instance)):
@@ -160,10 +160,10 @@ def set_attribute(holder: Any, name: str, *value: Any) -> None:
     holder = current(resolved(holder))
     if isinstance(holder, np.ndarray):
         is_entries = name in ("flat", "real", "imag", "T")
-        holder = writable(holder) if holds_stand_in(value) else changing(holder)
+        holder = writable(holder) if holds_tracer(value) else changing(holder)
         if not is_entries and isinstance(holder, np.ndarray):
             the_effects().use_up(holder)
-    elif isinstance(holder, StandIn):
+    elif isinstance(holder, Tracer):
         _of_data(holder, name)
     elif own := own_setter(holder, name, *value):
         own(*value)

@@ -11,12 +11,12 @@ import numpy as np
 
 from dasklinalg._frontend.python.places import declared
 from dasklinalg._frontend.python.uncertain import ArrayOrNumber, Perhaps, Unusable
-from dasklinalg._frontend.tracers.aliasing import Rivals
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet
 from dasklinalg._frontend.tracers.constants import WEAK_TYPES
 from dasklinalg._frontend.tracers.provenance import Provenance
 from dasklinalg._frontend.tracers.ragged import Extent, Ragged
 from dasklinalg._frontend.tracers.refusals import Aliased
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Array, Run, Value
 
 PYTHON_NUMBERS = (*WEAK_TYPES, bool)
@@ -34,7 +34,7 @@ class ContainerProxy:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows(Run):
+class ListRows(Run):
     """The items of a list, as a row of each column for each leaf of an item."""
 
     #: The layout of the list.
@@ -62,9 +62,9 @@ class Box(NamedTuple):
     items: tuple[Any, ...]
 
     @property
-    def rows(self) -> Rows | None:
+    def rows(self) -> ListRows | None:
         """If it is a list that has taken this form."""
-        return self.items[0] if len(self.items) == 1 and type(self.items[0]) is Rows else None
+        return self.items[0] if len(self.items) == 1 and type(self.items[0]) is ListRows else None
 
     @property
     def length(self) -> Any:
@@ -110,14 +110,14 @@ def _present_contents(holder: Any) -> Any:
 def frozen(x: Any, contents: Contents = _present_contents, depth: int = 0) -> Any:
     """The thing with all its containers as boxes."""
     x = x.origin if isinstance(x, ContainerProxy) else x
-    arrays = x.columns if isinstance(x, Rows) else [x.data if isinstance(x, Ragged) else x]
-    if any(map(the_recorder().part(Rivals).is_spoiled, arrays)):
+    arrays = x.columns if isinstance(x, ListRows) else [x.data if isinstance(x, Ragged) else x]
+    if any(map(the_trace().part(MayAliasSet).is_spoiled, arrays)):
         return Unusable(Aliased)
     if depth > _DEEPEST or (opened := _opened(x, contents)) is None:
         return x
     keys, own = opened
     items = tuple(frozen(item, contents, depth + 1) for item in own)
-    if own and isinstance(own[0], Rows) and isinstance(items[0], Unusable):
+    if own and isinstance(own[0], ListRows) and isinstance(items[0], Unusable):
         return items[0]
     return Box(x, type(x), keys, items)
 
@@ -128,13 +128,13 @@ def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
         return None, [x.is_present, x.thing]
     if isinstance(x, ArrayOrNumber):
         return None, [x.is_array, x.array, x.number]
-    if isinstance(x, Array | Unusable | Rows):
+    if isinstance(x, Array | Unusable | ListRows):
         return None
     if isinstance(x, tuple):
         return None, list(x)
     if type(x) is list:
         return None, list(contents(x))
-    if isinstance(x, dict) or (is_object(x) and the_recorder().part(Provenance).birth(x)):
+    if isinstance(x, dict) or (is_object(x) and the_trace().part(Provenance).birth(x)):
         own = contents(x)
         return tuple(own), list(own.values())
     return None
@@ -147,7 +147,7 @@ def changeables(x: Any) -> Iterator[Any]:
             yield x.origin
         for item in x.items:
             yield from changeables(item)
-    elif isinstance(x, Rows):
+    elif isinstance(x, ListRows):
         yield from x.columns
     elif is_changeable(x := x.data if isinstance(x, Ragged) else x):
         yield x

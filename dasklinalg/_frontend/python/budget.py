@@ -21,9 +21,9 @@ from dasklinalg._frontend.tracers.constants import lifted, literal
 from dasklinalg._frontend.tracers.integers import bounds_of
 from dasklinalg._frontend.tracers.scopes import Scope
 from dasklinalg._frontend.tracers.status import described, the_status
-from dasklinalg._frontend.tracers.trace import Source, the_recorder
+from dasklinalg._frontend.tracers.trace import Dependence, the_trace
 from dasklinalg._frontend.tracers.unrewritten import HOOKS
-from dasklinalg._frontend.tracers.values import Value, record
+from dasklinalg._frontend.tracers.values import Value, emit
 from dasklinalg._ir.blame import Blame
 from dasklinalg._ir.graph import Line
 
@@ -47,8 +47,8 @@ class Budget:
 
     def is_shared_by(self, count: Any, is_limited: bool) -> bool:
         """A loop up to the counter of one that shares it is as much at the mercy of the data."""
-        if not is_limited and isinstance(count, Value) and count.source == Source.CONSTANTS:
-            scope = the_recorder().records[count.number].scope
+        if not is_limited and isinstance(count, Value) and count.source == Dependence.CONSTANTS:
+            scope = the_trace().nodes[count.number].scope
             is_limited = any(share.scope is scope for share in self._shares)
         return is_limited and not _is_in_solver()
 
@@ -83,7 +83,7 @@ class Budget:
 
 
 def _product(x: Value, y: Value) -> Any:
-    return record("multiply", [x, y], (), _FLOAT)
+    return emit("multiply", [x, y], (), _FLOAT)
 
 
 def _is_in_solver() -> bool:

@@ -1,4 +1,4 @@
-"""Python's built-in functions, where they would not ask the stand-ins."""
+"""Python's built-in functions, where they would not ask the tracers."""
 
 from __future__ import annotations
 
@@ -28,13 +28,13 @@ from dasklinalg._frontend.python.sequences import DataRange
 from dasklinalg._frontend.python.special import followed, special
 from dasklinalg._frontend.python.trees import Leaf
 from dasklinalg._frontend.python.uncertain import resolved
-from dasklinalg._frontend.tracers.constants import holds_stand_in, known_array
+from dasklinalg._frontend.tracers.constants import holds_tracer, known_array
 from dasklinalg._frontend.tracers.masked import Gaps
 from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.status import the_status
-from dasklinalg._frontend.tracers.trace import modelled, refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, Value
-from dasklinalg._inputs.forms import StandIn
+from dasklinalg._inputs.forms import Tracer
 
 #: Each takes what calls a function for the user, and then the user's arguments.
 ALWAYS: dict[Any, Callable[..., Any]] = {}
@@ -72,7 +72,7 @@ def _about_class(function: Any, call: Call, x: Any, *others: Any) -> Any:
 
 @_always(hasattr)
 def _hasattr(call: Call, x: Any, name: str) -> Any:
-    if isinstance(x := current(x), StandIn):
+    if isinstance(x := current(x), Tracer):
         return answer(lambda own: hasattr(own, name), x)
     if may_be_missing(found := Attribute(x, name).original if _is_plain(x, name) else None):
         return found.is_present.as_python()
@@ -108,7 +108,7 @@ def _len(call: Call, x: Any) -> Any:
 
 @_always(range)
 def _range(call: Call, *ends: Any) -> Any:
-    return DataRange(*ends) if holds_stand_in(ends) else range(*ends)
+    return DataRange(*ends) if holds_tracer(ends) else range(*ends)
 
 
 @_always(bool)
@@ -172,7 +172,7 @@ def _list(kind: type, call: Call, items: Any = ()) -> Any:
 def _with_callback(function: Any, call: Call, callback: Any, *others: Any) -> Any:
     if function is map and len(others) == 1 and _has_varying_length(current(others[0])):
         return listed(lambda add: for_(others[0], lambda each: add(call(callback, each)), None))
-    if function is filter and holds_stand_in(others[0]):
+    if function is filter and holds_tracer(others[0]):
 
         def keep(add: Any, each: Any) -> None:
             if_(call(callback or bool, each), lambda: add(each), None)
@@ -184,13 +184,13 @@ def _with_callback(function: Any, call: Call, callback: Any, *others: Any) -> An
 def _as_array(items: Any) -> Any:
     """An array of the items, if they need not be taken one by one; else None."""
     if isinstance(items, GrownList):
-        return items.for_numpy() if isinstance(items.item_layout, Leaf) else None
+        return items.for_numpy() if isinstance(items.item_treedef, Leaf) else None
     return known_array(items) if isinstance(items, Array | DataRange) else None
 
 
 def _like_items(x: Any, items: Any) -> Any:
     is_python = isinstance(items, DataRange) or (
-        isinstance(items, GrownList) and getattr(items.item_layout, "form", "") == "python"
+        isinstance(items, GrownList) and getattr(items.item_treedef, "form", "") == "python"
     )
     return x.as_python() if is_python else x
 
@@ -212,7 +212,7 @@ def _sum(function: Any, call: Call, items: Any, start: Any = None) -> Any:
         return start
     if (array := _as_array(items)) is not None:
         # Item by item, a gap of a masked array is not passed over.
-        with the_recorder().part(Gaps).ignored():
+        with the_trace().part(Gaps).ignored():
             found = array.prod(0) if function is math.prod else array.sum(0)
         found = _like_items(found, items)
         if type(start) in PYTHON_NUMBERS and found.is_scalar and found.is_python is False:
@@ -248,12 +248,12 @@ def _any(function: Any, call: Call, items: Any) -> Any:
         return until_decided(function, lambda take: for_(items, take, None))
     if (array := _as_array(items)) is None:
         truths = list(map(truth, items))
-        if not holds_stand_in(truths):
+        if not holds_tracer(truths):
             return function(truths)
         array = known_array(truths)
     elif array.ndim > 1:
         raise modelled(ValueError("The truth value of this array is ambiguous."))
-    gaps = the_recorder().part(Gaps)
+    gaps = the_trace().part(Gaps)
     array = array != 0 if gaps.are_followed else array
     # Item by item, a gap of a masked array is false.
     with gaps.ignored():
@@ -297,7 +297,7 @@ def _extreme(
 
 def _better(function: Any, best: Any, other: Any, is_own_key: bool) -> Any:
     numbers = best[0], other[0]
-    if is_own_key and holds_stand_in(numbers) and all(_is_integer(x) for x in numbers):
+    if is_own_key and holds_tracer(numbers) and all(_is_integer(x) for x in numbers):
         # In this form, the result has known bounds.
         found = (np.maximum if function is max else np.minimum)(*numbers)
         is_python = all(getattr(x, "is_python", type(x) is int) is True for x in numbers)
@@ -321,11 +321,11 @@ def _sorted(call: Call, items: Any, *, key: Any = None, reverse: bool = False) -
     if not holds_data(keys):
         places = sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)
         return made([items[i] for i in places])
-    if not holds_stand_in(keys) or (keys := known_array(keys)).ndim != 1:
+    if not holds_tracer(keys) or (keys := known_array(keys)).ndim != 1:
         refuse("sorted, of items that are not numbers,", "Use np.argsort.")
     # Among other numbers, NaN leaves Python's sort in an order that is an accident of its method.
     if keys.dtype.kind == "f":
-        with the_recorder().part(Gaps).ignored():
+        with the_trace().part(Gaps).ignored():
             the_status().mark_missing(np.isnan(keys).any() & ~np.isnan(keys).all())
     # Reversed twice, equal items keep their order.
     order = keys.shape[0] - 1 - np.argsort(keys[::-1])[::-1] if reverse else np.argsort(keys)

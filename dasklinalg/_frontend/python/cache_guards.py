@@ -1,6 +1,6 @@
 """A key for all that a function can read besides its operands.
 
-While it stays the same, the function need not be recorded again, which can take longer than a
+While it stays the same, the function need not be traced again, which can take longer than a
 small job. Only plain things are looked into. If anything else is in reach, there is no key.
 """
 
@@ -180,8 +180,8 @@ class _Walk:
             return self._each((x.func, x.args, x.keywords))
         if isinstance(x, staticmethod | classmethod | property):
             return self._key(x.fget if isinstance(x, property) else x.__func__)
-        if hasattr(type(x), "recorded_parts"):
-            return self._each(x.recorded_parts())
+        if hasattr(type(x), "traced_parts"):
+            return self._each(x.traced_parts())
         return self._named(x)
 
     def _function(self, function: FunctionType) -> Hashable:

@@ -27,12 +27,12 @@ from dasklinalg._frontend.python.side_effects import following_changes
 from dasklinalg._frontend.python.special import is_followed, iterable
 from dasklinalg._frontend.python.uncertain import ArrayOrNumber, resolved
 from dasklinalg._frontend.tracers.aliasing import writable
-from dasklinalg._frontend.tracers.constants import holds_stand_in, lifted
+from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
 from dasklinalg._frontend.tracers.dispatch import apply, implementation_of
 from dasklinalg._frontend.tracers.provenance import Provenance
 from dasklinalg._frontend.tracers.refusals import Aliased, Refusal, line_of, users_line
 from dasklinalg._frontend.tracers.status import the_status
-from dasklinalg._frontend.tracers.trace import modelled, refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
 from dasklinalg._frontend.tracers.values import (
     VOCABULARY,
     Array,
@@ -42,7 +42,7 @@ from dasklinalg._frontend.tracers.values import (
     refuse_unknown,
     showing_classes,
 )
-from dasklinalg._inputs.forms import StandIn
+from dasklinalg._inputs.forms import Tracer
 
 _CHANGE_FIRST_ARGUMENT = (
     np.fill_diagonal,
@@ -67,7 +67,7 @@ _MAKE_ARRAYS = (np.array, np.asarray, np.asanyarray, np.copy, np.where)
 
 def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     function = resolved(function)
-    if isinstance(function, StandIn):
+    if isinstance(function, Tracer):
         raise modelled(TypeError("an array, a number or a list is not callable"))
     if isinstance(function, functools.partial):
         bound = map(outer if _is_outer(function) else current, function.args)
@@ -93,7 +93,7 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         return _library_call(function, ready, keywords)
     except ValueError as error:
         # Of plain arguments, it is what a plain loop would raise on this path alone.
-        if not holds_stand_in([getattr(function, "__self__", None), *given]):
+        if not holds_tracer([getattr(function, "__self__", None), *given]):
             the_paths().raised.append(error)
         raise
 
@@ -122,7 +122,7 @@ def _python_behind(function: Any) -> list[FunctionType]:
 def _is_rewritten(function: FunctionType, given: Sequence[Any]) -> bool:
     """A library's function is judged later, since the vocabulary may have it."""
     author = author_of(function.__code__.co_filename)
-    if author is Author.PACKAGE and the_recorder().is_conditional:
+    if author is Author.PACKAGE and the_trace().is_conditional:
         return True
     return author >= Author.PACKAGE and is_followed(function, *given)
 
@@ -139,7 +139,7 @@ def _run_python(function: Any, arguments: Sequence[Any], keywords: Mapping[str, 
 
 
 def _is_outer(x: Any) -> bool:
-    return bool(the_recorder().part(Provenance).is_outer(x))
+    return bool(the_trace().part(Provenance).is_outer(x))
 
 
 def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
@@ -155,7 +155,7 @@ def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any])
         return reports.report(function, arguments, keywords)
     if function in (eval, exec, locals, dir) and len(arguments) < (1 if function is dir else 2):
         refuse(f"{name}, by another name,", "Name the variables in the code itself.")
-    has_data = isinstance(owner, Array) or holds_stand_in([*arguments, *keywords.values()])
+    has_data = isinstance(owner, Array) or holds_tracer([*arguments, *keywords.values()])
     the_effects().note_call(function, arguments, keywords)
     target = writable if has_data else changing
     if isinstance(keywords.get("out"), np.ndarray):
@@ -168,7 +168,7 @@ def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any])
         owner = target(owner) if name in _CHANGE_AN_ARRAY else lifted(owner)
         function = getattr(owner, name)
     given = [function, *arguments, *keywords.values()]
-    is_direct = isinstance(owner, Array) or holds_stand_in(given)
+    is_direct = isinstance(owner, Array) or holds_tracer(given)
     if not is_direct and _takes_a_function(function):
         return _plain_or_on_data(function, arguments, keywords)
     is_ours = _is_ours(function)
@@ -214,10 +214,10 @@ def _container_method(
 ) -> Any:
     name = "__next__" if function is next else function.__name__
     if type(owner) is list:
-        if name == "sort" and (holds_stand_in(owner) or keywords.get("key")):
+        if name == "sort" and (holds_tracer(owner) or keywords.get("key")):
             items = builtins.ALWAYS[sorted](call, owner, **keywords)
             return the_paths().watch(ListItems, owner).set(getattr(items, "origin", items))
-        by_data = name in ("insert", "pop") and holds_stand_in(arguments[:1])
+        by_data = name in ("insert", "pop") and holds_tracer(arguments[:1])
         is_joined = name == "extend" and (
             isinstance(arguments[0], Proxy) or getattr(arguments[0], "extents", [None])[0]
         )
@@ -283,12 +283,12 @@ def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, An
                 refuse_unknown(name_of(function))
             raise
     given = [function, *arguments, *keywords.values()]
-    if type(function) is _CACHED and not holds_stand_in(given):
+    if type(function) is _CACHED and not holds_tracer(given):
         # What is computed on one path must not be remembered for the others.
-        if the_recorder().is_conditional:
+        if the_trace().is_conditional:
             return call(function.__wrapped__, *arguments, **keywords)
         return current(made(function(*arguments, **keywords)))
-    is_about_the_holder = function is id and not holds_stand_in(given)
+    is_about_the_holder = function is id and not holds_tracer(given)
     if not (routines.may_take_data(function) or is_about_the_holder):
         refuse_unknown(name_of(function))
     with following_changes(given), showing_classes():

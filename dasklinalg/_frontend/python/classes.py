@@ -13,10 +13,10 @@ from dasklinalg._frontend.python.control import and_, either, not_
 from dasklinalg._frontend.python.examples import example
 from dasklinalg._frontend.python.text import Text
 from dasklinalg._frontend.python.uncertain import ArrayOrNumber, Perhaps, resolved
-from dasklinalg._frontend.tracers.aliasing import Rivals
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet
 from dasklinalg._frontend.tracers.constants import HasLabels
 from dasklinalg._frontend.tracers.masked import mask_of
-from dasklinalg._frontend.tracers.trace import refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, Proxy, Value, implements
 
 
@@ -85,7 +85,7 @@ def is_(left: Any, right: Any) -> Any:
     if isinstance(left, Value) and left.is_scalar and left is not right:
         return _is_that_number(left, right)
     left, right = identity(left), identity(right)
-    if left is not right and the_recorder().part(Rivals).may_be_one(left, right):
+    if left is not right and the_trace().part(MayAliasSet).may_be_one(left, right):
         _refuse_is()
     return left is right
 

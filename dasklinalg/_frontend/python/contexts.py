@@ -16,7 +16,7 @@ from dasklinalg._frontend.python.side_effects import following_changes
 from dasklinalg._frontend.python.special import is_followed, special
 from dasklinalg._frontend.python.uncertain import Unusable, resolved
 from dasklinalg._frontend.tracers.refusals import Refusal
-from dasklinalg._frontend.tracers.trace import modelled, refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
 from dasklinalg._frontend.tracers.unrewritten import has_handlers, may_return_truth
 
 
@@ -76,19 +76,19 @@ def with_(manager: Any, body: Callable[[Any], Any]) -> None:
 
 def _run_and_leave(body: Callable[[], Any], leave: Callable[..., Any], on_errors: bool) -> None:
     """The manager is left once, so it must change nothing if some matrices have gone elsewhere."""
-    paths, recorder = the_paths(), the_recorder()
-    entry, waiting = recorder.guard, len(paths.waiting)
+    paths, trace = the_paths(), the_trace()
+    entry, waiting = trace.execution_mask, len(paths.waiting)
 
     def leave_once(*error: Any) -> None:
         outside = paths.waiting[waiting:]
         if not any(on_errors or not paths.is_innermost(target) for target, _ in outside):
             leave(*error)
             return
-        guard, recorder.guard = recorder.guard, entry
-        before = len(recorder.changes), paths.watch_count
+        execution_mask, trace.execution_mask = trace.execution_mask, entry
+        before = len(trace.changes), paths.watch_count
         leave(*error)
-        recorder.guard = guard
-        if before != (len(recorder.changes), paths.watch_count):
+        trace.execution_mask = execution_mask
+        if before != (len(trace.changes), paths.watch_count):
             refuse(
                 "Leaving a with that changes things at its end, on a condition on the data,",
                 "Set a flag in the block, and act on it after the block.",
@@ -109,9 +109,9 @@ def _run_and_leave(body: Callable[[], Any], leave: Callable[..., Any], on_errors
         raise
     except BaseException:
         # The recording is given up, but a lock or an error state must not stay behind.
-        refusal = recorder.refusal
+        refusal = trace.refusal
         with contextlib.suppress(Exception, Refusal):
             leave(None, None, None)
-        recorder.refusal = refusal
+        trace.refusal = refusal
         raise
     leave_once(None, None, None)

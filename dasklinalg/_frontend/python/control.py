@@ -15,8 +15,8 @@ from dasklinalg._frontend.python.paths import (
     Ended,
     Handler,
     Jump,
+    JumpTarget,
     Path,
-    Target,
     the_paths,
 )
 from dasklinalg._frontend.python.places import UNBOUND, Global, Place, Variable
@@ -29,8 +29,8 @@ from dasklinalg._frontend.tracers.provenance import Provenance
 from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.refusals import users_line
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._frontend.tracers.trace import modelled, refuse, the_recorder
-from dasklinalg._frontend.tracers.values import VOCABULARY, Value, record
+from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
+from dasklinalg._frontend.tracers.values import VOCABULARY, Value, emit
 
 Block = Callable[[], Any]
 
@@ -38,9 +38,13 @@ Block = Callable[[], Any]
 _DEEPEST_RECURSION = 16
 
 
-class _Frame(Target):
+class _Frame(JumpTarget):
     def __init__(self, block: Any, result: Place) -> None:
-        self.code, self.guard, self.result = block.__code__, the_recorder().guard, result
+        self.code, self.execution_mask, self.result = (
+            block.__code__,
+            the_trace().execution_mask,
+            result,
+        )
 
 
 def truth(x: Any) -> Any:
@@ -61,13 +65,13 @@ def truth(x: Any) -> Any:
         raise modelled(
             ValueError("The truth value of an array with more than one element is ambiguous.")
         )
-    if x.dtype.kind in "fc" and the_recorder().part(Gaps).are_followed:
+    if x.dtype.kind in "fc" and the_trace().part(Gaps).are_followed:
         x = x != 0
     return lifted(x, bool).reshape(()).copy()
 
 
 def _own_variables(cells: Sequence[CellType]) -> list[Place]:
-    paths, clock = the_paths(), the_recorder().clock
+    paths, clock = the_paths(), the_trace().clock
     places: list[Place] = [Variable(cell) for cell in cells]
     for place in places:
         place.made_at = clock
@@ -82,7 +86,7 @@ def _forget(places: Sequence[Place]) -> None:
 
 def function(block: Any, own: Any, shared: Any, global_: Sequence[str]) -> Any:
     """``own`` and ``shared`` are closures over the variables, and over those declared nonlocal."""
-    paths, provenance = the_paths(), the_recorder().part(Provenance)
+    paths, provenance = the_paths(), the_trace().part(Provenance)
     for cell in shared.__closure__ or ():
         if (id(cell), None) not in paths.places:
             paths.watch(Variable, cell)
@@ -91,7 +95,9 @@ def function(block: Any, own: Any, shared: Any, global_: Sequence[str]) -> Any:
         paths.watch(Global, block.__globals__, name)
     result, *_ = places = _own_variables([CellType(), *(own.__closure__ or ())])
     frame = _Frame(block, result)
-    callers = {x.guard for x in paths.targets if isinstance(x, _Frame) and x.code is frame.code}
+    callers = {
+        x.execution_mask for x in paths.targets if isinstance(x, _Frame) and x.code is frame.code
+    }
     if len(callers) > _DEEPEST_RECURSION:
         refuse("Recursion that depends on the data", "Write it as a while loop.")
     try:
@@ -119,13 +125,13 @@ def if_(test: Any, then: Block | None, otherwise: Block | None) -> None:
         return
     paths, found = the_paths(), list[Path]()
     start = paths.here()
-    for guard, block in zip(halves(condition), (then, otherwise), strict=True):
+    for execution_mask, block in zip(halves(condition), (then, otherwise), strict=True):
         if block is None:
-            found.append(Path(guard, start.bindings))
+            found.append(Path(execution_mask, start.bindings))
         else:
-            paths.resume(Path(guard, start.bindings))
+            paths.resume(Path(execution_mask, start.bindings))
             found += paths.follow(block)
-    paths.join(found, start.guard)
+    paths.join(found, start.execution_mask)
 
 
 def either(test: Any, then: Block, otherwise: Block) -> Any:
@@ -166,7 +172,7 @@ def or_(first: Any, second: Block) -> Any:
 def not_(x: Any) -> Any:
     condition = truth(x)
     return (
-        record("invert", [condition], (), bool).as_python()
+        emit("invert", [condition], (), bool).as_python()
         if isinstance(condition, Value)
         else not condition
     )
@@ -191,7 +197,7 @@ def try_(
         finally:
             final()
         return
-    entry, handlers = the_recorder().guard, [Handler(classes()) for classes, _ in clauses]
+    entry, handlers = the_trace().execution_mask, [Handler(classes()) for classes, _ in clauses]
 
     def attempt() -> None:
         with paths.inside(*reversed(handlers)):

@@ -1,6 +1,6 @@
 """What a function does beyond its results.
 
-It is recorded for all matrices at once. So it must not depend on how often it has been called, as
+It is traced for all matrices at once. So it must not depend on how often it has been called, as
 it would on a counter or on random numbers.
 """
 
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.tracers.provenance import Provenance
-from dasklinalg._frontend.tracers.trace import refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 #: Without an argument, these take their seed from the system.
@@ -31,8 +31,8 @@ class Effects:
 
     def use_up(self, thing: Any) -> None:
         """Call this before an iterator, a generator or the like changes in a way of its own."""
-        recorder = the_recorder()
-        provenance = recorder.part(Provenance)
+        trace = the_trace()
+        provenance = trace.part(Provenance)
         if isinstance(thing, GENERATORS) and provenance.birth(thing) is None:
             refuse("Random numbers, which would be the same for all matrices,", _WAY_ROUND)
         if not provenance.changes_alike(thing):
@@ -41,7 +41,7 @@ class Effects:
                 "Use a list or an array.",
             )
         self.is_suspect |= isinstance(thing, GENERATORS) or provenance.birth(thing) is None
-        self._uses.append((provenance.made_at(thing), recorder.clock))
+        self._uses.append((provenance.made_at(thing), trace.clock))
 
     def can_take_back(self, clock: int) -> bool:
         return not any(made < clock <= used for made, used in self._uses)
@@ -58,7 +58,7 @@ class Effects:
                 refuse("Random numbers, which would be the same for all matrices,", _WAY_ROUND)
             if name == "seed":
                 generator = owner if isinstance(owner, GENERATORS) else np.random.mtrand._rand
-                the_recorder().part(Provenance).note_made(generator)
+                the_trace().part(Provenance).note_made(generator)
             return
         is_unseeded_draw = name == "rvs" and keywords.get("random_state") is None
         for x in (owner, *given, is_unseeded_draw and np.random.mtrand._rand):
@@ -68,4 +68,4 @@ class Effects:
 
 
 def the_effects() -> Effects:
-    return the_recorder().part(Effects)
+    return the_trace().part(Effects)

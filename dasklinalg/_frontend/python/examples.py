@@ -1,4 +1,4 @@
-"""Asking NumPy and Python what they would do, on objects of the kinds that stand-ins stand for.
+"""Asking NumPy and Python what they would do, on objects of the kinds that tracers stand for.
 
 That tells an error which the plain loop would raise too from one that only we raise.
 """
@@ -22,14 +22,14 @@ from dasklinalg._frontend.python.sequences import DataRange
 from dasklinalg._frontend.python.text import Text
 from dasklinalg._frontend.python.uncertain import ArrayOrNumber, Deferring, Perhaps
 from dasklinalg._frontend.tracers.aliasing import current
-from dasklinalg._frontend.tracers.constants import holds_stand_in
+from dasklinalg._frontend.tracers.constants import holds_tracer
 from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.status import described
 from dasklinalg._frontend.tracers.trace import modelled, refuse
 from dasklinalg._frontend.tracers.values import Array, Run
-from dasklinalg._inputs.forms import StandIn
+from dasklinalg._inputs.forms import Tracer
 
-#: Uncaught, these would say nothing of use about a stand-in. Our limits raise `ValueError`.
+#: Uncaught, these would say nothing of use about a tracer. Our limits raise `ValueError`.
 _ABOUT_TYPES = (TypeError, AttributeError, NotImplementedError)
 
 
@@ -45,7 +45,7 @@ def example(x: Any) -> Any:
         return type(x)(map(example, x))
     if isinstance(x, slice):
         return slice(*example((x.start, x.stop, x.step)))
-    if isinstance(x, MethodType) and isinstance(x.__self__, StandIn):
+    if isinstance(x, MethodType) and isinstance(x.__self__, Tracer):
         return getattr(example(x.__self__), x.__name__)
     if isinstance(x, Perhaps | ArrayOrNumber):
         return example(x.thing if isinstance(x, Perhaps) else x.array)
@@ -76,7 +76,7 @@ def _judge(error: Exception, plain: Callable[..., Any], arguments: Any, keywords
     if paths.is_modelled(error):
         return
     owners = [x.__self__ for x in arguments if isinstance(x, MethodType)]
-    if not holds_stand_in([*arguments, *keywords.values(), *owners]):
+    if not holds_tracer([*arguments, *keywords.values(), *owners]):
         modelled(error)
         return
     if not (isinstance(error, _ABOUT_TYPES) or paths.may_be_caught(error)):

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._frontend.python.paths import Handler, the_paths
-from dasklinalg._frontend.tracers.constants import any_length, holds_stand_in
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer
 from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.masked import Gaps
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._frontend.tracers.trace import refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, name_of
 
 #: In the order in which NumPy reports them.
@@ -45,7 +45,7 @@ _QUIET = frozenset(
 )
 
 
-class Settings:
+class ErrorSettings:
     """Those from before the function, or before the library call that is running."""
 
     def __init__(self) -> None:
@@ -57,7 +57,7 @@ class Settings:
     @contextlib.contextmanager
     def inside_a_library(self) -> Iterator[None]:
         before = dict(vars(self))
-        vars(self).update(vars(Settings()), floor=len(the_paths().targets))
+        vars(self).update(vars(ErrorSettings()), floor=len(the_paths().targets))
         try:
             yield
         finally:
@@ -115,8 +115,8 @@ class _Raising(NamedTuple):
     is_awaited: bool
 
 
-def the_settings() -> Settings:
-    return the_recorder().part(Settings)
+def the_settings() -> ErrorSettings:
+    return the_trace().part(ErrorSettings)
 
 
 def with_float_errors(function: Any, given: Sequence[Any], compute: Callable[[], Any]) -> Any:
@@ -124,7 +124,7 @@ def with_float_errors(function: Any, given: Sequence[Any], compute: Callable[[],
     settings = the_settings()
     if not settings.may_matter():
         return compute()
-    name, gaps = getattr(function, "__name__", ""), the_recorder().part(Gaps)
+    name, gaps = getattr(function, "__name__", ""), the_trace().part(Gaps)
     is_ufunc = isinstance(function, np.ufunc) and getattr(np, name, None) is function
     is_quiet = name in _QUIET or getattr(function, "__module__", None) in ("math", "builtins")
     flags = {} if is_quiet else settings.of_flags()
@@ -155,7 +155,7 @@ def with_float_errors(function: Any, given: Sequence[Any], compute: Callable[[],
 
 def _is_numeric(x: Any) -> bool:
     is_array = isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "biufc"
-    return is_array or isinstance(x, float | complex) or type(x) is int or holds_stand_in(x)
+    return is_array or isinstance(x, float | complex) or type(x) is int or holds_tracer(x)
 
 
 def _flags_of(ufunc: np.ufunc | None, inputs: Sequence[Any], result: Any) -> dict[str, Any]:

@@ -21,14 +21,14 @@ from dasklinalg._frontend.python.source import NoSource, codes_in, compiled, sou
 from dasklinalg._frontend.python.special import followed
 from dasklinalg._frontend.python.syntax import reflection_in
 from dasklinalg._frontend.tracers.refusals import Refusal
-from dasklinalg._frontend.tracers.trace import active_recorder, modelled, refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import active_trace, modelled, refuse, the_trace
 from dasklinalg._frontend.tracers.unrewritten import HOOKS
 from dasklinalg._frontend.tracers.values import Array, showing_classes
-from dasklinalg._inputs.forms import StandIn
+from dasklinalg._inputs.forms import Tracer
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-#: Without our hooks, these would answer for the stand-in and not for the array.
+#: Without our hooks, these would answer for the tracer and not for the array.
 _ASK_FOR_TYPES = frozenset(
     {"isinstance", "isscalar", "type", "hasattr", "getattr", "iterable", "id"}
 )
@@ -94,7 +94,7 @@ def like_a_users(function: _Function) -> _Function:
 
     @functools.wraps(function)
     def either_way(*arguments: Any, **keywords: Any) -> Any:
-        if active_recorder() is None:
+        if active_trace() is None:
             return function(*arguments, **keywords)
         return run(function, arguments, keywords)
 
@@ -107,7 +107,7 @@ def _run_as_it_is(
     """Straight NumPy needs no rewriting."""
     if is_dataclass_init(function, arguments):
         return fill_dataclass(function, *arguments, **keywords)
-    recorder, given = the_recorder(), [function, *arguments, *keywords.values()]
+    trace, given = the_trace(), [function, *arguments, *keywords.values()]
     way_round = (
         f"Only straight NumPy runs there, since {reason}. Define it in a file or a notebook."
     )
@@ -121,17 +121,17 @@ def _run_as_it_is(
         with following_changes(given), showing_classes():
             return current(made(function(*map(current, arguments), **keywords)))
     finally:
-        if type(refusal := recorder.refusal) is Refusal and way_round not in refusal.way_round:
+        if type(refusal := trace.refusal) is Refusal and way_round not in refusal.way_round:
             refusal.way_round = f"{refusal.way_round} {way_round}".strip()
 
 
 def _beyond_straight_numpy(code: CodeType, given: Sequence[Any]) -> str | None:
-    """What it does that a stand-in would not notice."""
+    """What it does that a tracer would not notice."""
     names, operations = _names_in(code), _operations_in(code)
     stores = operations & {"STORE_ATTR", "STORE_SUBSCR", "STORE_GLOBAL"} or _CHANGE_LISTS & names
-    if stores and the_recorder().is_conditional and code.co_name != "__init__":
+    if stores and the_trace().is_conditional and code.co_name != "__init__":
         return f"{code.co_name}, which may change objects, in a branch or a loop"
-    data = [x for x in map(current, reachable(given)) if isinstance(x, StandIn)]
+    data = [x for x in map(current, reachable(given)) if isinstance(x, Tracer)]
     if data and (found := _ASK_FOR_TYPES & names):
         return min(found)
     constants = (x for inner in codes_in(code) for x in inner.co_consts if type(x) is str)

@@ -156,7 +156,7 @@ def consumed(taker: Any, fill: Any, *others: Any, **keywords: Any) -> Any:
 def combined(combiner: Any, *arguments: Any, **keywords: Any) -> Any:
     """A call of ``zip``, ``enumerate`` or ``reversed`` that a ``for`` runs over."""
     iterables = arguments[:1] if combiner is enumerate else arguments
-    parts = [sequences.turns_of(x, item) for x in iterables]
+    parts = [sequences.iterations_of(x, item) for x in iterables]
     if combiner in (zip, enumerate, reversed) and parts and None not in parts:
         return sequences.combined(combiner, parts, *arguments[len(parts) :], **keywords)  # type: ignore[arg-type]
     return call(combiner, *map(sequences.one_by_one, arguments), **keywords)

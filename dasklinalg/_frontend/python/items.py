@@ -18,12 +18,12 @@ from dasklinalg._frontend.python.special import followed, special
 from dasklinalg._frontend.python.text import Text
 from dasklinalg._frontend.python.uncertain import Unusable, assignable, resolved
 from dasklinalg._frontend.tracers import aliasing
-from dasklinalg._frontend.tracers.aliasing import Rivals, writable
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet, writable
 from dasklinalg._frontend.tracers.arranging import reshaped
-from dasklinalg._frontend.tracers.constants import WEAK_TYPES, holds_stand_in, lifted
+from dasklinalg._frontend.tracers.constants import WEAK_TYPES, holds_tracer, lifted
 from dasklinalg._frontend.tracers.provenance import Provenance
 from dasklinalg._frontend.tracers.refusals import Aliased
-from dasklinalg._frontend.tracers.trace import refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import VOCABULARY, Array, Value
 
 _UNCHANGING = frozenset(
@@ -40,12 +40,12 @@ def current(x: Any) -> Any:
         return aliasing.current(x)
     if kind is Unusable or may_be_missing(x):
         return current(x.resolved())
-    rivals, own = the_recorder().part(Rivals), x.origin if kind is GrownList else x
-    if id(own) in rivals.spoiled and rivals.is_spoiled(own):
+    may_alias, own = the_trace().part(MayAliasSet), x.origin if kind is GrownList else x
+    if id(own) in may_alias.spoiled and may_alias.is_spoiled(own):
         if isinstance(x, Iterator):
             refuse("An iterator that a loop has left, as the data decide,", "Use a list.")
-        the_recorder().stop(Aliased())
-    is_own_dict = isinstance(x, dict) and not the_recorder().part(Provenance).is_outer(x)
+        the_trace().stop(Aliased())
+    is_own_dict = isinstance(x, dict) and not the_trace().part(Provenance).is_outer(x)
     if is_own_dict and any(map(may_be_missing, x.values())):
         return PartialDict(x)
     if kind is list and len(x) == 1 and type(x[0]) is Unusable:
@@ -56,7 +56,7 @@ def current(x: Any) -> Any:
 def outer(x: Any) -> Any:
     """The same, for a thing that comes from outside the function."""
     if type(x) not in _UNCHANGING and not isinstance(x, Array):
-        the_recorder().part(Provenance).note_outer(x)
+        the_trace().part(Provenance).note_outer(x)
     return current(x)
 
 
@@ -65,12 +65,12 @@ def made(x: Any) -> Any:
         for each in x:
             made(each)
     elif type(x) not in _UNCHANGING and not isinstance(x, Array | Text | np.generic | type):
-        the_recorder().part(Provenance).note_made(x)
+        the_trace().part(Provenance).note_made(x)
     return x
 
 
 def taken_from(holder: Any, x: Any) -> Any:
-    is_outer = isinstance(holder, ModuleType) or the_recorder().part(Provenance).is_outer(holder)
+    is_outer = isinstance(holder, ModuleType) or the_trace().part(Provenance).is_outer(holder)
     return outer(x) if is_outer else current(x)
 
 
@@ -87,7 +87,7 @@ def item(holder: Any, key: Any) -> Any:
         return found
     if type(holder) not in (list, tuple, dict, np.ndarray) and (own := _own_getter(holder, key)):
         return own(key)
-    if type(key) is not int and holds_stand_in(key):
+    if type(key) is not int and holds_tracer(key):
         return _chosen_by_data(holder, key)
     found = holder[key]
     is_new = isinstance(key, slice) or not isinstance(holder, list | tuple | Mapping | deque)
@@ -97,7 +97,7 @@ def item(holder: Any, key: Any) -> Any:
 def _own_getter(holder: Any, key: Any) -> Callable[[Any], Any] | None:
     if holder is np.r_ or holder is np.c_ or isinstance(holder, np.ma.MaskedArray | np.matrix):
         return None
-    if isinstance(holder, dict) and not holds_stand_in(key) and key not in holder:
+    if isinstance(holder, dict) and not holds_tracer(key) and key not in holder:
         if isinstance(holder, defaultdict) and holder.default_factory:
             return lambda key: _filled_in(holder, key)
         return special(holder, "__getitem__", key) or special(holder, "__missing__", key)
@@ -107,7 +107,7 @@ def _own_getter(holder: Any, key: Any) -> Callable[[Any], Any] | None:
 def _filled_in(holder: defaultdict[Any, Any], key: Any) -> Any:
     value = followed(holder.default_factory)()
     # What all matrices share is a cache, whose keys none of them can rely on.
-    if not the_recorder().part(Provenance).is_outer(holder):
+    if not the_trace().part(Provenance).is_outer(holder):
         the_paths().watch_items(holder)
     holder[key] = value
     return value
@@ -121,7 +121,7 @@ def _chosen_by_data(holder: Any, key: Any) -> Any:
     if isinstance(holder, range) or type(holder) is np.ndarray:
         if isinstance(holder, range):
             return lifted(np.array(holder))[key].as_python()
-        is_ours = holder.flags.writeable and not the_recorder().part(Provenance).is_outer(holder)
+        is_ours = holder.flags.writeable and not the_trace().part(Provenance).is_outer(holder)
         return (writable(holder) if is_ours else aliasing.View(holder, lambda: lifted(holder)))[key]
     if isinstance(holder, np.ndarray):
         return lifted(holder)[key]
@@ -130,14 +130,14 @@ def _chosen_by_data(holder: Any, key: Any) -> Any:
 
 def changing(array: np.ndarray[Any, Any], key: Any = ...) -> Any:
     """What to write to, where plain numbers are written to a part of a NumPy array."""
-    recorder = the_recorder()
-    if not recorder.part(Provenance).changes_alike(array):
+    trace = the_trace()
+    if not trace.part(Provenance).changes_alike(array):
         return writable(array)
     if array.flags.writeable:
         before = np.array(array[key])
-        recorder.note_change(array, lambda: array.__setitem__(key, before))
-        recorder.part(Rivals).spoil_those_of(array)
-        the_effects().is_suspect |= recorder.part(Provenance).is_outer(array)
+        trace.note_change(array, lambda: array.__setitem__(key, before))
+        trace.part(MayAliasSet).spoil_those_of(array)
+        the_effects().is_suspect |= trace.part(Provenance).is_outer(array)
     return array
 
 
@@ -153,11 +153,11 @@ def set_item(holder: Any, key: Any, value: Any) -> None:
     value = assignable(value) if isinstance(holder, Array | np.ndarray) else value
     if isinstance(holder, np.flatiter):
         holder = (
-            writable(holder.base) if holds_stand_in((key, value)) else changing(holder.base)
+            writable(holder.base) if holds_tracer((key, value)) else changing(holder.base)
         ).flat
     elif isinstance(holder, np.ndarray):
-        holder = writable(holder) if holds_stand_in((key, value)) else changing(holder, key)
-    elif type(holder) is list and holds_stand_in(key):
+        holder = writable(holder) if holds_tracer((key, value)) else changing(holder, key)
+    elif type(holder) is list and holds_tracer(key):
         holder = grown(holder, in_place=True)
     elif own := special(holder, "__setitem__", key, value):
         own(key, value)
@@ -171,7 +171,7 @@ def set_item(holder: Any, key: Any, value: Any) -> None:
 
 def delete_item(holder: Any, key: Any) -> None:
     holder = current(resolved(holder))
-    if isinstance(holder, GrownList) or (type(holder) is list and holds_stand_in(key)):
+    if isinstance(holder, GrownList) or (type(holder) is list and holds_tracer(key)):
         grown(holder, in_place=True).pop(key)
     elif own := special(holder, "__delitem__", key):
         own(key)

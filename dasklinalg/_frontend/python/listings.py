@@ -11,27 +11,27 @@ import numpy as np
 from dasklinalg._frontend.python.boxes import (
     PYTHON_NUMBERS,
     Box,
-    Rows,
+    ListRows,
     containers,
     frozen,
     is_changeable,
 )
-from dasklinalg._frontend.python.trees import COUNT, Layout, Leaf, Same, Slot
-from dasklinalg._frontend.tracers.aliasing import Rivals
+from dasklinalg._frontend.python.trees import COUNT, Leaf, Same, Slot, TreeDef
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet
 from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.integers import assume
 from dasklinalg._frontend.tracers.provenance import Provenance
 from dasklinalg._frontend.tracers.ragged import resized
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value
 
 ANY_LENGTH = Leaf(COUNT, "python")
 
 
 @dataclass(frozen=True)
-class Listing(Layout):
-    item: Layout
-    length: Layout
+class Listing(TreeDef):
+    item: TreeDef
+    length: TreeDef
     capacity: int
     #: No list that has this layout is longer.
     most: int
@@ -54,7 +54,7 @@ class Listing(Layout):
         if isinstance(length, Value):
             assume(length, 0, self.most)
         new = [self._rows(length, leaves)]
-        the_recorder().part(Provenance).note_made(new)
+        the_trace().part(Provenance).note_made(new)
         return new
 
     def stacked(self, columns: Iterator[Any]) -> Any:
@@ -63,12 +63,12 @@ class Listing(Layout):
         inner = (column.swapaxes(0, 1)[: self.length.thing] for column in columns)
         return np.moveaxis(self.item.stacked(inner), 1, 0)
 
-    def rows_of(self, x: Box) -> Rows:
+    def rows_of(self, x: Box) -> ListRows:
         return self._rows(x.length, iter(self._columns(x)))
 
-    def _rows(self, length: Any, leaves: Iterator[Any]) -> Rows:
+    def _rows(self, length: Any, leaves: Iterator[Any]) -> ListRows:
         columns = tuple(_as_column(next(leaves), slot) for slot in self._column_slots)
-        return Rows(self, length, columns)
+        return ListRows(self, length, columns)
 
     def _columns(self, x: Box) -> list[Any]:
         items = x.items
@@ -91,13 +91,15 @@ class Listing(Layout):
             return self._padded(lifted(np.array(leaves, slot.dtype)))
         column = self._padded(np.stack(list(map(slot.lifted, leaves))))
         for leaf in filter(is_changeable, leaves):
-            the_recorder().part(Rivals).note_copy(column, leaf)
+            the_trace().part(MayAliasSet).note_copy(column, leaf)
         return column
 
     def _padded(self, column: Any) -> Any:
-        padded, rivals = resized(column, 0, self.capacity), the_recorder().part(Rivals)
+        padded, may_alias = resized(column, 0, self.capacity), the_trace().part(MayAliasSet)
         if padded is not column:
-            rivals.link(padded, [x for x in rivals.family(column).values() if x is not column])
+            may_alias.link(
+                padded, [x for x in may_alias.family(column).values() if x is not column]
+            )
         return padded
 
 
@@ -105,7 +107,7 @@ def link_containers(item: Any, columns: Iterable[Any]) -> None:
     """For a frozen item, whose lists and objects the columns hold copies of."""
     for container in containers(item):
         for column in columns:
-            the_recorder().part(Rivals).note_copy(column, container)
+            the_trace().part(MayAliasSet).note_copy(column, container)
 
 
 def _as_column(leaf: Any, slot: Slot) -> Any:
@@ -113,5 +115,5 @@ def _as_column(leaf: Any, slot: Slot) -> Any:
         return leaf
     column = slot.lifted(leaf)
     if leaf is not None:
-        the_recorder().part(Rivals).note_copy(column, leaf)
+        the_trace().part(MayAliasSet).note_copy(column, leaf)
     return column

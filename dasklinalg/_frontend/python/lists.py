@@ -13,7 +13,7 @@ import numpy as np
 from dasklinalg._frontend.python.boxes import (
     Box,
     ContainerProxy,
-    Rows,
+    ListRows,
     containers,
     frozen,
     is_changeable,
@@ -21,26 +21,26 @@ from dasklinalg._frontend.python.boxes import (
 from dasklinalg._frontend.python.listings import link_containers
 from dasklinalg._frontend.python.paths import the_paths
 from dasklinalg._frontend.python.places import ListItems
-from dasklinalg._frontend.python.trees import Layout, Leaf
+from dasklinalg._frontend.python.trees import Leaf, TreeDef
 from dasklinalg._frontend.python.uncertain import resolved
-from dasklinalg._frontend.python.unifying import item_layout, listing_of
-from dasklinalg._frontend.tracers.aliasing import Rivals, write
-from dasklinalg._frontend.tracers.constants import holds_stand_in, lifted, positions
+from dasklinalg._frontend.python.unifying import item_treedef, listing_of
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet, write
+from dasklinalg._frontend.tracers.constants import holds_tracer, lifted, positions
 from dasklinalg._frontend.tracers.integers import INT64, as_index, bounds_of, unchecked
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.provenance import Provenance
 from dasklinalg._frontend.tracers.ragged import along, packed, parts, taken
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Proxy, Value, refuse_unknown
 from dasklinalg._ir.graph import Reach
 
 
 def is_grown(x: Any) -> bool:
-    return type(x) is list and len(x) == 1 and type(x[0]) is Rows
+    return type(x) is list and len(x) == 1 and type(x[0]) is ListRows
 
 
-def _rows_of(items: Any) -> Rows:
+def _rows_of(items: Any) -> ListRows:
     box = resolved(frozen(list(items)))
     return listing_of([box]).rows_of(box)
 
@@ -57,8 +57,8 @@ def grown(items: Any, in_place: bool = False) -> GrownList:
     return GrownList(items)
 
 
-def _new(rows: Rows) -> GrownList:
-    the_recorder().part(Provenance).note_made(holder := [rows])
+def _new(rows: ListRows) -> GrownList:
+    the_trace().part(Provenance).note_made(holder := [rows])
     return GrownList(holder)
 
 
@@ -67,7 +67,7 @@ class GrownList(Proxy, ContainerProxy):
         self.origin = origin
 
     @property
-    def _rows(self) -> Rows:
+    def _rows(self) -> ListRows:
         return resolved(self.origin[0])
 
     @property
@@ -75,7 +75,7 @@ class GrownList(Proxy, ContainerProxy):
         return self._rows.length
 
     @property
-    def item_layout(self) -> Layout:
+    def item_treedef(self) -> TreeDef:
         return self._rows.listing.item
 
     @property
@@ -127,14 +127,14 @@ class GrownList(Proxy, ContainerProxy):
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice):
             return self._sliced(key)
-        rows, place, rivals = self._rows, self._place(key), the_recorder().part(Rivals)
+        rows, place, may_alias = self._rows, self._place(key), the_trace().part(MayAliasSet)
         leaves = [self._row(column, place).taken_from(column) for column in rows.columns]
         for leaf, column in zip(leaves, rows.columns, strict=True):
             if leaf.shape:
-                rivals.note_copy(leaf, column)
+                may_alias.note_copy(leaf, column)
         item = rows.listing.item.built(iter(leaves))
         for container, column in itertools.product(containers(frozen(item)), rows.columns):
-            rivals.note_copy(container, column)
+            may_alias.note_copy(container, column)
         return item
 
     def _sliced(self, key: slice) -> GrownList:
@@ -151,24 +151,24 @@ class GrownList(Proxy, ContainerProxy):
             rows.listing, capacity=len(places), most=min(rows.listing.most, len(places))
         )
         columns = self._copies([taken(column, places, 0) for column in rows.columns])
-        return _new(Rows(listing, length, columns))
+        return _new(ListRows(listing, length, columns))
 
     def _copies(self, arrays: Any) -> tuple[Any, ...]:
         """New columns with these entries, whose items are still those of this list."""
-        rivals, copies = the_recorder().part(Rivals), tuple(x.copy() for x in arrays)
+        may_alias, copies = the_trace().part(MayAliasSet), tuple(x.copy() for x in arrays)
         for copy, column in zip(copies, self._rows.columns, strict=True):
-            if column.ndim > 1 or not isinstance(self.item_layout, Leaf):
-                rivals.note_copy(copy, column)
+            if column.ndim > 1 or not isinstance(self.item_treedef, Leaf):
+                may_alias.note_copy(copy, column)
         return copies
 
-    def _replace(self, rows: Rows) -> None:
+    def _replace(self, rows: ListRows) -> None:
         the_paths().watch(ListItems, self.origin).set([rows])
 
-    def _with_room_for(self, item: Any, more: int) -> Rows:
+    def _with_room_for(self, item: Any, more: int) -> ListRows:
         rows = self._rows
         listing = rows.listing
         if (
-            item_layout([*listing.examples, item]) != listing.item
+            item_treedef([*listing.examples, item]) != listing.item
             or listing.most + more > listing.capacity
         ):
             own = Box(self.origin, list, None, (rows,))
@@ -178,12 +178,14 @@ class GrownList(Proxy, ContainerProxy):
             rows = listing.rows_of(own)
         return rows
 
-    def _store(self, rows: Rows, place: Any, item: Any) -> None:
-        rivals, layout = the_recorder().part(Rivals), rows.listing.item
-        for column, slot, leaf in zip(rows.columns, layout.slots, layout.leaves(item), strict=True):
+    def _store(self, rows: ListRows, place: Any, item: Any) -> None:
+        may_alias, treedef = the_trace().part(MayAliasSet), rows.listing.item
+        for column, slot, leaf in zip(
+            rows.columns, treedef.slots, treedef.leaves(item), strict=True
+        ):
             write(column, self._row(column, place), slot.lifted(leaf), spoils=False)
             if is_changeable(leaf):
-                rivals.note_copy(column, leaf)
+                may_alias.note_copy(column, leaf)
         link_containers(item, rows.columns)
 
     def __setitem__(self, index: Any, item: Any) -> None:
@@ -196,29 +198,29 @@ class GrownList(Proxy, ContainerProxy):
 
     def changed_in_place(self, index: Any, change: Any) -> None:
         """``self[index] += x``, which other names of an array see too."""
-        item, rivals = self[index], the_recorder().part(Rivals)
+        item, may_alias = self[index], the_trace().part(MayAliasSet)
         if is_changeable(item):
             item, (column,) = item.copy(), self._rows.columns
-            for rival in rivals.family(column).values():
-                if rival is not column:
-                    rivals.spoil(rival)
+            for alias_set in may_alias.family(column).values():
+                if alias_set is not column:
+                    may_alias.spoil(alias_set)
         self[index] = change(item)
 
-    def _resize(self, rows: Rows, change: int) -> None:
+    def _resize(self, rows: ListRows, change: int) -> None:
         most, length = max(rows.listing.most + change, 0), rows.length
         length = (
             length + change
             if isinstance(length, int)
             else unchecked("add", length, change).as_python()
         )
-        self._replace(Rows(replace(rows.listing, most=most), length, rows.columns))
+        self._replace(ListRows(replace(rows.listing, most=most), length, rows.columns))
 
     def append(self, item: Any) -> None:
         rows = self._with_room_for(item := frozen(item), 1)
         self._store(rows, rows.length, item)
         self._resize(rows, 1)
 
-    def _shift(self, rows: Rows, place: Any, by: int) -> None:
+    def _shift(self, rows: ListRows, place: Any, by: int) -> None:
         """Move the items from this place on."""
         for column in rows.columns:
             later = along(positions(len(column), INT64) >= place, 0, column.ndim)
@@ -234,7 +236,7 @@ class GrownList(Proxy, ContainerProxy):
 
     def pop(self, index: Any = -1) -> Any:
         item = self[index]
-        if holds_stand_in(index) or index != -1:
+        if holds_tracer(index) or index != -1:
             self._shift(self._rows, self._place(index), -1)
         self._resize(self._rows, -1)
         return item

@@ -14,33 +14,33 @@ from dasklinalg._frontend.python.control import Block, if_, truth
 from dasklinalg._frontend.python.effects import the_effects
 from dasklinalg._frontend.python.examples import raising_like
 from dasklinalg._frontend.python.items import item
-from dasklinalg._frontend.python.paths import Checkpoint, Ended, Jump, Path, Target, the_paths
+from dasklinalg._frontend.python.paths import Checkpoint, Ended, Jump, JumpTarget, Path, the_paths
 from dasklinalg._frontend.python.plans import Plan, has_written_exits
 from dasklinalg._frontend.python.rolling import Course, roll
-from dasklinalg._frontend.python.sequences import Turns, abandon, turns_of
-from dasklinalg._frontend.tracers.aliasing import Rivals
+from dasklinalg._frontend.python.sequences import Iterations, abandon, iterations_of
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet
 from dasklinalg._frontend.tracers.refusals import Aliased, Mismatch, Refusal, TooLong, users_line
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value
 
-#: By the recorder's weight. A few turns are written out more readily, since indices that are
+#: By the trace's weight. A few turns are written out more readily, since indices that are
 #: compiled in let small arrays stay in registers.
-_MOST_UNROLLED, _MOST_UNROLLED_IF_FEW, _FEW_TURNS = 160, 700, 9
+_MOST_UNROLLED, _MOST_UNROLLED_IF_FEW, _FEW_ITERATIONS = 160, 700, 9
 #: A variable may take its final shape only after the first turns.
 _MOST_PEELED = 2
 #: Of an iterator that tells nothing of its length.
 _MOST_ITEMS = 10**6
 
 
-class _Exit(Target):
+class _Exit(JumpTarget):
     """Where ``break`` leads."""
 
 
-class _NextTurn(Target):
+class _NextTurn(JumpTarget):
     """Where ``continue`` leads."""
 
 
-def _jump_to(kind: type[Target]) -> NoReturn:
+def _jump_to(kind: type[JumpTarget]) -> NoReturn:
     raise Jump(next(x for x in reversed(the_paths().targets) if isinstance(x, kind)))
 
 
@@ -48,9 +48,9 @@ break_, continue_ = functools.partial(_jump_to, _Exit), functools.partial(_jump_
 
 
 def for_(iterable: Any, body: Callable[[Any], Any], otherwise: Block | None) -> None:
-    paths, turns = the_paths(), turns_of(iterable, item)
-    if turns is not None:
-        _run(_Loop(turns, body, None).run, otherwise)
+    paths, iterations = the_paths(), iterations_of(iterable, item)
+    if iterations is not None:
+        _run(_Loop(iterations, body, None).run, otherwise)
         return
     iterable = special.iterable(iterable)
 
@@ -58,7 +58,7 @@ def for_(iterable: Any, body: Callable[[Any], Any], otherwise: Block | None) -> 
         waiting = len(paths.waiting)
         for number, each in enumerate(raising_like(iter, iter)(iterable)):
             if number == _MOST_ITEMS:
-                the_recorder().stop(TooLong(f"has a loop over more than {_MOST_ITEMS:,} items"))
+                the_trace().stop(TooLong(f"has a loop over more than {_MOST_ITEMS:,} items"))
             try:
                 paths.until(_NextTurn(), body, each)
             finally:
@@ -69,7 +69,10 @@ def for_(iterable: Any, body: Callable[[Any], Any], otherwise: Block | None) -> 
 
 
 def while_(test: Block, body: Block, otherwise: Block | None) -> None:
-    _run(_Loop(Turns(lambda: None, lambda turn: None, True), lambda _: body(), test).run, otherwise)
+    _run(
+        _Loop(Iterations(lambda: None, lambda iteration: None, True), lambda _: body(), test).run,
+        otherwise,
+    )
 
 
 def _run(loop: Block, otherwise: Block | None) -> None:
@@ -80,7 +83,7 @@ def _run(loop: Block, otherwise: Block | None) -> None:
         if otherwise:
             # A break in this block is that of the loop around.
             own = paths.targets[-1]
-            paths.targets[-1] = Target()
+            paths.targets[-1] = JumpTarget()
             try:
                 otherwise()
             finally:
@@ -90,9 +93,11 @@ def _run(loop: Block, otherwise: Block | None) -> None:
 
 
 class _Loop:
-    def __init__(self, turns: Turns, body: Callable[[Any], Any], test: Block | None) -> None:
-        self._turns, self._body, self._test = turns, body, test
-        self._paths, self._recorder, self._line = the_paths(), the_recorder(), users_line()
+    def __init__(
+        self, iterations: Iterations, body: Callable[[Any], Any], test: Block | None
+    ) -> None:
+        self._iterations, self._body, self._test = iterations, body, test
+        self._paths, self._trace, self._line = the_paths(), the_trace(), users_line()
         self._may_roll, self._peeled = self._paths.may_roll, 0
         #: Why the loop could not stay one, which is what to report if it cannot be unrolled either.
         self._obstacle: Refusal | None = None
@@ -103,11 +108,11 @@ class _Loop:
         except TooLong:
             if self._obstacle is None:
                 raise
-            self._recorder.stop(self._obstacle)
+            self._trace.stop(self._obstacle)
 
-    def _turn(self, number: Any) -> Any:
+    def _iteration(self, number: Any) -> Any:
         """Returns whether the test of a ``while`` still holds."""
-        self._paths.until(_NextTurn(), self._body, self._turns.item(number))
+        self._paths.until(_NextTurn(), self._body, self._iterations.item(number))
         return truth(self._test()) if self._test else True
 
     def _too_many(self) -> RuntimeError:
@@ -116,26 +121,24 @@ class _Loop:
 
     def _go_on(self, first: int, going: Any) -> None:
         """From this turn on, for the matrices that are going."""
-        recorder, start, is_promising = self._recorder, self._recorder.weight, True
+        trace, start, is_promising = self._trace, self._trace.weight, True
         for number in itertools.count(first):
-            count = self._turns.count()
+            count = self._iterations.count()
             going = going if count is None else number < count
             if going is False:
                 return
             if isinstance(going, Value):
                 self._on_data(number, going)
                 return
-            if self._turns.is_limited and number >= self._paths.max_iterations:
+            if self._iterations.is_limited and number >= self._paths.max_iterations:
                 self._paths.fail(self._too_many(), self._line)
                 raise Ended
-            weight, waiting = recorder.weight, len(self._paths.waiting)
+            weight, waiting = trace.weight, len(self._paths.waiting)
             # Only a turn that may be taken back needs a checkpoint, which is not free.
             checkpoint = self._paths.checkpoint() if is_promising and self._may_roll else None
-            going = self._turn(number)
+            going = self._iteration(number)
             has_exit = isinstance(going, Value) or len(self._paths.waiting) > waiting
-            is_promising = _is_long(
-                count, number, recorder.weight - weight, weight - start, has_exit
-            )
+            is_promising = _is_long(count, number, trace.weight - weight, weight - start, has_exit)
             if has_exit and count is None and not checkpoint and not self._may_roll:
                 self._on_data(number + 1, going)
                 return
@@ -146,36 +149,36 @@ class _Loop:
                     self._paths.has_rolled = True
                     return
                 else:
-                    going = self._turn(number)
+                    going = self._iteration(number)
 
     def _on_data(self, number: int, going: Any) -> None:
         """The turns from here on cannot be written out."""
         paths, ends = self._paths, list[Path]()
 
-        def rehearse() -> None:
-            self._turn(number)
+        def infer_state() -> None:
+            self._iteration(number)
             ends.append(paths.here())
 
         checkpoint, self._may_roll = paths.checkpoint(), True
         with contextlib.suppress(Ended):
-            if_(going, rehearse, None)
-        takes_all = self._turns.is_limited and not has_written_exits(checkpoint)
+            if_(going, infer_state, None)
+        takes_all = self._iterations.is_limited and not has_written_exits(checkpoint)
         if self._roll(number, going, checkpoint, ends):
             return
         if not self._may_roll and self._obstacle:
-            self._recorder.stop(self._obstacle)
+            self._trace.stop(self._obstacle)
 
         def peel() -> None:
-            count = self._turns.count() if takes_all else None
-            with self._recorder.part(Budget).written_out(count, paths.max_iterations):
-                goes_on = self._turn(number)
+            count = self._iterations.count() if takes_all else None
+            with self._trace.part(Budget).written_out(count, paths.max_iterations):
+                goes_on = self._iteration(number)
             self._go_on(number + 1, goes_on)
 
         if_(going, peel, None)
 
     def _roll(self, number: int, going: Any, checkpoint: Checkpoint, ends: list[Path]) -> bool:
         """Take the rehearsal back, and make a loop of the remaining turns if that can be done."""
-        paths, is_careful = self._paths, self._recorder.part(Rivals).are_avoided
+        paths, is_careful = self._paths, self._trace.part(MayAliasSet).are_avoided
         try:
             plan = Plan(checkpoint, ends)
             paths.return_to(checkpoint)
@@ -183,8 +186,8 @@ class _Loop:
                 # After one turn, most variables no longer hold the arrays that they started with.
                 self._peeled += 1
                 return False
-            limit = (self._too_many(), self._line) if self._turns.is_limited else None
-            roll(Course(number, going, self._turns.count, self._turn, limit), plan)
+            limit = (self._too_many(), self._line) if self._iterations.is_limited else None
+            roll(Course(number, going, self._iterations.count, self._iteration, limit), plan)
         except (Refusal, Exception) as reason:
             if isinstance(reason, Aliased) and not is_careful:
                 raise
@@ -204,7 +207,9 @@ def _is_long(count: int | None, number: int, weight: int, spent: int, has_exit: 
     if count is None:
         return has_exit or spent + weight > _MOST_UNROLLED_IF_FEW
     left = count - number
-    budget = _MOST_UNROLLED_IF_FEW if count <= _FEW_TURNS else 0 if has_exit else _MOST_UNROLLED
+    budget = (
+        _MOST_UNROLLED_IF_FEW if count <= _FEW_ITERATIONS else 0 if has_exit else _MOST_UNROLLED
+    )
     return left > 2 and spent + weight * left > budget
 
 

@@ -14,15 +14,15 @@ from typing import Any
 from dasklinalg._frontend.python.boxes import Box, changeables, frozen
 from dasklinalg._frontend.python.places import ListItems, Place
 from dasklinalg._frontend.python.plans import Families, Plan, State
-from dasklinalg._frontend.tracers.aliasing import Rivals, owners
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet, owners
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value
 
 
-class Kinship:
+class AliasAnalysis:
     def __init__(self, plan: Plan, places: Collection[Place]) -> None:
         self._plan, self._places = plan, places
-        self._rivals: Rivals = the_recorder().part(Rivals)
+        self._may_alias: MayAliasSet = the_trace().part(MayAliasSet)
         self._foreseen: Families = {}
         #: What may be shared at the start of any later turn, and the state at the start of this.
         self._later: tuple[Families, State] | None = None
@@ -43,9 +43,9 @@ class Kinship:
                 for key in owners(x):
                     holders[key].append((place, x))
             for place, x in members:
-                for key, rival in self._rivals.family(x).items():
-                    if self._plan.is_older(rival):
-                        found[place][key] = rival
+                for key, alias_set in self._may_alias.family(x).items():
+                    if self._plan.is_older(alias_set):
+                        found[place][key] = alias_set
                     for other, y in holders[key]:
                         if y is not x or other is not place:
                             found[place][id(other)] = other
@@ -66,7 +66,7 @@ class Kinship:
             for relative in family.values():
                 others += members[relative] if isinstance(relative, Place) else [relative]
             for x in members[place]:
-                self._rivals.link(x, others)
+                self._may_alias.link(x, others)
 
     def _handed_on(self, shared: Families, start: State, end: State) -> Families:
         """What is shared at the end of a turn, because it was so at its start."""
@@ -77,7 +77,9 @@ class Kinship:
         }
         heirs: dict[Place, list[Place]] = defaultdict(list)
         for place in self._places if owned else ():
-            held = {key for x in self._members(place, end[place]) for key in self._rivals.family(x)}
+            held = {
+                key for x in self._members(place, end[place]) for key in self._may_alias.family(x)
+            }
             for giver in (giver for giver, keys in owned.items() if keys & held):
                 heirs[giver].append(place)
         found: Families = {place: {} for place in self._places}

@@ -7,25 +7,25 @@ from typing import Any
 
 from dasklinalg._frontend.python.boxes import containers, frozen, is_changeable, is_same
 from dasklinalg._frontend.python.trees import Slot
-from dasklinalg._frontend.python.unifying import layout_of
-from dasklinalg._frontend.tracers.aliasing import Either, Rivals
-from dasklinalg._frontend.tracers.trace import the_recorder
-from dasklinalg._frontend.tracers.values import Value, record
+from dasklinalg._frontend.python.unifying import treedef_of
+from dasklinalg._frontend.tracers.aliasing import Either, MayAliasSet
+from dasklinalg._frontend.tracers.trace import the_trace
+from dasklinalg._frontend.tracers.values import Value, emit
 
 
 def merged(things: Sequence[Any], conditions: Sequence[Value]) -> Any:
     """The things are frozen. There is a condition for each path but the last."""
-    layout = layout_of(things)
-    rows = zip(*map(layout.leaves, things), strict=True)
-    result = layout.built(
-        _merged_leaf(slot, row, conditions) for slot, row in zip(layout.slots, rows, strict=True)
+    treedef = treedef_of(things)
+    rows = zip(*map(treedef.leaves, things), strict=True)
+    result = treedef.built(
+        _merged_leaf(slot, row, conditions) for slot, row in zip(treedef.slots, rows, strict=True)
     )
     if before := {id(x): x for thing in things for x in containers(thing)}:
         after = {id(x): x for x in containers(frozen(result))}
         replaced = [x for key, x in before.items() if key not in after]
         for new in (x for key, x in after.items() if key not in before):
             for old in replaced:
-                the_recorder().part(Rivals).note_copy(new, old)
+                the_trace().part(MayAliasSet).note_copy(new, old)
     return result
 
 
@@ -33,8 +33,8 @@ def _merged_leaf(slot: Slot, leaves: Sequence[Any], conditions: Sequence[Value])
     present = [leaf for leaf in leaves if leaf is not None]
     if all(is_same(present[0], leaf) for leaf in present):
         return present[0] if present else None
-    rivals, arrays = the_recorder().part(Rivals), list(filter(is_changeable, present))
-    if rivals.are_avoided and len(arrays) == len(present):
+    may_alias, arrays = the_trace().part(MayAliasSet), list(filter(is_changeable, present))
+    if may_alias.are_avoided and len(arrays) == len(present):
         result = None
         for leaf, condition in reversed(list(zip(leaves, [*conditions, None], strict=True))):
             if leaf is not None:
@@ -42,7 +42,7 @@ def _merged_leaf(slot: Slot, leaves: Sequence[Any], conditions: Sequence[Value])
         return result
     result = chosen(slot, leaves, conditions)
     for array in arrays:
-        rivals.note_copy(result, array)
+        may_alias.note_copy(result, array)
     return result
 
 
@@ -58,5 +58,5 @@ def chosen(slot: Slot, leaves: Sequence[Any], conditions: Sequence[Value]) -> An
             continue
         own = slot.lifted(leaf, condition, conditions if condition is None else ())
         is_alone = result is None or result.number == own.number
-        result = own if is_alone else record("where", [condition, own, result], *slot)  # type: ignore[list-item]
+        result = own if is_alone else emit("where", [condition, own, result], *slot)  # type: ignore[list-item]
     return slot.lifted(None) if result is None else result

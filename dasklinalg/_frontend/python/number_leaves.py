@@ -13,7 +13,7 @@ from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.gap_rules import Gapped
 from dasklinalg._frontend.tracers.long_integers import Long, pieces_of
 from dasklinalg._frontend.tracers.masked import Gaps
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value
 
 
@@ -39,7 +39,7 @@ class GappedLeaf(Leaf):
     has_mask: bool
 
     def built(self, leaves: Iterator[Any]) -> Any:
-        the_recorder().part(Gaps).note(x := super().built(leaves), Gapped(self.has_mask))
+        the_trace().part(Gaps).note(x := super().built(leaves), Gapped(self.has_mask))
         return x
 
 
@@ -49,5 +49,5 @@ class WholeLeaf(Leaf):
 
     def built(self, leaves: Iterator[Any]) -> Any:
         if isinstance(x := super().built(leaves), Value):
-            the_recorder().integers.whole_or_not_finite.add(x.number)
+            the_trace().integers.whole_or_not_finite.add(x.number)
         return x

@@ -1,4 +1,4 @@
-"""Operators, where Python would not ask the stand-ins, or would call the user's methods itself."""
+"""Operators, where Python would not ask the tracers, or would call the user's methods itself."""
 
 from __future__ import annotations
 
@@ -30,11 +30,11 @@ from dasklinalg._frontend.python.reach import holds_data
 from dasklinalg._frontend.python.special import iterable, special
 from dasklinalg._frontend.python.uncertain import ArrayOrNumber, Perhaps, resolved
 from dasklinalg._frontend.tracers.aliasing import writable
-from dasklinalg._frontend.tracers.constants import HasLabels, holds_stand_in, known_array
+from dasklinalg._frontend.tracers.constants import HasLabels, holds_tracer, known_array
 from dasklinalg._frontend.tracers.labelled import labels_of
 from dasklinalg._frontend.tracers.trace import modelled, refuse
 from dasklinalg._frontend.tracers.values import VOCABULARY, Array
-from dasklinalg._inputs.forms import StandIn
+from dasklinalg._inputs.forms import Tracer
 
 _NUMBERS = frozenset({int, float, np.float64})
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
@@ -46,7 +46,7 @@ _UFUNCS: dict[str, np.ufunc] = {
 
 
 def _is_builtin_or_data(x: Any) -> bool:
-    return type(x) in _NUMBERS or type(x) is np.ndarray or isinstance(x, StandIn)
+    return type(x) in _NUMBERS or type(x) is np.ndarray or isinstance(x, Tracer)
 
 
 def unary(name: str, x: Any) -> Any:
@@ -86,7 +86,7 @@ def binary(name: str, left: Any, right: Any) -> Any:
             return _compared_with_none(name, other)
     if any(isinstance(x, np.ndarray | np.generic) for x in (left, right)):
         left, right = (
-            known_array(x) if isinstance(x, list | tuple | GrownList) and holds_stand_in(x) else x
+            known_array(x) if isinstance(x, list | tuple | GrownList) and holds_tracer(x) else x
             for x in (left, right)
         )
     return made(_applied(name, function, left, right))
@@ -106,15 +106,15 @@ def _is_a_librarys_array(x: Any) -> bool:
     )
 
 
-def _turns(name: str, left: Any, right: Any) -> list[tuple[Any, str, Any]]:
+def _iterations(name: str, left: Any, right: Any) -> list[tuple[Any, str, Any]]:
     """Who is asked by which method, in Python's order."""
     own, mirrored = f"__{name}__", f"__{_MIRRORED.get(name, 'r' + name)}__"
-    turns = [(left, own, right), (right, mirrored, left)]
+    iterations = [(left, own, right), (right, mirrored, left)]
     if type(left) is type(right):
-        return turns if name in _MIRRORED else turns[:1]
+        return iterations if name in _MIRRORED else iterations[:1]
     is_overriding = declared(type(right), mirrored) is not declared(type(left), mirrored)
     is_first = issubclass(type(right), type(left)) and (is_overriding or name in _MIRRORED)
-    return turns[::-1] if is_first else turns
+    return iterations[::-1] if is_first else iterations
 
 
 def _method(x: Any, name: str, other: Any) -> Callable[[Any], Any] | None:
@@ -128,11 +128,13 @@ def _method(x: Any, name: str, other: Any) -> Callable[[Any], Any] | None:
 
 def _has_methods(name: str, left: Any, right: Any) -> bool:
     is_for_numpy = isinstance(left, np.ndarray) and not holds_data(right)
-    return not is_for_numpy and any(_method(*turn) for turn in _turns(name, left, right))
+    return not is_for_numpy and any(
+        _method(*iteration) for iteration in _iterations(name, left, right)
+    )
 
 
 def _by_methods(name: str, left: Any, right: Any) -> Any:
-    for x, method, other in _turns(name, left, right):
+    for x, method, other in _iterations(name, left, right):
         if own := _method(x, method, other):
             result = own(other)
         elif isinstance(x, Array | np.ndarray | np.generic):
@@ -179,7 +181,7 @@ def _is_in(x: Any, container: Any) -> Any:
         return container.has(x)
     if own := special(container, "__contains__", x):
         return not_(not_(own(x)))
-    if isinstance(container, dict) and not holds_stand_in(x):
+    if isinstance(container, dict) and not holds_tracer(x):
         return x in container
     if not holds_data(x, container):
         return x in (iterable(container) if isinstance(container, Iterator) else container)
@@ -223,7 +225,7 @@ def augmented(name: str, target: Any, value: Any) -> Any:
     if own := None if _is_builtin_or_data(target) else _method(target, method, value):
         return binary(name, target, value) if (new := own(value)) is NotImplemented else new
     if isinstance(target, np.ndarray):
-        target = writable(target) if holds_stand_in(value) else changing(target)
+        target = writable(target) if holds_tracer(value) else changing(target)
     elif type(target) is list and (
         isinstance(value, GrownList) or getattr(value, "extents", [None])[0]
     ):
@@ -239,7 +241,7 @@ def augmented(name: str, target: Any, value: Any) -> Any:
 def item_to_update(holder: Any, key: Any) -> Callable[[Callable[[Any], Any]], None]:
     """What takes the change for ``holder[key] += value``."""
     holder = current(resolved(holder))
-    if type(holder) is list and holds_stand_in(key):
+    if type(holder) is list and holds_tracer(key):
         holder = grown(holder, in_place=True)
     if isinstance(holder, GrownList):
         return functools.partial(holder.changed_in_place, key)

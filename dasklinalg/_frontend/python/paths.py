@@ -14,13 +14,13 @@ from dasklinalg._frontend.python.boxes import frozen, is_same
 from dasklinalg._frontend.python.effects import the_effects
 from dasklinalg._frontend.python.merging import merged
 from dasklinalg._frontend.python.places import UNBOUND, Bindings, DictItems, ListItems, Place
-from dasklinalg._frontend.tracers.aliasing import Rivals
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet
 from dasklinalg._frontend.tracers.execution_masks import halves, telling_apart, union
 from dasklinalg._frontend.tracers.provenance import Provenance
 from dasklinalg._frontend.tracers.refusals import Refusal, line_of, quoted, users_line
-from dasklinalg._frontend.tracers.scopes import Guard
+from dasklinalg._frontend.tracers.scopes import ExecutionMask
 from dasklinalg._frontend.tracers.status import described, is_about_missing_data, the_status
-from dasklinalg._frontend.tracers.trace import modelled, refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
 from dasklinalg._frontend.tracers.unrewritten import is_rewritten, unfollowed_handler
 from dasklinalg._frontend.tracers.values import Value
 from dasklinalg._ir.blame import Blame
@@ -31,23 +31,23 @@ _ERRORS_OF_DATA = (ArithmeticError, IndexError, UnboundLocalError)
 
 
 class Path(NamedTuple):
-    guard: Guard
+    execution_mask: ExecutionMask
     bindings: Bindings
 
     def held_in(self, place: Place) -> Any:
         return self.bindings.get(place, place.original)
 
 
-class Target:
+class JumpTarget:
     """Where paths may jump to: the end of a function, of a loop or of a turn."""
 
     @property
-    def home(self) -> Target:
+    def home(self) -> JumpTarget:
         """What is on the stack of targets for it."""
         return self
 
 
-class Handler(Target):
+class Handler(JumpTarget):
     """An ``except`` clause."""
 
     def __init__(self, classes: Any) -> None:
@@ -67,7 +67,7 @@ class Handler(Target):
         return self.catches[-1]
 
 
-class Catch(Target):
+class Catch(JumpTarget):
     """An ``except`` clause with one error."""
 
     def __init__(
@@ -78,7 +78,7 @@ class Catch(Target):
         self.is_ours = is_ours
 
     @property
-    def home(self) -> Target:
+    def home(self) -> JumpTarget:
         return self._handler
 
 
@@ -88,11 +88,11 @@ def _are_same(first: list[Any] | None, second: list[Any] | None) -> bool:
     return len(first) == len(second) and all(map(is_same, first, second))
 
 
-class Barrier(Target):
+class Barrier(JumpTarget):
     """A ``finally`` clause, which a waiting path would pass by."""
 
 
-class Border(Target):
+class Border(JumpTarget):
     """The start of an inner function whose failures are its own. Its missing data always are."""
 
     def __init__(self, lets_failures_pass: bool = False) -> None:
@@ -102,7 +102,7 @@ class Border(Target):
 class Jump(BaseException):
     """Unwinds Python's stack for a ``return``, a ``break`` or a ``continue``."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: JumpTarget) -> None:
         self.target = target
 
 
@@ -112,7 +112,7 @@ class Ended(BaseException):
 
 class Checkpoint(NamedTuple):
     path: Path
-    waiting: list[tuple[Target, Path]]
+    waiting: list[tuple[JumpTarget, Path]]
     changes: int
     clock: int
     steps_left: float
@@ -121,11 +121,11 @@ class Checkpoint(NamedTuple):
 
 class Paths:
     def __init__(self) -> None:
-        self._recorder = the_recorder()
+        self._trace = the_trace()
         self.places: dict[tuple[int, str | None], Place] = {}
         #: Innermost last.
-        self.targets: list[Target] = []
-        self.waiting: list[tuple[Target, Path]] = []
+        self.targets: list[JumpTarget] = []
+        self.waiting: list[tuple[JumpTarget, Path]] = []
         #: Those that the user's own statements have raised.
         self.raised: list[Exception] = []
         #: What has failed a whole path, or would fail every matrix in a loop without an exit.
@@ -146,11 +146,11 @@ class Paths:
 
     def watch(self, kind: type[Place], holder: Any, name: str | None = None) -> Place:
         """Call this before a place is changed."""
-        provenance = self._recorder.part(Provenance)
+        provenance = self._trace.part(Provenance)
         if (place := self.places.get(key := (id(holder), name))) is None:
             place = self.places[key] = kind(holder, name)
             place.made_at, place.is_outer = provenance.made_at(holder), provenance.is_outer(holder)
-        if place.is_outer and self._recorder.is_conditional:
+        if place.is_outer and self._trace.is_conditional:
             refuse(
                 "Changing something from outside the function, in a branch or a loop,",
                 "Return what you need of each matrix.",
@@ -158,7 +158,7 @@ class Paths:
         self.last_outer_change = users_line() if place.is_outer else self.last_outer_change
         self.changed.add(id(holder))
         self.watch_count += 1
-        self._recorder.part(Rivals).spoil_those_of(holder)
+        self._trace.part(MayAliasSet).spoil_those_of(holder)
         return place
 
     def watch_items(self, holder: list[Any] | dict[Any, Any]) -> None:
@@ -169,21 +169,23 @@ class Paths:
             self.watch(ListItems if isinstance(holder, list) else DictItems, holder)
 
     def here(self) -> Path:
-        return Path(self._recorder.guard, {place: place.get() for place in self.places.values()})
+        return Path(
+            self._trace.execution_mask, {place: place.get() for place in self.places.values()}
+        )
 
     def resume(self, path: Path) -> None:
-        self._recorder.guard = path.guard
+        self._trace.execution_mask = path.execution_mask
         for place in self.places.values():
             wanted = path.held_in(place)
             if not place.holds_the_same(place.get(), wanted):
                 place.set(wanted)
 
     def frozen(self, place: Place, path: Path) -> Any:
-        before, self._recorder.guard = self._recorder.guard, path.guard
+        before, self._trace.execution_mask = self._trace.execution_mask, path.execution_mask
         try:
             return frozen(path.held_in(place), functools.partial(self._contents, path))
         finally:
-            self._recorder.guard = before
+            self._trace.execution_mask = before
 
     def _contents(self, path: Path, holder: Any) -> Any:
         if isinstance(holder, list | dict):
@@ -201,49 +203,55 @@ class Paths:
         old, new = first.held_in(place), second.held_in(place)
         return not (place.holds_the_same(old, new) or is_same(old, new))
 
-    def join(self, paths: Sequence[Path], ceiling: Guard) -> None:
+    def join(self, paths: Sequence[Path], ceiling: ExecutionMask) -> None:
         """Go on with the matrices of all these paths, which the ceiling includes."""
         if not paths:
             raise Ended
-        guards = [path.guard for path in paths]
-        self._recorder.guard = guard = union(guards, ceiling)
-        conditions, bindings = telling_apart(guards), {}
+        execution_masks = [path.execution_mask for path in paths]
+        self._trace.execution_mask = execution_mask = union(execution_masks, ceiling)
+        conditions, bindings = telling_apart(execution_masks), {}
         for place in list(self.places.values()):
             # What was made on one path does not exist on the others.
-            birth = self._recorder.part(Provenance).birth(place.holder)
-            own = [x for x in paths if not (birth and birth.guard.excludes(x.guard))] or paths
+            birth = self._trace.part(Provenance).birth(place.holder)
+            own = [
+                x for x in paths if not (birth and birth.execution_mask.excludes(x.execution_mask))
+            ] or paths
             bindings[place] = own[0].held_in(place)
             if any(self.differs(place, own[0], other) for other in own[1:]):
                 choices = (
-                    conditions if len(own) == len(paths) else telling_apart([x.guard for x in own])
+                    conditions
+                    if len(own) == len(paths)
+                    else telling_apart([x.execution_mask for x in own])
                 )
                 bindings[place] = place.as_contents(
                     merged([self.frozen(place, x) for x in own], choices)
                 )
-        self.resume(Path(guard, bindings))
+        self.resume(Path(execution_mask, bindings))
 
-    def wait_at(self, target: Target, guard: Guard | None = None) -> None:
+    def wait_at(self, target: JumpTarget, execution_mask: ExecutionMask | None = None) -> None:
         if any(isinstance(x, Barrier) for x in self.targets[self.targets.index(target.home) :]):
             refuse(
                 "Leaving a try that has a finally, on a condition on the data,",
                 "Set a flag in the try, and act on it afterwards.",
             )
         path = self.here()
-        self.waiting.append((target, path._replace(guard=guard) if guard else path))
+        self.waiting.append(
+            (target, path._replace(execution_mask=execution_mask) if execution_mask else path)
+        )
 
-    def is_awaited(self, *targets: Target) -> bool:
+    def is_awaited(self, *targets: JumpTarget) -> bool:
         return any(own in targets or own.home in targets for own, _ in self.waiting)
 
-    def is_innermost(self, target: Target) -> bool:
+    def is_innermost(self, target: JumpTarget) -> bool:
         return target.home is self.targets[-1]
 
-    def arrivals(self, target: Target) -> list[Path]:
+    def arrivals(self, target: JumpTarget) -> list[Path]:
         found = [path for own, path in self.waiting if own is target]
         self.waiting = [pair for pair in self.waiting if pair[0] is not target]
         return found
 
     @contextlib.contextmanager
-    def inside(self, *targets: Target) -> Iterator[None]:
+    def inside(self, *targets: JumpTarget) -> Iterator[None]:
         self.targets += targets
         try:
             yield
@@ -281,7 +289,7 @@ class Paths:
             the_status().mark_missing(True)
         else:
             the_status().fail(None, Blame("", described(error), line=line))
-        self._recorder.guard.has_failed = True
+        self._trace.execution_mask.has_failed = True
         self.fatal = self.fatal or (error, line)
 
     def error_for_all(self) -> Exception | None:
@@ -289,13 +297,11 @@ class Paths:
         if self.fatal is None:
             return None
         error, line = self.fatal
-        return ValueError(
-            f"{self._recorder.function} fails for every matrix: {error}" + quoted(line)
-        )
+        return ValueError(f"{self._trace.function} fails for every matrix: {error}" + quoted(line))
 
-    def until(self, target: Target, block: Callable[..., Any], *arguments: Any) -> None:
+    def until(self, target: JumpTarget, block: Callable[..., Any], *arguments: Any) -> None:
         """Run a block, after which the paths that have jumped to the target go on too."""
-        entry, goes_on = self._recorder.guard, True
+        entry, goes_on = self._trace.execution_mask, True
         self.targets.append(target)
         try:
             block(*arguments)
@@ -325,7 +331,7 @@ class Paths:
 
     def is_modelled(self, error: Exception) -> bool:
         """Whether the plain loop is known to raise it too."""
-        if any(error is x for x in (*self._recorder.modelled_errors, *self.raised)):
+        if any(error is x for x in (*self._trace.modelled_errors, *self.raised)):
             return True
         # Python's own statements raise in rewritten code, or in what that calls without a hook.
         is_pythons = False
@@ -341,7 +347,7 @@ class Paths:
                 "Move that step out of the try.",
             )
             refusal.line = line_of(error)
-            self._recorder.stop(refusal)
+            self._trace.stop(refusal)
         return handler
 
     def _catch(self, failed: Value, error: Exception) -> bool:
@@ -351,32 +357,32 @@ class Paths:
                 "Move the try into a plain function, in a file or a notebook.",
             )
         if handler := self.handler_for(modelled(error)):
-            leaving, self._recorder.guard = halves(failed)
+            leaving, self._trace.execution_mask = halves(failed)
             self.wait_at(handler.catch(error, is_ours=True), leaving)
         return handler is not None
 
     def checkpoint(self) -> Checkpoint:
-        recorder = self._recorder
-        recorder.clock += 1
-        counts = len(recorder.changes), recorder.clock, recorder.steps_left, recorder.weight
+        trace = self._trace
+        trace.clock += 1
+        counts = len(trace.changes), trace.clock, trace.steps_left, trace.weight
         return Checkpoint(self.here(), list(self.waiting), *counts)
 
-    def waiting_since(self, checkpoint: Checkpoint) -> list[tuple[Target, Path]]:
+    def waiting_since(self, checkpoint: Checkpoint) -> list[tuple[JumpTarget, Path]]:
         return self.waiting[len(checkpoint.waiting) :]
 
     def forget_places_since(self, checkpoint: Checkpoint) -> None:
         self.places = {key: x for key, x in self.places.items() if x.made_at < checkpoint.clock}
 
     def return_to(self, checkpoint: Checkpoint) -> None:
-        """The steps that were recorded since stay, but nothing refers to them."""
-        recorder = self._recorder
+        """The steps that were traced since stay, but nothing refers to them."""
+        trace = self._trace
         self.resume(checkpoint.path)
         self.forget_places_since(checkpoint)
         self.waiting = list(checkpoint.waiting)
-        recorder.take_back(checkpoint.changes)
-        recorder.steps_left, recorder.weight = checkpoint.steps_left, checkpoint.weight
-        recorder.guard.has_failed, recorder.refusal = False, None
+        trace.take_back(checkpoint.changes)
+        trace.steps_left, trace.weight = checkpoint.steps_left, checkpoint.weight
+        trace.execution_mask.has_failed, trace.refusal = False, None
 
 
 def the_paths() -> Paths:
-    return the_recorder().part(Paths)
+    return the_trace().part(Paths)

@@ -34,7 +34,7 @@ def built_in(kind: type, name: str) -> Any:
 
 
 class Place:
-    #: The recorder's clock when its holder was made, or -1 if that is not known.
+    #: The trace's clock when its holder was made, or -1 if that is not known.
     made_at = -1
     #: Whether it outlasts the call.
     is_outer = False

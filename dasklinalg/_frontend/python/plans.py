@@ -13,15 +13,15 @@ from dasklinalg._frontend.python.boxes import Box
 from dasklinalg._frontend.python.listings import ANY_LENGTH, Listing
 from dasklinalg._frontend.python.paths import Catch, Checkpoint, Path, the_paths
 from dasklinalg._frontend.python.places import ListItems, Place
-from dasklinalg._frontend.python.trees import Layout
-from dasklinalg._frontend.python.unifying import layout_of
+from dasklinalg._frontend.python.trees import TreeDef
+from dasklinalg._frontend.python.unifying import treedef_of
 from dasklinalg._frontend.tracers.integers import INT64, bounds_of
 from dasklinalg._frontend.tracers.long_integers import is_long
 from dasklinalg._frontend.tracers.provenance import Provenance
 from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.shadows import Shadows
 from dasklinalg._frontend.tracers.status import the_status
-from dasklinalg._frontend.tracers.trace import refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Value
 
 #: Each matrix has room for the longest that a list may get.
@@ -34,9 +34,9 @@ Families = dict[Place, dict[int, Any]]
 
 
 class Forecast(NamedTuple):
-    """All of a plan that a recorded turn relies on."""
+    """All of a plan that a traced turn relies on."""
 
-    layouts: dict[Place, Layout]
+    treedefs: dict[Place, TreeDef]
     strides: dict[Place, int]
     twins: dict[Place, Place]
     arrays: set[int]
@@ -104,21 +104,21 @@ class Plan:
 
     def is_older(self, x: Any) -> bool:
         """Than the loop."""
-        made_at = x.made_at if isinstance(x, Value) else the_recorder().part(Provenance).made_at(x)
+        made_at = x.made_at if isinstance(x, Value) else the_trace().part(Provenance).made_at(x)
         return bool(made_at < self.checkpoint.clock)
 
     def observe(self, start: Path, ends: Sequence[Path], changes: int) -> None:
-        """Learn from a turn, before which the recorder had so many changes."""
-        paths, recorder = self._paths, the_recorder()
+        """Learn from a turn, before which the trace had so many changes."""
+        paths, trace = self._paths, the_trace()
         exits = [path for _, path in paths.waiting_since(self.checkpoint)]
         self.has_exits |= bool(exits)
         self.has_written_exits |= has_written_exits(self.checkpoint)
         for place in list(paths.places.values()):
             if place.made_at < self.checkpoint.clock:
                 self._observe_place(place, start, [*ends, *exits])
-        for x, _ in recorder.changes[changes:]:
+        for x, _ in trace.changes[changes:]:
             if x is not None and self.is_older(x):
-                x = recorder.part(Shadows).of(x) if isinstance(x, np.ndarray) else x
+                x = trace.part(Shadows).of(x) if isinstance(x, np.ndarray) else x
                 is_written = isinstance(x, Value) and not x.is_uncertain
                 (self.arrays if is_written else self.spoiled)[id(x)] = x
 
@@ -134,9 +134,9 @@ class Plan:
             added = (x.most_items - before.most_items for x in after)
             self.growth[place] = max([self.growth.get(place, 0), *added])
 
-    def forecast(self, most_turns: int) -> Forecast:
+    def forecast(self, most_iterations: int) -> Forecast:
         return Forecast(
-            {place: self._layout(place, most_turns) for place in self.seen},
+            {place: self._treedef(place, most_iterations) for place in self.seen},
             dict(self.strides),
             dict(self.twins),
             set(self.arrays),
@@ -146,19 +146,19 @@ class Plan:
             self.has_written_exits,
         )
 
-    def _layout(self, place: Place, most_turns: int) -> Layout:
+    def _treedef(self, place: Place, most_iterations: int) -> TreeDef:
         """At the start of a turn."""
-        layout = layout_of(self.seen[place], "loop")
-        if not (isinstance(layout, Listing) and place in self.growth):
-            return layout
-        most = self.seen[place][0].most_items + self.growth[place] * (most_turns - 1)
+        treedef = treedef_of(self.seen[place], "loop")
+        if not (isinstance(treedef, Listing) and place in self.growth):
+            return treedef
+        most = self.seen[place][0].most_items + self.growth[place] * (most_iterations - 1)
         if most > _MOST_LIST_ITEMS:
             refuse(
                 f"A list to which its loops may add over {_MOST_LIST_ITEMS:,} items",
                 "Pass a lower max_iterations, or write the loops as for over a fixed range.",
             )
-        capacity = max(layout.capacity, most + self.growth[place])
-        return replace(layout, most=most, capacity=capacity, length=ANY_LENGTH)
+        capacity = max(treedef.capacity, most + self.growth[place])
+        return replace(treedef, most=most, capacity=capacity, length=ANY_LENGTH)
 
 
 def has_written_exits(checkpoint: Checkpoint) -> bool:
@@ -184,7 +184,7 @@ def _stride(start: Any, end: Any) -> int | None:
     if least == most and last_least == last_most:
         return last_most - most
     if isinstance(first, Value) and isinstance(last, Value):
-        return the_recorder().integers.apart(first.number, last.number)
+        return the_trace().integers.apart(first.number, last.number)
     return None
 
 

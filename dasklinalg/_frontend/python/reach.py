@@ -13,8 +13,8 @@ import numpy as np
 from dasklinalg._frontend.python.paths import the_paths
 from dasklinalg._frontend.tracers.aliasing import current
 from dasklinalg._frontend.tracers.provenance import Provenance
-from dasklinalg._frontend.tracers.trace import Recorder, the_recorder
-from dasklinalg._inputs.forms import StandIn
+from dasklinalg._frontend.tracers.trace import Trace, the_trace
+from dasklinalg._inputs.forms import Tracer
 
 _ATOMS = frozenset({int, float, complex, bool, str, bytes, range, type(None), np.float64, np.ufunc})
 _CLOSED = (
@@ -26,7 +26,7 @@ _CLOSED = (
     np.generic,
     np.dtype,
     Context,
-    Recorder,
+    Trace,
 )
 
 
@@ -35,14 +35,14 @@ def reachable(things: Iterable[Any]) -> Iterator[Any]:
     waiting, seen = [x for x in things if type(x) not in _ATOMS], set[int]()
     if not waiting:
         return
-    provenance, is_outside_changed = the_recorder().part(Provenance), the_paths().last_outer_change
+    provenance, is_outside_changed = the_trace().part(Provenance), the_paths().last_outer_change
     while waiting:
         x = waiting.pop()
         if type(x) in _ATOMS or id(x) in seen or issubclass(type(x), _CLOSED):
             continue
         seen.add(id(x))
         yield x
-        if issubclass(type(x), StandIn | np.ndarray):
+        if issubclass(type(x), Tracer | np.ndarray):
             continue
         if type(x) is FunctionType:
             waiting += (x.__closure__, x.__defaults__, x.__kwdefaults__)
@@ -51,4 +51,4 @@ def reachable(things: Iterable[Any]) -> Iterator[Any]:
 
 
 def holds_data(*things: Any) -> bool:
-    return any(issubclass(type(current(x)), StandIn) for x in reachable(things))
+    return any(issubclass(type(current(x)), Tracer) for x in reachable(things))

@@ -1,4 +1,4 @@
-"""``print``, warnings and logging, which act while a function is recorded and change no result."""
+"""``print``, warnings and logging, which act while a function is traced and change no result."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from dasklinalg._frontend.python.control import raise_
 from dasklinalg._frontend.python.float_errors import the_settings
 from dasklinalg._frontend.python.reach import holds_data
 from dasklinalg._frontend.python.text import Text, by_operator
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 
 _LEVELS = "debug", "info", "warning", "error", "exception", "critical", "log"
 _FUNCTIONS = (print, pprint.pprint, warnings.warn, *(getattr(logging, name) for name in _LEVELS))
@@ -36,7 +36,7 @@ def report(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any])
         warning = _warning(*arguments, **keywords)
         if the_settings().of_warning(warning):
             raise_(warning)
-    if the_recorder().is_conditional:
+    if the_trace().is_conditional:
         return None
     if (name := function.__name__) in _LEVELS and holds_data(*arguments):
         # Logging would fill in the values, which a format such as %.2f cannot take.

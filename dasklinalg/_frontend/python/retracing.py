@@ -1,4 +1,4 @@
-"""Recording a user's function, as often as it takes."""
+"""Tracing a user's function, as often as it takes."""
 
 from __future__ import annotations
 
@@ -11,30 +11,30 @@ from dasklinalg._frontend.python.effects import the_effects
 from dasklinalg._frontend.python.float_errors import the_settings
 from dasklinalg._frontend.python.paths import Ended, Paths, the_paths
 from dasklinalg._frontend.python.places import ListItems
-from dasklinalg._frontend.tracers.aliasing import Rivals
-from dasklinalg._frontend.tracers.constants import holds_stand_in
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet
+from dasklinalg._frontend.tracers.constants import holds_tracer
 from dasklinalg._frontend.tracers.refusals import Aliased, Refusal, TooLong, line_of
-from dasklinalg._frontend.tracers.trace import Recorder, recording
+from dasklinalg._frontend.tracers.trace import Trace, tracing
 
 T = TypeVar("T")
 
-__all__ = ["hooks", "recorded"]
+__all__ = ["hooks", "trace_function"]
 
 
 class _Attempt:
     def __init__(self, name: str, is_careful: bool, may_roll: bool) -> None:
         self._name, self.is_careful, self.may_roll = name, is_careful, may_roll
-        self.recorder: Recorder
+        self.trace: Trace
         self.paths: Paths
 
-    def run(self, record: Callable[[], T]) -> T:
-        with recording(self._name, is_users=True) as self.recorder:
+    def run(self, run_function: Callable[[], T]) -> T:
+        with tracing(self._name, is_users=True) as self.trace:
             self.paths, self._effects = the_paths(), the_effects()
             self.paths.may_roll, self.paths.outermost = self.may_roll, sys._getframe()
             the_settings()
-            self.recorder.part(Rivals).are_avoided = self.is_careful
+            self.trace.part(MayAliasSet).are_avoided = self.is_careful
             try:
-                result = record()
+                result = run_function()
             except RecursionError as error:
                 refusal = Refusal(
                     "Calls or branches that are nested as deeply as these", "Write a loop."
@@ -45,12 +45,12 @@ class _Attempt:
                 raise self.paths.error_for_all() or AssertionError from None
             except Exception:
                 # NumPy wraps a refusal, and a bare except hides it.
-                if self.recorder.refusal is None:
+                if self.trace.refusal is None:
                     raise
             finally:
                 self.paths.outermost = None
-            if self.recorder.refusal is not None:
-                raise self.recorder.refusal
+            if self.trace.refusal is not None:
+                raise self.trace.refusal
             return result
 
     def _changed(self) -> list[Any]:
@@ -64,25 +64,25 @@ class _Attempt:
     def take_back(self) -> None:
         for place in self._changed():
             place.set(place.original)
-        self.recorder.take_back(0)
+        self.trace.take_back(0)
 
-    def take_back_stand_ins(self) -> None:
+    def take_back_tracers(self) -> None:
         """They would be of no use in the user's objects."""
         for place in self._changed():
             held = place.get()
-            if not isinstance(place, ListItems) and holds_stand_in(
+            if not isinstance(place, ListItems) and holds_tracer(
                 list(held.values()) if isinstance(held, dict) else held
             ):
                 place.set(place.original)
 
 
-def recorded(name: str, record: Callable[[], T]) -> tuple[T, bool]:
-    """The result of ``record``, which runs the function on new stand-ins, and whether that had no
+def trace_function(name: str, run_function: Callable[[], T]) -> tuple[T, bool]:
+    """The result of ``run_function``, which runs it on new tracers, and whether that had no
     effect but its result. Results compare equal by their text."""
     attempt, first = _Attempt(name, False, True), None
     while True:
         try:
-            result = attempt.run(record)
+            result = attempt.run(run_function)
             break
         except Refusal as refusal:
             attempt.take_back()
@@ -98,16 +98,16 @@ def recorded(name: str, record: Callable[[], T]) -> tuple[T, bool]:
     try:
         if is_suspect := attempt.is_suspect:
             _check_repeats(
-                name, _Attempt(name, attempt.is_careful, attempt.may_roll), record, result
+                name, _Attempt(name, attempt.is_careful, attempt.may_roll), run_function, result
             )
     finally:
-        attempt.take_back_stand_ins()
+        attempt.take_back_tracers()
     return result, not is_suspect
 
 
-def _check_repeats(name: str, attempt: _Attempt, record: Callable[[], T], result: T) -> None:
+def _check_repeats(name: str, attempt: _Attempt, run_function: Callable[[], T], result: T) -> None:
     try:
-        is_same = repr(attempt.run(record)) == repr(result)
+        is_same = repr(attempt.run(run_function)) == repr(result)
     except (Refusal, Exception):
         is_same = False
     finally:

@@ -298,17 +298,17 @@ class _Expressions(ast.NodeTransformer):
 
     def _as_loops(self, node: ast.ListComp) -> Any:
         add = self._fresh()
-        turn = _at(node, ast.Call(_name(add), [self.visit(node.elt)], []))
+        iteration = _at(node, ast.Call(_name(add), [self.visit(node.elt)], []))
         for loop in reversed(node.generators):
             for test in reversed(loop.ifs):
-                turn = _hook(test, "if_", self._test(test), _later(turn), None)
+                iteration = _hook(test, "if_", self._test(test), _later(iteration), None)
             # A comprehension over the one item is what can unpack it in an expression.
             item = self._fresh()
             once = ast.ListComp(
-                turn, [ast.comprehension(loop.target, _tuple([_name(item)]), [], 0)]
+                iteration, [ast.comprehension(loop.target, _tuple([_name(item)]), [], 0)]
             )
-            turn = _hook(node, "for_", self._iterable(loop.iter), _later(once, item), None)
-        return _hook(node, "listed", _later(turn, add))
+            iteration = _hook(node, "for_", self._iterable(loop.iter), _later(once, item), None)
+        return _hook(node, "listed", _later(iteration, add))
 
 
 class _Statements(_Expressions):

@@ -1,7 +1,7 @@
 """Making one loop of the graph of all the remaining turns.
 
-Its state is whatever a turn changes, which shows only when a turn is recorded. So a turn is
-recorded under a plan, and taken back, until it changes nothing that the plan has not foreseen.
+Its state is whatever a turn changes, which shows only when a turn is traced. So a turn is
+traced under a plan, and taken back, until it changes nothing that the plan has not foreseen.
 """
 
 from __future__ import annotations
@@ -16,20 +16,20 @@ import numpy as np
 from dasklinalg._frontend.python.boxes import is_same
 from dasklinalg._frontend.python.budget import Budget, Share
 from dasklinalg._frontend.python.listings import Listing
-from dasklinalg._frontend.python.may_alias import Kinship
+from dasklinalg._frontend.python.may_alias import AliasAnalysis
 from dasklinalg._frontend.python.merging import chosen
-from dasklinalg._frontend.python.paths import Ended, Path, Target, the_paths
+from dasklinalg._frontend.python.paths import Ended, JumpTarget, Path, the_paths
 from dasklinalg._frontend.python.places import Place
 from dasklinalg._frontend.python.plans import Plan
-from dasklinalg._frontend.python.trees import COUNT, Layout, Leaf, Selection, Slot
-from dasklinalg._frontend.tracers.aliasing import Rivals, owners
+from dasklinalg._frontend.python.trees import COUNT, Leaf, Selection, Slot, TreeDef
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet, owners
 from dasklinalg._frontend.tracers.constants import lifted, literal
 from dasklinalg._frontend.tracers.execution_masks import halves, within
 from dasklinalg._frontend.tracers.integers import INT64, bounds_of, unchecked
 from dasklinalg._frontend.tracers.loops import Loop
 from dasklinalg._frontend.tracers.refusals import Mismatch, Refusal
 from dasklinalg._frontend.tracers.status import described, the_status
-from dasklinalg._frontend.tracers.trace import Source, refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import Dependence, refuse, the_trace
 from dasklinalg._frontend.tracers.values import Value
 from dasklinalg._ir.blame import Blame
 from dasklinalg._ir.graph import Line
@@ -51,7 +51,7 @@ class Course:
     going: Any
     count: Callable[[], Any]
     #: Records the turn of that number, and tells whether the loop's test still holds.
-    turn: Callable[[Any], Any]
+    iteration: Callable[[Any], Any]
     #: What ``max_iterations`` raises, and where, if it applies.
     limit: tuple[Exception, Line | None] | None
 
@@ -60,7 +60,7 @@ def roll(course: Course, plan: Plan) -> None:
     for _ in range(_MOST_TRIALS):
         trial = _Trial(course, plan)
         try:
-            if trial.record():
+            if trial.emit():
                 trial.close()
                 return
         except (Refusal, Exception):
@@ -68,7 +68,7 @@ def roll(course: Course, plan: Plan) -> None:
             raise
         trial.loop.abandon()
         the_paths().return_to(plan.checkpoint)
-    the_recorder().stop(
+    the_trace().stop(
         Mismatch(
             "A loop whose variables take another shape in each turn",
             "Make the whole array before the loop and assign to it, or append to a list.",
@@ -79,24 +79,26 @@ def roll(course: Course, plan: Plan) -> None:
 class _Trial:
     def __init__(self, course: Course, plan: Plan) -> None:
         self._course, self._plan = course, plan
-        self._paths, self._recorder = the_paths(), the_recorder()
+        self._paths, self._trace = the_paths(), the_trace()
         self._count = count = course.count()
         longest = None if count is None else bounds_of(count)[1]
         allowed = self._paths.max_iterations
         self._limit = course.limit if longest is None or longest > allowed else None
-        self._most_turns = max((allowed if self._limit else longest or 0) - course.first, 1)
-        is_common = count.source < Source.EACH_MATRIX if isinstance(count, Value) else bool(count)
+        self._most_iterations = max((allowed if self._limit else longest or 0) - course.first, 1)
+        is_common = (
+            count.source < Dependence.EACH_MATRIX if isinstance(count, Value) else bool(count)
+        )
         #: Whether all matrices take the same turns.
         self._is_even = is_common and not plan.has_exits and not self._limit
-        self._budget: Budget = self._recorder.part(Budget)
+        self._budget: Budget = self._trace.part(Budget)
         self._shares_budget = self._budget.is_shared_by(count, bool(self._limit))
 
         self._initial = plan.restart()
-        self._forecast = plan.forecast(self._most_turns)
-        self._layouts = self._forecast.layouts
-        self._kinship = Kinship(plan, self._layouts)
+        self._forecast = plan.forecast(self._most_iterations)
+        self._treedefs = self._forecast.treedefs
+        self._aliases = AliasAnalysis(plan, self._treedefs)
         self._first_leaves = {
-            place: layout.leaves(self._initial[place]) for place, layout in self._layouts.items()
+            place: treedef.leaves(self._initial[place]) for place, treedef in self._treedefs.items()
         }
         self._open_loop()
         #: The copies of the state that the user's code sees, and may write to.
@@ -107,68 +109,72 @@ class _Trial:
 
     def _open_loop(self) -> None:
         starts = {
-            place: list(map(Slot.lifted, layout.slots, self._first_leaves[place]))
-            for place, layout in self._layouts.items()
+            place: list(map(Slot.lifted, treedef.slots, self._first_leaves[place]))
+            for place, treedef in self._treedefs.items()
         }
         arrays = [(x, x.copy()) for x in self._plan.arrays.values() if not x.is_uncertain]
         going = self._course.going
         going = going if self._is_even else (the_status().failure == 0) & going
-        self._entry = self._recorder.guard
-        self.loop = Loop(going, self._most_turns, self._is_even)
+        self._entry = self._trace.execution_mask
+        self.loop = Loop(going, self._most_iterations, self._is_even)
         self._arrays = [(x, self.loop.carry(start)) for x, start in arrays]
         self._carried = {place: list(map(self.loop.carry, own)) for place, own in starts.items()}
         self._way_out = self.loop.carry(_WAY_OUT.lifted(None))
 
-    def _set(self, place: Place, layout: Layout, leaves: Sequence[Any], turns: Any) -> None:
+    def _set(self, place: Place, treedef: TreeDef, leaves: Sequence[Any], iterations: Any) -> None:
         """Give a place what it holds after so many turns, which may be None for unknown."""
         leaves = list(leaves)
-        counts = isinstance(layout, Listing) or (isinstance(layout, Leaf) and layout.slot == COUNT)
-        if counts and place in self._plan.strides and turns is not None:
-            leaves[0] = _counted(self._first_leaves[place][0], self._plan.strides[place], turns)
+        counts = isinstance(treedef, Listing) or (
+            isinstance(treedef, Leaf) and treedef.slot == COUNT
+        )
+        if counts and place in self._plan.strides and iterations is not None:
+            leaves[0] = _counted(
+                self._first_leaves[place][0], self._plan.strides[place], iterations
+            )
         twin = self._plan.twins.get(place)
-        if twin and (kind := _common_first_axis(layout, self._layouts[twin])):
+        if twin and (kind := _common_first_axis(treedef, self._treedefs[twin])):
             extent = twin.get().extents[0]
             leaves[1] = extent.valid if kind == "mask" else extent.length
-        place.set(place.as_contents(layout.built(iter(leaves))))
+        place.set(place.as_contents(treedef.built(iter(leaves))))
 
-    def record(self) -> bool:
+    def emit(self) -> bool:
         """Record a turn, and tell whether the plan has foreseen all that it does."""
         paths, plan = self._paths, self._plan
-        self._begin_turn()
-        start, changes = paths.here(), len(self._recorder.changes)
+        self._begin_iteration()
+        start, changes = paths.here(), len(self._trace.changes)
         at_start = plan.state_on(start)
-        self._ends = paths.follow(self._turn)
+        self._ends = paths.follow(self._iteration)
         if not _is_same_count(self._course.count(), self._count):
             refuse("A loop over a list that the loop makes longer or shorter")
         for path in [*self._ends, *(path for _, path in paths.waiting_since(plan.checkpoint))]:
             plan.drop_wrong_twins(path)
         for end in self._ends:
             plan.drop_wrong_strides(at_start, end)
-            changed = {key for x, _ in self._recorder.changes[changes:] for key in owners(x)}
-            self._kinship.note_unforeseen(at_start, plan.state_on(end), changed | paths.changed)
+            changed = {key for x, _ in self._trace.changes[changes:] for key in owners(x)}
+            self._aliases.note_unforeseen(at_start, plan.state_on(end), changed | paths.changed)
         plan.observe(start, self._ends, changes)
-        return plan.forecast(self._most_turns) == self._forecast
+        return plan.forecast(self._most_iterations) == self._forecast
 
-    def _begin_turn(self) -> None:
-        families = self._kinship.foreseen(self._initial)
+    def _begin_iteration(self) -> None:
+        families = self._aliases.foreseen(self._initial)
         for x, start in self._arrays:
             x.replace_entries(start.number)
-        for place, layout in self._layouts.items():
+        for place, treedef in self._treedefs.items():
             self._seen_leaves[place] = leaves = [x.copy() for x in self._carried[place]]
             for x in leaves:
                 x.made_for = self._entry
-            self._set(place, layout, leaves, self.loop.turn)
-        self._kinship.link(families)
+            self._set(place, treedef, leaves, self.loop.iteration)
+        self._aliases.link(families)
         for x in self._plan.spoiled.values():
-            self._recorder.part(Rivals).spoil(x)
+            self._trace.part(MayAliasSet).spoil(x)
 
-    def _turn(self) -> None:
-        first, turn = self._course.first, self.loop.turn
-        number = (unchecked("add", turn, first) if first else turn).as_python()
+    def _iteration(self) -> None:
+        first, iteration = self._course.first, self.loop.iteration
+        number = (unchecked("add", iteration, first) if first else iteration).as_python()
         is_shared = self._shares_budget
         with self._budget.shared(self._share(1)) if is_shared else contextlib.nullcontext():
-            going = self._course.turn(number)
-        following = unchecked("add", turn, first + 1)
+            going = self._course.iteration(number)
+        following = unchecked("add", iteration, first + 1)
         if self._count is not None:
             going = following < self._count
         if self._limit and going is not False:
@@ -179,12 +185,12 @@ class _Trial:
             self._budget.check(self._share(2), going, self._limit and self._limit[1])
         self._goes_on = going
 
-    def _share(self, turns: int) -> Share:
+    def _share(self, iterations: int) -> Share:
         """Of the budget, once so many turns have begun, counting from this one."""
         length = self._count
         if length is None or self._forecast.has_written_exits:
-            length = unchecked("add", self.loop.turn, self._course.first + turns)
-        return Share(self._recorder.scope, length, self._paths.max_iterations)
+            length = unchecked("add", self.loop.iteration, self._course.first + iterations)
+        return Share(self._trace.scope, length, self._paths.max_iterations)
 
     def close(self) -> None:
         paths, checkpoint = self._paths, self._plan.checkpoint
@@ -194,22 +200,24 @@ class _Trial:
         leaving = [*self._ends, *(path for _, path in exits)]
         ways_out = [None] * len(self._ends) + [targets.index(target) + 1 for target, _ in exits]
 
-        self._recorder.guard = self.loop.base
+        self._trace.execution_mask = self.loop.base
         states = list(map(self._plan.state_on, leaving))
         endings = {
-            place: _endings(layout, [state[place] for state in states])
-            for place, layout in self._layouts.items()
+            place: _endings(treedef, [state[place] for state in states])
+            for place, treedef in self._treedefs.items()
         }
-        ends = self._next_state(endings, ways_out, [within(path.guard, None) for path in leaving])
+        ends = self._next_state(
+            endings, ways_out, [within(path.execution_mask, None) for path in leaving]
+        )
         if self._course.going is not True:
             states.append(self._initial)
-        going, families = self._next_going(), self._kinship.after_the_loop(states)
+        going, families = self._next_going(), self._aliases.after_the_loop(states)
         *results, way_out = self.loop.close(going, ends)
 
         paths.forget_places_since(checkpoint)
         paths.resume(checkpoint.path)
         self._take_results(iter(results), endings)
-        self._kinship.link(families)
+        self._aliases.link(families)
         self._send_on(targets, way_out)
 
     def _next_state(
@@ -217,8 +225,8 @@ class _Trial:
     ) -> list[Value]:
         """The matrices that are on none of the paths keep what they have."""
         state = []
-        for place, layout in self._layouts.items():
-            columns = layout.slots, endings[place], self._seen_leaves[place], self._carried[place]
+        for place, treedef in self._treedefs.items():
+            columns = treedef.slots, endings[place], self._seen_leaves[place], self._carried[place]
             for slot, leaves, seen, carried in zip(*columns, strict=True):
                 if self._is_even and len(leaves) == 1:
                     state.append(slot.lifted(leaves[0]))
@@ -233,7 +241,7 @@ class _Trial:
         if self._is_even:
             return self.loop.going & self._goes_on
         if self._ends:
-            return within(self._ends[0].guard, (the_status().failure == 0) & self._goes_on)
+            return within(self._ends[0].execution_mask, (the_status().failure == 0) & self._goes_on)
         return lifted(False)
 
     def _take_results(self, results: Iterator[Value], endings: dict[Place, Endings]) -> None:
@@ -242,41 +250,43 @@ class _Trial:
             if not x.is_uncertain:
                 x.replace_entries(number)
         is_counted = self._is_even and isinstance(self._count, int)
-        turns = self._count - self._course.first if is_counted else None
-        for place, layout in self._layouts.items():
-            leaves = [next(results) for _ in layout.slots]
+        iterations = self._count - self._course.first if is_counted else None
+        for place, treedef in self._treedefs.items():
+            leaves = [next(results) for _ in treedef.slots]
             possible = endings[place]
             if self._course.going is not True:
                 possible = [
                     (*own, x) for own, x in zip(possible, self._first_leaves[place], strict=True)
                 ]
-            leaves = list(map(_plain_if_certain, leaves, possible, layout.slots))
-            if isinstance(layout, Listing):
-                layout = replace(layout, most=layout.most + self._plan.growth.get(place, 0))
-            self._set(place, layout, leaves, turns)
+            leaves = list(map(_plain_if_certain, leaves, possible, treedef.slots))
+            if isinstance(treedef, Listing):
+                treedef = replace(treedef, most=treedef.most + self._plan.growth.get(place, 0))
+            self._set(place, treedef, leaves, iterations)
 
-    def _send_on(self, targets: Sequence[Target], way_out: Value) -> None:
+    def _send_on(self, targets: Sequence[JumpTarget], way_out: Value) -> None:
         """The matrices that have jumped out of the loop go where they were bound for."""
         for number, target in enumerate(targets, 1):
-            leaving, self._recorder.guard = halves(way_out == literal(number, _WAY_OUT.dtype))
+            leaving, self._trace.execution_mask = halves(way_out == literal(number, _WAY_OUT.dtype))
             self._paths.wait_at(target, leaving)
         is_endless = self._count is None and self._course.going is True
         if targets and is_endless and (self._goes_on is True or not self._ends):
-            self._recorder.guard.has_failed = True
+            self._trace.execution_mask.has_failed = True
             raise Ended
         if is_endless and self._goes_on is True:
             self._paths.fatal = self._paths.fatal or self._course.limit
 
 
-def _counted(start: Any, stride: int, turns: Any) -> Any:
+def _counted(start: Any, stride: int, iterations: Any) -> Any:
     if not stride:
         return start
-    if not isinstance(start, Value) and not isinstance(turns, Value):
-        return start + stride * turns
-    return unchecked("add", start, turns if stride == 1 else unchecked("multiply", turns, stride))
+    if not isinstance(start, Value) and not isinstance(iterations, Value):
+        return start + stride * iterations
+    return unchecked(
+        "add", start, iterations if stride == 1 else unchecked("multiply", iterations, stride)
+    )
 
 
-def _common_first_axis(first: Layout, second: Layout) -> str | None:
+def _common_first_axis(first: TreeDef, second: TreeDef) -> str | None:
     """How both tell the places that count along it, if they do so alike."""
     if not (isinstance(first, Selection) and isinstance(second, Selection)):
         return None
@@ -290,9 +300,9 @@ def _is_same_count(first: Any, second: Any) -> bool:
     return is_same(first, second)
 
 
-def _endings(layout: Layout, things: Sequence[Any]) -> Endings:
-    rows = list(map(layout.leaves, things))
-    return [tuple(row[number] for row in rows) for number in range(len(layout.slots))]
+def _endings(treedef: TreeDef, things: Sequence[Any]) -> Endings:
+    rows = list(map(treedef.leaves, things))
+    return [tuple(row[number] for row in rows) for number in range(len(treedef.slots))]
 
 
 def _plain_if_certain(result: Value, leaves: Sequence[Any], slot: Slot) -> Any:

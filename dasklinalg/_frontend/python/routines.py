@@ -1,6 +1,6 @@
 """Which functions that are written in C may be given data, and what stands in for some others.
 
-Those that may only hold their arguments or use them through methods, which stand-ins answer
+Those that may only hold their arguments or use them through methods, which tracers answer
 rightly or refuse. Any other might look at the class, and go on with a wrong idea of it.
 """
 
@@ -23,7 +23,7 @@ from dasklinalg._frontend.python.classes import answer
 from dasklinalg._frontend.python.control import either, not_
 from dasklinalg._frontend.python.special import advancing, followed, iterable, special
 from dasklinalg._frontend.python.uncertain import Perhaps
-from dasklinalg._inputs.forms import StandIn
+from dasklinalg._inputs.forms import Tracer
 
 _TRUSTED_MODULES = frozenset(
     "itertools functools _functools operator _operator collections _collections _heapq _bisect "  # noqa: SIM905
@@ -129,7 +129,7 @@ def replacement(function: Any, arguments: Any) -> Callable[..., Any] | None:
     if function is pow and len(arguments) == 2:
         return _AS_SYNTAX[operator.pow]
     if _module_of(function) in ("pandas", "pandas.core.dtypes.missing"):
-        return _of_pandas(function) if arguments and isinstance(arguments[0], StandIn) else None
+        return _of_pandas(function) if arguments and isinstance(arguments[0], Tracer) else None
     return _AS_SYNTAX.get(function)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from dasklinalg._frontend.python.lists import GrownList, grown, is_grown
 from dasklinalg._frontend.python.special import special
 from dasklinalg._frontend.python.uncertain import resolved
-from dasklinalg._frontend.tracers.aliasing import Rivals, current
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet, current
 from dasklinalg._frontend.tracers.constants import HasLabels, known_array, lifted
 from dasklinalg._frontend.tracers.integers import (
     INT64,
@@ -27,7 +27,7 @@ from dasklinalg._frontend.tracers.integers import (
 )
 from dasklinalg._frontend.tracers.ragged import Ragged, packed
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._frontend.tracers.trace import Source, the_recorder
+from dasklinalg._frontend.tracers.trace import Dependence, the_trace
 from dasklinalg._frontend.tracers.values import VOCABULARY, Array, Proxy, Value
 
 #: ``item(holder, key)``, as the user's own ``holder[key]`` works.
@@ -35,7 +35,7 @@ Getter = Callable[[Any, Any], Any]
 
 
 @dataclass(frozen=True)
-class Turns:
+class Iterations:
     #: An int, a value, or None if there is no end. A list may change it on the way.
     count: Callable[[], Any]
     item: Callable[[Any], Any]
@@ -61,9 +61,9 @@ class DataRange(Proxy):
             span if bounds_of(span)[0] >= 0 else unchecked("maximum", span, 0)
         ).as_python()
 
-    def item(self, turn: Any) -> Any:
-        number = _stepped(self.start, self.step, turn)
-        if isinstance(turn, Value) and number.number != turn.number:
+    def item(self, iteration: Any) -> Any:
+        number = _stepped(self.start, self.step, iteration)
+        if isinstance(iteration, Value) and number.number != iteration.number:
             (first, last), (least, most) = bounds_of(self.start), bounds_of(self.stop)
             if bounds_of(self.step)[0] > 0:
                 assume(number, first, most - 1)
@@ -86,53 +86,55 @@ def _integer(x: Any) -> Any:
     return exactly_as(lifted(x), INT64).copy()
 
 
-def _stepped(start: Any, step: Any, turn: Any) -> Any:
-    if not any(isinstance(x, Value) for x in (start, step, turn)):
-        return start + step * turn
-    offset = turn if isinstance(step, int) and step == 1 else unchecked("multiply", turn, step)
+def _stepped(start: Any, step: Any, iteration: Any) -> Any:
+    if not any(isinstance(x, Value) for x in (start, step, iteration)):
+        return start + step * iteration
+    offset = (
+        iteration if isinstance(step, int) and step == 1 else unchecked("multiply", iteration, step)
+    )
     is_zero = isinstance(start, int) and not start and isinstance(offset, Value)
     return (offset if is_zero else unchecked("add", start, offset)).as_python()
 
 
-def turns_of(iterable: Any, get: Getter) -> Turns | None:
+def iterations_of(iterable: Any, get: Getter) -> Iterations | None:
     """None for what can only be iterated."""
     x = current(resolved(iterable))
     if isinstance(x, HasLabels) and known_array(x).ndim == 1:
         x = known_array(x)
-    if isinstance(x, Turns):
+    if isinstance(x, Iterations):
         return x
     if isinstance(x, range):
-        return Turns(x.__len__, functools.partial(_stepped, x.start, x.step))
+        return Iterations(x.__len__, functools.partial(_stepped, x.start, x.step))
     if isinstance(x, DataRange):
-        return Turns(lambda: x.length, x.item, x.length.source > Source.CONSTANTS)
+        return Iterations(lambda: x.length, x.item, x.length.source > Dependence.CONSTANTS)
     if type(x) is itertools.count and type(start := _start_of(x)) is int:
         abandon(x)
-        return Turns(lambda: None, functools.partial(_stepped, start, 1), True)
+        return Iterations(lambda: None, functools.partial(_stepped, start, 1), True)
     if isinstance(x, Ragged) and x.extents[0]:
-        return Turns(lambda: x.shape[0], functools.partial(_row, x))
+        return Iterations(lambda: x.shape[0], functools.partial(_row, x))
     if isinstance(x, Array | np.ndarray) and x.ndim:
-        return Turns(lambda: x.shape[0], functools.partial(get, x))
+        return Iterations(lambda: x.shape[0], functools.partial(get, x))
     if isinstance(x, GrownList | list | tuple) and not special(x, "__iter__"):
         holder = x.origin if isinstance(x, GrownList) else x
-        return Turns(
+        return Iterations(
             lambda: grown(holder).length if is_grown(holder) else len(holder),
             functools.partial(get, holder),
         )
     return None
 
 
-def _row(x: Ragged, turn: Any) -> Any:
+def _row(x: Ragged, iteration: Any) -> Any:
     if x.ndim > 1:
-        return x[turn]
+        return x[iteration]
     # An earlier turn may have written to it. If none does, it is packed once, before the loop.
-    return packed(x, 0).data[turn]
+    return packed(x, 0).data[iteration]
 
 
 def abandon(iterator: Iterator[Any]) -> None:
     """It does not stand where a plain loop would leave it, and nor do those that it draws on."""
-    rivals = the_recorder().part(Rivals)
-    if not rivals.is_spoiled(iterator):
-        rivals.spoil(iterator)
+    may_alias = the_trace().part(MayAliasSet)
+    if not may_alias.is_spoiled(iterator):
+        may_alias.spoil(iterator)
         for held in gc.get_referents(iterator):
             for inner in held if type(held) is tuple else [held]:
                 if isinstance(inner, Iterator):
@@ -145,22 +147,26 @@ def _start_of(counter: Any) -> Any:
     return int(text) if text.lstrip("-").isdecimal() else None
 
 
-def combined(function: Any, parts: list[Turns], start: Any = 0, strict: bool = False) -> Turns:
+def combined(
+    function: Any, parts: list[Iterations], start: Any = 0, strict: bool = False
+) -> Iterations:
     """``zip``, ``enumerate`` or ``reversed`` of these."""
     first = parts[0]
     if function is enumerate:
-        return replace(first, item=lambda turn: (_stepped(start, 1, turn), first.item(turn)))
+        return replace(
+            first, item=lambda iteration: (_stepped(start, 1, iteration), first.item(iteration))
+        )
     if function is reversed:
         count = first.count()
         last = unchecked("subtract", count, 1) if isinstance(count, Value) else count - 1
 
-        def item(turn: Any) -> Any:
-            place = _stepped(last, -1, turn)
+        def item(iteration: Any) -> Any:
+            place = _stepped(last, -1, iteration)
             return first.item(
-                assume(place, 0, bounds_of(last)[1]) if isinstance(turn, Value) else place
+                assume(place, 0, bounds_of(last)[1]) if isinstance(iteration, Value) else place
             )
 
-        return Turns(lambda: count, item, first.is_limited)
+        return Iterations(lambda: count, item, first.is_limited)
 
     def counts() -> list[Any]:
         return [count for part in parts if (count := part.count()) is not None]
@@ -172,14 +178,14 @@ def combined(function: Any, parts: list[Turns], start: Any = 0, strict: bool = F
 
     for own, other in itertools.pairwise(counts() if strict else ()):
         fail_where(own != other, ValueError, "the arguments of zip() differ in length")
-    return Turns(
+    return Iterations(
         lambda: functools.reduce(shorter, counts()) if counts() else None,
-        lambda turn: tuple(part.item(turn) for part in parts),
+        lambda iteration: tuple(part.item(iteration) for part in parts),
         all(part.is_limited for part in parts),
     )
 
 
 def one_by_one(x: Any) -> Any:
-    if not isinstance(x, Turns):
+    if not isinstance(x, Iterations):
         return x
     return map(x.item, itertools.count() if x.count() is None else range(x.count()))

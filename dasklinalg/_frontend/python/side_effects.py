@@ -25,7 +25,7 @@ from dasklinalg._frontend.python.places import UNBOUND, Attribute, DictItems, Li
 from dasklinalg._frontend.python.reach import reachable
 from dasklinalg._frontend.tracers.aliasing import owners
 from dasklinalg._frontend.tracers.provenance import Provenance
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 
 
 def _contents(x: Any) -> Any:
@@ -43,7 +43,7 @@ def _contents(x: Any) -> Any:
     author = author_of_module(type(x).__module__)
     if author is Author.OURS or not is_object(x):
         return None
-    is_outer = the_recorder().part(Provenance).is_outer(x)
+    is_outer = the_trace().part(Provenance).is_outer(x)
     return None if is_outer and author is not Author.USER else dict(vars(x))
 
 
@@ -81,15 +81,13 @@ def _change_again(x: Any, old: Any, new: Any) -> None:
 @contextlib.contextmanager
 def following_changes(things: Iterable[Any], with_outer: bool = True) -> Iterator[None]:
     """Without ``with_outer``, the tables from outside the function are spared a copy."""
-    paths, recorder = the_paths(), the_recorder()
-    found = (
-        x for x in reachable(things) if with_outer or not recorder.part(Provenance).is_outer(x)
-    )
+    paths, trace = the_paths(), the_trace()
+    found = (x for x in reachable(things) if with_outer or not trace.part(Provenance).is_outer(x))
     before = [(x, old) for x in found if (old := _contents(x)) is not None]
-    changes, watch_count = len(recorder.changes), paths.watch_count
+    changes, watch_count = len(trace.changes), paths.watch_count
     yield
     # Rewritten code that was called back has made its changes in the proper way.
-    followed = {key for x, _ in recorder.changes[changes:] for key in owners(x)}
+    followed = {key for x, _ in trace.changes[changes:] for key in owners(x)}
     followed |= paths.changed if paths.watch_count > watch_count else set()
     for x, old in before:
         new = _contents(x) if followed.isdisjoint(owners(x)) else None

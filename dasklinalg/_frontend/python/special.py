@@ -14,7 +14,7 @@ from dasklinalg._frontend.python.effects import the_effects
 from dasklinalg._frontend.python.places import declared
 from dasklinalg._frontend.python.reach import holds_data
 from dasklinalg._frontend.tracers.provenance import Provenance
-from dasklinalg._frontend.tracers.trace import modelled, the_recorder
+from dasklinalg._frontend.tracers.trace import modelled, the_trace
 from dasklinalg._frontend.tracers.values import VOCABULARY, implements
 
 
@@ -72,7 +72,7 @@ def iterable(x: Any) -> Any:
 
 def advancing(advance: Callable[[], Any]) -> Iterator[Any]:
     """One of the user's iterators. What it changes is followed like any other assignment."""
-    the_recorder().part(Provenance).note_made(own := _Advancing(advance))
+    the_trace().part(Provenance).note_made(own := _Advancing(advance))
     return own
 
 

@@ -16,15 +16,15 @@ import numpy as np
 from dasklinalg._frontend.python.boxes import PYTHON_NUMBERS, Box, is_same
 from dasklinalg._frontend.python.places import UNBOUND
 from dasklinalg._frontend.python.uncertain import ArrayOrNumber, Perhaps, Unusable
-from dasklinalg._frontend.tracers.aliasing import Rivals
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet
 from dasklinalg._frontend.tracers.arranging import full, spread
 from dasklinalg._frontend.tracers.constants import any_length, known_array, lifted, positions
 from dasklinalg._frontend.tracers.integers import INT64, assume, check_fits_a_float
-from dasklinalg._frontend.tracers.labelled import Labels, with_labels
+from dasklinalg._frontend.tracers.labelled import ObjectLabels, with_labels
 from dasklinalg._frontend.tracers.provenance import Provenance
 from dasklinalg._frontend.tracers.ragged import Extent, Ragged, resized
 from dasklinalg._frontend.tracers.refusals import Mismatch, Refusal
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value
 from dasklinalg._ir.graph import Shape
 
@@ -47,7 +47,7 @@ class Slot(NamedTuple):
 FLAG, COUNT = Slot((), np.dtype(bool)), Slot((), INT64)
 
 
-class Layout:
+class TreeDef:
     @property
     def slots(self) -> list[Slot]:
         return []
@@ -60,11 +60,11 @@ class Layout:
 
     def stacked(self, columns: Iterator[Any]) -> Any:
         """What NumPy makes of a list of such things, whose leaves are the rows of the columns."""
-        the_recorder().stop(Mismatch("An array of such a list"))
+        the_trace().stop(Mismatch("An array of such a list"))
 
 
 @dataclass(frozen=True, eq=False)
-class Same(Layout):
+class Same(TreeDef):
     thing: Any
 
     def __eq__(self, other: object) -> bool:
@@ -75,18 +75,18 @@ class Same(Layout):
 
 
 @dataclass(frozen=True)
-class Clash(Layout):
+class Clash(TreeDef):
     refusal: Callable[[], Refusal] = field(compare=False)
 
     def built(self, leaves: Iterator[Any]) -> Any:
         return Unusable(self.refusal)
 
     def stacked(self, columns: Iterator[Any]) -> Any:
-        the_recorder().stop(self.refusal())
+        the_trace().stop(self.refusal())
 
 
 @dataclass(frozen=True)
-class Leaf(Layout):
+class Leaf(TreeDef):
     slot: Slot
     #: ``mixed`` is one of Python's numbers on some paths, and one of NumPy's on others.
     form: Literal["python", "mixed", "scalar", "array"]
@@ -118,7 +118,7 @@ def is_python(x: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Selection(Layout):
+class Selection(TreeDef):
     """Arrays whose lengths differ."""
 
     slot: Slot
@@ -145,7 +145,7 @@ class Selection(Layout):
             if length < capacity:
                 padded = resized(lifted(padded), axis, capacity)
         if padded is not data:
-            the_recorder().part(Rivals).note_copy(padded, data)
+            the_trace().part(MayAliasSet).note_copy(padded, data)
         return [padded, *found]
 
     def built(self, leaves: Iterator[Any]) -> Any:
@@ -165,10 +165,10 @@ def data_and_extents(x: Any) -> tuple[Any, tuple[Extent | None, ...]]:
 
 
 @dataclass(frozen=True)
-class Widened(Layout):
+class Widened(TreeDef):
     """Arrays of which some have a narrower kind of dtype, and would cast what is assigned."""
 
-    inner: Layout
+    inner: TreeDef
 
     @property
     def slots(self) -> list[Slot]:
@@ -179,16 +179,16 @@ class Widened(Layout):
 
     def built(self, leaves: Iterator[Any]) -> Any:
         x = self.inner.built(leaves)
-        the_recorder().part(Rivals).note_widened(data_and_extents(x)[0])
+        the_trace().part(MayAliasSet).note_widened(data_and_extents(x)[0])
         return x
 
 
 @dataclass(frozen=True)
-class WithLabels(Layout):
+class WithLabels(TreeDef):
     """Arrays of which some stand for objects of pandas or xarray."""
 
-    inner: Layout
-    labels: Labels = field(compare=False)
+    inner: TreeDef
+    labels: ObjectLabels = field(compare=False)
     #: Whether the labels are certain, and whether they are known.
     standing: tuple[bool, bool]
 
@@ -207,10 +207,10 @@ class WithLabels(Layout):
 
 
 @dataclass(frozen=True)
-class Optional(Layout):
+class Optional(TreeDef):
     #: None, or `UNBOUND`.
     absent: Any
-    inner: Layout
+    inner: TreeDef
 
     @property
     def slots(self) -> list[Slot]:
@@ -231,11 +231,11 @@ class Optional(Layout):
 
 
 @dataclass(frozen=True)
-class Uneven(Layout):
+class Uneven(TreeDef):
     """Arrays on some paths, and numbers on others."""
 
-    arrays: Layout
-    numbers: Layout
+    arrays: TreeDef
+    numbers: TreeDef
 
     @property
     def slots(self) -> list[Slot]:
@@ -261,12 +261,12 @@ class Uneven(Layout):
 
 
 @dataclass(frozen=True)
-class Tree(Layout):
+class Tree(TreeDef):
     """A tuple, a list of one length, a dictionary or an object."""
 
     kind: type
     keys: tuple[Any, ...] | None
-    children: tuple[Layout, ...]
+    children: tuple[TreeDef, ...]
     example: Any = field(compare=False)
 
     @property
@@ -288,7 +288,7 @@ class Tree(Layout):
             for key, item in pairs:
                 if item is not UNBOUND:
                     contents[key] = item
-        the_recorder().part(Provenance).note_made(new)
+        the_trace().part(Provenance).note_made(new)
         return new
 
     def stacked(self, columns: Iterator[Any]) -> Any:

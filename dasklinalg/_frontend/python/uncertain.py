@@ -10,7 +10,7 @@ import numpy as np
 
 from dasklinalg._frontend.tracers.refusals import Refusal
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Proxy, Value
 
 _BINARY = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
@@ -110,4 +110,4 @@ class Unusable(Deferring):
         self.refusal = refusal
 
     def resolved(self) -> NoReturn:
-        the_recorder().stop(self.refusal())
+        the_trace().stop(self.refusal())

@@ -16,13 +16,13 @@ from dasklinalg._frontend.python.number_leaves import GappedLeaf, LongLeaf, Whol
 from dasklinalg._frontend.python.places import UNBOUND
 from dasklinalg._frontend.python.trees import (
     Clash,
-    Layout,
     Leaf,
     Optional,
     Same,
     Selection,
     Slot,
     Tree,
+    TreeDef,
     Uneven,
     Widened,
     WithLabels,
@@ -31,23 +31,23 @@ from dasklinalg._frontend.python.trees import (
     items_for,
 )
 from dasklinalg._frontend.python.uncertain import ArrayOrNumber, Unusable
-from dasklinalg._frontend.tracers.aliasing import Rivals
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.integers import INT64, bounds_of, is_whole_or_not_finite
-from dasklinalg._frontend.tracers.labelled import Labels, labels_of
+from dasklinalg._frontend.tracers.labelled import ObjectLabels, labels_of
 from dasklinalg._frontend.tracers.long_integers import is_long, is_python_integer
 from dasklinalg._frontend.tracers.masked import Gaps
 from dasklinalg._frontend.tracers.ragged import Extent, Ragged
 from dasklinalg._frontend.tracers.refusals import Mismatch
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Array, Value
 
 #: Where the things meet. In a ``loop``, the first is from before it, and the others may be gone by
-#: the time that the layout is used. Of the ``turns`` of a loop, and of an ``item``, all may be.
+#: the time that it is used. Of the ``iterations`` of a loop, and of an ``item``, all may be.
 Meeting = Literal["branch", "loop", "turns", "item"]
 
 
-def layout_of(things: Sequence[Any], meeting: Meeting = "branch") -> Layout:
+def treedef_of(things: Sequence[Any], meeting: Meeting = "branch") -> TreeDef:
     """For things that are frozen."""
     first = things[0]
     if unusable := [x for x in things if isinstance(x, Unusable)]:
@@ -58,7 +58,7 @@ def layout_of(things: Sequence[Any], meeting: Meeting = "branch") -> Layout:
     for absent in (UNBOUND, None):
         if any(x is absent or _is_perhaps(x, absent) for x in things):
             present = [_present(x, absent) for x in things if x is not absent]
-            return Optional(absent, layout_of(present, "turns" if meeting == "loop" else meeting))
+            return Optional(absent, treedef_of(present, "turns" if meeting == "loop" else meeting))
     if all(_is_data(x) or _is_uneven(x) for x in things):
         return _of_arrays_and_numbers(things, meeting)
     if all(isinstance(x, Box) and x.kind is first.kind for x in things):
@@ -67,21 +67,21 @@ def layout_of(things: Sequence[Any], meeting: Meeting = "branch") -> Layout:
     return _clash(f"A variable that the data make one of several things ({', '.join(kinds)})")
 
 
-def item_layout(items: Sequence[Any]) -> Layout:
-    return layout_of(items, "item") if items else _clash("An item of an empty list")
+def item_treedef(items: Sequence[Any]) -> TreeDef:
+    return treedef_of(items, "item") if items else _clash("An item of an empty list")
 
 
 def listing_of(lists: Sequence[Box]) -> Listing:
     known = [x.rows.listing for x in lists if x.rows]
     items = [item for x in lists if not x.rows for item in x.items]
     items += [example for listing in known for example in listing.examples]
-    examples = tuple({repr(item_layout([item])): item for item in items}.values())
+    examples = tuple({repr(item_treedef([item])): item for item in items}.values())
     first = lists[0].length
     is_one_length = isinstance(first, int) and all(is_same(x.length, first) for x in lists)
     most = max(x.most_items for x in lists)
     capacity = max(1, most, *(listing.capacity for listing in known))
     length = Same(first) if is_one_length else ANY_LENGTH
-    return Listing(item_layout(examples), length, capacity, most, examples)
+    return Listing(item_treedef(examples), length, capacity, most, examples)
 
 
 def _present(x: Any, absent: Any) -> Any:
@@ -101,49 +101,49 @@ def _is_uneven(x: Any) -> bool:
     return isinstance(x, Box) and x.kind is ArrayOrNumber
 
 
-def _of_arrays_and_numbers(things: Sequence[Any], meeting: Meeting) -> Layout:
+def _of_arrays_and_numbers(things: Sequence[Any], meeting: Meeting) -> TreeDef:
     data = [each for x in things for each in (x.items[1:] if _is_uneven(x) else [x])]
     if unusable := [x for x in data if isinstance(x, Unusable)]:
         return Clash(unusable[0].refusal)
     arrays, numbers = [x for x in data if np.ndim(x)], [x for x in data if not np.ndim(x)]
     if not (arrays and numbers):
-        layout = _with_gaps(_of_data(data, meeting), data, meeting)
-        return _with_labels(layout if meeting == "item" else _with_dtypes(layout, data), data)
+        treedef = _with_gaps(_of_data(data, meeting), data, meeting)
+        return _with_labels(treedef if meeting == "item" else _with_dtypes(treedef, data), data)
     inner: Meeting = "turns" if meeting == "loop" else meeting
-    return Uneven(layout_of(arrays, inner), layout_of(numbers, inner))
+    return Uneven(treedef_of(arrays, inner), treedef_of(numbers, inner))
 
 
-def _with_dtypes(layout: Layout, things: Sequence[Any]) -> Layout:
-    if isinstance(layout, Widened):
-        return Widened(_with_dtypes(layout.inner, things))
-    if not isinstance(layout, Leaf):
-        return layout
+def _with_dtypes(treedef: TreeDef, things: Sequence[Any]) -> TreeDef:
+    if isinstance(treedef, Widened):
+        return Widened(_with_dtypes(treedef.inner, things))
+    if not isinstance(treedef, Leaf):
+        return treedef
     dtypes = {np.dtype(type(x)) if type(x) in PYTHON_NUMBERS else x.dtype for x in things}
     dtypes = dtypes.union(*(x.other_dtypes for x in things if isinstance(x, Value)))
-    return replace(layout, other_dtypes=frozenset(dtypes - {layout.slot.dtype}))
+    return replace(treedef, other_dtypes=frozenset(dtypes - {treedef.slot.dtype}))
 
 
-def _with_labels(layout: Layout, things: Sequence[Any]) -> Layout:
+def _with_labels(treedef: TreeDef, things: Sequence[Any]) -> TreeDef:
     found = [labels for labels in map(labels_of, things) if labels]
-    if not found or isinstance(layout, Clash):
-        return layout
+    if not found or isinstance(treedef, Clash):
+        return treedef
     is_known = all(map(found[0].is_same, found))
     is_certain = len(found) == len(things) and all(x.is_certain for x in found)
     is_certain &= len({x.is_pandas for x in found}) == 1
-    labels = Labels(
+    labels = ObjectLabels(
         any(x.is_pandas for x in found), found[0].example if is_known else None, is_certain
     )
-    return WithLabels(layout, labels, (is_certain, is_known))
+    return WithLabels(treedef, labels, (is_certain, is_known))
 
 
-def _with_gaps(layout: Layout, things: Sequence[Any], meeting: Meeting) -> Layout:
+def _with_gaps(treedef: TreeDef, things: Sequence[Any], meeting: Meeting) -> TreeDef:
     """Where branches meet, the steps that merge them show this."""
-    gaps = the_recorder().part(Gaps)
-    if meeting != "loop" or type(layout) is not Leaf or layout.slot.dtype.kind not in "fc":
-        return layout
+    gaps = the_trace().part(Gaps)
+    if meeting != "loop" or type(treedef) is not Leaf or treedef.slot.dtype.kind not in "fc":
+        return treedef
     if not any(map(gaps.known, things)):
-        return layout
-    return GappedLeaf(layout.slot, layout.form, any(map(gaps.has_mask, things)))
+        return treedef
+    return GappedLeaf(treedef.slot, treedef.form, any(map(gaps.has_mask, things)))
 
 
 def _clash(what: str) -> Clash:
@@ -151,17 +151,17 @@ def _clash(what: str) -> Clash:
     return Clash(lambda: Mismatch(what, way_round))
 
 
-def _of_containers(boxes: Sequence[Box], meeting: Meeting) -> Layout:
+def _of_containers(boxes: Sequence[Box], meeting: Meeting) -> TreeDef:
     first, keys = boxes[0], None
     if first.keys is not None:
         keys = tuple(dict.fromkeys(key for x in boxes for key in x.keys or ()))
     elif any(x.rows or len(x.items) != len(first.items) for x in boxes):
         return listing_of(boxes) if first.kind is list else _clash("A tuple whose length varies")
     columns = zip(*(items_for(keys, x) for x in boxes), strict=True)
-    return Tree(first.kind, keys, tuple(layout_of(x, meeting) for x in columns), first.origin)
+    return Tree(first.kind, keys, tuple(treedef_of(x, meeting) for x in columns), first.origin)
 
 
-def _of_data(things: Sequence[Any], meeting: Meeting) -> Layout:
+def _of_data(things: Sequence[Any], meeting: Meeting) -> TreeDef:
     has_long = meeting in ("branch", "loop") and any(map(is_long, things))
     if has_long and all(map(is_python_integer, things)):
         return LongLeaf(Slot((), INT64), "python")
@@ -178,13 +178,13 @@ def _of_data(things: Sequence[Any], meeting: Meeting) -> Layout:
     if len({_kind(x) == "b" for x in things}) > 1:
         # As an index, and under ~ and +, booleans do not mean what 0 and 1 mean.
         return _clash("An array that the data make one of booleans or one of numbers")
-    layout = _of_arrays(things, dtype)
-    if meeting == "item" or isinstance(layout, Clash):
-        return layout
-    rivals = the_recorder().part(Rivals)
-    if any(_kind(x) != dtype.kind or rivals.is_widened(data_and_extents(x)[0]) for x in things):
-        return Widened(layout)
-    return layout
+    treedef = _of_arrays(things, dtype)
+    if meeting == "item" or isinstance(treedef, Clash):
+        return treedef
+    may_alias = the_trace().part(MayAliasSet)
+    if any(_kind(x) != dtype.kind or may_alias.is_widened(data_and_extents(x)[0]) for x in things):
+        return Widened(treedef)
+    return treedef
 
 
 def _keeps_its_digits(x: Any, dtype: np.dtype[Any]) -> bool:
@@ -200,16 +200,16 @@ def _keeps_its_digits(x: Any, dtype: np.dtype[Any]) -> bool:
 
 def _choices(number: int) -> Iterator[Any]:
     """The numbers among which a step chooses, with None for any that the data give."""
-    recorder, waiting, seen = the_recorder(), [number], set[int]()
+    trace, waiting, seen = the_trace(), [number], set[int]()
     while waiting:
         seen.add(number := waiting.pop())
-        step = recorder.records[number].step
+        step = trace.nodes[number].step
         if step.kind in ("where", "astype") and step.dtype.kind in "fc":
             waiting += set(step.inputs[step.kind == "where" :]) - seen
         elif step.kind == "literal":
             yield np.frombuffer(step.detail, step.dtype).item()
         else:
-            yield recorder.constants[step.detail].item() if step.kind == "constant" else None
+            yield trace.constants[step.detail].item() if step.kind == "constant" else None
 
 
 def _are_whole_or_not_finite(things: Sequence[Any]) -> bool:
@@ -232,7 +232,7 @@ def _form_without_axes(things: Sequence[Any], meeting: Meeting) -> Any:
     return "mixed" if meeting != "item" and any(flag is not False for flag in flags) else "scalar"
 
 
-def _of_arrays(arrays: Sequence[Any], dtype: np.dtype[Any]) -> Layout:
+def _of_arrays(arrays: Sequence[Any], dtype: np.dtype[Any]) -> TreeDef:
     if len({x.ndim for x in arrays}) > 1:
         return _clash("A variable whose number of dimensions depends on the data")
     data, extents = zip(*map(data_and_extents, arrays), strict=True)

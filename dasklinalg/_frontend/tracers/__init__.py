@@ -1,7 +1,7 @@
 """The language for one matrix, in which operations are defined and vectorized functions run.
 
-It is NumPy: a function runs once on stand-ins, and what it does to them is recorded as a graph.
-Importing the modules below is what gives the stand-ins their vocabulary.
+It is NumPy: a function runs once on tracers, and what it does to them is traced as a graph.
+Importing the modules below is what gives the tracers their vocabulary.
 """
 
 from dasklinalg._frontend.tracers import (

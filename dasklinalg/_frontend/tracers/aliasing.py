@@ -16,10 +16,10 @@ from dasklinalg._frontend.tracers.execution_masks import within
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.provenance import Provenance, memory_owner
 from dasklinalg._frontend.tracers.refusals import Aliased, Refusal
-from dasklinalg._frontend.tracers.scopes import Guard
+from dasklinalg._frontend.tracers.scopes import ExecutionMask
 from dasklinalg._frontend.tracers.shadows import Shadow, Shadows
-from dasklinalg._frontend.tracers.trace import active_recorder, refuse, the_recorder
-from dasklinalg._frontend.tracers.values import UNCERTAIN, Value, record
+from dasklinalg._frontend.tracers.trace import active_trace, refuse, the_trace
+from dasklinalg._frontend.tracers.values import UNCERTAIN, Value, emit
 
 
 class View(Value):
@@ -28,15 +28,15 @@ class View(Value):
     def __init__(self, base: Any, read: Callable[[], Value], part: Part | None = None) -> None:
         self.base, self._read, self._part = base, read, part
         first = read()
-        super().__init__(the_recorder(), first.number, first.shape, first.dtype)
-        self.is_scalar, self._read_at = False, self._recorder.clock
+        super().__init__(the_trace(), first.number, first.shape, first.dtype)
+        self.is_scalar, self._read_at = False, self._trace.clock
 
     @property
     def number(self) -> int:
-        self._check_recorder()
-        recorder = self._recorder
-        if self._read_at != recorder.clock or not recorder.is_valid(self._number):
-            self._number, self._read_at = self._read().number, recorder.clock
+        self._check_trace()
+        trace = self._trace
+        if self._read_at != trace.clock or not trace.is_valid(self._number):
+            self._number, self._read_at = self._read().number, trace.clock
         return self._number
 
     @property
@@ -109,7 +109,7 @@ class _WidenedTarget(Aliased):
 def _written(x: Value, part: Part | None, values: Value, mask: Any) -> Any:
     if part is not None:
         return part.put_into(x, values, mask)
-    return values if mask is None else record("where", [mask, values, x], x.shape, x.dtype)
+    return values if mask is None else emit("where", [mask, values, x], x.shape, x.dtype)
 
 
 def write(
@@ -127,22 +127,24 @@ def write(
     if isinstance(target, View):
         target.write(part, values, mask)
         return
-    recorder = the_recorder()
-    if recorder.part(Rivals).is_widened(target):
-        recorder.stop(_WidenedTarget())
-    is_masked = recorder.guard is not target.made_for
-    with recorder.unguarded(is_masked):
-        new = _written(target, part, values, within(recorder.guard, mask) if is_masked else mask)
+    trace = the_trace()
+    if trace.part(MayAliasSet).is_widened(target):
+        trace.stop(_WidenedTarget())
+    is_masked = trace.execution_mask is not target.made_for
+    with trace.for_all_items(is_masked):
+        new = _written(
+            target, part, values, within(trace.execution_mask, mask) if is_masked else mask
+        )
     target.replace_entries(new.number)
     if spoils:
-        recorder.part(Rivals).spoil_those_of(target)
+        trace.part(MayAliasSet).spoil_those_of(target)
 
 
 def current(x: Any) -> Any:
     """What stands for a NumPy array that data have been written to. Anything else is itself."""
-    if type(x) is not np.ndarray or (recorder := active_recorder()) is None:
+    if type(x) is not np.ndarray or (trace := active_trace()) is None:
         return x
-    shadow = recorder.part(Shadows).in_use(x)
+    shadow = trace.part(Shadows).in_use(x)
     return x if shadow is None else _seen_in(shadow, x)
 
 
@@ -164,7 +166,7 @@ def writable(array: np.ndarray[Any, Any]) -> Value:
     """What takes the writes to a NumPy array, from now on."""
     if not array.flags.writeable:
         raise ValueError("assignment destination is read-only")
-    return _seen_in(the_recorder().part(Shadows).of(array), array)
+    return _seen_in(the_trace().part(Shadows).of(array), array)
 
 
 def owners(x: Any) -> dict[int, Any]:
@@ -183,7 +185,7 @@ def owners(x: Any) -> dict[int, Any]:
     return found
 
 
-class Rivals:
+class MayAliasSet:
     """Objects that are the same for some matrices, though we have made separate copies of them.
 
     That does no harm until one is changed and the other is used.
@@ -192,7 +194,7 @@ class Rivals:
     def __init__(self) -> None:
         self._of: dict[int, dict[int, Any]] = {}
         #: For lists and the like, which have no number that could mark them: for which matrices.
-        self.spoiled: dict[int, list[Guard]] = {}
+        self.spoiled: dict[int, list[ExecutionMask]] = {}
         #: Whether paths meet in `Either`, which is exact but slow to write to.
         self.are_avoided = False
         self._widened: dict[int, Any] = {}
@@ -219,7 +221,7 @@ class Rivals:
         def undo() -> None:
             del of_first[id(second)], of_second[id(first)]
 
-        the_recorder().changes.append((None, undo))
+        the_trace().changes.append((None, undo))
 
     def may_be_one(self, first: Any, second: Any) -> bool:
         """For some matrices, though they are two objects here."""
@@ -238,22 +240,22 @@ class Rivals:
 
     def spoil_those_of(self, changed: Any) -> None:
         for key in owners(changed) if self._of else ():
-            for rival in list(self._of.get(key, {}).values()):
-                if not _is_of_another_path(rival):
-                    self.spoil(rival)
+            for alias_set in list(self._of.get(key, {}).values()):
+                if not _is_of_another_path(alias_set):
+                    self.spoil(alias_set)
 
     def spoil(self, x: Any) -> None:
         if isinstance(x, np.ndarray):
-            if the_recorder().part(Provenance).is_outer(x):
-                the_recorder().stop(Aliased())
-            x = the_recorder().part(Shadows).of(x)
+            if the_trace().part(Provenance).is_outer(x):
+                the_trace().stop(Aliased())
+            x = the_trace().part(Shadows).of(x)
         if isinstance(x, Value):
             x.replace_entries(UNCERTAIN)
             return
-        recorder, guards = the_recorder(), self.spoiled.setdefault(id(x), [])
-        if recorder.guard not in guards:
-            guards.append(recorder.guard)
-            recorder.note_change(x, lambda: self._unspoil(x))
+        trace, execution_masks = the_trace(), self.spoiled.setdefault(id(x), [])
+        if trace.execution_mask not in execution_masks:
+            execution_masks.append(trace.execution_mask)
+            trace.note_change(x, lambda: self._unspoil(x))
 
     def _unspoil(self, x: Any) -> None:
         self.spoiled[id(x)].pop()
@@ -264,17 +266,19 @@ class Rivals:
         """For some of the matrices that are here."""
         for key, owner in owners(x).items():
             if isinstance(owner, np.ndarray):
-                owner = the_recorder().part(Shadows).in_use(owner)
+                owner = the_trace().part(Shadows).in_use(owner)
             if isinstance(owner, Value) and owner.is_uncertain:
                 return True
-            if not all(own.excludes(the_recorder().guard) for own in self.spoiled.get(key, ())):
+            if not all(
+                own.excludes(the_trace().execution_mask) for own in self.spoiled.get(key, ())
+            ):
                 return True
         return False
 
 
 def _is_of_another_path(x: Any) -> bool:
     """Whether it was made for none of the matrices that are here."""
-    recorder = the_recorder()
-    birth = None if isinstance(x, Value) else recorder.part(Provenance).birth(x)
-    guard = birth.guard if birth else x.made_for if isinstance(x, Value) else None
-    return guard is not None and guard.excludes(recorder.guard)
+    trace = the_trace()
+    birth = None if isinstance(x, Value) else trace.part(Provenance).birth(x)
+    execution_mask = birth.execution_mask if birth else x.made_for if isinstance(x, Value) else None
+    return execution_mask is not None and execution_mask.excludes(trace.execution_mask)

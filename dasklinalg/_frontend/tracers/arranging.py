@@ -14,8 +14,8 @@ from dasklinalg._frontend.tracers.aliasing import Recast, View, strides_of, view
 from dasklinalg._frontend.tracers.constants import known_array, lifted, literal, positions
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.status import the_status
-from dasklinalg._frontend.tracers.trace import refuse, the_recorder
-from dasklinalg._frontend.tracers.values import VOCABULARY, Value, implements, record
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
+from dasklinalg._frontend.tracers.values import VOCABULARY, Value, emit, implements
 from dasklinalg._ir.graph import Reach, Shape
 
 VOCABULARY.update({np.shape: operator.attrgetter("shape"), np.ndim: operator.attrgetter("ndim")})
@@ -42,7 +42,7 @@ def _reshape(a: Value, shape: Any, order: str = "C") -> Any:
 
 
 def _read_as(a: Value, shape: Shape) -> Any:
-    return a if shape == a.shape else record("reshape", [a], shape, a.dtype)
+    return a if shape == a.shape else emit("reshape", [a], shape, a.dtype)
 
 
 def reshaped(a: Value, shape: Shape, is_array: bool = False) -> Any:
@@ -83,7 +83,7 @@ def _transpose(a: Value, axes: Any = None) -> Any:
     order = tuple(range(a.ndim))[::-1] if axes is None else normalize_axis_tuple(axes, a.ndim)
     is_kept = order == tuple(range(a.ndim))
     part = Part.of(shape, (Reach(0, 1, order.index(axis)) for axis in range(a.ndim)))
-    return view(a, lambda: a if is_kept else record("transpose", [a], shape, a.dtype, order), part)
+    return view(a, lambda: a if is_kept else emit("transpose", [a], shape, a.dtype, order), part)
 
 
 @implements(np.swapaxes)
@@ -124,7 +124,7 @@ def broadcast_to(array: Any, shape: Any) -> Any:
 
 def spread(x: Value, shape: Shape) -> Any:
     """`broadcast_to` for a shape that is known to fit, and not as a view."""
-    return x if shape == x.shape else record("broadcast", [x], shape, x.dtype)
+    return x if shape == x.shape else emit("broadcast", [x], shape, x.dtype)
 
 
 def full(shape: Any, number: complex, dtype: Any) -> Any:
@@ -184,7 +184,7 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
     shape[axis] = sum(own[axis] for own in shapes)
     # Kernels have no empty arrays.
     parts = [part for part in parts if part.size] or parts
-    return record("concatenate", parts, shape, dtype, axis)
+    return emit("concatenate", parts, shape, dtype, axis)
 
 
 @implements(np.stack)
@@ -206,7 +206,7 @@ def _diagonal(a: Value, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     shape = shaped_like(a).diagonal(offset, axis1, axis2).shape
     planes = moved_last(a, normalize_axis_tuple((axis1, axis2), a.ndim))
     shifted = planes[..., max(0, -offset) :, max(0, offset) :]
-    return view(a, lambda: record("diagonal", [shifted], shape, a.dtype), None)
+    return view(a, lambda: emit("diagonal", [shifted], shape, a.dtype), None)
 
 
 @implements(np.linalg.diagonal)
@@ -234,7 +234,7 @@ def _diag(v: Value, k: int = 0) -> Any:
     entries = padded[:, None] if k >= 0 else padded
     matrix: Any = np.where(_offsets(padded) == int(k), entries, literal(0, v.dtype))
     if not k:
-        the_recorder().part(_Diagonals)[matrix.number] = v.copy()
+        the_trace().part(_Diagonals)[matrix.number] = v.copy()
     return matrix
 
 
@@ -244,7 +244,7 @@ class _Diagonals(dict[int, Value]):
 
 def diagonal_entries(x: Value) -> Any:
     """None unless the matrix is known to have no others."""
-    return the_recorder().part(_Diagonals).get(x.number)
+    return the_trace().part(_Diagonals).get(x.number)
 
 
 @implements(np.tril)

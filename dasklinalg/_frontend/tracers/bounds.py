@@ -44,8 +44,8 @@ class IntegerFacts:
         self._floors: dict[int, Linear] = {}
         self._ceilings: dict[int, Linear] = {}
 
-    def learn(self, number: int, step: Step, recorder: Any) -> None:
-        inputs = [recorder.records[i].step for i in step.inputs]
+    def learn(self, number: int, step: Step, trace: Any) -> None:
+        inputs = [trace.nodes[i].step for i in step.inputs]
         known = [self.of(i, x.dtype) for i, x in zip(step.inputs, inputs, strict=True)]
         least, most = range_of(step.dtype)
         self.are_given |= step.kind == "operand"
@@ -54,7 +54,7 @@ class IntegerFacts:
             x = (
                 np.frombuffer(step.detail, step.dtype)
                 if is_literal
-                else recorder.constants[step.detail]
+                else trace.constants[step.detail]
             )
             found: Bounds | None = int(x.min()), int(x.max())
         else:

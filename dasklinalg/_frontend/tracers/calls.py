@@ -8,23 +8,21 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.tracers.constants import lifted
-from dasklinalg._frontend.tracers.values import Value, record
+from dasklinalg._frontend.tracers.values import Value, emit
 from dasklinalg._ir.operations import Operation, Options, Pass, Problem
 
 
-def record_call(problem: Problem, operands: Sequence[Value]) -> list[Any]:
+def emit_call(problem: Problem, operands: Sequence[Value]) -> list[Any]:
     """The outputs and then the info code, for operands of the problem's shapes and dtypes."""
-    call = record("call", operands, (), np.int32, problem)
+    call = emit("call", operands, (), np.int32, problem)
     layouts = [(problem.shape_of(field), problem.dtype_of(field)) for field in problem.outputs]
-    return [
-        record("pick", [call], *layout, i) for i, layout in enumerate([*layouts, ((), np.int32)])
-    ]
+    return [emit("pick", [call], *layout, i) for i, layout in enumerate([*layouts, ((), np.int32)])]
 
 
 def call(
     operation: Operation[Any], options: Options, stage: Pass = "only", /, **operands: Any
 ) -> list[Any]:
-    """`record_call` for a definition, whose operands are known to fit. None is left out."""
+    """`emit_call` for a definition, whose operands are known to fit. None is left out."""
     fields = [field for field in operation.operands if operands.get(field.name) is not None]
     sizes: dict[str, int] = {}
     for field in fields:
@@ -34,4 +32,4 @@ def call(
     sizes.update(operation.further_sizes(options))
     dtype = np.result_type(*(operands[f.name].dtype for f in fields if f.kind == "working"))
     problem = Problem(operation.name, tuple(f.name for f in fields), sizes, dtype, options, stage)
-    return record_call(problem, [lifted(operands[f.name], problem.dtype_of(f)) for f in fields])
+    return emit_call(problem, [lifted(operands[f.name], problem.dtype_of(f)) for f in fields])

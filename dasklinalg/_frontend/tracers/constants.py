@@ -1,4 +1,4 @@
-"""How numbers, arrays and lists that meet a stand-in become steps."""
+"""How numbers, arrays and lists that meet a tracer become steps."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ import numpy as np
 from dasklinalg._common.devices import to_host
 from dasklinalg._common.dtypes import is_supported
 from dasklinalg._frontend.tracers.aliasing import current
-from dasklinalg._frontend.tracers.trace import active_recorder, refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import active_trace, refuse, the_trace
 from dasklinalg._frontend.tracers.values import (
     VOCABULARY,
     Array,
     Proxy,
     Run,
     Value,
-    record,
+    emit,
     stored_dtype,
 )
 from dasklinalg._inputs.dask_arrays import is_in_memory
-from dasklinalg._inputs.forms import StandIn, as_array, nan_filled
+from dasklinalg._inputs.forms import Tracer, as_array, nan_filled
 
 #: Python's numbers take the dtype of the array that they meet.
 WEAK_TYPES = (int, float, complex)
@@ -33,12 +33,12 @@ class HasLabels:
     plain: Any
 
 
-def holds_stand_in(item: Any) -> bool:
+def holds_tracer(item: Any) -> bool:
     if isinstance(item, list | tuple):
-        return any(map(holds_stand_in, item))
+        return any(map(holds_tracer, item))
     if isinstance(item, slice):
-        return holds_stand_in((item.start, item.stop, item.step))
-    return isinstance(current(item), StandIn)
+        return holds_tracer((item.start, item.stop, item.step))
+    return isinstance(current(item), Tracer)
 
 
 def known_array(item: Any) -> Any:
@@ -47,7 +47,7 @@ def known_array(item: Any) -> Any:
         return item.plain if isinstance(item, HasLabels) else item
     if isinstance(item, Proxy):
         return known_array(item.for_numpy())
-    if isinstance(item, list | tuple) and holds_stand_in(item):
+    if isinstance(item, list | tuple) and holds_tracer(item):
         if isinstance(item[0], Run):
             return item[0].stacked()
         return VOCABULARY["function"](np.stack, (list(map(any_length, item)),), {})
@@ -61,7 +61,7 @@ def known_array(item: Any) -> Any:
         array = nan_filled(array) if np.ma.is_masked(array) else array.data
     if not is_supported(array.dtype):
         refuse(f"A constant of dtype {array.dtype}", "Convert it to numbers, with astype.")
-    if is_masked and array.dtype.kind in "fc" and active_recorder():
+    if is_masked and array.dtype.kind in "fc" and active_trace():
         return VOCABULARY["masked constant"](constant(array))
     return to_host(array)
 
@@ -77,19 +77,19 @@ def any_length(item: Any) -> Any:
 def constant(item: Any, dtype: Any = None) -> Any:
     """A value that is passed when the kernel runs."""
     dtype = np.dtype(np.asarray(item).dtype.char if dtype is None else dtype)
-    number = the_recorder().add_constant(item, stored_dtype(dtype))
-    return record("constant", (), np.shape(item), dtype, number)
+    number = the_trace().add_constant(item, stored_dtype(dtype))
+    return emit("constant", (), np.shape(item), dtype, number)
 
 
 def literal(number: Any, dtype: Any) -> Any:
     """A value that is compiled in. Its detail is its bytes, which tell all values apart."""
     with np.errstate(all="ignore"):
         bits = np.array(number).astype(stored_dtype(np.dtype(dtype))).tobytes()
-    return record("literal", (), (), dtype, bits)
+    return emit("literal", (), (), dtype, bits)
 
 
 def positions(length: int, dtype: Any = np.int32) -> Any:
-    return record("positions", (), (length,), dtype)
+    return emit("positions", (), (length,), dtype)
 
 
 def lifted(item: Any, dtype: Any = None) -> Any:
@@ -97,7 +97,7 @@ def lifted(item: Any, dtype: Any = None) -> Any:
     if type(item) in (*WEAK_TYPES, bool):
         with np.errstate(all="ignore"):
             number = np.array(item, dtype)
-        is_fixed = not the_recorder().is_users or (type(item) in (int, bool) and -2 <= item <= 2)
+        is_fixed = not the_trace().is_users or (type(item) in (int, bool) and -2 <= item <= 2)
         return literal(number[()], number.dtype) if is_fixed else constant(item, number.dtype)
     if isinstance(item, np.number | np.bool_) and is_supported(item.dtype):
         return constant(item, dtype)
@@ -113,4 +113,4 @@ def converted(x: Value, dtype: Any) -> Any:
         return x
     if x.dtype.kind == "c" and dtype.kind not in "cb":
         refuse(f"Converting complex numbers to {dtype}", "Take the real part with .real first.")
-    return record("astype", [x], x.shape, dtype)
+    return emit("astype", [x], x.shape, dtype)

@@ -1,4 +1,4 @@
-"""From a function or an operator that meets a stand-in to what the vocabulary has for it."""
+"""From a function or an operator that meets a tracer to what the vocabulary has for it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.constants import WEAK_TYPES, holds_stand_in, known_array, lifted
+from dasklinalg._frontend.tracers.constants import WEAK_TYPES, holds_tracer, known_array, lifted
 from dasklinalg._frontend.tracers.elementwise import loop_dtypes, weak_type
 from dasklinalg._frontend.tracers.integers import bounds_of
 from dasklinalg._frontend.tracers.labelled import on_labelled
@@ -23,7 +23,7 @@ from dasklinalg._frontend.tracers.long_integers import on_long_integers
 from dasklinalg._frontend.tracers.masked import Gaps
 from dasklinalg._frontend.tracers.ragged import FOR_RAGGED, Ragged, entrywise
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._frontend.tracers.trace import modelled, refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
 from dasklinalg._frontend.tracers.values import (
     VOCABULARY,
     Array,
@@ -55,7 +55,7 @@ _LOGICAL = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 def _prepared(item: Any, is_sequence: bool = False) -> Any:
     if isinstance(item, np.ma.MaskedArray):
         return known_array(item)
-    if isinstance(item, Array) or not holds_stand_in(item):
+    if isinstance(item, Array) or not holds_tracer(item):
         return item
     if isinstance(item, Proxy):
         return _prepared(item.for_numpy(), is_sequence)
@@ -85,7 +85,7 @@ def implementation_of(function: Any) -> Any:
 
 
 def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    the_recorder()
+    the_trace()
     implementation = implementation_of(function)
     if implementation is None:
         refuse_unknown(name_of(function))
@@ -112,7 +112,7 @@ def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) 
                 "Use np.where to keep the shape.",
             )
     try:
-        result = the_recorder().part(Gaps).applied(function, implementation, arguments, keywords)
+        result = the_trace().part(Gaps).applied(function, implementation, arguments, keywords)
     except TypeError as error:
         if lacking := re.search(
             r"unexpected keyword argument '(\w+)'|positional argument", str(error)

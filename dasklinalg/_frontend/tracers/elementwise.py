@@ -22,7 +22,7 @@ from dasklinalg._frontend.tracers.constants import (
 from dasklinalg._frontend.tracers.integers import checked, widened
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import VOCABULARY, Value, implements, record
+from dasklinalg._frontend.tracers.values import VOCABULARY, Value, emit, implements
 
 _ARITHMETIC = "add subtract multiply divide negative remainder floor_divide maximum minimum"
 _SHIFTS = "left_shift right_shift"
@@ -48,7 +48,7 @@ _REAL_PRODUCT_POWERS, _COMPLEX_PRODUCT_POWERS = range(-2, 5), range(-99, 100)
 def broadcasting(kind: str, dtype: Any, *inputs: Value) -> Any:
     shapes = {x.shape for x in inputs} - {()}
     shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
-    return record(kind, inputs, shape, dtype)
+    return emit(kind, inputs, shape, dtype)
 
 
 def _weak_or_array(item: Any) -> Any:
@@ -220,7 +220,7 @@ def _imag(val: Value) -> Any:
 
 def _part_of(kind: str, z: Value, restore: Callable[[Value], Any]) -> Any:
     def read() -> Any:
-        return record(kind, [z], z.shape, np.finfo(z.dtype).dtype)
+        return emit(kind, [z], z.shape, np.finfo(z.dtype).dtype)
 
     return read() if z.is_scalar else Recast(z, read, restore)
 
@@ -276,7 +276,7 @@ def ldexp(x: Any, exponent: Any) -> Any:
 
 def exponent_of(magnitude: Value) -> Any:
     """``floor(log2(magnitude))`` for normal numbers, and no more than their least for smaller."""
-    return record("exponent", [magnitude], magnitude.shape, magnitude.dtype)
+    return emit("exponent", [magnitude], magnitude.shape, magnitude.dtype)
 
 
 def unit_exponent(magnitude: Any) -> Any:

@@ -7,41 +7,43 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dasklinalg._frontend.tracers.scopes import Guard
-from dasklinalg._frontend.tracers.trace import the_recorder
-from dasklinalg._frontend.tracers.values import Value, record, value_of
+from dasklinalg._frontend.tracers.scopes import ExecutionMask
+from dasklinalg._frontend.tracers.trace import the_trace
+from dasklinalg._frontend.tracers.values import Value, emit, value_of
 
 
 def _combined(kind: str, x: Value, y: Value) -> Any:
-    return record(kind, [x, y], y.shape, bool)
+    return emit(kind, [x, y], y.shape, bool)
 
 
-def within(guard: Guard, condition: Any) -> Any:
+def within(execution_mask: ExecutionMask, condition: Any) -> Any:
     """The condition, but false outside the guard. None stands for true."""
-    if guard.mask is None:
+    if execution_mask.step is None:
         return condition
     if condition is None:
-        return value_of(guard.mask)
-    with the_recorder().unguarded():
-        return _combined("bitwise_and", value_of(guard.mask), condition)
+        return value_of(execution_mask.step)
+    with the_trace().for_all_items():
+        return _combined("bitwise_and", value_of(execution_mask.step), condition)
 
 
-def halves(condition: Value) -> tuple[Guard, Guard]:
+def halves(condition: Value) -> tuple[ExecutionMask, ExecutionMask]:
     """The matrices that are here and meet the condition, and those that do not."""
-    recorder = the_recorder()
-    with recorder.unguarded():
-        conditions = condition, record("invert", [condition], (), bool)
+    trace = the_trace()
+    with trace.for_all_items():
+        conditions = condition, emit("invert", [condition], (), bool)
     first, second = (
-        Guard(within(recorder.guard, x).number, recorder.guard, condition=x.number)
+        ExecutionMask(
+            within(trace.execution_mask, x).number, trace.execution_mask, condition=x.number
+        )
         for x in conditions
     )
     first.sibling, second.sibling = second, first
     return first, second
 
 
-def union(guards: Sequence[Guard], ceiling: Guard) -> Guard:
+def union(execution_masks: Sequence[ExecutionMask], ceiling: ExecutionMask) -> ExecutionMask:
     """Of guards that have no matrix in common, and that the ceiling includes."""
-    left = list(guards)
+    left = list(execution_masks)
     while True:
         half = next((x for x in left if x is not ceiling and _is_complete(x, left)), None)
         if half and half.parent:
@@ -52,30 +54,34 @@ def union(guards: Sequence[Guard], ceiling: Guard) -> Guard:
             break
     if len(left) == 1:
         return left[0]
-    with the_recorder().unguarded():
+    with the_trace().for_all_items():
         masks = (within(x, None) for x in left)
         mask = functools.reduce(functools.partial(_combined, "bitwise_or"), masks)
-    return Guard(mask.number, ceiling, parts=tuple(left))
+    return ExecutionMask(mask.number, ceiling, parts=tuple(left))
 
 
-def _is_complete(half: Guard, others: Sequence[Guard]) -> bool:
+def _is_complete(half: ExecutionMask, others: Sequence[ExecutionMask]) -> bool:
     return half.sibling is not None and (half.sibling.has_failed or half.sibling in others)
 
 
-def telling_apart(guards: Sequence[Guard]) -> list[Value]:
+def telling_apart(execution_masks: Sequence[ExecutionMask]) -> list[Value]:
     """For each but the last, a condition that holds for it and for none of the others."""
-    if len(guards) == 2 and guards[0].sibling is guards[1] and guards[0].condition is not None:
-        return [value_of(guards[0].condition)]
-    return [within(guard, None) for guard in guards[:-1]]
+    if (
+        len(execution_masks) == 2
+        and execution_masks[0].sibling is execution_masks[1]
+        and execution_masks[0].condition is not None
+    ):
+        return [value_of(execution_masks[0].condition)]
+    return [within(execution_mask, None) for execution_mask in execution_masks[:-1]]
 
 
 @contextlib.contextmanager
 def only_where(condition: Value) -> Iterator[None]:
     """The steps in this block mean nothing for other matrices, so a pack may skip them."""
-    recorder = the_recorder()
-    before = recorder.guard
-    recorder.guard = Guard(within(before, condition).number, before)
+    trace = the_trace()
+    before = trace.execution_mask
+    trace.execution_mask = ExecutionMask(within(before, condition).number, before)
     try:
         yield
     finally:
-        recorder.guard = before
+        trace.execution_mask = before

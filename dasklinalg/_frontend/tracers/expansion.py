@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.calls import record_call
+from dasklinalg._frontend.tracers.calls import emit_call
 from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.execution_masks import only_where
 from dasklinalg._frontend.tracers.failure import Verdict
 from dasklinalg._frontend.tracers.loops import Loop
 from dasklinalg._frontend.tracers.nesting import graph_of
-from dasklinalg._frontend.tracers.trace import recording
-from dasklinalg._frontend.tracers.values import operand, record
+from dasklinalg._frontend.tracers.trace import tracing
+from dasklinalg._frontend.tracers.values import emit, operand
 from dasklinalg._ir.graph import Graph
 from dasklinalg._ir.operations import Pass, Problem
 from dasklinalg._ir.program import Program
@@ -25,13 +25,13 @@ from dasklinalg._ir.program import Program
 @functools.lru_cache(maxsize=256)
 def program_of(problem: Problem) -> Program:
     """The program that is one call."""
-    with recording(problem.name) as recorder:
+    with tracing(problem.name) as trace:
         operands = [
             operand(i, problem.shape_of(field), problem.dtype_of(field))
             for i, field in enumerate(problem.operands)
         ]
-        results = [result.number for result in record_call(problem, operands)]
-    return Program(problem.name, graph_of(recorder, results), is_one_operation=True)
+        results = [result.number for result in emit_call(problem, operands)]
+    return Program(problem.name, graph_of(trace, results), is_one_operation=True)
 
 
 def has_two_passes(problem: Problem) -> bool:
@@ -52,14 +52,14 @@ def _expanded_graph(graph: Graph, constants: int, stage: Pass) -> tuple[Graph, t
     """
     if not any(problem.definition or _is_staged(problem, stage) for problem in graph.problems):
         return graph, ()
-    with recording("") as recorder:
-        recorder.constants += [np.empty(0)] * constants
+    with tracing("") as trace:
+        trace.constants += [np.empty(0)] * constants
         operands = [operand(step.detail, step.shape, step.dtype) for step in graph.operands]
         results = _replayed(graph, operands, stage)
-        graph = graph_of(recorder, [result.number for result in results])
+        graph = graph_of(trace, [result.number for result in results])
     # A definition may call derived operations in its turn.
-    graph, further = _expanded_graph(graph, len(recorder.constants), "only")
-    return graph, (*recorder.constants[constants:], *further)
+    graph, further = _expanded_graph(graph, len(trace.constants), "only")
+    return graph, (*trace.constants[constants:], *further)
 
 
 def _replayed(graph: Graph, operands: Sequence[Any], stage: Pass) -> list[Any]:
@@ -81,7 +81,7 @@ def _replayed(graph: Graph, operands: Sequence[Any], stage: Pass) -> list[Any]:
             case "loop":
                 value = _replayed_loop(step.detail, inputs, stage)
             case _:
-                value = record(step.kind, inputs, step.shape, step.dtype, step.detail)
+                value = emit(step.kind, inputs, step.shape, step.dtype, step.detail)
         values.append(value)
     return [values[number] for number in graph.results]
 
@@ -89,7 +89,7 @@ def _replayed(graph: Graph, operands: Sequence[Any], stage: Pass) -> list[Any]:
 def _replayed_loop(body: Graph, inputs: Sequence[Any], stage: Pass) -> list[Any]:
     loop, count = Loop(inputs[0]), len(body.results)
     state = [loop.going, *map(loop.carry, inputs[1:count])]
-    going, *ends = _replayed(body, [loop.turn, *state, *inputs[count:]], stage)
+    going, *ends = _replayed(body, [loop.iteration, *state, *inputs[count:]], stage)
     return [None, *loop.close(going, ends)]
 
 
@@ -100,7 +100,7 @@ def _is_staged(problem: Problem, stage: Pass) -> bool:
 def defined(problem: Problem, operands: Sequence[Any], picked: Collection[int]) -> list[Any]:
     """The outputs and the code. Those that are not picked may be anything."""
     if problem.definition is None:
-        return record_call(problem, operands)
+        return emit_call(problem, operands)
     wanted = {field.name for i, field in enumerate(problem.outputs) if i in picked}
     verdict, given = Verdict(wanted, problem.stage), dict(zip(problem.given, operands, strict=True))
     return verdict.conclude(problem, problem.definition(verdict, problem.options, **given))
@@ -109,7 +109,7 @@ def defined(problem: Problem, operands: Sequence[Any], picked: Collection[int]) 
 def _staged(problem: Problem, operands: list[Any], stage: Pass) -> list[Any]:
     dtype = problem.dtype if stage == "first" else np.promote_types(problem.dtype, np.float64)
     staged = replace(problem, dtype=dtype, stage=stage)
-    *outputs, code = record_call(
+    *outputs, code = emit_call(
         staged, list(map(lifted, operands, map(staged.dtype_of, staged.operands)))
     )
     return [*map(lifted, outputs, map(problem.dtype_of, problem.outputs)), code]

@@ -13,7 +13,7 @@ from dasklinalg._frontend.tracers.arranging import broadcast_to
 from dasklinalg._frontend.tracers.calls import call
 from dasklinalg._frontend.tracers.constants import lifted, literal, positions
 from dasklinalg._frontend.tracers.reductions import largest_part
-from dasklinalg._frontend.tracers.values import record
+from dasklinalg._frontend.tracers.values import emit
 from dasklinalg._ir.operations import Operation, Options, Pass, Problem
 
 
@@ -97,7 +97,7 @@ class Verdict:
             usual = positions(shape[0]) if field.kind == "index" else filling(dtype)
             fill = lifted(self.fillings.get(field.name, usual), dtype)
             output = broadcast_to(lifted(output, dtype), shape)
-            results.append(record("blank", [failed, fill, output], shape, dtype))
+            results.append(emit("blank", [failed, fill, output], shape, dtype))
         code = self.code
         for mask in self._incomplete:
             code = np.where(mask & (code == 0), NON_FINITE, code)

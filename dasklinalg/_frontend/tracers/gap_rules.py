@@ -3,7 +3,7 @@
 Arithmetic carries a NaN along, but a reduction would lose the other entries to it, and a
 comparison or an index would make an ordinary value of it. Those steps give the answer of a masked
 array where it has one, and else the matrix is missing. The rules are written in NumPy, so they
-serve stand-ins and the arrays of the plain loop alike.
+serve tracers and the arrays of the plain loop alike.
 """
 
 from __future__ import annotations

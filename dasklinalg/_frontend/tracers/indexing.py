@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.aliasing import Rivals, View, view, write
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet, View, view, write
 from dasklinalg._frontend.tracers.arranging import reshaped, shaped_like, spread
 from dasklinalg._frontend.tracers.constants import (
     WEAK_TYPES,
     any_length,
     constant,
     converted,
-    holds_stand_in,
+    holds_tracer,
     known_array,
     lifted,
     positions,
@@ -37,8 +37,8 @@ from dasklinalg._frontend.tracers.ragged import (
 )
 from dasklinalg._frontend.tracers.slicing import Cut, cut
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
-from dasklinalg._frontend.tracers.trace import refuse, the_recorder
-from dasklinalg._frontend.tracers.values import VOCABULARY, Array, Proxy, Value, record
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
+from dasklinalg._frontend.tracers.values import VOCABULARY, Array, Proxy, Value, emit
 from dasklinalg._ir.graph import Reach
 
 
@@ -51,7 +51,7 @@ class _Selection(NamedTuple):
 
 def _is_plain_and_basic(key: Any) -> bool:
     if isinstance(key, slice):
-        return not holds_stand_in(key)
+        return not holds_tracer(key)
     is_integer = isinstance(key, int | np.integer) and not isinstance(key, bool)
     return is_integer or key is None or key is ...
 
@@ -66,7 +66,7 @@ def _getitem(x: Any, key: Any) -> Any:
     if all(index is None or not index.shape for index in part.indices):
         return ragged(View(data, lambda: _read(data, part), part), extents)
     window = _read(data, part)
-    the_recorder().part(Rivals).note_copy(window, data)
+    the_trace().part(MayAliasSet).note_copy(window, data)
     return ragged(window, extents)
 
 
@@ -95,7 +95,7 @@ def _sliced(x: Value, keys: tuple[Any, ...]) -> Any:
     is_whole = tuple(shape) == x.shape and all(each == (0, 1) for each in cuts)
 
     def read() -> Any:
-        return x if is_whole else record("slice", [x], shape, x.dtype, tuple(cuts))
+        return x if is_whole else emit("slice", [x], shape, x.dtype, tuple(cuts))
 
     found = view(x, read, Part.of(shape, reaches))
     return found if found.shape == result_shape else reshaped(found, result_shape)
@@ -106,7 +106,7 @@ def _index_array(key: Any) -> Any:
         key = key.for_numpy()
     if key is None or key is ... or isinstance(key, slice):
         return key
-    array = as_index(known_array(key), IndexError) if holds_stand_in(key) else np.asarray(key)
+    array = as_index(known_array(key), IndexError) if holds_tracer(key) else np.asarray(key)
     if isinstance(key, list | tuple) and not key:
         return array.astype(np.intp)
     if array.dtype.kind not in "biu":
@@ -247,7 +247,7 @@ def assigned_as(item: Any, dtype: np.dtype[Any]) -> Any:
     """What an array of that dtype holds after the item is assigned to it."""
     if type(item) in (*WEAK_TYPES, bool):
         return lifted(item, dtype)
-    if dtype.kind in "iu" and holds_numbers(item) and not holds_stand_in(item):
+    if dtype.kind in "iu" and holds_numbers(item) and not holds_tracer(item):
         return lifted(np.array(item.item() if isinstance(item, np.generic) else item, dtype))
     data, extents = parts(values := any_length(item))
     data = filled(values, 0) if dtype.kind in "iu" else data
@@ -280,14 +280,14 @@ def _simplest(part: Part, x: Value, values: Value, mask: Any) -> tuple[Part | No
 
 
 def _item(x: Any, key: Any) -> Any:
-    gaps = the_recorder().part(Gaps)
+    gaps = the_trace().part(Gaps)
     return (
         gaps.applied("getitem", _getitem, (x, key), {}) if gaps.are_followed else _getitem(x, key)
     )
 
 
 def _assign(x: Any, key: Any, values: Any) -> None:
-    with the_recorder().part(Gaps).ignored():
+    with the_trace().part(Gaps).ignored():
         _setitem(x, key, values)
 
 

@@ -11,8 +11,8 @@ from dasklinalg._frontend.tracers.bounds import Bounds, range_of
 from dasklinalg._frontend.tracers.constants import converted, literal
 from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._frontend.tracers.trace import the_recorder
-from dasklinalg._frontend.tracers.values import Array, Value, record
+from dasklinalg._frontend.tracers.trace import the_trace
+from dasklinalg._frontend.tracers.values import Array, Value, emit
 
 INT64 = np.dtype(np.int64)
 _KEEPING_WHOLE = ("add", "subtract", "multiply", "negative", "floor_divide", "remainder")
@@ -21,20 +21,20 @@ _KEEPING_WHOLE = ("add", "subtract", "multiply", "negative", "floor_divide", "re
 def bounds_of(x: Any) -> Bounds:
     if not isinstance(x, Value):
         return (int(np.min(x)), int(np.max(x))) if np.size(x) else (0, 0)
-    return the_recorder().integers.of(x.number, x.dtype)
+    return the_trace().integers.of(x.number, x.dtype)
 
 
 def assume(x: Value, least: int, most: int) -> Any:
     """Note bounds that hold by the way in which this very step was made."""
     low, high = bounds_of(x)
-    the_recorder().integers.bounds[x.number] = max(low, least), min(high, most)
+    the_trace().integers.bounds[x.number] = max(low, least), min(high, most)
     return x
 
 
 def unchecked(kind: str, *terms: Any) -> Any:
     """Arithmetic on indices and counts, which is known not to overflow where it matters."""
     inputs = [converted(x, INT64) if isinstance(x, Value) else literal(x, INT64) for x in terms]
-    return record(kind, inputs, np.broadcast_shapes(*(x.shape for x in inputs)), INT64)
+    return emit(kind, inputs, np.broadcast_shapes(*(x.shape for x in inputs)), INT64)
 
 
 def _is_integer(item: Any) -> bool:
@@ -59,7 +59,7 @@ def widened(items: Sequence[Any], is_closed: bool = False) -> Any:
     if any(hasattr(type(x), "as_float") for x in items) and any(map(is_floating, items)):
         return [x.as_float() if hasattr(type(x), "as_float") else x for x in items]
     integers = [x for x in items if _is_integer(x) and x.dtype != INT64]
-    if not integers or not the_recorder().is_users:
+    if not integers or not the_trace().is_users:
         return items
     is_python = [getattr(x, "is_python", not hasattr(x, "dtype")) is True for x in items]
     if any(not weak and x.dtype.kind in "fc" for x, weak in zip(items, is_python, strict=True)):
@@ -88,7 +88,7 @@ def exactly_as(x: Any, dtype: np.dtype[Any]) -> Any:
 def check_fits_a_float(x: Any, where: Any) -> None:
     """For an integer that shares a variable with floats, as a time may with a start of Inf."""
     # A counter has no known bound either, but never gets that far.
-    if max(map(abs, bounds_of(x))) > 2**53 and the_recorder().integers.are_given:
+    if max(map(abs, bounds_of(x))) > 2**53 and the_trace().integers.are_given:
         is_rounded = (abs(x.astype(np.float64)) > 2.0**53).any()
         cause = "an integer beyond 2**53 would lose digits in a variable that also holds floats"
         give_up_where(is_rounded if where is None else is_rounded & where, cause)
@@ -108,12 +108,12 @@ def is_whole_or_not_finite(x: Any) -> bool:
     NaN where there is none."""
     if not (isinstance(x, Value) and x.dtype.kind == "f" and not x.shape):
         return False
-    recorder, waiting, seen = the_recorder(), [x.number], set[int]()
-    marked = recorder.integers.whole_or_not_finite
+    trace, waiting, seen = the_trace(), [x.number], set[int]()
+    marked = trace.integers.whole_or_not_finite
     while marked and waiting:
         if (number := waiting.pop()) in marked:
             return True
-        if number not in seen and (step := recorder.records[number].step).kind in _KEEPING_WHOLE:
+        if number not in seen and (step := trace.nodes[number].step).kind in _KEEPING_WHOLE:
             seen.add(number)
             waiting += step.inputs
     return False
@@ -121,7 +121,7 @@ def is_whole_or_not_finite(x: Any) -> bool:
 
 def checked(result: Value, function: Callable[..., Any], inputs: Sequence[Value]) -> Any:
     """The result of a function of integers, which fails the matrix if it has wrapped around."""
-    if result.dtype != INT64 or result.number not in the_recorder().integers.may_overflow:
+    if result.dtype != INT64 or result.number not in the_trace().integers.may_overflow:
         return result
     x, y = inputs[0], inputs[-1]
     if function is np.add:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from dasklinalg._frontend.tracers.aliasing import View
-from dasklinalg._frontend.tracers.constants import HasLabels, holds_stand_in, known_array, lifted
+from dasklinalg._frontend.tracers.constants import HasLabels, holds_tracer, known_array, lifted
 from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import Ragged
@@ -33,14 +33,14 @@ _REARRANGING = {np.transpose, np.squeeze, np.take, np.repeat, np.roll}
 _SELECTING = ("sel", "isel", "transpose", "sort_index", "head", "tail")
 
 
-class Labels(NamedTuple):
+class ObjectLabels(NamedTuple):
     is_pandas: bool
     #: An object with these labels. None if the data decide them.
     example: Any = None
     #: False where paths have met, of which some had a plain array.
     is_certain: bool = True
 
-    def is_same(self, other: Labels) -> bool:
+    def is_same(self, other: ObjectLabels) -> bool:
         if self.example is None or type(self.example) is not type(other.example):
             return False
         return bool(_numbered(self.example).equals(_numbered(other.example)))
@@ -53,16 +53,16 @@ def _refuse(what: str) -> NoReturn:
     )
 
 
-def labels_of(x: Any) -> Labels | None:
+def labels_of(x: Any) -> ObjectLabels | None:
     if isinstance(x, _Labelled):
         return x.labels
     pandas, xarray = sys.modules.get("pandas"), sys.modules.get("xarray")
     if pandas and isinstance(x, pandas.Series | pandas.DataFrame):
-        return Labels(True, x)
-    return Labels(False, x) if xarray and isinstance(x, xarray.DataArray) else None
+        return ObjectLabels(True, x)
+    return ObjectLabels(False, x) if xarray and isinstance(x, xarray.DataArray) else None
 
 
-def with_labels(x: Any, labels: Labels | None) -> Any:
+def with_labels(x: Any, labels: ObjectLabels | None) -> Any:
     if labels is None or not (isinstance(x, Array) and x.ndim):
         return x
     if isinstance(x, Ragged):
@@ -96,7 +96,7 @@ def _taken(x: Any, take: Callable[[Any], Any]) -> Any:
     return with_labels(x.plain.ravel()[places].copy(), labels_of(found))
 
 
-def _common_labels(items: Sequence[Any]) -> Labels:
+def _common_labels(items: Sequence[Any]) -> ObjectLabels:
     """Of an entrywise result, if the library pairs the entries as NumPy does."""
     found = [labels for labels in map(labels_of, items) if labels]
     is_pandas, is_certain = found[0].is_pandas, any(x.is_certain for x in found)
@@ -105,10 +105,10 @@ def _common_labels(items: Sequence[Any]) -> Labels:
         extents = [getattr(x, "extents", [None])[0] for x in others]
         if len(others) > 1 and not all(x and x.is_same(extents[0]) for x in extents):
             _refuse("Pairing by labels that the data decide")
-        return Labels(is_pandas, None, is_certain)
+        return ObjectLabels(is_pandas, None, is_certain)
     if not any(np.ndim(x.example) for x in found):
         # A DataArray without dimensions takes no array, and a number has no use for labels.
-        return Labels(is_pandas, None, is_certain)
+        return ObjectLabels(is_pandas, None, is_certain)
     terms, scale = [], 1
     for x in items:
         labels = labels_of(x)
@@ -121,7 +121,7 @@ def _common_labels(items: Sequence[Any]) -> Labels:
         is_alike = False
     if not is_alike:
         _refuse("Pairing by labels, where that is not by position,")
-    return Labels(is_pandas, theirs, is_certain)
+    return ObjectLabels(is_pandas, theirs, is_certain)
 
 
 def on_labelled(function: Any, given: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -144,7 +144,7 @@ def on_labelled(function: Any, given: Sequence[Any], keywords: Mapping[str, Any]
         _common_labels(given)
     if function is np.matmul and np.ndim(result):
         return with_labels(
-            result, Labels(next(filter(None, map(labels_of, given))).is_pandas, None)
+            result, ObjectLabels(next(filter(None, map(labels_of, given))).is_pandas, None)
         )
     if is_entrywise or function in (abs, pow):
         has_labels = any(map(labels_of, given))
@@ -203,7 +203,7 @@ class _Indexer:
         self._x, self._name = x, name
 
     def __getitem__(self, key: Any) -> Any:
-        if not holds_stand_in(key):
+        if not holds_tracer(key):
             return _taken(self._x, lambda example: getattr(example, self._name)[key])
         if self._name == "loc" and getattr(key, "dtype", None) != np.dtype(bool):
             _refuse("A label that the data give")
@@ -211,7 +211,7 @@ class _Indexer:
 
 
 class _Labelled(HasLabels):
-    labels: Labels
+    labels: ObjectLabels
     ndim: Any
 
     sum, prod, mean, var, std = map(_reduction, (np.sum, np.prod, np.mean, np.var, np.std))
@@ -244,13 +244,13 @@ class _Labelled(HasLabels):
         if self.ndim > 1 or (example := self.labels.example) is None:
             return False
         if example.index.dtype.kind not in "iuf":
-            is_slice = isinstance(key, slice) and holds_stand_in(key)
+            is_slice = isinstance(key, slice) and holds_tracer(key)
             return is_slice or isinstance(key, int | np.integer | Array)
         return np.array_equal(example.index, np.arange(len(example)))
 
     def __getitem__(self, key: Any) -> Any:
         is_number = isinstance(key, int | np.integer)
-        if not (holds_stand_in(key) or is_number):
+        if not (holds_tracer(key) or is_number):
             if isinstance(key, slice) and self.labels.example is None:
                 return self.by_position(key)
             return _taken(self, lambda example: example[key])
@@ -289,19 +289,19 @@ class _Labelled(HasLabels):
         return getattr(self.plain, name)
 
     def _selected(self, name: str, others: Any, options: Any) -> Any:
-        if holds_stand_in([*others, *options.values()]):
+        if holds_tracer([*others, *options.values()]):
             _refuse(f"{name} by the data")
         return _taken(self, lambda example: getattr(example, name)(*others, **options))
 
 
 class _LabelledValue(_Labelled, View):
-    def __init__(self, plain: Value, labels: Labels) -> None:
+    def __init__(self, plain: Value, labels: ObjectLabels) -> None:
         self.plain, self.labels = plain, labels
         View.__init__(self, plain, lambda: plain, Part.whole(plain.shape))
 
 
 class _LabelledRagged(_Labelled, Ragged):
-    def __init__(self, plain: Ragged, labels: Labels) -> None:
+    def __init__(self, plain: Ragged, labels: ObjectLabels) -> None:
         self.plain, self.labels = plain, labels._replace(example=None)
         Ragged.__init__(self, plain.data, plain.extents)
 

@@ -18,7 +18,7 @@ from dasklinalg._frontend.tracers.integers import (
     unchecked,
 )
 from dasklinalg._frontend.tracers.status import fail_where, the_status
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import VOCABULARY, Value
 
 _GROWING = (np.multiply, np.power, np.left_shift)
@@ -38,20 +38,20 @@ class Long(Value):
     is_likely_large = False
 
     def __init__(self, low: Value, beyond: Value) -> None:
-        super().__init__(the_recorder(), low.number, (), INT64)
+        super().__init__(the_trace(), low.number, (), INT64)
         #: Its last 64 bits, and its float if those are not all of it, or else zero.
         self.low, self.beyond = low.copy(), beyond.copy()
         self._checked_for: tuple[Any, Any] = None, None
 
     @property
     def number(self) -> int:
-        number, recorder, failure = super().number, self._recorder, the_status().failure
-        guard, status = self._checked_for
-        is_checked = status is failure and guard.includes(recorder.guard)
-        if not is_checked and recorder.records[self.beyond.number].scope.is_open:
+        number, trace, failure = super().number, self._trace, the_status().failure
+        execution_mask, status = self._checked_for
+        is_checked = status is failure and execution_mask.includes(trace.execution_mask)
+        if not is_checked and trace.nodes[self.beyond.number].scope.is_open:
             check_fits(self.beyond != 0, INT64)
-            before, self._checked_for = self._checked_for, (recorder.guard, failure)
-            recorder.changes.append((None, lambda: setattr(self, "_checked_for", before)))
+            before, self._checked_for = self._checked_for, (trace.execution_mask, failure)
+            trace.changes.append((None, lambda: setattr(self, "_checked_for", before)))
         return number
 
     def as_python(self, where: Any = True) -> Value:
@@ -87,10 +87,10 @@ def pieces_of(x: Any) -> tuple[Any, Any]:
 
 def long_of(low: Any, estimate: Any, is_likely_large: bool = True) -> Long:
     """Wrapping moves a number by 2**64 at least, which no rounding does."""
-    recorder = the_recorder()
-    is_beyond = within(recorder.guard, abs(estimate - converted(low, np.float64)) > 2.0**62)
+    trace = the_trace()
+    is_beyond = within(trace.execution_mask, abs(estimate - converted(low, np.float64)) > 2.0**62)
     # Paths that meet may ask for the digits on behalf of matrices that were never here.
-    with recorder.unguarded():
+    with trace.for_all_items():
         result = Long(low, np.where(is_beyond, estimate, literal(0, np.float64)))
     result.is_likely_large = is_likely_large
     return result
@@ -170,7 +170,7 @@ def _to_any_power(base: Any, exponent: Any) -> Any:
     """A negative power of an integer is a float, so one that may be negative is one too."""
     result = VOCABULARY["operator"](np.power, _estimate(base).as_python(), exponent)
     if bounds_of(exponent)[1] >= 0:
-        the_recorder().integers.whole_or_not_finite.add(result.number)
+        the_trace().integers.whole_or_not_finite.add(result.number)
     return result
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from dasklinalg._frontend.tracers.gap_rules import Gapped, GapRules
 from dasklinalg._frontend.tracers.ragged import Ragged, parts, ragged
 from dasklinalg._frontend.tracers.status import the_status
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value, implements
 from dasklinalg._ir.kinds import KINDS
 
@@ -79,7 +79,7 @@ class Gaps(GapRules):
         known = self._of_step(data.number)
         if known is None or known.gaps is None:
             return known
-        if not the_recorder().is_valid(known.gaps.number):
+        if not the_trace().is_valid(known.gaps.number):
             return Gapped(known.has_mask)
         return Gapped(known.has_mask, ragged(known.gaps, extents))
 
@@ -106,13 +106,13 @@ class Gaps(GapRules):
 
     def _of_step(self, number: int) -> Gapped | None:
         while len(self._known) <= number:
-            self._known.append(self._inherited(the_recorder().records[len(self._known)].step))
+            self._known.append(self._inherited(the_trace().nodes[len(self._known)].step))
         return self._known[number]
 
     def _inherited(self, step: Any) -> Gapped | None:
         """For the steps by which Python's statements move arrays about."""
         inputs = sources = step.inputs
-        if step.kind == "pick" and (made := the_recorder().records[inputs[0]].step).kind == "loop":
+        if step.kind == "pick" and (made := the_trace().nodes[inputs[0]].step).kind == "loop":
             inputs = sources = made.inputs[step.detail], made.detail.after[step.detail]
         elif step.kind == "where":
             inputs = sources = inputs[1:]
@@ -132,13 +132,13 @@ def _can_have_gaps(x: Any) -> bool:
 
 @implements("masked constant")
 def _followed(x: Value) -> Value:
-    the_recorder().part(Gaps).follow(x)
+    the_trace().part(Gaps).follow(x)
     return x
 
 
 def mask_of(x: Any) -> Any:
     """That of the masked array which the plain loop has here, or None."""
-    gaps = the_recorder().part(Gaps)
+    gaps = the_trace().part(Gaps)
     with gaps.ignored():
         if not (gaps.has_mask(x) or (gaps.known(x) and not x.ndim)):
             return None

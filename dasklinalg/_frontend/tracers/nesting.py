@@ -1,4 +1,4 @@
-"""From the flat list of recorded steps to a graph, with a graph inside each loop and branch."""
+"""From the flat list of traced steps to a graph, with a graph inside each loop and branch."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dasklinalg._frontend.tracers.scopes import Scope
-from dasklinalg._frontend.tracers.trace import Recorder
+from dasklinalg._frontend.tracers.trace import Trace
 from dasklinalg._ir.graph import Graph, Line, Step
 
 #: Steps that take fewer instructions than this are not worth a jump.
@@ -17,17 +17,17 @@ _WORTH_SKIPPING = 60
 
 
 class Body(NamedTuple):
-    """The detail of a loop while it is recorded. Its inputs are where the state starts."""
+    """The detail of a loop while it is traced. Its inputs are where the state starts."""
 
     scope: Scope
-    turn: int
+    iteration: int
     #: The steps that stand for the state at the start of a turn, and that give it at the end.
     before: tuple[int, ...]
     after: tuple[int, ...]
 
 
 class _Item(NamedTuple):
-    """A step, whose inputs are still the recorder's numbers."""
+    """A step, whose inputs are still the trace's numbers."""
 
     number: int
     step: Step
@@ -35,39 +35,39 @@ class _Item(NamedTuple):
     line: Line | None = None
 
 
-def graph_of(recorder: Recorder, results: Sequence[int]) -> Graph:
+def graph_of(trace: Trace, results: Sequence[int]) -> Graph:
     """The graph of the operands and of the steps that the results need."""
-    operands = [i for i, entry in enumerate(recorder.records) if entry.step.kind == "operand"]
-    nesting = _Nesting(recorder, results)
-    graph, captured = nesting.graph(nesting.items(recorder.top, results), operands, results)
+    operands = [i for i, entry in enumerate(trace.nodes) if entry.step.kind == "operand"]
+    nesting = _Nesting(trace, results)
+    graph, captured = nesting.graph(nesting.items(trace.top, results), operands, results)
     assert not captured, "a step of a loop is used outside it"
     return graph
 
 
 def graph_in(
-    recorder: Recorder, scope: Scope, parameters: Sequence[int], results: Sequence[int]
+    trace: Trace, scope: Scope, parameters: Sequence[int], results: Sequence[int]
 ) -> tuple[Graph, list[int]]:
     """The graph of one scope, and the steps from outside that it takes after its parameters."""
-    nesting = _Nesting(recorder, results, scope.depth)
+    nesting = _Nesting(trace, results, scope.depth)
     return nesting.graph(nesting.items(scope, results), parameters, results)
 
 
 class _Nesting:
-    def __init__(self, recorder: Recorder, results: Sequence[int], depth: int = 0) -> None:
-        self._records, self._depth = recorder.records, depth
-        self._steps = [entry.step for entry in recorder.records]
+    def __init__(self, trace: Trace, results: Sequence[int], depth: int = 0) -> None:
+        self._nodes, self._depth = trace.nodes, depth
+        self._steps = [entry.step for entry in trace.nodes]
         #: For each loop, the places of its state that are needed.
         self._slots: dict[int, set[int]] = defaultdict(set)
         self._by_scope: dict[Scope, list[int]] = defaultdict(list)
         for number in sorted(self._needed(results)):
-            self._by_scope[self._records[number].scope].append(number)
+            self._by_scope[self._nodes[number].scope].append(number)
 
     def _mask(self, number: int) -> int | None:
-        entry = self._records[number]
-        return None if entry.guard is entry.scope.base else entry.guard.mask
+        entry = self._nodes[number]
+        return None if entry.execution_mask is entry.scope.base else entry.execution_mask.step
 
     def _is_outside(self, number: int) -> bool:
-        return self._records[number].scope.depth < self._depth
+        return self._nodes[number].scope.depth < self._depth
 
     def _needed(self, results: Sequence[int]) -> set[int]:
         steps, needed, waiting = self._steps, set(), list(results)
@@ -85,7 +85,7 @@ class _Nesting:
             if step.kind == "loop":
                 need_slot(number, 0)
             elif step.kind == "state":
-                need_slot(loops[self._records[number].scope], step.detail)
+                need_slot(loops[self._nodes[number].scope], step.detail)
             elif step.kind == "pick" and steps[step.inputs[0]].kind == "loop":
                 need_slot(step.inputs[0], step.detail)
             else:
@@ -103,13 +103,13 @@ class _Nesting:
             elif step.kind == "pick" and step.inputs[0] in self._slots:
                 step = step._replace(detail=sorted(self._slots[step.inputs[0]]).index(step.detail))
             if step.kind not in ("operand", "state", "parameter"):
-                items.append(_Item(number, step, self._mask(number), self._records[number].line))
+                items.append(_Item(number, step, self._mask(number), self._nodes[number].line))
         return self._with_branches(items, results)
 
     def _loop(self, number: int, step: Step) -> Step:
         body, slots = step.detail, sorted(self._slots[number])
         results = [body.after[i] for i in slots]
-        parameters = [body.turn, *(body.before[i] for i in slots)]
+        parameters = [body.iteration, *(body.before[i] for i in slots)]
         graph, captured = self.graph(self.items(body.scope, results), parameters, results)
         return step._replace(inputs=(*(step.inputs[i] for i in slots), *captured), detail=graph)
 

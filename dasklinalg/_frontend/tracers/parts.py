@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.values import Value, record
+from dasklinalg._frontend.tracers.values import Value, emit
 from dasklinalg._ir.graph import Reach, Shape
 
 
@@ -44,12 +44,12 @@ class Part(NamedTuple):
         pairs = zip(self.reaches, self.indices, strict=True)
         detail = tuple(reach._replace(is_indexed=x is not None) for reach, x in pairs)
         indices = [x for x in self.indices if x is not None]
-        return record(kind, [*inputs, *indices], shape, inputs[0].dtype, detail)
+        return emit(kind, [*inputs, *indices], shape, inputs[0].dtype, detail)
 
     def taken_from(self, x: Any) -> Any:
         return self.step("take", self.shape, x)
 
     def put_into(self, x: Value, values: Value, mask: Any) -> Any:
         if mask is None:
-            mask = record("literal", (), (), bool, np.True_.tobytes())
+            mask = emit("literal", (), (), bool, np.True_.tobytes())
         return self.step("put", x.shape, x, values, mask)

@@ -23,7 +23,7 @@ from dasklinalg._frontend.tracers.arranging import (
 from dasklinalg._frontend.tracers.constants import known_array, lifted, literal
 from dasklinalg._frontend.tracers.integers import widened
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import implements, record
+from dasklinalg._frontend.tracers.values import emit, implements
 
 #: From here on, a product with a diagonal matrix is worth taking as a scaling.
 _LEAST_SCALED_ORDER = 8
@@ -59,7 +59,7 @@ def _stack_product(a: Any, b: Any) -> Any:
         if (scales := diagonal_entries(a)) is not None:
             return _times_diagonal(b.mT, scales).mT.copy()
     a, b = spread(a, stack + a.shape[-2:]), spread(b, stack + b.shape[-2:])
-    return record("matmul", [a, b], shape, a.dtype)
+    return emit("matmul", [a, b], shape, a.dtype)
 
 
 @implements(np.matmul)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.scopes import Guard, Scope
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.scopes import ExecutionMask, Scope
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._inputs.ownership import lenders
 
 
@@ -17,7 +17,7 @@ def memory_owner(array: np.ndarray[Any, Any]) -> Any:
 
 
 class Birth(NamedTuple):
-    guard: Guard
+    execution_mask: ExecutionMask
     scope: Scope
     clock: int
     #: Keeps the object's identity from passing to another.
@@ -45,10 +45,10 @@ class Provenance:
         key = id(x := _holder(x))
         if key in self._births or key in self._outer:
             return
-        recorder, births, anchor = the_recorder(), self._births, x
+        trace, births, anchor = the_trace(), self._births, x
         if isinstance(x, np.ndarray):
             anchor = weakref.ref(x, lambda _: births.pop(key, None))
-        births[key] = Birth(recorder.guard, recorder.scope, recorder.clock, anchor)
+        births[key] = Birth(trace.execution_mask, trace.scope, trace.clock, anchor)
 
     def birth(self, x: Any) -> Birth | None:
         return self._births.get(id(_holder(x)))
@@ -59,7 +59,7 @@ class Provenance:
 
     def changes_alike(self, x: Any) -> bool:
         """Whether a change that is made now is made once, for every matrix that can see it."""
-        recorder, birth = the_recorder(), self.birth(x)
+        trace, birth = the_trace(), self.birth(x)
         if birth is None:
-            return not recorder.is_conditional
-        return birth.guard is recorder.guard and birth.scope is recorder.scope
+            return not trace.is_conditional
+        return birth.execution_mask is trace.execution_mask and birth.scope is trace.scope

@@ -20,7 +20,7 @@ from dasklinalg._frontend.tracers.integers import INT64, assume, bounds_of, unch
 from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._frontend.tracers.trace import refuse, the_recorder
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, Value
 from dasklinalg._ir.graph import Reach
 
@@ -50,7 +50,7 @@ class Extent:
 
     @classmethod
     def of_length(cls, count: Value) -> Extent:
-        if known := the_recorder().part(_Counted).get(count.number):
+        if known := the_trace().part(_Counted).get(count.number):
             return known
         least, capacity = bounds_of(count)
         if capacity > MOST_CAPACITY:
@@ -75,7 +75,7 @@ class Extent:
         if self.length is not None:
             return self.length.as_python()
         count = self.valid.sum()
-        the_recorder().part(_Counted)[count.number] = self
+        the_trace().part(_Counted)[count.number] = self
         return count.as_python()
 
     @property
@@ -145,7 +145,7 @@ class Ragged(Array):
         return all(extent.is_window for extent in self.extents if extent)
 
     def __repr__(self) -> str:
-        return f"<stand-in of up to the shape {self.data.shape} and dtype {self.dtype}>"
+        return f"<tracer of up to the shape {self.data.shape} and dtype {self.dtype}>"
 
     def __len__(self) -> int:
         return operator.index(self.shape[0])

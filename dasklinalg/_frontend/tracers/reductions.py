@@ -16,7 +16,7 @@ from dasklinalg._frontend.tracers.indexing import assigned_as
 from dasklinalg._frontend.tracers.integers import checked, widened
 from dasklinalg._frontend.tracers.loops import branch
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import Value, implements, record
+from dasklinalg._frontend.tracers.values import Value, emit, implements
 
 #: What the reductions that have one give for no entries.
 _NEUTRAL = {"sum": 0, "prod": 1, "largest": 0}
@@ -36,7 +36,7 @@ def _reduced(kind: str, a: Value, axis: Any, keepdims: bool, dtype: Any = None) 
     axes, dtype = _axes(a, axis), a.dtype if dtype is None else dtype
     shape = [length for i, length in enumerate(a.shape) if i not in axes]
     if _count(a, axis):
-        result = record(kind, [moved_last(a, axes)], shape, dtype, len(axes))
+        result = emit(kind, [moved_last(a, axes)], shape, dtype, len(axes))
     elif kind in _NEUTRAL:
         result = full(shape, _NEUTRAL[kind], dtype)
     else:
@@ -216,7 +216,7 @@ def _along(kind: str, a: Value, axis: Any, dtype: Any = None) -> Any:
     if axis is None or not a.ndim:
         a, axis = a.ravel(), 0
     lines = a.swapaxes(axis, -1)
-    return record(kind, [lines], lines.shape, dtype or a.dtype).swapaxes(axis, -1).copy()
+    return emit(kind, [lines], lines.shape, dtype or a.dtype).swapaxes(axis, -1).copy()
 
 
 @implements(np.cumsum)

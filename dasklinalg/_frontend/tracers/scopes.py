@@ -1,4 +1,4 @@
-"""Which matrices take the steps that are being recorded."""
+"""Which matrices take the steps that are being traced."""
 
 from __future__ import annotations
 
@@ -6,29 +6,29 @@ from dataclasses import dataclass
 
 
 @dataclass(eq=False)
-class Guard:
-    """A set of matrices. Steps that are recorded under it mean nothing for the others."""
+class ExecutionMask:
+    """A set of matrices. Steps that are traced under it mean nothing for the others."""
 
     #: The step that is true for those in it, and false for all others. None for all matrices.
-    mask: int | None = None
+    step: int | None = None
     #: One that includes it.
-    parent: Guard | None = None
+    parent: ExecutionMask | None = None
     #: The rest of the parent, and the step that is true for this half of it.
-    sibling: Guard | None = None
+    sibling: ExecutionMask | None = None
     condition: int | None = None
     #: Of a union.
-    parts: tuple[Guard, ...] = ()
+    parts: tuple[ExecutionMask, ...] = ()
     #: Whether all its matrices have failed, so that it is no matter what they go on to do.
     has_failed: bool = False
 
-    def includes(self, other: Guard | None) -> bool:
+    def includes(self, other: ExecutionMask | None) -> bool:
         while other is not None and other is not self:
             other = other.parent
         return other is self
 
-    def excludes(self, other: Guard) -> bool:
+    def excludes(self, other: ExecutionMask) -> bool:
         """False if that is not known."""
-        own: Guard | None = self
+        own: ExecutionMask | None = self
         while own and not (own.sibling and own.sibling.includes(other)):
             own = own.parent
         return own is not None
@@ -39,9 +39,9 @@ class Scope:
     """The whole function, or the body of a loop."""
 
     #: Of the steps that every turn takes.
-    base: Guard
+    base: ExecutionMask
     parent: Scope | None = None
     #: Of the loop itself.
-    entry: Guard | None = None
+    entry: ExecutionMask | None = None
     depth: int = 0
     is_open: bool = True

@@ -13,8 +13,8 @@ import numpy as np
 from dasklinalg._common.dtypes import is_supported
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.provenance import Provenance, memory_owner
-from dasklinalg._frontend.tracers.trace import refuse, the_recorder
-from dasklinalg._frontend.tracers.values import Value, record, stored_dtype
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
+from dasklinalg._frontend.tracers.values import Value, emit, stored_dtype
 from dasklinalg._ir.graph import Reach
 
 #: The number of a shadow whose entries are still those of its array.
@@ -23,10 +23,10 @@ _UNUSED = -2
 
 class Shadow(Value):
     def __init__(self, array: np.ndarray[Any, Any]) -> None:
-        recorder = the_recorder()
-        super().__init__(recorder, _UNUSED, array.shape, np.dtype(array.dtype.char))
-        birth = recorder.part(Provenance).birth(array)
-        self.made_for, self.made_at = (birth.guard, birth.clock) if birth else (None, -1)
+        trace = the_trace()
+        super().__init__(trace, _UNUSED, array.shape, np.dtype(array.dtype.char))
+        birth = trace.part(Provenance).birth(array)
+        self.made_for, self.made_at = (birth.execution_mask, birth.clock) if birth else (None, -1)
         self.origin, self.is_scalar = array, False
 
     @property
@@ -37,14 +37,12 @@ class Shadow(Value):
     def number(self) -> int:
         if self.is_in_use:
             return super().number
-        array, add_constant = self.origin, self._recorder.add_constant
+        array, add_constant = self.origin, self._trace.add_constant
         # Most start as zeros, which need not travel with the tasks.
         entries = array if any(array.tobytes()) else np.zeros((), array.dtype)
         number = add_constant(entries, stored_dtype(self.dtype))
-        x = record("constant", (), entries.shape, self.dtype, number)
-        return (
-            x if x.shape == self.shape else record("broadcast", [x], self.shape, x.dtype)
-        ).number
+        x = emit("constant", (), entries.shape, self.dtype, number)
+        return (x if x.shape == self.shape else emit("broadcast", [x], self.shape, x.dtype)).number
 
     def offset_of(self, view: np.ndarray[Any, Any]) -> int:
         return int(view.ctypes.data - self.origin.ctypes.data) // view.itemsize
@@ -84,7 +82,7 @@ class Shadows:
     def of(self, array: np.ndarray[Any, Any]) -> Shadow:
         owner = memory_owner(array)
         if id(owner) not in self._by_owner:
-            if the_recorder().part(Provenance).is_outer(owner):
+            if the_trace().part(Provenance).is_outer(owner):
                 refuse(
                     "Writing to an array from outside the function, which all matrices share,",
                     "Work on a copy of it, made in the function.",

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.aliasing import Rivals
-from dasklinalg._frontend.tracers.constants import holds_stand_in, lifted, positions
+from dasklinalg._frontend.tracers.aliasing import MayAliasSet
+from dasklinalg._frontend.tracers.constants import holds_tracer, lifted, positions
 from dasklinalg._frontend.tracers.integers import (
     INT64,
     as_index,
@@ -19,7 +19,7 @@ from dasklinalg._frontend.tracers.integers import (
 )
 from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.ragged import Extent, along
-from dasklinalg._frontend.tracers.trace import the_recorder
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value
 from dasklinalg._ir.graph import Reach
 
@@ -42,7 +42,7 @@ class Cut(NamedTuple):
 
 
 def cut(key: slice, extent: Extent | None, capacity: int) -> Cut:
-    if extent is None and (not capacity or not holds_stand_in(key)):
+    if extent is None and (not capacity or not holds_tracer(key)):
         chosen = range(capacity)[key if capacity else slice(None)]
         return Cut(chosen.start, chosen.step, len(chosen)) if chosen else Cut(0, 1, 0)
     step = 1 if key.step is None else operator.index(key.step)
@@ -76,7 +76,7 @@ def cut(key: slice, extent: Extent | None, capacity: int) -> Cut:
 
 
 def _integer(end: Any) -> Any:
-    if not holds_stand_in(end):
+    if not holds_tracer(end):
         return end if end is None else operator.index(end)
     if (end := as_index(lifted(end), TypeError)).shape or end.dtype.kind not in "iu":
         raise TypeError("slice indices must be integers or None")
@@ -108,13 +108,13 @@ def _window(start: Any, stop: Any, low: Any, high: Any, capacity: int) -> Cut | 
     """For ends that move together."""
     if not (isinstance(start, Value) and isinstance(stop, Value)):
         return None
-    facts = the_recorder().integers
+    facts = the_trace().integers
     width = facts.most_apart(start.number, stop.number)
     if width is None or not 0 < width <= capacity:
         return None
     if low is start and high is stop and facts.apart(start.number, stop.number) == width:
         return Cut(0, 1, width, shift=start)
-    if the_recorder().part(Rivals).are_avoided:
+    if the_trace().part(MayAliasSet).are_avoided:
         return None
     count = _between(low, high)
     if bounds_of(stop)[0] < 0:

@@ -13,8 +13,8 @@ from dasklinalg._frontend.tracers.aliasing import write
 from dasklinalg._frontend.tracers.constants import lifted, literal
 from dasklinalg._frontend.tracers.non_finite import lacks_points, turns_down_nan
 from dasklinalg._frontend.tracers.refusals import users_line
-from dasklinalg._frontend.tracers.trace import active_recorder, modelled, the_recorder
-from dasklinalg._frontend.tracers.values import Value, record
+from dasklinalg._frontend.tracers.trace import active_trace, modelled, the_trace
+from dasklinalg._frontend.tracers.values import Value, emit
 from dasklinalg._ir.blame import MOST_BLAMES, MOST_CODE, Blame
 
 #: ``catch(failed, error)`` tells whether an ``except`` has taken the matrices that failed.
@@ -116,11 +116,11 @@ class Status:
 
 
 def _raw(kind: str, x: Value, y: Value) -> Any:
-    return record(kind, [x, y], (), x.dtype)
+    return emit(kind, [x, y], (), x.dtype)
 
 
 def the_status() -> Status:
-    return the_recorder().part(Status)
+    return the_trace().part(Status)
 
 
 def described(error: BaseException) -> str:
@@ -144,7 +144,7 @@ def missing_where(condition: Any, error_class: type[Exception], text: str) -> No
         return
     error = error_class(text)
     error.add_note(_ABOUT_MISSING_DATA)
-    if active_recorder() is None:
+    if active_trace() is None:
         raise error
     status, condition = the_status(), lifted(condition, bool)
     if not status.catch(condition, error):

@@ -1,4 +1,4 @@
-"""The recorder, which collects the steps while a function runs on stand-ins.
+"""The trace, which collects the steps while a function runs on tracers.
 
 Steps come in one flat list. Each notes the loop that it belongs to and the matrices that take it,
 and `nesting` makes the nested graph of that in the end. So any step may use any earlier value.
@@ -17,7 +17,7 @@ import numpy as np
 
 from dasklinalg._frontend.tracers.bounds import IntegerFacts
 from dasklinalg._frontend.tracers.refusals import Refusal, TooLong, users_line
-from dasklinalg._frontend.tracers.scopes import Guard, Scope
+from dasklinalg._frontend.tracers.scopes import ExecutionMask, Scope
 from dasklinalg._ir.graph import Line, Step
 from dasklinalg._ir.kinds import KINDS
 
@@ -30,7 +30,7 @@ _MOST_REQUESTS = 30 * MOST_STEPS
 _LARGE_WEIGHT = 100
 
 
-class Source(enum.IntEnum):
+class Dependence(enum.IntEnum):
     """The most that a step depends on."""
 
     CONSTANTS = 0
@@ -38,26 +38,26 @@ class Source(enum.IntEnum):
     EACH_MATRIX = 2
 
 
-class Recorded(NamedTuple):
+class Node(NamedTuple):
     step: Step
     scope: Scope
-    guard: Guard
-    source: Source
+    execution_mask: ExecutionMask
+    source: Dependence
     line: Line | None
 
 
-class Recorder:
+class Trace:
     def __init__(self, function: str, is_users: bool) -> None:
         self.function = function
         #: A user's floats become constants, integers are exact, and the steps are limited.
         self.is_users = is_users
-        self.records: list[Recorded] = []
+        self.nodes: list[Node] = []
         self.constants: list[np.ndarray[Any, Any]] = []
         self.integers = IntegerFacts()
-        self.guard = Guard()
-        self.top = self.scope = Scope(self.guard)
+        self.execution_mask = ExecutionMask()
+        self.top = self.scope = Scope(self.execution_mask)
         #: Whether steps are taken by all matrices of the scope, whatever the guard.
-        self.is_unguarded = False
+        self.is_for_all_items = False
         self.steps_left = MOST_STEPS if is_users else math.inf
         #: Grows with each step that is asked for, by its effect on the size of a kernel.
         self.weight = 0
@@ -76,7 +76,7 @@ class Recorder:
         self._constants_by_origin: dict[Any, tuple[int, Any]] = {}
 
     def part(self, kind: type[Any]) -> Any:
-        """The one object of that class for this recording, in which a later module keeps state."""
+        """The one object of that class for this trace, in which a later module keeps state."""
         if kind not in self._parts:
             self._parts[kind] = kind()
         return self._parts[kind]
@@ -84,18 +84,18 @@ class Recorder:
     @property
     def is_conditional(self) -> bool:
         """Whether what runs now may not happen exactly once for every matrix."""
-        return self.guard is not self.top.base or self.scope is not self.top
+        return self.execution_mask is not self.top.base or self.scope is not self.top
 
     def add(self, step: Step) -> int:
-        """The number of the step. One that is recorded twice is done once.
+        """The number of the step. One that is traced twice is done once.
 
         It goes before the loops that it does not depend on. If it is the same for all matrices, it
         is taken whatever the guard.
         """
         self._count(step)
-        scope, source = self.top, Source.CONSTANTS
+        scope, source = self.top, Dependence.CONSTANTS
         for number in step.inputs:
-            taken = self.records[number]
+            taken = self.nodes[number]
             if not taken.scope.is_open:
                 refuse(
                     "A value that left a loop by way of an object that cannot be followed",
@@ -103,19 +103,21 @@ class Recorder:
                 )
             scope = taken.scope if taken.scope.depth > scope.depth else scope
             source = max(source, taken.source)
-        is_for_all = self.is_unguarded or source < Source.EACH_MATRIX
-        guard = scope.base if is_for_all else self._guard_in(scope)
+        is_for_all = self.is_for_all_items or source < Dependence.EACH_MATRIX
+        execution_mask = scope.base if is_for_all else self._execution_mask_in(scope)
         known = self._numbers.setdefault(step, [])
         for number in reversed(known):
-            if self.records[number].guard.includes(guard):
+            if self.nodes[number].execution_mask.includes(execution_mask):
                 return number
-        known.append(self.append(step, scope, guard, source))
+        known.append(self.append(step, scope, execution_mask, source))
         return known[-1]
 
-    def append(self, step: Step, scope: Scope, guard: Guard, source: Source) -> int:
-        number = len(self.records)
+    def append(
+        self, step: Step, scope: Scope, execution_mask: ExecutionMask, source: Dependence
+    ) -> int:
+        number = len(self.nodes)
         line = users_line() if self.is_users and step.inputs else None
-        self.records.append(Recorded(step, scope, guard, source, line))
+        self.nodes.append(Node(step, scope, execution_mask, source, line))
         self.steps_left -= bool(step.inputs)
         self.weight += _LARGE_WEIGHT * (step.kind == "loop")
         if self.is_users and step.dtype.kind in "iu":
@@ -136,26 +138,26 @@ class Recorder:
         elif KINDS[step.kind].family != "source":
             self.weight += 1
 
-    def _guard_in(self, scope: Scope) -> Guard:
-        guard, inner = self.guard, self.scope
+    def _execution_mask_in(self, scope: Scope) -> ExecutionMask:
+        execution_mask, inner = self.execution_mask, self.scope
         while inner is not scope:
             assert inner.entry and inner.parent
-            guard, inner = inner.entry, inner.parent
-        return guard
+            execution_mask, inner = inner.entry, inner.parent
+        return execution_mask
 
     def is_valid(self, number: int) -> bool:
         """Whether the value of an earlier step holds for the matrices that are here."""
-        taken = self.records[number]
-        return taken.scope.is_open and taken.guard.includes(self.guard)
+        taken = self.nodes[number]
+        return taken.scope.is_open and taken.execution_mask.includes(self.execution_mask)
 
     @contextlib.contextmanager
-    def unguarded(self, is_wanted: bool = True) -> Iterator[None]:
-        before = self.is_unguarded
-        self.is_unguarded = before or is_wanted
+    def for_all_items(self, is_wanted: bool = True) -> Iterator[None]:
+        before = self.is_for_all_items
+        self.is_for_all_items = before or is_wanted
         try:
             yield
         finally:
-            self.is_unguarded = before
+            self.is_for_all_items = before
 
     def note_change(self, array: Any, undo: Callable[[], None]) -> None:
         self.changes.append((array, undo))
@@ -193,36 +195,36 @@ class Recorder:
         return len(self.constants) - 1
 
 
-_active: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
-active_recorder = _active.get
+_active: ContextVar[Trace | None] = ContextVar("trace", default=None)
+active_trace = _active.get
 
 
-def the_recorder() -> Recorder:
-    recorder = _active.get()
-    if recorder is None:
+def the_trace() -> Trace:
+    trace = _active.get()
+    if trace is None:
         raise TypeError(
             "A value that was kept from another call cannot be used outside its vectorized "
             "function. Return it instead."
         )
-    return recorder
+    return trace
 
 
 def refuse(what: str, way_round: str = "") -> NoReturn:
-    the_recorder().stop(Refusal(what, way_round))
+    the_trace().stop(Refusal(what, way_round))
 
 
 def modelled(error: _Error) -> _Error:
     """Declare that the plain loop raises this too. No handler of the user's sees any other."""
-    if recorder := _active.get():
-        recorder.modelled_errors.append(error)
+    if trace := _active.get():
+        trace.modelled_errors.append(error)
     return error
 
 
 @contextlib.contextmanager
-def recording(function: str, is_users: bool = False) -> Iterator[Recorder]:
-    recorder = Recorder(function, is_users)
-    token = _active.set(recorder)
+def tracing(function: str, is_users: bool = False) -> Iterator[Trace]:
+    trace = Trace(function, is_users)
+    token = _active.set(trace)
     try:
-        yield recorder
+        yield trace
     finally:
         _active.reset(token)

@@ -1,6 +1,6 @@
-"""Python code that meets a stand-in without having been rewritten, and what it might do.
+"""Python code that meets a tracer without having been rewritten, and what it might do.
 
-Its straight NumPy is recorded like any other. What else it does must be noticed, and refused.
+Its straight NumPy is traced like any other. What else it does must be noticed, and refused.
 """
 
 from __future__ import annotations

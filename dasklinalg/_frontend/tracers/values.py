@@ -1,4 +1,4 @@
-"""The stand-in for an array, and NumPy's protocols by which it learns what is done to it."""
+"""The tracer for an array, and NumPy's protocols by which it learns what is done to it."""
 
 from __future__ import annotations
 
@@ -15,21 +15,21 @@ from typing import Any, NoReturn, Self, TypeVar
 import numpy as np
 
 from dasklinalg._frontend.tracers.refusals import Aliased, Unknown, users_line
-from dasklinalg._frontend.tracers.scopes import Guard
+from dasklinalg._frontend.tracers.scopes import ExecutionMask
 from dasklinalg._frontend.tracers.trace import (
-    Recorder,
-    Source,
-    active_recorder,
+    Dependence,
+    Trace,
+    active_trace,
     refuse,
-    the_recorder,
+    the_trace,
 )
 from dasklinalg._frontend.tracers.unrewritten import asking_frame
-from dasklinalg._inputs.forms import StandIn
+from dasklinalg._inputs.forms import Tracer
 from dasklinalg._ir.graph import Shape, Step
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-#: What each of NumPy's, SciPy's and Python's functions does to stand-ins. The keys are those
+#: What each of NumPy's, SciPy's and Python's functions does to tracers. The keys are those
 #: functions, and names for the syntax that later modules give its meaning.
 VOCABULARY: dict[Any, Callable[..., Any]] = {}
 
@@ -38,7 +38,7 @@ UNCERTAIN = -1
 
 
 def refuse_unknown(what: str) -> NoReturn:
-    the_recorder().stop(Unknown(what))
+    the_trace().stop(Unknown(what))
 
 
 def name_of(function: Any) -> str:
@@ -115,21 +115,21 @@ def _assignable(read: Callable[[Any], Any]) -> property:
     return property(read, lambda self, new: read(self).__setitem__(..., new))
 
 
-class Proxy(StandIn):
+class Proxy(Tracer):
     """What stands for something other than an array, and may still be given to NumPy."""
 
     def for_numpy(self) -> Any:
         raise NotImplementedError
 
 
-class Run(StandIn):
+class Run(Tracer):
     """The only item of a list whose items have become the rows of arrays."""
 
     def stacked(self) -> Any:
         raise NotImplementedError
 
 
-class Array(StandIn):
+class Array(Tracer):
     """All that stands for an array or a number of one matrix."""
 
     # Masked arrays and matrices give way to a higher priority.
@@ -141,10 +141,10 @@ class Array(StandIn):
     is_scalar = False
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
-        recorder = active_recorder() if ufunc is np.power else None
-        if recorder and recorder.index_asked_at == _calling_instruction():
+        trace = active_trace() if ufunc is np.power else None
+        if trace and trace.index_asked_at == _calling_instruction():
             # For ``array ** x``, NumPy up to 2.2 first tries x as an integer, and can do without.
-            recorder.refusal = recorder.index_asked_at = None
+            trace.refusal = trace.index_asked_at = None
         function = ufunc if method == "__call__" else getattr(ufunc, method)
         return VOCABULARY["function"](function, inputs, keywords)
 
@@ -163,11 +163,11 @@ class Array(StandIn):
     __class__ = property(type)
 
     def __repr__(self) -> str:
-        return f"<stand-in of shape {self.shape} and dtype {self.dtype}>"
+        return f"<tracer of shape {self.shape} and dtype {self.dtype}>"
 
     def __format__(self, specification: str = "") -> str:
         """For a message, which is made once for all matrices."""
-        frame = active_recorder() and asking_frame()
+        frame = active_trace() and asking_frame()
         if frame and frame.f_code.co_name not in ("__str__", "__repr__", "__format__"):
             refuse("Text that is made of the data", "Work on the numbers themselves.")
         return "..."
@@ -190,8 +190,8 @@ class Array(StandIn):
         return self.copy()
 
     def __index__(self) -> NoReturn:
-        if (recorder := the_recorder()).refusal is None:
-            recorder.index_asked_at = _calling_instruction()
+        if (trace := the_trace()).refusal is None:
+            trace.index_asked_at = _calling_instruction()
         refuse(
             "An index, a count or a shape that depends on the data",
             "Index a NumPy array or a list with it, or loop over range of it.",
@@ -304,12 +304,12 @@ class Value(Array):
     #: The NumPy array that it has taken the place of.
     origin: Any = None
 
-    def __init__(self, recorder: Recorder, number: int, shape: Shape, dtype: np.dtype[Any]) -> None:
-        self._recorder, self._number, self._shape, self._dtype = recorder, number, shape, dtype
+    def __init__(self, trace: Trace, number: int, shape: Shape, dtype: np.dtype[Any]) -> None:
+        self._trace, self._number, self._shape, self._dtype = trace, number, shape, dtype
         self.is_scalar = not shape
         #: Only these matrices can see it, so a write that they all make needs no mask.
-        self.made_for: Guard | None = recorder.guard
-        self.made_at = recorder.clock
+        self.made_for: ExecutionMask | None = trace.execution_mask
+        self.made_at = trace.clock
 
     shape = _fixed("shape", lambda self: self._shape)
     dtype = _fixed("dtype", lambda self: self._dtype)
@@ -317,13 +317,13 @@ class Value(Array):
     @property
     def number(self) -> int:
         """Of the step that gives its entries as they are now."""
-        self._check_recorder()
+        self._check_trace()
         if self._number == UNCERTAIN:
-            self._recorder.stop(Aliased())
+            self._trace.stop(Aliased())
         return self._number
 
-    def _check_recorder(self) -> None:
-        if self._recorder is not active_recorder():
+    def _check_trace(self) -> None:
+        if self._trace is not active_trace():
             refuse(
                 "A value that was kept from another call", "Return it, or pass it as an operand."
             )
@@ -333,12 +333,12 @@ class Value(Array):
         return self._number == UNCERTAIN
 
     @property
-    def source(self) -> Source:
-        return self._recorder.records[self.number].source
+    def source(self) -> Dependence:
+        return self._trace.nodes[self.number].source
 
     def replace_entries(self, number: int) -> None:
         before, self._number = self._number, number
-        self._recorder.note_change(self, lambda: setattr(self, "_number", before))
+        self._trace.note_change(self, lambda: setattr(self, "_number", before))
 
     def __len__(self) -> int:
         if not self._shape:
@@ -349,7 +349,7 @@ class Value(Array):
         return (self[i] for i in range(len(self)))
 
     def copy(self, order: str = "C") -> Any:
-        new = Value(self._recorder, self.number, self._shape, self._dtype)
+        new = Value(self._trace, self.number, self._shape, self._dtype)
         new.other_dtypes = self.other_dtypes
         return new
 
@@ -371,7 +371,7 @@ _showing: list[None] = []
 
 
 def _class_for_the_asker(x: Array) -> Any:
-    return VOCABULARY["class"](x) if active_recorder() and asking_frame() else type(x)
+    return VOCABULARY["class"](x) if active_trace() and asking_frame() else type(x)
 
 
 @contextlib.contextmanager
@@ -396,27 +396,25 @@ def stored_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.float32) if dtype.char == "e" else dtype
 
 
-def record(
+def emit(
     kind: str, inputs: Sequence[Value], shape: Sequence[int], dtype: Any, detail: Any = None
 ) -> Any:
-    """Add a step to the graph, and return the stand-in for what it gives."""
+    """Add a step to the graph, and return the tracer for what it gives."""
     numbers, shape, dtype = tuple([x.number for x in inputs]), tuple(shape), np.dtype(dtype)
-    recorder = the_recorder()
-    number = recorder.add(Step(kind, numbers, shape, stored_dtype(dtype), detail))
-    return Value(recorder, number, shape, dtype)
+    trace = the_trace()
+    number = trace.add(Step(kind, numbers, shape, stored_dtype(dtype), detail))
+    return Value(trace, number, shape, dtype)
 
 
 def value_of(number: int) -> Any:
-    """The stand-in for an earlier step."""
-    recorder = the_recorder()
-    step = recorder.records[number].step
-    return Value(recorder, number, step.shape, step.dtype)
+    """The tracer for an earlier step."""
+    trace = the_trace()
+    step = trace.nodes[number].step
+    return Value(trace, number, step.shape, step.dtype)
 
 
 def operand(number: int, shape: Sequence[int], dtype: Any, is_shared: bool = False) -> Any:
-    recorder, shape, dtype = the_recorder(), tuple(shape), np.dtype(dtype)
+    trace, shape, dtype = the_trace(), tuple(shape), np.dtype(dtype)
     step = Step("operand", (), shape, stored_dtype(dtype), number)
-    source = Source.SHARED_OPERANDS if is_shared else Source.EACH_MATRIX
-    return Value(
-        recorder, recorder.append(step, recorder.top, recorder.guard, source), shape, dtype
-    )
+    source = Dependence.SHARED_OPERANDS if is_shared else Dependence.EACH_MATRIX
+    return Value(trace, trace.append(step, trace.top, trace.execution_mask, source), shape, dtype)

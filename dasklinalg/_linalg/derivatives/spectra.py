@@ -53,8 +53,8 @@ def _phase_drift(v: Any, dv: Any) -> Any:
         return 0
     squares = squared_magnitude(v)
     rows = (squares >= NEARLY_LARGEST**2 * squares.max(axis=0)).argmax(axis=0)
-    turn = np.where(positions(len(v))[:, None] == rows, (dv / v).imag, 0).sum(axis=0)
-    return from_parts(np.zeros_like(turn), turn)
+    phase = np.where(positions(len(v))[:, None] == rows, (dv / v).imag, 0).sum(axis=0)
+    return from_parts(np.zeros_like(phase), phase)
 
 
 def _read(options: Options, a: Any) -> Any:

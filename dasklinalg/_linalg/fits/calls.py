@@ -19,7 +19,7 @@ from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.masked import Gaps
 from dasklinalg._frontend.tracers.refusals import users_line
 from dasklinalg._frontend.tracers.status import the_status
-from dasklinalg._frontend.tracers.trace import active_recorder
+from dasklinalg._frontend.tracers.trace import active_trace
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.units import check_arithmetic, collecting_units
 from dasklinalg._ir.blame import Blame
@@ -46,7 +46,7 @@ class _OneSeries:
         self.__name__, self._line = name, str(users_line())
         self._function, self._names, self._options = fit.function, [*fit.operands], {**fit.options}
 
-    def recorded_parts(self) -> tuple[Any, ...]:
+    def traced_parts(self) -> tuple[Any, ...]:
         """With the line of the call, which errors quote."""
         return self._function, self._names, self._options, self._line
 
@@ -57,8 +57,8 @@ class _OneSeries:
 
 @contextlib.contextmanager
 def _knowing_about_nan() -> Iterator[None]:
-    recorder = active_recorder()
-    with recorder.part(Gaps).ignored() if recorder else np.errstate(all="ignore"):
+    trace = active_trace()
+    with trace.part(Gaps).ignored() if trace else np.errstate(all="ignore"):
         yield
 
 
@@ -128,7 +128,7 @@ def count_option(function: str, name: str, value: Any, default: int, least: int 
 
 def report(code: Any, causes: Causes) -> None:
     """Give the series its info code, and raise as SciPy would if that is positive."""
-    if active_recorder() is not None:
+    if active_trace() is not None:
         code, status = lifted(code, np.int32), the_status()
         for number, (error_class, cause) in causes.items():
             status.check(Blame("", cause), np.where(code == number, code, 0), error_class)

@@ -16,7 +16,7 @@ from dasklinalg._frontend.derivatives.smoothness import Roughness
 from dasklinalg._frontend.python.functions import like_a_users
 from dasklinalg._linalg.fits.levenberg_marquardt import CONVERGED, FADED, Minimum, rounding_of
 from dasklinalg._linalg.fits.linearization import weighted
-from dasklinalg._linalg.fits.problem import Problem
+from dasklinalg._linalg.fits.problem import LeastSquares
 from dasklinalg._linalg.fits.triangles import length_of, unit_of
 
 #: A length of the residuals is lower than another if it is so by this share.
@@ -64,7 +64,7 @@ def _is_degenerate(found: Minimum) -> Any:
     return abs(found.local.upper.diagonal()) <= _NEARLY_DEPENDENT * found.local.norms
 
 
-def is_evident(problem: Problem, found: Minimum, guess: Any, sizes: Any) -> Any:
+def is_evident(problem: LeastSquares, found: Minimum, guess: Any, sizes: Any) -> Any:
     """Full steps are repelled by a saddle. So where they converge with every parameter in play, and
     none has been held at its guess by a symmetry, there is a minimum."""
     norms = found.local.norms
@@ -76,13 +76,13 @@ def is_evident(problem: Problem, found: Minimum, guess: Any, sizes: Any) -> Any:
     return (found.code == CONVERGED) & ~(has_stayed | is_idle | _is_degenerate(found)).any()
 
 
-def nudged(problem: Problem, found: Minimum, sizes: Any, sign: Any) -> Any:
+def nudged(problem: LeastSquares, found: Minimum, sizes: Any, sign: Any) -> Any:
     """A point nearby that is off every bound, tie and special value."""
     reach = np.fmin(np.maximum(abs(found.x), sizes), found.local.length / found.local.norms)
     return problem.inwards(found.x, sign * reach * (_NUDGE * _irregular(len(sizes))))
 
 
-def _values_and_change(problem: Problem, x: Any, step: Any) -> tuple[Any, Any]:
+def _values_and_change(problem: LeastSquares, x: Any, step: Any) -> tuple[Any, Any]:
     """The residuals, and what the derivatives that a descent uses make of the step."""
     if isinstance(problem.function, Differentiable):
         return problem.function.along(x, step)
@@ -91,7 +91,7 @@ def _values_and_change(problem: Problem, x: Any, step: Any) -> tuple[Any, Any]:
 
 
 @like_a_users
-def is_misled(problem: Problem, found: Minimum, sizes: Any, level: Any) -> Any:
+def is_misled(problem: LeastSquares, found: Minimum, sizes: Any, level: Any) -> Any:
     """Whether the derivatives fail to predict a short step in all parameters, either way."""
     x, norms = found.x, found.local.norms
     reach = np.maximum(abs(x), sizes)
@@ -112,7 +112,7 @@ def is_misled(problem: Problem, found: Minimum, sizes: Any, level: Any) -> Any:
     return is_off
 
 
-def _length_at(problem: Problem, x: Any, unit: Any) -> Any:
+def _length_at(problem: LeastSquares, x: Any, unit: Any) -> Any:
     residuals = problem.at(x)
     if problem.loss:
         return weighted(problem, residuals, is_final=False)[2]
@@ -128,7 +128,7 @@ class Survey(NamedTuple):
 
 
 @like_a_users
-def surveyed(problem: Problem, found: Minimum, is_lost: Any, sizes: Any, level: Any) -> Survey:
+def surveyed(problem: LeastSquares, found: Minimum, is_lost: Any, sizes: Any, level: Any) -> Survey:
     """Try each parameter that has no effect nearby at every magnitude, with either sign.
 
     A cost that is level from here to infinity may still be least, as for a ceiling that the data
@@ -164,7 +164,7 @@ def surveyed(problem: Problem, found: Minimum, is_lost: Any, sizes: Any, level: 
     return Survey(best, (best != x).any() & (is_alone | ~is_asymptote), is_asymptote)
 
 
-def rests_on_a_tail(problem: Problem, found: Minimum, sizes: Any, level: Any) -> Any:
+def rests_on_a_tail(problem: LeastSquares, found: Minimum, sizes: Any, level: Any) -> Any:
     """As a peak does that has left the data or shrunk between two points. Too few of them still
     see it to tell its parameters apart, and only a limit takes it off the others altogether.
 

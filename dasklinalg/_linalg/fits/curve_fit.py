@@ -14,7 +14,7 @@ from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up
 from dasklinalg._common.devices import to_host
 from dasklinalg._common.dtypes import working_dtype
 from dasklinalg._inputs.dask_arrays import is_in_memory
-from dasklinalg._inputs.forms import StandIn, nan_filled
+from dasklinalg._inputs.forms import Tracer, nan_filled
 from dasklinalg._inputs.labels import check_pairing
 from dasklinalg._linalg.fits.calls import Fit, count_option, public_fit, real_array, report
 from dasklinalg._linalg.fits.nonlinear import (
@@ -118,7 +118,7 @@ def ends_of(function: str, bounds: Any, count: int) -> tuple[Any, Any]:
 
 def settings_of(function: str, loss: Any, f_scale: Any, max_nfev: Any, count: int) -> Settings:
     look_up(function, "loss", loss, LOSSES)
-    if not isinstance(f_scale, StandIn):
+    if not isinstance(f_scale, Tracer):
         if np.ndim(f_scale) or not 0 < f_scale < math.inf:
             raise ValueError(
                 f"{function}: f_scale must be one positive number, not {f_scale!r}. To scale each "
@@ -158,7 +158,7 @@ def _one_series(
     sigma = None if sigma is None else in_double(sigma)
     x = xdata if xdata.dtype == np.float64 else xdata.astype(np.float64)
     is_gap = np.isnan(y) if sigma is None else np.isnan(y) | np.isnan(sigma)
-    if x.ndim and x.shape[-1] == len(y) and (isinstance(x, StandIn) or np.isnan(x).any()):
+    if x.ndim and x.shape[-1] == len(y) and (isinstance(x, Tracer) or np.isnan(x).any()):
         lacks_x = np.isnan(x).reshape(math.prod(x.shape[:-1]), len(y)).any(axis=0)
         is_gap, y = is_gap | lacks_x, y if omits else np.where(lacks_x, math.nan, y)
     arguments = p0, sigma, lower, upper, is_gap if omits else None, absolute_sigma, settings
@@ -280,7 +280,7 @@ def curve_fit(
         operands["p0"] = (p0 if count > 1 else guess), "n"
     if lower is not None:
         operands |= {"lower": (lower, ["low"]), "upper": (upper, ["high"])}
-    if isinstance(x, StandIn):
+    if isinstance(x, Tracer):
         options["xdata"] = x
     elif is_in_memory(x):
         # As a plain array, which the model may hand to any library.

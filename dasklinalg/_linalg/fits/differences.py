@@ -9,7 +9,7 @@ import numpy as np
 
 from dasklinalg._frontend.python.functions import like_a_users
 from dasklinalg._frontend.tracers.loops import for_each
-from dasklinalg._linalg.fits.problem import FORWARD_STEP, Problem
+from dasklinalg._linalg.fits.problem import FORWARD_STEP, LeastSquares
 from dasklinalg._linalg.fits.triangles import length_of
 
 #: The steps of a central difference, in the order in which they are tried: as a share of the
@@ -24,7 +24,7 @@ def magnitudes_of(x: Any) -> Any:
     return np.where(x == 0, 1, abs(x))
 
 
-def _slopes(problem: Problem, x: Any, residuals: Any, ends: Any) -> Any:
+def _slopes(problem: LeastSquares, x: Any, residuals: Any, ends: Any) -> Any:
     """Row ``i`` is along the way of the parameter ``i % n`` to ``ends[i]``."""
     n = len(x)
 
@@ -38,11 +38,11 @@ def _slopes(problem: Problem, x: Any, residuals: Any, ends: Any) -> Any:
     return for_each(len(ends), fill_next, [empty])[0]
 
 
-def forward_differences(problem: Problem, x: Any, residuals: Any) -> Any:
+def forward_differences(problem: LeastSquares, x: Any, residuals: Any) -> Any:
     return _slopes(problem, x, residuals, problem.inwards(x, FORWARD_STEP * magnitudes_of(x)))
 
 
-def _central(problem: Problem, x: Any, residuals: Any, steps: Any) -> tuple[Any, Any]:
+def _central(problem: LeastSquares, x: Any, residuals: Any, steps: Any) -> tuple[Any, Any]:
     """The slopes of the parabolas through three points, and how far those are from straight."""
     first, second = problem.inwards(x, steps), problem.inwards(x, -steps)
     second = np.where(second == first, (x + first) / 2, second)
@@ -55,15 +55,17 @@ def _central(problem: Problem, x: Any, residuals: Any, steps: Any) -> tuple[Any,
 
 
 @like_a_users
-def central_differences(problem: Problem, x: Any, residuals: Any) -> Any:
+def central_differences(problem: LeastSquares, x: Any, residuals: Any) -> Any:
     """Each column is from a step that is neither lost in noise nor long enough to bend."""
     columns = np.zeros_like(residuals, shape=(len(x), len(residuals)))
-    bends, turn = np.full_like(x, math.inf), np.zeros_like(x[0], np.int64)
-    while (turn < len(_SHARES)) & (bends > _STRAIGHT).any():
-        is_now = np.arange(len(_SHARES)) == turn
+    bends, iteration = np.full_like(x, math.inf), np.zeros_like(x[0], np.int64)
+    while (iteration < len(_SHARES)) & (bends > _STRAIGHT).any():
+        is_now = np.arange(len(_SHARES)) == iteration
         steps = (_SHARES * is_now).sum() * magnitudes_of(x) + (_STEPS * is_now).sum()
         found, own = _central(problem, x, residuals, steps)
-        is_better = (bends > _STRAIGHT) & (own < np.fmin(bends / 2, np.where(turn, 1, math.inf)))
+        is_better = (bends > _STRAIGHT) & (
+            own < np.fmin(bends / 2, np.where(iteration, 1, math.inf))
+        )
         columns = np.where(is_better[:, None], found, columns)
-        bends, turn = np.where(is_better, own, bends), turn + 1
+        bends, iteration = np.where(is_better, own, bends), iteration + 1
     return columns

@@ -14,7 +14,7 @@ import numpy as np
 from dasklinalg._common.dtypes import DOUBLE_EPS
 from dasklinalg._frontend.python.functions import like_a_users
 from dasklinalg._linalg.fits.linearization import Local, linearized
-from dasklinalg._linalg.fits.problem import Problem
+from dasklinalg._linalg.fits.problem import LeastSquares
 from dasklinalg._linalg.fits.triangles import Triangle, inverse_or_zero, length_of, retriangularized
 from dasklinalg._linalg.fits.trust_region import bounded, step_within
 
@@ -105,7 +105,9 @@ def _at_kink(slopes: Any, jumps: Any) -> Any:
 
 
 @like_a_users
-def descend(problem: Problem, start: Start, level: Any, settings: Settings) -> tuple[Minimum, Any]:
+def descend(
+    problem: LeastSquares, start: Start, level: Any, settings: Settings
+) -> tuple[Minimum, Any]:
     """Where it ends, and the parameters to park if the code asks for that.
 
     ``level`` is about the length of the data, or 0 if that is not known.

@@ -11,7 +11,7 @@ from dasklinalg._common.dtypes import DOUBLE_EPS
 from dasklinalg._frontend.derivatives.functions import Differentiable
 from dasklinalg._frontend.python.functions import like_a_users
 from dasklinalg._linalg.fits.differences import central_differences, forward_differences
-from dasklinalg._linalg.fits.problem import Problem
+from dasklinalg._linalg.fits.problem import LeastSquares
 from dasklinalg._linalg.fits.triangles import (
     by_cholesky,
     length_of,
@@ -37,7 +37,7 @@ class Local(NamedTuple):
     norms: Any
 
 
-def augmented_jacobian(problem: Problem, x: Any) -> Any:
+def augmented_jacobian(problem: LeastSquares, x: Any) -> Any:
     """Its columns, and then the residuals."""
     if isinstance(problem.function, Differentiable):
         residuals, columns = problem.function.with_derivatives(x)
@@ -50,7 +50,7 @@ def augmented_jacobian(problem: Problem, x: Any) -> Any:
 
 
 @like_a_users
-def sound_columns(problem: Problem, x: Any, augmented: Any) -> Any:
+def sound_columns(problem: LeastSquares, x: Any, augmented: Any) -> Any:
     """Differences stand in for derivatives that mislead, or are infinite as a root's at zero."""
     columns, is_finite = augmented[:-1], np.isfinite(augmented)
     differences = central_differences if problem.may_mislead else forward_differences
@@ -60,7 +60,7 @@ def sound_columns(problem: Problem, x: Any, augmented: Any) -> Any:
     return columns
 
 
-def weighted(problem: Problem, residuals: Any, is_final: bool) -> tuple[Any, Any, Any]:
+def weighted(problem: LeastSquares, residuals: Any, is_final: bool) -> tuple[Any, Any, Any]:
     """Factors for the rows of the Jacobian, the right side, and the root of the cost.
 
     For the final covariance, the factors are SciPy's.
@@ -81,7 +81,7 @@ def _by_qr(columns: Any, side: Any, dependent: Any) -> Local:
 
 
 @like_a_users
-def linearized(problem: Problem, x: Any, is_final: bool = False) -> Local:
+def linearized(problem: LeastSquares, x: Any, is_final: bool = False) -> Local:
     plain = augmented = augmented_jacobian(problem, x)
     roots = 1
     if problem.loss:

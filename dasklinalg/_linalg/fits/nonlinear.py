@@ -16,7 +16,7 @@ from dasklinalg._frontend.python import hooks
 from dasklinalg._frontend.tracers.constants import any_length
 from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.refusals import at_one_line
-from dasklinalg._frontend.tracers.trace import active_recorder
+from dasklinalg._frontend.tracers.trace import active_trace
 from dasklinalg._linalg.fits.calls import Causes
 from dasklinalg._linalg.fits.covariance import covariance
 from dasklinalg._linalg.fits.levenberg_marquardt import (
@@ -28,7 +28,7 @@ from dasklinalg._linalg.fits.levenberg_marquardt import (
     rounding_of,
 )
 from dasklinalg._linalg.fits.linearization import linearized
-from dasklinalg._linalg.fits.problem import LOSSES, Problem
+from dasklinalg._linalg.fits.problem import LOSSES, LeastSquares
 from dasklinalg._linalg.fits.restarts import NO_EFFECT, RUN_AWAY, minimize
 
 OUT_OF_BOUNDS = 3
@@ -54,16 +54,16 @@ def default_evaluations(parameters: int) -> int:
 
 
 def in_double(x: Any) -> Any:
-    return (any_length(x) if active_recorder() else np.asarray(x)).astype(np.float64)
+    return (any_length(x) if active_trace() else np.asarray(x)).astype(np.float64)
 
 
 def problem_of(
     residuals: Callable[[Any], Any], x: Any, lower: Any, upper: Any, settings: Settings
-) -> Problem:
-    function = Differentiable(residuals, x) if active_recorder() else _total(residuals)
+) -> LeastSquares:
+    function = Differentiable(residuals, x) if active_trace() else _total(residuals)
     if lower is not None:
         lower, upper = (np.broadcast_to(in_double(end), x.shape) for end in (lower, upper))
-    return Problem(function, lower, upper, LOSSES[settings.loss], settings.f_scale)
+    return LeastSquares(function, lower, upper, LOSSES[settings.loss], settings.f_scale)
 
 
 def _total(residuals: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -83,8 +83,8 @@ def _total(residuals: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def minimum_of(
-    function: str, problem: Problem, x: Any, settings: Settings, level: Any, is_missing: Any
-) -> tuple[Minimum, Problem]:
+    function: str, problem: LeastSquares, x: Any, settings: Settings, level: Any, is_missing: Any
+) -> tuple[Minimum, LeastSquares]:
     """The problem comes back with the derivatives that have served."""
     code = np.where(is_missing | ~np.isfinite(x).all(), NON_FINITE, 0)
     if problem.lower is not None:
@@ -93,15 +93,15 @@ def minimum_of(
         code = np.where((np.isnan(lower) | np.isnan(upper)).any(), NON_FINITE, code)
         code = np.where((code == 0) & is_wrong, OUT_OF_BOUNDS, code)
     # A plain function is still to be run, at lines of its own.
-    with at_one_line() if active_recorder() else contextlib.nullcontext():
+    with at_one_line() if active_trace() else contextlib.nullcontext():
         found, is_differenced = minimize(problem, x, code, level, settings)
     # The turns taken are no guide to how the minimum moves: a good guess takes none.
-    x = detached(found.x, function) if active_recorder() else found.x
+    x = detached(found.x, function) if active_trace() else found.x
     return found._replace(x=x), problem._replace(is_differenced=is_differenced)
 
 
 def _model_values(f: Callable[..., Any], xdata: Any, y: Any, parameters: Any) -> Any:
-    if active_recorder():
+    if active_trace():
         values = result_of(f, xdata, *parameters)
     else:
         values = np.asarray(f(xdata, *parameters))
@@ -133,7 +133,7 @@ def fitted_curve(
 ) -> tuple[Any, Any, Any]:
     """The parameters, their covariance and the code. ``is_gap`` may be None."""
     weights, n = None if sigma is None else 1 / sigma, len(p0)
-    if active_recorder():
+    if active_trace():
         hooks.outer(xdata)
 
     def counted(x: Any) -> Any:

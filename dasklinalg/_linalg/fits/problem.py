@@ -49,7 +49,7 @@ LOSSES: dict[str, Loss | None] = {
 FORWARD_STEP = math.sqrt(DOUBLE_EPS)
 
 
-class Problem(NamedTuple):
+class LeastSquares(NamedTuple):
     #: From the parameters to the residuals. A plain function has forward differences in place of
     #: exact derivatives.
     function: Differentiable | Callable[[Any], Any]

@@ -38,7 +38,7 @@ from dasklinalg._linalg.fits.levenberg_marquardt import (
     descend,
     nowhere,
 )
-from dasklinalg._linalg.fits.problem import Problem
+from dasklinalg._linalg.fits.problem import LeastSquares
 
 NO_EFFECT, RUN_AWAY = 4, 5
 
@@ -79,7 +79,7 @@ def _continued(found: Minimum, before: Minimum, goes_on: Any) -> Minimum:
     )
 
 
-def _second_start(problem: Problem, x: Any, first: Minimum) -> Start:
+def _second_start(problem: LeastSquares, x: Any, first: Minimum) -> Start:
     """A parameter whose bound has made others vanish waits just inside it, while those settle.
 
     So a peak whose height has gone to zero can still move to where the data want one.
@@ -94,7 +94,7 @@ def _second_start(problem: Problem, x: Any, first: Minimum) -> Start:
 
 @like_a_users
 def minimize(
-    problem: Problem, x: Any, refusal: Any, level: Any, settings: Settings
+    problem: LeastSquares, x: Any, refusal: Any, level: Any, settings: Settings
 ) -> tuple[Minimum, Any]:
     """The end, and whether it has needed differences. A ``refusal`` other than 0 is the code."""
     best, start = _unfinished(x, refusal), _start_at(x, 0)

@@ -77,16 +77,16 @@ def reweighted(columns: Any, b: Any, is_gap: Any, count: Any, x: Any, norm: Norm
     )
     residuals, rounding, change = b, least, least + math.inf
     drift, stride, waited = scale, scale + 1, 0
-    for turn in range(MOST_ITERATIONS):
+    for iteration in range(MOST_ITERATIONS):
         residuals = np.where(is_gap, 0, b - x @ columns)
         noise = 4 * DOUBLE_EPS * (sizes * abs(x)).sum()
         rounding = noise + least
         found = _median_magnitude(residuals, is_gap, count) * (1 / _QUARTILE)
-        if found <= rounding and turn > 0:
+        if found <= rounding and iteration > 0:
             return Estimate(x, residuals, np.zeros_like(scale), rounding, True)
         if np.maximum(change, abs(found - scale)) <= _TOLERANCE * found + noise:
             return Estimate(x, residuals, found, rounding, True)
-        if turn < _PLAIN_ITERATIONS:
+        if iteration < _PLAIN_ITERATIONS:
             scale = np.maximum(found, rounding)
         elif change <= 0.01 * abs(found - scale) + noise or waited > _PLAIN_ITERATIONS:
             # Longer for as long as it keeps its direction, and shorter after each turn.

@@ -15,7 +15,7 @@ from dasklinalg._common.dtypes import DOUBLE_EPS
 from dasklinalg._frontend.tracers.elementwise import exponent_of, ldexp
 from dasklinalg._frontend.tracers.loops import for_each
 from dasklinalg._frontend.tracers.reductions import largest_part
-from dasklinalg._frontend.tracers.trace import active_recorder
+from dasklinalg._frontend.tracers.trace import active_trace
 
 #: What is left of a dependent column is less than this share of it.
 DEPENDENT = 64 * DOUBLE_EPS
@@ -130,8 +130,8 @@ def solved(upper: Any, b: Any, most_written_out: int = FEW) -> Any:
     n, inverses = len(upper), inverse_or_zero(upper.diagonal())
     if n > most_written_out:
 
-        def substitute(turn: Any, x: Any) -> list[Any]:
-            j = n - 1 - turn
+        def substitute(iteration: Any, x: Any) -> list[Any]:
+            j = n - 1 - iteration
             x[j] = (b[j] - upper[j] @ x) * inverses[j]
             return [x]
 
@@ -157,7 +157,7 @@ def length_of(x: Any, axis: int | None = None) -> Any:
 
 def unit_of(x: Any, axis: int | None = None) -> Any:
     """A power of two near the largest magnitude, so that squares in that unit are safe."""
-    if active_recorder() is None:
+    if active_trace() is None:
         return np.ldexp(1.0, np.clip(np.frexp(abs(x).max(axis))[1], -1000, 1000))
     largest = largest_part(x, axis)
     exponent = np.where(largest > 0, np.clip(exponent_of(largest), -1000, 1000), 0)

@@ -13,7 +13,7 @@ from dasklinalg._frontend.tracers.constants import constant, literal
 from dasklinalg._frontend.tracers.elementwise import ldexp, times_real, unit_exponent
 from dasklinalg._frontend.tracers.failure import Verdict
 from dasklinalg._frontend.tracers.reductions import first_place
-from dasklinalg._frontend.tracers.values import record
+from dasklinalg._frontend.tracers.values import emit
 from dasklinalg._linalg.operations.dependence import column_norms
 from dasklinalg._linalg.operations.factors import PROJECT, SCALED_QR, SUBSTITUTE
 
@@ -67,7 +67,7 @@ class Rows:
             holes = np.isnan(a).any(axis=1) | _holes(b).any(axis=1)
             gaps = holes if gaps is None else gaps | holes | np.isnan(weights)
         if gaps is not None:
-            self.gaps = record("alike", [gaps], gaps.shape, bool)
+            self.gaps = emit("alike", [gaps], gaps.shape, bool)
             self.count = (~self.gaps).sum(dtype=real)
         if weights is not None:
             weights = self._narrowed(np.where(self.gaps, 0, weights) if omit else weights, real)

@@ -36,10 +36,10 @@ def _fix_phases(u: Any, du: Any, v: Any, dv: Any) -> Any:
 
     A canonical anchor entry stays real, so an imaginary cotangent there changes no derivative.
     """
-    turn = ((u.conj() * du).sum(axis=0) + (v.conj() * dv).sum(axis=0)).imag
+    phase = ((u.conj() * du).sum(axis=0) + (v.conj() * dv).sum(axis=0)).imag
     squares = squared_magnitude(u)
     rows = (squares >= NEARLY_LARGEST**2 * squares.max(axis=0)).argmax(axis=0)
-    step = times_real(u, turn / squares)
+    step = times_real(u, phase / squares)
     return du + np.where(positions(len(u))[:, None] == rows, from_parts(step.imag, -step.real), 0)
 
 

@@ -39,7 +39,7 @@ class Backend(Protocol):
     #: as far as they can be had without a copy.
     SLAB_BYTES: int | None
     #: Whether an operand may also have its batch axis innermost, with any other strides.
-    TAKES_PLANES: bool
+    TAKES_SOA: bool
 
     #: Whether the solver cuts a slab as it needs to, so that only copies call for slabs.
     SLICES_ITSELF: bool

@@ -37,7 +37,7 @@ def test_what_needs_lapack_is_refused(ilp64, backend, size):
         dl.det(stack(1, size, size), backend=backend).compute()
 
 
-def test_matrices_that_simd_hands_over_are_refused(ilp64, monkeypatch):
+def test_matrices_that_simd_falls_back_are_refused(ilp64, monkeypatch):
     def leave_unfinished(kernel, operands, outputs, info):
         info[...] = simd.UNFINISHED
         return simd.Codes(0), True

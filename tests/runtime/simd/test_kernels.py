@@ -46,7 +46,7 @@ def test_the_qr_iteration_converges_on_every_family(handed_over, n, dtype):
 
 @pytest.mark.parametrize("function", [dl.cholesky, dl.lu_factor, dl.det, dl.inv])
 @pytest.mark.parametrize("n", [3, 9])
-def test_elimination_hands_over_only_extreme_scales(handed_over, function, n):
+def test_elimination_falls_back_only_extreme_scales(handed_over, function, n):
     a = matrices.definite(Source(np.random.default_rng(0), 41, n, n, np.dtype("float64")))
     a[3], a[4], a[5], a[6, 0] = np.nan, 0, np.inf, 0
     a[7] *= 1e-300

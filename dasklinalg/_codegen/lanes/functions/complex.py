@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from dasklinalg._codegen.lanes.fallback import hand_over
+from dasklinalg._codegen.lanes.fallback import fall_back
 from dasklinalg._codegen.lanes.functions import real as on_reals
 from dasklinalg._codegen.lanes.functions.real import arctan2, copysign, fused, is_finite
 from dasklinalg._codegen.lanes.numbers import (
@@ -36,7 +36,7 @@ def guarded(formula: Callable[..., Complex]) -> Callable[..., Complex]:
             size = larger_magnitude(real(0), argument)
             is_ordinary &= (size < limit) & ((size > 1 / limit) | (size == 0))
         is_missing = Mask.none() if others else is_nan(z.real) & is_nan(z.imag)
-        hand_over(~is_ordinary & ~is_missing)
+        fall_back(~is_ordinary & ~is_missing)
         return where(is_missing, z, result)
 
     return function
@@ -88,7 +88,7 @@ def log(z: Complex) -> Complex:
 def log1p(z: Complex) -> Complex:
     x, y, far = z.real, z.imag, log(z + 1.0)
     near = on_reals.log1p(fused(x, x, fused(y, y, x + x))) * 0.5
-    hand_over((z + 1.0).abs2() < lanes().safe_minimum)
+    fall_back((z + 1.0).abs2() < lanes().safe_minimum)
     return Complex(where((z.abs2() < 0.5) & (x > -0.3), near, far.real), far.imag)
 
 
@@ -111,7 +111,7 @@ def tanh(z: Complex) -> Complex:
     (sine, cosine), t = on_reals.sin_and_cos(z.imag), on_reals.expm1(abs(z.real) * 2.0)
     factor = rounded(cosine * (t * 4.0 + 4.0))
     divisor = fused(t, t, factor * cosine)
-    hand_over(divisor == math.inf)
+    fall_back(divisor == math.inf)
     return Complex(copysign(fused(t, t, t + t) / divisor, z.real), factor * sine / divisor)
 
 
@@ -121,7 +121,7 @@ def tan(z: Complex) -> Complex:
 
 
 def _roots(z: Complex) -> tuple[Complex, Complex]:
-    hand_over((abs(z.real) == 1) & (z.imag.abs2() < lanes().safe_minimum) & (z.imag != 0))
+    fall_back((abs(z.real) == 1) & (z.imag.abs2() < lanes().safe_minimum) & (z.imag != 0))
     return sqrt(Complex(real(1) - z.real, -z.imag)), sqrt(z + 1.0)
 
 

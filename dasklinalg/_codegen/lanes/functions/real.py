@@ -11,7 +11,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from dasklinalg._codegen.lanes.fallback import hand_over
+from dasklinalg._codegen.lanes.fallback import fall_back
 from dasklinalg._codegen.lanes.integers import LaneInteger
 from dasklinalg._codegen.lanes.numbers import (
     Mask,
@@ -83,7 +83,7 @@ def _exact_sum(x: Real, y: Real) -> Pair:
 def dividing_by(y: Real) -> Callable[[Real], Real]:
     """The rounded quotient from the reciprocal and one correction, by Markstein's theorem."""
     inverse, tiny = 1.0 / y, float(lanes().limits.tiny)
-    hand_over(((abs(y) < tiny) | (abs(y) > 1 / tiny)) & (abs(y) > 0) & is_finite(y))
+    fall_back(((abs(y) < tiny) | (abs(y) > 1 / tiny)) & (abs(y) > 0) & is_finite(y))
 
     def quotient(x: Real) -> Real:
         first = rounded(x * inverse)
@@ -249,7 +249,7 @@ def power(x: Real, y: Real) -> Real:
 
 def sin_and_cos(x: Real) -> tuple[Real, Real]:
     # Three parts of pi / 2 reduce an argument up to here, however near it is to a multiple.
-    hand_over((abs(x) > 2.0 ** (2 * lanes().limits.nmant // 3)) & is_finite(x))
+    fall_back((abs(x) > 2.0 ** (2 * lanes().limits.nmant // 3)) & is_finite(x))
     k, (high, middle, low) = rint(x * float(2 / PI)), _parts(PI / 2, 3)
     product, product_low = _exact_product(k, -middle)
     r, r_low = _exact_sum(fused(k, -high, x), product)
@@ -323,7 +323,7 @@ def quotient_and_remainder(x: Real, y: Real) -> tuple[Real, Real]:
     """Python's divmod. The remainder of the magnitudes is exact."""
     size, divisor = abs(x), abs(y)
     times = floor(size / divisor)
-    hand_over((times >= 1 / lanes().eps) & is_finite(x) & (divisor > 0))
+    fall_back((times >= 1 / lanes().eps) & is_finite(x) & (divisor > 0))
     left = where(times == 0, size, fused(-times, divisor, size))
     times, left = where(left < 0, times - 1.0, times), where(left < 0, left + divisor, left)
     is_negative = has_sign_bit(x * y) | (x < 0) & (y > 0) | (x > 0) & (y < 0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from dasklinalg._codegen.lanes import numbers
 from dasklinalg._codegen.lanes.entries import Entry
-from dasklinalg._codegen.lanes.fallback import hand_over
+from dasklinalg._codegen.lanes.fallback import fall_back
 from dasklinalg._codegen.lanes.functions import complex as on_complex
 from dasklinalg._codegen.lanes.functions import real as on_reals
 from dasklinalg._codegen.lanes.integers import LaneInteger, resized
@@ -82,7 +82,7 @@ def _truncated(
     with using(lanes().holding(old)):
         fits = abs(x) < -float(np.iinfo(signed).min)
         if new.kind == "u":
-            hand_over(~fits)
+            fall_back(~fits)
         return LaneInteger.of_whole_real(x, signed).replaced(~fits, np.iinfo(signed).min), signed
 
 
@@ -191,7 +191,7 @@ def _divmod(x: LaneInteger, y: LaneInteger, is_signed: bool) -> tuple[LaneIntege
 
 
 def _whole_power(x: LaneInteger, exponent: LaneInteger, is_signed: bool) -> LaneInteger:
-    hand_over(exponent.compared("<", 0, is_signed))
+    fall_back(exponent.compared("<", 0, is_signed))
     power, square, bits = Cell(x.combined("and_", 0).combined("or_", 1)), Cell(x), Cell(exponent)
     for _ in span(at_run_time(x.ir.type.element.width)):
         is_set = bits.value.combined("and_", 1).compared("!=", 0)

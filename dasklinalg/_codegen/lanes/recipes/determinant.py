@@ -32,7 +32,7 @@ def _determinant(pack: Pack) -> tuple[Number, Real]:
 
     a, swaps = factor_lu(pack, watch, smallest=smallest)
     # A pivot may also have underflowed all the way to zero.
-    pack.hand_over(has_tiny_entry.value & (pack.code > 0))
+    pack.fall_back(has_tiny_entry.value & (pack.code > 0))
 
     mantissa, exponent = Cell(a.number(1)), Cell(real(0))
     for k in span(a.rows):

@@ -25,7 +25,7 @@ def _finish_vectors(pack: Pack, vectors: LaneArray, values: LaneArray, is_real: 
         for i in span(vector.size) if is_real else ():
             vector[i] = where(values[j].imag == 0, vector[i].real, vector[i])
         largest = largest_part(vector)
-        pack.hand_over(~((largest > 0) & (largest < math.inf)))
+        pack.fall_back(~((largest > 0) & (largest < math.inf)))
         vector.scale(normalizer(largest))
         vector.scale(1.0 / sqrt(sum_of_squares(vector)))
         make_canonical(vector)
@@ -49,14 +49,14 @@ def _general(pack: Pack, with_vectors: bool) -> None:
     # One power of two cannot bring a tiny matrix all the way, as the back substitution needs it.
     first_scale = scale_for_squaring(h, largest)
     scale = scale_for_squaring(h, largest * first_scale)
-    pack.hand_over(grading_of(h, largest * first_scale * scale).is_too_steep)
+    pack.fall_back(grading_of(h, largest * first_scale * scale).is_too_steep)
     balancing, z = Balancing(h), h.new(n, n) if with_vectors else None
     schur.reduce_to_hessenberg(h, z)
-    pack.hand_over(schur.iterate(h, z))
+    pack.fall_back(schur.iterate(h, z))
     values, tops = (h.workspace.empty((n,), is_complex=True) for _ in range(2))
     schur.eigenvalues(h, values, tops if with_vectors else None)
     # Balancing can enlarge what lies beside isolated eigenvalues.
-    pack.hand_over(~(largest_part(values) < math.inf))
+    pack.fall_back(~(largest_part(values) < math.inf))
     if doubts_values(pack.problem):
         _doubt_small_or_close(pack, values, largest * first_scale * scale)
     vectors = []

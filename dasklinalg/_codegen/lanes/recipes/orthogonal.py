@@ -55,7 +55,7 @@ def _read_hermitian(pack: Pack, lower: bool) -> tuple[LaneArray, Real]:
 def read_and_decompose(pack: Pack, vectors: bool) -> Svd:
     a, largest = _read_hermitian(pack, lower=True) if pack.options["hermitian"] else pack.read("a")
     result = Svd(a, largest, pack.is_wide, vectors)
-    pack.hand_over(result.unfinished)
+    pack.fall_back(result.unfinished)
     if doubts_values(pack.problem):
         pack.doubt(result.values[result.values.size - 1] < result.values[0] * SMALL_VALUE)
     return result
@@ -109,11 +109,11 @@ def _eigenproblem(pack: Pack, vectors: bool) -> None:
         solve_triangular(factor, a.H, lower=True)
         mirror_lower(a)
         largest = largest_part(a)
-        pack.hand_over(~(largest < 1 / lanes().safe_minimum) & (pack.code == 0))
+        pack.fall_back(~(largest < 1 / lanes().safe_minimum) & (pack.code == 0))
 
     subset = pack.options["subset"]
     result = Eigh(a, largest, "none" if not vectors else "some" if subset else "all")
-    pack.hand_over(result.unfinished)
+    pack.fall_back(result.unfinished)
     values = result.values[subset[0] :] if subset else result.values
     if subset:
         values = replace(values, shape=(pack.sizes["c"],))

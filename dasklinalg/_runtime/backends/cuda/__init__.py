@@ -13,7 +13,7 @@ from dasklinalg._runtime.backends.cuda import device, offload, thresholds
 
 #: Large enough to hold a usual block whole, where that has to be copied.
 SLAB_BYTES: int | None = 1 << 28
-TAKES_PLANES = False
+TAKES_SOA = False
 SLICES_ITSELF = True
 
 

@@ -22,7 +22,7 @@ from dasklinalg._codegen.lanes.arrays import (
 )
 from dasklinalg._codegen.lanes.entries import Stored, Unread, Watcher
 from dasklinalg._codegen.lanes.evaluation import Evaluation
-from dasklinalg._codegen.lanes.fallback import hand_over
+from dasklinalg._codegen.lanes.fallback import fall_back
 from dasklinalg._codegen.lanes.integers import LaneInteger, resized
 from dasklinalg._codegen.lanes.numbers import Format, Mask, Real, Target, bits_of, lanes, using
 from dasklinalg._codegen.lanes.sizes import ITERATIVE, Sizes, axes_up_to, outline
@@ -113,7 +113,7 @@ def _load(
         if rows is not None:
             # The operand holds pivots. The slower route says what is wrong with them.
             is_wrong = LaneInteger(value).compared(">=", rows, is_signed=False)
-            hand_over(is_wrong)
+            fall_back(is_wrong)
             value = LaneInteger(value).replaced(is_wrong, 0).ir
         if dtype.kind in "biu":
             value = builder().bitcast(resized(value, lanes().bits), lanes().vector)

@@ -18,7 +18,7 @@ from dasklinalg._runtime.backends.lapack.library import Lapack
 from dasklinalg._runtime.backends.lapack.threads import BLAS_THREADS, blas_libraries
 
 SLAB_BYTES: int | None = 1 << 21
-TAKES_PLANES = False
+TAKES_SOA = False
 SLICES_ITSELF = False
 
 

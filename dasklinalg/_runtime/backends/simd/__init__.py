@@ -25,7 +25,7 @@ from dasklinalg._runtime.backends.simd import tuning
 from dasklinalg._runtime.backends.simd.kernel import Kernel
 
 SLAB_BYTES: int | None = None
-TAKES_PLANES = True
+TAKES_SOA = True
 SLICES_ITSELF = False
 
 # These bound the workspace, and the sums of squares that must not overflow.

@@ -35,7 +35,7 @@ _SOURCES = (Path(__file__).parent, *SOURCES)
 _MOST_COPIED_BYTES = 1 << 14
 
 #: A C-ordered stack, one matrix that all share, or a stack whose batch axis is innermost.
-Layout = Literal["stack", "shared", "planes"]
+Packing = Literal["stack", "shared", "planes"]
 
 
 class Kernel:
@@ -79,7 +79,7 @@ class Kernel:
                 result[...] = longer[:count]
         return noted_kinds(bits)
 
-    def _layouts(self, operands: Sequence[Array], count: int) -> tuple[Layout, ...]:
+    def _layouts(self, operands: Sequence[Array], count: int) -> tuple[Packing, ...]:
         if count > 1:
             return tuple(self._layout(x) for x in operands)
         # For one matrix any layout would do, so it is the one that likely has a kernel already.
@@ -88,13 +88,13 @@ class Kernel:
         has_matrices = any(x.ndim > 1 for x in operands)
         return tuple("shared" if has_matrices and x.ndim == 1 else "stack" for x in operands)
 
-    def _layout(self, x: Array) -> Layout:
+    def _layout(self, x: Array) -> Packing:
         if len(x) == 1:
             return "shared"
         # Less than a pack is copied into a stack, so it needs no kernel for planes.
         return "stack" if len(x) < tuning.MOST_LANES or x.flags.c_contiguous else "planes"
 
-    def _code_for(self, layouts: tuple[Layout, ...]) -> _Code | _RowCode:
+    def _code_for(self, layouts: tuple[Packing, ...]) -> _Code | _RowCode:
         if self._code is None or self._code.layouts != layouts:
             program = self._program
             code = _code(
@@ -125,7 +125,7 @@ class _Code:
         name: str,
         graph: Graph,
         is_one_operation: bool,
-        layouts: tuple[Layout, ...],
+        layouts: tuple[Packing, ...],
         target: Target,
     ) -> None:
         self._graph, self.layouts = graph, layouts
@@ -208,7 +208,7 @@ def _operand(step: Step, place: Any, first: Integer, sizes: Sizes) -> Unread:
     else:
         address, strides = place
         load = functools.partial(
-            packing.gather_planes, address + first * step.dtype.itemsize, strides, step.dtype
+            packing.gather_soa, address + first * step.dtype.itemsize, strides, step.dtype
         )
     return Unread(step.shape, step.dtype, load)
 
@@ -220,7 +220,7 @@ class _RowCode:
     tables: Sequence[int] = ()
 
     def __init__(
-        self, name: str, graph: Graph, layouts: tuple[Layout, ...], kernel: RowKernel
+        self, name: str, graph: Graph, layouts: tuple[Packing, ...], kernel: RowKernel
     ) -> None:
         self.layouts, self.alignment = layouts, 8 * kernel.form.count
         a, b = graph.operands
@@ -236,7 +236,7 @@ class _RowCode:
 
 @functools.lru_cache(maxsize=2 * MOST_LOADED)
 def _code(
-    name: str, graph: Graph, is_one_operation: bool, layouts: tuple[Layout, ...], target: Target
+    name: str, graph: Graph, is_one_operation: bool, layouts: tuple[Packing, ...], target: Target
 ) -> _Code | _RowCode:
     kernel = is_one_operation and RowKernel.of(name, graph, target, layouts[0] == "shared")
     # Planes are interleaved already.

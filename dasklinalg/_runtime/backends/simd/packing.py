@@ -33,7 +33,7 @@ CACHE_LINE = 64
 #: Beyond this many bytes, a pack that is fetched ahead would push out the one being worked on.
 _PREFETCH_LIMIT = 1 << 14
 _PREFETCH_DISTANCE = 1 << 12
-_PLANE_PREFETCH_DISTANCE = 256
+_SOA_PREFETCH_DISTANCE = 256
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ def deinterleave(
         _prefetch(stack, position, width)
 
 
-def gather_planes(
+def gather_soa(
     address: Integer,
     strides: Sequence[Size],
     dtype: np.dtype[Any],
@@ -185,7 +185,7 @@ def gather_planes(
         place = (address + offset_of(index, strides)).pointer()
         # There are more planes than the hardware can follow.
         for offset in range(0, count * dtype.itemsize, CACHE_LINE):
-            ask_for(_bytes_on(place, _PLANE_PREFETCH_DISTANCE + offset))
+            ask_for(_bytes_on(place, _SOA_PREFETCH_DISTANCE + offset))
         parts = [builder().load(place, typ=plane.vector(count * (1 + array.is_complex)), align=1)]
         if array.is_complex:
             parts = [shuffle(parts[0], parts[0], range(part, 2 * count, 2)) for part in (0, 1)]

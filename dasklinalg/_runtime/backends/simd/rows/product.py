@@ -45,11 +45,11 @@ def tile_columns(columns: int, widest: int, registers: int) -> tuple[int, int]:
 class _Lookahead:
     """Fetches a later matrix bit by bit, while this one is worked on."""
 
-    def __init__(self, x: Matrix, turns: Integer) -> None:
+    def __init__(self, x: Matrix, iterations: Integer) -> None:
         ahead = choose(x.step > _LEAST_BYTES_AHEAD, x.step, _LEAST_BYTES_AHEAD)
-        self._place, self._share = Cell(x.address + ahead), pieces(x.step, turns)
+        self._place, self._share = Cell(x.address + ahead), pieces(x.step, iterations)
 
-    def turn(self) -> None:
+    def advance(self) -> None:
         # A small matrix has fewer turns than lines of the cache.
         for offset in 0, CACHE_LINE:
             ask_for((self._place.value + offset).pointer())
@@ -66,7 +66,7 @@ def multiply(workspace: Workspace, a: Matrix, b: Matrix, c: Matrix, vectors: int
         whole = start + ((stop - start) & -_UNROLLED)
         for first in span(start, whole, _UNROLLED):
             for lookahead in lookaheads:
-                lookahead.turn()
+                lookahead.advance()
             yield from span(first, first + _UNROLLED)
         yield from span(whole, stop)
 

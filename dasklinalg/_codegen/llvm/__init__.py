@@ -9,12 +9,12 @@ from dasklinalg._codegen.llvm import cache
 from dasklinalg._codegen.llvm.builder import Body, trace
 from dasklinalg._codegen.llvm.cpu import Compiled, compile_module, host
 from dasklinalg._codegen.llvm.pauses import pausable
-from dasklinalg._codegen.llvm.recent import Recent
+from dasklinalg._common.caches import LRU
 
 #: How many kernels a process keeps at hand. Another comes back from the disk in a millisecond.
 MOST_LOADED = 64
 
-_loaded: Recent[str, Compiled] = Recent(MOST_LOADED)
+_loaded: LRU[str, Compiled] = LRU(MOST_LOADED)
 
 
 def compiled(

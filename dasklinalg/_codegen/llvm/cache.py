@@ -18,7 +18,7 @@ from weakref import WeakValueDictionary
 
 from dasklinalg._codegen.llvm.fingerprints import digest
 from dasklinalg._codegen.llvm.pruning import count_towards_limit
-from dasklinalg._codegen.llvm.recent import Recent
+from dasklinalg._common.caches import LRU
 from dasklinalg._common.errors import TooSlow
 from dasklinalg._common.forks import delaying_forks, in_every_child
 from dasklinalg._common.version import VERSION
@@ -28,10 +28,10 @@ _logger = logging.getLogger("dasklinalg")
 _building: WeakValueDictionary[tuple[str, str], threading.Lock] = WeakValueDictionary()
 _table_lock = threading.Lock()
 #: What could not be written, for the threads that waited for it.
-_unfiled: Recent[tuple[str, str], bytes] = Recent(256)
+_unfiled: LRU[tuple[str, str], bytes] = LRU(256)
 #: Why the compiler was stopped. That says more about this machine and this hour than about the
 #: kernel, so it spares only the other blocks of this process, and is never filed.
-_given_up: Recent[tuple[str, str], str] = Recent(256)
+_given_up: LRU[tuple[str, str], str] = LRU(256)
 
 
 def _folder() -> Path:
@@ -52,8 +52,8 @@ def fetch(
     with building:
         if code := _unfiled.get(key) or (read(path) if path else None):
             return code
-        if key in _given_up:
-            raise TooSlow(_given_up[key])
+        if reason := _given_up.get(key):
+            raise TooSlow(reason)
         try:
             code = build()
         except TooSlow as error:

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dasklinalg as dl
 from dasklinalg import eager
+from dasklinalg._common.caches import LRU
 from dasklinalg._runtime import chooser
 from dasklinalg._runtime.backends.cuda import kernel, offload, slicing, thresholds
 from tests.api.calls.helpers import stack
@@ -65,7 +66,7 @@ def test_frames_get_the_memory_that_the_pool_has_kept(gpu):
 
 
 def test_only_the_latest_kernels_stay_loaded(gpu, monkeypatch):
-    monkeypatch.setattr(kernel, "_MOST_LOADED", 1)
+    monkeypatch.setattr(kernel, "LOADED", LRU(1))
     for a in A, A[:, :2, :2], A:
         assert_allclose(eager.det(a), np.linalg.det(a))
         assert len(kernel.LOADED) == 1

@@ -13,6 +13,7 @@ import numpy as np
 from dasklinalg._codegen.lanes.fallback import UNFINISHED
 from dasklinalg._codegen.lanes.sharing import constant_bytes
 from dasklinalg._codegen.llvm.builder import ENTRY_POINT
+from dasklinalg._common.caches import LRU
 from dasklinalg._common.devices import Array
 from dasklinalg._common.errors import IN_DOUBT, NON_FINITE, BackendError, TooSlow
 from dasklinalg._ir.program import Program
@@ -83,8 +84,7 @@ class _Loaded:
 
 #: By the number of the device and the kernel's name. A module must outlive its launches, which it
 #: does, since each `Kernel` holds its own and waits for them.
-LOADED: dict[tuple[int, str], _Loaded] = {}
-_MOST_LOADED = 128
+LOADED: LRU[tuple[int, str], _Loaded] = LRU(128)
 
 
 class Kernel:
@@ -94,8 +94,6 @@ class Kernel:
         self._program, title = program, program.name if program.is_one_operation else "vectorized"
         key = cupy().cuda.runtime.getDevice(), threads.kernel_name(title, program.graph)
         self._loaded = LOADED.get(key) or LOADED.setdefault(key, _Loaded(title, program))
-        for oldest in list(LOADED)[:-_MOST_LOADED]:
-            LOADED.pop(oldest, None)
         constants = np.frombuffer(constant_bytes(program), np.uint8)
         self._constants = cupy().asarray(constants) if constants.size else np.int64(0)
 

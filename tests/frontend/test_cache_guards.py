@@ -1,4 +1,4 @@
-"""A recording serves again only if nothing that the function can read has changed."""
+"""A trace serves again only if nothing that the function can read has changed."""
 
 import collections
 import functools

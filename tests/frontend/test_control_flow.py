@@ -62,7 +62,7 @@ def return_from_nested_ranges_of_data(x, z, k):
 
 
 @agrees
-def a_counter_keeps_its_value_without_a_turn(x, z, k):
+def a_counter_keeps_its_value_without_an_iteration(x, z, k):
     t = 5
     for t in range(k[0]):  # noqa: B007
         pass
@@ -70,7 +70,7 @@ def a_counter_keeps_its_value_without_a_turn(x, z, k):
 
 
 @agrees
-def a_counter_is_unbound_without_a_turn(x, z, k):
+def a_counter_is_unbound_without_an_iteration(x, z, k):
     for t in range(k[0]):  # noqa: B007
         pass
     return t
@@ -119,7 +119,7 @@ def a_skipped_branch_fails_nothing(x, z, k):
 
 
 @agrees
-def turns_after_a_break_fail_nothing(x, z, k):
+def iterations_after_a_break_fail_nothing(x, z, k):
     total = 0.0
     for t in range(100):
         if t > k[0]:
@@ -178,24 +178,24 @@ def test_what_is_out_of_reach_is_refused(function):
 
 
 def _by_while(n):
-    turns = 0
-    while turns < n:
-        turns += 1
-    return turns
+    iterations = 0
+    while iterations < n:
+        iterations += 1
+    return iterations
 
 
 def _by_range(n):
-    turns = 0
+    iterations = 0
     for _ in range(n):
-        turns += 1
-    return turns
+        iterations += 1
+    return iterations
 
 
 @pytest.mark.parametrize("function", [_by_while, _by_range])
-def test_exactly_max_iterations_turns_pass(function, backend):
+def test_exactly_max_iterations_pass(function, backend):
     counting = eager.vectorize(function, signature="()->()", max_iterations=5)
-    turns, info = counting(np.arange(8), on_error="nan", return_info=True, backend=backend)
-    assert turns.tolist() == [0, 1, 2, 3, 4, 5, -1, -1]
+    iterations, info = counting(np.arange(8), on_error="nan", return_info=True, backend=backend)
+    assert iterations.tolist() == [0, 1, 2, 3, 4, 5, -1, -1]
     assert (info > 0).tolist() == [False] * 6 + [True] * 2
 
 
@@ -221,10 +221,10 @@ def test_the_graph_does_not_grow_with_the_series():
 
 
 def test_array_code_takes_time_in_proportion_to_the_series():
-    def seconds_per_turn(length):
+    def seconds_per_iteration(length):
         z, start = np.random.default_rng(0).normal(size=(100, length)), time.process_time()
         _smoothed(z, backend="lapack")
         return (time.process_time() - start) / length
 
-    # To copy the series in each turn would take ten times as long.
-    assert seconds_per_turn(5000) < 3 * seconds_per_turn(250)
+    # To copy the series in each iteration would take ten times as long.
+    assert seconds_per_iteration(5000) < 3 * seconds_per_iteration(250)

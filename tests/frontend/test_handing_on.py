@@ -7,10 +7,10 @@ from tests.frontend.one_answer import assert_answers
 X = np.array([np.arange(12.0), np.arange(12.0)[::-1]])
 
 
-def over_two_turns(x):
+def over_two_iterations(x):
     older, newer, own = np.ones(12), np.zeros(12), x.copy()
-    for turn in range(10, 0, -1):
-        if turn < x[0]:
+    for iteration in range(10, 0, -1):
+        if iteration < x[0]:
             for _ in range(int(x[1])):
                 continue
         else:
@@ -19,8 +19,8 @@ def over_two_turns(x):
     return own[1]
 
 
-def test_an_array_that_reaches_a_variable_only_in_the_second_turn(cpu_backend):
-    assert_answers(over_two_turns, X, cpu_backend, [77, 10])
+def test_an_array_that_reaches_a_variable_only_in_the_second_iteration(cpu_backend):
+    assert_answers(over_two_iterations, X, cpu_backend, [77, 10])
 
 
 class Scaling:

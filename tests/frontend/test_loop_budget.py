@@ -83,7 +83,7 @@ def test_loops_up_to_the_counter_of_another_share_it(cpu_backend):
     _check(_triangular, [0, 7, 39], cpu_backend, max_iterations=40)
 
 
-def test_so_does_a_first_turn_that_is_written_out():
+def test_so_does_a_first_iteration_that_is_written_out():
     def aliasing(v):
         x = first = np.ones(2) * v
         for _ in range(int(v)):
@@ -101,7 +101,7 @@ def test_the_error_names_the_limit_and_the_line():
         eager.vectorize(cube, signature="()->()")(np.array([2.0, 9999]), backend="lapack")
 
 
-def test_loops_that_are_left_early_count_only_the_turns_that_they_take():
+def test_loops_that_are_left_early_count_only_the_iterations_that_they_take():
     def search(v):
         for i in range(int(v)):
             for j in range(int(v)):

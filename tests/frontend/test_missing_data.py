@@ -1,4 +1,4 @@
-"""Where the plain loop raises for NaN and nothing catches it, the whole matrix is missing data."""
+"""Where the plain loop raises for NaN and nothing catches it, the whole item is missing data."""
 
 import math
 import warnings
@@ -76,7 +76,7 @@ def raises_in_the_plain_loop(step):
 
 @on_lapack_and_python
 @pytest.mark.parametrize("name", STEPS)
-def test_a_step_ends_its_matrix_just_where_the_plain_loop_raises(name, route):
+def test_a_step_ends_its_item_just_where_the_plain_loop_raises(name, route):
     step = STEPS[name]
 
     def for_all_items(a):

@@ -334,7 +334,7 @@ def a_manager_that_some_leave_early(x, z, k):
 def text_that_is_only_a_message(x, z, k):
     log = [f"start {x[0]:.2f}"]
     for i, v in enumerate(z):
-        log.append("turn %d: " % i + str(v) + " {}".format(v).upper())  # noqa: UP031, UP032
+        log.append("iteration %d: " % i + str(v) + " {}".format(v).upper())  # noqa: UP031, UP032
     if x[0] > 1:
         raise ValueError(f"{x[0]!r} is too large: " + ", ".join(map(str, x)))
     return x[1]

@@ -288,7 +288,7 @@ def impure_functions():
         cell[0] += 1
         return x[0] * cell[0]
 
-    def of_the_last_matrix(x):
+    def of_the_last_item(x):
         difference, holder.last = x[0] - holder.last, x[0]
         return difference
 
@@ -306,12 +306,12 @@ def impure_functions():
         lambda x: x[0] + time.perf_counter_ns(),
         lambda x: x[0] * (seen.append(1) or len(seen)),
         lambda x: x[0] * (queue.append(1) or len(queue)),
-        *(counted_globally, in_a_dictionary, in_an_array, of_the_last_matrix, in_a_shared_array),
+        *(counted_globally, in_a_dictionary, in_an_array, of_the_last_item, in_a_shared_array),
     ]
 
 
 @pytest.mark.parametrize("function", impure_functions())
-def test_what_would_be_the_same_for_all_matrices_is_refused(function):
+def test_what_would_be_the_same_for_all_items_is_refused(function):
     with pytest.raises(TypeError, match='backend="python"'):
         run(function, X)
 
@@ -372,7 +372,7 @@ def test_an_integer_never_loses_digits_to_a_float_in_its_variable(length):
         *(lambda x: x.sum(), lambda x: x[0] ** 2, lambda x: x[0] << 1, lambda x: x @ x),
     ],
 )
-def test_overflow_fails_its_matrix(function, cpu_backend):
+def test_overflow_fails_its_item(function, cpu_backend):
     x = np.array([[3, 4], [2**62, 2**62]])
     result, info = run(function, x, return_info=True, backend=cpu_backend)
     assert (result.tolist(), info.tolist()) == ([function(x[0]), -1], [0, 1])
@@ -422,7 +422,7 @@ def test_bad_functions_get_an_error_with_their_line(backend):
 
     x = np.array([[-1e-15, 0], [1, 0]])
     for function, message in [
-        (endless, "a loop has not ended after max_iterations=50 turns"),
+        (endless, "a loop has not ended after max_iterations=50"),
         (outside, "IndexError: an index is out of bounds"),
         (asserting, "AssertionError: the first must be negative"),
     ]:
@@ -506,7 +506,7 @@ def test_two_lambdas_on_a_line_are_told_apart():
     assert [run(f, -1.0, signature="()->()") for f in (first, second)] == [1, 2]
 
 
-def test_a_function_is_recorded_again_only_if_something_in_its_reach_changes(tmp_path, monkeypatch):
+def test_a_function_is_traced_again_only_if_something_in_its_reach_changes(tmp_path, monkeypatch):
     settings = module_at(tmp_path / "settings.py", "GAIN = 1\ndef gain(): return GAIN\nSHIFT = 0")
     table, options, estimate, factor = np.zeros(2), {"terms": [0]}, Estimate(0.0), 1
 
@@ -515,9 +515,9 @@ def test_a_function_is_recorded_again_only_if_something_in_its_reach_changes(tmp
         offsets = table[1] + options["terms"][0] + estimate.value + settings.SHIFT + extra
         return x * settings.gain() * factor + offsets
 
-    recordings, record = [], UserFunction._record
-    monkeypatch.setattr(UserFunction, "_record", lambda *x: recordings.append(1) or record(*x))
-    assert (scaled(1.0), scaled(2.0), len(recordings)) == (1, 2, 1)
+    traces, trace = [], UserFunction._trace
+    monkeypatch.setattr(UserFunction, "_trace", lambda *x: traces.append(1) or trace(*x))
+    assert (scaled(1.0), scaled(2.0), len(traces)) == (1, 2, 1)
     for expected, change in enumerate(
         [
             lambda: table.fill(1),

@@ -134,7 +134,7 @@ def test_the_float_of_an_integer_beyond_int64(function, cpu_backend):
 @pytest.mark.parametrize(
     "digits", [lambda n: n % 1000, lambda n: (n + 1) - n, lambda n: n, lambda n: n == n + 1]
 )
-def test_its_digits_fail_the_matrix_whatever_would_catch_that(digits):
+def test_its_digits_fail_the_item_whatever_would_catch_that(digits):
     def guarded(x):
         try:
             return digits(7 ** max(int(x[0]), 0))

@@ -23,7 +23,7 @@ PYTHON_NUMBERS = (*WEAK_TYPES, bool)
 #: Objects may refer to each other in a circle.
 _DEEPEST = 8
 
-#: Gives the items of a list or a dictionary, or the attributes of an object, at some moment.
+#: Gives the elements of a list or a dictionary, or the attributes of an object, at some moment.
 Contents = Callable[[Any], Any]
 
 
@@ -35,15 +35,15 @@ class ContainerProxy:
 
 @dataclass(frozen=True, eq=False)
 class ListRows(Run):
-    """The items of a list, as a row of each column for each leaf of an item."""
+    """The elements of a list, as a row of each column for each leaf of an element."""
 
-    #: The layout of the list.
+    #: The tree definition of the list.
     listing: Any
     length: Any
     columns: tuple[Any, ...]
 
     def filled(self, column: Any) -> Any:
-        """The part of a column that holds items."""
+        """The part of a column that holds elements."""
         if isinstance(self.length, int):
             return column[: self.length]
         return Ragged(column, [Extent.first(self.length, len(column)), *[None] * (column.ndim - 1)])
@@ -123,7 +123,7 @@ def frozen(x: Any, contents: Contents = _present_contents, depth: int = 0) -> An
 
 
 def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
-    """The keys and the items of a container."""
+    """The keys and the elements of a container."""
     if isinstance(x, Perhaps):
         return None, [x.is_present, x.thing]
     if isinstance(x, ArrayOrNumber):

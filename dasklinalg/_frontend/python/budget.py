@@ -1,7 +1,7 @@
 """The budget that nested loops share: ``max_iterations`` squared.
 
 Two loops cannot exceed it, since each has its own limit. Deeper ones are judged by the product of
-their lengths. That needs no counter, and fails a hopeless item in its first turn.
+their lengths. That needs no counter, and fails a hopeless item in its first iteration.
 """
 
 from __future__ import annotations
@@ -33,9 +33,10 @@ _FLOAT = np.dtype(np.float64)
 class Share(NamedTuple):
     """Of one loop."""
 
-    #: None for a turn that is written out.
+    #: None for an iteration that is written out.
     scope: Scope | None
-    #: The number of its turns if it is meant to take them all, or else of those that it has begun.
+    #: The number of its iterations if it is meant to take them all, or else of those that it has
+    #: begun.
     length: Any
     max_iterations: int
 
@@ -61,7 +62,7 @@ class Budget:
             self._shares.pop()
 
     def written_out(self, count: Any, max_iterations: int) -> AbstractContextManager[None]:
-        """For a turn that comes before the loop of the graph. The count is None if in doubt."""
+        """For an iteration before the loop of the graph. The count is None if in doubt."""
         is_limited = count is not None and bounds_of(count)[1] > max_iterations
         if not self.is_shared_by(count, is_limited):
             return contextlib.nullcontext()
@@ -76,7 +77,7 @@ class Budget:
             return
         product = functools.reduce(_product, (lifted(x.length, _FLOAT) for x in shares))
         error = RuntimeError(
-            f"nested loops would take more turns than the square of max_iterations={limit:,}"
+            f"nested loops would take more iterations than the square of max_iterations={limit:,}"
         )
         is_over = (product > literal(float(limit**2), _FLOAT)) & going
         the_status().fail(is_over, Blame("", described(error), line=line))

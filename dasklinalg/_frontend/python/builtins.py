@@ -57,7 +57,7 @@ def _always(*functions: Any) -> Callable[[Any], Any]:
 
 
 def listed(fill: Callable[[Callable[[Any], None]], Any]) -> Any:
-    """The list of the items that ``fill`` adds."""
+    """The list of the elements that ``fill`` adds."""
     items = made([])
     fill(followed(items.append))
     return current(items)
@@ -182,7 +182,7 @@ def _with_callback(function: Any, call: Call, callback: Any, *others: Any) -> An
 
 
 def _as_array(items: Any) -> Any:
-    """An array of the items, if they need not be taken one by one; else None."""
+    """An array of the elements, if they need not be taken one by one; else None."""
     if isinstance(items, GrownList):
         return items.for_numpy() if isinstance(items.item_treedef, Leaf) else None
     return known_array(items) if isinstance(items, Array | DataRange) else None
@@ -211,12 +211,12 @@ def _sum(function: Any, call: Call, items: Any, start: Any = None) -> Any:
     if isinstance(items, GrownList) and isinstance(items.length, int) and not items.length:
         return start
     if (array := _as_array(items)) is not None:
-        # Item by item, a gap of a masked array is not passed over.
+        # Element by element, a gap of a masked array is not passed over.
         with the_trace().part(Gaps).ignored():
             found = array.prod(0) if function is math.prod else array.sum(0)
         found = _like_items(found, items)
         if type(start) in PYTHON_NUMBERS and found.is_scalar and found.is_python is False:
-            # Of no items it is the start, which divides as Python's numbers do.
+            # Of no elements it is the start, which divides as Python's numbers do.
             found = found.as_python(array.shape[0] == 0)
         total = binary(name, start, found)
     elif _needs_hooks([items := _plain(items), start]):
@@ -227,7 +227,7 @@ def _sum(function: Any, call: Call, items: Any, start: Any = None) -> Any:
 
 
 def until_decided(function: Any, fill: Callable[[Callable[[Any], None]], Any]) -> Any:
-    """``any`` or ``all`` of the items that ``fill`` gives, which takes none beyond the decisive."""
+    """``any`` or ``all`` of what ``fill`` gives, up to the element that decides."""
     decisive = function is any
 
     def take(each: Any) -> None:
@@ -255,7 +255,7 @@ def _any(function: Any, call: Call, items: Any) -> Any:
         raise modelled(ValueError("The truth value of this array is ambiguous."))
     gaps = the_trace().part(Gaps)
     array = array != 0 if gaps.are_followed else array
-    # Item by item, a gap of a masked array is false.
+    # Element by element, a gap of a masked array is false.
     with gaps.ignored():
         return (array.any() if function is any else array.all()).as_python()
 
@@ -264,7 +264,7 @@ def _any(function: Any, call: Call, items: Any) -> Any:
 def _extreme(
     function: Any, call: Call, *given: Any, key: Any = None, default: Any = _NOTHING
 ) -> Any:
-    """The first item stays unless a later one is beyond it, which no NaN is."""
+    """The first element stays unless a later one is beyond it, which no NaN is."""
     items = current(resolved(given[0])) if len(given) == 1 else given
     if default is not _NOTHING and (_has_varying_length(items) or isinstance(items, Array)):
         return either(
@@ -327,7 +327,7 @@ def _sorted(call: Call, items: Any, *, key: Any = None, reverse: bool = False) -
     if keys.dtype.kind == "f":
         with the_trace().part(Gaps).ignored():
             the_status().mark_missing(np.isnan(keys).any() & ~np.isnan(keys).all())
-    # Reversed twice, equal items keep their order.
+    # Reversed twice, equal elements keep their order.
     order = keys.shape[0] - 1 - np.argsort(keys[::-1])[::-1] if reverse else np.argsort(keys)
     source = known_array(items) if isinstance(items, Array | DataRange) else grown(items)
     return listed(lambda add: for_(order, lambda place: add(source[place]), None))

@@ -1,4 +1,4 @@
-"""Calls: which go to the vocabulary, which to rewritten code, and which stay as they are."""
+"""Calls: which go to the registry, which to rewritten code, and which stay as they are."""
 
 from __future__ import annotations
 
@@ -120,7 +120,7 @@ def _python_behind(function: Any) -> list[FunctionType]:
 
 
 def _is_rewritten(function: FunctionType, given: Sequence[Any]) -> bool:
-    """A library's function is judged later, since the vocabulary may have it."""
+    """A library's function is judged later, since the registry may have it."""
     author = author_of(function.__code__.co_filename)
     if author is Author.PACKAGE and the_trace().is_conditional:
         return True
@@ -268,7 +268,7 @@ def _on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> A
 def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     """What goes wrong inside is blamed on the function that the user has called."""
     if isinstance(getattr(function, "__self__", None), tuple) and function.__name__ == "_replace":
-        # Our solvers do this in every turn, and it only fills in a new tuple.
+        # Our solvers do this in every iteration, and it only fills in a new tuple.
         return made(function(*arguments, **keywords))
     if _python_behind(function):
         line = users_line()
@@ -297,7 +297,7 @@ def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, An
 
 
 def where(function: Any, condition: Any, *choices: Block) -> Any:
-    """An operation in a choice of ``np.where`` fails only the matrices that choose it."""
+    """An operation in a choice of ``np.where`` fails only the items that choose it."""
     if function is not np.where or not isinstance(condition, Value):
         return call(function, condition, *(choice() for choice in choices))
     status, is_true, found = the_status(), lifted(condition, bool), []

@@ -75,7 +75,7 @@ def with_(manager: Any, body: Callable[[Any], Any]) -> None:
 
 
 def _run_and_leave(body: Callable[[], Any], leave: Callable[..., Any], on_errors: bool) -> None:
-    """The manager is left once, so it must change nothing if some matrices have gone elsewhere."""
+    """The manager is left once, so it must change nothing if some items have gone elsewhere."""
     paths, trace = the_paths(), the_trace()
     entry, waiting = trace.execution_mask, len(paths.waiting)
 
@@ -108,7 +108,7 @@ def _run_and_leave(body: Callable[[], Any], leave: Callable[..., Any], on_errors
             leave_once(type(error), error, error.__traceback__)
         raise
     except BaseException:
-        # The recording is given up, but a lock or an error state must not stay behind.
+        # The trace is given up, but a lock or an error state must not stay behind.
         refusal = trace.refusal
         with contextlib.suppress(Exception, Refusal):
             leave(None, None, None)

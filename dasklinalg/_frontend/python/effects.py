@@ -1,6 +1,6 @@
 """What a function does beyond its results.
 
-It is traced for all matrices at once. So it must not depend on how often it has been called, as
+It is traced for all items at once. So it must not depend on how often it has been called, as
 it would on a counter or on random numbers.
 """
 
@@ -22,7 +22,7 @@ _WAY_ROUND = "Draw them outside and pass them as an operand, or give a seed insi
 
 class Effects:
     def __init__(self) -> None:
-        #: Whether another call might record something else.
+        #: Whether another call might trace something else.
         self.is_suspect = False
         #: That of the vectorized function, whose code is the user's even if it is installed.
         self.package = ""
@@ -34,7 +34,7 @@ class Effects:
         trace = the_trace()
         provenance = trace.part(Provenance)
         if isinstance(thing, GENERATORS) and provenance.birth(thing) is None:
-            refuse("Random numbers, which would be the same for all matrices,", _WAY_ROUND)
+            refuse("Random numbers, which would be the same for all items,", _WAY_ROUND)
         if not provenance.changes_alike(thing):
             refuse(
                 f"Changing a {type(thing).__name__} in a branch or a loop that depends on the data",
@@ -55,7 +55,7 @@ class Effects:
         )
         if name in _SEEDED and "random" in module + type(owner).__module__:
             if all(x is None for x in given):
-                refuse("Random numbers, which would be the same for all matrices,", _WAY_ROUND)
+                refuse("Random numbers, which would be the same for all items,", _WAY_ROUND)
             if name == "seed":
                 generator = owner if isinstance(owner, GENERATORS) else np.random.mtrand._rand
                 the_trace().part(Provenance).note_made(generator)

@@ -64,7 +64,7 @@ def _error_of(plain: Callable[..., Any], arguments: Any, keywords: Any) -> Excep
     with warnings.catch_warnings(action="ignore"):
         try:
             given = example(arguments), {key: example(x) for key, x in keywords.items()}
-            # No recording is going on in a new context.
+            # No trace is active in a new context.
             contextvars.Context().run(plain, *given[0], **given[1])
         except Exception as error:
             return error

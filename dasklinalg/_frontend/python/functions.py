@@ -149,7 +149,7 @@ def _operations_in(code: CodeType) -> frozenset[str]:
 
 
 def _calling_through_hooks(function: FunctionType) -> FunctionType:
-    """The user's functions that it names are rewritten, or checked, in their turn."""
+    """The user's functions that it names are rewritten, or checked, as well."""
 
     def is_helper(x: Any) -> bool:
         return type(x) is FunctionType and is_users(x.__code__.co_filename)

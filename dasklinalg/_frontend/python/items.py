@@ -1,4 +1,4 @@
-"""Reading and writing variables and items."""
+"""Reading and writing variables and elements."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _UNCHANGING = frozenset(
 
 
 def current(x: Any) -> Any:
-    """What a name, an attribute or an item stands for by now."""
+    """What a name, an attribute or an element stands for by now."""
     kind = type(x)
     if kind in _UNCHANGING:
         return x
@@ -106,7 +106,7 @@ def _own_getter(holder: Any, key: Any) -> Callable[[Any], Any] | None:
 
 def _filled_in(holder: defaultdict[Any, Any], key: Any) -> Any:
     value = followed(holder.default_factory)()
-    # What all matrices share is a cache, whose keys none of them can rely on.
+    # What all items share is a cache, whose keys none of them can rely on.
     if not the_trace().part(Provenance).is_outer(holder):
         the_paths().watch_items(holder)
     holder[key] = value

@@ -1,4 +1,4 @@
-"""The layout of lists whose lengths differ: a column for each leaf of an item."""
+"""The tree definition of lists whose lengths differ: a column for each leaf of an element."""
 
 from __future__ import annotations
 
@@ -33,9 +33,9 @@ class Listing(TreeDef):
     item: TreeDef
     length: TreeDef
     capacity: int
-    #: No list that has this layout is longer.
+    #: No list that has this tree definition is longer.
     most: int
-    #: Some items, from which the layout of the items follows.
+    #: Some elements, from which the tree definition of the elements follows.
     examples: tuple[Any, ...] = field(compare=False)
 
     @property
@@ -104,7 +104,7 @@ class Listing(TreeDef):
 
 
 def link_containers(item: Any, columns: Iterable[Any]) -> None:
-    """For a frozen item, whose lists and objects the columns hold copies of."""
+    """For a frozen element, whose lists and objects the columns hold copies of."""
     for container in containers(item):
         for column in columns:
             the_trace().part(MayAliasSet).note_copy(column, container)

@@ -1,4 +1,4 @@
-"""Lists whose length depends on the data or on a loop, and items of lists that the data choose."""
+"""Lists whose length depends on the data or on a loop, and elements that the data choose."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def _rows_of(items: Any) -> ListRows:
 
 
 def grown(items: Any, in_place: bool = False) -> GrownList:
-    """A list or a tuple, in the form in which the data can choose among its items."""
+    """A list or a tuple, in the form in which the data can choose among its elements."""
     if isinstance(items, GrownList):
         return items
     if is_grown(items):
@@ -80,7 +80,7 @@ class GrownList(Proxy, ContainerProxy):
 
     @property
     def columns(self) -> list[Any]:
-        """An array for each leaf of an item."""
+        """An array for each leaf of an element."""
         return list(map(self._rows.filled, self._rows.columns))
 
     def for_numpy(self) -> Any:
@@ -143,7 +143,7 @@ class GrownList(Proxy, ContainerProxy):
         chosen = packed(numbers[key], 0)
         places, length = parts(chosen)[0], chosen.shape[0]
         if isinstance(key.start, int) and key.start < 0 and key.step is None:
-            # So a loop that keeps the last few items needs no more room in each turn.
+            # So a loop that keeps the last few elements needs no more room in each iteration.
             places = places[: -key.start]
         if not len(places):
             return _new(replace(rows, length=0, columns=self._copies(rows.columns)))
@@ -154,7 +154,7 @@ class GrownList(Proxy, ContainerProxy):
         return _new(ListRows(listing, length, columns))
 
     def _copies(self, arrays: Any) -> tuple[Any, ...]:
-        """New columns with these entries, whose items are still those of this list."""
+        """New columns with these entries, whose elements are still those of this list."""
         may_alias, copies = the_trace().part(MayAliasSet), tuple(x.copy() for x in arrays)
         for copy, column in zip(copies, self._rows.columns, strict=True):
             if column.ndim > 1 or not isinstance(self.item_treedef, Leaf):
@@ -221,7 +221,7 @@ class GrownList(Proxy, ContainerProxy):
         self._resize(rows, 1)
 
     def _shift(self, rows: ListRows, place: Any, by: int) -> None:
-        """Move the items from this place on."""
+        """Move the elements from this place on."""
         for column in rows.columns:
             later = along(positions(len(column), INT64) >= place, 0, column.ndim)
             write(column, None, np.roll(column, by, 0), later, spoils=False)

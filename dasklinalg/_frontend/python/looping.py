@@ -1,4 +1,4 @@
-"""``for`` and ``while``: which turns are written out, and which become a loop of the graph."""
+"""``for`` and ``while``: which iterations are written out, and which become a loop of the graph."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ from dasklinalg._frontend.tracers.refusals import Aliased, Mismatch, Refusal, To
 from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value
 
-#: By the trace's weight. A few turns are written out more readily, since indices that are
+#: By the trace's weight. A few iterations are written out more readily, since indices that are
 #: compiled in let small arrays stay in registers.
 _MOST_UNROLLED, _MOST_UNROLLED_IF_FEW, _FEW_ITERATIONS = 160, 700, 9
-#: A variable may take its final shape only after the first turns.
+#: A variable may take its final shape only after the first iterations.
 _MOST_PEELED = 2
 #: Of an iterator that tells nothing of its length.
 _MOST_ITEMS = 10**6
@@ -36,7 +36,7 @@ class _Exit(JumpTarget):
     """Where ``break`` leads."""
 
 
-class _NextTurn(JumpTarget):
+class _NextIteration(JumpTarget):
     """Where ``continue`` leads."""
 
 
@@ -44,7 +44,7 @@ def _jump_to(kind: type[JumpTarget]) -> NoReturn:
     raise Jump(next(x for x in reversed(the_paths().targets) if isinstance(x, kind)))
 
 
-break_, continue_ = functools.partial(_jump_to, _Exit), functools.partial(_jump_to, _NextTurn)
+break_, continue_ = functools.partial(_jump_to, _Exit), functools.partial(_jump_to, _NextIteration)
 
 
 def for_(iterable: Any, body: Callable[[Any], Any], otherwise: Block | None) -> None:
@@ -60,7 +60,7 @@ def for_(iterable: Any, body: Callable[[Any], Any], otherwise: Block | None) -> 
             if number == _MOST_ITEMS:
                 the_trace().stop(TooLong(f"has a loop over more than {_MOST_ITEMS:,} items"))
             try:
-                paths.until(_NextTurn(), body, each)
+                paths.until(_NextIteration(), body, each)
             finally:
                 if len(paths.waiting) > waiting and isinstance(iterable, Iterator):
                     abandon(iterable)
@@ -112,15 +112,15 @@ class _Loop:
 
     def _iteration(self, number: Any) -> Any:
         """Returns whether the test of a ``while`` still holds."""
-        self._paths.until(_NextTurn(), self._body, self._iterations.item(number))
+        self._paths.until(_NextIteration(), self._body, self._iterations.item(number))
         return truth(self._test()) if self._test else True
 
     def _too_many(self) -> RuntimeError:
         limit = self._paths.max_iterations
-        return RuntimeError(f"a loop has not ended after max_iterations={limit:,} turns")
+        return RuntimeError(f"a loop has not ended after max_iterations={limit:,}")
 
     def _go_on(self, first: int, going: Any) -> None:
-        """From this turn on, for the matrices that are going."""
+        """From this iteration on, for the items that are going."""
         trace, start, is_promising = self._trace, self._trace.weight, True
         for number in itertools.count(first):
             count = self._iterations.count()
@@ -134,7 +134,7 @@ class _Loop:
                 self._paths.fail(self._too_many(), self._line)
                 raise Ended
             weight, waiting = trace.weight, len(self._paths.waiting)
-            # Only a turn that may be taken back needs a checkpoint, which is not free.
+            # Only an iteration that may be taken back needs a checkpoint, which is not free.
             checkpoint = self._paths.checkpoint() if is_promising and self._may_roll else None
             going = self._iteration(number)
             has_exit = isinstance(going, Value) or len(self._paths.waiting) > waiting
@@ -152,7 +152,7 @@ class _Loop:
                     going = self._iteration(number)
 
     def _on_data(self, number: int, going: Any) -> None:
-        """The turns from here on cannot be written out."""
+        """The iterations from here on cannot be written out."""
         paths, ends = self._paths, list[Path]()
 
         def infer_state() -> None:
@@ -177,13 +177,14 @@ class _Loop:
         if_(going, peel, None)
 
     def _roll(self, number: int, going: Any, checkpoint: Checkpoint, ends: list[Path]) -> bool:
-        """Take the rehearsal back, and make a loop of the remaining turns if that can be done."""
+        """Take back the iteration that showed the state, and try to make a loop of the rest."""
         paths, is_careful = self._paths, self._trace.part(MayAliasSet).are_avoided
         try:
             plan = Plan(checkpoint, ends)
             paths.return_to(checkpoint)
             if is_careful and not self._peeled:
-                # After one turn, most variables no longer hold the arrays that they started with.
+                # After one iteration, most variables no longer hold the arrays that they started
+                # with.
                 self._peeled += 1
                 return False
             limit = (self._too_many(), self._line) if self._iterations.is_limited else None
@@ -216,4 +217,4 @@ def _is_long(count: int | None, number: int, weight: int, spent: int, has_exit: 
 def _as_refusal(reason: BaseException) -> Refusal:
     if isinstance(reason, Refusal):
         return reason
-    return Refusal(f"A loop in which a later turn raises {type(reason).__name__} ({reason})")
+    return Refusal(f"A loop in which a later iteration raises {type(reason).__name__} ({reason})")

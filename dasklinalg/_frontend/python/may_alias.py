@@ -1,7 +1,7 @@
 """Which of a loop's variables may be the same array or container as another thing.
 
-The state of a loop is copies. So whatever a variable shares before or after a turn must be made a
-rival of its copy.
+The state of a loop is copies. So whatever a variable shares before or after an iteration must be
+put in the may-alias set of its copy.
 """
 
 from __future__ import annotations
@@ -24,11 +24,12 @@ class AliasAnalysis:
         self._plan, self._places = plan, places
         self._may_alias: MayAliasSet = the_trace().part(MayAliasSet)
         self._foreseen: Families = {}
-        #: What may be shared at the start of any later turn, and the state at the start of this.
+        #: What may be shared at the start of any later iteration, and the state at the start of
+        #: this.
         self._later: tuple[Families, State] | None = None
 
     def _members(self, place: Place, thing: Any) -> list[Any]:
-        """What may be changed of a thing, but for what is the same in every turn."""
+        """What may be changed of a thing, but for what is the same in every iteration."""
         seen = ({id(x) for x in changeables(each)} for each in self._plan.seen[place])
         lasting = set.intersection(*seen)
         members = [x for x in changeables(thing) if id(x) not in lasting]
@@ -52,14 +53,14 @@ class AliasAnalysis:
         return found
 
     def foreseen(self, initial: State) -> Families:
-        """At the start of any turn."""
+        """At the start of any iteration."""
         self._foreseen = self.families(initial)
         for place, others in self._plan.links.items():
             self._foreseen[place] |= others
         return self._foreseen
 
     def link(self, families: Families) -> None:
-        """Make rivals of what the places hold now."""
+        """Put what the places hold now into may-alias sets."""
         members = {place: self._members(place, frozen(place.get())) for place in self._places}
         for place, family in families.items():
             others = []
@@ -69,7 +70,7 @@ class AliasAnalysis:
                 self._may_alias.link(x, others)
 
     def _handed_on(self, shared: Families, start: State, end: State) -> Families:
-        """What is shared at the end of a turn, because it was so at its start."""
+        """What is shared at the end of an iteration, because it was so at its start."""
         owned = {
             place: {key for x in self._members(place, start[place]) for key in owners(x)}
             for place in self._places
@@ -92,7 +93,7 @@ class AliasAnalysis:
         return found
 
     def after_the_loop(self, states: Sequence[State]) -> Families:
-        """For the states in which a last turn may end."""
+        """For the states in which a last iteration may end."""
         found = self.families(*states)
         if self._later:
             for state in states:
@@ -100,7 +101,7 @@ class AliasAnalysis:
         return found
 
     def note_unforeseen(self, start: State, end: State, changed: Collection[int]) -> None:
-        """What is shared in a later turn matters there only if something of it is changed."""
+        """What is shared in a later iteration matters there only if something of it is changed."""
         shared = self.families(end)
         while _add(shared, self._handed_on(shared, start, end)):
             pass
@@ -111,7 +112,7 @@ class AliasAnalysis:
                 return id(relative) in changed
             members = self._members(relative, start[relative])
             if isinstance(relative, ListItems):
-                # To append writes to the columns, and changes no item.
+                # To append writes to the columns, and changes no element.
                 members = [x for x in members if not isinstance(x, Value)]
             return any(id(x) in changed for x in members)
 

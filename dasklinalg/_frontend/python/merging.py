@@ -51,7 +51,7 @@ def _either(slot: Slot, condition: Any, first: Any, second: Any) -> Either:
 
 
 def chosen(slot: Slot, leaves: Sequence[Any], conditions: Sequence[Value]) -> Any:
-    """A new array with the entries of each matrix's own leaf."""
+    """A new array with the entries of each item's own leaf."""
     result = None
     for leaf, condition in reversed(list(zip(leaves, [*conditions, None], strict=True))):
         if leaf is None:

@@ -1,4 +1,4 @@
-"""The layouts of numbers that their dtype does not describe."""
+"""The tree definitions of numbers that their dtype does not describe."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class LongLeaf(Leaf):
 
 @dataclass(frozen=True)
 class GappedLeaf(Leaf):
-    """A variable of a loop that comes of a masked operand in some turns."""
+    """A variable of a loop that comes of a masked operand in some iterations."""
 
     has_mask: bool
 

@@ -106,15 +106,15 @@ def _is_a_librarys_array(x: Any) -> bool:
     )
 
 
-def _iterations(name: str, left: Any, right: Any) -> list[tuple[Any, str, Any]]:
+def _attempts(name: str, left: Any, right: Any) -> list[tuple[Any, str, Any]]:
     """Who is asked by which method, in Python's order."""
     own, mirrored = f"__{name}__", f"__{_MIRRORED.get(name, 'r' + name)}__"
-    iterations = [(left, own, right), (right, mirrored, left)]
+    attempts = [(left, own, right), (right, mirrored, left)]
     if type(left) is type(right):
-        return iterations if name in _MIRRORED else iterations[:1]
+        return attempts if name in _MIRRORED else attempts[:1]
     is_overriding = declared(type(right), mirrored) is not declared(type(left), mirrored)
     is_first = issubclass(type(right), type(left)) and (is_overriding or name in _MIRRORED)
-    return iterations[::-1] if is_first else iterations
+    return attempts[::-1] if is_first else attempts
 
 
 def _method(x: Any, name: str, other: Any) -> Callable[[Any], Any] | None:
@@ -128,13 +128,11 @@ def _method(x: Any, name: str, other: Any) -> Callable[[Any], Any] | None:
 
 def _has_methods(name: str, left: Any, right: Any) -> bool:
     is_for_numpy = isinstance(left, np.ndarray) and not holds_data(right)
-    return not is_for_numpy and any(
-        _method(*iteration) for iteration in _iterations(name, left, right)
-    )
+    return not is_for_numpy and any(_method(*attempt) for attempt in _attempts(name, left, right))
 
 
 def _by_methods(name: str, left: Any, right: Any) -> Any:
-    for x, method, other in _iterations(name, left, right):
+    for x, method, other in _attempts(name, left, right):
         if own := _method(x, method, other):
             result = own(other)
         elif isinstance(x, Array | np.ndarray | np.generic):

@@ -1,4 +1,4 @@
-"""The paths that matrices take through a function: where they part, wait and meet again."""
+"""The paths that items take through a function: where they part, wait and meet again."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Path(NamedTuple):
 
 
 class JumpTarget:
-    """Where paths may jump to: the end of a function, of a loop or of a turn."""
+    """Where paths may jump to: the end of a function, of a loop or of an iteration."""
 
     @property
     def home(self) -> JumpTarget:
@@ -74,7 +74,7 @@ class Catch(JumpTarget):
         self, handler: Handler, error: Exception, details: list[Any] | None, is_ours: bool
     ) -> None:
         self._handler, self.error, self.details = handler, error, details
-        #: Whether it stands in for a library's error, which has another text.
+        #: Whether it replaces a library's error, which has another text.
         self.is_ours = is_ours
 
     @property
@@ -107,7 +107,7 @@ class Jump(BaseException):
 
 
 class Ended(BaseException):
-    """Unwinds it because no matrix is left on this path."""
+    """Unwinds it because no item is left on this path."""
 
 
 class Checkpoint(NamedTuple):
@@ -128,7 +128,7 @@ class Paths:
         self.waiting: list[tuple[JumpTarget, Path]] = []
         #: Those that the user's own statements have raised.
         self.raised: list[Exception] = []
-        #: What has failed a whole path, or would fail every matrix in a loop without an exit.
+        #: What has failed a whole path, or would fail every item in a loop without an exit.
         self.fatal: tuple[Exception, Line | None] | None = None
         #: For errors that show only when the function has ended.
         self.last_return: Line | None = None
@@ -153,7 +153,7 @@ class Paths:
         if place.is_outer and self._trace.is_conditional:
             refuse(
                 "Changing something from outside the function, in a branch or a loop,",
-                "Return what you need of each matrix.",
+                "Return what you need of each item.",
             )
         self.last_outer_change = users_line() if place.is_outer else self.last_outer_change
         self.changed.add(id(holder))
@@ -204,7 +204,7 @@ class Paths:
         return not (place.holds_the_same(old, new) or is_same(old, new))
 
     def join(self, paths: Sequence[Path], ceiling: ExecutionMask) -> None:
-        """Go on with the matrices of all these paths, which the ceiling includes."""
+        """Go on with the items of all these paths, which the ceiling includes."""
         if not paths:
             raise Ended
         execution_masks = [path.execution_mask for path in paths]
@@ -284,7 +284,7 @@ class Paths:
                 raise reason
 
     def fail(self, error: Exception, line: Line | None) -> None:
-        """All matrices of this path."""
+        """All items of this path."""
         if is_about_missing_data(error):
             the_status().mark_missing(True)
         else:
@@ -293,11 +293,11 @@ class Paths:
         self.fatal = self.fatal or (error, line)
 
     def error_for_all(self) -> Exception | None:
-        """For a function that no matrix gets through."""
+        """For a function that no item gets through."""
         if self.fatal is None:
             return None
         error, line = self.fatal
-        return ValueError(f"{self._trace.function} fails for every matrix: {error}" + quoted(line))
+        return ValueError(f"{self._trace.function} fails for every item: {error}" + quoted(line))
 
     def until(self, target: JumpTarget, block: Callable[..., Any], *arguments: Any) -> None:
         """Run a block, after which the paths that have jumped to the target go on too."""

@@ -1,4 +1,4 @@
-"""What is known of how the turns of a loop change the places and the arrays around it."""
+"""What is known of how the iterations of a loop change the places and the arrays around it."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Value
 
-#: Each matrix has room for the longest that a list may get.
+#: Each item has room for the longest that a list may get.
 _MOST_LIST_ITEMS = 1 << 22
 
 #: What each place holds, frozen.
@@ -34,7 +34,7 @@ Families = dict[Place, dict[int, Any]]
 
 
 class Forecast(NamedTuple):
-    """All of a plan that a traced turn relies on."""
+    """All of a plan that a traced iteration relies on."""
 
     treedefs: dict[Place, TreeDef]
     strides: dict[Place, int]
@@ -48,19 +48,19 @@ class Forecast(NamedTuple):
 
 class Plan:
     def __init__(self, checkpoint: Checkpoint, ends: Sequence[Path]) -> None:
-        """From a rehearsal of one turn, which has begun at the checkpoint."""
+        """Inferred from one traced iteration, which has begun at the checkpoint."""
         self.checkpoint, self._paths = checkpoint, the_paths()
         #: All that each place has been seen to hold, frozen. The first is from before the loop.
         self.seen: dict[Place, list[Any]] = {}
         #: The arrays that are written to, and what may be changed through another name.
         self.arrays = {id(x): x for x in (the_status().failure, the_status().info)}
         self.spoiled: dict[int, Any] = {}
-        #: What each turn adds to a counter, or to the length of a list. Then that is a function of
-        #: the turn, which is the same in all lanes and has known bounds.
+        #: What each iteration adds to a counter, or to the length of a list. Then that is a
+        #: function of the iteration, which is the same in all lanes and has known bounds.
         self.strides: dict[Place, int] = {}
-        #: The most that a turn adds to a list.
+        #: The most that an iteration adds to a list.
         self.growth: dict[Place, int] = {}
-        #: What each place may share at the start of a later turn.
+        #: What each place may share at the start of a later iteration.
         self.links: Families = {}
         #: Arrays of varying length that always have the places of an earlier one.
         self.twins: dict[Place, Place] = {}
@@ -108,7 +108,7 @@ class Plan:
         return bool(made_at < self.checkpoint.clock)
 
     def observe(self, start: Path, ends: Sequence[Path], changes: int) -> None:
-        """Learn from a turn, before which the trace had so many changes."""
+        """Learn from an iteration, before which the trace had so many changes."""
         paths, trace = self._paths, the_trace()
         exits = [path for _, path in paths.waiting_since(self.checkpoint)]
         self.has_exits |= bool(exits)
@@ -147,7 +147,7 @@ class Plan:
         )
 
     def _treedef(self, place: Place, most_iterations: int) -> TreeDef:
-        """At the start of a turn."""
+        """At the start of an iteration."""
         treedef = treedef_of(self.seen[place], "loop")
         if not (isinstance(treedef, Listing) and place in self.growth):
             return treedef

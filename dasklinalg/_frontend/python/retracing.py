@@ -90,7 +90,7 @@ def trace_function(name: str, run_function: Callable[[], T]) -> tuple[T, bool]:
             if isinstance(refusal, Aliased) and not attempt.is_careful:
                 attempt = _Attempt(name, True, True)
             elif attempt.paths.has_rolled and attempt.may_roll and not isinstance(refusal, TooLong):
-                # What is plain Python in each turn is data in a loop, and may be needed plain.
+                # What is plain Python in each iteration is data in a loop, and may be needed plain.
                 attempt = _Attempt(name, attempt.is_careful, False)
             else:
                 first.line = first.line or attempt.paths.last_return
@@ -115,7 +115,7 @@ def _check_repeats(name: str, attempt: _Attempt, run_function: Callable[[], T], 
     if not is_same:
         refusal = Refusal(
             "What changes from one call to the next, such as a counter or a random number,",
-            "It would be the same for all matrices. Pass it as an operand.",
+            "It would be the same for all items. Pass it as an operand.",
         )
         refusal.line = attempt.paths.last_outer_change or refusal.line
         raise refusal.error(name)

@@ -44,7 +44,7 @@ def _holds(node: ast.AST, *kinds: type) -> bool:
 
 
 def _runs_as_loops(node: ast.ListComp | ast.GeneratorExp) -> bool:
-    """Its lambdas would see the last value of a variable, which each turn of ours has anew."""
+    """Its lambdas would see the last value of a variable, which each iteration of ours has anew."""
     return not _holds(node, ast.Lambda)
 
 
@@ -302,7 +302,7 @@ class _Expressions(ast.NodeTransformer):
         for loop in reversed(node.generators):
             for test in reversed(loop.ifs):
                 iteration = _hook(test, "if_", self._test(test), _later(iteration), None)
-            # A comprehension over the one item is what can unpack it in an expression.
+            # A comprehension over the one element is what can unpack it in an expression.
             item = self._fresh()
             once = ast.ListComp(
                 iteration, [ast.comprehension(loop.target, _tuple([_name(item)]), [], 0)]

@@ -1,7 +1,8 @@
-"""Making one loop of the graph of all the remaining turns.
+"""Making one loop of the graph of all the remaining iterations.
 
-Its state is whatever a turn changes, which shows only when a turn is traced. So a turn is
-traced under a plan, and taken back, until it changes nothing that the plan has not foreseen.
+Its state is whatever an iteration changes, which shows only when an iteration is traced. So an
+iteration is traced under a plan, and taken back, until it changes nothing that the plan has not
+foreseen.
 """
 
 from __future__ import annotations
@@ -35,22 +36,22 @@ from dasklinalg._ir.blame import Blame
 from dasklinalg._ir.graph import Line
 
 _MOST_TRIALS = 8
-#: Of the number of the target that a matrix has left the loop for, or 0.
+#: Of the number of the target that an item has left the loop for, or 0.
 _WAY_OUT = Slot((), np.dtype(np.int32))
 
-#: For each slot of a layout, its leaf on each of the paths that end a turn.
+#: For each slot of a tree definition, its leaf on each of the paths that end an iteration.
 Endings = list[tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
 class Course:
-    """Of a loop, from one of its turns on."""
+    """Of a loop, from one of its iterations on."""
 
     first: int
-    #: Whether that turn is taken.
+    #: Whether that iteration is taken.
     going: Any
     count: Callable[[], Any]
-    #: Records the turn of that number, and tells whether the loop's test still holds.
+    #: Traces the iteration of that number, and tells whether the loop's test still holds.
     iteration: Callable[[Any], Any]
     #: What ``max_iterations`` raises, and where, if it applies.
     limit: tuple[Exception, Line | None] | None
@@ -70,7 +71,7 @@ def roll(course: Course, plan: Plan) -> None:
         the_paths().return_to(plan.checkpoint)
     the_trace().stop(
         Mismatch(
-            "A loop whose variables take another shape in each turn",
+            "A loop whose variables take another shape in each iteration",
             "Make the whole array before the loop and assign to it, or append to a list.",
         )
     )
@@ -85,10 +86,8 @@ class _Trial:
         allowed = self._paths.max_iterations
         self._limit = course.limit if longest is None or longest > allowed else None
         self._most_iterations = max((allowed if self._limit else longest or 0) - course.first, 1)
-        is_common = (
-            count.source < Dependence.EACH_MATRIX if isinstance(count, Value) else bool(count)
-        )
-        #: Whether all matrices take the same turns.
+        is_common = count.source < Dependence.EACH_ITEM if isinstance(count, Value) else bool(count)
+        #: Whether all items take the same iterations.
         self._is_even = is_common and not plan.has_exits and not self._limit
         self._budget: Budget = self._trace.part(Budget)
         self._shares_budget = self._budget.is_shared_by(count, bool(self._limit))
@@ -103,7 +102,8 @@ class _Trial:
         self._open_loop()
         #: The copies of the state that the user's code sees, and may write to.
         self._seen_leaves: dict[Place, list[Any]] = {}
-        #: The path on which a turn ends, if any does, and whether another turn follows there.
+        #: The path on which an iteration ends, if any does, and whether another iteration follows
+        #: there.
         self._ends: list[Path] = []
         self._goes_on: Any = False
 
@@ -122,7 +122,7 @@ class _Trial:
         self._way_out = self.loop.carry(_WAY_OUT.lifted(None))
 
     def _set(self, place: Place, treedef: TreeDef, leaves: Sequence[Any], iterations: Any) -> None:
-        """Give a place what it holds after so many turns, which may be None for unknown."""
+        """Give a place what it holds after so many iterations, which may be None for unknown."""
         leaves = list(leaves)
         counts = isinstance(treedef, Listing) or (
             isinstance(treedef, Leaf) and treedef.slot == COUNT
@@ -138,7 +138,7 @@ class _Trial:
         place.set(place.as_contents(treedef.built(iter(leaves))))
 
     def emit(self) -> bool:
-        """Record a turn, and tell whether the plan has foreseen all that it does."""
+        """Trace an iteration, and tell whether the plan has foreseen all that it does."""
         paths, plan = self._paths, self._plan
         self._begin_iteration()
         start, changes = paths.here(), len(self._trace.changes)
@@ -186,7 +186,7 @@ class _Trial:
         self._goes_on = going
 
     def _share(self, iterations: int) -> Share:
-        """Of the budget, once so many turns have begun, counting from this one."""
+        """Of the budget, once so many iterations have begun, counting from this one."""
         length = self._count
         if length is None or self._forecast.has_written_exits:
             length = unchecked("add", self.loop.iteration, self._course.first + iterations)
@@ -223,7 +223,7 @@ class _Trial:
     def _next_state(
         self, endings: dict[Place, Endings], ways_out: Sequence[Any], conditions: Sequence[Value]
     ) -> list[Value]:
-        """The matrices that are on none of the paths keep what they have."""
+        """The items that are on none of the paths keep what they have."""
         state = []
         for place, treedef in self._treedefs.items():
             columns = treedef.slots, endings[place], self._seen_leaves[place], self._carried[place]
@@ -264,7 +264,7 @@ class _Trial:
             self._set(place, treedef, leaves, iterations)
 
     def _send_on(self, targets: Sequence[JumpTarget], way_out: Value) -> None:
-        """The matrices that have jumped out of the loop go where they were bound for."""
+        """The items that have jumped out of the loop go where they were bound for."""
         for number, target in enumerate(targets, 1):
             leaving, self._trace.execution_mask = halves(way_out == literal(number, _WAY_OUT.dtype))
             self._paths.wait_at(target, leaving)

@@ -1,4 +1,4 @@
-"""Which functions that are written in C may be given data, and what stands in for some others.
+"""Which functions that are written in C may be given data, and what replaces some others.
 
 Those that may only hold their arguments or use them through methods, which tracers answer
 rightly or refuse. Any other might look at the class, and go on with a wrong idea of it.

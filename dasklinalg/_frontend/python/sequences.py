@@ -1,4 +1,4 @@
-"""What a ``for`` can run over by the number of the turn, which is how it can stay a loop."""
+"""What a ``for`` can run over by the number of the iteration, which is how it can stay a loop."""
 
 from __future__ import annotations
 
@@ -126,7 +126,7 @@ def iterations_of(iterable: Any, get: Getter) -> Iterations | None:
 def _row(x: Ragged, iteration: Any) -> Any:
     if x.ndim > 1:
         return x[iteration]
-    # An earlier turn may have written to it. If none does, it is packed once, before the loop.
+    # An earlier iteration may have written to it. If none does, it is packed once, before the loop.
     return packed(x, 0).data[iteration]
 
 

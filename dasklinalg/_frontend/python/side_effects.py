@@ -1,7 +1,7 @@
 """What code that is not rewritten does to its arguments, as ``heappush`` does to a list.
 
 They are compared before and after. A change is taken back and made again as the user's own
-statement would make it, for the matrices that are here alone.
+statement would make it, for the items that are here alone.
 """
 
 from __future__ import annotations

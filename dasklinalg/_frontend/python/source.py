@@ -150,7 +150,7 @@ def receive(sources: Iterable[Source]) -> None:
 
 
 def compiled(source: Source, original: CodeType, free: Sequence[str] = ()) -> CodeType:
-    """The function's code, in surroundings that give it the original's free variables and these."""
+    """The function's code, with the original's free variables and these."""
     tree = copy.copy(source.tree)
     inner: ast.stmt
     if isinstance(tree, ast.Lambda):
@@ -163,7 +163,7 @@ def compiled(source: Source, original: CodeType, free: Sequence[str] = ()) -> Co
     names = ", ".join([*original.co_freevars, *free])
     # Leading underscores change no private name, and keep the class from hiding the real one.
     nested = f"class ___{source.owner}: pass" if source.owner else "pass"
-    module: Any = ast.parse(f"def surroundings({names}):\n {nested}")
+    module: Any = ast.parse(f"def enclosing({names}):\n {nested}")
     (module.body[0].body[0] if source.owner else module.body[0]).body = [inner]
     flags = original.co_flags & __future__.annotations.compiler_flag
     code = compile(ast.fix_missing_locations(module), original.co_filename, "exec", flags, True)

@@ -12,7 +12,7 @@ from dasklinalg._frontend.python.uncertain import Deferring
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._frontend.tracers.values import Array, implements
 
-#: What a message shows in place of data, since it is made once for all matrices.
+#: What a message shows in place of data, since it is made once for all items.
 _BLANK = "..."
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 _PLACEHOLDER = re.compile(r"%(\(\w*\))?[-#0 +*.\d]*[a-zA-Z]")
@@ -52,7 +52,7 @@ class Text(Deferring):
 
 @functools.lru_cache(maxsize=1024)
 def _of_data(shown: str, is_filled: bool = False) -> Text:
-    """Equal texts are one object, so that paths and turns need not tell them apart."""
+    """Equal texts are one object, so that paths and iterations need not tell them apart."""
     way_round = "Work on the numbers themselves, as in (flags >> 1) & 1 or i in (1, 2)."
     return Text(
         shown, ("Text that is made of the data, other than in a message,", way_round), is_filled

@@ -1,7 +1,7 @@
-"""One form for the things that a place holds on different paths, or in different turns.
+"""One form for the things that a place holds on different paths, or in different iterations.
 
-A layout takes each of them apart into the same arrays, its *leaves*. Those can be merged, or be the
-state of a loop, and the layout then builds one thing of the results.
+A tree definition takes each of them apart into the same arrays, its *leaves*. Those can be merged,
+or be the state of a loop, and the tree definition then builds one thing of the results.
 """
 
 from __future__ import annotations

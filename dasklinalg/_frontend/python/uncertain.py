@@ -69,7 +69,7 @@ for _name in _BINARY.split():
 
 
 class Perhaps(Deferring):
-    """A thing for some matrices. For the others it is None, or was never assigned."""
+    """A thing for some items. For the others it is None, or was never assigned."""
 
     def __init__(self, is_present: Value, thing: Any, absent: Any) -> None:
         self.is_present, self.thing, self.absent = is_present, thing, absent

@@ -1,4 +1,4 @@
-"""Finding the layout that fits all of several things."""
+"""Finding the tree definition that fits all of several things."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ from dasklinalg._frontend.tracers.values import Array, Value
 
 #: Where the things meet. In a ``loop``, the first is from before it, and the others may be gone by
 #: the time that it is used. Of the ``iterations`` of a loop, and of an ``item``, all may be.
-Meeting = Literal["branch", "loop", "turns", "item"]
+Meeting = Literal["branch", "loop", "iterations", "item"]
 
 
 def treedef_of(things: Sequence[Any], meeting: Meeting = "branch") -> TreeDef:
@@ -52,13 +52,15 @@ def treedef_of(things: Sequence[Any], meeting: Meeting = "branch") -> TreeDef:
     first = things[0]
     if unusable := [x for x in things if isinstance(x, Unusable)]:
         return Clash(unusable[0].refusal)
-    may_be_gone = meeting in ("turns", "item") and (isinstance(first, Box) or _is_data(first))
+    may_be_gone = meeting in ("iterations", "item") and (isinstance(first, Box) or _is_data(first))
     if not may_be_gone and all(is_same(first, x) for x in things):
         return Same(identity(first))
     for absent in (UNBOUND, None):
         if any(x is absent or _is_perhaps(x, absent) for x in things):
             present = [_present(x, absent) for x in things if x is not absent]
-            return Optional(absent, treedef_of(present, "turns" if meeting == "loop" else meeting))
+            return Optional(
+                absent, treedef_of(present, "iterations" if meeting == "loop" else meeting)
+            )
     if all(_is_data(x) or _is_uneven(x) for x in things):
         return _of_arrays_and_numbers(things, meeting)
     if all(isinstance(x, Box) and x.kind is first.kind for x in things):
@@ -109,7 +111,7 @@ def _of_arrays_and_numbers(things: Sequence[Any], meeting: Meeting) -> TreeDef:
     if not (arrays and numbers):
         treedef = _with_gaps(_of_data(data, meeting), data, meeting)
         return _with_labels(treedef if meeting == "item" else _with_dtypes(treedef, data), data)
-    inner: Meeting = "turns" if meeting == "loop" else meeting
+    inner: Meeting = "iterations" if meeting == "loop" else meeting
     return Uneven(treedef_of(arrays, inner), treedef_of(numbers, inner))
 
 
@@ -147,7 +149,9 @@ def _with_gaps(treedef: TreeDef, things: Sequence[Any], meeting: Meeting) -> Tre
 
 
 def _clash(what: str) -> Clash:
-    way_round = "Give it the same kind of thing, of one shape, on every path and in every turn."
+    way_round = (
+        "Give it the same kind of thing, of one shape, on every path and in every iteration."
+    )
     return Clash(lambda: Mismatch(what, way_round))
 
 

@@ -1,7 +1,8 @@
 """Arrays that share entries, and writing to them.
 
 Steps never change, so a write gives the array that owns the entries a new step. A view reads from
-that one whenever it is used. A write under a guard is masked, so paths can meet without a merge.
+that one whenever it is used. A write under an execution mask is masked, so paths can meet without a
+merge.
 """
 
 from __future__ import annotations
@@ -61,7 +62,7 @@ class Recast(View):
 
 
 class Either(View):
-    """One of two arrays, as each matrix's path has decided."""
+    """One of two arrays, as each item's path has decided."""
 
     def __init__(self, condition: Value, choices: Sequence[Any], read: Callable[[], Value]) -> None:
         self._condition, self._choices = condition, choices
@@ -96,7 +97,7 @@ def strides_of(x: Any) -> list[int]:
 
 
 class _WidenedTarget(Aliased):
-    """As with rivals, recording anew with `Either` may help."""
+    """As with a may-alias set, tracing anew with `Either` may help."""
 
     def __init__(self) -> None:
         Refusal.__init__(
@@ -115,7 +116,7 @@ def _written(x: Value, part: Part | None, values: Value, mask: Any) -> Any:
 def write(
     target: Any, part: Part | None, values: Value, mask: Any = None, spoils: bool = True
 ) -> None:
-    """Replace a part of the target, or all of it, for the matrices that are here.
+    """Replace a part of the target, or all of it, for the items that are here.
 
     The values have the shape of the part and the dtype of the target. The mask broadcasts to them.
     """
@@ -186,14 +187,14 @@ def owners(x: Any) -> dict[int, Any]:
 
 
 class MayAliasSet:
-    """Objects that are the same for some matrices, though we have made separate copies of them.
+    """Objects that are the same for some items, though we have made separate copies of them.
 
     That does no harm until one is changed and the other is used.
     """
 
     def __init__(self) -> None:
         self._of: dict[int, dict[int, Any]] = {}
-        #: For lists and the like, which have no number that could mark them: for which matrices.
+        #: For lists and the like, which have no number that could mark them: for which items.
         self.spoiled: dict[int, list[ExecutionMask]] = {}
         #: Whether paths meet in `Either`, which is exact but slow to write to.
         self.are_avoided = False
@@ -224,12 +225,12 @@ class MayAliasSet:
         the_trace().changes.append((None, undo))
 
     def may_be_one(self, first: Any, second: Any) -> bool:
-        """For some matrices, though they are two objects here."""
+        """For some items, though they are two objects here."""
         own, others = owners(first).keys(), owners(second).keys()
         return own != others and not self.family(first).keys().isdisjoint(others)
 
     def note_widened(self, x: Any) -> None:
-        """For some matrices it stands for an array that would cast what is written to it."""
+        """For some items it stands for an array that would cast what is written to it."""
         if isinstance(x, Value):
             self._widened[id(x)] = x
 
@@ -263,7 +264,7 @@ class MayAliasSet:
             del self.spoiled[id(x)]
 
     def is_spoiled(self, x: Any) -> bool:
-        """For some of the matrices that are here."""
+        """For some of the items that are here."""
         for key, owner in owners(x).items():
             if isinstance(owner, np.ndarray):
                 owner = the_trace().part(Shadows).in_use(owner)
@@ -277,7 +278,7 @@ class MayAliasSet:
 
 
 def _is_of_another_path(x: Any) -> bool:
-    """Whether it was made for none of the matrices that are here."""
+    """Whether it was made for none of the items that are here."""
     trace = the_trace()
     birth = None if isinstance(x, Value) else trace.part(Provenance).birth(x)
     execution_mask = birth.execution_mask if birth else x.made_for if isinstance(x, Value) else None

@@ -204,8 +204,8 @@ def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
 @implements(np.diagonal)
 def _diagonal(a: Value, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     shape = shaped_like(a).diagonal(offset, axis1, axis2).shape
-    planes = moved_last(a, normalize_axis_tuple((axis1, axis2), a.ndim))
-    shifted = planes[..., max(0, -offset) :, max(0, offset) :]
+    matrices = moved_last(a, normalize_axis_tuple((axis1, axis2), a.ndim))
+    shifted = matrices[..., max(0, -offset) :, max(0, offset) :]
     return view(a, lambda: emit("diagonal", [shifted], shape, a.dtype), None)
 
 

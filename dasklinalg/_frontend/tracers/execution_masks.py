@@ -1,4 +1,4 @@
-"""Splitting the matrices by a condition, and bringing them together again."""
+"""Splitting the items by a condition, and bringing them together again."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def _combined(kind: str, x: Value, y: Value) -> Any:
 
 
 def within(execution_mask: ExecutionMask, condition: Any) -> Any:
-    """The condition, but false outside the guard. None stands for true."""
+    """The condition, but false outside the execution mask. None stands for true."""
     if execution_mask.step is None:
         return condition
     if condition is None:
@@ -27,7 +27,7 @@ def within(execution_mask: ExecutionMask, condition: Any) -> Any:
 
 
 def halves(condition: Value) -> tuple[ExecutionMask, ExecutionMask]:
-    """The matrices that are here and meet the condition, and those that do not."""
+    """The items that are here and meet the condition, and those that do not."""
     trace = the_trace()
     with trace.for_all_items():
         conditions = condition, emit("invert", [condition], (), bool)
@@ -42,7 +42,7 @@ def halves(condition: Value) -> tuple[ExecutionMask, ExecutionMask]:
 
 
 def union(execution_masks: Sequence[ExecutionMask], ceiling: ExecutionMask) -> ExecutionMask:
-    """Of guards that have no matrix in common, and that the ceiling includes."""
+    """Of execution masks that have no item in common, and that the ceiling includes."""
     left = list(execution_masks)
     while True:
         half = next((x for x in left if x is not ceiling and _is_complete(x, left)), None)
@@ -77,7 +77,7 @@ def telling_apart(execution_masks: Sequence[ExecutionMask]) -> list[Value]:
 
 @contextlib.contextmanager
 def only_where(condition: Value) -> Iterator[None]:
-    """The steps in this block mean nothing for other matrices, so a pack may skip them."""
+    """The steps in this block mean nothing for other items, so a pack may skip them."""
     trace = the_trace()
     before = trace.execution_mask
     trace.execution_mask = ExecutionMask(within(before, condition).number, before)

@@ -219,7 +219,7 @@ def _place(index: Any, extent: Extent | None, capacity: int, axis: int) -> Any:
 
 
 def cast_for_assignment(values: Value, dtype: np.dtype[Any], are_numbers: bool = True) -> Any:
-    """Unlike ``astype``, this fails the matrix where an integer cannot hold the value.
+    """Unlike ``astype``, this fails the item where an integer cannot hold the value.
 
     NumPy raises for numbers that it takes one by one, but makes up integers for an array.
     """
@@ -244,7 +244,7 @@ def holds_numbers(item: Any) -> bool:
 
 
 def assigned_as(item: Any, dtype: np.dtype[Any]) -> Any:
-    """What an array of that dtype holds after the item is assigned to it."""
+    """What an array of that dtype holds after this is assigned to it."""
     if type(item) in (*WEAK_TYPES, bool):
         return lifted(item, dtype)
     if dtype.kind in "iu" and holds_numbers(item) and not holds_tracer(item):

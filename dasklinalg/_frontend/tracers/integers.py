@@ -1,4 +1,4 @@
-"""Exact integers: a user's arithmetic is in int64, and a matrix fails where that overflows."""
+"""Exact integers: a user's arithmetic is in int64, and an item fails where that overflows."""
 
 from __future__ import annotations
 
@@ -120,7 +120,7 @@ def is_whole_or_not_finite(x: Any) -> bool:
 
 
 def checked(result: Value, function: Callable[..., Any], inputs: Sequence[Value]) -> Any:
-    """The result of a function of integers, which fails the matrix if it has wrapped around."""
+    """The result of a function of integers, which fails the item if it has wrapped around."""
     if result.dtype != INT64 or result.number not in the_trace().integers.may_overflow:
         return result
     x, y = inputs[0], inputs[-1]

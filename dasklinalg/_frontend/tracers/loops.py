@@ -19,12 +19,12 @@ from dasklinalg._ir.graph import Shape, Step
 
 
 class Loop:
-    """Making one starts its body, for the matrices that are here and are ``going``."""
+    """Making one starts its body, for the items that are here and are ``going``."""
 
     def __init__(
         self, going: Any, most_iterations: int | None = None, is_even: bool = False
     ) -> None:
-        """If it ``is_even``, all take the same turns, and so the body needs no mask of its own."""
+        """If it ``is_even``, all take the same iterations, so the body needs no mask of its own."""
         trace = self._trace = the_trace()
         self._entry = entry = trace.execution_mask
         first = within(entry, lifted(going, bool))
@@ -50,9 +50,9 @@ class Loop:
         return Value(self._trace, number, shape, dtype)
 
     def carry(self, start: Value) -> Any:
-        """A new part of the state, as it is at the start of a turn."""
+        """A new part of the state, as it is at the start of an iteration."""
         slot = len(self._state)
-        value = self._parameter("state", start.shape, start.dtype, slot, Dependence.EACH_MATRIX)
+        value = self._parameter("state", start.shape, start.dtype, slot, Dependence.EACH_ITEM)
         self._trace.part(Gaps).note_state(value, start)
         self._starts.append(start.copy())
         self._state.append(value.number)
@@ -64,9 +64,9 @@ class Loop:
         self._trace.scope, self._trace.execution_mask = self._scope.parent, self._entry
 
     def close(self, going: Value, ends: Sequence[Value], is_skippable: bool = False) -> list[Any]:
-        """The last state, from that at the end of a turn.
+        """The last state, from that at the end of an iteration.
 
-        For a matrix that is no longer going, that must be the state at the start of the turn.
+        For an item that is no longer going, that must be the state at the start of the iteration.
         If it ``is_skippable``, it means nothing for those that are not here, so a pack may skip it.
         """
         trace, after = self._trace, tuple(x.number for x in (going, *ends))
@@ -74,7 +74,7 @@ class Loop:
         body = Body(self._scope, self.iteration.number, tuple(self._state), after)
         starts = tuple(x.number for x in self._starts)
         execution_mask = self._entry if is_skippable else trace.scope.base
-        place = trace.scope, execution_mask, Dependence.EACH_MATRIX
+        place = trace.scope, execution_mask, Dependence.EACH_ITEM
         loop = trace.append(Step("loop", starts, (), np.dtype(np.int32), body), *place)
         results = []
         for slot, x in enumerate(self._starts):
@@ -90,7 +90,7 @@ def _like(old: Value, new: Any) -> Any:
 
 
 def repeat(count: Any, body: Callable[..., Sequence[Any]], state: Sequence[Any]) -> list[Any]:
-    """``state = body(*state)``, as often as each matrix's own count says."""
+    """``state = body(*state)``, as often as each item's own count says."""
     count = lifted(count, np.int64)
     loop = Loop(count > 0, 1 << 62)
     before = [loop.carry(x) for x in state]

@@ -46,7 +46,7 @@ class Gaps(GapRules):
             self._is_ignoring = before
 
     def conclude(self, outputs: Sequence[Value]) -> Any:
-        """Which matrices are missing. None if none can be."""
+        """Which items are missing. None if none can be."""
         self._is_ignoring = True
         for x in outputs:
             self.check_output(x)
@@ -59,7 +59,7 @@ class Gaps(GapRules):
         given: Sequence[Any],
         keywords: Mapping[str, Any],
     ) -> Any:
-        """What the vocabulary's functions do inside is no concern of this."""
+        """What the registry's functions do inside is no concern of this."""
         are_followed = self.are_followed
         with self.ignored():
             if not are_followed:

@@ -34,7 +34,7 @@ class Provenance:
         self._births: dict[int, Birth] = {}
 
     def note_outer(self, x: Any) -> None:
-        """It was there before the call, so all matrices of a plain loop would share it."""
+        """It was there before the call, so all items of a plain loop would share it."""
         if id(x := _holder(x)) not in self._births:
             self._outer[id(x)] = x
 
@@ -58,7 +58,7 @@ class Provenance:
         return -1 if birth is None else birth.clock
 
     def changes_alike(self, x: Any) -> bool:
-        """Whether a change that is made now is made once, for every matrix that can see it."""
+        """Whether a change that is made now is made once, for every item that can see it."""
         trace, birth = the_trace(), self.birth(x)
         if birth is None:
             return not trace.is_conditional

@@ -88,7 +88,7 @@ class Refusal(BaseException):
 
 
 class Unknown(Refusal):
-    """A function that is not in the vocabulary."""
+    """A function that is not in the registry."""
 
     def __init__(self, what: str) -> None:
         super().__init__(

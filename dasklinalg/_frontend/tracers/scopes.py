@@ -1,4 +1,4 @@
-"""Which matrices take the steps that are being traced."""
+"""Which items take the steps that are being traced."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 @dataclass(eq=False)
 class ExecutionMask:
-    """A set of matrices. Steps that are traced under it mean nothing for the others."""
+    """A set of items. Steps that are traced under it mean nothing for the others."""
 
-    #: The step that is true for those in it, and false for all others. None for all matrices.
+    #: The step that is true for those in it, and false for all others. None for all items.
     step: int | None = None
     #: One that includes it.
     parent: ExecutionMask | None = None
@@ -18,7 +18,7 @@ class ExecutionMask:
     condition: int | None = None
     #: Of a union.
     parts: tuple[ExecutionMask, ...] = ()
-    #: Whether all its matrices have failed, so that it is no matter what they go on to do.
+    #: Whether all its items have failed, so that it is no matter what they go on to do.
     has_failed: bool = False
 
     def includes(self, other: ExecutionMask | None) -> bool:
@@ -38,7 +38,7 @@ class ExecutionMask:
 class Scope:
     """The whole function, or the body of a loop."""
 
-    #: Of the steps that every turn takes.
+    #: Of the steps that every iteration takes.
     base: ExecutionMask
     parent: Scope | None = None
     #: Of the loop itself.

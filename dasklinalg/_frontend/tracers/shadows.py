@@ -84,7 +84,7 @@ class Shadows:
         if id(owner) not in self._by_owner:
             if the_trace().part(Provenance).is_outer(owner):
                 refuse(
-                    "Writing to an array from outside the function, which all matrices share,",
+                    "Writing to an array from outside the function, which all items share,",
                     "Work on a copy of it, made in the function.",
                 )
             if type(array) is not np.ndarray or not is_supported(array.dtype):

@@ -1,6 +1,6 @@
 """The trace, which collects the steps while a function runs on tracers.
 
-Steps come in one flat list. Each notes the loop that it belongs to and the matrices that take it,
+Steps come in one flat list. Each notes the loop that it belongs to and the items that take it,
 and `nesting` makes the nested graph of that in the end. So any step may use any earlier value.
 """
 
@@ -35,7 +35,7 @@ class Dependence(enum.IntEnum):
 
     CONSTANTS = 0
     SHARED_OPERANDS = 1
-    EACH_MATRIX = 2
+    EACH_ITEM = EACH_MATRIX = 2
 
 
 class Node(NamedTuple):
@@ -56,7 +56,7 @@ class Trace:
         self.integers = IntegerFacts()
         self.execution_mask = ExecutionMask()
         self.top = self.scope = Scope(self.execution_mask)
-        #: Whether steps are taken by all matrices of the scope, whatever the guard.
+        #: Whether steps are taken by all items of the scope, whatever the execution mask.
         self.is_for_all_items = False
         self.steps_left = MOST_STEPS if is_users else math.inf
         #: Grows with each step that is asked for, by its effect on the size of a kernel.
@@ -83,14 +83,14 @@ class Trace:
 
     @property
     def is_conditional(self) -> bool:
-        """Whether what runs now may not happen exactly once for every matrix."""
+        """Whether what runs now may not happen exactly once for every item."""
         return self.execution_mask is not self.top.base or self.scope is not self.top
 
     def add(self, step: Step) -> int:
         """The number of the step. One that is traced twice is done once.
 
-        It goes before the loops that it does not depend on. If it is the same for all matrices, it
-        is taken whatever the guard.
+        It goes before the loops that it does not depend on. If it is the same for all items, it
+        is taken whatever the execution mask.
         """
         self._count(step)
         scope, source = self.top, Dependence.CONSTANTS
@@ -103,7 +103,7 @@ class Trace:
                 )
             scope = taken.scope if taken.scope.depth > scope.depth else scope
             source = max(source, taken.source)
-        is_for_all = self.is_for_all_items or source < Dependence.EACH_MATRIX
+        is_for_all = self.is_for_all_items or source < Dependence.EACH_ITEM
         execution_mask = scope.base if is_for_all else self._execution_mask_in(scope)
         known = self._numbers.setdefault(step, [])
         for number in reversed(known):
@@ -129,7 +129,7 @@ class Trace:
         if self.steps_left < 0 or self._requests_left < 0:
             self.stop(
                 TooLong(
-                    f"takes over {MOST_STEPS:,} steps for one matrix",
+                    f"takes over {MOST_STEPS:,} steps for one item",
                     "Work on whole arrays, or in loops whose variables keep their shapes.",
                 )
             )
@@ -146,7 +146,7 @@ class Trace:
         return execution_mask
 
     def is_valid(self, number: int) -> bool:
-        """Whether the value of an earlier step holds for the matrices that are here."""
+        """Whether the value of an earlier step holds for the items that are here."""
         taken = self.nodes[number]
         return taken.scope.is_open and taken.execution_mask.includes(self.execution_mask)
 
@@ -189,7 +189,7 @@ class Trace:
         known, _ = self._constants_by_origin.get((origin, dtype), (None, None))
         if known is not None and self.constants[known].tobytes() == copy.tobytes():
             return known
-        # The item is kept alive, so that nothing else comes to lie there.
+        # The original is kept alive, so that nothing else comes to lie there.
         self._constants_by_origin[origin, dtype] = len(self.constants), item
         self.constants.append(copy)
         return len(self.constants) - 1

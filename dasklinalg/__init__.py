@@ -1,4 +1,4 @@
-"""Fast batched linear algebra on dask arrays, where one bad matrix costs only that matrix."""
+"""Fast batched linear algebra on dask arrays, where one bad item costs only that item."""
 
 from numpy.linalg import LinAlgError
 

@@ -40,7 +40,7 @@ _SCALARS = (float, int, complex, np.generic, str)
 
 
 class Tracer:
-    """What takes the place of an array while a vectorized function is traced."""
+    """The base of all tracers, which take the place of arrays while a function is traced."""
 
 
 def as_array(value: Any) -> Any:

@@ -102,7 +102,7 @@ def _fits_section(section: Any) -> Any:
     return reader
 
 
-class _Source(Portable):
+class _Sliceable(Portable):
     """What `da.from_array` slices."""
 
     def __init__(
@@ -116,7 +116,7 @@ class _Source(Portable):
         return self._token
 
 
-class Reader(_Source):
+class Reader(_Sliceable):
     """A stored array with its true dtype, and with none of its own attributes for dask to ask."""
 
     def __init__(
@@ -136,7 +136,7 @@ class Reader(_Source):
         return da.from_array(self, chunks, name=f"array-{self._token}", meta=meta)
 
 
-class StoredStack(_Source):
+class StoredStack(_Sliceable):
     """Arrays of one shape along a new first axis. A block reads only the parts that it covers."""
 
     def __init__(self, parts: Sequence[Any]) -> None:

@@ -55,7 +55,7 @@ def test_bad_kernels_that_finish_nothing(vectorized_kernels_off):
 
 
 @pytest.mark.falls_back
-def test_good_as_it_means_to_hand_over(vectorized_kernels_off):
+def test_good_as_it_means_to_fall_back(vectorized_kernels_off):
     check("simd")
 
 
@@ -77,7 +77,7 @@ def test_bad_parameter_that_is_not_passed_on(backend):
 """
 
 COMPLAINTS = {
-    "kernels_that_finish_nothing": "the kernels of the vectorized functions handed every item over",
+    "kernels_that_finish_nothing": "the kernels of the vectorized functions left every item",
     "array_code_in_place_of_kernels": "det was asked of simd, which did not run it",
     "cpu_in_place_of_the_gpu": "lambda was asked of cuda, which did not run it",
     **{

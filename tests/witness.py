@@ -47,7 +47,7 @@ class Record:
             yield f"{name} was asked of {backend}, which did not run it"
         if not may_fall_back and "simd" in named | {backend for backend, _ in asked}:
             for kind in (kind for kind, any_item in self.finished.items() if not any_item):
-                yield f"the kernels of the {kind} handed every item over to array code"
+                yield f"the kernels of the {kind} left every item to array code"
 
 
 _record = Record()

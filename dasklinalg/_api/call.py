@@ -125,14 +125,14 @@ def size_limit() -> Any:
 
 
 def fits_size_limit(program: Program) -> bool:
-    return bool(program.matrix_bytes <= parse_bytes(size_limit()))
+    return bool(program.item_bytes <= parse_bytes(size_limit()))
 
 
 def size_error(function: str, program: Program, remedy: str | None = None) -> ValueError:
     remedy = remedy or "For a matrix that must be spread over blocks, see dask.array.linalg"
     return ValueError(
         f"{function}: one matrix of shape {program.operands[0].shape} takes "
-        f"{format_bytes(program.matrix_bytes)} with its outputs, and {_LIMIT_KEY} is "
+        f"{format_bytes(program.item_bytes)} with its outputs, and {_LIMIT_KEY} is "
         f"{format_bytes(parse_bytes(size_limit()))}. {remedy}, or raise that limit."
     )
 

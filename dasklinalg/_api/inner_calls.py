@@ -34,7 +34,7 @@ def trace_operation(function: str, call: Call) -> Any:
     policy, problem = call.policy.checked(function), call.problem(function)
     layouts, blame = call.outputs(problem), Blame.of(function, problem)
 
-    def for_one_matrix(*arrays: Any) -> list[Any]:
+    def for_one_item(*arrays: Any) -> list[Any]:
         operands: list[Any] = []
         for field, array in zip(problem.operands, arrays, strict=True):
             if field.kind == "index":
@@ -49,7 +49,7 @@ def trace_operation(function: str, call: Call) -> Any:
         return [*(x.reshape(layout.core).astype(layout.dtype) for x, layout in pairs), code]
 
     names = [layout.name for layout in layouts]
-    return trace_for_each(function, call.operands, for_one_matrix, names, policy)
+    return trace_for_each(function, call.operands, for_one_item, names, policy)
 
 
 def _checked_pivots(function: str, pivots: Any, rows: int) -> Any:
@@ -63,11 +63,11 @@ def _checked_pivots(function: str, pivots: Any, rows: int) -> Any:
 def trace_for_each(
     function: str,
     operands: Sequence[Operand],
-    for_one_matrix: Callable[..., list[Any]],
+    for_one_item: Callable[..., list[Any]],
     names: Sequence[str],
     policy: Policy,
 ) -> Any:
-    """A call for each matrix of the stacks that it gets. ``for_one_matrix`` gives the code last."""
+    """A call for each item of the stacks that it gets. ``for_one_item`` gives the code last."""
     batch = batch_shape(function, operands)
     if 0 in batch:
         refuse(f"{function} of a stack without matrices", "Leave the call out.")
@@ -79,7 +79,7 @@ def trace_for_each(
         for operand, array in zip(operands, arrays, strict=True):
             own = zip(index[len(batch) - operand.batch_ndim :], operand.batch, strict=True)
             parts.append(array[tuple(i if length > 1 else 0 for i, length in own)])
-        return tuple(for_one_matrix(*parts))
+        return tuple(for_one_item(*parts))
 
     if batch:
         numbers = range(math.prod(batch))
@@ -89,7 +89,7 @@ def trace_for_each(
         )
         results = [column.reshape(batch + column.shape[1:]) for column in columns]
     else:
-        results = for_one_matrix(*arrays)
+        results = for_one_item(*arrays)
     return packed(
         dict(zip([*names, "info"] if policy.return_info else names, results, strict=False))
     )

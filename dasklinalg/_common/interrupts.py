@@ -35,7 +35,7 @@ _looks = _Looks()
 
 
 def stop_if_abandoned() -> None:
-    """Cheap enough for each turn of a loop in Python."""
+    """Cheap enough for each iteration of a loop in Python."""
     if (now := time.monotonic()) < _looks.next:
         return
     _looks.next = now + SECONDS_BETWEEN_LOOKS

@@ -1,4 +1,4 @@
-"""The traced graph: all that a lowering needs to know about the work for one matrix."""
+"""The traced graph: all that a lowering needs to know about the work for one item."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ class Step(NamedTuple):
         return self.detail if isinstance(self.detail, Graph) else None
 
     def work(self, inputs: Sequence[Step]) -> int:
-        """About how many instructions it runs for one matrix."""
+        """About how many instructions it runs for one item."""
         if self.body:
             return self.body.work * (USUAL_ITERATIONS if self.kind == "loop" else 1)
         if self.kind == "call":
@@ -159,7 +159,7 @@ class Graph:
         return frozenset(found)
 
     def peak_bytes(self, shared: Collection[int] = ()) -> int:
-        """The most that the values of one matrix take at a time, but for those that all share."""
+        """The most that the values of one item take at a time, but for those that all share."""
         common, live, peak = self.steps_on(shared), 0, 0
         for number, step in enumerate(self.steps):
             live += 0 if number in common else step.nbytes

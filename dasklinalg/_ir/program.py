@@ -43,8 +43,8 @@ class Program:
         return self.graph.outputs
 
     @property
-    def matrix_bytes(self) -> int:
-        """What the operands and outputs of one matrix take."""
+    def item_bytes(self) -> int:
+        """What the operands and outputs of one item take."""
         return bytes_of((*self.operands, *self.outputs))
 
     @property
@@ -78,6 +78,6 @@ class Program:
 
 @functools.lru_cache(maxsize=256)
 def slab_bytes(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
-    """What one matrix adds to a slab: its operands and outputs, unless its steps take far more."""
+    """What one item adds to a slab: its operands and outputs, unless its steps take far more."""
     varying = (step for step in graph.operands if step.detail not in shared)
     return max(bytes_of((*varying, *graph.outputs)), graph.peak_bytes(shared) // _TEMPORARIES)

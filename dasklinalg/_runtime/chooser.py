@@ -35,7 +35,7 @@ def choose_backend(
     resident: bool,
     shared: frozenset[int],
 ) -> str:
-    """The name of the back end for a block of ``count`` matrices, on a device if ``resident``."""
+    """The name of the back end for a block of ``count`` items, on a device if ``resident``."""
     if requested in BACKENDS:
         refusal = load_backend(requested).refusal(program)
         if refusal is not None:

@@ -11,17 +11,17 @@ from dasklinalg._codegen.arrays.flushing import exactly_in_double
 from dasklinalg._common.devices import Array, array_module, on_device
 from dasklinalg._inputs.layouts import holds_windows
 
-#: A back end that takes planes copies a shorter slab into a stack, which needs another kernel.
+#: A shorter structure of arrays is copied into a stack, which needs another kernel.
 LEAST_SOA_LENGTH = 64
 #: A row of windows is worth a slab of its own if that spares a copy of this many bytes.
 _ROW_BYTES = 2**17
-#: Of larger windows, a slab would not hold enough for planes.
+#: Of larger windows, a slab would not hold enough for a structure of arrays.
 _MOST_WINDOW_BYTES = 2**15
 _CACHE_LINE = 64
 
 
 class Box(NamedTuple):
-    """A box of the batch whose matrices are consecutive in C order."""
+    """A box of the batch whose items are consecutive in C order."""
 
     box: tuple[Any, ...]
     start: int
@@ -37,21 +37,21 @@ def _without_repeats(array: Array, batch_ndim: int) -> Array:
 
 
 def _is_soa(array: Array, batch_ndim: int) -> bool:
-    """Whether each entry of all matrices lies side by side, as in the bands of an image."""
+    """Whether it is a structure of arrays: each entry of all items side by side, as in a band."""
     if not array.size or math.prod(array.shape[:batch_ndim]) == 1:
         return False
     return bool(array[(..., *(0,) * (array.ndim - batch_ndim))].flags.c_contiguous)
 
 
 def _has_close_windows(array: Array, batch_ndim: int) -> bool:
-    """Whether the matrices are windows that move in small steps, whose planes are quick to copy."""
+    """Whether the items are windows that move in small steps, and so are quick to copy."""
     batch = zip(array.shape[:batch_ndim], array.strides, strict=False)
     strides = [stride for length, stride in batch if length > 1]
     return bool(strides) and abs(strides[-1]) <= _CACHE_LINE and holds_windows(array)
 
 
 def _row_length(array: Array, batch_ndim: int) -> int:
-    """How many consecutive matrices have each of their entries side by side."""
+    """How many consecutive items have each of their entries side by side."""
     count = 1
     for axis in reversed(range(batch_ndim)):
         if array.shape[axis] > 1 and array.strides[axis] != count * array.itemsize:
@@ -89,7 +89,7 @@ class Feed:
         self._block = block
         self._buffer: Array = None
 
-        #: The batch shape in which the matrices differ.
+        #: The batch shape in which the items differ.
         self.distinct: tuple[int, ...] = block.shape[: len(batch)]
         count = math.prod(self.distinct)
         ready = (
@@ -111,25 +111,25 @@ class Feed:
         elif count == 1:
             self._batch = self.distinct
             self._flat = self._copy(Box((...,), 0, 1))
-        elif takes_soa and self._matrix_bytes <= _MOST_WINDOW_BYTES:
+        elif takes_soa and self._item_bytes <= _MOST_WINDOW_BYTES:
             self.serves_windows = _has_close_windows(block, len(batch))
         self.shared = count == 1
 
-        #: How many consecutive matrices can be read where they lie; 0 if they are copied.
+        #: How many consecutive items can be read where they lie; 0 if they are copied.
         self.row_length = 0
         if self.serves_windows and ready and is_whole:
             length = _row_length(block, len(batch))
-            if length >= LEAST_SOA_LENGTH and length * self._matrix_bytes >= _ROW_BYTES:
+            if length >= LEAST_SOA_LENGTH and length * self._item_bytes >= _ROW_BYTES:
                 self.row_length = length
 
     @property
-    def _matrix_bytes(self) -> int:
+    def _item_bytes(self) -> int:
         return math.prod(self._core) * self.dtype.itemsize
 
     @property
     def copied_bytes(self) -> int:
-        """The bytes per matrix that a slab has to copy."""
-        return 0 if self._flat is not None or self.row_length else self._matrix_bytes
+        """The bytes per item that a slab has to copy."""
+        return 0 if self._flat is not None or self.row_length else self._item_bytes
 
     def take(self, slab: Box) -> Array:
         if self.row_length:
@@ -157,7 +157,7 @@ class Feed:
     def _new_buffer(self, xp: Any, length: int) -> Array:
         if not self.serves_windows:
             return xp.empty((length, *self._core), self.dtype)
-        # Planes that lie an odd number of cache lines apart do not evict each other.
+        # Arrays that lie an odd number of cache lines apart do not evict each other.
         per_line = _CACHE_LINE // self.dtype.itemsize
-        planes = xp.empty((*self._core, (-(-length // per_line) | 1) * per_line), self.dtype)
-        return xp.moveaxis(planes, -1, 0)
+        soa = xp.empty((*self._core, (-(-length // per_line) | 1) * per_line), self.dtype)
+        return xp.moveaxis(soa, -1, 0)

@@ -1,4 +1,4 @@
-"""Taking only the matrices that a mask chooses through a back end."""
+"""Taking only the items that a mask chooses through a back end."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ _LANES = 32
 _MOST_PIECE_BYTES = 2**23
 #: The entries of a mask that are turned into indices at a time.
 _STRETCH = 2**18
-#: From this share of the matrices, it costs less to compute the others too than to gather.
+#: From this share of the items, it costs less to compute the others too than to gather.
 _NEARLY_ALL = 0.7
 
 
 def chosen_by(mask: Array, batch: tuple[int, ...]) -> np.ndarray | None:
-    """The mask on the host with the batch shape, or None if it chooses every matrix.
+    """The mask on the host with the batch shape, or None if it chooses every item.
 
     A masked entry chooses nothing.
     """
@@ -44,9 +44,9 @@ def solve_chosen(
     chosen: np.ndarray,
     fills: Sequence[Any],
 ) -> Codes:
-    """As `solve_block`, but each result holds its fill where a matrix is not chosen."""
+    """As `solve_block`, but each result holds its fill where an item is not chosen."""
     count = int(np.count_nonzero(chosen))
-    # A matrix that is not wanted may be the very one that takes all the turns of a loop.
+    # An item that is not wanted may be the very one that takes all the iterations.
     if count >= _NEARLY_ALL * chosen.size and not program.graph.has_loop:
         codes = solve_block(backend, program, blocks, results)
         for places in _pieces(~chosen, _STRETCH):
@@ -104,7 +104,7 @@ def _piece_length(backend: Backend, program: Program, feeds: Sequence[Feed]) -> 
 
 
 def _pieces(chosen: np.ndarray, length: int) -> Iterator[np.ndarray]:
-    """The flat indices of the chosen matrices, at most ``length`` at a time."""
+    """The flat indices of the chosen items, at most ``length`` at a time."""
     flat, stretch = chosen.reshape(-1), max(_STRETCH, length)
     for start in range(0, flat.size, stretch):
         places = np.flatnonzero(flat[start : start + stretch]) + start
@@ -119,7 +119,7 @@ def _whole(feed: Feed, count: int) -> Array:
 def _piece(
     block: Array, batch: tuple[int, ...], places: np.ndarray, dtype: np.dtype[Any], xp: Any
 ) -> Array:
-    """Some matrices of an operand, in the form that back ends take."""
+    """Some items of an operand, in the form that back ends take."""
     gathered = _gather(block.data if np.ma.isMaskedArray(block) else block, batch, places)
     if (mask := np.ma.getmask(block)) is not np.ma.nomask:
         gathered = np.ma.array(gathered, mask=_gather(mask, batch, places))
@@ -133,9 +133,9 @@ def _gather(array: Array, batch: tuple[int, ...], places: np.ndarray) -> Array:
         count, core = math.prod(batch), whole.shape[len(batch) :]
         if whole.flags.c_contiguous:
             return whole.reshape(count, *core).take(places, axis=0)
-        planes = np.moveaxis(whole, range(len(batch)), range(-len(batch), 0))
-        if planes.flags.c_contiguous:
-            return np.moveaxis(planes.reshape(*core, count).take(places, axis=-1), -1, 0)
+        soa = np.moveaxis(whole, range(len(batch)), range(-len(batch), 0))
+        if soa.flags.c_contiguous:
+            return np.moveaxis(soa.reshape(*core, count).take(places, axis=-1), -1, 0)
     view, key = _indexed(whole, batch, places)
     return view[key]
 
@@ -144,20 +144,20 @@ def _scatter(result: Array, batch: tuple[int, ...], places: np.ndarray, values: 
     view, key = _indexed(result, batch, places)
     is_alike = isinstance(values, np.ndarray) and values.dtype == view.dtype
     if is_alike and view.flags.c_contiguous and values.size > len(values):
-        view, values = _as_items(view), _as_items(values)
+        view, values = _as_elements(view), _as_elements(values)
     with np.errstate(over="ignore", under="ignore"):  # The result may be float16.
         view[key] = values
 
 
-def _as_items(matrices: np.ndarray) -> np.ndarray:
-    """A view with one item for each matrix, which NumPy indexes much faster."""
-    return matrices.reshape(len(matrices), -1).view(f"V{matrices[0].nbytes}")[:, 0]
+def _as_elements(items: np.ndarray) -> np.ndarray:
+    """A view with one element for each item, which NumPy indexes much faster."""
+    return items.reshape(len(items), -1).view(f"V{items[0].nbytes}")[:, 0]
 
 
 def _indexed(
     array: Array, batch: tuple[int, ...], places: np.ndarray
 ) -> tuple[Array, tuple[Array, ...]]:
-    """A view of the array, and the key of these matrices in it."""
+    """A view of the array, and the key of these items in it."""
     xp = array_module(array)
     if array.flags.c_contiguous or not batch:
         flat = array.reshape(math.prod(batch), *array.shape[len(batch) :])

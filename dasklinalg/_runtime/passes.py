@@ -1,4 +1,4 @@
-"""The two passes over a slab: all its matrices, and then those that the first leaves in doubt."""
+"""The two passes over a slab: all its items, and then those that the first leaves in doubt."""
 
 from __future__ import annotations
 

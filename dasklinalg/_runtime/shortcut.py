@@ -16,10 +16,10 @@ from dasklinalg._runtime.chooser import choose_backend, load_backend
 from dasklinalg._runtime.task import BlockTask
 
 #: These bound the workspace that is kept, and the work that is lost if the long way is needed.
-_MOST_MATRIX_BYTES = 1 << 13
+_MOST_ITEM_BYTES = 1 << 13
 MOST_BYTES = 1 << 21
 #: The same for a vectorized function, whose operands say little about either.
-_MOST_PEAK_BYTES, _MOST_MATRICES = 1 << 16, 256
+_MOST_PEAK_BYTES, _MOST_ITEMS = 1 << 16, 256
 
 #: Those of recent calls, since checking a call takes longer than a small one runs.
 _recent: dict[Hashable, Shortcut] = {}
@@ -40,8 +40,8 @@ def remembered(key: Hashable, shortcut: Shortcut) -> Shortcut:
 
 def _is_small(program: Program, count: int) -> bool:
     if program.is_one_operation:
-        return program.matrix_bytes <= _MOST_MATRIX_BYTES
-    return count <= _MOST_MATRICES and program.graph.peak_bytes() <= _MOST_PEAK_BYTES
+        return program.item_bytes <= _MOST_ITEM_BYTES
+    return count <= _MOST_ITEMS and program.graph.peak_bytes() <= _MOST_PEAK_BYTES
 
 
 class Shortcut:
@@ -61,7 +61,7 @@ class Shortcut:
         #: Those that no thread is using.
         self._kernels: list[Any] = []
         self._applies = (
-            0 < count * program.matrix_bytes <= MOST_BYTES
+            0 < count * program.item_bytes <= MOST_BYTES
             and _is_small(program, count)
             and all(shape[0] in (1, count) for shape, _ in self._operands)
             and not program.pivots

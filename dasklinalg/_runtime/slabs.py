@@ -21,10 +21,10 @@ _COPY_BYTES = 2**19
 #: A slab may grow to `_MOST_COPY_BYTES` for the sake of filling this many vector lanes.
 _LANES = 32
 _MOST_COPY_BYTES = 2**23
-#: Each turn of a loop costs array code a fixed time per slab. If slabs got shorter as series get
+#: Each iteration costs array code a fixed time per slab. If slabs got shorter as series get
 #: longer, the time would grow as the square.
-_LOOP_MATRICES, _MOST_LOOP_BYTES = 512, 1 << 26
-#: Repeats of one matrix that take this many bytes pay for a solver of their own.
+_LOOP_ITEMS, _MOST_LOOP_BYTES = 512, 1 << 26
+#: Repeats of one item that take this many bytes pay for a solver of their own.
 _RUN_BYTES = 2**17
 
 
@@ -51,7 +51,7 @@ def solve_block(
 def axes_between_runs(
     backend: Backend, program: Program, distinct: tuple[int, ...], batch: tuple[int, ...]
 ) -> list[int]:
-    """The axes to loop over, so that the rest share one matrix; none if that would not pay."""
+    """The axes to loop over, so that the rest share one item; none if that would not pay."""
     axes = [axis for axis, length in enumerate(distinct) if length > 1]
     run = math.prod(batch) // math.prod(distinct)
     # A back end that asks for large slabs has a high cost per call, which sharing must outweigh.
@@ -105,7 +105,7 @@ def _solve_slabs(
 def _slab_length(
     backend: Backend, program: Program, feeds: Sequence[Feed], converted_bytes: int
 ) -> int:
-    """The most matrices that a slab should hold."""
+    """The most items that a slab should hold."""
     copied = converted_bytes + sum(feed.copied_bytes for feed in feeds)
     if not copied and (backend.SLAB_BYTES is None or backend.SLICES_ITSELF):
         return sys.maxsize
@@ -115,11 +115,11 @@ def _slab_length(
         budget = max(backend.SLAB_BYTES, 2 * bytes_of(program.operands[i] for i in shared))
         size = max(1, slab_bytes(expanded(program).graph, shared))
         if program.graph.has_loop:
-            budget = max(budget, min(_LOOP_MATRICES * size, _MOST_LOOP_BYTES))
+            budget = max(budget, min(_LOOP_ITEMS * size, _MOST_LOOP_BYTES))
         return max(1, budget // size)
     in_cache = _COPY_BYTES // copied // _LANES * _LANES
     if any(feed.serves_windows for feed in feeds):
-        # Even slabs are over a quarter full, so that all of them run the one kernel for planes.
+        # Even slabs are over a quarter full, so that all of them run the same kernel.
         return max(in_cache, min(4 * LEAST_SOA_LENGTH, _MOST_COPY_BYTES // copied), 1)
     # A kernel factorizes a shared matrix once per slab, which the rest of the slab should outweigh.
     least = max(_LANES, program.order**2 // 2 if feeds[0].shared else 0)
@@ -127,7 +127,7 @@ def _slab_length(
 
 
 def _slabs(batch: tuple[int, ...], length: int, evenly: bool) -> Iterator[Box]:
-    """Cover the batch in C order with boxes of at most ``length`` matrices.
+    """Cover the batch in C order with boxes of at most ``length`` items.
 
     They are as full as can be, or else ``evenly`` filled, which leaves no short one.
     """

@@ -51,7 +51,7 @@ class Block(NamedTuple):
     batch: tuple[int, ...]
     #: As `raise_failures` takes it.
     origin: tuple[int, ...]
-    #: Which matrices are wanted, or None for all.
+    #: Which items are wanted, or None for all.
     chosen: np.ndarray | None
     #: The array module of the results: that of the device, if any operand is there.
     xp: Any
@@ -69,7 +69,7 @@ class BlockTask:
     #: The name of the public function, for messages.
     function: str
     program: Program
-    #: Those of the program, and then perhaps the mask of the matrices that are wanted.
+    #: Those of the program, and then perhaps the mask of the items that are wanted.
     operands: tuple[OperandLayout, ...]
     outputs: tuple[OutputLayout, ...]
     #: None if nothing is raised.

@@ -1,4 +1,4 @@
-"""Chunk planning: one grid of blocks over the batch, with whole matrices in each."""
+"""Chunk planning: one grid of blocks over the batch, with whole items in each."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _LEAST_BLOCK_WORK = 2**20
 #: Chunks may be this many times shorter than they need be, for the sake of the given borders.
 _SHORTER_FOR_BORDERS = 4
 
-#: Bytes per matrix, and the batch axes along which they repeat.
+#: Bytes per item, and the batch axes along which they repeat.
 _Load = tuple[int, tuple[bool, ...]]
 #: An operand's array, the number that a batch axis has there, and what it is the windows of.
 _Holder = tuple[Any, int, Windows | None]
@@ -41,7 +41,7 @@ def plan_batch_chunks(
 ) -> Chunks:
     """``windows`` says for each operand what it is the windows of."""
     spans = [operand.spans(batch) for operand in operands]
-    # A mask of the batch is no operand of the program, and takes a byte per matrix.
+    # A mask of the batch is no operand of the program, and takes a byte per item.
     sizes = [step.nbytes for step in program.operands] + [1] * (len(spans) - len(program.operands))
     outputs = bytes_of(program.outputs), (True,) * len(batch)
     work = [*zip(sizes, spans, strict=True), outputs]
@@ -162,7 +162,7 @@ def _chosen_block_bytes(
     # What is shared is factorized again in each block, so the rest of a block must outweigh it.
     count = max(1, min(wanted, read * program.order // _LEAST_BLOCK_WORK, read // max(1, shared)))
     smallest = _block_bytes(loads, [1 if axis in axes else n for axis, n in enumerate(lengths)])
-    # Rounding up by nearly one matrix keeps a remainder from making one block more.
+    # Rounding up by nearly one item keeps a remainder from making one block more.
     return smallest + max(0, total // count - 1)
 
 

@@ -1,4 +1,4 @@
-"""Finding the matrices that a library may get wrong if it flushes subnormal singles to zero.
+"""Finding the items that a library may get wrong if it flushes subnormal singles to zero.
 
 Between 2**-63 and 2**63, a product or quotient of two numbers is normal. So it is enough to find
 the values that leave that range, and the zeros of the few steps that can leap over it.
@@ -33,7 +33,7 @@ def _is_extreme(x: Array) -> Array:
 def doubts(
     graph: Graph, step: Step, inputs: Sequence[Any], value: Array, is_ours: bool
 ) -> list[Array]:
-    """Masks of the matrices in doubt after a step.
+    """Masks of the items in doubt after a step.
 
     An operation of our own scales its intermediate values, so few of its steps need a look.
     """

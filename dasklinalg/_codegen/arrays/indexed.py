@@ -1,4 +1,4 @@
-"""Reading and writing entries whose places each matrix has for itself."""
+"""Reading and writing entries whose places each item has for itself."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from dasklinalg._ir.graph import Reach, Shape, Step
 
 
 def _slices(reaches: Sequence[Reach], shape: Shape, whole: Shape, indices: Sequence[Array]) -> Any:
-    """A key that needs no gathering, if all matrices have the same places and those are a box."""
+    """A key that needs no gathering, if all items have the same places and those are a box."""
     axes = [reach.axis for reach in reaches if reach.axis is not None]
     if axes != list(range(len(shape))) or any(x.shape != (1,) for x in indices):
         return None
@@ -49,7 +49,7 @@ def _places(
 
 
 def _may_repeat(reaches: Sequence[Reach], shape: Shape, indices: Sequence[Array]) -> bool:
-    """Whether two entries of a matrix's part can have one place."""
+    """Whether two entries of an item's part can have one place."""
     spread = {reach.axis for reach in reaches if reach.step}
     is_box = all(x.size == len(x) for x in indices)
     return any(n > 1 and not (is_box and axis in spread) for axis, n in enumerate(shape))

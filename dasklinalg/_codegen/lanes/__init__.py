@@ -1,4 +1,4 @@
-"""A graph as traced code, in which each vector lane works on a matrix of its own."""
+"""A graph as traced code, in which each vector lane works on an item of its own."""
 
 from pathlib import Path
 

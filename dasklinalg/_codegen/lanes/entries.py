@@ -29,7 +29,7 @@ Finish = Callable[[Real], Real]
 
 
 def blanking(failed: Mask) -> Finish:
-    # Adding zero clears the sign of a zero, which the idle turns of a lane can change.
+    # Adding zero clears the sign of a zero, which the idle iterations of a lane can change.
     return lambda value: where(failed, math.nan, value + 0.0)
 
 

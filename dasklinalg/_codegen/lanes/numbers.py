@@ -1,4 +1,4 @@
-"""Numbers with one value per vector lane, so that scalar algorithms run on many matrices at once.
+"""Numbers with one value per vector lane, so that scalar algorithms run on many items at once.
 
 No operation here lets one lane see another, and products are fused into sums by a fixed rule
 rather than at LLVM's discretion. That is why a result cannot depend on its neighbours.

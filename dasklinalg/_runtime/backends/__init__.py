@@ -24,11 +24,11 @@ class Codes(enum.Flag):
 
 
 #: ``solver(operands, outputs, info)`` takes a program of primitives through one slab of at least
-#: one matrix, and writes every entry of ``outputs`` and ``info``. If it knows which kinds of code
+#: one item, and writes every entry of ``outputs`` and ``info``. If it knows which kinds of code
 #: there are, it returns them, which spares a look at each.
 #:
 #: Every array is aligned, has the dtype of its step, and has one batch axis before its core shape,
-#: which may hold zeros. It is C-contiguous, unless the back end takes planes. Operands are only
+#: which may hold zeros. It is C-contiguous, unless the back end `TAKES_SOA`. Operands are only
 #: read, and pivots are in range. An operand that the whole block shares has batch length 1 and is
 #: the same object in every slab, so that what follows from it need be worked out only once.
 Solver = Callable[[Sequence[Array], Sequence[Array], Array], Codes | None]
@@ -38,7 +38,8 @@ class Backend(Protocol):
     #: The bytes of operands and outputs that a slab should hold. None asks for whole blocks,
     #: as far as they can be had without a copy.
     SLAB_BYTES: int | None
-    #: Whether an operand may also have its batch axis innermost, with any other strides.
+    #: Whether an operand may also be a structure of arrays: one whose batch axis is innermost, with
+    #: any other strides.
     TAKES_SOA: bool
 
     #: Whether the solver cuts a slab as it needs to, so that only copies call for slabs.
@@ -48,7 +49,7 @@ class Backend(Protocol):
         """Why this process cannot serve the program, with the remedy; None if it can."""
 
     def solver(self, program: Program, count: int) -> AbstractContextManager[Solver]:
-        """A solver, with its workspace, for one block of ``count`` matrices."""
+        """A solver, with its workspace, for one block of ``count`` items."""
 
     def describe(self) -> str:
         """The device or vector width and the library versions. Raises `BackendError` if absent."""

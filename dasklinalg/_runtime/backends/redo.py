@@ -1,4 +1,4 @@
-"""Taking some of a slab's matrices through a second solver."""
+"""Taking some of a slab's items through a second solver."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dasklinalg._common.devices import Array, array_module
 from dasklinalg._ir.program import Program, slab_bytes
 from dasklinalg._runtime.backends import Codes, Solver
 
-#: The chosen matrices are copied out and back in pieces that stay in the cache.
+#: The chosen items are copied out and back in pieces that stay in the cache.
 _PIECE_BYTES = 1 << 21
 
 
@@ -20,7 +20,7 @@ def redo(
     outputs: Sequence[Array],
     info: Array,
 ) -> Codes:
-    """Replace the outputs and codes of the matrices where ``chosen`` holds. Returns their kinds."""
+    """Replace the outputs and codes of the items where ``chosen`` holds. Returns their kinds."""
     xp, results = array_module(info), (*outputs, info)
     places, kinds = xp.flatnonzero(chosen), Codes(0)
     shared = frozenset(i for i, operand in enumerate(operands) if len(operand) == 1)

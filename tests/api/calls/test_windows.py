@@ -199,7 +199,7 @@ def test_one_kernel_serves_rows_of_any_length(width, dtype, monkeypatch):
     monkeypatch.setattr(Kernel, "run", watched)
     image = (1000 * RANDOM.random((8 + 10_000 // width, 8 + width))).astype(dtype)
     result = dl.eager.matrix_norm(square(image), backend="simd")
-    assert set(seen) == {(("planes",), dtype == "f8" and width >= 300)}
+    assert set(seen) == {(("soa",), dtype == "f8" and width >= 300)}
     assert_same(result, dl.eager.matrix_norm(square(image).copy(), backend="simd"))
 
 

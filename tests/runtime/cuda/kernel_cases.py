@@ -62,8 +62,8 @@ def _run_vocabulary(backend):
 
 
 def _cases():
-    for turn, call in enumerate(CALLS):
-        for setting in filter(None, [_SETTINGS[turn % 4], _LARGEST.get(str(call))]):
+    for number, call in enumerate(CALLS):
+        for setting in filter(None, [_SETTINGS[number % 4], _LARGEST.get(str(call))]):
             yield f"{call}-{setting}", functools.partial(_run_call, call, setting)
     for job in JOBS:
         # The two that are left out hold far more than fits the registers.

@@ -104,7 +104,7 @@ def test_a_loop_on_the_device_stays_there(gpu):
     assert gpu.launches
 
 
-def test_under_a_watchdog_each_turn_of_a_loop_is_a_launch(gpu):
+def test_under_a_watchdog_each_iteration_of_a_loop_is_a_launch(gpu):
     gpu.watchdog = 10_000
     assert_array_equal(halvings(np.full(50, 2.0**100)), np.full(50, 100))
     assert not gpu.launches

@@ -1,4 +1,4 @@
-"""Apple's BLAS, by a stand-in with its two calls, whose setting belongs to the calling thread."""
+"""Apple's BLAS, by a mock with its two calls, whose setting belongs to the calling thread."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor

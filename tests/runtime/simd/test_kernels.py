@@ -18,7 +18,7 @@ from tests.linalg.accuracy.running import one_block, run
 
 
 @pytest.fixture
-def handed_over(monkeypatch):
+def fallen_back(monkeypatch):
     """The places of the matrices that kernels leave to LAPACK."""
     places, finish = [], simd._finish_with_lapack
 
@@ -38,26 +38,26 @@ def _mixed(catalogue, n, dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("n", [2, 3, 4, 9, 32])
-def test_the_qr_iteration_converges_on_every_family(handed_over, n, dtype):
+def test_the_qr_iteration_converges_on_every_family(fallen_back, n, dtype):
     run(dl.svdvals, _mixed(matrices.GENERAL, n, dtype), backend="simd")
     run(dl.eigvalsh, _mixed(matrices.HERMITIAN, n, dtype), backend="simd")
-    assert handed_over == []
+    assert fallen_back == []
 
 
 @pytest.mark.parametrize("function", [dl.cholesky, dl.lu_factor, dl.det, dl.inv])
 @pytest.mark.parametrize("n", [3, 9])
-def test_elimination_falls_back_only_extreme_scales(handed_over, function, n):
+def test_elimination_falls_back_only_for_extreme_scales(fallen_back, function, n):
     a = matrices.definite(Source(np.random.default_rng(0), 41, n, n, np.dtype("float64")))
     a[3], a[4], a[5], a[6, 0] = np.nan, 0, np.inf, 0
     a[7] *= 1e-300
     a[40] *= 1e300
     outputs = run(function, a, backend="simd")
-    assert handed_over == [7, 40]
+    assert fallen_back == [7, 40]
     for output, expected in zip(outputs, run(function, a, backend="lapack"), strict=True):
         np.testing.assert_array_equal(output[[7, 40]], expected[[7, 40]])
 
 
-def test_matrices_that_are_handed_over_are_metered_as_lapack():
+def test_matrices_that_fall_back_are_metered_as_lapack():
     a = np.tile(np.eye(3), (41, 1, 1))
     a[[7, 40]] *= 1e-300
     metrics = []

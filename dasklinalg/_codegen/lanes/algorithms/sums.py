@@ -19,7 +19,7 @@ def summing(
     sums: Sequence[Cell[Number]],
     terms: Callable[[Size, Size], Iterator[Size]] = span,
 ) -> Iterator[Size]:
-    """Like ``span(length)``, for a loop that adds one term to each of ``sums`` in every turn.
+    """Like ``span(length)``, for a loop that adds one term to each of ``sums`` per iteration.
 
     A long sum goes in runs, which are added up by Kahan's compensated summation: what one run
     loses to rounding is where the next one starts. ``terms`` is the loop over one run.

@@ -1,6 +1,6 @@
 """Elementary functions of complex numbers, by Kahan's formulas where the plain ones cancel.
 
-They are written for ordinary numbers. `guarded` hands the rest over.
+They are written for ordinary numbers. `with_fallback` leaves the rest to array code.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ from dasklinalg._codegen.lanes.numbers import (
 from dasklinalg._codegen.lanes.numbers import sqrt as real_sqrt
 
 
-def guarded(formula: Callable[..., Complex]) -> Callable[..., Complex]:
+def with_fallback(formula: Callable[..., Complex]) -> Callable[..., Complex]:
     """Missing data, whose parts are both NaN, is the one special case that stays in the kernel."""
 
     def function(z: Complex, *others: Complex) -> Complex:

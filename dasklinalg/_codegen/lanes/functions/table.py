@@ -134,15 +134,15 @@ _REAL: _Table = {
     "complex": Complex,
 }
 
-_UNGUARDED = _by_name(
+_ORDINARY = _by_name(
     on_complex, "sign sqrt exp expm1 log log1p power sin cos tan tanh arcsin arccos arctan"
 )
 
 _COMPLEX: _Table = {
     **_FLOATING,
-    **{name: on_complex.guarded(function) for name, function in _UNGUARDED.items()},
-    "log2": on_complex.guarded(lambda z: on_complex.log(z) * (1 / math.log(2))),
-    "log10": on_complex.guarded(lambda z: on_complex.log(z) * (1 / math.log(10))),
+    **{name: on_complex.with_fallback(function) for name, function in _ORDINARY.items()},
+    "log2": on_complex.with_fallback(lambda z: on_complex.log(z) * (1 / math.log(2))),
+    "log10": on_complex.with_fallback(lambda z: on_complex.log(z) * (1 / math.log(10))),
     "divide": on_complex.divide,
     "unscale": lambda z, x: Complex(z.real / x, z.imag / x),
     "less": _precedes,

@@ -41,7 +41,7 @@ def solver(program: Program, count: int) -> Iterator[Solver]:
         from dasklinalg._runtime.backends.cuda import routes
 
     has_kernel = thresholds.has_kernel(program.graph) and device.takes_our_kernels()
-    # Nothing bounds the time of a kernel with a loop. Array code launches each turn by itself.
+    # Nothing bounds the time of a kernel with a loop. Array code launches each iteration anew.
     may_be_killed = program.graph.has_loop and device.has_watchdog()
     yield (routes.by_kernel if has_kernel and not may_be_killed else routes.by_vendor)(program)
 

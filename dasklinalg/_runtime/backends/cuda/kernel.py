@@ -70,7 +70,7 @@ class _Loaded:
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
-            # The frames take as much for one matrix as for a million.
+            # The frames take as much for one item as for a million.
             self.give_up("finds no room for the frames of its threads")
             return False
         return True
@@ -98,7 +98,7 @@ class Kernel:
         self._constants = cupy().asarray(constants) if constants.size else np.int64(0)
 
     def run(self, operands: Sequence[Array], results: Sequence[Array]) -> tuple[Codes, bool] | None:
-        """Fill the outputs and codes. Returns their kinds, and whether any matrix is unfinished.
+        """Fill the outputs and codes. Returns their kinds, and whether any item is unfinished.
 
         None means that there is no kernel to run.
         """

@@ -60,7 +60,7 @@ def _step_nanoseconds(graph: Graph, step: Step) -> float:
 
 @functools.lru_cache(maxsize=256)
 def cpu_nanoseconds(graph: Graph, shared: frozenset[int]) -> float:
-    """For one matrix, without the work that all share. It says nothing of a loop's turns."""
+    """For one item, without the work that all share. A loop's iterations are not counted."""
     common, total = graph.steps_on(shared), 0.0
     for step in (step for number, step in enumerate(graph.steps) if number not in common):
         dtype = step.detail.dtype if step.kind == "call" else step.dtype

@@ -32,7 +32,7 @@ _NO_ROOM = (
 def slice_length(program: Program, free_bytes: int, in_one_launch: bool = False) -> int:
     """Half of the memory is left to the other threads of the worker."""
     if in_one_launch:
-        return max(1, free_bytes // 2 // (program.matrix_bytes + 4))
+        return max(1, free_bytes // 2 // (program.item_bytes + 4))
     own = max(1, slab_bytes(program.graph))
     if not program.graph.problems:
         return max(1, free_bytes // 2 // (_TEMPORARIES * own))

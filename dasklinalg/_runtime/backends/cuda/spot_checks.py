@@ -1,7 +1,7 @@
 """Holding some of the results of a launch against the same kernel on the CPU.
 
-The driver compiles our kernels, and may do so wrongly. A matrix tests only the path that it takes,
-so a kernel is trusted for good only if it has one path, and ordinary matrices have gone along it.
+The driver compiles our kernels, and may do so wrongly. An item tests only the path that it takes,
+so a kernel is trusted for good only if it has one path, and ordinary items have gone along it.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ _UNFUSED_SLACK = 64
 def agrees_with_the_cpu(
     program: Program, operands: Sequence[Array], results: Sequence[Array], is_first: bool
 ) -> bool | None:
-    """None if these matrices agree, but do not vouch for all others.
+    """None if these items agree, but do not vouch for all others.
 
     The CPU runs the same arithmetic, so even ill-determined results must come out alike.
     """
@@ -58,7 +58,7 @@ def agrees_with_the_cpu(
 
 
 def _sample(stacks: Sequence[Array], spread: int) -> Array:
-    """The rows of evenly spread matrices, and of those that stand out, as a lake does in land."""
+    """The rows of evenly spread items, and of those that stand out, as a lake does in land."""
     count = len(stacks[-1])
     rows = [cupy().asarray(np.linspace(0, count - 1, min(count, spread), dtype=np.int64))]
     if count > spread:

@@ -1,4 +1,4 @@
-"""The GPU as a target: a graph for one matrix, in each thread of a grid."""
+"""The GPU as a target: a graph for one item, in each thread of a grid."""
 
 from __future__ import annotations
 
@@ -54,9 +54,9 @@ FLAGS = 4
 _ACCESS_BYTES = 16
 
 
-def alignment(matrix_bytes: int) -> int:
+def alignment(item_bytes: int) -> int:
     """What a kernel takes for granted of a stack's address."""
-    return math.gcd(matrix_bytes, _ACCESS_BYTES)
+    return math.gcd(item_bytes, _ACCESS_BYTES)
 
 
 class _ThreadSizes(Sizes):
@@ -90,7 +90,7 @@ class _ThreadWorkspace(Workspace):
 def _scalars(
     address: Integer, dtype: np.dtype[Any], array: LaneArray
 ) -> Iterator[tuple[ir.Value, ir.Value, ir.Type, int]]:
-    """For each scalar of a C-ordered matrix: its place in the array and at the address, its type,
+    """For each scalar of a C-ordered item: its place in the array and at the address, its type,
     and the alignment there."""
     size = dtype.itemsize // (1 + array.is_complex)
     kind = ir.IntType(8 * size) if dtype.kind in "biu" else lanes().scalar
@@ -134,12 +134,12 @@ def _store(result: Stored, address: Integer) -> None:
 
 def _body(graph: Graph, pivots: frozenset[int], arguments: Iterator[Integer]) -> None:
     count, flags, constants = next(arguments), next(arguments), next(arguments)
-    matrix = ptx.thread_number()
+    item = ptx.thread_number()
     with using(Format(np.dtype(np.float64), 1, TARGET)):
-        for _ in when(matrix < count):
+        for _ in when(item < count):
             operands = {}
             for step in graph.operands:
-                address = next(arguments) + matrix * next(arguments)
+                address = next(arguments) + item * next(arguments)
                 rows = graph.operands[0].shape[0] if step.detail in pivots else None
                 load = functools.partial(_load, address, step.dtype, rows)
                 operands[step.detail] = Unread(step.shape, step.dtype, load)
@@ -149,7 +149,7 @@ def _body(graph: Graph, pivots: frozenset[int], arguments: Iterator[Integer]) ->
             for result in results:
                 _store(
                     result,
-                    next(arguments) + matrix * (math.prod(result.shape) * result.dtype.itemsize),
+                    next(arguments) + item * (math.prod(result.shape) * result.dtype.itemsize),
                 )
             code = results[-1].at(())
             own = Integer(builder().sext(builder().extract_element(code.ir, as_ir(0)), INT64))
@@ -164,7 +164,7 @@ def kernel_name(title: str, graph: Graph) -> str:
 
 def assembly(title: str, graph: Graph, pivots: frozenset[int] = frozenset()) -> bytes:
     """The kernel takes the count, the flags, the constants, each operand with the bytes between its
-    matrices, and the results. Bytes of 0 make an operand shared."""
+    items, and the results. Bytes of 0 make an operand shared."""
     arity = 3 + 2 * len(graph.operands) + len(graph.results)
     body = functools.partial(_body, graph, pivots)
     return ptx.assembly(

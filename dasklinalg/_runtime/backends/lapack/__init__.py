@@ -28,7 +28,7 @@ def refusal(program: Program) -> str | None:
 
 @contextmanager
 def solver(program: Program, count: int) -> Iterator[Solver]:
-    # Matrices also come here unasked for: as the last choice, and when simd hands them over.
+    # Items also come here unasked for: as the last choice, and as the fallback of simd.
     if reason := incompatibility():
         raise BackendError(f"{program.name} needs LAPACK for these matrices: {reason}")
     size = max(program.operands[0].shape, default=0)

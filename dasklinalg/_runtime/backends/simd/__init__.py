@@ -1,4 +1,4 @@
-"""The ``simd`` back end: one matrix per vector lane, so scalar algorithms run on many at once."""
+"""The ``simd`` back end: one item per vector lane, so scalar algorithms run on many at once."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def _obstacle(graph: Graph) -> str | None:
         if problem.name not in RECIPES:
             return f"it has no kernel for {problem.name}"
     if graph.has_loop and graph.peak_bytes() <= tuning.MOST_PEAK_BYTES_OF_LOOPS:
-        # Array code would take each turn in Python, so a long series is no reason to leave.
+        # Array code would iterate in Python, so a long series is no reason to leave.
         sizes = [
             math.prod(p.shape_of(x)) for p in graph.problems for x in (*p.operands, *p.outputs)
         ]

@@ -28,5 +28,5 @@ def note_kinds(kinds: Cell[Integer], codes: LaneInteger) -> None:
 
 
 def noted_kinds(bits: int) -> tuple[Codes, bool]:
-    """The kinds, and whether any matrix is unfinished."""
+    """The kinds, and whether any item is unfinished."""
     return Codes(bits % _ANY_UNFINISHED), bits >= _ANY_UNFINISHED

@@ -34,8 +34,8 @@ _SOURCES = (Path(__file__).parent, *SOURCES)
 #: A larger constant is a table, which is read where it lies and not copied for each block.
 _MOST_COPIED_BYTES = 1 << 14
 
-#: A C-ordered stack, one matrix that all share, or a stack whose batch axis is innermost.
-Packing = Literal["stack", "shared", "planes"]
+#: A C-ordered stack, one item that all share, or a structure of arrays.
+Packing = Literal["stack", "shared", "soa"]
 
 
 class Kernel:
@@ -50,7 +50,7 @@ class Kernel:
     def run(
         self, operands: Sequence[Array], outputs: Sequence[Array], info: Array
     ) -> tuple[Codes, bool]:
-        """Fill the outputs and codes. Returns their kinds, and whether any matrix is unfinished.
+        """Fill the outputs and codes. Returns their kinds, and whether any item is unfinished.
 
         The kernel of a vectorized function may be `TooSlow` to compile.
         """
@@ -64,9 +64,9 @@ class Kernel:
         for x, layout in zip(operands, code.layouts, strict=True):
             if layout == "shared":
                 shared.append(x)
-            elif count < whole or not (layout == "planes" or x.flags.c_contiguous):
+            elif count < whole or not (layout == "soa" or x.flags.c_contiguous):
                 copies.append(x := x.take(places, 0, None, "clip") if count < whole else x.copy())
-            arguments += [_address(x), *x.strides[1:]] if layout == "planes" else [_address(x)]
+            arguments += [_address(x), *x.strides[1:]] if layout == "soa" else [_address(x)]
         is_new = self._shared is None or not all(map(operator.is_, shared, self._shared))
         self._shared = shared
 
@@ -82,17 +82,17 @@ class Kernel:
     def _layouts(self, operands: Sequence[Array], count: int) -> tuple[Packing, ...]:
         if count > 1:
             return tuple(self._layout(x) for x in operands)
-        # For one matrix any layout would do, so it is the one that likely has a kernel already.
+        # For one item any layout would do, so it is the one that likely has a kernel already.
         if self._code:
             return tuple("shared" if known == "shared" else "stack" for known in self._code.layouts)
-        has_matrices = any(x.ndim > 1 for x in operands)
-        return tuple("shared" if has_matrices and x.ndim == 1 else "stack" for x in operands)
+        has_arrays = any(x.ndim > 1 for x in operands)
+        return tuple("shared" if has_arrays and x.ndim == 1 else "stack" for x in operands)
 
     def _layout(self, x: Array) -> Packing:
         if len(x) == 1:
             return "shared"
-        # Less than a pack is copied into a stack, so it needs no kernel for planes.
-        return "stack" if len(x) < tuning.MOST_LANES or x.flags.c_contiguous else "planes"
+        # Less than a pack is copied into a stack, so it needs no other kernel.
+        return "stack" if len(x) < tuning.MOST_LANES or x.flags.c_contiguous else "soa"
 
     def _code_for(self, layouts: tuple[Packing, ...]) -> _Code | _RowCode:
         if self._code is None or self._code.layouts != layouts:
@@ -163,7 +163,7 @@ class _Code:
         return self._function(*self._symbols, self._pack_time, *arguments)
 
     def _body(self, arguments: Iterator[Integer]) -> Size:
-        """Without matrices, the compiled function returns the bytes of workspace that it needs."""
+        """Without items, the compiled function returns the bytes of workspace that it needs."""
         graph, symbols = self._graph, {length: next(arguments) for length in self._symbols}
         sizes, pack_time = Sizes(symbols, self._most_unrolled), next(arguments)
         count, is_new, workspace = next(arguments), next(arguments), Workspace(next(arguments))
@@ -172,7 +172,7 @@ class _Code:
         places: dict[int, Any] = {}
         for number, (step, layout) in enumerate(zip(graph.operands, self.layouts, strict=True)):
             (shared if layout == "shared" else places)[number] = next(arguments)
-            if layout == "planes":
+            if layout == "soa":
                 places[number] = places[number], [next(arguments) for _ in step.shape]
         destinations = [next(arguments) for _ in graph.results]
 
@@ -182,7 +182,7 @@ class _Code:
             for start in span(0, count, lanes().count):
                 pause_if_due()
                 spend(pack_time)
-                # A partial pack at the end moves back over matrices that are already done.
+                # A partial pack at the end moves back over items that are already done.
                 first = at_run_time(smaller(start, count - lanes().count))
                 operands = {
                     i: _operand(graph.steps[i], place, first, sizes) for i, place in places.items()
@@ -190,20 +190,20 @@ class _Code:
                 results = code.pack(operands, at_run_time(start) == 0)
                 for result, address in zip(results, destinations, strict=True):
                     with using(lanes().holding(result.dtype)):
-                        place = address + first * _matrix_bytes(result, sizes)
+                        place = address + first * _item_bytes(result, sizes)
                         packing.deinterleave(result.array, place, result.dtype, result.finish)
                 note_kinds(kinds, results[-1].at(()))
         return choose(count == 0, workspace.bytes_used, kinds.value)
 
 
-def _matrix_bytes(x: Step | Entries, sizes: Sizes) -> Size:
+def _item_bytes(x: Step | Entries, sizes: Sizes) -> Size:
     return math.prod(map(sizes.exact, x.shape), start=x.dtype.itemsize)
 
 
 def _operand(step: Step, place: Any, first: Integer, sizes: Sizes) -> Unread:
     if isinstance(place, Integer):
         load = functools.partial(
-            packing.interleave, place + first * _matrix_bytes(step, sizes), step.dtype
+            packing.interleave, place + first * _item_bytes(step, sizes), step.dtype
         )
     else:
         address, strides = place
@@ -239,7 +239,7 @@ def _code(
     name: str, graph: Graph, is_one_operation: bool, layouts: tuple[Packing, ...], target: Target
 ) -> _Code | _RowCode:
     kernel = is_one_operation and RowKernel.of(name, graph, target, layouts[0] == "shared")
-    # Planes are interleaved already.
-    if kernel and "planes" not in layouts:
+    # A structure of arrays is interleaved already.
+    if kernel and "soa" not in layouts:
         return _RowCode(name, graph, layouts, kernel)
     return _Code(name, graph, is_one_operation, layouts, target)

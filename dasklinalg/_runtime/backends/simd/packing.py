@@ -1,4 +1,4 @@
-"""Between a C-ordered stack and interleaved storage, where a vector holds one entry of each matrix.
+"""Between a C-ordered stack and interleaved storage, where a vector holds one entry of each item.
 
 Both ways are the same transposition, done in tiles of a few entries by all lanes.
 """
@@ -38,15 +38,15 @@ _SOA_PREFETCH_DISTANCE = 256
 
 @dataclass(frozen=True)
 class _Stack:
-    """One matrix per lane in the caller's memory, counted in scalars: real or imaginary parts."""
+    """One item per lane in the caller's memory, counted in scalars: real or imaginary parts."""
 
     address: Integer
     dtype: np.dtype[Any]
-    entries_per_matrix: Size
+    entries_per_item: Size
 
     @property
-    def scalars_per_matrix(self) -> Size:
-        return self.entries_per_matrix * (2 if self.dtype.kind == "c" else 1)
+    def scalars_per_item(self) -> Size:
+        return self.entries_per_item * (2 if self.dtype.kind == "c" else 1)
 
     @property
     def scalar_bytes(self) -> int:
@@ -61,9 +61,9 @@ class _Stack:
         return ir.VectorType(scalar, length)
 
     def places(self, position: Size) -> list[ir.Value]:
-        """Where each lane's matrix has its scalar number ``position``."""
+        """Where each lane's item has its scalar number ``position``."""
         first = (self.address + position * self.scalar_bytes).pointer()
-        step = self.scalars_per_matrix * self.scalar_bytes
+        step = self.scalars_per_item * self.scalar_bytes
         return [_bytes_on(first, step * lane) for lane in range(lanes().count)]
 
 
@@ -72,10 +72,10 @@ def _bytes_on(pointer: ir.Value, count: Size) -> ir.Value:
 
 
 def _tiles(stack: _Stack, array: LaneArray) -> Iterator[tuple[Size, LaneArray, int]]:
-    """Cover a matrix with tiles: the position of the first scalar, its vectors, and the width."""
+    """Cover an item with tiles: the position of the first scalar, its vectors, and the width."""
     widest = min(lanes().count, host().vector_bytes // lanes().dtype.itemsize)
     runs: Size = 1
-    length = stride = stack.scalars_per_matrix
+    length = stride = stack.scalars_per_item
     if len(array.shape) == 2:
         # Rows are taken one by one only if padding lies between them.
         row, stride = array.columns * array.strides[1], array.strides[0]
@@ -93,7 +93,7 @@ def _tiles(stack: _Stack, array: LaneArray) -> Iterator[tuple[Size, LaneArray, i
                 yield tile(run, start, width)
                 start += width
             continue
-        # The last tile overlaps the one before it, so that it does not reach beyond the matrix.
+        # The last tile overlaps the one before it, so that it does not reach beyond the item.
         widths = sorted({widest, min(widest, 4), 1}, reverse=True)
         for width, wider in zip(widths, [1 << 62, *widths], strict=False):
             for _ in when((length >= width) & (length < wider)):
@@ -126,7 +126,7 @@ def _concatenate(pieces: list[ir.Value]) -> ir.Value:
 def _prefetch(stack: _Stack, position: Size, width: int) -> None:
     """Ask for this tile's share of a later pack. The tiles' order misleads the hardware's guess."""
     across_lanes = lanes().count * stack.scalar_bytes
-    pack_bytes = stack.scalars_per_matrix * across_lanes
+    pack_bytes = stack.scalars_per_item * across_lanes
     for _ in when(pack_bytes <= _PREFETCH_LIMIT):
         ahead = choose(pack_bytes > _PREFETCH_DISTANCE, pack_bytes, _PREFETCH_DISTANCE)
         share = (stack.address + ahead + position * across_lanes).pointer()
@@ -179,17 +179,17 @@ def gather_soa(
     array: LaneArray,
     *watchers: Watcher,
 ) -> None:
-    """Load a stack whose batch axis is innermost. Each of its entries is a vector already."""
-    plane, count = _Stack(address, dtype, 1), lanes().count
+    """Load a structure of arrays. Each of its entries is a vector already."""
+    entry, count = _Stack(address, dtype, 1), lanes().count
     for index in every_index(array.shape):
         place = (address + offset_of(index, strides)).pointer()
-        # There are more planes than the hardware can follow.
+        # There are more streams than the hardware can follow.
         for offset in range(0, count * dtype.itemsize, CACHE_LINE):
             ask_for(_bytes_on(place, _SOA_PREFETCH_DISTANCE + offset))
-        parts = [builder().load(place, typ=plane.vector(count * (1 + array.is_complex)), align=1)]
+        parts = [builder().load(place, typ=entry.vector(count * (1 + array.is_complex)), align=1)]
         if array.is_complex:
             parts = [shuffle(parts[0], parts[0], range(part, 2 * count, 2)) for part in (0, 1)]
-        elif plane.holds_integers:
+        elif entry.holds_integers:
             parts = [builder().bitcast(resized(parts[0], lanes().bits), lanes().vector)]
         for part, target in zip(parts, array.addresses(index), strict=True):
             builder().store(part, target)

@@ -1,4 +1,4 @@
-"""Assembles the stand-in for the ``cupy`` module."""
+"""Assembles the emulation of the ``cupy`` module."""
 
 import functools
 import inspect

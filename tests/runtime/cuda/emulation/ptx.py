@@ -80,10 +80,10 @@ class _Grid:
     def run(self):
         runs, places = self.program.runs, np.zeros(len(self.threads), int)
         instructions = 0
-        for turn in itertools.count():
+        for number in itertools.count():
             if (place := places.min()) == len(runs):
                 return instructions
-            require(turn < _MOST_BLOCKS_RUN, "the kernel does not end")
+            require(number < _MOST_BLOCKS_RUN, "the kernel does not end")
             self.active = np.flatnonzero(places == place)
             places[self.active] = place + 1
             instructions += len(self.active) * len(runs[place])

@@ -50,7 +50,7 @@ class _Lookahead:
         self._place, self._share = Cell(x.address + ahead), pieces(x.step, iterations)
 
     def advance(self) -> None:
-        # A small matrix has fewer turns than lines of the cache.
+        # A small matrix has fewer iterations than lines of the cache.
         for offset in 0, CACHE_LINE:
             ask_for((self._place.value + offset).pointer())
         self._place.value += self._share

@@ -125,7 +125,7 @@ KINDS: dict[str, Kind] = {
     **_entrywise("exponent", 4),
     # where(failed, filling, x), for the output of an operation.
     **_entrywise("blank", rounding="moved"),
-    # Its input, which is often the same for all matrices of a slab.
+    # Its input, which is often the same for all items of a slab.
     **_entrywise("alike", rounding="moved"),
     # Its input, as a constant to any derivative. With a detail, which names what has made it, a
     # derivative is refused instead.
@@ -157,12 +157,12 @@ KINDS: dict[str, Kind] = {
     "matmul": Kind("large", _product),
     # The detail is a `Problem`. It gives its outputs and then its info code.
     "call": Kind("large", _free),
-    # The detail is a graph, which takes the number of the turn and the step's inputs. Its results
-    # replace the first of those, as long as the very first is true. A lowering may give a matrix
-    # further turns, so they must change nothing that is used.
+    # The detail is a graph, which takes the number of the iteration and the step's inputs. Its
+    # results replace the first of those, as long as the very first is true. A lowering may give an
+    # item further iterations, so they must change nothing that is used.
     "loop": Kind("large", _free),
-    # The detail is a graph, which takes the inputs after the first. Its results mean nothing for a
-    # matrix whose first input is false.
+    # The detail is a graph, which takes the inputs after the first. Its results mean nothing for an
+    # item whose first input is false.
     "branch": Kind("large", _free),
     # The result of that number, of a call, a loop or a branch.
     "pick": Kind("large", _free),

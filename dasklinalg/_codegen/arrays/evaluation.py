@@ -29,7 +29,7 @@ class ArraySolver:
 
     @property
     def flushed(self) -> Array | None:
-        """Which matrices of the last slab may have lost subnormal numbers, if the library can."""
+        """Which items of the last slab may have lost subnormal numbers, if the library can."""
         return self._evaluation.flushed
 
     def __call__(self, operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
@@ -73,7 +73,7 @@ def _written_in_place(body: Graph) -> frozenset[int]:
 
 
 class _Evaluation:
-    """A value that all matrices share has batch length 1, and is kept from slab to slab."""
+    """A value that all items share has batch length 1, and is kept from slab to slab."""
 
     def __init__(
         self, graph: Graph, constants: Sequence[Array], library: Library, is_ours: bool
@@ -98,7 +98,7 @@ class _Evaluation:
         self._is_complete = True
         return results
 
-    def iteration(self, operands: Sequence[Array], writable: Iterable[int] = ()) -> list[Array]:
+    def as_body(self, operands: Sequence[Array], writable: Iterable[int] = ()) -> list[Array]:
         """The same for a body, which may write to some of its operands."""
         self.flushed = None
         return self._run(operands, set(writable), {}, False, False)
@@ -163,10 +163,10 @@ class _Evaluation:
             self._flushed_for_all = mask if known is None else known | mask
 
     def _find_shared(self, operands: Sequence[Array]) -> bool:
-        """Settle which steps are common to all matrices, and tell whether their values are kept."""
+        """Settle which steps are common to all items, and tell whether their values are kept."""
         lone = {i: x for i, x in enumerate(operands) if len(x) == 1}
         repeated = {i for i, x in lone.items() if self._lone_operands.get(i) is x}
-        # In a slab of one matrix, only its coming again shows that an operand is shared.
+        # In a slab of one item, only its coming again shows that an operand is shared.
         shared = set(lone) if len(lone) < len(operands) else repeated
         is_known = (
             self._shared is not None and self._is_complete and shared == self._shared <= repeated
@@ -245,21 +245,21 @@ class _Evaluation:
             return [
                 xp.zeros((1, *graph.steps[i].shape), graph.steps[i].dtype) for i in graph.results
             ]
-        # Picking the matrices out must not take longer than the work that it spares.
+        # Picking the items out must not take longer than the work that it spares.
         if condition.all() or graph.work < 4 * sum(x.size // len(x) for x in inputs if len(x) > 1):
-            results = body.iteration(inputs)
+            results = body.as_body(inputs)
             self._adopt_doubts(body, number, None, len(condition), condition)
             return results
         rows = xp.flatnonzero(condition)
         results = []
-        for part in body.iteration([x if len(x) == 1 else x[rows] for x in inputs]):
+        for part in body.as_body([x if len(x) == 1 else x[rows] for x in inputs]):
             results.append(xp.zeros((len(condition), *part.shape[1:]), part.dtype))
             results[-1][rows] = part
         self._adopt_doubts(body, number, rows, len(condition), condition[rows])
         return results
 
     def _loop(self, number: int, step: Step, inputs: list[Array], ours: set[int]) -> list[Array]:
-        """Whenever half of the matrices have left, the others are picked out."""
+        """Whenever half of the items have left, the others are picked out."""
         xp, body, count = self._library.xp, self._body(number, step), max(map(len, inputs))
         state, fixed = inputs[: len(step.detail.results)], inputs[len(step.detail.results) :]
         rows: Array = None
@@ -282,6 +282,6 @@ class _Evaluation:
                 )
                 going = state[0]
             counter = xp.asarray(np.array([iteration], np.int64))
-            state = body.iteration([counter, *state, *fixed], ours)
+            state = body.as_body([counter, *state, *fixed], ours)
             self._adopt_doubts(body, number, rows, count, going)
         raise AssertionError

@@ -19,7 +19,7 @@ from dasklinalg._ir.graph import Graph
 Evaluate = Callable[[Storage, Sequence[Entries]], list[Entries]]
 
 _COUNTER = np.dtype(np.int64)
-#: A costlier formula is not written out again in each turn.
+#: A costlier formula is not written out again in each iteration.
 _CHEAP = 2
 
 

@@ -1,4 +1,4 @@
-"""Tracing the steps of a graph, one after the other, for one pack of matrices."""
+"""Tracing the steps of a graph, one after the other, for one pack of items."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ from dasklinalg._ir.kinds import KINDS
 _CHEAP, _LONGEST_FORMULA = 2, 70
 #: The running time of the steps after which a pack may pause, even outside a loop.
 _LONG_STRETCH = 1 << 20
-#: However little a turn computes, it may wait for memory.
+#: However little an iteration computes, it may wait for memory.
 _LEAST_STRETCH = 16
 
 _ON_WHOLE_ARRAYS: dict[str, Callable[..., Entries]] = {

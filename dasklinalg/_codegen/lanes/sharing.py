@@ -1,4 +1,4 @@
-"""A whole graph in a kernel: what all matrices share is worked out first, and then each pack."""
+"""A whole graph in a kernel: what all items share is worked out first, and then each pack."""
 
 from __future__ import annotations
 

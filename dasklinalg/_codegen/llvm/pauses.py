@@ -86,7 +86,7 @@ def _asking() -> ir.Function:
     if name not in module.globals:
         function = ir.Function(module, ir.FunctionType(INT64, [INT64, INT64]), name)
         function.linkage = "internal"
-        # If it might write to memory, a loop would load its constants anew in each turn.
+        # If it might write to memory, a loop would load its constants anew in each iteration.
         for attribute in "noinline", "cold", "inaccessiblememonly":
             function.attributes.add(attribute)
         with writing(function) as code:

@@ -21,12 +21,12 @@ class Body(NamedTuple):
 
     scope: Scope
     iteration: int
-    #: The steps that stand for the state at the start of a turn, and that give it at the end.
+    #: The steps that stand for the state at the start of an iteration, and that give it at its end.
     before: tuple[int, ...]
     after: tuple[int, ...]
 
 
-class _Item(NamedTuple):
+class _Pending(NamedTuple):
     """A step, whose inputs are still the trace's numbers."""
 
     number: int
@@ -39,7 +39,7 @@ def graph_of(trace: Trace, results: Sequence[int]) -> Graph:
     """The graph of the operands and of the steps that the results need."""
     operands = [i for i, entry in enumerate(trace.nodes) if entry.step.kind == "operand"]
     nesting = _Nesting(trace, results)
-    graph, captured = nesting.graph(nesting.items(trace.top, results), operands, results)
+    graph, captured = nesting.graph(nesting.steps_of(trace.top, results), operands, results)
     assert not captured, "a step of a loop is used outside it"
     return graph
 
@@ -49,7 +49,7 @@ def graph_in(
 ) -> tuple[Graph, list[int]]:
     """The graph of one scope, and the steps from outside that it takes after its parameters."""
     nesting = _Nesting(trace, results, scope.depth)
-    return nesting.graph(nesting.items(scope, results), parameters, results)
+    return nesting.graph(nesting.steps_of(scope, results), parameters, results)
 
 
 class _Nesting:
@@ -94,8 +94,8 @@ class _Nesting:
                 waiting.append(mask)
         return needed
 
-    def items(self, scope: Scope, results: Sequence[int]) -> list[_Item]:
-        items = []
+    def steps_of(self, scope: Scope, results: Sequence[int]) -> list[_Pending]:
+        pending = []
         for number in self._by_scope[scope]:
             step = self._steps[number]
             if step.kind == "loop":
@@ -103,57 +103,57 @@ class _Nesting:
             elif step.kind == "pick" and step.inputs[0] in self._slots:
                 step = step._replace(detail=sorted(self._slots[step.inputs[0]]).index(step.detail))
             if step.kind not in ("operand", "state", "parameter"):
-                items.append(_Item(number, step, self._mask(number), self._nodes[number].line))
-        return self._with_branches(items, results)
+                pending.append(_Pending(number, step, self._mask(number), self._nodes[number].line))
+        return self._with_branches(pending, results)
 
     def _loop(self, number: int, step: Step) -> Step:
         body, slots = step.detail, sorted(self._slots[number])
         results = [body.after[i] for i in slots]
         parameters = [body.iteration, *(body.before[i] for i in slots)]
-        graph, captured = self.graph(self.items(body.scope, results), parameters, results)
+        graph, captured = self.graph(self.steps_of(body.scope, results), parameters, results)
         return step._replace(inputs=(*(step.inputs[i] for i in slots), *captured), detail=graph)
 
-    def _with_branches(self, items: Sequence[_Item], results: Sequence[int]) -> list[_Item]:
-        """Runs of steps under one guard become branches, which a pack can skip."""
+    def _with_branches(self, pending: Sequence[_Pending], results: Sequence[int]) -> list[_Pending]:
+        """Runs of steps under one execution mask become branches, which a pack can skip."""
         users = defaultdict(set, {number: {-1} for number in results})
-        for item in items:
-            for taken in (*item.step.inputs, item.mask):
-                users[taken].add(item.number)  # type: ignore[index]
+        for one in pending:
+            for taken in (*one.step.inputs, one.mask):
+                users[taken].add(one.number)  # type: ignore[index]
         arranged = []
-        for run in _runs(items):
+        for run in _runs(pending):
             if (mask := run[0].mask) is None or not self._needs_branch(run):
                 arranged += run
                 continue
-            inside = {item.number for item in run}
-            leaving = [item for item in run if users[item.number] - inside]
-            graph, captured = self.graph(run, [], [item.number for item in leaving])
+            inside = {one.number for one in run}
+            leaving = [one for one in run if users[one.number] - inside]
+            graph, captured = self.graph(run, [], [one.number for one in leaving])
             branch = Step("branch", (mask, *captured), (), np.dtype(np.int32), graph)
             self._steps.append(branch)
-            arranged.append(_Item(number := len(self._steps) - 1, branch, line=run[0].line))
+            arranged.append(_Pending(number := len(self._steps) - 1, branch, line=run[0].line))
             arranged += [
-                item._replace(step=Step("pick", (number,), item.step.shape, item.step.dtype, i))
-                for i, item in enumerate(leaving)
+                one._replace(step=Step("pick", (number,), one.step.shape, one.step.dtype, i))
+                for i, one in enumerate(leaving)
             ]
         return arranged
 
-    def _needs_branch(self, run: Sequence[_Item]) -> bool:
-        """A step that may hand a lane over must know whether the lane takes it. Those are costly,
+    def _needs_branch(self, run: Sequence[_Pending]) -> bool:
+        """A step at which a lane may fall back must know if the lane takes it. Those are costly,
         but for the ones on complex and unsigned numbers."""
-        steps = [item.step for item in run]
+        steps = [one.step for one in run]
         work = sum(step.work([self._steps[i] for i in step.inputs]) for step in steps)
         return work >= _WORTH_SKIPPING or any(step.dtype.kind in "cu" for step in steps)
 
     def graph(
-        self, items: Sequence[_Item], parameters: Sequence[int], results: Sequence[int]
+        self, pending: Sequence[_Pending], parameters: Sequence[int], results: Sequence[int]
     ) -> tuple[Graph, list[int]]:
         """The graph, and the steps from outside that it takes after its parameters."""
         needed, kept = dict.fromkeys(results), []
-        for item in reversed(items):
-            if item.number in needed:
-                needed.update(dict.fromkeys(item.step.inputs))
-                kept.append(item)
+        for one in reversed(pending):
+            if one.number in needed:
+                needed.update(dict.fromkeys(one.step.inputs))
+                kept.append(one)
         kept.reverse()
-        own = [item.number for item in kept]
+        own = [one.number for one in kept]
         captured = sorted(needed.keys() - {*own, *parameters})
         operands = [*parameters, *captured]
         numbers = {old: new for new, old in enumerate([*operands, *own])}
@@ -162,35 +162,35 @@ class _Nesting:
             for new, old in enumerate(operands)
         ]
         steps += [x.step._replace(inputs=tuple(numbers[i] for i in x.step.inputs)) for x in kept]
-        lines = (*[None] * len(operands), *(item.line for item in kept))
+        lines = (*[None] * len(operands), *(one.line for one in kept))
         renumbered = tuple(numbers[i] for i in results)
         return Graph(tuple(steps), renumbered, lines if any(lines) else ()), captured
 
 
-def _runs(items: Sequence[_Item]) -> Iterator[list[_Item]]:
-    """The items in an order in which few unguarded ones cut a run of guarded ones."""
-    run: list[_Item] = []
-    later: list[_Item] = []
+def _runs(pending: Sequence[_Pending]) -> Iterator[list[_Pending]]:
+    """The steps in an order in which few that all take cut a run under one execution mask."""
+    run: list[_Pending] = []
+    later: list[_Pending] = []
     in_run: set[int] = set()
     in_later: set[int] = set()
-    for item in items:
-        inputs = item.step.inputs
-        if item.mask is None:
+    for one in pending:
+        inputs = one.step.inputs
+        if one.mask is None:
             # A step that works in place must stay after those that read what was there.
-            is_bound = item.step.kind in ("put", "loop") or any(
+            is_bound = one.step.kind in ("put", "loop") or any(
                 i in in_run or i in in_later for i in inputs
             )
             if run and is_bound:
-                later.append(item)
-                in_later.add(item.number)
+                later.append(one)
+                in_later.add(one.number)
             else:
-                yield [item]
+                yield [one]
             continue
-        if run and (item.mask != run[0].mask or not in_later.isdisjoint(inputs)):
+        if run and (one.mask != run[0].mask or not in_later.isdisjoint(inputs)):
             yield run
             yield from ([waiting] for waiting in later)
             run, later, in_run, in_later = [], [], set(), set()
-        run.append(item)
-        in_run.add(item.number)
+        run.append(one)
+        in_run.add(one.number)
     yield from [run] if run else []
     yield from ([waiting] for waiting in later)

@@ -1,4 +1,4 @@
-"""The user's function for one matrix, run on tracers."""
+"""The user's function for one item, run on tracers."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from dasklinalg._api.call import Policy
 from dasklinalg._api.inner_calls import trace_for_each
+from dasklinalg._common.caches import LRU
 from dasklinalg._common.errors import IN_DOUBT, NON_FINITE
 from dasklinalg._common.parcels import Portable
 from dasklinalg._frontend.python.cache_guards import key_of
@@ -43,6 +44,8 @@ class TracedFunction(NamedTuple):
     outputs: tuple[OutputLayout, ...]
     #: None if nothing is raised.
     failures: Failures | None
+    #: Whether the same trace will serve again, as long as its cache guards stay the same.
+    is_kept: bool = False
 
 
 class _Form(NamedTuple):
@@ -58,13 +61,8 @@ def _form(x: Operand) -> _Form:
     return _Form(x.core, dtype_inside(x.array), math.prod(x.batch) == 1, may_be_masked(x.array))
 
 
-_recent: dict[Any, TracedFunction] = {}
-_MOST_RECENT, _MOST_KEPT_BYTES = 32, 1 << 22
-
-
-def is_kept(program: Program) -> bool:
-    """Whether the same trace would serve again, as long as its surroundings stay the same."""
-    return any(traced.program is program for traced in list(_recent.values()))
+_recent: LRU[Any, TracedFunction] = LRU(32)
+_MOST_KEPT_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -94,9 +92,7 @@ class UserFunction(Portable):
                 and is_pure
                 and sum(x.nbytes for x in found.program.constants) < _MOST_KEPT_BYTES
             ):
-                if len(_recent) >= _MOST_RECENT:
-                    _recent.clear()
-                _recent[key] = found
+                _recent[key] = found = found._replace(is_kept=True)
         return found
 
     def cache_guards(self, keywords: Mapping[str, Any]) -> Hashable | None:
@@ -124,7 +120,7 @@ class UserFunction(Portable):
     ) -> TracedFunction:
         trace, status = the_trace(), the_status()
         the_effects().package = (getattr(self.pyfunc, "__module__", None) or "").partition(".")[0]
-        # Beside operands that are all single matrices, none counts as shared.
+        # Beside operands that are all single items, none counts as shared.
         is_batch = not all(x.is_single for x in forms)
         arrays = [
             operand(i, x.core, x.dtype, is_batch and x.is_single) for i, x in enumerate(forms)
@@ -180,7 +176,7 @@ class UserFunction(Portable):
                     return [*outputs, literal(0, np.int32)]
                 return [*_filled(outputs, status.failure > 0), status.info.copy()]
 
-        def for_one_matrix(*arrays: Any) -> list[Any]:
+        def for_one_item(*arrays: Any) -> list[Any]:
             if where is None:
                 return run(arrays)
             found: list[Any] = []
@@ -190,7 +186,7 @@ class UserFunction(Portable):
             return _filled(found, ~is_chosen)
 
         masks = [] if where is None else [Operand(Field("where", ""), lifted(where), ())]
-        return trace_for_each(self.name, [*operands, *masks], for_one_matrix, names, policy)
+        return trace_for_each(self.name, [*operands, *masks], for_one_item, names, policy)
 
     def _run_once(
         self, arrays: Sequence[Any], sizes: dict[str, int], keywords: Mapping[str, Any]

@@ -1,4 +1,4 @@
-"""A function for one matrix, made into a function of stacks."""
+"""A function for one item, made into a function of stacks."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from dasklinalg._api.inner_calls import is_traced
 from dasklinalg._api.lazy.callers import is_dasks_probe
 from dasklinalg._api.loop_calls import LoopCall
 from dasklinalg._api.loop_steps import is_in_a_loop, step_in_loop
-from dasklinalg._api.user_function import UserFunction, is_kept
+from dasklinalg._api.user_function import UserFunction
 from dasklinalg._common.dtypes import check_dtype
 from dasklinalg._common.parcels import Portable
 from dasklinalg._inputs.forms import as_array
@@ -45,7 +45,7 @@ def vectorize(
     signature: str,
     max_iterations: int = MAX_ITERATIONS,
 ) -> Any:
-    """Make a function for one matrix, with its loops and branches, one kernel for whole stacks.
+    """Make a function for one item, with its loops and branches, one kernel for whole stacks.
 
     It means what ``numpy.vectorize`` means with that signature, and is a decorator or a call.
 
@@ -59,8 +59,8 @@ def vectorize(
         The core axes of the operands and outputs, as in ``"(m,n),(m)->(n),()"``. A number is a
         length. An output axis that no operand has takes its length from the function.
     max_iterations : int, default 10000
-        The most turns of each ``while``, and of each ``range`` that depends on data. A matrix that
-        needs more fails. It does not bound ``backend="python"``.
+        The most iterations of each ``while``, and of each ``range`` that depends on data. An item
+        that needs more fails. It does not bound ``backend="python"``.
 
     Returns
     -------
@@ -70,7 +70,7 @@ def vectorize(
 
         ``where`` is a boolean mask that broadcasts with the batch. Outside it, results are those of
         missing data, and nothing fails. ``backend="python"`` runs any function as a plain loop, in
-        which an exception fails only its matrix.
+        which an exception fails only its item.
 
     Notes
     -----
@@ -78,7 +78,7 @@ def vectorize(
     NumPy, `math` and SciPy. The manual's page on whole jobs lists all that. Anything else raises
     `TypeError` at the call.
 
-    NaN flows as in NumPy. An exception, or a linear algebra step that fails, makes its whole matrix
+    NaN flows as in NumPy. An exception, or a linear algebra step that fails, makes its whole item
     fail. Failed outputs are NaN, -1 or false. Arithmetic on integers is in int64.
 
     Examples
@@ -210,20 +210,20 @@ class Vectorized(Portable):
         if is_eager:
             modes.check_in_memory(name, every)
 
-        def task_for(policy: Policy) -> BlockTask:
+        def task_for(policy: Policy) -> tuple[BlockTask, bool]:
             with collecting_units() as closed_over:
-                task = self._task(operands, mask, dict(sizes), keywords, policy)
+                found = self._task(operands, mask, dict(sizes), keywords, policy)
             check_arithmetic(name, units + closed_over)
-            return task
+            return found
 
         def run_eagerly(policy: Policy) -> Any:
-            task, arrays = task_for(policy), [operand.array for operand in every]
-            if key and is_kept(task.program) and all(map(operator.is_, arrays, values)):
+            (task, is_kept), arrays = task_for(policy), [operand.array for operand in every]
+            if key and is_kept and all(map(operator.is_, arrays, values)):
                 return modes.run_eagerly(task, arrays, remembered(key, Shortcut(task, arrays)))
             return modes.run_eagerly(task, arrays)
 
         if not is_eager:
-            return modes.run_lazily(task_for(policy), every)
+            return modes.run_lazily(task_for(policy)[0], every)
         if policy.backend == "python":
             check_arithmetic(name, units)
             return LoopCall(self._function, operands, mask, sizes, keywords, policy).run_eagerly()
@@ -232,15 +232,13 @@ class Vectorized(Portable):
     def _shortcut_key(
         self, values: Sequence[Any], keywords: Mapping[str, Any], policy: Policy
     ) -> Hashable | None:
-        """For an eager call on a few matrices in plain arrays, which is mostly checks."""
+        """For an eager call on a few items in plain arrays, which is mostly checks."""
         if not self._IS_EAGER or policy.backend == "python" or is_in_a_loop():
             return None
         if any(type(x) is not np.ndarray or x.nbytes > MOST_BYTES for x in values):
             return None
-        cache_guards, forms = (
-            self._function.cache_guards(keywords),
-            [(x.shape, x.dtype) for x in values],
-        )
+        cache_guards = self._function.cache_guards(keywords)
+        forms = [(x.shape, x.dtype) for x in values]
         return cache_guards and (cache_guards, *self._inputs, policy, size_limit(), *forms)
 
     def _checked_operands(
@@ -277,19 +275,22 @@ class Vectorized(Portable):
         sizes: dict[str, int],
         keywords: Mapping[str, Any],
         policy: Policy,
-    ) -> BlockTask:
-        name = self.__name__
+    ) -> tuple[BlockTask, bool]:
+        """With whether it serves again while the cache guards stay the same."""
+        name, is_kept = self.__name__, False
         task: BlockTask
         if policy.backend == "python":
             task = LoopCall(self._function, operands, mask, sizes, keywords, policy).task()
         else:
             every = [*operands, mask] if mask else operands
             batch = batch_shape(name, every)
-            program, layouts, failures = self._function.traced(operands, sizes, keywords, policy)
+            program, layouts, failures, is_kept = self._function.traced(
+                operands, sizes, keywords, policy
+            )
             task = BlockTask.of(name, program, every, batch, layouts, failures, policy)
         if not fits_size_limit(task.program):
             raise size_error(name, task.program)
-        return task
+        return task, is_kept
 
 
 class EagerVectorized(Vectorized):

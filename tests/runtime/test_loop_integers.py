@@ -129,7 +129,7 @@ def scaled_in_place(x):
         scaled_in_place,
     ],
 )
-def test_overflow_fails_the_matrix(function):
+def test_overflow_fails_the_item(function):
     x = np.array([[1, 1], [2**62, 2**62]])
     values, info = in_loop(function, "(n)->()", x, return_info=True)
     assert_array_equal([values, info], [[function(x[0].copy()), -1], [0, 1]])

@@ -36,7 +36,7 @@ def eagerly(function, signature, *operands, **keywords):
 
 
 def opaque(x):
-    """A float, by a way that no stand-in can go."""
+    """A float, by a way that no tracer can go."""
     return float(np.frombuffer(np.asarray(x, float).tobytes())[0])
 
 
@@ -61,7 +61,7 @@ def picky(x):
     return x * 1j, 1, True
 
 
-def test_an_exception_costs_only_its_matrix(run):
+def test_an_exception_costs_only_its_item(run):
     (scaled, one, true), info = run(picky, "(n)->(n),(),()", X, return_info=True)
     failed = np.isin(np.arange(8), (4, 5))
     assert_array_equal(info, failed.astype(np.int32), strict=True)
@@ -90,7 +90,7 @@ def test_a_function_that_always_raises(run):
         run(broken, "(n)->(k)", X, on_error="nan")
 
 
-def test_quitting_a_debugger_is_no_failure_of_a_matrix():
+def test_quitting_a_debugger_is_no_failure_of_an_item():
     def debugged(x):
         raise bdb.BdbQuit
 
@@ -246,7 +246,7 @@ def test_a_loop_that_ends_only_for_the_users_data():
     assert_array_equal(lazily(halvings, "()->()", np.array([1.0, 8.0])), [0, 3])
 
 
-def test_no_matrices(run):
+def test_no_items(run):
     assert run(lambda x: [opaque(x)] * 2, "(n)->(k)", X[:0]).shape == (0, 2)
 
 

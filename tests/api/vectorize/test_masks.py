@@ -152,7 +152,7 @@ def test_outside_is_no_failure_even_of_a_function_that_refuses_missing_data():
     assert caught.value.indices == [(5,)]
 
 
-def test_only_chosen_matrices_reach_the_back_end(blocks):  # noqa: F811
+def test_only_chosen_items_reach_the_back_end(blocks):  # noqa: F811
     mask = scattered(0.1) & (np.arange(12) < 6)[:, None]
     solve = dl.vectorize(job, signature=SIGNATURE)
     solve(da.from_array(A, (6, 10, 3, 3)), B, where=mask, backend="lapack").compute()

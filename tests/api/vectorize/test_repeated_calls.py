@@ -1,4 +1,4 @@
-"""An eager call on a few matrices skips its checks when it comes again. Nothing may go stale."""
+"""An eager call on a few items skips its checks when it comes again. Nothing may go stale."""
 
 import numpy as np
 import pytest

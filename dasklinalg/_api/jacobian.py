@@ -18,7 +18,7 @@ from dasklinalg._inputs.forms import as_array
 
 
 def jacobian(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
-    """The exact derivative of a function for one matrix, to be used in `vectorize`.
+    """The exact derivative of a function for one item, to be used in `vectorize`.
 
     Parameters
     ----------
@@ -33,15 +33,15 @@ def jacobian(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callabl
     callable
         It takes the arguments of ``f``. Its result has the axes of ``f``'s and then those of the
         argument, as in JAX, and is a tuple if ``argnums`` is one. ``jacobian(jacobian(f))`` gives
-        a Hessian. Outside a vectorized function, it works on the arrays of one matrix.
+        a Hessian. Outside a vectorized function, it works on the arrays of one item.
 
     Notes
     -----
     Derivatives go forward, so they take about one evaluation of ``f`` for each entry of the
-    argument. They follow the branches and the turns that ``f`` takes. At a kink, such as that of
-    ``abs``, they are those from the right. An eigenvector or a singular vector whose value is
+    argument. They follow the branches and the iterations that ``f`` takes. At a kink, such as that
+    of ``abs``, they are those from the right. An eigenvector or a singular vector whose value is
     repeated has NaN; `sqrtmh`, `logmh`, `powmh`, `polar`, `pinv` and `expm` have their derivative
-    there. A matrix fails where ``f`` would.
+    there. An item fails where ``f`` would.
 
     Examples
     --------

@@ -110,7 +110,7 @@ class LstsqResult(
 
 
 class ResultWithInfo(Result, NamedTuple("ResultWithInfo", [("result", Any), ("info", Any)])):
-    """A function's usual result, and an info code for each matrix."""
+    """A function's usual result, and an info code for each item."""
 
 
 @dataclass(eq=False, repr=False)

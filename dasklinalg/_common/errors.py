@@ -7,21 +7,21 @@ from typing import Any
 
 from numpy.linalg import LinAlgError
 
-#: The info code of a matrix with NaN or Inf in the part that is read. Zero means fine, and a
+#: The info code of an item with NaN or Inf in the part that is read. Zero means fine, and a
 #: positive code is the 1-based place at which a factorization broke down.
 NON_FINITE = -1
 
-#: The code of a matrix that the first pass leaves to the second. Users never see it.
+#: The code of an item that the first pass leaves to the second. Users never see it.
 IN_DOUBT = -3
 
 
 class BatchError(LinAlgError):
-    """One or more matrices of a stack failed under ``on_error="raise"``.
+    """One or more items of a stack failed under ``on_error="raise"``.
 
     Attributes
     ----------
     indices : list of tuple of int
-        The batch indices of the first 100 failed matrices of the block that raised.
+        The batch indices of the first 100 failed items of the block that raised.
     """
 
     __module__ = "dasklinalg"

@@ -1,4 +1,4 @@
-"""Why a step may fail a matrix, and how a code tells that it has."""
+"""Why a step may fail an item, and how a code tells that it has."""
 
 from __future__ import annotations
 

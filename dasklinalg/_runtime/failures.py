@@ -30,9 +30,9 @@ class Failures(NamedTuple):
 def raise_failures(
     function: str, failures: Failures, info: Array, origin: tuple[int, ...], sizes_known: bool
 ) -> None:
-    """Raise if a matrix failed.
+    """Raise if an item failed.
 
-    ``info`` has the block's batch shape. ``origin`` is the batch index of its first matrix or,
+    ``info`` has the block's batch shape. ``origin`` is the batch index of its first item or,
     where sizes are unknown, the block's place in the grid of blocks.
     """
     blame = failures.blames[0]
@@ -59,7 +59,7 @@ def raise_failures(
     cause = blame.cause_of(code).rstrip(".")
     raise BatchError(
         f"{function} failed{place}{step}: {cause}.{others} Pass on_error='nan' to "
-        f"get {filling} for such matrices, or return_info=True to get a code for each as well."
+        f"get {filling} for such items, or return_info=True to get a code for each as well."
         + quoted(blame.line),
         indices,
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import dask.array as da
@@ -10,39 +10,40 @@ import xarray as xr
 
 from dasklinalg._api.lazy.at_hand import blocks_at_hand
 from dasklinalg._inputs.dask_arrays import from_foreign, is_foreign
-from dasklinalg._inputs.forms import as_array, nan_filled
-from dasklinalg._ir.operations import Field
+from dasklinalg.xarray._arrays import decoded
 
 #: Labelled operands by the name of their argument.
-Operands = dict[str, tuple[Field, xr.DataArray]]
+Operands = dict[str, xr.DataArray]
 #: Likewise their core dimensions.
 Cores = dict[str, list[Hashable]]
 
 
-def aligned(function: str, operands: Operands, cores: Cores, is_order_free: bool) -> Operands:
-    """The operands joined as in xarray's arithmetic, but with their matrices intact."""
-    operands = {key: (field, _native(array)) for key, (field, array) in operands.items()}
+def aligned(
+    function: str,
+    operands: Operands,
+    cores: Cores,
+    is_order_free: bool = False,
+    pivots: Collection[str] = (),
+) -> Operands:
+    """The operands joined as in xarray's arithmetic, but with their items intact."""
+    operands = {key: _native(array) for key, array in operands.items()}
     if len(operands) <= 1:
         return operands
-    join = xr.get_options()["arithmetic_join"]
-    fields, given = zip(*operands.values(), strict=True)
-    arrays = list(given)
+    join, arrays = xr.get_options()["arithmetic_join"], list(operands.values())
     if join in ("outer", "left", "right") and not _have_the_same_labels(arrays):
         # The NaN for an absent label goes in by np.where, which drops masks.
-        arrays = [a if f.kind == "index" else _fillable(a) for f, a in operands.values()]
+        arrays = [x if key in pivots else decoded(x) for key, x in operands.items()]
     if join not in ("exact", "override"):
         for dim in dict.fromkeys(dim for core in cores.values() for dim in core):
             arrays = _with_core_aligned(function, arrays, dim, join, is_order_free)
     arrays = list(xr.align(*arrays, join=join, copy=False))
 
-    for number, (key, field) in enumerate(zip(operands, fields, strict=True)):
-        if field.kind == "index" and arrays[number].dtype != given[number].dtype:
+    for number, (key, given) in enumerate(operands.items()):
+        if key in pivots and arrays[number].dtype != given.dtype:
             # Pivots cannot be NaN, so their factor says that they are absent.
-            pivots = arrays[number]
-            present = pivots.notnull().all(cores[key])
-            arrays[0] = arrays[0].where(present)
-            arrays[number] = pivots.fillna(0).astype(given[number].dtype)
-    return dict(zip(operands, zip(fields, map(_native, arrays), strict=True), strict=True))
+            arrays[0] = arrays[0].where(arrays[number].notnull().all(cores[key]))
+            arrays[number] = arrays[number].fillna(0).astype(given.dtype)
+    return dict(zip(operands, map(_native, arrays), strict=True))
 
 
 def _native(array: xr.DataArray) -> xr.DataArray:
@@ -60,14 +61,6 @@ def _have_the_same_labels(arrays: list[xr.DataArray]) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _fillable(array: xr.DataArray) -> xr.DataArray:
-    data = as_array(array)
-    if isinstance(data, xr.Variable):
-        return array
-    # The numbers are decoded now.
-    return array.copy(deep=False, data=nan_filled(data)).drop_attrs(deep=False)
 
 
 def _with_core_aligned(
@@ -99,6 +92,10 @@ def _with_core_aligned(
     return list(xr.align(*arrays, join="left", exclude=rest, copy=False))
 
 
+def batch_dimensions(arrays: Operands, cores: Cores) -> list[Hashable]:
+    return [*dict.fromkeys(d for key, x in arrays.items() for d in x.dims if d not in cores[key])]
+
+
 def index_along(array: xr.DataArray, dim: Hashable) -> Any:
     """The pandas index by which xarray aligns a dimension, or None."""
     names = [name for name in array.xindexes if array[name].dims == (dim,)]
@@ -109,7 +106,7 @@ def merged_labels(arrays: list[xr.DataArray]) -> xr.Dataset:
     """The coordinates of aligned operands, without those on which they disagree."""
     dims = {dim for array in arrays for dim in array.dims}
     seen: dict[Hashable, xr.Variable] = {}
-    conflicting, guarded = set(), {}
+    conflicting, deferred = set(), {}
     for array in arrays:
         for name, variable in array.coords.variables.items():
             first = seen.setdefault(name, variable)
@@ -119,14 +116,14 @@ def merged_labels(arrays: list[xr.DataArray]) -> xr.Dataset:
                 pair = (x.to_base_variable().compute(scheduler="sync") for x in (first, variable))
                 conflicting |= set() if xr.Variable.broadcast_equals(*pair) else {name}
             else:
-                seen[name] = guarded[name] = _agreed(name, first, variable)
+                seen[name] = deferred[name] = _agreed(name, first, variable)
     datasets = []
     for array in arrays:
         # A scalar coordinate gives way to another operand's dimension or index.
         dropped = (conflicting | dims - set(array.dims)) - set(array.xindexes)
         datasets.append(array.coords.to_dataset().drop_vars(dropped, errors="ignore"))
     merged = xr.merge(datasets, compat="override", join="exact")
-    return merged.assign_coords({k: x for k, x in guarded.items() if k not in conflicting})
+    return merged.assign_coords({k: x for k, x in deferred.items() if k not in conflicting})
 
 
 def _have_one_graph(first: xr.Variable, second: xr.Variable) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from dasklinalg._inputs.encodings import ENCODINGS
-from dasklinalg._inputs.forms import as_array
+from dasklinalg._inputs.forms import as_array, nan_filled
 
 
 def unlabelled(array: xr.DataArray, batch: list[Hashable], core: list[Hashable]) -> Any:
@@ -19,6 +19,14 @@ def unlabelled(array: xr.DataArray, batch: list[Hashable], core: list[Hashable])
         # It is still in its file, and only dask can add axes to it without reading it.
         data = as_array(data.chunk({dim: "auto" for dim in batch if dim in data.dims}).data)
     return data[(*(slice(None) if dim in array.dims else np.newaxis for dim in batch), ...)]
+
+
+def decoded(array: xr.DataArray) -> xr.DataArray:
+    """Ready for xarray's own arithmetic, which would drop a mask and overlook an encoding."""
+    values = as_array(array)
+    if isinstance(values, xr.Variable):
+        return array
+    return array.copy(deep=False, data=nan_filled(values)).drop_attrs(deep=False)
 
 
 def with_labels(name: str, data: Any, dims: list[Hashable], labels: xr.Dataset) -> xr.DataArray:

@@ -16,11 +16,11 @@ from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.labels import check_one_order
 from dasklinalg._inputs.units import collecting_units
 from dasklinalg._ir.operations import Field, Operation
-from dasklinalg.xarray._alignment import Cores, Operands, aligned, index_along, merged_labels
+from dasklinalg.xarray._alignment import aligned, batch_dimensions, index_along, merged_labels
 from dasklinalg.xarray._arrays import inherited_attributes, unlabelled, with_labels
 from dasklinalg.xarray._datasets import for_each_variable
 from dasklinalg.xarray._docstrings import labelled_docstring
-from dasklinalg.xarray._naming import Naming, renaming
+from dasklinalg.xarray._naming import Naming, check_not_repeated
 from dasklinalg.xarray._projections import with_projection
 from dasklinalg.xarray._records import RECORDS
 
@@ -54,29 +54,36 @@ def _call(
     for key, parts in pairs.items():
         arguments.update(zip(parts, pair(name, str(parts), arguments.pop(key)), strict=True))
 
-    operands = _labelled_operands(name, operation, arguments)
-    _check_dimensions(name, operands, naming)
-    given, sources = dict(arguments), _data_first(name, operands)
+    given, fields = dict(arguments), _labelled_fields(name, operation, arguments)
+    for key, field in fields.items():
+        _check_dimensions(name, key, field, given[key], naming)
+    # In this order the results inherit from them.
+    sources = [given[key] for key in (["b", *fields] if name in _FITS else fields)]
     if pairs_rows_with_columns(name, operation, arguments.get("hermitian", False)):
-        key, (_, matrices) = next(iter(operands.items()))
-        check_one_order(name, key, *(index_along(matrices, dim) for dim in naming.dims))
+        key = next(iter(fields))
+        check_one_order(name, key, *(index_along(given[key], dim) for dim in naming.dims))
     with collecting_units() as units:
-        cores = {key: naming.of_operand(field, array) for key, (field, array) in operands.items()}
-        operands = aligned(name, operands, cores, name in _ORDER_FREE)
-        batch = _unlabel_operands(name, operands, cores, arguments)
+        cores = {key: naming.of_operand(field, given[key]) for key, field in fields.items()}
+        pivots = [key for key, field in fields.items() if field.kind == "index"]
+        operands = {key: given[key] for key in fields}
+        operands = aligned(name, operands, cores, name in _ORDER_FREE, pivots)
+        batch = batch_dimensions(operands, cores)
+        arguments |= {key: _data(name, key, x, batch, cores[key]) for key, x in operands.items()}
+    if any(len(cores[key]) < len(field.axes) for key, field in fields.items()):
+        arguments["vector"] = True
     if units:
         check_units(name, given)
     for key, parts in pairs.items():
         arguments[key] = tuple(arguments.pop(part) for part in parts)
     result = function(**arguments)
 
-    arrays = [array for _, array in operands.values()]
+    arrays = list(operands.values())
     labels = merged_labels(arrays)
     k = min(array.sizes[dim] for array in arrays for dim in dims if dim in array.dims)
     # An option of the record that the function does not offer is off.
-    fields = (*operation.outputs_for(defaultdict(bool, arguments)), Field("info", ""))
+    produced = (*operation.outputs_for(defaultdict(bool, arguments)), Field("info", ""))
     outputs, attributes = [], inherited_attributes(sources)
-    for field, data in zip(fields, unpacked(result), strict=False):
+    for field, data in zip(produced, unpacked(result), strict=False):
         core = naming.of_output(field, data.shape, k)
         kept = labels.drop_dims(naming.borrowed(field, core), errors="ignore")
         if arguments.get("keepdims") and field.name != "info":
@@ -97,32 +104,19 @@ def _operation(name: str, arguments: Mapping[str, Any]) -> Operation[Any]:
     return RECORDS[name if arguments.get("compute_uv", True) else "svdvals"]
 
 
-def _data_first(function: str, operands: Operands) -> list[xr.DataArray]:
-    """The operands in the order in which results inherit from them."""
-    return [operands[key][1] for key in (["b", *operands] if function in _FITS else operands)]
+def _data(
+    function: str, key: str, array: xr.DataArray, batch: list[Hashable], core: list[Hashable]
+) -> Any:
+    _check_distinct(function, key, batch + core)
+    if not set(core) <= set(array.dims):
+        raise ValueError(f"{function}: {key} needs dimensions {core}, but has {array.dims}")
+    return unlabelled(array, batch, core)
 
 
-def _unlabel_operands(
-    function: str, operands: Operands, cores: Cores, arguments: dict[str, Any]
-) -> list[Hashable]:
-    """Put the operands' data into the arguments, and return the batch dimensions."""
-    others = (d for key, (_, a) in operands.items() for d in a.dims if d not in cores[key])
-    batch = list(dict.fromkeys(others))
-    for key, (field, array) in operands.items():
-        core = cores[key]
-        _check_distinct(function, key, batch + core)
-        if not set(core) <= set(array.dims):
-            raise ValueError(f"{function}: {key} needs dimensions {core}, but has {array.dims}")
-        arguments[key] = unlabelled(array, batch, core)
-        if len(core) < len(field.axes):
-            arguments["vector"] = True
-    return batch
-
-
-def _labelled_operands(
+def _labelled_fields(
     function: str, operation: Operation[Any], arguments: Mapping[str, Any]
-) -> Operands:
-    """The arguments that are labelled operands, in the order of the record."""
+) -> dict[str, Field]:
+    """Of the arguments that are labelled operands, in the order of the record."""
     declared = {field.name: field for field in operation.operands}
     fields = {}
     for key, value in arguments.items():
@@ -133,32 +127,27 @@ def _labelled_operands(
             fields[key] = field
         elif value is not None and (field.axes or as_array(value).ndim):
             raise TypeError(f"{function}: {key} must be a DataArray, not {type(value).__name__}")
-    keys = sorted(fields, key=lambda key: operation.operands.index(fields[key]))
-    return {key: (fields[key], arguments[key]) for key in keys}
+    return dict(sorted(fields.items(), key=lambda entry: operation.operands.index(entry[1])))
 
 
-def _check_dimensions(function: str, operands: Operands, naming: Naming) -> None:
-    for key, (field, array) in operands.items():
-        for dim in array.dims:
-            if array.dims.count(dim) > 1:
-                raise ValueError(
-                    f"{function}: {key} has the dimension {dim!r} twice. "
-                    + renaming(dim, array.dims)
-                )
-        if "r" not in field.axes and not (function in _FITS and key == "b"):
-            continue
-        shared = naming.of_operand(field, array)[0]
-        (other,) = (dim for dim in naming.dims if dim != shared)
-        if other in array.dims:
-            new = f"{naming.dims[1]}_2"
-            # In a product, the rows of b meet the columns of a.
-            names = {other: shared, shared: new} if function == "matmul" else {other: new}
-            names = {old: name for old, name in names.items() if old in array.dims}
-            columns = f" and rhs_dim={new!r}" if new in names.values() and "r" in field.axes else ""
-            raise ValueError(
-                f"{function}: the result would have the dimension {other!r} twice, because {key} "
-                f"may share only {shared!r} with the matrices. Pass {key}.rename({names}){columns}."
-            )
+def _check_dimensions(
+    function: str, key: str, field: Field, array: xr.DataArray, naming: Naming
+) -> None:
+    check_not_repeated(function, key, array)
+    if "r" not in field.axes and not (function in _FITS and key == "b"):
+        return
+    shared = naming.of_operand(field, array)[0]
+    (other,) = (dim for dim in naming.dims if dim != shared)
+    if other in array.dims:
+        new = f"{naming.dims[1]}_2"
+        # In a product, the rows of b meet the columns of a.
+        names = {other: shared, shared: new} if function == "matmul" else {other: new}
+        names = {old: name for old, name in names.items() if old in array.dims}
+        columns = f" and rhs_dim={new!r}" if new in names.values() and "r" in field.axes else ""
+        raise ValueError(
+            f"{function}: the result would have the dimension {other!r} twice, because {key} "
+            f"may share only {shared!r} with the matrices. Pass {key}.rename({names}){columns}."
+        )
 
 
 def _check_distinct(function: str, name: str, dims: list[Hashable]) -> None:

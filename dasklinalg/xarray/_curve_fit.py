@@ -13,11 +13,10 @@ import xarray as xr
 from dasklinalg._api.results import unpacked, with_arrays
 from dasklinalg._inputs.forms import as_array, nan_filled
 from dasklinalg._inputs.units import check_arithmetic, collecting_units
-from dasklinalg._ir.operations import Field
 from dasklinalg._linalg.fits import curve_fit as plain
 from dasklinalg._linalg.fits.calls import carried_out, real_array
-from dasklinalg.xarray._alignment import aligned, merged_labels
-from dasklinalg.xarray._arrays import inherited_attributes, unlabelled, with_labels
+from dasklinalg.xarray._alignment import aligned, batch_dimensions, merged_labels
+from dasklinalg.xarray._arrays import decoded, inherited_attributes, unlabelled, with_labels
 from dasklinalg.xarray._datasets import for_each_variable
 from dasklinalg.xarray._projections import with_projection
 
@@ -111,10 +110,8 @@ def curve_fit(
             if own := set(dims).intersection(given[key].dims):
                 raise ValueError(f"curve_fit: p0 and bounds cannot vary along {own.pop()!r}")
         cores: Any = {key: dims if key in series else [_PARAM] for key in given}
-        fields = {key: (Field(key, ""), array) for key, array in given.items()}
-        arrays = {key: x for key, (_, x) in aligned("curve_fit", fields, cores, False).items()}
-        inner = {*dims, _PARAM, _PREDICTOR}
-        batch = [*dict.fromkeys(d for x in arrays.values() for d in x.dims if d not in inner)]
+        arrays = aligned("curve_fit", given, cores)
+        batch = batch_dimensions(arrays, {key: [*dims, _PARAM, _PREDICTOR] for key in arrays})
         if clashing := {*batch, *data.dims} & {_PARAM, *_OUTPUTS["pcov"]}:
             raise ValueError(f"curve_fit: the results need the dimension {clashing.pop()!r}")
         result = _unlabelled_fit(f, arrays, batch, dims, absolute_sigma=absolute_sigma, **options)
@@ -172,14 +169,6 @@ def _unlabelled_fit(
     return carried_out("curve_fit", fit, is_eager=False)
 
 
-def _decoded(array: xr.DataArray) -> xr.DataArray:
-    """Ready for xarray's own arithmetic, which would drop a mask and overlook an encoding."""
-    values = as_array(array)
-    if isinstance(values, xr.Variable):
-        return array
-    return array.copy(deep=False, data=nan_filled(values)).drop_attrs(deep=False)
-
-
 def _along(value: Any, data: xr.DataArray, dims: list[Any], name: str) -> xr.DataArray:
     """With all of the dimensions."""
     if isinstance(value, str):
@@ -194,12 +183,12 @@ def _along(value: Any, data: xr.DataArray, dims: list[Any], name: str) -> xr.Dat
         value = xr.DataArray(nan_filled(array), dims=own)
     real_array("curve_fit", name, value)
     lacking = {dim: data.sizes[dim] for dim in dims if dim not in value.dims}
-    return _decoded(value).expand_dims(lacking) if lacking else value
+    return decoded(value).expand_dims(lacking) if lacking else value
 
 
 def _joined(arrays: Sequence[xr.DataArray], dim: str) -> xr.DataArray:
     join = xr.get_options()["arithmetic_join"]
-    bare = (_decoded(x).reset_coords(drop=True) for x in arrays)
+    bare = (decoded(x).reset_coords(drop=True) for x in arrays)
     return xr.concat(xr.broadcast(*xr.align(*bare, join=join)), dim)
 
 

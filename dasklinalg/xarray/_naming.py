@@ -26,7 +26,7 @@ class Naming:
         rows, columns = dims
         if rows == columns:
             raise ValueError(
-                f"{operation.name}: dims names {rows!r} twice. {renaming(rows, (rows, columns))}"
+                f"{operation.name}: dims names {rows!r} twice. {_renaming(rows, (rows, columns))}"
             )
         self.dims = rows, columns
         self._names = {"m": rows, "n": columns, "k": new_dim, "r": rhs_dim, "s": f"{rows}_permuted"}
@@ -61,7 +61,15 @@ class Naming:
         return [name for name in names if name is not None]
 
 
-def renaming(repeated: Hashable, dims: tuple[Hashable, ...]) -> str:
+def check_not_repeated(function: str, name: str, array: xr.DataArray) -> None:
+    for dim in array.dims:
+        if array.dims.count(dim) > 1:
+            raise ValueError(
+                f"{function}: {name} has the dimension {dim!r} twice. {_renaming(dim, array.dims)}"
+            )
+
+
+def _renaming(repeated: Hashable, dims: tuple[Hashable, ...]) -> str:
     last = max(axis for axis, dim in enumerate(dims) if dim == repeated)
     distinct = (*dims[:last], f"{repeated}_2", *dims[last + 1 :])
     return f"Give each axis its own name, as in xr.DataArray(array.data, dims={distinct})."

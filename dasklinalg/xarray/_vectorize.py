@@ -15,11 +15,17 @@ from dasklinalg._api.vectorize import MAX_ITERATIONS, Vectorized, check_mask_dty
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.labels import check_one_order, labels_of
 from dasklinalg._inputs.units import check_arithmetic, collecting_units
-from dasklinalg._ir.operations import Field
 from dasklinalg._runtime.names import output_names
-from dasklinalg.xarray._alignment import Cores, aligned, index_along, merged_labels
+from dasklinalg.xarray._alignment import (
+    Cores,
+    Operands,
+    aligned,
+    batch_dimensions,
+    index_along,
+    merged_labels,
+)
 from dasklinalg.xarray._arrays import inherited_attributes, unlabelled, with_labels
-from dasklinalg.xarray._naming import renaming
+from dasklinalg.xarray._naming import check_not_repeated
 from dasklinalg.xarray._projections import with_projection
 
 
@@ -92,9 +98,7 @@ class LabelledVectorized(Vectorized):
                 self._check_operand(key, value, cores[key])
             given = {key: x for key, x in arguments.items() if isinstance(x, xr.DataArray)}
             arrays = _joined(name, given, cores)
-            batch = [
-                *dict.fromkeys(d for k, x in arrays.items() for d in x.dims if d not in cores[k])
-            ]
+            batch = batch_dimensions(arrays, cores)
             arguments |= {key: unlabelled(x, batch, cores[key]) for key, x in arrays.items()}
             mask = arguments.pop("where", None)
             result = super()._call(list(arguments.values()), mask, keywords, policy)
@@ -117,11 +121,8 @@ class LabelledVectorized(Vectorized):
         if not set(core) <= set(value.dims):
             raise ValueError(f"{name}: {key} needs dimensions {core}, but has {value.dims}")
         named = {axis for axes in (*self._inputs, *self._outputs) for axis in axes}
+        check_not_repeated(name, key, value)
         for dim in value.dims:
-            if value.dims.count(dim) > 1:
-                raise ValueError(
-                    f"{name}: {key} has the dimension {dim!r} twice. {renaming(dim, value.dims)}"
-                )
             if dim in named and dim not in core:
                 raise ValueError(
                     f"{name}: {key} has {dim!r} as a batch dimension, but the signature has it as "
@@ -178,15 +179,11 @@ def _check_names(function: str, holder: str, axes: Sequence[str]) -> None:
             )
 
 
-def _joined(
-    function: str, arrays: Mapping[str, xr.DataArray], cores: Cores
-) -> dict[str, xr.DataArray]:
+def _joined(function: str, arrays: Operands, cores: Cores) -> Operands:
     if "where" in arrays:
         check_mask_dtype(function, arrays["where"].dtype)
-    operands = {key: (Field(key, ""), array) for key, array in arrays.items()}
     # Nothing says that a user's function is indifferent to the order of a series, or to gaps in it.
-    operands = aligned(function, operands, cores, is_order_free=False)
-    joined = {key: array for key, (_, array) in operands.items()}
+    joined = aligned(function, arrays, cores, is_order_free=False)
     if "where" in joined and joined["where"].dtype != bool:
         # A label that the mask lacks has got NaN, and lies outside it.
         joined["where"] = joined["where"] == 1

@@ -14,7 +14,7 @@ class Found(Exception):
 
 
 @agrees
-def raise_and_assert_fail_the_matrix(x, z, k):
+def raise_and_assert_fail_the_item(x, z, k):
     if x[0] > 1:
         raise ValueError("too large")
     assert k[0] != 2

@@ -65,7 +65,7 @@ def test_a_step_fails_even_if_nothing_takes_its_result(backend):
     assert_array_equal(checked_trace(STACK, on_error="nan", backend=backend), [2, *[np.nan] * 3, 4])
 
 
-def test_codes_that_are_no_failure_and_missing_data_that_ends_a_matrix(backend):
+def test_codes_that_are_no_failure_and_missing_data_that_ends_an_item(backend):
     determinant = eager.vectorize(np.linalg.det, signature="(n,n)->()")
     values, info = determinant(STACK, return_info=True, backend=backend)
     assert_allclose(values, [1, -3, np.nan, 0, 4])
@@ -87,13 +87,13 @@ def test_an_inner_function_fails_the_outer_unless_it_has_its_own_policy(backend)
     assert (ones == 1).all()
 
 
-def test_a_failure_of_shared_work_fails_every_matrix(backend):
+def test_a_failure_of_shared_work_fails_every_item(backend):
     solver = eager.vectorize(lambda a, b: np.linalg.inv(a) @ b, signature="(n,n),(n)->(n)")
     x, info = solver(STACK[3], np.ones((50, 2)), return_info=True, backend=backend)
     assert np.isnan(x).all() and (info == 1).all()
 
 
-def test_pivots_out_of_range_fail_their_matrix(backend):
+def test_pivots_out_of_range_fail_their_item(backend):
     @eager.vectorize(signature="(n,n),(n)->(n)")
     def substitute(lu, pivots):
         return dl.lu_solve((lu, pivots.astype(int)), np.ones(2))

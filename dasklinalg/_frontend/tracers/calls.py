@@ -15,8 +15,8 @@ from dasklinalg._ir.operations import Operation, Options, Pass, Problem
 def emit_call(problem: Problem, operands: Sequence[Value]) -> list[Any]:
     """The outputs and then the info code, for operands of the problem's shapes and dtypes."""
     call = emit("call", operands, (), np.int32, problem)
-    layouts = [(problem.shape_of(field), problem.dtype_of(field)) for field in problem.outputs]
-    return [emit("pick", [call], *layout, i) for i, layout in enumerate([*layouts, ((), np.int32)])]
+    forms = [(problem.shape_of(field), problem.dtype_of(field)) for field in problem.outputs]
+    return [emit("pick", [call], *form, i) for i, form in enumerate([*forms, ((), np.int32)])]
 
 
 def call(

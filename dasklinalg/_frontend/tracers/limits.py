@@ -11,6 +11,6 @@ from dasklinalg._ir.blame import Blame
 
 
 def give_up_where(condition: Any, cause: str) -> None:
-    """Fail these matrices. The plain loop raises nothing here, so no ``except`` may take them."""
+    """Fail these items. The plain loop raises nothing here, so no ``except`` may take them."""
     if isinstance(condition, Value) or condition:
         the_status().fail(lifted(condition, bool), Blame("", cause))

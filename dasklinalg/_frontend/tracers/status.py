@@ -1,4 +1,4 @@
-"""The failure rules of a vectorized function. Only the matrices that take a step can fail at it."""
+"""The failure rules of a vectorized function. Only the items that take a step can fail at it."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ from dasklinalg._frontend.tracers.trace import active_trace, modelled, the_trace
 from dasklinalg._frontend.tracers.values import Value, emit
 from dasklinalg._ir.blame import MOST_BLAMES, MOST_CODE, Blame
 
-#: ``catch(failed, error)`` tells whether an ``except`` has taken the matrices that failed.
+#: ``catch(failed, error)`` tells whether an ``except`` has taken the items that failed.
 Catch = Callable[[Value, Exception], bool]
 
-_ABOUT_MISSING_DATA = "Unless this is caught, the matrix counts as missing data."
+_ABOUT_MISSING_DATA = "Unless this is caught, the item counts as missing data."
 
 
 def _code(number: int) -> Any:
@@ -41,12 +41,12 @@ class Status:
         self.info = _variable()
         self.blames: dict[Blame, int] = {}
         self.catch: Catch = lambda failed, error: False
-        #: If it is not None, operations fail only the matrices for which it holds.
+        #: If it is not None, operations fail only the items for which it holds.
         self.is_wanted: Any = None
         self._can_be_missing = False
 
     def note_doubt(self, code: Value) -> None:
-        """The first pass need not go on with a matrix that is left to the second."""
+        """The first pass need not go on with an item that is left to the second."""
         write(self.failure, None, _code(IN_DOUBT), (code == IN_DOUBT) & (self.failure == 0))
 
     def check(
@@ -74,18 +74,18 @@ class Status:
         write(self.failure, None, _raw("add", shifted, _code(place)), is_first)
 
     def mark_missing(self, is_missing: Any) -> None:
-        """These matrices end here, as missing data, unless they have failed before."""
+        """These items end here, as missing data, unless they have failed before."""
         self._can_be_missing = True
         write(self.failure, None, _code(NON_FINITE), is_missing & (self.failure == 0))
 
     @property
     def is_missing(self) -> Any:
-        """Which matrices have ended as missing data. None if none can have."""
+        """Which items have ended as missing data. None if none can have."""
         return self.failure == NON_FINITE if self._can_be_missing else None
 
     def take_back_missing(self, failure: Value, info: Value) -> Any:
         """At the end of an inner function, whose caller goes on with NaN. The arguments are from
-        its start. Gives the matrices that have become missing in it, or None if none can have."""
+        its start. Gives the items that have become missing in it, or None if none can have."""
         if self.is_missing is None or self.failure.number == failure.number:
             return None
         is_own = self.is_missing & (failure == 0)
@@ -96,7 +96,7 @@ class Status:
 
     @contextlib.contextmanager
     def fresh(self) -> Iterator[None]:
-        """In this block no matrix has failed yet, and what does fail is forgotten at its end."""
+        """In this block no item has failed yet, and what does fail is forgotten at its end."""
         outer = self.failure, self.info
         self.failure, self.info = _code(0).as_array(), _code(0).as_array()
         try:
@@ -109,7 +109,7 @@ class Status:
         """For an inner function whose failures are its own."""
         outer = self.failure
         with self.fresh():
-            # A matrix that has failed outside has no turns left in the inner loops either.
+            # An item that has failed outside has no iterations left in the inner loops either.
             write(inner := self.failure, None, outer)
             yield
         self.note_doubt(inner)
@@ -128,7 +128,7 @@ def described(error: BaseException) -> str:
 
 
 def fail_where(failed: Any, error_class: type[Exception], text: str) -> None:
-    """Raise, for the matrices for which the condition holds."""
+    """Raise, for the items for which the condition holds."""
     if not isinstance(failed, Value):
         if failed:
             raise modelled(error_class(text))
@@ -139,7 +139,7 @@ def fail_where(failed: Any, error_class: type[Exception], text: str) -> None:
 
 
 def missing_where(condition: Any, error_class: type[Exception], text: str) -> None:
-    """Raise because of NaN or Inf. Where nothing catches that, the whole matrix is missing data."""
+    """Raise because of NaN or Inf. Where nothing catches that, the whole item is missing data."""
     if not isinstance(condition, Value) and not condition:
         return
     error = error_class(text)

@@ -14,7 +14,7 @@ import numpy as np
 from dasklinalg._frontend.derivatives.functions import Differentiable
 from dasklinalg._frontend.derivatives.smoothness import Roughness
 from dasklinalg._frontend.python.functions import like_a_users
-from dasklinalg._linalg.fits.levenberg_marquardt import CONVERGED, FADED, Minimum, rounding_of
+from dasklinalg._linalg.fits.levenberg_marquardt import CONVERGED, FADED, Minimum, noise_of
 from dasklinalg._linalg.fits.linearization import weighted
 from dasklinalg._linalg.fits.problem import LeastSquares
 from dasklinalg._linalg.fits.triangles import length_of, unit_of
@@ -49,11 +49,11 @@ def _irregular(count: int) -> Any:
 
 
 def is_exact(found: Minimum, level: Any) -> Any:
-    return found.local.length <= 100 * rounding_of(found.x, found.local, level)
+    return found.local.length <= 100 * noise_of(found.x, found.local, level)
 
 
 def length_to_beat(found: Minimum, level: Any) -> Any:
-    return found.local.length * (1 - _GAIN) - 10 * rounding_of(found.x, found.local, level)
+    return found.local.length * (1 - _GAIN) - 10 * noise_of(found.x, found.local, level)
 
 
 def is_weak(found: Minimum, norms: Any, sizes: Any) -> Any:
@@ -100,7 +100,7 @@ def is_misled(problem: LeastSquares, found: Minimum, sizes: Any, level: Any) -> 
     step = np.fmin(reach, effect / norms) * (_TEST_STEP * _irregular(len(x)))
     step = problem.inwards(x, step) - x
     values, change = _values_and_change(problem, x, step)
-    noise = 10 * rounding_of(x, found.local, level) * np.sqrt(len(values))
+    noise = 10 * noise_of(x, found.local, level) * np.sqrt(len(values))
 
     share, is_off = np.ones_like(effect), np.ones_like(effect, bool)
     while is_off & (abs(share) > 1e-3):
@@ -135,7 +135,7 @@ def surveyed(problem: LeastSquares, found: Minimum, is_lost: Any, sizes: Any, le
     never reach. Such a plateau has an edge, whereas an asymptote sets in by faint changes.
     """
     x, length, lowest = found.x, found.local.length, length_to_beat(found, level)
-    best, unit, noise = x, unit_of(length), 100 * rounding_of(x, found.local, level)
+    best, unit, noise = x, unit_of(length), 100 * noise_of(x, found.local, level)
     is_faint, is_alone = np.zeros_like(length, bool), is_lost.sum() == 1
     is_open_below = is_open_above = is_lost
     if problem.lower is not None:

@@ -29,7 +29,7 @@ def non_negative(upper: Any, b: Any, units: Any, most_solutions: int) -> tuple[A
     rounding = blur = precision * length
     huge = _MOST_CANCELLED * length
     entering = is_futile = np.zeros_like(norms, bool)
-    # From zero, the first turns drop all that come out negative, which is most of the work.
+    # From zero, the first iterations drop all that come out negative, which is most of the work.
     is_passive = np.full_like(entering, rows == n)
     is_refining: Any = False
     is_unsure, is_first_fit = np.zeros_like(length, bool), np.ones_like(length, bool)

@@ -66,7 +66,7 @@ class Minimum(NamedTuple):
     evaluations: Any
 
 
-def rounding_of(x: Any, local: Local, level: Any) -> Any:
+def noise_of(x: Any, local: Local, level: Any) -> Any:
     """About the length of the rounding errors in the residuals."""
     return DOUBLE_EPS * (level + (abs(x) * local.norms).sum()) + np.where(level == 0, _NOTHING, 0)
 
@@ -133,7 +133,7 @@ def descend(
         was_stopped = was_stopped & (ratio > 1e-4)
 
         unit, units = inverse_or_zero(here.length), inverse_or_zero(scales)
-        linear, floor = _unit_free(here, units), rounding_of(x, here, level) * unit
+        linear, floor = _unit_free(here, units), noise_of(x, here, level) * unit
         extent = length_of(scales * x * unit)
         is_held = is_parked | has_faded(x, here, scales) & (scales > 0)
         if problem.lower is not None:

@@ -25,7 +25,7 @@ from dasklinalg._linalg.fits.levenberg_marquardt import (
     Minimum,
     Settings,
     has_faded,
-    rounding_of,
+    noise_of,
 )
 from dasklinalg._linalg.fits.linearization import linearized
 from dasklinalg._linalg.fits.problem import LOSSES, LeastSquares
@@ -95,7 +95,7 @@ def minimum_of(
     # A plain function is still to be run, at lines of its own.
     with at_one_line() if active_trace() else contextlib.nullcontext():
         found, is_differenced = minimize(problem, x, code, level, settings)
-    # The turns taken are no guide to how the minimum moves: a good guess takes none.
+    # The iterations taken are no guide to how the minimum moves: a good guess takes none.
     x = detached(found.x, function) if active_trace() else found.x
     return found._replace(x=x), problem._replace(is_differenced=is_differenced)
 
@@ -153,7 +153,7 @@ def fitted_curve(
     local = linearized(problem, found.x, is_final=True) if problem.loss else found.local
     deviation = 1 if absolute_sigma else local.length / np.sqrt(count - n)
     # Such as the rate of a decay whose height has turned out to be rounding error.
-    is_idle = abs(found.x) * local.norms <= 100 * rounding_of(found.x, local, level)
+    is_idle = abs(found.x) * local.norms <= 100 * noise_of(found.x, local, level)
     is_idle = is_idle & (local.norms <= 1e-10 * found.scales) | has_faded(
         found.x, local, found.scales
     )

@@ -89,7 +89,7 @@ def reweighted(columns: Any, b: Any, is_gap: Any, count: Any, x: Any, norm: Norm
         if iteration < _PLAIN_ITERATIONS:
             scale = np.maximum(found, rounding)
         elif change <= 0.01 * abs(found - scale) + noise or waited > _PLAIN_ITERATIONS:
-            # Longer for as long as it keeps its direction, and shorter after each turn.
+            # Longer for as long as it keeps its direction, and shorter after each reversal.
             before, drift = drift, np.log(found / scale)
             stride = np.where(
                 before * drift > 0, np.minimum(2 * stride, 2 / abs(drift)), stride / 4

@@ -19,8 +19,8 @@ from dasklinalg._frontend.tracers.trace import active_trace
 
 #: What is left of a dependent column is less than this share of it.
 DEPENDENT = 64 * DOUBLE_EPS
-#: Up to so many columns, turns are written out, and each works only on what is left to do. That is
-#: several times faster, but a solver with much other code can afford it only for a few.
+#: Up to so many columns, iterations are written out, and each works only on what is left to do.
+#: That is several times faster, but a solver with much other code can afford it only for a few.
 FEW, MANY = 5, 14
 
 

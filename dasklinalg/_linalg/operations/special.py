@@ -21,7 +21,7 @@ _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 /
 _ROOT_OF_TWO_PI = math.sqrt(2 * math.pi)
 
 
-def in_double(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def _through_double(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     @functools.wraps(function)
     def apply(x: Any) -> Any:
         if (x := lifted(x)).dtype.kind == "c":
@@ -64,13 +64,13 @@ def _tail(a: Any, weight: float) -> Any:
     return _horner(_erfcx_coefficients(), (x - _CENTRE) / (x + _CENTRE)) / (1 + 2 * x) * gauss
 
 
-@in_double
+@_through_double
 def erfc(x: Any) -> Any:
     tail = _tail(abs(x), 1)
     return np.where(x < 0, 2 - tail, tail)
 
 
-@in_double
+@_through_double
 def erf(x: Any) -> Any:
     taylor = [
         2 / math.sqrt(math.pi) * (-1) ** k / (math.factorial(k) * (2 * k + 1)) for k in range(18)
@@ -78,7 +78,7 @@ def erf(x: Any) -> Any:
     return np.where(abs(x) < 1, x * _horner(taylor, x * x), np.copysign(1 - _tail(abs(x), 1), x))
 
 
-@in_double
+@_through_double
 def ndtr(x: Any) -> Any:
     tail = _tail(abs(x), 0.5) / 2
     return np.where(x < 0, tail, 1 - tail)
@@ -113,7 +113,7 @@ def _sine_of_half_turns(x: Any) -> Any:
     return np.sin(math.pi * (x - nearest)) * (1 - 2 * (nearest % 2))
 
 
-@in_double
+@_through_double
 def gammaln(x: Any) -> Any:
     a = abs(x)
     z, series, factors = _from_near_two(a)
@@ -125,7 +125,7 @@ def gammaln(x: Any) -> Any:
     return np.where(np.isinf(x), x, np.where(x < 0, reflected, positive))
 
 
-@in_double
+@_through_double
 def gamma(x: Any) -> Any:
     # Beyond this, gamma is infinite on one side and zero on the other.
     a = np.minimum(abs(x), 200)

@@ -83,7 +83,7 @@ def plan(arguments):
 
 @contextlib.contextmanager
 def counting_matrices():
-    """Of the matrices that go through kernels, how many they take and how many they hand over."""
+    """Of the matrices that go through kernels, how many they take and how many fall back."""
     counts, run_kernel = Counter(), simd.Kernel.run
 
     def counting(kernel, operands, outputs, info):

@@ -12,9 +12,9 @@ from tests.linalg.accuracy.matrices import DTYPES, Source
 
 def _cases():
     for name, family in FAMILIES.items():
-        for turn, quantity in enumerate(family.quantities):
+        for offset, quantity in enumerate(family.quantities):
             for index, shape in enumerate(family.shapes):
-                dtype = DTYPES[(turn + index) % 4]
+                dtype = DTYPES[(offset + index) % 4]
                 label = f"{name}-{quantity}-{shape[0]}x{shape[1]}-{dtype}"
                 yield pytest.param(name, quantity, shape, dtype, id=label)
 

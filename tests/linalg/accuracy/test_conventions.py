@@ -31,9 +31,9 @@ def _draw(family, shape, dtype):
 def _has_near_tie(packed):
     """Whether a row came within a thousandth of a pivot, in LAPACK's measure |re| + |im|."""
     pivots = np.diagonal(packed)
-    rivals = np.tril(packed[:, : len(pivots)], -1) * pivots
+    others = np.tril(packed[:, : len(pivots)], -1) * pivots
     return (
-        abs(rivals.real) + abs(rivals.imag) > 0.999 * (abs(pivots.real) + abs(pivots.imag))
+        abs(others.real) + abs(others.imag) > 0.999 * (abs(pivots.real) + abs(pivots.imag))
     ).any()
 
 

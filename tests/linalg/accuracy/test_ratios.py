@@ -29,7 +29,7 @@ FOUNDATIONS = {"svd", "lu_factor", "cholesky", "qr", "eigh", "eig"}
 LARGEST_SIZE = {"eigvals": 17, "matrix_power": 33, "expm": 17, "regress": 17}
 
 
-def _default_cases(trial, turn):
+def _default_cases(trial, offset):
     oblong = [] if trial.square else TALL + WIDE
     large = [
         shape for shape in SQUARE + oblong if 8 < min(shape) <= LARGEST_SIZE.get(trial.name, 64)
@@ -39,21 +39,21 @@ def _default_cases(trial, turn):
     if trial.name in FOUNDATIONS:
         yield from itertools.product(large, DTYPES)
     else:
-        small = small[turn % 3 :: 3] if trial.square else small[turn % 5 :: 5]
+        small = small[offset % 3 :: 3] if trial.square else small[offset % 5 :: 5]
         # The same dtypes as in `calls`, whose tests then need no kernels of their own.
         for index, (m, n) in enumerate(large):
             yield (m, n), np.dtype("complex64" if m < n or (m == n and index % 2) else "float64")
     for index, shape in enumerate(small):
-        yield shape, DTYPES[(turn + index) % 4]
+        yield shape, DTYPES[(offset + index) % 4]
     if trial.name in FOUNDATIONS:
         yield (9, 9), np.dtype("float16")
 
 
-def _variant_cases(square, turn):
+def _variant_cases(square, offset):
     small = [(2, 2), (3, 3), (4, 4)] + ([] if square else [(4, 3), (2, 4)])
-    yield small[turn % len(small)], DTYPES[turn % 4]
+    yield small[offset % len(small)], DTYPES[offset % 4]
     # The large ones are real where the small one is complex.
-    if DTYPES[turn % 4].kind == "c":
+    if DTYPES[offset % 4].kind == "c":
         shapes, dtype = [(9, 9), (33, 33)] if square else [(11, 10), (35, 9)], "float64"
     else:
         shapes, dtype = [(10, 10), (17, 17)] if square else [(9, 14), (10, 33)], "complex64"
@@ -61,11 +61,11 @@ def _variant_cases(square, turn):
 
 
 def _cases():
-    for turn, trial in enumerate(TRIALS):
-        for shape, dtype in _default_cases(trial, turn):
+    for offset, trial in enumerate(TRIALS):
+        for shape, dtype in _default_cases(trial, offset):
             yield trial, {}, shape, dtype
         for index, options in enumerate(trial.variants):
-            for shape, dtype in _variant_cases(trial.needs_square(options), turn + index):
+            for shape, dtype in _variant_cases(trial.needs_square(options), offset + index):
                 yield trial, options, shape, dtype
 
 

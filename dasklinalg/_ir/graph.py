@@ -150,6 +150,12 @@ class Graph:
     def problems(self) -> tuple[Problem, ...]:
         return tuple(step.detail for step in self.every_step() if step.kind == "call")
 
+    @cached_property
+    def sole_call(self) -> Problem | None:
+        """If the graph has no step but one call, with its operands and its results."""
+        steps = [step for step in self.steps if step.kind not in ("operand", "pick")]
+        return steps[0].detail if [step.kind for step in steps] == ["call"] else None
+
     def steps_on(self, operands: Collection[int]) -> frozenset[int]:
         """The steps that depend on no operands but these."""
         found: set[int] = set()

@@ -39,6 +39,9 @@ class Field:
     roles: str | None = None
     #: For a matrix without rows or columns, whether this output is the identity or 1, and not 0.
     is_unit_if_empty: bool = False
+    #: Whether it numbers the rows of the first operand. A back end would follow a wrong number out
+    #: of the matrix's memory, so such an operand is checked first.
+    holds_pivots: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,6 +162,10 @@ class Problem:
     @property
     def is_wide(self) -> bool:
         return "m" in self.sizes and self.sizes["m"] < self.sizes.get("n", 0)
+
+    @property
+    def has_vectors(self) -> bool:
+        return any(len(field.axes) == 2 for field in self.outputs)
 
     @property
     def order(self) -> int:

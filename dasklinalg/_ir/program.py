@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,16 @@ class Program:
     constants: tuple[np.ndarray[Any, Any], ...] = ()
     #: Whether this is one operation, whose kernel should serve all but the smallest sizes.
     is_one_operation: bool = False
+    #: The graph with its calls, if this one has their definitions in their place.
+    unexpanded: Graph | None = None
+
+    def expanded_to(self, graph: Graph, further_constants: tuple[Any, ...]) -> Program:
+        constants = self.constants + further_constants
+        return replace(self, graph=graph, constants=constants, unexpanded=self.as_traced)
+
+    @property
+    def as_traced(self) -> Graph:
+        return self.unexpanded or self.graph
 
     def __repr__(self) -> str:
         values = hashlib.sha256()

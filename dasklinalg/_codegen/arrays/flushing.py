@@ -15,6 +15,7 @@ from dasklinalg._codegen.arrays.arithmetic import components, from_parts, is_com
 from dasklinalg._common.devices import Array
 from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.kinds import KINDS
+from dasklinalg._ir.program import Program
 
 _LEAST, _MOST, _INFINITY = np.array([2.0**-63, 2.0**63, np.inf], np.float32).view(np.int32).tolist()
 _MAGNITUDE, _MANTISSA = 2**31 - 1, 2**23 - 1
@@ -30,18 +31,20 @@ def _is_extreme(x: Array) -> Array:
     return ((bits > 0) & (bits < _LEAST) | (bits > _MOST) & (bits < _INFINITY)).any(axis=1)
 
 
-def doubts(
-    graph: Graph, step: Step, inputs: Sequence[Any], value: Array, is_ours: bool
-) -> list[Array]:
-    """Masks of the items in doubt after a step.
+def is_scaled(program: Program) -> bool:
+    """Whether all its arithmetic is that of a definition, which scales its intermediate values."""
+    return program.as_traced.sole_call is not None
 
-    An operation of our own scales its intermediate values, so few of its steps need a look.
-    """
+
+def doubts(
+    graph: Graph, step: Step, inputs: Sequence[Any], value: Array, is_scaled: bool
+) -> list[Array]:
+    """Masks of the items in doubt after a step. Of a program that `is_scaled`, few need a look."""
     rounding = KINDS[step.kind].rounding
     if step.dtype.char not in "fF" or rounding == "moved" or not step.size:
         return []
     is_given = step.kind in ("operand", "constant")
-    masks = [_is_extreme(value)] if is_given or not is_ours or step.kind == "matmul" else []
+    masks = [_is_extreme(value)] if is_given or not is_scaled or step.kind == "matmul" else []
     if rounding == "leaping" and value is not inputs[0]:
         first = inputs[0]
         first = first.reshape(len(first), *(1,) * (value.ndim - first.ndim), *first.shape[1:])

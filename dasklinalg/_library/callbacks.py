@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.python.calls import call
+from dasklinalg._frontend.python.calls.routing import call
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.common import for_any_length

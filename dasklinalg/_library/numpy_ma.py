@@ -8,8 +8,8 @@ import numpy as np
 
 from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.gap_rules import SYNONYMS
-from dasklinalg._frontend.tracers.masked import Gaps, mask_of
-from dasklinalg._frontend.tracers.trace import active_trace, refuse, the_trace
+from dasklinalg._frontend.tracers.masked import GAPS, mask_of
+from dasklinalg._frontend.tracers.trace import active_trace, refuse
 from dasklinalg._frontend.tracers.values import VOCABULARY, Value
 from dasklinalg._library.common import for_any_length
 
@@ -60,7 +60,7 @@ def _compressed(x: Any) -> Any:
 
 
 def _unmasked(x: Any) -> Any:
-    the_trace().part(Gaps).note(x, None)
+    GAPS.note(x, None)
     return x
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from dasklinalg import _linalg as dl
 from dasklinalg._api.common import EAGER_FUNCTIONS
 from dasklinalg._frontend.derivatives.functions import result_of
-from dasklinalg._frontend.python.uncertain import Unusable
+from dasklinalg._frontend.python.merging.uncertain import Unusable
 from dasklinalg._frontend.tracers.constants import any_length
 from dasklinalg._frontend.tracers.dispatch import TAKE_SEQUENCES
 from dasklinalg._frontend.tracers.limits import give_up_where

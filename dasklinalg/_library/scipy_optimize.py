@@ -13,13 +13,13 @@ from dasklinalg._common.dtypes import DOUBLE_EPS
 from dasklinalg._common.errors import NON_FINITE
 from dasklinalg._frontend.derivatives.functions import Differentiable, result_of
 from dasklinalg._frontend.derivatives.rules import detached, order
-from dasklinalg._frontend.python.calls import TAKE_FUNCTIONS
+from dasklinalg._frontend.python.calls.routing import TAKE_FUNCTIONS
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.ragged import filled, matched, parts, ragged
 from dasklinalg._frontend.tracers.status import missing_where, the_status
-from dasklinalg._frontend.tracers.trace import refuse, the_trace
+from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.common import for_any_length, with_ndim
-from dasklinalg._library.heeding import Heeding
+from dasklinalg._library.heeding import heed, new_flag
 from dasklinalg._linalg.fits import curve_fit, nnls, nonlinear
 from dasklinalg._linalg.fits.brent import root_between
 from dasklinalg._linalg.fits.calls import count_option, real_array, report
@@ -139,7 +139,7 @@ class _LeastSquaresResult(NamedTuple):
 
     @property
     def success(self) -> Any:
-        the_trace().part(Heeding).heed(self.flag)
+        heed(self.flag)
         return (self.code == 0).as_python()
 
     def __getitem__(self, key: Any) -> Any:
@@ -177,7 +177,7 @@ def _least_squares(
     lower, upper = _ends("least_squares", bounds, len(start))
     problem = nonlinear.problem_of(residuals, start, lower, upper, settings)
     found, problem = nonlinear.minimum_of("least_squares", problem, start, settings, 0, np.False_)
-    flag = the_trace().part(Heeding).new_flag()
+    flag = new_flag()
     is_excused = (flag != 0) & np.isin(found.code, _UNSUCCESSFUL)
     is_missing = (found.code == NON_FINITE) | (found.code == BAD_START)
     missing_where(is_missing, ValueError, "Residuals are not finite in the initial point.")

@@ -17,7 +17,7 @@ import warnings
 import numpy as np
 import pytest
 
-from dasklinalg._frontend.python import syntax
+from dasklinalg._frontend.python.rewriting import syntax
 from tests.frontend.plain_loop import assert_as_plain_loop, assert_refused
 
 _numbers = itertools.count()

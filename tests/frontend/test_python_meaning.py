@@ -24,7 +24,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dasklinalg as dl
 from dasklinalg import eager
 from dasklinalg._api.user_function import UserFunction
-from dasklinalg._frontend.python.source import source_of
+from dasklinalg._frontend.python.rewriting.source import source_of
 from tests.frontend.oracle import assert_as_numpy, draw
 from tests.runtime.cluster.clusters import gather, worker_processes
 

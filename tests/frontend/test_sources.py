@@ -13,8 +13,8 @@ import pytest
 import scipy.stats
 
 from dasklinalg import eager
-from dasklinalg._frontend.python import source
-from dasklinalg._frontend.python.source import NoSource, source_of
+from dasklinalg._frontend.python.rewriting import source
+from dasklinalg._frontend.python.rewriting.source import NoSource, source_of
 
 X = np.array([-1.0, 2.0])
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dasklinalg._frontend.python.builtins import ALWAYS
+from dasklinalg._frontend.python.calls.builtins import ALWAYS
 from dasklinalg._frontend.tracers.dispatch import ON_IMPORT
 from dasklinalg._frontend.tracers.values import VOCABULARY
 

@@ -19,14 +19,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._common.authors import Author, author_of, author_of_module, is_users
-from dasklinalg._frontend.python.places import UNBOUND, Variable
+from dasklinalg._frontend.python.merging.places import UNBOUND, Variable
 from dasklinalg._frontend.python.purity import (
     IMPURE_ATTRIBUTES,
     is_library,
     is_pure,
     offers_only_pure,
 )
-from dasklinalg._frontend.python.source import codes_in
+from dasklinalg._frontend.python.rewriting.source import codes_in
 
 _ATOMS = (int, float, complex, bool, str, bytes, type(None), range, slice, np.generic, np.dtype)
 _MOST_THINGS, _MOST_BYTES = 2000, 1 << 22

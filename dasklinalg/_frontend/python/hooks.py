@@ -6,19 +6,11 @@ import functools
 import operator
 from typing import Any, NoReturn
 
-from dasklinalg._frontend.python import (
-    attributes,
-    builtins,
-    calls,
-    items,
-    operators,
-    sequences,
-    special,
-)
-from dasklinalg._frontend.python.builtins import listed
-from dasklinalg._frontend.python.calls import where
-from dasklinalg._frontend.python.contexts import with_
-from dasklinalg._frontend.python.control import (
+from dasklinalg._frontend.python.calls import builtins, routing
+from dasklinalg._frontend.python.calls.builtins import listed
+from dasklinalg._frontend.python.calls.routing import where
+from dasklinalg._frontend.python.control import special
+from dasklinalg._frontend.python.control.branches import (
     and_,
     either,
     function,
@@ -30,12 +22,14 @@ from dasklinalg._frontend.python.control import (
     truth,
     try_,
 )
-from dasklinalg._frontend.python.examples import called, raising_like
-from dasklinalg._frontend.python.items import bind, current, made, outer
-from dasklinalg._frontend.python.looping import break_, continue_, for_, while_
-from dasklinalg._frontend.python.operators import chain
-from dasklinalg._frontend.python.patterns import pattern_names
-from dasklinalg._frontend.python.text import formatted, joined
+from dasklinalg._frontend.python.control.text import formatted, joined
+from dasklinalg._frontend.python.loops.looping import break_, continue_, for_, while_
+from dasklinalg._frontend.python.objects import attributes, items, operators, sequences
+from dasklinalg._frontend.python.objects.contexts import with_
+from dasklinalg._frontend.python.objects.examples import called, raising_like
+from dasklinalg._frontend.python.objects.items import bind, current, made, outer
+from dasklinalg._frontend.python.objects.operators import chain
+from dasklinalg._frontend.python.rewriting.patterns import pattern_names
 from dasklinalg._frontend.tracers.trace import refuse
 
 #: Those of other modules. All that this one defines are hooks too.
@@ -76,7 +70,7 @@ def _plain(name: str, *operands: Any) -> Any:
     return getattr(operator, f"__{name}__")(*operands)
 
 
-call = raising_like(called, calls.call)
+call = raising_like(called, routing.call)
 unary = raising_like(_plain, operators.unary)
 binary = raising_like(_by_name, operators.binary)
 augmented = raising_like(lambda name, *operands: _plain(f"i{name}", *operands), operators.augmented)

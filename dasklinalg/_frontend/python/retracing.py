@@ -7,32 +7,28 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from dasklinalg._frontend.python import hooks
-from dasklinalg._frontend.python.effects import the_effects
-from dasklinalg._frontend.python.float_errors import the_settings
-from dasklinalg._frontend.python.paths import Ended, Paths, the_paths
-from dasklinalg._frontend.python.places import ListItems
-from dasklinalg._frontend.tracers.aliasing import MayAliasSet
+from dasklinalg._frontend.python.calls import routing
+from dasklinalg._frontend.python.loops import looping
+from dasklinalg._frontend.python.merging.places import ListItems
+from dasklinalg._frontend.python.state.function_trace import FunctionTrace, Interpreter
+from dasklinalg._frontend.python.state.paths import Ended
 from dasklinalg._frontend.tracers.constants import holds_tracer
 from dasklinalg._frontend.tracers.refusals import Aliased, Refusal, TooLong, line_of
-from dasklinalg._frontend.tracers.trace import Trace, tracing
 
 T = TypeVar("T")
 
-__all__ = ["hooks", "trace_function"]
+_INTERPRETER = Interpreter(routing.call, looping.for_, hooks)
 
 
 class _Attempt:
     def __init__(self, name: str, is_careful: bool, may_roll: bool) -> None:
-        self._name, self.is_careful, self.may_roll = name, is_careful, may_roll
-        self.trace: Trace
-        self.paths: Paths
+        self.trace = FunctionTrace(name, _INTERPRETER)
+        self.paths = self.trace.paths
+        self.trace.avoids_copies, self.paths.may_roll = is_careful, may_roll
 
     def run(self, run_function: Callable[[], T]) -> T:
-        with tracing(self._name, is_users=True) as self.trace:
-            self.paths, self._effects = the_paths(), the_effects()
-            self.paths.may_roll, self.paths.outermost = self.may_roll, sys._getframe()
-            the_settings()
-            self.trace.part(MayAliasSet).are_avoided = self.is_careful
+        with self.trace.activated():
+            self.paths.outermost = sys._getframe()
             try:
                 result = run_function()
             except RecursionError as error:
@@ -59,7 +55,7 @@ class _Attempt:
 
     @property
     def is_suspect(self) -> bool:
-        return self._effects.is_suspect or bool(self._changed())
+        return self.trace.effects.is_suspect or bool(self._changed())
 
     def take_back(self) -> None:
         for place in self._changed():
@@ -87,19 +83,19 @@ def trace_function(name: str, run_function: Callable[[], T]) -> tuple[T, bool]:
         except Refusal as refusal:
             attempt.take_back()
             first = first if first and isinstance(refusal, TooLong) else refusal
-            if isinstance(refusal, Aliased) and not attempt.is_careful:
+            is_careful, paths = attempt.trace.avoids_copies, attempt.paths
+            if isinstance(refusal, Aliased) and not is_careful:
                 attempt = _Attempt(name, True, True)
-            elif attempt.paths.has_rolled and attempt.may_roll and not isinstance(refusal, TooLong):
+            elif paths.has_rolled and paths.may_roll and not isinstance(refusal, TooLong):
                 # What is plain Python in each iteration is data in a loop, and may be needed plain.
-                attempt = _Attempt(name, attempt.is_careful, False)
+                attempt = _Attempt(name, is_careful, False)
             else:
-                first.line = first.line or attempt.paths.last_return
+                first.line = first.line or paths.last_return
                 raise first.error(name) from None
     try:
         if is_suspect := attempt.is_suspect:
-            _check_repeats(
-                name, _Attempt(name, attempt.is_careful, attempt.may_roll), run_function, result
-            )
+            again = _Attempt(name, attempt.trace.avoids_copies, attempt.paths.may_roll)
+            _check_repeats(name, again, run_function, result)
     finally:
         attempt.take_back_tracers()
     return result, not is_suspect

@@ -3,10 +3,15 @@
 Steps never change, so a write gives the array that owns the entries a new step. A view reads from
 that one whenever it is used. A write under an execution mask is masked, so paths can meet without a
 merge.
+
+Objects that are the same for some items, though we have made separate copies of them, form a
+may-alias set. That does no harm until one is changed and another is used, which is refused.
 """
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -15,10 +20,9 @@ import numpy as np
 
 from dasklinalg._frontend.tracers.execution_masks import within
 from dasklinalg._frontend.tracers.parts import Part
-from dasklinalg._frontend.tracers.provenance import Provenance, memory_owner
+from dasklinalg._frontend.tracers.provenance import birth_of, is_outer, memory_owner
 from dasklinalg._frontend.tracers.refusals import Aliased, Refusal
-from dasklinalg._frontend.tracers.scopes import ExecutionMask
-from dasklinalg._frontend.tracers.shadows import Shadow, Shadows
+from dasklinalg._frontend.tracers.shadows import Shadow, shadow_in_use, shadow_of
 from dasklinalg._frontend.tracers.trace import active_trace, refuse, the_trace
 from dasklinalg._frontend.tracers.values import UNCERTAIN, Value, emit
 
@@ -129,7 +133,7 @@ def write(
         target.write(part, values, mask)
         return
     trace = the_trace()
-    if trace.part(MayAliasSet).is_widened(target):
+    if is_widened(target):
         trace.stop(_WidenedTarget())
     is_masked = trace.execution_mask is not target.made_for
     with trace.for_all_items(is_masked):
@@ -138,14 +142,14 @@ def write(
         )
     target.replace_entries(new.number)
     if spoils:
-        trace.part(MayAliasSet).spoil_those_of(target)
+        spoil_aliases_of(target)
 
 
 def current(x: Any) -> Any:
     """What stands for a NumPy array that data have been written to. Anything else is itself."""
-    if type(x) is not np.ndarray or (trace := active_trace()) is None:
+    if type(x) is not np.ndarray or active_trace() is None:
         return x
-    shadow = trace.part(Shadows).in_use(x)
+    shadow = shadow_in_use(x)
     return x if shadow is None else _seen_in(shadow, x)
 
 
@@ -167,7 +171,7 @@ def writable(array: np.ndarray[Any, Any]) -> Value:
     """What takes the writes to a NumPy array, from now on."""
     if not array.flags.writeable:
         raise ValueError("assignment destination is read-only")
-    return _seen_in(the_trace().part(Shadows).of(array), array)
+    return _seen_in(shadow_of(array), array)
 
 
 def owners(x: Any) -> dict[int, Any]:
@@ -186,100 +190,66 @@ def owners(x: Any) -> dict[int, Any]:
     return found
 
 
-class MayAliasSet:
-    """Objects that are the same for some items, though we have made separate copies of them.
-
-    That does no harm until one is changed and the other is used.
-    """
-
-    def __init__(self) -> None:
-        self._of: dict[int, dict[int, Any]] = {}
-        #: For lists and the like, which have no number that could mark them: for which items.
-        self.spoiled: dict[int, list[ExecutionMask]] = {}
-        #: Whether paths meet in `Either`, which is exact but slow to write to.
-        self.are_avoided = False
-        self._widened: dict[int, Any] = {}
-
-    def family(self, x: Any) -> dict[int, Any]:
-        """All that may hold entries of this."""
-        own = owners(x)
-        return own | {key: y for number in own for key, y in self._of.get(number, {}).items()}
-
-    def link(self, x: Any, others: Iterable[Any]) -> None:
-        for other in others:
-            for first in owners(x).values():
-                if other is not first and id(other) not in self._of.get(id(first), ()):
-                    self._link(first, other)
-
-    def note_copy(self, copy: Any, original: Any) -> None:
-        """Where the user's code has the original itself."""
-        self.link(copy, self.family(original).values())
-
-    def _link(self, first: Any, second: Any) -> None:
-        of_first, of_second = (self._of.setdefault(id(x), {}) for x in (first, second))
-        of_first[id(second)], of_second[id(first)] = second, first
-
-        def undo() -> None:
-            del of_first[id(second)], of_second[id(first)]
-
-        the_trace().changes.append((None, undo))
-
-    def may_be_one(self, first: Any, second: Any) -> bool:
-        """For some items, though they are two objects here."""
-        own, others = owners(first).keys(), owners(second).keys()
-        return own != others and not self.family(first).keys().isdisjoint(others)
-
-    def note_widened(self, x: Any) -> None:
-        """For some items it stands for an array that would cast what is written to it."""
-        if isinstance(x, Value):
-            self._widened[id(x)] = x
-
-    def is_widened(self, x: Any) -> bool:
-        return bool(self._widened) and (
-            id(x) in self._widened or not self._widened.keys().isdisjoint(owners(x))
-        )
-
-    def spoil_those_of(self, changed: Any) -> None:
-        for key in owners(changed) if self._of else ():
-            for alias_set in list(self._of.get(key, {}).values()):
-                if not _is_of_another_path(alias_set):
-                    self.spoil(alias_set)
-
-    def spoil(self, x: Any) -> None:
-        if isinstance(x, np.ndarray):
-            if the_trace().part(Provenance).is_outer(x):
-                the_trace().stop(Aliased())
-            x = the_trace().part(Shadows).of(x)
-        if isinstance(x, Value):
-            x.replace_entries(UNCERTAIN)
-            return
-        trace, execution_masks = the_trace(), self.spoiled.setdefault(id(x), [])
-        if trace.execution_mask not in execution_masks:
-            execution_masks.append(trace.execution_mask)
-            trace.note_change(x, lambda: self._unspoil(x))
-
-    def _unspoil(self, x: Any) -> None:
-        self.spoiled[id(x)].pop()
-        if not self.spoiled[id(x)]:
-            del self.spoiled[id(x)]
-
-    def is_spoiled(self, x: Any) -> bool:
-        """For some of the items that are here."""
-        for key, owner in owners(x).items():
-            if isinstance(owner, np.ndarray):
-                owner = the_trace().part(Shadows).in_use(owner)
-            if isinstance(owner, Value) and owner.is_uncertain:
-                return True
-            if not all(
-                own.excludes(the_trace().execution_mask) for own in self.spoiled.get(key, ())
-            ):
-                return True
-        return False
+def alias_set(x: Any) -> dict[int, Any]:
+    """All that may hold entries of this, by identity."""
+    own, links = owners(x), the_trace().may_alias
+    return own | {key: y for number in own for key, y in links.get(number, {}).items()}
 
 
-def _is_of_another_path(x: Any) -> bool:
-    """Whether it was made for none of the items that are here."""
+def link_aliases(x: Any, others: Iterable[Any]) -> None:
     trace = the_trace()
-    birth = None if isinstance(x, Value) else trace.part(Provenance).birth(x)
-    execution_mask = birth.execution_mask if birth else x.made_for if isinstance(x, Value) else None
-    return execution_mask is not None and execution_mask.excludes(trace.execution_mask)
+    for other, own in itertools.product(others, owners(x).values()):
+        if other is not own and id(other) not in trace.may_alias.get(id(own), ()):
+            for first, second in (own, other), (other, own):
+                (links := trace.may_alias.setdefault(id(first), {}))[id(second)] = second
+                trace.changes.append((None, functools.partial(links.__delitem__, id(second))))
+
+
+def note_copy(copy: Any, original: Any) -> None:
+    """Where the user's code has the original itself."""
+    link_aliases(copy, alias_set(original).values())
+
+
+def may_be_one(first: Any, second: Any) -> bool:
+    """For some items, though they are two objects here."""
+    own, others = owners(first).keys(), owners(second).keys()
+    return own != others and not alias_set(first).keys().isdisjoint(others)
+
+
+def is_widened(x: Any) -> bool:
+    widened = the_trace().widened
+    return bool(widened) and (id(x) in widened or not widened.keys().isdisjoint(owners(x)))
+
+
+def spoil_aliases_of(changed: Any) -> None:
+    trace = the_trace()
+    for key in owners(changed) if trace.may_alias else ():
+        for x in list(trace.may_alias.get(key, {}).values()):
+            birth = None if isinstance(x, Value) else birth_of(x)
+            made_for = x.made_for if isinstance(x, Value) else birth and birth.execution_mask
+            if not (made_for and made_for.excludes(trace.execution_mask)):
+                spoil(x)
+
+
+def spoil(x: Any) -> None:
+    """From now on, to use it is refused."""
+    trace = the_trace()
+    if isinstance(x, np.ndarray):
+        x = trace.stop(Aliased()) if is_outer(x) else shadow_of(x)
+    if isinstance(x, Value):
+        x.replace_entries(UNCERTAIN)
+    elif trace.execution_mask not in (execution_masks := trace.spoiled.setdefault(id(x), [])):
+        execution_masks.append(trace.execution_mask)
+        trace.note_change(x, execution_masks.pop)
+
+
+def is_spoiled(x: Any) -> bool:
+    """For some of the items that are here."""
+    trace = the_trace()
+    for key, owner in owners(x).items():
+        owner = shadow_in_use(owner) if isinstance(owner, np.ndarray) else owner
+        if isinstance(owner, Value) and owner.is_uncertain:
+            return True
+        if not all(own.excludes(trace.execution_mask) for own in trace.spoiled.get(key, ())):
+            return True
+    return False

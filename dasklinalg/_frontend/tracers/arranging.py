@@ -13,7 +13,6 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from dasklinalg._frontend.tracers.aliasing import Recast, View, strides_of, view
 from dasklinalg._frontend.tracers.constants import known_array, lifted, literal, positions
 from dasklinalg._frontend.tracers.parts import Part
-from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import VOCABULARY, Value, emit, implements
 from dasklinalg._ir.graph import Reach, Shape
@@ -150,7 +149,7 @@ def check_castable(arrays: Sequence[Any], dtype: Any, rule: Any) -> None:
         if not np.can_cast(own, dtype, rule):
             error = TypeError(f"cannot cast from {own} to {np.dtype(dtype)} by the rule {rule!r}")
             # NumPy raises this too, so a handler may take it, unlike a TypeError of our own.
-            if not the_status().catch(lifted(True), error):
+            if not the_trace().catch(lifted(True), error):
                 raise error
 
 
@@ -234,17 +233,13 @@ def _diag(v: Value, k: int = 0) -> Any:
     entries = padded[:, None] if k >= 0 else padded
     matrix: Any = np.where(_offsets(padded) == int(k), entries, literal(0, v.dtype))
     if not k:
-        the_trace().part(_Diagonals)[matrix.number] = v.copy()
+        the_trace().diagonals[matrix.number] = v.copy()
     return matrix
-
-
-class _Diagonals(dict[int, Value]):
-    """By the step of a matrix that ``np.diag`` has made."""
 
 
 def diagonal_entries(x: Value) -> Any:
     """None unless the matrix is known to have no others."""
-    return the_trace().part(_Diagonals).get(x.number)
+    return the_trace().diagonals.get(x.number)
 
 
 @implements(np.tril)

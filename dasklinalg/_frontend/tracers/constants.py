@@ -62,7 +62,8 @@ def known_array(item: Any) -> Any:
     if not is_supported(array.dtype):
         refuse(f"A constant of dtype {array.dtype}", "Convert it to numbers, with astype.")
     if is_masked and array.dtype.kind in "fc" and active_trace():
-        return VOCABULARY["masked constant"](constant(array))
+        the_trace().gaps.follow((masked := constant(array)).number)
+        return masked
     return to_host(array)
 
 

@@ -20,7 +20,7 @@ from dasklinalg._frontend.tracers.integers import bounds_of
 from dasklinalg._frontend.tracers.labelled import on_labelled
 from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.long_integers import on_long_integers
-from dasklinalg._frontend.tracers.masked import Gaps
+from dasklinalg._frontend.tracers.masked import GAPS
 from dasklinalg._frontend.tracers.ragged import FOR_RAGGED, Ragged, entrywise
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
@@ -112,7 +112,7 @@ def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) 
                 "Use np.where to keep the shape.",
             )
     try:
-        result = the_trace().part(Gaps).applied(function, implementation, arguments, keywords)
+        result = GAPS.applied(function, implementation, arguments, keywords)
     except TypeError as error:
         if lacking := re.search(
             r"unexpected keyword argument '(\w+)'|positional argument", str(error)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.aliasing import MayAliasSet, View, view, write
+from dasklinalg._frontend.tracers.aliasing import View, note_copy, view, write
 from dasklinalg._frontend.tracers.arranging import reshaped, shaped_like, spread
 from dasklinalg._frontend.tracers.constants import (
     WEAK_TYPES,
@@ -22,7 +22,7 @@ from dasklinalg._frontend.tracers.constants import (
 )
 from dasklinalg._frontend.tracers.integers import INT64, as_index, bounds_of, exactly_as, unchecked
 from dasklinalg._frontend.tracers.limits import give_up_where
-from dasklinalg._frontend.tracers.masked import Gaps
+from dasklinalg._frontend.tracers.masked import GAPS
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import (
     Extent,
@@ -66,7 +66,7 @@ def _getitem(x: Any, key: Any) -> Any:
     if all(index is None or not index.shape for index in part.indices):
         return ragged(View(data, lambda: _read(data, part), part), extents)
     window = _read(data, part)
-    the_trace().part(MayAliasSet).note_copy(window, data)
+    note_copy(window, data)
     return ragged(window, extents)
 
 
@@ -280,14 +280,13 @@ def _simplest(part: Part, x: Value, values: Value, mask: Any) -> tuple[Part | No
 
 
 def _item(x: Any, key: Any) -> Any:
-    gaps = the_trace().part(Gaps)
-    return (
-        gaps.applied("getitem", _getitem, (x, key), {}) if gaps.are_followed else _getitem(x, key)
-    )
+    if the_trace().gaps.are_followed:
+        return GAPS.applied("getitem", _getitem, (x, key), {})
+    return _getitem(x, key)
 
 
 def _assign(x: Any, key: Any, values: Any) -> None:
-    with the_trace().part(Gaps).ignored():
+    with the_trace().gaps.ignored():
         _setitem(x, key, values)
 
 

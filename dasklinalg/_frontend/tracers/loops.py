@@ -10,7 +10,7 @@ import numpy as np
 from dasklinalg._frontend.tracers.arranging import broadcast_to
 from dasklinalg._frontend.tracers.constants import lifted, literal
 from dasklinalg._frontend.tracers.execution_masks import only_where, within
-from dasklinalg._frontend.tracers.masked import Gaps
+from dasklinalg._frontend.tracers.masked import GAPS
 from dasklinalg._frontend.tracers.nesting import Body
 from dasklinalg._frontend.tracers.scopes import ExecutionMask, Scope
 from dasklinalg._frontend.tracers.trace import Dependence, active_trace, the_trace
@@ -53,7 +53,7 @@ class Loop:
         """A new part of the state, as it is at the start of an iteration."""
         slot = len(self._state)
         value = self._parameter("state", start.shape, start.dtype, slot, Dependence.EACH_ITEM)
-        self._trace.part(Gaps).note_state(value, start)
+        GAPS.note_state(value, start)
         self._starts.append(start.copy())
         self._state.append(value.number)
         return value

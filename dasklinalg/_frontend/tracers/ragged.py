@@ -31,10 +31,6 @@ MOST_CAPACITY = 1 << 20
 _LENGTHS_DIFFER = "the lengths of two arrays differ"
 
 
-class _Counted(dict[int, "Extent"]):
-    """By the step that counts them, so that ``np.ones(len(x))`` has the places of ``x``."""
-
-
 @dataclass(frozen=True, eq=False)
 class Extent:
     valid: Any
@@ -50,7 +46,7 @@ class Extent:
 
     @classmethod
     def of_length(cls, count: Value) -> Extent:
-        if known := the_trace().part(_Counted).get(count.number):
+        if known := the_trace().counted_extents.get(count.number):
             return known
         least, capacity = bounds_of(count)
         if capacity > MOST_CAPACITY:
@@ -75,7 +71,7 @@ class Extent:
         if self.length is not None:
             return self.length.as_python()
         count = self.valid.sum()
-        the_trace().part(_Counted)[count.number] = self
+        the_trace().counted_extents[count.number] = self
         return count.as_python()
 
     @property

@@ -12,7 +12,7 @@ import numpy as np
 
 from dasklinalg._common.dtypes import is_supported
 from dasklinalg._frontend.tracers.parts import Part
-from dasklinalg._frontend.tracers.provenance import Provenance, memory_owner
+from dasklinalg._frontend.tracers.provenance import birth_of, is_outer, memory_owner
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Value, emit, stored_dtype
 from dasklinalg._ir.graph import Reach
@@ -25,7 +25,7 @@ class Shadow(Value):
     def __init__(self, array: np.ndarray[Any, Any]) -> None:
         trace = the_trace()
         super().__init__(trace, _UNUSED, array.shape, np.dtype(array.dtype.char))
-        birth = trace.part(Provenance).birth(array)
+        birth = birth_of(array)
         self.made_for, self.made_at = (birth.execution_mask, birth.clock) if birth else (None, -1)
         self.origin, self.is_scalar = array, False
 
@@ -71,25 +71,23 @@ class Shadow(Value):
         return [offset * array.itemsize // stride % n if n > 1 else 0 for n, stride in pairs]
 
 
-class Shadows:
-    def __init__(self) -> None:
-        self._by_owner: dict[int, Shadow] = {}
+def shadow_in_use(array: np.ndarray[Any, Any]) -> Shadow | None:
+    shadows = the_trace().shadows
+    shadow = shadows.get(id(memory_owner(array))) if shadows else None
+    return shadow if shadow is not None and shadow.is_in_use else None
 
-    def in_use(self, array: np.ndarray[Any, Any]) -> Shadow | None:
-        shadow = self._by_owner.get(id(memory_owner(array))) if self._by_owner else None
-        return shadow if shadow is not None and shadow.is_in_use else None
 
-    def of(self, array: np.ndarray[Any, Any]) -> Shadow:
-        owner = memory_owner(array)
-        if id(owner) not in self._by_owner:
-            if the_trace().part(Provenance).is_outer(owner):
-                refuse(
-                    "Writing to an array from outside the function, which all items share,",
-                    "Work on a copy of it, made in the function.",
-                )
-            if type(array) is not np.ndarray or not is_supported(array.dtype):
-                refuse(f"Writing data to a {type(array).__name__} of dtype {array.dtype}")
-            # What reshape has made of a flat array is what will be indexed.
-            is_whole = array.nbytes == owner.nbytes and array.flags.forc
-            self._by_owner[id(owner)] = Shadow(array if is_whole else owner)
-        return self._by_owner[id(owner)]
+def shadow_of(array: np.ndarray[Any, Any]) -> Shadow:
+    shadows, owner = the_trace().shadows, memory_owner(array)
+    if id(owner) not in shadows:
+        if is_outer(owner):
+            refuse(
+                "Writing to an array from outside the function, which all items share,",
+                "Work on a copy of it, made in the function.",
+            )
+        if type(array) is not np.ndarray or not is_supported(array.dtype):
+            refuse(f"Writing data to a {type(array).__name__} of dtype {array.dtype}")
+        # What reshape has made of a flat array is what will be indexed.
+        is_whole = array.nbytes == owner.nbytes and array.flags.forc
+        shadows[id(owner)] = Shadow(array if is_whole else owner)
+    return shadows[id(owner)]

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.aliasing import MayAliasSet
 from dasklinalg._frontend.tracers.constants import holds_tracer, lifted, positions
 from dasklinalg._frontend.tracers.integers import (
     INT64,
@@ -114,7 +113,7 @@ def _window(start: Any, stop: Any, low: Any, high: Any, capacity: int) -> Cut | 
         return None
     if low is start and high is stop and facts.apart(start.number, stop.number) == width:
         return Cut(0, 1, width, shift=start)
-    if the_trace().part(MayAliasSet).are_avoided:
+    if the_trace().avoids_copies:
         return None
     count = _between(low, high)
     if bounds_of(stop)[0] < 0:

@@ -11,13 +11,14 @@ import enum
 import math
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, Self, TypeVar
 
 import numpy as np
 
 from dasklinalg._frontend.tracers.bounds import IntegerFacts
 from dasklinalg._frontend.tracers.refusals import Refusal, TooLong, users_line
 from dasklinalg._frontend.tracers.scopes import ExecutionMask, Scope
+from dasklinalg._frontend.tracers.state import Birth, GapTable, StatusVariables
 from dasklinalg._ir.graph import Line, Step
 from dasklinalg._ir.kinds import KINDS
 
@@ -47,39 +48,104 @@ class Node(NamedTuple):
 
 
 class Trace:
-    def __init__(self, function: str, is_users: bool) -> None:
+    """All the state of one run on tracers. `FunctionTrace` adds what Python's statements need.
+
+    The tables of objects go by identity, and keep their objects alive.
+    """
+
+    #: A user's floats become constants, integers are exact, and the steps are limited.
+    is_users = False
+
+    def __init__(self, function: str) -> None:
         self.function = function
-        #: A user's floats become constants, integers are exact, and the steps are limited.
-        self.is_users = is_users
+
+        # The steps so far, and what travels beside them.
         self.nodes: list[Node] = []
         self.constants: list[np.ndarray[Any, Any]] = []
-        self.integers = IntegerFacts()
+        self.callbacks: list[Callable[..., Any]] = []
+        self._numbers: dict[Step, list[int]] = {}
+        self._constants_by_origin: dict[Any, tuple[int, Any]] = {}
+
+        # Where the next step goes.
         self.execution_mask = ExecutionMask()
         self.top = self.scope = Scope(self.execution_mask)
         #: Whether steps are taken by all items of the scope, whatever the execution mask.
         self.is_for_all_items = False
-        self.steps_left = MOST_STEPS if is_users else math.inf
+        #: The line that new steps count for, while a graph is replayed.
+        self.line: Line | None = None
+        #: How many times it is going to be differentiated.
+        self.derivative_order = 0
+
+        # Its size.
+        self.steps_left = MOST_STEPS if self.is_users else math.inf
+        self._requests_left = _MOST_REQUESTS if self.is_users else math.inf
         #: Grows with each step that is asked for, by its effect on the size of a kernel.
         self.weight = 0
-        #: The last refusal, in case that a bare ``except`` has caught it.
-        self.refusal: Refusal | None = None
-        self.modelled_errors: list[BaseException] = []
-        #: The instruction that asked for an index, if that was the first refusal.
-        self.index_asked_at: object = None
-        #: What takes back each change to an array, oldest first, with that array.
-        self.changes: list[tuple[Any, Callable[[], None]]] = []
+
+        # What is known of the steps, by their numbers.
+        self.integers = IntegerFacts()
+        self.gaps = GapTable()
+        #: The entries of each matrix that ``np.diag`` has made.
+        self.diagonals: dict[int, Any] = {}
+        #: The extent that a step counts, so that ``np.ones(len(x))`` has the places of ``x``.
+        self.counted_extents: dict[int, Any] = {}
+        #: The constant of each fit's flag, which is raised once the function asks for ``success``.
+        self.success_flags: dict[int, np.ndarray[Any, Any]] = {}
+        #: The loops that ask that of a fit from an earlier iteration.
+        self.loops_asking_success: list[Scope] = []
+
+        # The function's arrays, lists and objects: see `provenance`, `shadows` and `aliasing`.
+        #: Those that were there before the call, which all items of a plain loop would share.
+        self.outer: dict[int, Any] = {}
+        self.births: dict[int, Birth] = {}
+        #: The tracer that has taken the place of each NumPy array that data are written to.
+        self.shadows: dict[int, Any] = {}
+        self.may_alias: dict[int, dict[int, Any]] = {}
+        #: Whether paths meet in `Either` and not in a copy, which is exact but slow to write to.
+        self.avoids_copies = False
+        #: The lists and objects that may have been changed through another name: for which items.
+        self.spoiled: dict[int, list[ExecutionMask]] = {}
+        #: The arrays that, for some items, would cast what is written to them.
+        self.widened: dict[int, Any] = {}
+        #: What takes back each change to these, oldest first, with the array that it has changed.
+        self.changes: list[tuple[Any, Callable[[], object]]] = []
         #: Moves on with every change, and at each point that may be returned to.
         self.clock = 0
+
+        # Failures and refusals.
+        #: None until it is first needed, since its variables are steps.
+        self.status: StatusVariables | None = None
+        self.modelled_errors: list[BaseException] = []
+        #: The last refusal, in case that a bare ``except`` has caught it.
+        self.refusal: Refusal | None = None
+        #: The instruction that asked for an index, if that was the first refusal.
+        self.index_asked_at: object = None
         self._parts: dict[type, Any] = {}
-        self._requests_left = _MOST_REQUESTS if is_users else math.inf
-        self._numbers: dict[Step, list[int]] = {}
-        self._constants_by_origin: dict[Any, tuple[int, Any]] = {}
 
     def part(self, kind: type[Any]) -> Any:
-        """The one object of that class for this trace, in which a later module keeps state."""
         if kind not in self._parts:
             self._parts[kind] = kind()
         return self._parts[kind]
+
+    def catch(self, failed: Any, error: Exception) -> bool:
+        """Whether an ``except`` takes the items that have failed with this error."""
+        return False
+
+    def handled_classes(self) -> list[type[Exception]]:
+        """Those that the enclosing handlers name, in the order in which Python would try them."""
+        return []
+
+    def raising_flags(self) -> dict[str, type[Exception]]:
+        """Which of NumPy's floating-point flags raise here, and as which class."""
+        return {}
+
+    @contextlib.contextmanager
+    def activated(self) -> Iterator[Self]:
+        token = _active.set(self)
+        try:
+            yield self
+        finally:
+            _active.reset(token)
 
     @property
     def is_conditional(self) -> bool:
@@ -116,7 +182,7 @@ class Trace:
         self, step: Step, scope: Scope, execution_mask: ExecutionMask, source: Dependence
     ) -> int:
         number = len(self.nodes)
-        line = users_line() if self.is_users and step.inputs else None
+        line = (self.line or (users_line() if self.is_users else None)) if step.inputs else None
         self.nodes.append(Node(step, scope, execution_mask, source, line))
         self.steps_left -= bool(step.inputs)
         self.weight += _LARGE_WEIGHT * (step.kind == "loop")
@@ -159,7 +225,7 @@ class Trace:
         finally:
             self.is_for_all_items = before
 
-    def note_change(self, array: Any, undo: Callable[[], None]) -> None:
+    def note_change(self, array: Any, undo: Callable[[], object]) -> None:
         self.changes.append((array, undo))
         self.clock += 1
 
@@ -220,11 +286,6 @@ def modelled(error: _Error) -> _Error:
     return error
 
 
-@contextlib.contextmanager
-def tracing(function: str, is_users: bool = False) -> Iterator[Trace]:
-    trace = Trace(function, is_users)
-    token = _active.set(trace)
-    try:
-        yield trace
-    finally:
-        _active.reset(token)
+def tracing(function: str) -> contextlib.AbstractContextManager[Trace]:
+    """For a definition of our own."""
+    return Trace(function).activated()

@@ -22,6 +22,14 @@ def is_rewritten(code: CodeType) -> bool:
     return HOOKS in code.co_freevars or code.co_name.startswith(HOOKS)
 
 
+def is_in_solver() -> bool:
+    """Whether the innermost rewritten code that is running is one of our own solvers."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and not is_rewritten(frame.f_code):
+        frame = frame.f_back
+    return frame is not None and author_of(frame.f_code.co_filename) is Author.OURS
+
+
 def asking_frame() -> FrameType | None:
     """That of the user's code, if it is what has called the method that calls this."""
     frame = sys._getframe(2)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import linecache
 import math
@@ -159,7 +158,7 @@ class Array(Tracer):
             raise AttributeError(f"an array has no attribute {name!r}")
         refuse_unknown(f"The attribute {name}")
 
-    #: ``isinstance`` asks for this. See `showing_classes`.
+    #: ``isinstance`` asks for this. See `classes.showing_classes`.
     __class__ = property(type)
 
     def __repr__(self) -> str:
@@ -367,30 +366,6 @@ class Value(Array):
         return self
 
 
-_showing: list[None] = []
-
-
-def _class_for_the_asker(x: Array) -> Any:
-    return VOCABULARY["class"](x) if active_trace() and asking_frame() else type(x)
-
-
-@contextlib.contextmanager
-def showing_classes() -> Iterator[None]:
-    """In this block, ``isinstance`` gives Python's answer even in code that is not rewritten.
-
-    That makes our own tests of classes slow, so the getter is in place only as long as needed.
-    """
-    shown = vars(Array)["__class__"]
-    _showing.append(None)
-    shown.__init__(_class_for_the_asker)
-    try:
-        yield
-    finally:
-        _showing.pop()
-        if not _showing:
-            shown.__init__(type)
-
-
 def stored_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """float16 is computed in float32."""
     return np.dtype(np.float32) if dtype.char == "e" else dtype
@@ -416,5 +391,5 @@ def value_of(number: int) -> Any:
 def operand(number: int, shape: Sequence[int], dtype: Any, is_shared: bool = False) -> Any:
     trace, shape, dtype = the_trace(), tuple(shape), np.dtype(dtype)
     step = Step("operand", (), shape, stored_dtype(dtype), number)
-    source = Dependence.SHARED_OPERANDS if is_shared else Dependence.EACH_MATRIX
+    source = Dependence.SHARED_OPERANDS if is_shared else Dependence.EACH_ITEM
     return Value(trace, trace.append(step, trace.top, trace.execution_mask, source), shape, dtype)

@@ -1,0 +1,165 @@
+"""Running a Python function, rewritten if it has a source."""
+
+from __future__ import annotations
+
+import dis
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from types import CellType, CodeType, FunctionType
+from typing import Any, TypeVar, cast
+
+from dasklinalg._common.authors import is_users
+from dasklinalg._frontend.python.calls.instances import fill_dataclass, is_dataclass_init
+from dasklinalg._frontend.python.control.reach import reachable
+from dasklinalg._frontend.python.control.special import followed
+from dasklinalg._frontend.python.merging.places import Variable
+from dasklinalg._frontend.python.objects.classes import showing_classes
+from dasklinalg._frontend.python.objects.items import current, made, outer
+from dasklinalg._frontend.python.objects.side_effects import following_changes
+from dasklinalg._frontend.python.rewriting.source import NoSource, codes_in, compiled, source_of
+from dasklinalg._frontend.python.rewriting.syntax import reflection_in
+from dasklinalg._frontend.python.rewriting.transformer import rewritten
+from dasklinalg._frontend.python.state.function_trace import the_effects, the_function_trace
+from dasklinalg._frontend.tracers.refusals import Refusal
+from dasklinalg._frontend.tracers.trace import active_trace, modelled, refuse, the_trace
+from dasklinalg._frontend.tracers.unrewritten import HOOKS, is_rewritten
+from dasklinalg._frontend.tracers.values import Array
+from dasklinalg._inputs.forms import Tracer
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+#: Without our hooks, these would answer for the tracer and not for the array.
+_ASK_FOR_TYPES = frozenset(
+    {"isinstance", "isscalar", "type", "hasattr", "getattr", "iterable", "id"}
+)
+_CHANGE_LISTS = frozenset({"append", "extend", "insert", "pop", "update"})
+_FLAGS_OF_COROUTINES = 0x80 | 0x200
+
+#: By the code and its file: the new code, or why there is none.
+_new_codes: dict[tuple[CodeType, str], CodeType | str] = {}
+_MOST_CODES = 1024
+
+
+def _new_code(function: FunctionType) -> CodeType | str:
+    code = function.__code__
+    if (key := (code, code.co_filename)) not in _new_codes:
+        new: CodeType | str
+        try:
+            source = source_of(function)
+            if found := reflection_in(source.tree, {*function.__globals__, *code.co_freevars}):
+                raise NoSource(f"{code.co_name} uses {found}")
+            new = compiled(source._replace(tree=rewritten(*source)), code, [HOOKS])
+        except NoSource as reason:
+            new = str(reason)
+        if len(_new_codes) > _MOST_CODES:
+            _new_codes.clear()
+        _new_codes[key] = new
+        return new
+    return _new_codes[key]
+
+
+def _names_in(code: CodeType) -> set[str]:
+    return {name for inner in codes_in(code) for name in inner.co_names}
+
+
+def _like(function: FunctionType, code: CodeType, names: Any, closure: Any) -> FunctionType:
+    new = FunctionType(code, names, function.__name__, function.__defaults__, tuple(closure))
+    new.__kwdefaults__ = function.__kwdefaults__
+    return new
+
+
+def run(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    if function.__code__.co_flags & _FLAGS_OF_COROUTINES:
+        refuse("An async function", "Write it with def alone.")
+    if not is_rewritten(function.__code__):
+        code = _new_code(function)
+        if isinstance(code, str):
+            return _run_as_it_is(function, code, arguments, keywords)
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
+        for x in (*cells.values(), *defaults):
+            outer(x)
+        cells[HOOKS] = CellType(the_function_trace().interpreter.hooks)
+        function = _like(function, code, function.__globals__, map(cells.get, code.co_freevars))
+    try:
+        return made(function(*arguments, **keywords))
+    except TypeError as error:
+        if error.__traceback__ and not error.__traceback__.tb_next:  # The arguments do not fit.
+            modelled(error)
+        raise
+
+
+def like_a_users(function: _Function) -> _Function:
+    """For our solvers, whose branches and loops are rewritten too. On numbers they just run."""
+
+    @functools.wraps(function)
+    def either_way(*arguments: Any, **keywords: Any) -> Any:
+        if active_trace() is None:
+            return function(*arguments, **keywords)
+        return run(function, arguments, keywords)
+
+    return cast(_Function, either_way)
+
+
+def _run_as_it_is(
+    function: FunctionType, reason: str, arguments: Sequence[Any], keywords: Mapping[str, Any]
+) -> Any:
+    """Straight NumPy needs no rewriting."""
+    if is_dataclass_init(function, arguments):
+        return fill_dataclass(function, *arguments, **keywords)
+    trace, given = the_trace(), [function, *arguments, *keywords.values()]
+    way_round = (
+        f"Only straight NumPy runs there, since {reason}. Define it in a file or a notebook."
+    )
+    # What the standard library writes for a named tuple only fills in a new object.
+    if not function.__globals__.get("__name__", "").startswith("namedtuple_"):
+        the_effects().is_suspect = True
+        if found := _beyond_straight_numpy(function.__code__, given):
+            refuse(found, way_round)
+        function = _calling_through_hooks(function)
+    try:
+        with following_changes(given), showing_classes():
+            return current(made(function(*map(current, arguments), **keywords)))
+    finally:
+        if type(refusal := trace.refusal) is Refusal and way_round not in refusal.way_round:
+            refusal.way_round = f"{refusal.way_round} {way_round}".strip()
+
+
+def _beyond_straight_numpy(code: CodeType, given: Sequence[Any]) -> str | None:
+    """What it does that a tracer would not notice."""
+    names, operations = _names_in(code), _operations_in(code)
+    stores = operations & {"STORE_ATTR", "STORE_SUBSCR", "STORE_GLOBAL"} or _CHANGE_LISTS & names
+    if stores and the_trace().is_conditional and code.co_name != "__init__":
+        return f"{code.co_name}, which may change objects, in a branch or a loop"
+    data = [x for x in map(current, reachable(given)) if isinstance(x, Tracer)]
+    if data and (found := _ASK_FOR_TYPES & names):
+        return min(found)
+    constants = (x for inner in codes_in(code) for x in inner.co_consts if type(x) is str)
+    if data and (setters := {"errstate", "seterr", "simplefilter", "filterwarnings"} & names):
+        return min(setters) if {"raise", "error"}.intersection(constants) else None
+    is_chosen = (not isinstance(x, Array) or getattr(x, "is_python", 0) is not False for x in data)
+    if any("NONE" in x or x == "IS_OP" or "MATCH" in x for x in operations) and any(is_chosen):
+        return "The operator is, on what the data chose,"
+    return None
+
+
+@functools.lru_cache(maxsize=256)
+def _operations_in(code: CodeType) -> frozenset[str]:
+    return frozenset(x.opname for inner in codes_in(code) for x in dis.get_instructions(inner))
+
+
+def _calling_through_hooks(function: FunctionType) -> FunctionType:
+    """The user's functions that it names are rewritten, or checked, as well."""
+
+    def is_helper(x: Any) -> bool:
+        return type(x) is FunctionType and is_users(x.__code__.co_filename)
+
+    code, names = function.__code__, function.__globals__
+    helpers = {name: followed(x) for name in _names_in(code) if is_helper(x := names.get(name))}
+    if helpers and "STORE_GLOBAL" not in _operations_in(code):
+        names = names | helpers
+    closure = (
+        CellType(followed(x)) if is_helper(x := Variable(cell).original) else cell
+        for cell in function.__closure__ or ()
+    )
+    return _like(function, code, names, closure)

@@ -1,0 +1,302 @@
+"""Calls: which go to the registry, which to rewritten code, and which stay as they are."""
+
+from __future__ import annotations
+
+import functools
+from collections import deque
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._common.authors import Author, author_of, author_of_module
+from dasklinalg._frontend.python.calls import builtins, reports, routines
+from dasklinalg._frontend.python.calls.functions import run
+from dasklinalg._frontend.python.calls.instances import instance_of
+from dasklinalg._frontend.python.control import text
+from dasklinalg._frontend.python.control.branches import Block, for_each_kind
+from dasklinalg._frontend.python.control.reach import holds_data
+from dasklinalg._frontend.python.control.special import is_followed, iterable
+from dasklinalg._frontend.python.merging.places import ListItems, declared
+from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, resolved
+from dasklinalg._frontend.python.objects.classes import showing_classes
+from dasklinalg._frontend.python.objects.dictionaries import PartialDict
+from dasklinalg._frontend.python.objects.float_errors import with_float_errors
+from dasklinalg._frontend.python.objects.items import changing, current, made, outer
+from dasklinalg._frontend.python.objects.lists import GrownList, grown
+from dasklinalg._frontend.python.objects.side_effects import following_changes
+from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
+from dasklinalg._frontend.tracers.aliasing import writable
+from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
+from dasklinalg._frontend.tracers.dispatch import apply, implementation_of
+from dasklinalg._frontend.tracers.provenance import is_outer
+from dasklinalg._frontend.tracers.refusals import Aliased, Refusal, line_of, users_line
+from dasklinalg._frontend.tracers.status import the_status
+from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
+from dasklinalg._frontend.tracers.values import (
+    VOCABULARY,
+    Array,
+    Proxy,
+    Value,
+    name_of,
+    refuse_unknown,
+)
+from dasklinalg._inputs.forms import Tracer
+
+_CHANGE_FIRST_ARGUMENT = (
+    np.fill_diagonal,
+    np.copyto,
+    np.put,
+    np.putmask,
+    np.place,
+    np.put_along_axis,
+)
+_CHANGE_AN_ARRAY = frozenset({"fill", "sort", "put", "partition", "resize"})
+_CHANGE_A_CONTAINER = frozenset(
+    "append extend insert pop remove clear reverse sort update setdefault popitem add discard "  # noqa: SIM905
+    "move_to_end appendleft popleft rotate __setitem__ __next__ send".split()
+)
+_READ_A_CONTAINER = frozenset({"get", "keys", "values", "items", "copy", "index", "count"})
+_CACHED: Any = type(functools.cache(print))
+#: The solvers that may meet data through a function alone.
+TAKE_FUNCTIONS: set[Any] = set()
+#: Given a number, these make an array without axes, which two names can share.
+_MAKE_ARRAYS = (np.array, np.asarray, np.asanyarray, np.copy, np.where)
+
+
+def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    function = resolved(function)
+    if isinstance(function, Tracer):
+        raise modelled(TypeError("an array, a number or a list is not callable"))
+    if isinstance(function, functools.partial):
+        bound = map(outer if is_outer(function) else current, function.args)
+        return call(function.func, *bound, *arguments, **function.keywords | keywords)
+    given = function, *arguments, *keywords.values()
+    behind = _python_behind(function)
+    # To look an object of the user's up would run its __hash__ and __eq__.
+    is_routine = (type(function) is FunctionType or not behind) and isinstance(function, Hashable)
+    if own := is_routine and routines.replacement(function, arguments):
+        return own(*arguments, **keywords)
+    if any(_is_rewritten(x, given) for x in behind):
+        return _run_python(function, arguments, keywords)
+    if ArrayOrNumber in map(type, arguments) and not isinstance(
+        getattr(function, "__self__", None), list | GrownList
+    ):
+        return for_each_kind(functools.partial(call, function, **keywords), *arguments)
+    try:
+        ready = list(arguments)
+        if isinstance(function, Hashable):
+            routines.ready_for(function, ready, keywords)
+            if function in builtins.ALWAYS:
+                return builtins.ALWAYS[function](call, *ready, **keywords)
+        return _library_call(function, ready, keywords)
+    except ValueError as error:
+        # Of plain arguments, it is what a plain loop would raise on this path alone.
+        if not holds_tracer([getattr(function, "__self__", None), *given]):
+            the_paths().raised.append(error)
+        raise
+
+
+def _is_class_call(function: Any) -> bool:
+    """Whether it is ``super().__call__`` in a metaclass."""
+    return getattr(function, "__objclass__", None) is type and function.__name__ == "__call__"
+
+
+def _python_behind(function: Any) -> list[FunctionType]:
+    """The Python functions that a call of it runs first."""
+    if isinstance(function, MethodType):
+        return _python_behind(function.__func__)
+    if type(function) is FunctionType:
+        return [function]
+    if type(own := declared(type(function), "__call__")) is FunctionType:
+        return [own]
+    kind = getattr(function, "__self__", None) if _is_class_call(function) else function
+    steps = (kind.__new__, kind.__init__) if isinstance(kind, type) else ()  # type: ignore[misc]
+    return [x for x in steps if type(x) is FunctionType]
+
+
+def _is_rewritten(function: FunctionType, given: Sequence[Any]) -> bool:
+    """A library's function is judged later, since the registry may have it."""
+    author = author_of(function.__code__.co_filename)
+    if author is Author.PACKAGE and the_trace().is_conditional:
+        return True
+    return author >= Author.PACKAGE and is_followed(function, *given)
+
+
+def _run_python(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    if isinstance(function, MethodType):
+        return _run_python(function.__func__, (function.__self__, *arguments), keywords)
+    if type(function) is FunctionType:
+        return run(function, arguments, keywords)
+    if type(own := declared(type(function), "__call__")) is FunctionType:
+        return run(own, (function, *arguments), keywords)
+    kind = function.__self__ if _is_class_call(function) else function
+    return instance_of(kind, arguments, keywords)
+
+
+def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
+    is_method = isinstance(owner, list | dict | set | deque | Iterator)
+    if (is_method and not isinstance(function, MethodType)) or function is next:
+        return _container_method(
+            function, arguments[0] if function is next else owner, arguments, keywords
+        )
+    if isinstance(owner, GrownList | PartialDict):
+        return function(*arguments, **keywords)
+    if reports.is_report(function, keywords):
+        return reports.report(function, arguments, keywords)
+    if function in (eval, exec, locals, dir) and len(arguments) < (1 if function is dir else 2):
+        refuse(f"{name}, by another name,", "Name the variables in the code itself.")
+    has_data = isinstance(owner, Array) or holds_tracer([*arguments, *keywords.values()])
+    the_effects().note_call(function, arguments, keywords)
+    target = writable if has_data else changing
+    if isinstance(keywords.get("out"), np.ndarray):
+        keywords["out"] = target(keywords["out"])
+    is_changing = function in _CHANGE_FIRST_ARGUMENT or name in ("at", "shuffle")
+    place = function.nin if isinstance(function, np.ufunc) else 0 if is_changing else len(arguments)
+    if place < len(arguments) and isinstance(arguments[place], np.ndarray):
+        arguments[place] = target(arguments[place])
+    if isinstance(owner, np.ndarray) and (has_data or name in _CHANGE_AN_ARRAY):
+        owner = target(owner) if name in _CHANGE_AN_ARRAY else lifted(owner)
+        function = getattr(owner, name)
+    given = [function, *arguments, *keywords.values()]
+    is_direct = isinstance(owner, Array) or holds_tracer(given)
+    if not is_direct and _takes_a_function(function):
+        return _plain_or_on_data(function, arguments, keywords)
+    is_ours = _is_ours(function)
+    is_known = is_ours or (isinstance(function, Hashable) and function in VOCABULARY)
+    if is_direct or (not is_known and holds_data(*given)):
+        return _on_data(function, arguments, keywords)
+    if function in (np.empty, np.empty_like):
+        # Whatever was in that memory would become part of the program.
+        function = np.zeros if function is np.empty else np.zeros_like
+    is_followed_already = is_ours or is_changing or isinstance(function, np.ufunc)
+    is_numpys = is_known or isinstance(owner, np.ndarray)
+    with following_changes([] if is_followed_already else given, with_outer=not is_numpys):
+        result = function(*arguments, **keywords)
+    return current(made(result))
+
+
+def _is_ours(function: Any) -> bool:
+    function = (
+        getattr(function, "func", function) if type(function) is functools.partial else function
+    )
+    is_named = isinstance(function, FunctionType | MethodType | type)
+    return author_of_module((function if is_named else type(function)).__module__) is Author.OURS
+
+
+def _takes_a_function(function: Any) -> bool:
+    if (getattr(function, "__module__", None) or "").startswith("scipy.optimize"):
+        return implementation_of(function) is not None and function in TAKE_FUNCTIONS
+    return False
+
+
+def _plain_or_on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """Only a try shows whether the function that it is given closes over data."""
+    start = the_paths().checkpoint()
+    try:
+        return current(made(function(*arguments, **keywords)))
+    except Refusal:
+        the_paths().return_to(start)
+    return _on_data(function, arguments, keywords)
+
+
+def _container_method(
+    function: Any, owner: Any, arguments: list[Any], keywords: dict[str, Any]
+) -> Any:
+    name = "__next__" if function is next else function.__name__
+    if type(owner) is list:
+        if name == "sort" and (holds_tracer(owner) or keywords.get("key")):
+            items = builtins.ALWAYS[sorted](call, owner, **keywords)
+            return the_paths().watch(ListItems, owner).set(getattr(items, "origin", items))
+        by_data = name in ("insert", "pop") and holds_tracer(arguments[:1])
+        is_joined = name == "extend" and (
+            isinstance(arguments[0], Proxy) or getattr(arguments[0], "extents", [None])[0]
+        )
+        if by_data or is_joined or isinstance(current(owner), GrownList):
+            return getattr(grown(owner, in_place=True), name)(*arguments, **keywords)
+    if name in _CHANGE_A_CONTAINER:
+        if isinstance(owner, list | dict):
+            the_paths().watch_items(owner)
+        else:
+            the_effects().use_up(owner)
+    if name in ("extend", "update") and arguments:
+        arguments[0] = arguments[0] if hasattr(arguments[0], "keys") else iterable(arguments[0])
+    is_unlisted = name not in _CHANGE_A_CONTAINER and name not in _READ_A_CONTAINER
+    with following_changes([owner] if is_unlisted else []):
+        result = function(*arguments, **keywords)
+    return made(result) if name == "copy" else outer(result) if is_outer(owner) else current(result)
+
+
+def _on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    owner = getattr(function, "__self__", None)
+    if (message := text.by_call(function, owner, arguments, keywords)) is not None:
+        return message
+    is_known = isinstance(function, Hashable) and implementation_of(function) is not None
+    if not (is_known or _is_ours(function)):
+        return _unknown_on_data(function, arguments, keywords)
+
+    def compute() -> Any:
+        return (
+            apply(function, arguments, keywords) if is_known else function(*arguments, **keywords)
+        )
+
+    try:
+        given = [owner, *arguments] if isinstance(owner, Array) else arguments
+        result = with_float_errors(function, given, compute)
+    except Refusal as refusal:
+        if is_known:
+            refusal.blame(name_of(function))
+        raise
+    if isinstance(function, type) and isinstance(result, Value) and result.is_scalar:
+        result.other_dtypes = frozenset()
+    if function in _MAKE_ARRAYS and isinstance(result, Value) and result.is_scalar:
+        return result.copy().as_array()
+    return made(result)
+
+
+def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """What goes wrong inside is blamed on the function that the user has called."""
+    if isinstance(getattr(function, "__self__", None), tuple) and function.__name__ == "_replace":
+        # Our solvers do this in every iteration, and it only fills in a new tuple.
+        return made(function(*arguments, **keywords))
+    if _python_behind(function):
+        line = users_line()
+        try:
+            return _run_python(function, arguments, keywords)
+        except Refusal as refusal:
+            if refusal.line == line and not isinstance(refusal, Aliased):
+                refuse_unknown(name_of(function))
+            raise
+        except Exception as error:
+            if line_of(error) == line and not the_paths().is_modelled(error):
+                refuse_unknown(name_of(function))
+            raise
+    given = [function, *arguments, *keywords.values()]
+    if type(function) is _CACHED and not holds_tracer(given):
+        # What is computed on one path must not be remembered for the others.
+        if the_trace().is_conditional:
+            return call(function.__wrapped__, *arguments, **keywords)
+        return current(made(function(*arguments, **keywords)))
+    is_about_the_holder = function is id and not holds_tracer(given)
+    if not (routines.may_take_data(function) or is_about_the_holder):
+        refuse_unknown(name_of(function))
+    with following_changes(given), showing_classes():
+        result = function(*arguments, **keywords)
+    return current(made(result))
+
+
+def where(function: Any, condition: Any, *choices: Block) -> Any:
+    """An operation in a choice of ``np.where`` fails only the items that choose it."""
+    if function is not np.where or not isinstance(condition, Value):
+        return call(function, condition, *(choice() for choice in choices))
+    status, is_true, found = the_status(), lifted(condition, bool), []
+    before = status.is_wanted
+    try:
+        for is_chosen, choice in zip((is_true.any(), ~is_true.all()), choices, strict=True):
+            status.is_wanted = is_chosen if before is None else before & is_chosen
+            found.append(choice())
+    finally:
+        status.is_wanted = before
+    return call(function, condition, *found)

@@ -1,0 +1,251 @@
+"""Functions, branches and exceptions."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from types import CellType
+from typing import Any, NoReturn
+
+from dasklinalg._frontend.python.control.reach import holds_data
+from dasklinalg._frontend.python.control.special import special
+from dasklinalg._frontend.python.control.text import Text
+from dasklinalg._frontend.python.merging.boxes import ContainerProxy
+from dasklinalg._frontend.python.merging.places import UNBOUND, Global, Place, Variable, declared
+from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, resolved
+from dasklinalg._frontend.python.state.function_trace import the_paths
+from dasklinalg._frontend.python.state.paths import (
+    Barrier,
+    Catch,
+    Ended,
+    Handler,
+    Jump,
+    JumpTarget,
+    Path,
+)
+from dasklinalg._frontend.tracers.aliasing import current
+from dasklinalg._frontend.tracers.constants import lifted
+from dasklinalg._frontend.tracers.execution_masks import halves
+from dasklinalg._frontend.tracers.provenance import note_outer
+from dasklinalg._frontend.tracers.ragged import Ragged
+from dasklinalg._frontend.tracers.refusals import users_line
+from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
+from dasklinalg._frontend.tracers.values import Value, emit
+
+Block = Callable[[], Any]
+
+#: Calls of one function inside itself, each under a further condition on the data.
+_DEEPEST_RECURSION = 16
+
+
+class _Frame(JumpTarget):
+    def __init__(self, block: Any, result: Place) -> None:
+        self.code, self.execution_mask, self.result = (
+            block.__code__,
+            the_trace().execution_mask,
+            result,
+        )
+
+
+def truth(x: Any) -> Any:
+    """A bool, or a value if the data decide."""
+    if x is True or x is False:
+        return x
+    if isinstance(x, Perhaps) and x.absent is None:
+        return either(x.is_present, lambda: truth(x.thing), bool)
+    x = current(resolved(x))
+    if isinstance(x, ContainerProxy):
+        return x.length > 0
+    if isinstance(x, Ragged):
+        fail_where(x.size != 1, ValueError, "the truth value of this array is ambiguous")
+        return x.any()
+    if not isinstance(x, Value):
+        return _truth_of_object(x)
+    if x.size != 1:
+        raise modelled(
+            ValueError("The truth value of an array with more than one element is ambiguous.")
+        )
+    if x.dtype.kind in "fc" and the_trace().gaps.are_followed:
+        x = x != 0
+    return lifted(x, bool).reshape(()).copy()
+
+
+def _truth_of_object(x: Any) -> Any:
+    if own := special(x, "__bool__"):
+        return truth(own())
+    if declared(type(x), "__bool__") is None and (length := special(x, "__len__")):
+        return truth(length() != 0)
+    try:
+        return bool(x)
+    except ValueError as error:
+        raise error if holds_data(x) else modelled(error) from None
+
+
+def _own_variables(cells: Sequence[CellType]) -> list[Place]:
+    paths, clock = the_paths(), the_trace().clock
+    places: list[Place] = [Variable(cell) for cell in cells]
+    for place in places:
+        place.made_at = clock
+        paths.places[id(place.holder), None] = place
+    return places
+
+
+def _forget(places: Sequence[Place]) -> None:
+    for place in places:
+        the_paths().places.pop((id(place.holder), None), None)
+
+
+def function(block: Any, own: Any, shared: Any, global_: Sequence[str]) -> Any:
+    """``own`` and ``shared`` are closures over the variables, and over those declared nonlocal."""
+    paths = the_paths()
+    for cell in shared.__closure__ or ():
+        if (id(cell), None) not in paths.places:
+            paths.watch(Variable, cell)
+    for name in global_:
+        note_outer(block.__globals__)
+        paths.watch(Global, block.__globals__, name)
+    result, *_ = places = _own_variables([CellType(), *(own.__closure__ or ())])
+    frame = _Frame(block, result)
+    callers = {
+        x.execution_mask for x in paths.targets if isinstance(x, _Frame) and x.code is frame.code
+    }
+    if len(callers) > _DEEPEST_RECURSION:
+        refuse("Recursion that depends on the data", "Write it as a while loop.")
+    try:
+        paths.until(frame, lambda: result.set(block()))
+    finally:
+        _forget(places)
+    returned = result.get()
+    return (
+        returned.thing if isinstance(returned, Perhaps) and returned.absent is UNBOUND else returned
+    )
+
+
+def return_(value: Any) -> NoReturn:
+    frame = next(x for x in reversed(the_paths().targets) if isinstance(x, _Frame))
+    frame.result.set(value)
+    the_paths().last_return = users_line()
+    raise Jump(frame)
+
+
+def if_(test: Any, then: Block | None, otherwise: Block | None) -> None:
+    condition = truth(test)
+    if not isinstance(condition, Value):
+        if block := then if condition else otherwise:
+            block()
+        return
+    paths, found = the_paths(), list[Path]()
+    start = paths.here()
+    for execution_mask, block in zip(halves(condition), (then, otherwise), strict=True):
+        if block is None:
+            found.append(Path(execution_mask, start.bindings))
+        else:
+            paths.resume(Path(execution_mask, start.bindings))
+            found += paths.follow(block)
+    paths.join(found, start.execution_mask)
+
+
+def either(test: Any, then: Block, otherwise: Block) -> Any:
+    condition = truth(test)
+    if not isinstance(condition, Value):
+        return then() if condition else otherwise()
+    (result,) = places = _own_variables([CellType()])
+    try:
+        if_(condition, lambda: result.set(then()), lambda: result.set(otherwise()))
+    finally:
+        _forget(places)
+    return result.get()
+
+
+def for_each_kind(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A call in which an `ArrayOrNumber` is an array on one path, and a number on another."""
+    place, x = next(pair for pair in enumerate(arguments) if isinstance(pair[1], ArrayOrNumber))
+    before, after = arguments[:place], arguments[place + 1 :]
+
+    def with_number() -> Any:
+        try:
+            return function(*before, x.number, *after)
+        except (TypeError, ValueError, AttributeError) as error:
+            the_paths().raised.append(error)
+            raise
+
+    return either(x.is_array, lambda: function(*before, x.array, *after), with_number)
+
+
+def and_(first: Any, second: Block) -> Any:
+    return either(first, second, lambda: first)
+
+
+def or_(first: Any, second: Block) -> Any:
+    return either(first, lambda: first.thing if isinstance(first, Perhaps) else first, second)
+
+
+def not_(x: Any) -> Any:
+    condition = truth(x)
+    return (
+        emit("invert", [condition], (), bool).as_python()
+        if isinstance(condition, Value)
+        else not condition
+    )
+
+
+def raise_(error: Any = None, cause: Any = None) -> NoReturn:
+    if error is None:
+        error = sys.exception() or RuntimeError("No active exception to reraise")
+    error = error() if isinstance(error, type) else error
+    the_paths().raised.append(error)
+    raise error from cause or error.__cause__
+
+
+def try_(
+    body: Block, clauses: Sequence[tuple[Block, Any]], otherwise: Block | None, final: Block | None
+) -> None:
+    paths = the_paths()
+    if final:
+        try:
+            with paths.inside(Barrier()):
+                try_(body, clauses, otherwise, None)
+        finally:
+            final()
+        return
+    entry, handlers = the_trace().execution_mask, [Handler(classes()) for classes, _ in clauses]
+
+    def attempt() -> None:
+        with paths.inside(*reversed(handlers)):
+            try:
+                body()
+            except Exception as error:
+                if paths.handler_for(error) not in handlers:
+                    raise
+                paths.leave(error)
+                raise Ended from None
+        if otherwise:
+            otherwise()
+
+    def handle(catch: Catch, block: Any) -> None:
+        paths.join(paths.arrivals(catch), entry)
+        if catch.is_ours:
+            catch.error.args = tuple(map(_unlike_the_librarys, catch.error.args))
+        try:
+            raise catch.error
+        except Exception as error:
+            block(error)
+
+    def is_alone() -> bool:
+        return not found and not paths.is_awaited(*handlers)
+
+    found: list[Path] = []
+    found += paths.follow(attempt, is_alone)
+    for handler, (_, block) in zip(handlers, clauses, strict=True):
+        for catch in filter(paths.is_awaited, handler.catches):
+            found += paths.follow(functools.partial(handle, catch, block), is_alone)
+    paths.join(found, entry)
+
+
+def _unlike_the_librarys(message: Any) -> Text:
+    """The message of an error that we raise in a library's place."""
+    return Text(
+        str(message), ("The text of a library's error", "Tell errors apart by their class.")
+    )

@@ -1,0 +1,1 @@
+"""``for`` and ``while``, and the inference of a loop's state."""

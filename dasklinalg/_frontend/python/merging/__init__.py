@@ -1,0 +1,1 @@
+"""Making one thing of what a variable holds on several paths, or in several iterations."""

@@ -1,0 +1,1 @@
+"""What reading, writing and operators do to the function's objects."""

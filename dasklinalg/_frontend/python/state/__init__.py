@@ -1,0 +1,1 @@
+"""What a trace keeps for the user's Python. `function_trace` holds it all."""

@@ -47,6 +47,6 @@ def check_labels(function: str, call: Call, arguments: Mapping[str, Any]) -> Non
             axes = axes.replace("m", "n")
         elif axes == "nn" or (field.name == "b" and has_rows_of_square):
             axes = axes.replace("n", "m", 1)
-        if field.kind != "index":
+        if not field.holds_pivots:
             operands.append((field.name, arguments.get(field.name), axes))
     check_pairing(function, operands)

@@ -64,7 +64,7 @@ def _call(
         check_one_order(name, key, *(index_along(given[key], dim) for dim in naming.dims))
     with collecting_units() as units:
         cores = {key: naming.of_operand(field, given[key]) for key, field in fields.items()}
-        pivots = [key for key, field in fields.items() if field.kind == "index"]
+        pivots = [key for key, field in fields.items() if field.holds_pivots]
         operands = {key: given[key] for key in fields}
         operands = aligned(name, operands, cores, name in _ORDER_FREE, pivots)
         batch = batch_dimensions(operands, cores)

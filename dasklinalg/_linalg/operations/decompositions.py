@@ -38,7 +38,7 @@ def _lu_in_double(name: str, verdict: Verdict, options: Options, a: Any) -> list
     return factors
 
 
-_PIVOTS = Field("piv", "k", "index")
+_PIVOTS = Field("piv", "k", "index", holds_pivots=True)
 
 LU_FACTOR = Operation[LuFactorOptions](
     "lu_factor",

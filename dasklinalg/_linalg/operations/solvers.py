@@ -234,7 +234,7 @@ def _checked_lu_solve(
 
 LU_SOLVE = Operation[LuSolveOptions](
     "lu_solve",
-    (Field("lu", "nn"), Field("piv", "n", "index", roles="k"), RIGHT_SIDE),
+    (Field("lu", "nn"), Field("piv", "n", "index", roles="k", holds_pivots=True), RIGHT_SIDE),
     (SOLUTION,),
     ZERO_PIVOT,
     shape_errors=VALUE_ERRORS,

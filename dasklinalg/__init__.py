@@ -19,4 +19,4 @@ from dasklinalg._linalg import *  # noqa: F403
 __version__ = _version.VERSION
 
 __all__ = ["BackendError", "BatchError", "LinAlgError", "backends", "jacobian", "vectorize"]
-__all__ += _linalg.__all__
+__all__ += _linalg.__all__  # type: ignore[attr-defined]

@@ -46,8 +46,3 @@ def opened(block: Any) -> Any:
 
 def call_opened(task: Callable[..., Any], place: Any, *blocks: Any) -> Any:
     return task(place, *map(opened, blocks))
-
-
-def _restored(*images: Any) -> None:
-    """Clients up to 0.2.0 name this in their graphs. Without it they would kill a worker, before
-    their task could fail with both versions."""

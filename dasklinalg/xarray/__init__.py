@@ -20,44 +20,23 @@ Examples
 (('time', 'i', 'mode'), ('time', 'mode'), ('time', 'mode', 'j'))
 """
 
-import dasklinalg as _dl
+from collections.abc import Callable as _Callable
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
+from dasklinalg import _linalg
 from dasklinalg import jacobian as jacobian
 from dasklinalg.xarray._calls import on_data_arrays as _on_data_arrays
 from dasklinalg.xarray._curve_fit import curve_fit as curve_fit
 from dasklinalg.xarray._vectorize import vectorize as vectorize
 
-cho_factor = _on_data_arrays(_dl.cho_factor)
-cho_solve = _on_data_arrays(_dl.cho_solve)
-cholesky = _on_data_arrays(_dl.cholesky)
-cond = _on_data_arrays(_dl.cond)
-det = _on_data_arrays(_dl.det)
-eig = _on_data_arrays(_dl.eig)
-eigh = _on_data_arrays(_dl.eigh)
-eigvals = _on_data_arrays(_dl.eigvals)
-eigvalsh = _on_data_arrays(_dl.eigvalsh)
-expm = _on_data_arrays(_dl.expm)
-inv = _on_data_arrays(_dl.inv)
-logmh = _on_data_arrays(_dl.logmh)
-lstsq = _on_data_arrays(_dl.lstsq)
-lu = _on_data_arrays(_dl.lu)
-lu_factor = _on_data_arrays(_dl.lu_factor)
-lu_solve = _on_data_arrays(_dl.lu_solve)
-lu_unpack = _on_data_arrays(_dl.lu_unpack)
-matmul = _on_data_arrays(_dl.matmul)
-matrix_norm = _on_data_arrays(_dl.matrix_norm)
-matrix_power = _on_data_arrays(_dl.matrix_power)
-matrix_rank = _on_data_arrays(_dl.matrix_rank)
-nnls = _on_data_arrays(_dl.nnls)
-pinv = _on_data_arrays(_dl.pinv)
-polar = _on_data_arrays(_dl.polar)
-powmh = _on_data_arrays(_dl.powmh)
-qr = _on_data_arrays(_dl.qr)
-regress = _on_data_arrays(_dl.regress)
-robust_regress = _on_data_arrays(_dl.robust_regress)
-slogdet = _on_data_arrays(_dl.slogdet)
-solve = _on_data_arrays(_dl.solve)
-solve_triangular = _on_data_arrays(_dl.solve_triangular)
-sqrtmh = _on_data_arrays(_dl.sqrtmh)
-svd = _on_data_arrays(_dl.svd)
-svd_vjp = _on_data_arrays(_dl.svd_vjp)
-svdvals = _on_data_arrays(_dl.svdvals)
+if _TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _Callable[..., _Any]: ...
+
+else:
+    globals().update(
+        (name, _on_data_arrays(getattr(_linalg, name)))
+        for name in _linalg.__all__
+        if name != "curve_fit"
+    )

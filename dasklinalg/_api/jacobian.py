@@ -11,7 +11,6 @@ import numpy as np
 from dasklinalg._api.vectorize import MAX_ITERATIONS, EagerVectorized
 from dasklinalg._frontend.derivatives.functions import Differentiable, result_of
 from dasklinalg._frontend.tracers.constants import lifted
-from dasklinalg._frontend.tracers.masked import Gaps
 from dasklinalg._frontend.tracers.ragged import ragged
 from dasklinalg._frontend.tracers.trace import active_trace, the_trace
 from dasklinalg._inputs.forms import as_array
@@ -98,7 +97,7 @@ def _traced(function: Callable[[Any], Any], x: Any) -> Any:
         raise TypeError("jacobian: the argument must be real. Pass its two parts instead.")
     x = x.copy() if x.dtype.kind == "f" else x.astype(np.float64)
     differentiable = Differentiable(function, x)
-    if differentiable.can_fail or the_trace().part(Gaps).are_followed:
+    if differentiable.can_fail or the_trace().gaps.are_followed:
         function(x.copy())  # For what it raises, which the caller may catch.
     values, derivatives = differentiable.with_derivatives(x)
     if values.dtype.kind == "c":

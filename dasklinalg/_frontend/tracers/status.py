@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,10 @@ from dasklinalg._frontend.tracers.aliasing import write
 from dasklinalg._frontend.tracers.constants import lifted, literal
 from dasklinalg._frontend.tracers.non_finite import lacks_points, turns_down_nan
 from dasklinalg._frontend.tracers.refusals import users_line
+from dasklinalg._frontend.tracers.state import StatusVariables
 from dasklinalg._frontend.tracers.trace import active_trace, modelled, the_trace
 from dasklinalg._frontend.tracers.values import Value, emit
 from dasklinalg._ir.blame import MOST_BLAMES, MOST_CODE, Blame
-
-#: ``catch(failed, error)`` tells whether an ``except`` has taken the items that failed.
-Catch = Callable[[Value, Exception], bool]
 
 _ABOUT_MISSING_DATA = "Unless this is caught, the item counts as missing data."
 
@@ -33,18 +31,7 @@ def _variable() -> Any:
     return x
 
 
-class Status:
-    def __init__(self) -> None:
-        #: 0, `IN_DOUBT`, `NON_FINITE`, or what `failed_step` takes. The first that is not 0 stays.
-        self.failure = _variable()
-        #: The first positive code, or else -1 if a step has met non-finite input.
-        self.info = _variable()
-        self.blames: dict[Blame, int] = {}
-        self.catch: Catch = lambda failed, error: False
-        #: If it is not None, operations fail only the items for which it holds.
-        self.is_wanted: Any = None
-        self._can_be_missing = False
-
+class Status(StatusVariables):
     def note_doubt(self, code: Value) -> None:
         """The first pass need not go on with an item that is left to the second."""
         write(self.failure, None, _code(IN_DOUBT), (code == IN_DOUBT) & (self.failure == 0))
@@ -56,7 +43,7 @@ class Status:
         if blame.raises_on_non_finite:
             missing_where(code == NON_FINITE, error_class, blame.cause_of(NON_FINITE))
             blame = blame._replace(raises_on_non_finite=False)
-        if not (blame.cause and self.catch(code > 0, error_class(blame.cause_of(1)))):
+        if not (blame.cause and the_trace().catch(code > 0, error_class(blame.cause_of(1)))):
             code = code if self.is_wanted is None else np.where(self.is_wanted, code, _code(0))
             if blame.cause:
                 self.fail(code > 0, blame, code)
@@ -75,13 +62,13 @@ class Status:
 
     def mark_missing(self, is_missing: Any) -> None:
         """These items end here, as missing data, unless they have failed before."""
-        self._can_be_missing = True
+        self.can_be_missing = True
         write(self.failure, None, _code(NON_FINITE), is_missing & (self.failure == 0))
 
     @property
     def is_missing(self) -> Any:
         """Which items have ended as missing data. None if none can have."""
-        return self.failure == NON_FINITE if self._can_be_missing else None
+        return self.failure == NON_FINITE if self.can_be_missing else None
 
     def take_back_missing(self, failure: Value, info: Value) -> Any:
         """At the end of an inner function, whose caller goes on with NaN. The arguments are from
@@ -120,7 +107,9 @@ def _raw(kind: str, x: Value, y: Value) -> Any:
 
 
 def the_status() -> Status:
-    return the_trace().part(Status)
+    if not isinstance((trace := the_trace()).status, Status):
+        trace.status = Status(_variable(), _variable())
+    return trace.status
 
 
 def described(error: BaseException) -> str:
@@ -134,7 +123,7 @@ def fail_where(failed: Any, error_class: type[Exception], text: str) -> None:
             raise modelled(error_class(text))
         return
     status, error = the_status(), error_class(text)
-    if not status.catch(failed, error):
+    if not the_trace().catch(failed, error):
         status.fail(failed, Blame("", described(error)))
 
 
@@ -147,7 +136,7 @@ def missing_where(condition: Any, error_class: type[Exception], text: str) -> No
     if active_trace() is None:
         raise error
     status, condition = the_status(), lifted(condition, bool)
-    if not status.catch(condition, error):
+    if not the_trace().catch(condition, error):
         status.mark_missing(condition)
 
 

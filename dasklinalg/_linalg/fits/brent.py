@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.python.functions import like_a_users
+from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._frontend.tracers.status import missing_where
 
 

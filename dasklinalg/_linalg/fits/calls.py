@@ -16,7 +16,6 @@ from dasklinalg._api.loop_steps import is_in_a_loop
 from dasklinalg._api.vectorize import MAX_ITERATIONS, Vectorized
 from dasklinalg._common.dtypes import check_dtype
 from dasklinalg._frontend.tracers.constants import lifted
-from dasklinalg._frontend.tracers.masked import Gaps
 from dasklinalg._frontend.tracers.refusals import users_line
 from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.trace import active_trace
@@ -58,7 +57,7 @@ class _OneSeries:
 @contextlib.contextmanager
 def _knowing_about_nan() -> Iterator[None]:
     trace = active_trace()
-    with trace.part(Gaps).ignored() if trace else np.errstate(all="ignore"):
+    with trace.gaps.ignored() if trace else np.errstate(all="ignore"):
         yield
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from dasklinalg._frontend.derivatives.functions import Differentiable
 from dasklinalg._frontend.derivatives.smoothness import Roughness
-from dasklinalg._frontend.python.functions import like_a_users
+from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._linalg.fits.levenberg_marquardt import CONVERGED, FADED, Minimum, noise_of
 from dasklinalg._linalg.fits.linearization import weighted
 from dasklinalg._linalg.fits.problem import LeastSquares

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.python.functions import like_a_users
+from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._frontend.tracers.loops import for_each
 from dasklinalg._linalg.fits.problem import FORWARD_STEP, LeastSquares
 from dasklinalg._linalg.fits.triangles import length_of

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._common.dtypes import DOUBLE_EPS
-from dasklinalg._frontend.python.functions import like_a_users
+from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._linalg.fits.triangles import FEW, MANY, length_of, retriangularized, solved
 
 #: The terms of a solution are huge if they exceed the right side by this factor.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._common.dtypes import DOUBLE_EPS
-from dasklinalg._frontend.python.functions import like_a_users
+from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._linalg.fits.linearization import Local, linearized
 from dasklinalg._linalg.fits.problem import LeastSquares
 from dasklinalg._linalg.fits.triangles import Triangle, inverse_or_zero, length_of, retriangularized

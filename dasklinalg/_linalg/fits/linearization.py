@@ -9,7 +9,7 @@ import numpy as np
 
 from dasklinalg._common.dtypes import DOUBLE_EPS
 from dasklinalg._frontend.derivatives.functions import Differentiable
-from dasklinalg._frontend.python.functions import like_a_users
+from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._linalg.fits.differences import central_differences, forward_differences
 from dasklinalg._linalg.fits.problem import LeastSquares
 from dasklinalg._linalg.fits.triangles import (

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.python.functions import like_a_users
+from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._linalg.fits import confirmation
 from dasklinalg._linalg.fits.differences import magnitudes_of
 from dasklinalg._linalg.fits.levenberg_marquardt import (

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._common.dtypes import DOUBLE_EPS
-from dasklinalg._frontend.python.functions import like_a_users
+from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._linalg.fits.triangles import MANY, by_cholesky, length_of, solved, triangularized
 
 #: The median magnitude of a standard normal variable.

@@ -10,7 +10,6 @@ from dasklinalg._frontend.python.state.budget import Budget
 from dasklinalg._frontend.python.state.effects import Effects
 from dasklinalg._frontend.python.state.error_settings import ErrorSettings
 from dasklinalg._frontend.python.state.paths import Paths
-from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.trace import Trace, the_trace
 
 
@@ -39,8 +38,6 @@ class FunctionTrace(Trace):
         self.paths = Paths(self, self.effects)
         self.budget = Budget()
         self.error_settings = ErrorSettings(self.paths)
-        with self.activated():
-            the_status().catch = self.catch
 
     def catch(self, failed: Any, error: Exception) -> bool:
         return self.paths.catch(failed, error)

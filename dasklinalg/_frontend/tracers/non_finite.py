@@ -3,51 +3,70 @@
 from __future__ import annotations
 
 import itertools
-import re
+import math
 import traceback
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from types import FrameType
 
 import numpy as np
 
-from dasklinalg._common.authors import is_users
+from dasklinalg._common.authors import Author, author_of
 from dasklinalg._common.errors import BatchError
 
-_OF_PYTHON = "cannot convert float NaN to integer"
+try:
+    int(math.nan)
+except ValueError as _error:
+    #: Python's conversion has no class of its own, and leaves no frame that holds the number.
+    _OF_A_CONVERSION = _error.args
+
+#: What a function of a library calls if it looks for NaN.
+_TESTS = frozenset({"isfinite", "isnan", "_replace_nan"})
+#: In these, NumPy and SciPy hold the status that LAPACK has given, and a solver's bounds.
+_STATUS, _BOUNDS = frozenset({"flag", "info"}), ("lb", "ub")
 
 
-def turns_down_nan(error: ValueError) -> bool:
-    """An error of the user's own never does, whatever it says."""
-    if isinstance(error, BatchError):
-        return False
-    text = str(error)
-    if text == _OF_PYTHON:
+def turns_down_nan(error: BaseException) -> bool:
+    """Whether a library's check of its numbers has raised it, and these were not finite.
+
+    An error of the user's own never counts, and nor does one about a shape or an option.
+    """
+    inside_out = reversed([frame for frame, _ in traceback.walk_tb(error.__traceback__)])
+    frames = list(itertools.takewhile(_is_a_librarys, inside_out))
+    if frames and isinstance(error, TypeError | ValueError) and _lacks_points(frames[0]):
         return True
-    if re.search(r"\binfs\b|\b(not|non-?) ?finite", text, re.IGNORECASE):
-        return _has_met(error, lambda x: ~np.isfinite(x))
-    has_broken_down = isinstance(error, np.linalg.LinAlgError) and "converge" in text
-    if has_broken_down or re.search(r"\bnans?\b", text, re.IGNORECASE):
-        return _has_met(error, np.isnan)
-    return False
+    if not isinstance(error, ValueError) or isinstance(error, BatchError):
+        return False
+    if error.args == _OF_A_CONVERSION:
+        return True
+    if not frames:
+        return False
+    code, variables = frames[0].f_code, frames[0].f_locals
+    is_lapacks = isinstance(error, np.linalg.LinAlgError) and not _STATUS.isdisjoint(variables)
+    if not (is_lapacks or _TESTS.intersection(code.co_names) or code.co_filename.endswith(".pyx")):
+        return False
+    # Inf is often meant, so it counts only where it was tested. Cython shows no variables.
+    tester = next((frame for frame in frames if frame.f_locals), frames[0])
+    has_inf = any(np.isinf(x).any() for x in _data_in(tester))
+    return has_inf or any(np.isnan(x).any() for frame in frames for x in _data_in(frame))
 
 
-def lacks_points(error: BaseException) -> bool:
+def _is_a_librarys(frame: FrameType) -> bool:
+    return author_of(frame.f_code.co_filename) is Author.LIBRARY
+
+
+def _data_in(frame: FrameType) -> Iterator[np.ndarray]:
+    """Its floating variables, but for options: a limit or a filling is Inf or NaN by default."""
+    for name, x in list(frame.f_locals.items()):
+        is_numpys = isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "fc"
+        is_computed = type(x) is float and x is not np.nan and not math.isinf(x)
+        if (is_numpys or is_computed) and name not in _BOUNDS:
+            yield np.asarray(x)
+
+
+def _lacks_points(frame: FrameType) -> bool:
     """Whether SciPy's `curve_fit` has been left too few points, as it is by a series of gaps."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    is_scipys = (
-        bool(frames) and frames[-1].f_globals.get("__name__") == "scipy.optimize._minpack_py"
-    )
-    return is_scipys and bool(re.search("must not (exceed|be empty)", str(error)))
-
-
-def _has_met(error: Exception, test: Callable[[Any], Any]) -> bool:
-    return any(np.any(test(np.asarray(x))) for x in _numbers_in_library(error))
-
-
-def _numbers_in_library(error: Exception) -> Iterator[Any]:
-    """The floating variables of the library's code that ran since the user's last line."""
-    frames = reversed([frame for frame, _ in traceback.walk_tb(error.__traceback__)])
-    for frame in itertools.takewhile(lambda x: not is_users(x.f_code.co_filename), frames):
-        for x in list(frame.f_locals.values()):
-            if isinstance(x, np.ndarray | np.generic | float) and np.result_type(x).kind in "fc":
-                yield x
+    if frame.f_globals.get("__name__") != "scipy.optimize._minpack_py":
+        return False
+    variables = frame.f_locals
+    points = np.size(variables["ydata"]) if "ydata" in variables else variables.get("m", math.inf)
+    return bool(points < variables.get("n", 1))

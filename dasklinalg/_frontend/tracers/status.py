@@ -11,7 +11,7 @@ import numpy as np
 from dasklinalg._common.errors import IN_DOUBT, NON_FINITE
 from dasklinalg._frontend.tracers.aliasing import write
 from dasklinalg._frontend.tracers.constants import lifted, literal
-from dasklinalg._frontend.tracers.non_finite import lacks_points, turns_down_nan
+from dasklinalg._frontend.tracers.non_finite import turns_down_nan
 from dasklinalg._frontend.tracers.refusals import users_line
 from dasklinalg._frontend.tracers.state import StatusVariables
 from dasklinalg._frontend.tracers.trace import active_trace, modelled, the_trace
@@ -142,6 +142,4 @@ def missing_where(condition: Any, error_class: type[Exception], text: str) -> No
 
 def is_about_missing_data(error: BaseException) -> bool:
     """Whether `missing_where` has raised it, or Python or a library has turned NaN down."""
-    if _ABOUT_MISSING_DATA in getattr(error, "__notes__", ()):
-        return True
-    return lacks_points(error) or (isinstance(error, ValueError) and turns_down_nan(error))
+    return _ABOUT_MISSING_DATA in getattr(error, "__notes__", ()) or turns_down_nan(error)

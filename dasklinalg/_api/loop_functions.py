@@ -16,7 +16,7 @@ import numpy as np
 
 from dasklinalg._api.loop_linalg import with_our_rules
 from dasklinalg._common.authors import Author, author_of
-from dasklinalg._frontend.python.source import (
+from dasklinalg._frontend.python.rewriting.source import (
     NoSource,
     compiled,
     receive,

@@ -16,15 +16,16 @@ from dasklinalg._api.inner_calls import trace_for_each
 from dasklinalg._common.caches import LRU
 from dasklinalg._common.errors import IN_DOUBT, NON_FINITE
 from dasklinalg._common.parcels import Portable
+from dasklinalg._frontend.python import hooks
 from dasklinalg._frontend.python.cache_guards import key_of
-from dasklinalg._frontend.python.effects import the_effects
-from dasklinalg._frontend.python.paths import Border, the_paths
-from dasklinalg._frontend.python.retracing import hooks, trace_function
-from dasklinalg._frontend.python.source import receive, sources_to_send
-from dasklinalg._frontend.python.uncertain import assignable, resolved
+from dasklinalg._frontend.python.merging.uncertain import assignable, resolved
+from dasklinalg._frontend.python.retracing import trace_function
+from dasklinalg._frontend.python.rewriting.source import receive, sources_to_send
+from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
+from dasklinalg._frontend.python.state.paths import Border
 from dasklinalg._frontend.tracers.constants import any_length, lifted, literal
 from dasklinalg._frontend.tracers.failure import filling
-from dasklinalg._frontend.tracers.masked import Gaps
+from dasklinalg._frontend.tracers.masked import GAPS
 from dasklinalg._frontend.tracers.nesting import graph_of
 from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.refusals import Refusal
@@ -125,7 +126,7 @@ class UserFunction(Portable):
         arrays = [
             operand(i, x.core, x.dtype, is_batch and x.is_single) for i, x in enumerate(forms)
         ]
-        gaps = trace.part(Gaps)
+        gaps = GAPS
         if masked := [x for x, form in zip(arrays, forms, strict=True) if form.may_be_masked]:
             gaps.follow(*masked)
         for x in (self.pyfunc, getattr(self.pyfunc, "__self__", None), *keywords.values()):

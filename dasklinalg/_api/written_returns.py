@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.python.source import NoSource, source_of
+from dasklinalg._frontend.python.rewriting.source import NoSource, source_of
 from dasklinalg._runtime import OutputLayout
 
 _FILLING = ("full", "array", "float", "float64")

@@ -7,12 +7,9 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar, cast
 
-import numpy as np
-
 from dasklinalg._api import meaning
 from dasklinalg._api.loop_steps import is_in_a_loop, operation_in_loop
 from dasklinalg._api.modes import carry_out
-from dasklinalg._frontend.tracers.values import VOCABULARY
 from dasklinalg._inputs.labels import labels_of
 from dasklinalg._inputs.units import collecting_units
 
@@ -46,10 +43,7 @@ EAGER_FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
 
 def public(describe: _Function) -> _Function:
-    """Make the lazy and the eager function of one that returns the `Call` for its arguments.
-
-    In a vectorized function, NumPy's function of the same name then stands for it.
-    """
+    """Make the lazy and the eager function of one that returns the `Call` for its arguments."""
     name = describe.__name__
 
     def in_mode(is_eager: bool) -> Any:
@@ -67,10 +61,7 @@ def public(describe: _Function) -> _Function:
 
         return function
 
-    lazy = twins(in_mode)
-    if hasattr(np.linalg, name):
-        VOCABULARY[getattr(np.linalg, name)] = lazy
-    return cast(_Function, lazy)
+    return cast(_Function, twins(in_mode))
 
 
 def twins(in_mode: Callable[[bool], Any]) -> Any:

@@ -10,12 +10,12 @@ from dasklinalg._frontend.tracers.arranging import check_castable
 from dasklinalg._frontend.tracers.constants import any_length
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.indexing import assigned_as
-from dasklinalg._frontend.tracers.ragged import Ragged, parts
+from dasklinalg._frontend.tracers.ragged import Ragged, counting, parts
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import Array, implements
-from dasklinalg._library.building import counting
-from dasklinalg._library.common import for_any_length, number_or_array
+from dasklinalg._frontend.tracers.values import Array
+from dasklinalg._library.common import number_or_array
 from dasklinalg._library.searching import key_along_axis
 
 
@@ -31,7 +31,7 @@ def _cycled(values: Any, count: Any) -> Any:
     return flat[counting(count) % np.maximum(flat.size, 1)]
 
 
-@for_any_length(np.fill_diagonal)
+@implements(np.fill_diagonal, padding=Padding.OWN, writes_first=True)
 def _fill_diagonal(a: Any, val: Any) -> None:
     if a.ndim != 2:
         refuse("An array that is not a matrix", "Assign to a[i, i, i] with i = np.arange(len(a)).")
@@ -40,7 +40,7 @@ def _fill_diagonal(a: Any, val: Any) -> None:
         a[counting(count), counting(count)] = _cycled(assigned_as(val, a.dtype), count)
 
 
-@for_any_length(np.copyto)
+@implements(np.copyto, padding=Padding.OWN, writes_first=True)
 def _copyto(dst: Any, src: Any, *, where: Any = True) -> None:
     dtype = common_type(number_or_array(src), dst)
     if not np.can_cast(dtype, dst.dtype, "same_kind"):
@@ -50,14 +50,14 @@ def _copyto(dst: Any, src: Any, *, where: Any = True) -> None:
     dst[...] = src if where is True else np.where(where, src, dst)
 
 
-@implements(np.put)
+@implements(np.put, writes_first=True)
 def _put(a: Any, ind: Any, v: Any) -> None:
     places = np.ravel(ind)
     if places.size and not _is_empty(v):
         a.flat[places] = _cycled(assigned_as(v, a.dtype), places.size)
 
 
-@for_any_length(np.putmask, takes_sequences=True)
+@implements(np.putmask, padding=Padding.OWN, takes_sequences=True, writes_first=True)
 def _putmask(a: Any, mask: Any, values: Any) -> None:
     mask = any_length(mask).astype(bool)
     fail_where(a.size != mask.size, ValueError, "the mask and the array differ in size")
@@ -70,7 +70,7 @@ def _putmask(a: Any, mask: Any, values: Any) -> None:
         a[mask] = _cycled(values, a.size)[mask.ravel()] if values.ndim else values
 
 
-@implements(np.put_along_axis)
+@implements(np.put_along_axis, writes_first=True)
 def _put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> None:
     if axis is None:
         arr, axis = arr.flat, 0

@@ -20,10 +20,11 @@ from dasklinalg._frontend.tracers.integers import INT64, assume, unchecked
 from dasklinalg._frontend.tracers.loops import branch, for_each
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._ir.graph import Reach
-from dasklinalg._library.common import for_any_length, is_rejected
+from dasklinalg._library.common import is_rejected
 
 #: Whether an entry goes before a value.
 Order = Callable[[Any, Any], Any]
@@ -167,7 +168,7 @@ def _has_been_sorted(a: Any) -> bool:
     return the_trace().nodes[parts(a)[0].number].step.kind == "sort"
 
 
-@for_any_length(np.searchsorted)
+@implements(np.searchsorted, padding=Padding.OWN)
 def _searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
@@ -186,7 +187,7 @@ def _searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any
     return ragged(places, extents)
 
 
-@for_any_length(np.digitize)
+@implements(np.digitize, padding=Padding.OWN)
 def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
     x, bins, side = any_length(x), known_array(bins), "left" if right else "right"
     if "c" in (x.dtype.kind, bins.dtype.kind):

@@ -12,11 +12,12 @@ from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lif
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.indexing import assigned_as, cast_for_assignment, holds_numbers
 from dasklinalg._frontend.tracers.integers import INT64, bounds_of
-from dasklinalg._frontend.tracers.ragged import Extent, for_ragged, parts, ragged
+from dasklinalg._frontend.tracers.ragged import counting, parts, ragged, room_for
+from dasklinalg._frontend.tracers.registry import Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import Array, Value, implements
-from dasklinalg._library.common import for_any_length, number_or_array, on_axis, with_ndim
+from dasklinalg._frontend.tracers.values import Array, Value
+from dasklinalg._library.common import number_or_array, on_axis, with_ndim
 
 
 def _copy_in(order: Any, x: Any) -> Any:
@@ -25,7 +26,9 @@ def _copy_in(order: Any, x: Any) -> Any:
     return x.T.copy().T if order in ("F", "f") and x.ndim > 1 else x.copy()
 
 
-@for_any_length(np.array, takes_sequences=True)
+@implements(
+    np.array, padding=Padding.OWN, takes_sequences=True, masks=Masks.CONVERTED, makes_array=True
+)
 def _array(
     object: Any, dtype: Any = None, *, copy: Any = True, order: Any = None, ndmin: int = 0
 ) -> Any:
@@ -48,85 +51,65 @@ def _array(
     return with_ndim(_copy_in(order, x) if copy else x, ndmin)
 
 
-@for_any_length(np.asarray, np.asanyarray, takes_sequences=True)
+@implements(
+    np.asarray,
+    np.asanyarray,
+    padding=Padding.OWN,
+    takes_sequences=True,
+    masks=Masks.CONVERTED,
+    makes_array=True,
+)
 def _asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
     return _array(a, dtype, copy=copy, order=order)
 
 
-@for_any_length(np.ascontiguousarray)
+@implements(np.ascontiguousarray, padding=Padding.OWN, masks=Masks.CONVERTED)
 def _ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     return _array(a, dtype, copy=not (isinstance(a, Value) and is_contiguous(a)), ndmin=1)
 
 
-@for_any_length(np.copy)
+@implements(np.copy, padding=Padding.OWN, masks=Masks.CONVERTED, makes_array=True)
 def _copy(a: Any, order: Any = None) -> Any:
     return _copy_in(order, a)
 
 
-@for_any_length(np.atleast_1d)
+@implements(np.atleast_1d, padding=Padding.OWN, masks=Masks.KEPT)
 def _atleast_1d(*arrays: Any) -> Any:
     found = tuple(with_ndim(x, 1) for x in arrays)
     return found if len(found) > 1 else found[0]
 
 
-@for_any_length(np.atleast_2d)
+@implements(np.atleast_2d, padding=Padding.OWN, masks=Masks.KEPT)
 def _atleast_2d(*arrays: Any) -> Any:
     found = tuple(with_ndim(x, 2) for x in arrays)
     return found if len(found) > 1 else found[0]
 
 
-def _capacity_and_extent(length: Any) -> tuple[int, Extent | None]:
-    if not isinstance(length, Value):
-        return length, None
-    if length.dtype.kind not in "iu":
-        raise TypeError("a length must be an integer")
-    extent = Extent.of_length(lifted(length, INT64))
-    return extent.capacity, extent
-
-
-@for_any_length(np.full, takes_sequences=True)
+@implements(np.full, padding=Padding.OWN, takes_sequences=True)
 def full_of(shape: Any, fill_value: Any, dtype: Any = None, order: Any = None) -> Any:
     """``np.full``, which NumPy would not hand to us."""
-    is_sequence = isinstance(shape, tuple | list) or np.ndim(shape)
-    lengths = [_capacity_and_extent(length) for length in (shape if is_sequence else [shape])]
+    capacities, extents = room_for(shape)
     value = lifted(fill_value)
     value = value if dtype is None else cast_for_assignment(value, np.dtype(dtype), False)
-    data = _copy_in(order, np.broadcast_to(value, [capacity for capacity, _ in lengths]))
-    return ragged(data, [extent for _, extent in lengths])
+    return ragged(_copy_in(order, np.broadcast_to(value, capacities)), extents)
 
 
-@for_any_length(np.zeros, np.empty, takes_sequences=True)
+@implements(np.zeros, np.empty, padding=Padding.OWN, takes_sequences=True)
 def _zeros(shape: Any, dtype: Any = float, order: Any = None) -> Any:
     return full_of(shape, 0, dtype or float, order)
 
 
-@for_any_length(np.ones, takes_sequences=True)
+@implements(np.ones, padding=Padding.OWN, takes_sequences=True)
 def _ones(shape: Any, dtype: Any = float, order: Any = None) -> Any:
     return full_of(shape, 1, dtype or float, order)
 
 
-@for_any_length(np.full_like)
+@implements(np.full_like, padding=Padding.OWN)
 def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
     data, extents = parts(a)
     if shape is not None:
         return full_of(shape, fill_value, dtype or data.dtype)
     return ragged(full_of(data.shape, fill_value, dtype or data.dtype), extents)
-
-
-@for_ragged(np.zeros_like, np.empty_like)
-def _zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    return _full_like(a, 0, dtype, shape=shape)
-
-
-@for_ragged(np.ones_like)
-def _ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    return _full_like(a, 1, dtype, shape=shape)
-
-
-def counting(length: Any) -> Any:
-    """``np.arange(length)``, which NumPy would not hand to us."""
-    capacity, extent = _capacity_and_extent(length)
-    return ragged(extent.ranks, [extent]) if extent else np.arange(capacity)
 
 
 @implements(np.eye)
@@ -234,16 +217,16 @@ def _diag_indices_from(arr: Any) -> Any:
     return np.diag_indices_from(shaped_like(arr))
 
 
-@for_any_length(np.iscomplexobj)
+@implements(np.iscomplexobj, padding=Padding.OWN)
 def _iscomplexobj(x: Any) -> bool:
     return bool(x.dtype.kind == "c")
 
 
-@for_any_length(np.isrealobj)
+@implements(np.isrealobj, padding=Padding.OWN)
 def _isrealobj(x: Any) -> bool:
     return not _iscomplexobj(x)
 
 
-@for_any_length(np.result_type)
+@implements(np.result_type, padding=Padding.OWN)
 def _result_type(*things: Any) -> Any:
     return np.result_type(*(x.dtype if isinstance(x, Array) else x for x in things))

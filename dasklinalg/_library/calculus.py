@@ -8,25 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from dasklinalg._frontend.tracers.arranging import axes_of, with_axis
 from dasklinalg._frontend.tracers.constants import any_length
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.ragged import moved, packed, parts
+from dasklinalg._frontend.tracers.registry import Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.building import full_of
-from dasklinalg._library.common import (
-    axes_of,
-    check_lengths,
-    cut,
-    floating,
-    for_any_length,
-    number_or_array,
-    on_axis,
-    with_axis,
-)
+from dasklinalg._library.common import check_lengths, cut, floating, number_or_array, on_axis
 
 
-@for_any_length(np.diff)
+@implements(np.diff, padding=Padding.OWN, masks=Masks.KEPT)
 def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
     if n < 0:
         raise ValueError(f"order must be non-negative but got {n}")
@@ -45,7 +38,7 @@ def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any =
     return a
 
 
-@for_any_length(np.ediff1d)
+@implements(np.ediff1d, padding=Padding.OWN)
 def _ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
     flat = packed(any_length(ary).ravel(), 0)
     steps = flat[1:] - flat[:-1]
@@ -99,7 +92,7 @@ def _with_length_of(f: Any, x: Any) -> Any:
     return moved(x, x.ndim - 1, extent) if extent else x
 
 
-@for_any_length(np.gradient)
+@implements(np.gradient, padding=Padding.OWN, masks=Masks.KEPT)
 def _gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
     if edge_order > 2:
         raise ValueError("edge_order must be 1 or 2")
@@ -116,7 +109,7 @@ def _gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> A
     return found[0] if len(found) == 1 else found
 
 
-@for_any_length(np.trapezoid, getattr(np, "trapz", np.trapezoid))
+@implements(np.trapezoid, getattr(np, "trapz", np.trapezoid), padding=Padding.OWN)
 def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     y, axis = with_axis(y, axis)
     if x is not None:
@@ -126,7 +119,7 @@ def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     return (dx * (cut(y, axis, 1) + cut(y, axis, None, -1)) / 2.0).sum(axis - y.ndim)
 
 
-@for_any_length(np.unwrap)
+@implements(np.unwrap, padding=Padding.OWN)
 def _unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * math.pi) -> Any:
     p = any_length(p)
     is_whole = common_type(p, number_or_array(period)).kind in "iu"

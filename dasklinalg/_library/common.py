@@ -4,34 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index
 
 from dasklinalg._frontend.tracers.constants import WEAK_TYPES, any_length
-from dasklinalg._frontend.tracers.dispatch import TAKE_SEQUENCES
-from dasklinalg._frontend.tracers.ragged import FOR_RAGGED, parts, ragged, validity
+from dasklinalg._frontend.tracers.ragged import parts, ragged, validity
 from dasklinalg._frontend.tracers.reductions import centered
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._frontend.tracers.values import VOCABULARY
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def for_any_length(
-    *functions: Any, takes_sequences: bool = False
-) -> Callable[[_Function], _Function]:
-    """`implements`, for code that also works where lengths depend on the data."""
-
-    def register(implementation: _Function) -> _Function:
-        for table in VOCABULARY, FOR_RAGGED:
-            table.update(dict.fromkeys(functions, implementation))
-        if takes_sequences:
-            TAKE_SEQUENCES.update(functions)
-        return implementation
-
-    return register
 
 
 @functools.cache
@@ -71,17 +52,6 @@ def with_ndim(x: Any, ndim: int) -> Any:
     """With leading axes of length 1, if it has fewer than so many."""
     x = any_length(x)
     return x[(None,) * (ndim - x.ndim)] if x.ndim < ndim else x
-
-
-def with_axis(x: Any, axis: int | None) -> tuple[Any, int]:
-    """For functions to which no axis means the flattened array."""
-    x = any_length(x)
-    return (x.ravel(), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
-
-
-def axes_of(x: Any, axis: Any) -> tuple[int, ...]:
-    """For functions to which no axis means all."""
-    return normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
 
 
 def indexed(x: Any, axis: int, key: Any) -> Any:

@@ -9,8 +9,8 @@ import numpy as np
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer
 from dasklinalg._frontend.tracers.dispatch import apply
 from dasklinalg._frontend.tracers.elementwise import common_type
+from dasklinalg._frontend.tracers.registry import implements
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.common import number_or_array, with_ndim
 
 
@@ -32,7 +32,7 @@ def _with_own_axes_at(first: int, x: Any, ndim: int) -> Any:
     return with_ndim(x, ndim).transpose(axes[:first] + axes[added:] + axes[first:added])
 
 
-@implements("concatenator")
+@implements(type(np.r_).__getitem__)
 def _joined(concatenator: Any, key: Any) -> Any:
     pieces = list(key) if isinstance(key, tuple) else [key]
     settings = [concatenator.axis, concatenator.ndmin, concatenator.trans1d]

@@ -11,11 +11,12 @@ from dasklinalg._frontend.tracers.constants import any_length
 from dasklinalg._frontend.tracers.loops import Loop
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import filled, packed, parts
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._ir.graph import Reach
-from dasklinalg._library.common import for_any_length, with_ndim
+from dasklinalg._library.common import with_ndim
 
-#: The terms of a longer kernel are the turns of a loop.
+#: The terms of a longer kernel are the iterations of a loop.
 _MOST_UNROLLED = 16
 _MODES: dict[Any, str] = {0: "valid", 1: "same", 2: "full"}
 
@@ -82,12 +83,12 @@ def _convolved(a: Any, v: Any, mode: str, leans_right: Any = False) -> Any:
     return sums[start : start + longer]
 
 
-@for_any_length(np.convolve)
+@implements(np.convolve, padding=Padding.OWN)
 def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
     return _convolved(with_ndim(a, 1), with_ndim(v, 1), mode)
 
 
-@for_any_length(np.correlate)
+@implements(np.correlate, padding=Padding.OWN)
 def _correlate(a: Any, v: Any, mode: str = "valid") -> Any:
     a, v = any_length(a), any_length(v)
     return _convolved(a, v[::-1].conj(), mode, leans_right=a.size < v.size)

@@ -12,21 +12,16 @@ from dasklinalg._frontend.tracers.constants import any_length, known_array, lift
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.integers import INT64, bounds_of
 from dasklinalg._frontend.tracers.limits import give_up_where
-from dasklinalg._frontend.tracers.ragged import MOST_CAPACITY, parts, ragged
+from dasklinalg._frontend.tracers.ragged import MOST_CAPACITY, counting, parts, ragged
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.bisection import count_before
-from dasklinalg._library.building import counting, evenly_spaced
-from dasklinalg._library.common import (
-    check_lengths,
-    floating,
-    for_any_length,
-    in_double_precision,
-    number_or_array,
-)
+from dasklinalg._library.building import evenly_spaced
+from dasklinalg._library.common import check_lengths, floating, in_double_precision, number_or_array
 
 
-@for_any_length(np.unique)
+@implements(np.unique, padding=Padding.OWN)
 def _unique(
     ar: Any, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False
 ) -> Any:
@@ -55,7 +50,7 @@ def _totals(is_in: Any, weights: Any) -> Any:
     return np.where(is_in, weights, 0).sum(1)
 
 
-@for_any_length(np.bincount)
+@implements(np.bincount, padding=Padding.OWN)
 def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
     x = np.zeros(0, int) if isinstance(x, list | tuple) and not x else known_array(x)
     minlength = operator.index(minlength)
@@ -98,7 +93,7 @@ def _even_edges(x: Any, count: int, ends: Any) -> Any:
     return edges
 
 
-@for_any_length(np.histogram, takes_sequences=True)
+@implements(np.histogram, padding=Padding.OWN, takes_sequences=True)
 def _histogram(
     a: Any, bins: Any = 10, range: Any = None, density: bool = False, weights: Any = None
 ) -> Any:

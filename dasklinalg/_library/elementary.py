@@ -15,18 +15,18 @@ from dasklinalg._frontend.tracers.constants import WEAK_TYPES, any_length, lifte
 from dasklinalg._frontend.tracers.elementwise import common_type, from_parts, loop_dtypes
 from dasklinalg._frontend.tracers.integers import widened
 from dasklinalg._frontend.tracers.ragged import entrywise
-from dasklinalg._frontend.tracers.values import implements
-from dasklinalg._library.common import floating, for_any_length, number_or_array
+from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
+from dasklinalg._library.common import floating, number_or_array
 
 #: Beyond this, 1 is lost beside a square, and so is exp(-x) beside exp(x).
 _LARGE, _LARGE_EXPONENT = 2.0**28, 20
 
 
-def of_floats(*ufuncs: np.ufunc) -> Callable[[Callable[..., Any]], Any]:
+def of_floats(*ufuncs: np.ufunc, **fields: Any) -> Callable[[Callable[..., Any]], Any]:
     """Register a function of arrays that have the floating dtypes of the ufuncs' own loop."""
 
     def register(function: Callable[..., Any]) -> Any:
-        @implements(*ufuncs)
+        @implements(*ufuncs, **fields)
         def apply(*items: Any) -> Any:
             arrays = widened(list(map(number_or_array, items)))
             dtype = loop_dtypes(ufuncs[0], *arrays)[0]
@@ -65,7 +65,7 @@ def _cosh(x: Any) -> Any:
     return np.where(a < _LARGE_EXPONENT, (power + 1 / power) / 2, _half_exp(a))
 
 
-@of_floats(np.arctanh)
+@of_floats(np.arctanh, masks=Masks.WIDENED)
 def _arctanh(x: Any) -> Any:
     if x.dtype.kind == "c":
         return _turned(np.arctan(_turned(x, 1)), -1)
@@ -83,7 +83,7 @@ def _arcsinh(x: Any) -> Any:
     return np.copysign(np.log1p(excess) + np.where(a < _LARGE, 0, literal(math.log(2), a.dtype)), x)
 
 
-@of_floats(np.arccosh)
+@of_floats(np.arccosh, masks=Masks.WIDENED)
 def _arccosh(x: Any) -> Any:
     if x.dtype.kind == "c":
         angle = np.arccos(x)
@@ -152,12 +152,12 @@ def _trunc(x: Any) -> Any:
     return np.copysign(np.floor(abs(x)), x) if x.dtype.kind == "f" else np.floor(x)
 
 
-@for_any_length(np.fix)
+@implements(np.fix, padding=Padding.OWN)
 def _fix(x: Any) -> Any:
     return np.trunc(x)
 
 
-@implements(np.isinf)
+@implements(np.isinf, masks=Masks.SEEN)
 def _isinf(x: Any) -> Any:
     return _isinf(x.real) | _isinf(x.imag) if x.dtype.kind == "c" else abs(floating(x)) == math.inf
 
@@ -168,16 +168,16 @@ def _is_infinity(infinity: float, x: Any) -> Any:
     return np.equal(x, infinity)
 
 
-for_any_length(np.isposinf)(functools.partial(_is_infinity, math.inf))
-for_any_length(np.isneginf)(functools.partial(_is_infinity, -math.inf))
+implements(np.isposinf, padding=Padding.OWN)(functools.partial(_is_infinity, math.inf))
+implements(np.isneginf, padding=Padding.OWN)(functools.partial(_is_infinity, -math.inf))
 
 
-@for_any_length(np.isreal)
+@implements(np.isreal, padding=Padding.OWN)
 def _isreal(x: Any) -> Any:
     return x.imag == 0
 
 
-@for_any_length(np.iscomplex)
+@implements(np.iscomplex, padding=Padding.OWN)
 def _iscomplex(x: Any) -> Any:
     return x.imag != 0
 
@@ -187,17 +187,17 @@ def _reciprocal(x: Any) -> Any:
     return np.divide(1, x).astype(x.dtype)
 
 
-@implements(np.fmax)
+@implements(np.fmax, masks=Masks.SEEN)
 def _fmax(x: Any, y: Any) -> Any:
     return np.where(np.greater_equal(x, y) | np.isnan(y), x, y)
 
 
-@implements(np.fmin)
+@implements(np.fmin, masks=Masks.SEEN)
 def _fmin(x: Any, y: Any) -> Any:
     return np.where(np.less_equal(x, y) | np.isnan(y), x, y)
 
 
-@implements(np.fmod)
+@implements(np.fmod, masks=Masks.WIDENED)
 def _fmod(x: Any, y: Any) -> Any:
     x, y = widened([number_or_array(x), number_or_array(y)])
     x, y = (lifted(own, common_type(x, y)) for own in (x, y))
@@ -205,7 +205,7 @@ def _fmod(x: Any, y: Any) -> Any:
     return np.copysign(left, x) if left.dtype.kind == "f" else np.sign(x) * left
 
 
-@for_any_length(np.sinc)
+@implements(np.sinc, padding=Padding.OWN)
 def _sinc(x: Any) -> Any:
     angle = math.pi * floating(x)
     # Near zero, the derivative of the quotient would be all rounding error.
@@ -213,7 +213,7 @@ def _sinc(x: Any) -> Any:
     return np.where(abs(angle) < 1e-3, series, np.sin(angle) / angle)
 
 
-@for_any_length(np.round, np.around)
+@implements(np.round, np.around, padding=Padding.OWN, masks=Masks.ENTRYWISE, labels=Labels.KEPT)
 def _round(a: Any, decimals: int = 0) -> Any:
     a, decimals = any_length(a).copy(), operator.index(decimals)
     if a.dtype.kind == "b":
@@ -226,19 +226,33 @@ def _round(a: Any, decimals: int = 0) -> Any:
     return np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
 
 
-@for_any_length(np.isclose)
+@implements(np.isclose, padding=Padding.OWN)
 def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     a, b = (x if type(x) in WEAK_TYPES else floating(x) for x in (a, b))
     is_close = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | np.equal(a, b)
     return is_close | np.isnan(a) & np.isnan(b) if equal_nan else is_close
 
 
-@for_any_length(np.allclose)
+@implements(np.allclose, padding=Padding.OWN)
 def _allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     return _isclose(a, b, rtol, atol, equal_nan).all().as_python()
 
 
-@for_any_length(np.nan_to_num)
+@implements(np.array_equal, padding=Padding.OWN)
+def _array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
+    a, b = any_length(a1), any_length(a2)
+    if a.ndim != b.ndim:
+        return False
+    lengths = list(zip(a.shape, b.shape, strict=True))
+    common = tuple(slice(np.minimum(m, n)) for m, n in lengths)
+    a, b = a[common], b[common]
+    is_equal = ((a == b) | np.isnan(a) & np.isnan(b) if equal_nan else a == b).all()
+    for m, n in lengths:
+        is_equal &= m == n
+    return is_equal.as_python()
+
+
+@implements(np.nan_to_num, padding=Padding.OWN)
 def _nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:

@@ -53,7 +53,7 @@ def _inputs(number: int, carried: dict[int, tuple[int, int]]) -> Iterator[int]:
     elif number in carried:
         yield from carried[number]
     elif step.kind == "state":
-        # The loop is still open. What it starts from was asked when its turn was rehearsed.
+        # The loop is still open. What it starts from was asked when its state was inferred.
         the_trace().loops_asking_success.append(scope)
         yield from (flag for flag in the_trace().success_flags if flag > number)
     else:

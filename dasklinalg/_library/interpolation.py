@@ -12,9 +12,10 @@ from dasklinalg._frontend.tracers.constants import any_length, known_array, lift
 from dasklinalg._frontend.tracers.elementwise import from_parts
 from dasklinalg._frontend.tracers.integers import assume
 from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._library.bisection import bisected, entries_at, one_by_one, places_in
-from dasklinalg._library.common import for_any_length, in_double_precision, is_rejected
+from dasklinalg._library.common import in_double_precision, is_rejected
 
 #: NumPy walks through up to so many points, and else looks this far from the place before.
 _LONGEST_WALKED, _NEARBY = 4, 8
@@ -77,7 +78,7 @@ def _on_line(x: Any, x0: Any, x1: Any, y0: Any, y1: Any) -> Any:
     return np.where((x == x0) & (y != y0), y0, y)
 
 
-@for_any_length(np.interp)
+@implements(np.interp, padding=Padding.OWN)
 def _interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.arranging import joined_as
+from dasklinalg._frontend.tracers.arranging import joined_as, with_axis
 from dasklinalg._frontend.tracers.constants import WEAK_TYPES, any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.indexing import assigned_as, cast_for_assignment
-from dasklinalg._frontend.tracers.ragged import Ragged
+from dasklinalg._frontend.tracers.ragged import Ragged, counting
+from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import implements
-from dasklinalg._library.building import counting, full_of
-from dasklinalg._library.common import cut, for_any_length, indexed, with_axis, with_ndim
+from dasklinalg._library.building import full_of
+from dasklinalg._library.common import cut, indexed, with_ndim
 
 
-@for_any_length(np.hstack, takes_sequences=True)
+@implements(np.hstack, padding=Padding.OWN, takes_sequences=True)
 def _hstack(tup: Any, *, dtype: Any = None) -> Any:
     if not isinstance(tup, list | tuple) and tup.ndim <= 2:
         return joined_as(tup.ravel(), dtype)
@@ -27,14 +27,14 @@ def _hstack(tup: Any, *, dtype: Any = None) -> Any:
     return np.concatenate(arrays, int(arrays[0].ndim > 1), dtype=dtype)
 
 
-@for_any_length(np.vstack, takes_sequences=True)
+@implements(np.vstack, padding=Padding.OWN, takes_sequences=True)
 def _vstack(tup: Any, *, dtype: Any = None) -> Any:
     if not isinstance(tup, list | tuple) and tup.ndim <= 2:
         return joined_as(tup[:, None] if tup.ndim == 1 else tup, dtype)
     return np.concatenate([with_ndim(x, 2) for x in tup], dtype=dtype)
 
 
-@for_any_length(np.column_stack, takes_sequences=True)
+@implements(np.column_stack, padding=Padding.OWN, takes_sequences=True)
 def _column_stack(tup: Any) -> Any:
     if not isinstance(tup, list | tuple) and tup.ndim == 2:
         return tup.T.copy()
@@ -42,13 +42,13 @@ def _column_stack(tup: Any) -> Any:
     return np.concatenate([x[:, None] if x.ndim == 1 else x for x in arrays], 1)
 
 
-@for_any_length(np.dstack, takes_sequences=True)
+@implements(np.dstack, padding=Padding.OWN, takes_sequences=True)
 def _dstack(tup: Any) -> Any:
     arrays = [with_ndim(x, 2) for x in tup]
     return np.concatenate([x[..., None] if x.ndim == 2 else x for x in arrays], 2)
 
 
-@for_any_length(np.block, takes_sequences=True)
+@implements(np.block, padding=Padding.OWN, takes_sequences=True)
 def _block(arrays: Any) -> Any:
     def depth(x: Any) -> int:
         if isinstance(x, tuple):
@@ -68,12 +68,12 @@ def _block(arrays: Any) -> Any:
     return joined(arrays).copy()
 
 
-@for_any_length(np.append)
+@implements(np.append, padding=Padding.OWN)
 def _append(arr: Any, values: Any, axis: Any = None) -> Any:
     return np.concatenate([any_length(arr), any_length(values)], axis)
 
 
-@for_any_length(np.insert)
+@implements(np.insert, padding=Padding.OWN)
 def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     arr, axis = with_axis(arr, axis)
     if np.ndim(obj) or isinstance(obj, slice) or any_length(obj).dtype.kind == "b":
@@ -93,7 +93,7 @@ def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     )
 
 
-@for_any_length(np.delete)
+@implements(np.delete, padding=Padding.OWN, masks=Masks.KEPT)
 def _delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     arr, axis = with_axis(arr, axis)
     length = arr.shape[axis]
@@ -107,7 +107,7 @@ def _delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     return indexed(arr, axis, is_kept)
 
 
-@for_any_length(np.tile)
+@implements(np.tile, padding=Padding.OWN, masks=Masks.REARRANGED)
 def _tile(A: Any, reps: Any) -> Any:
     counts = np.atleast_1d(reps).tolist()
     x = with_ndim(A, len(counts))
@@ -121,7 +121,7 @@ def _tile(A: Any, reps: Any) -> Any:
     return spread.reshape(list(map(math.prod, pairs))).copy()
 
 
-@for_any_length(np.repeat)
+@implements(np.repeat, padding=Padding.OWN, masks=Masks.REARRANGED, labels=Labels.REARRANGED)
 def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a, axis = with_axis(a, axis)
     if holds_tracer(repeats):
@@ -162,7 +162,7 @@ def _padding(values: Any, dtype: np.dtype[Any]) -> Any:
     return cast_for_assignment(values, dtype) if values.dtype.kind == "f" else values.astype(dtype)
 
 
-@for_any_length(np.pad)
+@implements(np.pad, padding=Padding.OWN)
 def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = None) -> Any:
     x = any_length(array)
     if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
@@ -190,7 +190,7 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values:
     return x.copy()
 
 
-@implements(np.array_split)
+@implements(np.array_split, masks=Masks.KEPT)
 def _array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     if np.ndim(indices_or_sections):
         borders = list(indices_or_sections)
@@ -200,7 +200,7 @@ def _array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     return [cut(lifted(ary), axis, *ends) for ends in itertools.pairwise([None, *borders, None])]
 
 
-@implements(np.split)
+@implements(np.split, masks=Masks.KEPT)
 def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     if not np.ndim(indices_or_sections) and ary.shape[axis] % indices_or_sections:
         raise ValueError("array split does not result in an equal division")

@@ -9,24 +9,23 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dasklinalg._frontend.tracers.aliasing import view
-from dasklinalg._frontend.tracers.arranging import reshaped, shaped_like
+from dasklinalg._frontend.tracers.arranging import axes_of, reshaped, shaped_like
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted, positions
 from dasklinalg._frontend.tracers.indexing import cast_for_assignment
 from dasklinalg._frontend.tracers.integers import INT64
-from dasklinalg._frontend.tracers.ragged import moved
+from dasklinalg._frontend.tracers.ragged import counting, moved
+from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._frontend.tracers.values import implements
-from dasklinalg._library.building import counting
-from dasklinalg._library.common import axes_of, cut, for_any_length
+from dasklinalg._library.common import cut
 
 
-@for_any_length(np.expand_dims)
+@implements(np.expand_dims, padding=Padding.OWN, masks=Masks.REARRANGED)
 def _expand_dims(a: Any, axis: Any) -> Any:
     new = normalize_axis_tuple(axis, a.ndim + np.size(axis))
     return a[tuple(None if i in new else slice(None) for i in range(a.ndim + len(new)))]
 
 
-@for_any_length(np.squeeze)
+@implements(np.squeeze, padding=Padding.OWN, masks=Masks.REARRANGED, labels=Labels.REARRANGED)
 def _squeeze(a: Any, axis: Any = None) -> Any:
     ones = [i for i, length in enumerate(a.shape) if isinstance(length, int) and length == 1]
     axes = ones if axis is None else normalize_axis_tuple(axis, a.ndim)
@@ -38,7 +37,7 @@ def _squeeze(a: Any, axis: Any = None) -> Any:
     return a[tuple(0 if i in axes else slice(None) for i in range(a.ndim))]
 
 
-@for_any_length(np.moveaxis)
+@implements(np.moveaxis, padding=Padding.OWN, masks=Masks.REARRANGED)
 def _moveaxis(a: Any, source: Any, destination: Any) -> Any:
     source, destination = (normalize_axis_tuple(x, a.ndim) for x in (source, destination))
     order = [axis for axis in range(a.ndim) if axis not in source]
@@ -47,23 +46,23 @@ def _moveaxis(a: Any, source: Any, destination: Any) -> Any:
     return a.transpose(order)
 
 
-@for_any_length(np.flip)
+@implements(np.flip, padding=Padding.OWN, masks=Masks.REARRANGED)
 def _flip(m: Any, axis: Any = None) -> Any:
     axes = axes_of(m, axis)
     return m[tuple(slice(None, None, -1 if i in axes else 1) for i in range(m.ndim))]
 
 
-@for_any_length(np.flipud)
+@implements(np.flipud, padding=Padding.OWN, masks=Masks.REARRANGED)
 def _flipud(m: Any) -> Any:
     return _flip(m, 0)
 
 
-@for_any_length(np.fliplr)
+@implements(np.fliplr, padding=Padding.OWN, masks=Masks.REARRANGED)
 def _fliplr(m: Any) -> Any:
     return _flip(m, 1)
 
 
-@for_any_length(np.rot90)
+@implements(np.rot90, padding=Padding.OWN)
 def _rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
     first, second = normalize_axis_tuple(axes, m.ndim)
     for _ in range(k % 4):
@@ -80,7 +79,7 @@ def _rolled(a: Any, shift: Any, axis: int) -> Any:
     return np.concatenate([cut(a, axis, border), cut(a, axis, None, border)], axis)
 
 
-@for_any_length(np.roll)
+@implements(np.roll, padding=Padding.OWN, masks=Masks.REARRANGED, labels=Labels.REARRANGED)
 def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     a = any_length(a)
     if axis is None and a.ndim != 1:

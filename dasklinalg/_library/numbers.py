@@ -12,10 +12,10 @@ from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.elementwise import from_parts
 from dasklinalg._frontend.tracers.integers import INT64, bounds_of, check_fits, exactly_as
 from dasklinalg._frontend.tracers.long_integers import Long, long_of, pieces_of
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse
-from dasklinalg._frontend.tracers.values import implements
-from dasklinalg._library.common import check_lengths, for_any_length
+from dasklinalg._library.common import check_lengths
 from dasklinalg._linalg.operations import special
 
 _FIRST_FACTORIAL_BEYOND_FLOATS = 171
@@ -31,7 +31,7 @@ def _real(x: Any) -> Any:
     return (x if isinstance(x, Long) else _number(x)).astype(float)
 
 
-@implements("item")
+@implements(np.ndarray.item, padding=Padding.OWN)
 def _item(x: Any, *index: Any) -> Any:
     if index:
         key = index if len(index) > 1 else index[0]
@@ -40,12 +40,12 @@ def _item(x: Any, *index: Any) -> Any:
     return _number(x, ValueError).astype(dtype).as_python()
 
 
-@for_any_length(float)
+@implements(float, padding=Padding.OWN)
 def _float(x: Any) -> Any:
     return _real(x).as_python()
 
 
-@for_any_length(int, math.trunc)
+@implements(int, math.trunc, padding=Padding.OWN)
 def _int(x: Any) -> Any:
     if isinstance(x, Long):
         return x
@@ -99,17 +99,17 @@ def _round(number: Any, ndigits: int | None = None) -> Any:
     return rounded.as_python(number.is_python)
 
 
-@for_any_length(abs)
+@implements(abs, padding=Padding.OWN, synonym_of=np.absolute)
 def _abs(x: Any) -> Any:
     return abs(x)
 
 
-@for_any_length(pow)
+@implements(pow, padding=Padding.OWN, synonym_of=np.power)
 def _pow(base: Any, exp: Any) -> Any:
     return base**exp
 
 
-@for_any_length(divmod)
+@implements(divmod, padding=Padding.OWN)
 def _divmod(x: Any, y: Any) -> Any:
     return divmod(x, y)
 
@@ -121,7 +121,7 @@ def _converted(scalar_type: type, x: Any) -> Any:
 
 
 for _type in {np.dtype(code).type for code in "?bhiqlBHIQLefdFD"}:
-    for_any_length(_type)(functools.partial(_converted, _type))
+    implements(_type, padding=Padding.OWN)(functools.partial(_converted, _type))
 
 
 @implements(math.floor)

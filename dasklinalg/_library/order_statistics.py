@@ -8,22 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._frontend.tracers.arranging import axes_of, with_axis
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, known_array, lifted
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.integers import INT64
+from dasklinalg._frontend.tracers.padding import sorted_last
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import filled, parts, ragged, resized
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._ir.graph import Reach
-from dasklinalg._library.common import (
-    axes_of,
-    floating,
-    for_any_length,
-    number_or_array,
-    with_axis,
-)
-from dasklinalg._library.ragged_reductions import sorted_last
+from dasklinalg._library.common import floating, number_or_array
 
 _ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
 
@@ -107,12 +103,18 @@ def _quantile(
     return lines.finished(result, keepdims)
 
 
-for_any_length(np.median)(functools.partial(_median, False))
-for_any_length(np.nanmedian)(functools.partial(_median, True))
-for_any_length(np.quantile)(functools.partial(_quantile, False, 1))
-for_any_length(np.nanquantile)(functools.partial(_quantile, True, 1))
-for_any_length(np.percentile)(functools.partial(_quantile, False, 100))
-for_any_length(np.nanpercentile)(functools.partial(_quantile, True, 100))
+implements(np.median, padding=Padding.OWN, skipping_nan=np.nanmedian)(
+    functools.partial(_median, False)
+)
+implements(np.nanmedian, padding=Padding.OWN)(functools.partial(_median, True))
+implements(np.quantile, padding=Padding.OWN, skipping_nan=np.nanquantile)(
+    functools.partial(_quantile, False, 1)
+)
+implements(np.nanquantile, padding=Padding.OWN)(functools.partial(_quantile, True, 1))
+implements(np.percentile, padding=Padding.OWN, skipping_nan=np.nanpercentile)(
+    functools.partial(_quantile, False, 100)
+)
+implements(np.nanpercentile, padding=Padding.OWN)(functools.partial(_quantile, True, 100))
 
 
 def _partitioned(sort: Any, a: Any, kth: Any, axis: Any = -1) -> Any:
@@ -126,5 +128,5 @@ def _partitioned(sort: Any, a: Any, kth: Any, axis: Any = -1) -> Any:
     return sort(a, axis)
 
 
-for_any_length(np.partition)(functools.partial(_partitioned, np.sort))
-for_any_length(np.argpartition)(functools.partial(_partitioned, np.argsort))
+implements(np.partition, padding=Padding.OWN)(functools.partial(_partitioned, np.sort))
+implements(np.argpartition, padding=Padding.OWN)(functools.partial(_partitioned, np.argsort))

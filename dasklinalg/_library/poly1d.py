@@ -13,8 +13,8 @@ from dasklinalg._frontend.tracers.constants import any_length, lifted, positions
 from dasklinalg._frontend.tracers.dispatch import apply
 from dasklinalg._frontend.tracers.integers import INT64
 from dasklinalg._frontend.tracers.ragged import Extent, Ragged
+from dasklinalg._frontend.tracers.registry import implements
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import implements
 from dasklinalg._library.common import with_ndim
 
 #: These give a polynomial for one, and no result of theirs depends on its leading zeros.

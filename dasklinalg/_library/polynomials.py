@@ -13,14 +13,14 @@ from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lif
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.ragged import parts
+from dasklinalg._frontend.tracers.registry import Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import implements
-from dasklinalg._library.common import floating, for_any_length, number_or_array, on_axis, with_ndim
+from dasklinalg._library.common import floating, number_or_array, on_axis, with_ndim
 from dasklinalg._library.poly1d import Polynomial, padded_coefficients
 
 
-@for_any_length(np.polyval)
+@implements(np.polyval, padding=Padding.OWN, masks=Masks.KEPT)
 def _polyval(p: Any, x: Any) -> Any:
     if isinstance(p, Polynomial) or isinstance(x, np.poly1d):
         return Polynomial(p)(x)
@@ -33,7 +33,7 @@ def _polyval(p: Any, x: Any) -> Any:
     return value
 
 
-@for_any_length(ascending.polyval)
+@implements(ascending.polyval, padding=Padding.OWN, masks=Masks.KEPT)
 def _ascending_polyval(x: Any, c: Any) -> Any:
     x, c = number_or_array(x), floating(c)
     if c.ndim > 1:
@@ -57,7 +57,7 @@ def _powers(x: Any, count: int) -> Any:
     return np.stack(powers, -1)[..., :count]
 
 
-@for_any_length(np.vander)
+@implements(np.vander, padding=Padding.OWN)
 def _vander(x: Any, N: Any = None, increasing: bool = False) -> Any:
     x = any_length(x)
     if x.ndim != 1:
@@ -66,7 +66,7 @@ def _vander(x: Any, N: Any = None, increasing: bool = False) -> Any:
     return powers if increasing else powers[:, ::-1]
 
 
-@for_any_length(ascending.polyvander)
+@implements(ascending.polyvander, padding=Padding.OWN)
 def _ascending_vander(x: Any, deg: int) -> Any:
     x = np.atleast_1d(floating(x))
     powers = _powers(x, _count_of_terms(deg))
@@ -107,14 +107,14 @@ def _fit(x: Any, y: Any, design: Any, rcond: Any, weights: Any) -> _Fit:
     scales = np.where(norms == 0, 1, norms)
     design, cutoff = design / scales, rcond
     if rcond is None:
-        # The cutoff of lstsq is one for all matrices, so it goes by the most points there can be.
+        # The cutoff of lstsq is one for all items, so it goes by the most points there can be.
         eps = np.finfo(x.dtype).eps
         rcond, cutoff = x.size * eps, len(parts(x)[0]) * eps
     solution, residuals, rank, values = np.linalg.lstsq(design, y, cutoff)
     return _Fit((solution.T / scales).T, design, scales, residuals, rank, values, rcond)
 
 
-@for_any_length(np.polyfit)
+@implements(np.polyfit, padding=Padding.OWN)
 def _polyfit(
     x: Any, y: Any, deg: int, rcond: Any = None, full: bool = False, w: Any = None, cov: Any = False
 ) -> Any:
@@ -134,7 +134,7 @@ def _polyfit(
     return fit.coefficients, unscaled * (fit.residuals / np.subtract(x.size, count))
 
 
-@for_any_length(ascending.polyfit)
+@implements(ascending.polyfit, padding=Padding.OWN)
 def _ascending_polyfit(
     x: Any, y: Any, deg: int, rcond: Any = None, full: bool = False, w: Any = None
 ) -> Any:

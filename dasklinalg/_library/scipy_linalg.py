@@ -16,11 +16,11 @@ from dasklinalg._frontend.tracers.elementwise import ldexp, unit_exponent
 from dasklinalg._frontend.tracers.loops import branch
 from dasklinalg._frontend.tracers.ragged import filled
 from dasklinalg._frontend.tracers.reductions import largest_part
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import missing_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import implements
-from dasklinalg._library.common import for_any_length, with_ndim
-from dasklinalg._library.numpy_linalg import is_not_finite, ours
+from dasklinalg._library.common import with_ndim
+from dasklinalg._library.linear_algebra import is_not_finite, ours
 
 #: The arguments that begin so only save SciPy time.
 _IDLE = ("overwrite", "lwork", "lapack_driver", "driver")
@@ -37,7 +37,7 @@ def _means(function: Any, takes_sequences: bool = False) -> Callable[[Callable[.
     def register(implementation: Callable[..., Any]) -> Any:
         known = inspect.signature(implementation).parameters
 
-        @for_any_length(function, takes_sequences=takes_sequences)
+        @implements(function, padding=Padding.OWN, takes_sequences=takes_sequences)
         def as_in_scipy(*arguments: Any, **keywords: Any) -> Any:
             given = signature.bind(*arguments, **keywords).arguments
             is_checked = given.pop("check_finite", function is not theirs.expm)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import scipy.ndimage as theirs
 
+from dasklinalg._frontend.tracers.arranging import axes_of
 from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
+from dasklinalg._frontend.tracers.registry import implements
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import implements
-from dasklinalg._library.common import axes_of
 from dasklinalg._library.convolution import sliding_sums
 
 #: NumPy's names for the ways to go on beyond an edge.

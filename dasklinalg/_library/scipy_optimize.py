@@ -13,12 +13,12 @@ from dasklinalg._common.dtypes import DOUBLE_EPS
 from dasklinalg._common.errors import NON_FINITE
 from dasklinalg._frontend.derivatives.functions import Differentiable, result_of
 from dasklinalg._frontend.derivatives.rules import detached, order
-from dasklinalg._frontend.python.calls.routing import TAKE_FUNCTIONS
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.ragged import filled, matched, parts, ragged
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import missing_where, the_status
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._library.common import for_any_length, with_ndim
+from dasklinalg._library.common import with_ndim
 from dasklinalg._library.heeding import heed, new_flag
 from dasklinalg._linalg.fits import curve_fit, nnls, nonlinear
 from dasklinalg._linalg.fits.brent import root_between
@@ -28,8 +28,6 @@ from dasklinalg._linalg.fits.linearization import augmented_jacobian, sound_colu
 from dasklinalg._linalg.fits.nonlinear import Settings, in_double
 from dasklinalg._linalg.fits.restarts import NO_EFFECT, RUN_AWAY
 from dasklinalg._linalg.fits.triangles import length_of
-
-TAKE_FUNCTIONS.update((theirs.curve_fit, theirs.least_squares, theirs.brentq))
 
 #: These choose a way to the minimum, and ours is always the same.
 _ABOUT_THE_WAY = ("method", "jac", "x_scale")
@@ -78,7 +76,7 @@ def _ends(function: str, bounds: Any, count: int) -> tuple[Any, Any]:
     return ends if ends[0] is None else (in_double(ends[0]), in_double(ends[1]))
 
 
-@for_any_length(theirs.curve_fit, takes_sequences=True)
+@implements(theirs.curve_fit, padding=Padding.OWN, takes_sequences=True, takes_functions=True)
 def _curve_fit(
     f: Callable[..., Any],
     xdata: Any,
@@ -151,7 +149,7 @@ class _LeastSquaresResult(NamedTuple):
         raise AttributeError(name)
 
 
-@for_any_length(theirs.least_squares, takes_sequences=True)
+@implements(theirs.least_squares, padding=Padding.OWN, takes_sequences=True, takes_functions=True)
 def _least_squares(
     fun: Callable[..., Any],
     x0: Any,
@@ -197,7 +195,7 @@ def _least_squares(
     return _LeastSquaresResult(x, cost, ragged(values, rows), jacobian, found.code, flag)
 
 
-@for_any_length(theirs.nnls)
+@implements(theirs.nnls, padding=Padding.OWN)
 def _nnls(A: Any, b: Any, maxiter: Any = None, **options: Any) -> Any:
     _refuse_others(options)
     a, b = (any_length(real_array("nnls", name, x)) for name, x in (("A", A), ("b", b)))
@@ -216,7 +214,7 @@ def _nnls(A: Any, b: Any, maxiter: Any = None, **options: Any) -> Any:
     return ragged(x, parts(a)[1][1:]), rnorm.as_python()
 
 
-@for_any_length(theirs.brentq, takes_sequences=True)
+@implements(theirs.brentq, padding=Padding.OWN, takes_sequences=True, takes_functions=True)
 def _brentq(
     f: Callable[..., Any],
     a: Any,

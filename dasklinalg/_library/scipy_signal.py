@@ -9,11 +9,11 @@ import numpy as np
 import scipy.signal as theirs
 
 from dasklinalg._frontend.tracers.constants import lifted
+from dasklinalg._frontend.tracers.ragged import counting
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled
-from dasklinalg._frontend.tracers.values import implements
-from dasklinalg._library.building import counting
-from dasklinalg._library.common import floating, for_any_length
+from dasklinalg._library.common import floating
 from dasklinalg._library.scipy_linalg import check_finite
 from dasklinalg._library.scipy_ndimage import filtered
 
@@ -63,7 +63,7 @@ def _savgol_filter(
     return (smooth / delta**deriv if deriv else smooth).swapaxes(axis, -1)
 
 
-@for_any_length(theirs.detrend)
+@implements(theirs.detrend, padding=Padding.OWN)
 def _detrend(data: Any, axis: int = -1, type: str = "linear") -> Any:
     if type not in ("linear", "l", "constant", "c"):
         raise modelled(ValueError("Trend type must be 'linear' or 'constant'."))

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.special as theirs
 
+from dasklinalg._frontend.tracers.arranging import axes_of
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import implements
-from dasklinalg._library.common import axes_of, floating, for_any_length
+from dasklinalg._library.common import floating
 from dasklinalg._library.elementary import of_floats
 from dasklinalg._linalg.operations import special
 
@@ -35,7 +36,7 @@ def _xlogy(x: Any, y: Any) -> Any:
     return np.where(x == 0, np.where(np.isnan(product) & ~np.isnan(y), 0, product + 0), product)
 
 
-@for_any_length(theirs.logsumexp)
+@implements(theirs.logsumexp, padding=Padding.OWN)
 def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
     if (a := floating(a)).dtype.kind == "c":
         refuse("A complex argument", "Write it with np.log and np.exp.")
@@ -54,7 +55,7 @@ def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) 
     return result if keepdims else np.squeeze(result, axes_of(counted, axis))[()]
 
 
-@for_any_length(theirs.softmax)
+@implements(theirs.softmax, padding=Padding.OWN)
 def _softmax(x: Any, axis: Any = None) -> Any:
     terms = np.exp(floating(x) - np.max(x, axis, keepdims=True))
     return terms / terms.sum(axis, keepdims=True)

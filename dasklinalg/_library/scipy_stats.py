@@ -13,6 +13,7 @@ import scipy.stats as theirs
 
 from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.ragged import entrywise, matched
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._frontend.tracers.values import refuse_unknown
@@ -20,7 +21,6 @@ from dasklinalg._library.common import (
     check_lengths,
     deviations,
     floating,
-    for_any_length,
     in_double_precision,
     is_rejected,
 )
@@ -61,9 +61,11 @@ def _of_normal(method: Any, x: Any, loc: Any = 0, scale: Any = 1) -> Any:
     return method(_Normal(loc, scale), x)
 
 
-for_any_length(theirs.norm)(_Normal)
+implements(theirs.norm, padding=Padding.OWN)(_Normal)
 for _method in _Normal.pdf, _Normal.logpdf, _Normal.cdf, _Normal.sf:
-    for_any_length(getattr(theirs.norm, _method.__name__))(functools.partial(_of_normal, _method))
+    implements(getattr(theirs.norm, _method.__name__), padding=Padding.OWN)(
+        functools.partial(_of_normal, _method)
+    )
 
 
 class _Line(tuple[Any, ...]):
@@ -92,7 +94,7 @@ def _dtype_of_line(*dtypes: np.dtype[Any]) -> Any:
         return theirs.linregress(*(np.array([0, 1, 1], dtype) for dtype in dtypes)).slope.dtype
 
 
-@for_any_length(theirs.linregress)
+@implements(theirs.linregress, padding=Padding.OWN)
 def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
     if alternative not in ("two-sided", "less", "greater"):
         raise ValueError("alternative must be 'two-sided', 'less' or 'greater'")
@@ -131,7 +133,7 @@ def _omits_nan(nan_policy: str) -> bool:
     return nan_policy == "omit"
 
 
-@for_any_length(theirs.median_abs_deviation)
+@implements(theirs.median_abs_deviation, padding=Padding.OWN)
 def _median_abs_deviation(
     x: Any, axis: Any = 0, center: Any = None, scale: Any = 1.0, nan_policy: str = "propagate"
 ) -> Any:
@@ -149,7 +151,7 @@ def _median_abs_deviation(
     return np.where(is_defined, median(abs(x - middle), axis), math.nan) / scale
 
 
-@for_any_length(theirs.zscore)
+@implements(theirs.zscore, padding=Padding.OWN)
 def _zscore(a: Any, axis: Any = 0, ddof: Any = 0, nan_policy: str = "propagate") -> Any:
     a = floating(a)
     counts = ~np.isnan(a) if _omits_nan(nan_policy) else True

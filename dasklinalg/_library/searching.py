@@ -7,21 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.arranging import check_castable
+from dasklinalg._frontend.tracers.arranging import check_castable, with_axis
 from dasklinalg._frontend.tracers.constants import any_length, known_array, lifted
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.indexing import holds_numbers
 from dasklinalg._frontend.tracers.integers import INT64
-from dasklinalg._frontend.tracers.ragged import Extent, Ragged, filled, parts
+from dasklinalg._frontend.tracers.ragged import Extent, Ragged, counting, filled, parts
+from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._library.building import counting
-from dasklinalg._library.common import (
-    for_any_length,
-    indexed,
-    number_or_array,
-    on_axis,
-    with_axis,
-)
+from dasklinalg._library.common import indexed, number_or_array, on_axis
 
 
 def _integers(x: Any) -> Any:
@@ -29,7 +23,7 @@ def _integers(x: Any) -> Any:
     return x
 
 
-@for_any_length(np.take)
+@implements(np.take, padding=Padding.OWN, masks=Masks.REARRANGED, labels=Labels.REARRANGED)
 def _take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Any:
     a, axis = with_axis(a, axis)
     # Only an array of floats is an error, and not a list of them.
@@ -54,25 +48,25 @@ def key_along_axis(arr: Any, indices: Any, axis: int) -> tuple[Any, ...]:
     return tuple(key)
 
 
-@for_any_length(np.take_along_axis)
+@implements(np.take_along_axis, padding=Padding.OWN, masks=Masks.KEPT)
 def _take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
     arr, axis = with_axis(arr, axis)
     return arr[key_along_axis(arr, indices, axis)]
 
 
-@for_any_length(np.compress)
+@implements(np.compress, padding=Padding.OWN)
 def _compress(condition: Any, a: Any, axis: Any = None) -> Any:
     if np.ndim(condition) != 1:
         raise ValueError("condition must be a 1-d array")
     return _take(a, np.flatnonzero(condition), axis)
 
 
-@for_any_length(np.extract)
+@implements(np.extract, padding=Padding.OWN)
 def _extract(condition: Any, arr: Any) -> Any:
     return _take(arr, np.flatnonzero(condition))
 
 
-@for_any_length(np.nonzero)
+@implements(np.nonzero, padding=Padding.OWN)
 def _nonzero(a: Any) -> tuple[Any, ...]:
     if not a.ndim:
         raise ValueError("np.nonzero takes no number")
@@ -85,22 +79,22 @@ def _nonzero(a: Any) -> tuple[Any, ...]:
     return tuple(found)
 
 
-@for_any_length(np.flatnonzero)
+@implements(np.flatnonzero, padding=Padding.OWN)
 def _flatnonzero(a: Any) -> Any:
     return _nonzero(a.ravel())[0]
 
 
-@for_any_length(np.argwhere)
+@implements(np.argwhere, padding=Padding.OWN)
 def _argwhere(a: Any) -> Any:
     return np.stack(_nonzero(a), 1) if a.ndim else _argwhere(a[None])[:, :0]
 
 
-@for_any_length(np.count_nonzero)
+@implements(np.count_nonzero, padding=Padding.OWN)
 def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return a.astype(bool).sum(axis, keepdims=keepdims)
 
 
-@for_any_length(np.ix_)
+@implements(np.ix_, padding=Padding.OWN)
 def _ix(*vectors: Any) -> tuple[Any, ...]:
     found = []
     for axis, vector in enumerate(map(any_length, vectors)):
@@ -115,7 +109,7 @@ def _lengths(shape: Any) -> list[Any]:
     return list(shape) if isinstance(shape, list | tuple) or np.ndim(shape) else [shape]
 
 
-@for_any_length(np.unravel_index, takes_sequences=True)
+@implements(np.unravel_index, padding=Padding.OWN, takes_sequences=True)
 def _unravel_index(indices: Any, shape: Any) -> tuple[Any, ...]:
     left, shape, found = _integers(any_length(indices)), _lengths(shape), []
     is_outside = np.any((left < 0) | (left >= math.prod(shape)))
@@ -126,7 +120,7 @@ def _unravel_index(indices: Any, shape: Any) -> tuple[Any, ...]:
     return tuple(reversed(found))
 
 
-@for_any_length(np.ravel_multi_index, takes_sequences=True)
+@implements(np.ravel_multi_index, padding=Padding.OWN, takes_sequences=True)
 def _ravel_multi_index(multi_index: Any, dims: Any) -> Any:
     flat: Any = 0
     for index, length in zip(map(any_length, multi_index), _lengths(dims), strict=True):
@@ -136,7 +130,7 @@ def _ravel_multi_index(multi_index: Any, dims: Any) -> Any:
     return flat
 
 
-@for_any_length(np.choose, takes_sequences=True)
+@implements(np.choose, padding=Padding.OWN, takes_sequences=True)
 def _choose(a: Any, choices: Any) -> Any:
     index, choices = _integers(any_length(a)), list(choices)
     is_outside = np.any((index < 0) | (index >= len(choices)))
@@ -144,7 +138,7 @@ def _choose(a: Any, choices: Any) -> Any:
     return _select([index == i for i in range(len(choices))], choices, choices[-1])
 
 
-@for_any_length(np.select, takes_sequences=True)
+@implements(np.select, padding=Padding.OWN, takes_sequences=True)
 def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     if not len(condlist):
         raise ValueError("select with an empty condition list is not possible")
@@ -157,7 +151,7 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     return result
 
 
-@for_any_length(np.isin)
+@implements(np.isin, padding=Padding.OWN)
 def _isin(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
     found = (any_length(element)[..., None] == any_length(test_elements).ravel()).any(-1)
     return ~found if invert else found

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._frontend.tracers.arranging import axes_of
 from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._library.common import (
-    axes_of,
     check_lengths,
     deviations,
     floating,
-    for_any_length,
     in_double_precision,
     with_ndim,
 )
@@ -45,17 +45,17 @@ def _place(function: Any, worst: float, a: Any, axis: Any = None, *, keepdims: b
     return function(_without_nan(a, worst), axis, keepdims=keepdims)
 
 
-for_any_length(np.nansum)(functools.partial(_skipping, np.sum, 0))
-for_any_length(np.nancumsum)(functools.partial(_skipping, np.cumsum, 0))
-for_any_length(np.nanprod)(functools.partial(_skipping, np.prod, 1))
-for_any_length(np.nancumprod)(functools.partial(_skipping, np.cumprod, 1))
-for_any_length(np.nanmax)(functools.partial(_extreme, np.max, -math.inf))
-for_any_length(np.nanmin)(functools.partial(_extreme, np.min, math.inf))
-for_any_length(np.nanargmax)(functools.partial(_place, np.argmax, -math.inf))
-for_any_length(np.nanargmin)(functools.partial(_place, np.argmin, math.inf))
+implements(np.nansum, padding=Padding.OWN)(functools.partial(_skipping, np.sum, 0))
+implements(np.nancumsum, padding=Padding.OWN)(functools.partial(_skipping, np.cumsum, 0))
+implements(np.nanprod, padding=Padding.OWN)(functools.partial(_skipping, np.prod, 1))
+implements(np.nancumprod, padding=Padding.OWN)(functools.partial(_skipping, np.cumprod, 1))
+implements(np.nanmax, padding=Padding.OWN)(functools.partial(_extreme, np.max, -math.inf))
+implements(np.nanmin, padding=Padding.OWN)(functools.partial(_extreme, np.min, math.inf))
+implements(np.nanargmax, padding=Padding.OWN)(functools.partial(_place, np.argmax, -math.inf))
+implements(np.nanargmin, padding=Padding.OWN)(functools.partial(_place, np.argmin, math.inf))
 
 
-@for_any_length(np.nanmean)
+@implements(np.nanmean, padding=Padding.OWN)
 def _nanmean(
     a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
 ) -> Any:
@@ -64,7 +64,7 @@ def _nanmean(
     return np.mean(a, axis, dtype, keepdims=keepdims, where=~np.isnan(a) & where)
 
 
-@for_any_length(np.nanvar)
+@implements(np.nanvar, padding=Padding.OWN)
 def _nanvar(
     a: Any,
     axis: Any = None,
@@ -81,17 +81,21 @@ def _nanvar(
     return np.where(is_present.sum(axis, keepdims=keepdims) > ddof, variance, math.nan)
 
 
-@for_any_length(np.nanstd)
+@implements(np.nanstd, padding=Padding.OWN)
 def _nanstd(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
-    return np.sqrt(_nanvar(a, axis, dtype, **options))
+    return np.sqrt(np.nanvar(a, axis, dtype, **options))
 
 
-@for_any_length(np.ptp)
+def _range_of_numbers(a: Any, *others: Any, **options: Any) -> Any:
+    return np.nanmax(a, *others, **options) - np.nanmin(a, *others, **options)
+
+
+@implements(np.ptp, padding=Padding.OWN, skipping_nan=_range_of_numbers)
 def _ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims)
 
 
-@for_any_length(np.average)
+@implements(np.average, padding=Padding.OWN, skipping_nan=np.nanmean)
 def _average(
     a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
 ) -> Any:
@@ -113,7 +117,7 @@ def _average(
     return (mean, total + np.zeros_like(mean)) if returned else mean
 
 
-@for_any_length(np.cov)
+@implements(np.cov, padding=Padding.OWN)
 def _cov(
     m: Any,
     y: Any = None,
@@ -154,7 +158,7 @@ def _cov(
     return np.squeeze(products / np.maximum((total[0] - lost).real, 0))
 
 
-@for_any_length(np.corrcoef)
+@implements(np.corrcoef, padding=Padding.OWN)
 def _corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
     covariance = _cov(x, y, rowvar, dtype=dtype)
     if not covariance.ndim:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from typing import Any
 
 import numpy as np
 
+from dasklinalg._frontend.tracers.arranging import axes_of, with_axis
 from dasklinalg._frontend.tracers.constants import any_length
 from dasklinalg._frontend.tracers.integers import INT64
 from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import VOCABULARY
-from dasklinalg._library import elementary  # noqa: F401  Its ufuncs get methods too.
 from dasklinalg._library.building import full_of
-from dasklinalg._library.common import axes_of, cut, for_any_length, indexed, with_axis
+from dasklinalg._library.common import cut, indexed
 
 _REDUCTIONS: dict[np.ufunc, Any] = {
     np.add: np.sum,
@@ -61,6 +60,7 @@ def _scanned(ufunc: np.ufunc, x: Any, axis: int) -> Any:
     return x
 
 
+@implements(np.ufunc.accumulate, padding=Padding.OWN)
 def _accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) -> Any:
     if not np.ndim(array):
         raise TypeError("cannot accumulate on a scalar")
@@ -73,6 +73,7 @@ def _accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) -
     return ragged(_scanned(ufunc, filled(x, 1), axis), parts(x)[1])
 
 
+@implements(np.ufunc.reduce, padding=Padding.OWN)
 def _reduce(
     ufunc: np.ufunc,
     array: Any,
@@ -99,16 +100,6 @@ def _reduce(
     return x if keepdims else np.squeeze(x, axes)[()].copy()
 
 
+@implements(np.ufunc.outer, padding=Padding.OWN)
 def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
     return ufunc(any_length(a)[(..., *[None] * np.ndim(b))], any_length(b))
-
-
-def _register(ufunc: np.ufunc) -> None:
-    for_any_length(ufunc.reduce)(functools.partial(_reduce, ufunc))
-    for_any_length(ufunc.accumulate)(functools.partial(_accumulate, ufunc))
-    for_any_length(ufunc.outer)(functools.partial(_outer, ufunc))
-
-
-for _function in list(VOCABULARY):
-    if isinstance(_function, np.ufunc) and _function.nin == 2 and not _function.signature:
-        _register(_function)

@@ -2,15 +2,22 @@
 
 import ast
 import builtins
+import importlib
+import operator
 import zlib
 
 import numpy as np
 import pytest
 
 from dasklinalg import eager
-from dasklinalg._frontend.tracers.dispatch import implementation_of
+from dasklinalg._frontend.tracers.registry import (
+    ON_IMPORT,
+    RECORDS,
+    implementation_of,
+    is_entrywise,
+)
 from dasklinalg._frontend.tracers.trace import the_trace
-from dasklinalg._frontend.tracers.values import VOCABULARY, name_of
+from dasklinalg._frontend.tracers.values import name_of
 from tests.frontend.expressions import (
     MODULES,
     SELECTIONS,
@@ -64,7 +71,9 @@ def test_a_call_means_what_it_means_in_a_plain_loop(table, case):
 
 
 BINARY_UFUNCS = sorted(
-    {x.__name__ for x in VOCABULARY if isinstance(x, np.ufunc) and x.nin == 2 and not x.signature}
+    name
+    for name, x in vars(np).items()
+    if is_entrywise(x) and x.nin == 2 and x.__name__ == name and implementation_of(x)
 )
 
 
@@ -79,19 +88,25 @@ def test_the_methods_of_a_ufunc(name):
 
 
 def test_every_registered_function_has_a_case():
-    implementation_of("what makes it load the families of SciPy")
+    for family in ON_IMPORT.values():
+        importlib.import_module(family)
     names = {
         ast.unparse(node.func)
         for _, case in CASES
         for node in ast.walk(ast.parse(case))
         if isinstance(node, ast.Call)
     }
-    names |= {f"np.{x}.{y}" for x in BINARY_UFUNCS for y in ("reduce", "accumulate", "outer")}
+    names |= {f"np.ufunc.{method}" for method in ("reduce", "accumulate", "outer")}
     names |= {"np.trapz"} & {f"np.{name}" for name in vars(np)}
     roots = MODULES | vars(builtins)
     called = {eval(x, roots) for x in names if x.split(".")[0] in roots and "(" not in x}
+    # These are written as syntax, or as methods.
+    called |= {operator.getitem, operator.setitem, type(np.r_).__getitem__}
+    called |= {np.ndarray.item, np.ndarray.flat}
     tested_elsewhere = "dasklinalg", "scipy.optimize", "np.ma."
-    theirs = [x for x in VOCABULARY if callable(x) and not name_of(x).startswith(tested_elsewhere)]
+    theirs = [
+        x for x in RECORDS if implementation_of(x) and not name_of(x).startswith(tested_elsewhere)
+    ]
     assert not sorted(name_of(x) for x in theirs if x not in called)
 
 
@@ -121,11 +136,11 @@ def test_kernels_agree(name, backend):
 
 
 def test_a_long_convolution_in_a_branch_of_a_loop(backend):
-    def smoothed(x, turns):
-        while turns > 0:
+    def smoothed(x, iterations):
+        while iterations > 0:
             if x[0] > 0:
                 x = np.convolve(x, np.hanning(19) / 9, "same")
-            turns -= 1
+            iterations -= 1
         return x
 
     assert_as_numpy(smoothed, draw((12, 30), "f8"), np.arange(12) % 4, backend=backend)
@@ -144,7 +159,7 @@ def test_graphs_grow_with_no_more_than_the_logarithm_of_the_length():
     @eager.vectorize(signature="(n)->()")
     def steps(x):
         on_a_series(x)
-        return len(the_trace().records)
+        return len(the_trace().nodes)
 
     short, long = (steps(np.linspace(1, 2, n), backend="lapack") for n in (100, 10_000))
     assert long < 1.5 * short
@@ -164,7 +179,6 @@ def test_graphs_grow_with_no_more_than_the_logarithm_of_the_length():
         ("(np.poly1d(x) / np.poly1d(V))[0].c", "Long division with an np.poly1d"),
         ("stats.norm(s).ppf(0.3)", "scipy.stats.norm.ppf"),
         ("ndimage.gaussian_filter(k, 1)", "an array of integers"),
-        ("la.norm(x[m], -1)", "a negative order"),
         ("stats.norm(s).args", "scipy.stats.norm.args"),
         ("stats.linregress(x, y)._asdict()['slope']", "Take its fields one by one"),
         ("np.var(k, dtype=int)", "Leave the dtype out"),
@@ -235,7 +249,7 @@ def stored(x):
     ],
     ids=["bincount", "roots", "poly1d", "svd", "window", "NaN among integers"],
 )
-def test_a_limit_of_ours_fails_its_matrix_and_reaches_no_handler(function, fine, beyond):
+def test_a_limit_of_ours_fails_its_item_and_reaches_no_handler(function, fine, beyond):
     def careful(x):
         try:
             return function(x)

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from dasklinalg._frontend.python.calls.builtins import ALWAYS
-from dasklinalg._frontend.tracers.dispatch import ON_IMPORT
-from dasklinalg._frontend.tracers.values import VOCABULARY
+from dasklinalg._frontend.tracers.registry import ON_IMPORT, RECORDS
 
 PAGE = Path(__file__).parents[2] / "docs" / "vectorize.md"
 START, END = "<!-- vocabulary -->\n", "<!-- end of vocabulary -->"
@@ -25,7 +24,8 @@ MODULES = [
 def table():
     for ours in ON_IMPORT.values():
         importlib.import_module(ours)
-    known = {id(function) for function in (*VOCABULARY, *ALWAYS)}
+    implemented = [function for function, record in RECORDS.items() if record.implementation]
+    known = {id(function) for function in (*implemented, *ALWAYS)}
     rows, listed = ["| From | Functions |", "|---|---|"], set()
     for module in map(importlib.import_module, [*MODULES, *ON_IMPORT, builtins.__name__]):
         found = {}

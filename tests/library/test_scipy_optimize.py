@@ -170,18 +170,18 @@ def the_chosen_one_is_asked(y):
 
 
 def the_last_of_a_loop_is_asked(y):
-    found, turns = slow_fit(y), 0
-    while turns < y[0] - 2:
-        found, turns = slow_fit(y * 2), turns + 1
+    found, iterations = slow_fit(y), 0
+    while iterations < y[0] - 2:
+        found, iterations = slow_fit(y * 2), iterations + 1
     return np.ones(1) * found.success
 
 
 def that_of_the_turn_before_is_asked(y):
-    found, turns = slow_fit(y), 0
-    while turns < y[0]:
-        turns += 1 + found.success
+    found, iterations = slow_fit(y), 0
+    while iterations < y[0]:
+        iterations += 1 + found.success
         found = slow_fit(y * 2)
-    return np.ones(1) * turns
+    return np.ones(1) * iterations
 
 
 @pytest.mark.parametrize("function", [only_the_other_is_asked, only_the_later_is_asked])

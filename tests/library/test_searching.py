@@ -65,11 +65,11 @@ def test_every_form_at_every_length(function, length):
 
 def test_in_a_branch_of_a_loop(cpu_backend):
     def chased(x, xp, fp):
-        x, turns = x[:2], 0
-        while turns < 4 and not x[0] > 1:
-            if fp[turns] > 0:
+        x, iterations = x[:2], 0
+        while iterations < 4 and not x[0] > 1:
+            if fp[iterations] > 0:
                 x = np.interp(x, xp, np.round(fp)).round(3) + np.searchsorted(xp, x) / 8
-            turns += 1
+            iterations += 1
         return x
 
     assert_as_numpy(chased, *tables(7), backend=cpu_backend)

@@ -6,14 +6,13 @@ import functools
 import inspect
 import re
 import sys
-from collections.abc import Hashable
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._common.authors import Author, author_of_module
-from dasklinalg._frontend.tracers.values import VOCABULARY
+from dasklinalg._frontend.tracers.registry import implementation_of
 
 _STANDARD = "math|cmath|_?operator|_?functools|itertools|_?collections|typing|dataclasses|copy|abc"
 #: The modules that code may hold. What it takes from them is judged thing by thing.
@@ -67,7 +66,7 @@ def is_pure(x: Any) -> bool:
         # Any other may call a function of the user's, as those of `np.frompyfunc` do.
         exporters = np, sys.modules.get("scipy.special", np)
         return any(x is own for module in exporters for own in vars(module).values())
-    if isinstance(x, Hashable) and x in VOCABULARY:
+    if implementation_of(x) is not None:
         return True
     is_routine = isinstance(x, type | FunctionType | BuiltinFunctionType | type(np.sum))
     # A closure may hold a function of the user's.

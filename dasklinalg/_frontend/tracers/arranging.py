@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -11,13 +13,48 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from dasklinalg._frontend.tracers.aliasing import Recast, View, strides_of, view
-from dasklinalg._frontend.tracers.constants import known_array, lifted, literal, positions
+from dasklinalg._frontend.tracers.constants import (
+    any_length,
+    holds_tracer,
+    known_array,
+    lifted,
+    literal,
+    positions,
+)
 from dasklinalg._frontend.tracers.parts import Part
+from dasklinalg._frontend.tracers.ragged import (
+    Extent,
+    Ragged,
+    counting,
+    data_of,
+    extents_of,
+    matched,
+    packed,
+    ragged,
+    room_for,
+    validity,
+)
+from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
+from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
-from dasklinalg._frontend.tracers.values import VOCABULARY, Value, emit, implements
+from dasklinalg._frontend.tracers.values import Array, Value, emit
 from dasklinalg._ir.graph import Reach, Shape
 
-VOCABULARY.update({np.shape: operator.attrgetter("shape"), np.ndim: operator.attrgetter("ndim")})
+_OTHER_SIZE = "the array has not the size of that shape"
+
+implements(np.shape, padding=Padding.OWN)(lambda a: a.shape)
+implements(np.ndim, padding=Padding.OWN)(lambda a: a.ndim)
+
+
+def axes_of(x: Any, axis: Any) -> tuple[int, ...]:
+    """For functions to which no axis means all."""
+    return tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
+
+
+def with_axis(x: Any, axis: int | None) -> tuple[Any, int]:
+    """For functions to which no axis means the flattened array."""
+    x = any_length(x)
+    return (x.ravel(), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
 
 
 def shaped_like(x: Value) -> np.ndarray[Any, Any]:
@@ -25,19 +62,53 @@ def shaped_like(x: Value) -> np.ndarray[Any, Any]:
     return np.broadcast_to(np.False_, x.shape)
 
 
-@implements(np.size)
-def _size(a: Value, axis: Any = None) -> int:
-    return np.size(shaped_like(a), axis)
+@implements(np.size, padding=Padding.OWN)
+def _size(a: Any, axis: Any = None) -> Any:
+    np.size(shaped_like(data_of(a)), axis)  # It checks the axis.
+    return functools.reduce(operator.mul, [a.shape[i] for i in axes_of(a, axis)] or [1])
 
 
-@implements(np.reshape)
-def _reshape(a: Value, shape: Any, order: str = "C") -> Any:
-    shape = shaped_like(a).reshape(shape).shape
+@implements(np.reshape, padding=Padding.OWN, masks=Masks.REARRANGED, takes_sequences=True)
+def _reshape(a: Any, shape: Any, order: str = "C") -> Any:
+    if isinstance(a, Ragged):
+        shape = tuple(shape) if isinstance(shape, list | tuple) or np.ndim(shape) else (shape,)
+    else:
+        shape = shaped_like(a).reshape(shape).shape
     if order == "F":
         return a.T.reshape(shape[::-1]).T
     if order != "C":
         refuse(f"The order {order!r}", "There is no memory here: give 'C' or 'F'.")
+    if isinstance(a, Ragged):
+        return _with_one_open_length(a, shape)
     return reshaped(a, shape) if _keeps_memory(a, shape) else _read_as(a, shape).copy()
+
+
+def _with_one_open_length(a: Ragged, shape: tuple[Any, ...]) -> Any:
+    """All axes that the data select go into the one whose length is -1 or depends on the data."""
+    open_axes = [i for i, length in enumerate(shape) if holds_tracer(length) or length == -1]
+    if len(open_axes) != 1:
+        return a.fixed().reshape(shape)
+    (axis,) = open_axes
+    before, after = shape[:axis], shape[axis + 1 :]
+    outer, inner = math.prod(before), math.prod(after)
+    if not outer * inner:
+        return a.fixed().reshape(shape)
+    selected = [i for i, extent in enumerate(a.extents) if extent]
+    first, end, capacities = selected[0], selected[-1] + 1, a.data.shape
+    leading, trailing = math.prod(capacities[:first]), math.prod(capacities[end:])
+    is_cut_across = leading % outer or trailing % inner
+    if holds_tracer(shape[axis]):
+        fail_where(a.size != shape[axis] * (outer * inner), ValueError, _OTHER_SIZE)
+    elif is_cut_across:
+        fail_where(a.size % (outer * inner) != 0, ValueError, _OTHER_SIZE)
+    if is_cut_across:
+        return a.fixed().reshape(*before, -1, *after)
+    joined, extent = (leading // outer, *capacities[first:end], trailing // inner), a.extents[first]
+    if len(selected) > 1 or math.prod(joined) != capacities[first]:
+        valid = validity([None, *a.extents[first:end], None])
+        extent = Extent(np.broadcast_to(valid, joined).flatten())
+    data = a.data.reshape(*before, math.prod(joined), *after)
+    return Ragged(data, [extent if i == axis else None for i in range(len(shape))])
 
 
 def _read_as(a: Value, shape: Shape) -> Any:
@@ -70,22 +141,27 @@ def is_contiguous(a: Value) -> bool:
     return _keeps_memory(a, (a.size,)) and long_strides[-1:] in ([], [1])
 
 
-@implements(np.ravel)
-def _ravel(a: Value, order: str = "C") -> Any:
+@implements(np.ravel, padding=Padding.OWN, masks=Masks.REARRANGED)
+def _ravel(a: Any, order: str = "C") -> Any:
     flat = _reshape(a, -1, order)
-    return flat if is_contiguous(a.T if order == "F" else a) else flat.copy()
+    return flat if is_contiguous(data_of(a.T if order == "F" else a)) else flat.copy()
 
 
-@implements(np.transpose)
-def _transpose(a: Value, axes: Any = None) -> Any:
-    shape = shaped_like(a).transpose(axes).shape
-    order = tuple(range(a.ndim))[::-1] if axes is None else normalize_axis_tuple(axes, a.ndim)
-    is_kept = order == tuple(range(a.ndim))
-    part = Part.of(shape, (Reach(0, 1, order.index(axis)) for axis in range(a.ndim)))
-    return view(a, lambda: a if is_kept else emit("transpose", [a], shape, a.dtype, order), part)
+implements(np.ndarray.flat)(lambda a: reshaped(a.fixed(), (a.size,)))
 
 
-@implements(np.swapaxes)
+@implements(np.transpose, padding=Padding.OWN, masks=Masks.REARRANGED, labels=Labels.REARRANGED)
+def _transpose(a: Any, axes: Any = None) -> Any:
+    x, extents = data_of(a), extents_of(a)
+    shape = shaped_like(x).transpose(axes).shape
+    order = tuple(range(x.ndim))[::-1] if axes is None else normalize_axis_tuple(axes, x.ndim)
+    is_kept = order == tuple(range(x.ndim))
+    part = Part.of(shape, (Reach(0, 1, order.index(axis)) for axis in range(x.ndim)))
+    turned = view(x, lambda: x if is_kept else emit("transpose", [x], shape, x.dtype, order), part)
+    return ragged(turned, [extents[axis] for axis in order])
+
+
+@implements(np.swapaxes, padding=Padding.OWN, masks=Masks.REARRANGED)
 def _swapaxes(a: Value, axis1: int, axis2: int) -> Any:
     order = list(range(a.ndim))
     i, j = normalize_axis_index(axis1, a.ndim), normalize_axis_index(axis2, a.ndim)
@@ -93,7 +169,9 @@ def _swapaxes(a: Value, axis1: int, axis2: int) -> Any:
     return _transpose(a, order)
 
 
-@implements(np.matrix_transpose, np.linalg.matrix_transpose)
+@implements(
+    np.matrix_transpose, np.linalg.matrix_transpose, padding=Padding.OWN, masks=Masks.REARRANGED
+)
 def _matrix_transpose(x: Value) -> Any:
     return _swapaxes(x, -1, -2)
 
@@ -114,7 +192,7 @@ def hermitian_from_lower(a: Any) -> Any:
     return np.where(identity(len(a), len(a), bool), a.real, mirrored)
 
 
-@implements(np.broadcast_to)
+@implements(np.broadcast_to, takes_sequences=True)
 def broadcast_to(array: Any, shape: Any) -> Any:
     array = lifted(array)
     shape = np.broadcast_to(shaped_like(array), shape).shape
@@ -130,14 +208,13 @@ def full(shape: Any, number: complex, dtype: Any) -> Any:
     return broadcast_to(literal(number, dtype), shape).copy()
 
 
-@implements(np.zeros_like, np.empty_like)
-def _zeros_like(a: Value, dtype: Any = None, *, shape: Any = None) -> Any:
-    return full(a.shape if shape is None else shape, 0, a.dtype if dtype is None else dtype)
+def _like(number: int, a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    capacities, extents = (data_of(a).shape, extents_of(a)) if shape is None else room_for(shape)
+    return ragged(full(capacities, number, a.dtype if dtype is None else dtype), extents)
 
 
-@implements(np.ones_like)
-def _ones_like(a: Value, dtype: Any = None, *, shape: Any = None) -> Any:
-    return full(a.shape if shape is None else shape, 1, a.dtype if dtype is None else dtype)
+implements(np.zeros_like, np.empty_like, padding=Padding.OWN)(functools.partial(_like, 0))
+implements(np.ones_like, padding=Padding.OWN)(functools.partial(_like, 1))
 
 
 def identity(rows: int, columns: int, dtype: Any) -> Any:
@@ -158,13 +235,16 @@ def joined_as(x: Any, dtype: Any) -> Any:
     return x.astype(x.dtype if dtype is None else dtype, casting="same_kind")
 
 
-@implements(np.concatenate)
+@implements(np.concatenate, padding=Padding.OWN, takes_sequences=True)
 def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
-    if isinstance(arrays, Value) and arrays.ndim > 1 and axis is not None:
-        # A long list has become one array, whose rows need not be taken one by one.
+    # A long list has become one array, whose rows need not be taken one by one.
+    if isinstance(arrays, Array) and arrays.ndim > 1:
+        if axis is None:
+            return _stack(arrays, dtype=dtype).ravel()
         axis = normalize_axis_index(axis, arrays.ndim - 1)
         joined = (*arrays.shape[1 : axis + 1], -1, *arrays.shape[axis + 2 :])
-        return _stack(arrays, axis, dtype=dtype).reshape(joined)
+        if not holds_tracer(joined):
+            return _stack(arrays, axis, dtype=dtype).reshape(joined)
     parts = [known_array(part) for part in arrays]
     if not parts:
         raise ValueError("need at least one array to concatenate")
@@ -172,43 +252,73 @@ def _concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
         parts, axis = [part.ravel() for part in parts], 0
     dtype = np.result_type(*(part.dtype for part in parts)) if dtype is None else dtype
     check_castable(parts, dtype, "same_kind")
-    parts = [lifted(part, dtype) for part in parts]
-    shapes = [part.shape for part in parts]
-    if () in shapes:
+    parts = [any_length(part, dtype) for part in parts]
+    if not all(part.ndim for part in parts):
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     axis = normalize_axis_index(axis, parts[0].ndim)
+    parts, extents = _end_to_end(parts, axis)
+    shapes = [part.shape for part in parts]
     if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
         raise ValueError(f"np.concatenate: the shapes {shapes} differ beside axis {axis}")
     shape = list(shapes[0])
     shape[axis] = sum(own[axis] for own in shapes)
     # Kernels have no empty arrays.
     parts = [part for part in parts if part.size] or parts
-    return emit("concatenate", parts, shape, dtype, axis)
+    return ragged(emit("concatenate", parts, shape, dtype, axis), extents)
 
 
-@implements(np.stack)
+def _end_to_end(arrays: list[Any], axis: int) -> tuple[list[Any], list[Extent | None]]:
+    """Their data, with the same places beside that axis, and the extents of them all joined."""
+    ndim = arrays[0].ndim
+    if any(x.ndim != ndim for x in arrays) or not any(isinstance(x, Ragged) for x in arrays):
+        return list(map(data_of, arrays)), []
+    for other in set(range(ndim)) - {axis}:
+        arrays = matched(arrays, [other] * len(arrays))
+    extents, along = list(extents_of(arrays[0])), [extents_of(x)[axis] for x in arrays]
+    if any(along):
+        pairs = zip(along, arrays, strict=True)
+        masks = [own.valid if own else np.ones(x.shape[axis], bool) for own, x in pairs]
+        extents[axis] = Extent(np.concatenate(masks))
+    return list(map(data_of, arrays)), extents
+
+
+@implements(np.stack, padding=Padding.OWN, takes_sequences=True)
 def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
-    if isinstance(arrays, Value):
+    if isinstance(arrays, Array):
         order = list(range(1, arrays.ndim))
         order.insert(normalize_axis_index(axis, arrays.ndim), 0)
-        return joined_as(arrays.transpose(order), dtype)
+        fail_where(arrays.shape[0] == 0, ValueError, "need at least one array to join")
+        return joined_as(_transpose(arrays, order), dtype)
     parts = [known_array(part) for part in arrays]
-    if len(shapes := {part.shape for part in parts}) > 1:
+    if len(shapes := {part.shape for part in parts if not isinstance(part, Ragged)}) > 1:
         raise ValueError(f"all input arrays must have the same shape, but have {sorted(shapes)}")
     axis = normalize_axis_index(axis, parts[0].ndim + 1)
-    shape = (*parts[0].shape[:axis], 1, *parts[0].shape[axis:])
-    return _concatenate([part.reshape(shape) for part in parts], axis, dtype=dtype)
+    return _concatenate([_with_new_axis(part, axis) for part in parts], axis, dtype=dtype)
 
 
-@implements(np.diagonal)
-def _diagonal(a: Value, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
-    shape = shaped_like(a).diagonal(offset, axis1, axis2).shape
+def _with_new_axis(x: Any, axis: int) -> Any:
+    data, extents = data_of(x), extents_of(x)
+    data = data.reshape((*data.shape[:axis], 1, *data.shape[axis:]))
+    return ragged(data, (*extents[:axis], None, *extents[axis:]))
+
+
+@implements(np.diagonal, padding=Padding.OWN, masks=Masks.REARRANGED)
+def _diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    shape = shaped_like(data_of(a)).diagonal(offset, axis1, axis2).shape
     matrices = moved_last(a, normalize_axis_tuple((axis1, axis2), a.ndim))
-    shifted = matrices[..., max(0, -offset) :, max(0, offset) :]
-    return view(a, lambda: emit("diagonal", [shifted], shape, a.dtype), None)
+    shifted = matrices[..., max(0, -offset) :, max(0, offset) :] if offset else matrices
+    *stack, rows, columns = extents_of(shifted)
+    if rows.is_same(columns) if rows else not columns:
+        entries = view(
+            data_of(a), lambda: emit("diagonal", [data_of(shifted)], shape, a.dtype), None
+        )
+        return ragged(entries, [*stack, rows])
+    places = counting(np.minimum(*shifted.shape[-2:]))
+    entries = view(data_of(a), lambda: shifted[..., places, places].data, None)
+    return Ragged(entries, [*stack, *places.extents])
 
 
-@implements(np.linalg.diagonal)
+@implements(np.linalg.diagonal, padding=Padding.OWN)
 def _last_diagonal(x: Value, *, offset: int = 0) -> Any:
     return _diagonal(x, offset, -2, -1)
 
@@ -223,18 +333,19 @@ def _diagonal_number(k: Any) -> Any:
     return k if isinstance(k, Value) else int(k)
 
 
-@implements(np.diag)
-def _diag(v: Value, k: int = 0) -> Any:
+@implements(np.diag, padding=Padding.OWN)
+def _diag(v: Any, k: int = 0) -> Any:
     if v.ndim == 2:
         return _diagonal(v, k)
     if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
-    padded: Any = _concatenate([v, full(abs(k), 0, v.dtype)]) if k else v
+    whole = packed(_concatenate([v, full(abs(k), 0, v.dtype)]), 0) if k else v
+    padded = data_of(whole)
     entries = padded[:, None] if k >= 0 else padded
     matrix: Any = np.where(_offsets(padded) == int(k), entries, literal(0, v.dtype))
     if not k:
-        the_trace().diagonals[matrix.number] = v.copy()
-    return matrix
+        the_trace().diagonals[matrix.number] = padded.copy()
+    return ragged(matrix, extents_of(whole) * 2)
 
 
 def diagonal_entries(x: Value) -> Any:

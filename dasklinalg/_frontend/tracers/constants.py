@@ -11,7 +11,6 @@ from dasklinalg._common.dtypes import is_supported
 from dasklinalg._frontend.tracers.aliasing import current
 from dasklinalg._frontend.tracers.trace import active_trace, refuse, the_trace
 from dasklinalg._frontend.tracers.values import (
-    VOCABULARY,
     Array,
     Proxy,
     Run,
@@ -27,9 +26,9 @@ WEAK_TYPES = (int, float, complex)
 
 
 class HasLabels:
-    """The base of what stands for an object of pandas or xarray."""
+    """The base of the tracers for an object of pandas or xarray."""
 
-    #: What stands for its array.
+    #: The tracer for its array.
     plain: Any
 
 
@@ -50,7 +49,7 @@ def known_array(item: Any) -> Any:
     if isinstance(item, list | tuple) and holds_tracer(item):
         if isinstance(item[0], Run):
             return item[0].stacked()
-        return VOCABULARY["function"](np.stack, (list(map(any_length, item)),), {})
+        return np.stack(list(map(any_length, item)))
     if isinstance(item, np.matrix):
         refuse("An np.matrix", "Make an array of it with np.asarray, and multiply with @.")
     array = as_array(item)
@@ -67,12 +66,16 @@ def known_array(item: Any) -> Any:
     return to_host(array)
 
 
-def any_length(item: Any) -> Any:
+def any_length(item: Any, dtype: Any = None) -> Any:
     """`lifted`, but an array whose length depends on the data stays so."""
     if type(item) in (*WEAK_TYPES, bool) or isinstance(item, np.generic):
-        return lifted(item)
+        return lifted(item, dtype)
     array = known_array(item)
-    return array if isinstance(array, Array) else lifted(array)
+    if not isinstance(array, Array):
+        return constant(array, dtype)
+    if dtype is None:
+        return array
+    return converted(array, dtype) if isinstance(array, Value) else array.astype(dtype, copy=False)
 
 
 def constant(item: Any, dtype: Any = None) -> Any:

@@ -1,14 +1,11 @@
-"""From a function or an operator that meets a tracer to what the vocabulary has for it."""
+"""From a function or an operator that meets a tracer to what the registry has for it."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import itertools
 import operator
-import re
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,34 +14,16 @@ import numpy as np
 from dasklinalg._frontend.tracers.constants import WEAK_TYPES, holds_tracer, known_array, lifted
 from dasklinalg._frontend.tracers.elementwise import loop_dtypes, weak_type
 from dasklinalg._frontend.tracers.integers import bounds_of
-from dasklinalg._frontend.tracers.labelled import on_labelled
+from dasklinalg._frontend.tracers.labelled import meets_labels, on_labelled
 from dasklinalg._frontend.tracers.limits import give_up_where
-from dasklinalg._frontend.tracers.long_integers import on_long_integers
+from dasklinalg._frontend.tracers.long_integers import on_long_integers, with_long_as_floats
 from dasklinalg._frontend.tracers.masked import GAPS
-from dasklinalg._frontend.tracers.ragged import FOR_RAGGED, Ragged, entrywise
+from dasklinalg._frontend.tracers.ragged import Ragged, entrywise
+from dasklinalg._frontend.tracers.registry import Padding, record_of
+from dasklinalg._frontend.tracers.registry import implementation_of as implementation_of
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
-from dasklinalg._frontend.tracers.values import (
-    VOCABULARY,
-    Array,
-    Proxy,
-    Run,
-    Value,
-    name_of,
-    refuse_unknown,
-)
-
-#: These take lists and tuples as such. For all other functions, a list is an array.
-TAKE_SEQUENCES: set[Any] = {
-    np.stack,
-    np.concatenate,
-    np.linalg.multi_dot,
-    np.reshape,
-    np.broadcast_to,
-}
-
-#: Our modules that add to the vocabulary once a user has imported one of SciPy's, which is slow.
-ON_IMPORT: dict[str, str] = {}
+from dasklinalg._frontend.tracers.values import Array, Proxy, Run, Value, name_of, refuse_unknown
 
 _WITHOUT_THE_OPTION = "Leave that argument out, and get its effect by a step of its own."
 _OF_PYTHON = tuple(map(np.dtype, (bool, *WEAK_TYPES)))
@@ -76,53 +55,45 @@ def _fixed(item: Any) -> Any:
     return item.fixed() if isinstance(item, Ragged) else item
 
 
-def implementation_of(function: Any) -> Any:
-    """None if there is none."""
-    if function not in VOCABULARY:
-        for theirs in [module for module in ON_IMPORT if module in sys.modules]:
-            importlib.import_module(ON_IMPORT[theirs])
-    return VOCABULARY.get(function)
-
-
 def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
     the_trace()
-    implementation = implementation_of(function)
-    if implementation is None:
+    record = record_of(function)
+    if (implementation := record.implementation) is None:
         refuse_unknown(name_of(function))
-    if (found := on_labelled(function, arguments, keywords)) is not None:
-        return found
-    arguments = [_prepared(x, function in TAKE_SEQUENCES) for x in arguments]
+    if meets_labels(function, arguments, keywords):
+        return on_labelled(apply, function, arguments, keywords)
+    arguments = [_prepared(x, record.takes_sequences) for x in arguments]
     has_options = keywords.keys() - {"axis"} or len(arguments) > getattr(function, "nin", 0)
     if isinstance(function, np.ufunc) and has_options:
         return _with_keywords(function, *arguments, **keywords)
-    are_sequences = function in TAKE_SEQUENCES
+    if lacking := record.lacking(len(arguments), keywords):
+        refuse(f"{name_of(function)} with {lacking}", _WITHOUT_THE_OPTION)
     keywords = {
-        name: _prepared(x, are_sequences or name == "shape") for name, x in keywords.items()
+        name: _prepared(x, record.takes_sequences or name == "shape")
+        for name, x in keywords.items()
     }
     if found := _ragged_in([*arguments, *keywords.values()]):
-        if function in FOR_RAGGED:
-            implementation = FOR_RAGGED[function]
-        elif isinstance(function, np.ufunc) and function.signature is None:
+        if record.padding is Padding.ENTRYWISE:
             return entrywise(function, *arguments)
-        elif all(x.is_window for x in found):
+        if record.padding is Padding.ONLY_WINDOWS:
+            if not all(x.is_window for x in found):
+                refuse(
+                    f"{name_of(function)} of an array whose length depends on the data",
+                    "Use np.where to keep the shape.",
+                )
             arguments, keywords = _fixed(arguments), {k: _fixed(x) for k, x in keywords.items()}
-        else:
-            refuse(
-                f"{name_of(function)} of an array whose length depends on the data",
-                "Use np.where to keep the shape.",
-            )
-    try:
-        result = GAPS.applied(function, implementation, arguments, keywords)
-    except TypeError as error:
-        if lacking := re.search(
-            r"unexpected keyword argument '(\w+)'|positional argument", str(error)
-        ):
-            given = f"the keyword {lacking[1]}" if lacking[1] else "these arguments by position"
-            refuse(f"{name_of(function)} with {given}", _WITHOUT_THE_OPTION)
-        raise
+        elif record.padding is not Padding.OWN:
+            implementation = functools.partial(_by_padding_rule, record)
+    result = GAPS.applied(function, implementation, arguments, keywords)
     if any(isinstance(x, Value) and x.other_dtypes for x in arguments):
         _pass_on_dtypes(function, arguments, result)
     return result
+
+
+def _by_padding_rule(record: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    bound = record.signature.bind(*arguments, **keywords)
+    bound.apply_defaults()
+    return record.padding(record.implementation, *bound.args, **bound.kwargs)
 
 
 def _pass_on_dtypes(function: Any, arguments: Sequence[Any], result: Any) -> None:
@@ -190,10 +161,11 @@ def _is_python(item: Any) -> Any:
     return type(item) in (*WEAK_TYPES, bool) or getattr(item, "is_python", False)
 
 
-def _operate(ufunc: np.ufunc, *items: Any) -> Any:
+def operate(ufunc: np.ufunc, *items: Any) -> Any:
     """An operator is its ufunc, unless all that it takes are Python's own numbers."""
     if any(x is None or isinstance(x, str) for x in items):
         return NotImplemented
+    items = with_long_as_floats(ufunc, items)
     if (found := on_long_integers(ufunc, *items)) is not None:
         return found
     if ufunc is np.power and isinstance(items[0], Array) and items[0].ndim and _is_two(items[1]):
@@ -246,6 +218,3 @@ def _check_power(result: Any, base: Any, exponent: Any, is_python: Any) -> None:
     fail_where(is_lost & (base == 0), ZeroDivisionError, "0 cannot be raised to a negative power")
     give_up_where(is_lost & np.isnan(result), "a power of a negative number is complex")
     fail_where(is_lost & ~np.isnan(result), OverflowError, "a power is out of range")
-
-
-VOCABULARY.update(function=apply, operator=_operate)

@@ -20,9 +20,12 @@ from dasklinalg._frontend.tracers.constants import (
     literal,
 )
 from dasklinalg._frontend.tracers.integers import checked, widened
+from dasklinalg._frontend.tracers.padding import same_places
+from dasklinalg._frontend.tracers.ragged import entrywise
+from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import VOCABULARY, Value, emit, implements
+from dasklinalg._frontend.tracers.values import Value, emit
 
 _ARITHMETIC = "add subtract multiply divide negative remainder floor_divide maximum minimum"
 _SHIFTS = "left_shift right_shift"
@@ -33,6 +36,10 @@ _CLOSED = frozenset(f"{_COMPARISONS} {_BITS} maximum minimum sign floor conjugat
 _FUNCTIONS = (
     "absolute sign floor sqrt hypot exp expm1 log log1p log2 log10 sin cos tan tanh "
     "arcsin arccos arctan arctan2 isnan isfinite conjugate rint copysign"
+)
+_MASKS = dict.fromkeys(("isnan", "isfinite"), Masks.SEEN) | dict.fromkeys(
+    ("divide", "floor_divide", "remainder", "sqrt", "log", "log2", "log10", "arcsin", "arccos"),
+    Masks.WIDENED,
 )
 #: What these are of an integer or a boolean.
 _OF_WHOLE_NUMBERS: dict[str, Callable[[Any], Any]] = {
@@ -82,13 +89,14 @@ def loop_dtypes(ufunc: np.ufunc, *items: Any) -> tuple[np.dtype[Any], ...]:
 
 def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
     name = ufunc.__name__
+    is_comparison = name in _COMPARISONS.split()
 
     def apply(*items: Any) -> Any:
         items = tuple(map(_weak_or_array, items))
-        if name not in _COMPARISONS.split():
+        if not is_comparison:
             items = widened(items, is_closed=name in _CLOSED)
         *dtypes, result = loop_dtypes(ufunc, *items)
-        if name in _COMPARISONS.split() and dtypes[0].kind in "iu":
+        if is_comparison and dtypes[0].kind in "iu":
             dtypes = [_holding_both(*items)] * 2
         inputs = list(map(_operand_of_kernel(items), items, dtypes))
         if name in _OF_WHOLE_NUMBERS and dtypes[0].kind in "biu":
@@ -123,10 +131,10 @@ def _logical(on_bits: np.ufunc) -> Callable[..., Any]:
 
 
 for _name in f"{_ARITHMETIC} {_SHIFTS} {_COMPARISONS} {_BITS} {_FUNCTIONS}".split():
-    VOCABULARY[getattr(np, _name)] = _ufunc(getattr(np, _name))
+    implements(getattr(np, _name), masks=_MASKS.get(_name, Masks.USUAL))(_ufunc(getattr(np, _name)))
 for _name in "and", "or", "xor":
-    VOCABULARY[getattr(np, f"logical_{_name}")] = _logical(getattr(np, f"bitwise_{_name}"))
-VOCABULARY[np.logical_not] = _logical(np.invert)
+    implements(getattr(np, f"logical_{_name}"))(_logical(getattr(np, f"bitwise_{_name}")))
+implements(np.logical_not)(_logical(np.invert))
 
 
 @implements(np.positive)
@@ -134,14 +142,14 @@ def _positive(x: Value) -> Any:
     return converted(x, loop_dtypes(np.positive, x)[0]).copy()
 
 
-@implements(np.square)
+@implements(np.square, masks=Masks.WIDENED)
 def _square(x: Value) -> Any:
     (x,) = widened([x])
     x = converted(x, loop_dtypes(np.square, x)[0]).copy()
     return x * x
 
 
-@implements(np.power)
+@implements(np.power, masks=Masks.WIDENED)
 def _power(base: Any, exponent: Any) -> Any:
     base, exponent = widened([_weak_or_array(base), _weak_or_array(exponent)])
     dtype = loop_dtypes(np.power, base, exponent)[-1]
@@ -176,16 +184,20 @@ def _integer_power(x: Any, exponent: int) -> Any:
     return power
 
 
-@implements(np.where)
+def _entrywise_choice(where: Any, condition: Any, *choices: Any) -> Any:
+    return entrywise(where, condition, *choices) if choices else where(condition)
+
+
+@implements(np.where, padding=_entrywise_choice, makes_array=True)
 def _where(condition: Any, *choices: Any) -> Any:
     if not choices:
-        return np.nonzero(lifted(condition))
+        return np.nonzero(any_length(condition))
     x, y = widened(list(map(_weak_or_array, choices)), is_closed=True)
     dtype = common_type(x, y)
     return broadcasting("where", dtype, lifted(condition, bool), lifted(x, dtype), lifted(y, dtype))
 
 
-@implements(np.clip)
+@implements(np.clip, padding=Padding.OWN, masks=Masks.ENTRYWISE, labels=Labels.KEPT)
 def _clip(
     a: Any,
     a_min: Any = None,
@@ -204,14 +216,14 @@ def _clip(
     return result if out is None else np.positive(result, out=out)
 
 
-@implements(np.real)
+@implements(np.real, padding=same_places, masks=Masks.KEPT, labels=Labels.KEPT)
 def _real(val: Value) -> Any:
     if val.dtype.kind != "c":
         return val
     return _part_of("real", val, lambda new: from_parts(new, val.imag))
 
 
-@implements(np.imag)
+@implements(np.imag, padding=same_places, masks=Masks.KEPT, labels=Labels.KEPT)
 def _imag(val: Value) -> Any:
     if val.dtype.kind != "c":
         return np.zeros_like(val)
@@ -225,13 +237,13 @@ def _part_of(kind: str, z: Value, restore: Callable[[Value], Any]) -> Any:
     return read() if z.is_scalar else Recast(z, read, restore)
 
 
-@implements(np.angle)
+@implements(np.angle, padding=Padding.OWN)
 def _angle(z: Value, deg: bool = False) -> Any:
     angle = np.arctan2(z.imag if z.dtype.kind == "c" else 0, z.real)
     return angle * (180 / math.pi) if deg else angle
 
 
-@implements(np.astype)
+@implements(np.astype, padding=same_places, masks=Masks.CONVERTED, labels=Labels.KEPT)
 def _astype(x: Value, dtype: Any, *, casting: Any = "unsafe", copy: bool = True) -> Any:
     dtype = np.dtype(dtype)
     if not is_supported(dtype):

@@ -2,7 +2,7 @@
 
 Arithmetic carries a NaN along, but a reduction would lose the other entries to it, and a
 comparison or an index would make an ordinary value of it. Those steps give the answer of a masked
-array where it has one, and else the matrix is missing. The rules are written in NumPy, so they
+array where it has one, and else the item is missing. The rules are written in NumPy, so they
 serve tracers and the arrays of the plain loop alike.
 """
 
@@ -16,58 +16,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dasklinalg._frontend.tracers.registry import Masks, is_entrywise, record_of
+
 _COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 _ORS, _ANDS = {np.logical_or, np.bitwise_or}, {np.logical_and, np.bitwise_and}
-#: These are how a function finds gaps, or gets rid of them.
-_SEEING_NAN = {np.isnan, np.isinf, np.isfinite, np.fmax, np.fmin}
-#: Where these give NaN or Inf, a masked array has a new gap.
-_WITH_A_DOMAIN = {
-    *(np.divide, np.floor_divide, np.remainder, np.fmod, np.power, np.square, np.sqrt),
-    *(np.log, np.log2, np.log10, np.arcsin, np.arccos, np.arccosh, np.arctanh),
-}
-_REARRANGING = {
-    *(np.reshape, np.ravel, np.transpose, np.swapaxes, np.moveaxis, np.squeeze, np.expand_dims),
-    *(np.flip, np.flipud, np.fliplr, np.roll, np.diagonal, np.take, np.repeat, np.tile),
-    *(np.matrix_transpose, "getitem"),
-}
-_CONVERTING: set[Any] = {
-    np.array,
-    np.asarray,
-    np.asanyarray,
-    np.ascontiguousarray,
-    np.copy,
-    np.astype,
-}
-#: Functions that give a masked array for one. Any other takes the mask off.
-_KEEPING: set[Any] = {
-    *(np.sort, np.diff, np.real, np.imag, np.delete),
-    *(np.atleast_1d, np.atleast_2d, np.take_along_axis, np.split, np.array_split),
-    *(np.gradient, np.polyval, np.polynomial.polynomial.polyval),
-}
-_SKIPPING: dict[Any, Callable[..., Any]] = {
-    getattr(np, name): getattr(np, f"nan{name}")
-    for name in ("sum", "prod", "mean", "var", "std", "max", "min")
-} | {
-    np.amax: np.nanmax,
-    np.amin: np.nanmin,
-    np.average: np.nanmean,
-    np.median: np.nanmedian,
-    np.percentile: np.nanpercentile,
-    np.quantile: np.nanquantile,
-    np.ptp: lambda x, *others, **options: (
-        np.nanmax(x, *others, **options) - np.nanmin(x, *others, **options)
-    ),
-}
 _NEUTRAL_TERMS = {np.cumsum: 0, np.cumprod: 1}
 _LOSERS = {np.argmax: -math.inf, np.argmin: math.inf, np.count_nonzero: 0}
-#: Functions that mean another on a masked array.
-SYNONYMS: dict[Any, Any] = {abs: np.absolute, pow: np.power} | {
-    getattr(np.ma, name): getattr(np, name)
-    for name in (
-        *("sum", "prod", "mean", "var", "std", "max", "min", "ptp", "median"),
-        *("argmax", "argmin", "cumsum", "cumprod", "all", "any"),
-    )
-}
 
 
 class Gapped(NamedTuple):
@@ -111,9 +65,10 @@ class GapRules:
         keywords: Mapping[str, Any],
     ) -> Any:
         """``own`` is the function as it works on arrays without gaps."""
-        function = SYNONYMS.get(function, function)
-        is_entrywise = isinstance(function, np.ufunc) and function.signature is None
-        if is_entrywise and function not in _SEEING_NAN and function.nout == 1:
+        function = operator.getitem if function == "getitem" else function
+        function = record_of(function).synonym_of or function
+        rule = record_of(function).masks
+        if is_entrywise(function) and rule is not Masks.SEEN and function.nout == 1:
             return self._entrywise(function, own(*given, **keywords), given)
         x, *others = given or [None]
         gaps = self.gaps_of(x)
@@ -124,20 +79,20 @@ class GapRules:
             if function is np.where and others:
                 self._check_choice(x, gaps, others)
         result = own(*given, **keywords)
-        if gaps is not None and function in _REARRANGING:
+        if gaps is not None and rule is Masks.REARRANGED:
             is_by_nan = (known := self.known(x)) is not None and known.gaps is None
             moved = None if is_by_nan else own(gaps, *others, **keywords)
             return self._noted(result, self.has_mask(x), moved)
-        if gaps is not None and (function in _CONVERTING or isinstance(function, type)):
+        if gaps is not None and (rule is Masks.CONVERTED or isinstance(function, type)):
             if x.dtype.kind in "fc" and getattr(result, "dtype", x.dtype).kind in "biu":
                 self.end_as_missing(gaps.any())
             if not hasattr(result, "dtype") or result is x:
                 return result
             return self._entrywise(function, result, [x])
-        if gaps is not None and function in (np.clip, np.round, np.around):
+        if gaps is not None and rule is Masks.ENTRYWISE:
             return self._entrywise(function, result, given)
         for each in result if isinstance(result, tuple | list) else [result]:
-            self._noted(each, function in _KEEPING and any(map(self.has_mask, given)))
+            self._noted(each, rule is Masks.KEPT and any(map(self.has_mask, given)))
         return result
 
     def _noted(self, result: Any, has_mask: bool, gaps: Any = None) -> Any:
@@ -151,6 +106,7 @@ class GapRules:
         if not found or is_test_for_nan:
             return result
         gaps, has_mask = functools.reduce(operator.or_, found), any(map(self.has_mask, given))
+        has_domain = record_of(function).masks is Masks.WIDENED
         if function in _ORS and result.dtype.kind == "b":
             # A gap leaves the answer open only where the other side does not settle it.
             result = functools.reduce(operator.or_, map(self._is_surely_true, given))
@@ -159,7 +115,7 @@ class GapRules:
             for x in given:
                 own, is_true = self.gaps_of(x), np.not_equal(x, 0)
                 gaps = gaps & (is_true if own is None else is_true | own)
-        elif function in _WITH_A_DOMAIN and has_mask and result.ndim and result.dtype.kind == "f":
+        elif has_domain and has_mask and result.ndim and result.dtype.kind == "f":
             gaps = gaps | ~np.isfinite(result)
             result = np.where(gaps, math.nan, result)
         if result.dtype.kind == "b":
@@ -207,7 +163,8 @@ class GapRules:
         if function in (np.sum, np.prod) and not is_floating:
             return function(_filled(x, gaps, int(function is np.prod)), *others, **keywords)
         is_weighted = keywords.get("weights") is not None or (function is np.average and others[1:])
-        if function not in _SKIPPING or is_weighted:
+        skipping = record_of(function).skipping_nan
+        if skipping is None or is_weighted:
             return None
         if not is_floating and function in (np.max, np.amax, np.min, np.amin, np.ptp):
             return None
@@ -217,7 +174,7 @@ class GapRules:
         lines = np.where(is_short, 0, np.where(gaps, math.nan, x))
         is_empty = (~gaps).sum(**along) <= least
         is_lost = is_empty | (np.isnan(x) & ~gaps).any(**along)
-        found = np.where(is_lost, math.nan, _SKIPPING[function](lines, *others, **keywords))[()]
+        found = np.where(is_lost, math.nan, skipping(lines, *others, **keywords))[()]
         return self._noted(found, self.has_mask(x), is_empty | np.zeros_like(found, bool))
 
 

@@ -35,10 +35,11 @@ from dasklinalg._frontend.tracers.ragged import (
     stretched,
     validity,
 )
+from dasklinalg._frontend.tracers.registry import Masks, implements
 from dasklinalg._frontend.tracers.slicing import Cut, cut
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
-from dasklinalg._frontend.tracers.values import VOCABULARY, Array, Proxy, Value, emit
+from dasklinalg._frontend.tracers.values import Array, Proxy, Value, emit
 from dasklinalg._ir.graph import Reach
 
 
@@ -279,15 +280,14 @@ def _simplest(part: Part, x: Value, values: Value, mask: Any) -> tuple[Part | No
     return None if is_whole else part, values, mask
 
 
+@implements(operator.getitem, masks=Masks.REARRANGED)
 def _item(x: Any, key: Any) -> Any:
     if the_trace().gaps.are_followed:
-        return GAPS.applied("getitem", _getitem, (x, key), {})
+        return GAPS.applied(operator.getitem, _getitem, (x, key), {})
     return _getitem(x, key)
 
 
+@implements(operator.setitem)
 def _assign(x: Any, key: Any, values: Any) -> None:
     with the_trace().gaps.ignored():
         _setitem(x, key, values)
-
-
-VOCABULARY.update(getitem=_item, setitem=_assign, flat=lambda x: reshaped(x.fixed(), (x.size,)))

@@ -20,16 +20,10 @@ from dasklinalg._frontend.tracers.constants import HasLabels, holds_tracer, know
 from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import Ragged
+from dasklinalg._frontend.tracers.registry import Labels, is_entrywise, record_of
 from dasklinalg._frontend.tracers.trace import modelled, refuse
-from dasklinalg._frontend.tracers.values import VOCABULARY, Array, Value
+from dasklinalg._frontend.tracers.values import Array, Value
 
-_SKIPPING: dict[Any, Callable[..., Any]] = {
-    getattr(np, name): getattr(np, f"nan{name}")
-    for name in "sum prod mean var std max min argmax argmin cumsum cumprod".split()  # noqa: SIM905
-} | {np.amax: np.nanmax, np.amin: np.nanmin}
-#: Besides the ufuncs, these give an object with the labels of their first argument.
-_KEEPING = {np.clip, np.round, np.around, np.real, np.imag, np.astype}
-_REARRANGING = {np.transpose, np.squeeze, np.take, np.repeat, np.roll}
 _SELECTING = ("sel", "isel", "transpose", "sort_index", "head", "tail")
 
 
@@ -124,32 +118,35 @@ def _common_labels(items: Sequence[Any]) -> ObjectLabels:
     return ObjectLabels(is_pandas, theirs, is_certain)
 
 
-def on_labelled(function: Any, given: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    """The result of one of NumPy's functions. None if labels make no difference to it."""
-    is_entrywise = isinstance(function, np.ufunc) and function.signature is None
-    if not (
-        _holds_labelled([*given, *keywords.values()])
-        or (is_entrywise and any(map(labels_of, given)))
-    ):
-        return None
-    x, *others = given or [None]
-    if isinstance(x, _Labelled) and function in _SKIPPING:
+def meets_labels(function: Any, given: Sequence[Any], keywords: Mapping[str, Any]) -> bool:
+    """Whether labels make a difference to a call of one of NumPy's functions."""
+    if _holds_labelled([*given, *keywords.values()]):
+        return True
+    return is_entrywise(function) and any(map(labels_of, given))
+
+
+def on_labelled(
+    apply: Callable[..., Any], function: Any, given: Sequence[Any], keywords: Mapping[str, Any]
+) -> Any:
+    """The result of such a call. ``apply`` gives it for the arguments without their labels."""
+    (x, *others), rule = given or [None], record_of(function).labels
+    if isinstance(x, _Labelled) and rule is Labels.REDUCED:
         return _reduced(x, function, *others, **keywords)
-    if isinstance(x, _Labelled) and function in _REARRANGING:
+    if isinstance(x, _Labelled) and rule is Labels.REARRANGED:
         return _taken(x, lambda example: function(example, *others, **keywords))
     plain = [known_array(x) if labels_of(x) else _plain(x) for x in given]
     options = {name: _plain(x) for name, x in keywords.items()}
-    result = VOCABULARY["function"](function, plain, options)
+    result = apply(function, plain, options)
     if function in (np.matmul, np.dot) and all(map(labels_of, given)):
         _common_labels(given)
     if function is np.matmul and np.ndim(result):
         return with_labels(
             result, ObjectLabels(next(filter(None, map(labels_of, given))).is_pandas, None)
         )
-    if is_entrywise or function in (abs, pow):
+    if is_entrywise(function) or function in (abs, pow):
         has_labels = any(map(labels_of, given))
         return with_labels(result, _common_labels(given) if has_labels else None)
-    return with_labels(result, labels_of(x)) if function in _KEEPING else result
+    return with_labels(result, labels_of(x)) if rule is Labels.KEPT else result
 
 
 def _holds_labelled(x: Any) -> bool:
@@ -170,7 +167,8 @@ def _reduced(x: Any, function: Any, axis: Any = None, **options: Any) -> Any:
         if not labels.is_certain:
             cause = "NaN is in a variable that has labels only on some paths, so it may not count"
             give_up_where(np.isnan(plain).any(), cause)
-        result = _SKIPPING.get(function, np.nanmedian)(plain, axis, **options)
+        skipping: Any = record_of(function).skipping_nan
+        result = skipping(plain, axis, **options)
     if function in (np.cumsum, np.cumprod):
         if axis is None and x.ndim > 1:
             _refuse("A running total without an axis")
@@ -306,9 +304,6 @@ class _LabelledRagged(_Labelled, Ragged):
         Ragged.__init__(self, plain.data, plain.extents)
 
 
-def _operate(name: str, left: Any, right: Any) -> Any:
+def operate_on_labelled(name: str, left: Any, right: Any) -> Any:
     """For a left operand of pandas or xarray, which would ask the right one for its entries."""
     return getattr(operator, f"__{name}__")(with_labels(lifted(left), labels_of(left)), right)
-
-
-VOCABULARY["labelled operator"] = _operate

@@ -19,7 +19,7 @@ from dasklinalg._frontend.tracers.integers import (
 )
 from dasklinalg._frontend.tracers.status import fail_where, the_status
 from dasklinalg._frontend.tracers.trace import the_trace
-from dasklinalg._frontend.tracers.values import VOCABULARY, Value
+from dasklinalg._frontend.tracers.values import Value
 
 _GROWING = (np.multiply, np.power, np.left_shift)
 _COMPARISONS = (np.less, np.less_equal, np.equal, np.not_equal)
@@ -30,7 +30,7 @@ _CLOSE = 2.0**-40
 
 
 class Long(Value):
-    """A use that needs all its digits fails the matrices for which it is beyond int64."""
+    """A use that needs all its digits fails the items for which it is beyond int64."""
 
     is_python = True
     #: Whether it comes of a power or a factorial. Mere products are common in loops over digits,
@@ -89,7 +89,7 @@ def long_of(low: Any, estimate: Any, is_likely_large: bool = True) -> Long:
     """Wrapping moves a number by 2**64 at least, which no rounding does."""
     trace = the_trace()
     is_beyond = within(trace.execution_mask, abs(estimate - converted(low, np.float64)) > 2.0**62)
-    # Paths that meet may ask for the digits on behalf of matrices that were never here.
+    # Paths that meet may ask for the digits on behalf of items that were never here.
     with trace.for_all_items():
         result = Long(low, np.where(is_beyond, estimate, literal(0, np.float64)))
     result.is_likely_large = is_likely_large
@@ -115,17 +115,21 @@ def _may_overflow(ufunc: np.ufunc, first: Any, second: Any) -> bool:
     return least >= 0 and factor >= 2**63
 
 
-def on_long_integers(ufunc: np.ufunc, *items: Any) -> Any:
-    """The result of an operator. None if int64 is all that it takes."""
-    has_long = any(map(is_long, items))
+def with_long_as_floats(ufunc: np.ufunc, items: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The operands of an operator. A long integer that meets a float becomes one."""
     if ufunc in (np.remainder, np.floor_divide):
         _check_digits(items[0])
+    if not any(isinstance(x, Long) for x in items) or all(map(is_python_integer, items)):
+        return items
+    meets_float = any(map(is_floating, items)) or ufunc is np.divide
+    return tuple(x.as_float() if meets_float and isinstance(x, Long) else x for x in items)
+
+
+def on_long_integers(ufunc: np.ufunc, *items: Any) -> Any:
+    """The result of an operator. None if int64 is all that it takes."""
     if not all(map(is_python_integer, items)):
-        meets_float = any(map(is_floating, items)) or ufunc is np.divide
-        if not (meets_float and any(isinstance(x, Long) for x in items)):
-            return None
-        floats = [x.as_float() if isinstance(x, Long) else x for x in items]
-        return VOCABULARY["operator"](ufunc, *floats)
+        return None
+    has_long = any(map(is_long, items))
     if ufunc in (np.left_shift, np.right_shift) and not is_long(count := items[1]):
         items = items[0], _checked_shift(count)
     if ufunc is np.power and not is_long(items[1]) and bounds_of(items[1])[0] < 0:
@@ -168,7 +172,7 @@ def _checked_shift(count: Any) -> Any:
 
 def _to_any_power(base: Any, exponent: Any) -> Any:
     """A negative power of an integer is a float, so one that may be negative is one too."""
-    result = VOCABULARY["operator"](np.power, _estimate(base).as_python(), exponent)
+    result = _estimate(base).as_python() ** exponent
     if bounds_of(exponent)[1] >= 0:
         the_trace().integers.whole_or_not_finite.add(result.number)
     return result

@@ -20,10 +20,22 @@ from dasklinalg._frontend.tracers.arranging import (
     moved_last,
     spread,
 )
-from dasklinalg._frontend.tracers.constants import known_array, lifted, literal
+from dasklinalg._frontend.tracers.constants import any_length, known_array, literal
 from dasklinalg._frontend.tracers.integers import widened
+from dasklinalg._frontend.tracers.ragged import (
+    Extent,
+    broadcast_length,
+    data_of,
+    extents_of,
+    filled,
+    matched,
+    moved,
+    ragged,
+    stretched,
+)
+from dasklinalg._frontend.tracers.registry import Padding, PaddingRule, implements
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import emit, implements
+from dasklinalg._frontend.tracers.values import emit
 
 #: From here on, a product with a diagonal matrix is worth taking as a scaling.
 _LEAST_SCALED_ORDER = 8
@@ -36,7 +48,7 @@ def _promoted(*items: Any, dtype: Any = None) -> list[Any]:
         dtype = np.result_type(*(array.dtype for array in arrays))
     else:
         check_castable(arrays, dtype, "safe")
-    return [lifted(array, dtype) for array in arrays]
+    return [any_length(array, dtype) for array in arrays]
 
 
 def _times_diagonal(a: Any, scales: Any) -> Any:
@@ -62,7 +74,48 @@ def _stack_product(a: Any, b: Any) -> Any:
     return emit("matmul", [a, b], shape, a.dtype)
 
 
-@implements(np.matmul)
+def _with_zeros(x: Any) -> Any:
+    """A diagonal matrix stays one, for the sake of its quick product."""
+    entries, extents = diagonal_entries(data_of(x)), extents_of(x)
+    if entries is not None and extents[0] and extents[0].is_same(extents[1]):
+        return np.diag(filled(ragged(entries, extents[:1]), 0))
+    return filled(x, 0)
+
+
+def _padded_factors(subscripts: str, factors: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    """With the same places along each letter, and zeros in the others. And the result's extents."""
+    arrays, extents = list(map(any_length, factors)), {}
+    terms, output = _parsed_subscripts(subscripts, arrays)
+    for letter in dict.fromkeys("".join(terms)):
+        axes = [(i, j) for i, term in enumerate(terms) for j, x in enumerate(term) if x == letter]
+        for i, axis in axes:
+            # The two axes of a diagonal do not broadcast.
+            x, first = arrays[i], terms[i].index(letter)
+            arrays[i] = moved(x, axis, extents_of(x)[first] or x.shape[first])
+        target = broadcast_length([arrays[i] for i, _ in axes], [axis for _, axis in axes])
+        extents[letter] = target if isinstance(target, Extent) else None
+        for i, axis in axes:
+            arrays[i] = stretched(arrays[i], axis, target)
+    return list(map(_with_zeros, arrays)), [extents[letter] for letter in output]
+
+
+def _zero_terms(pairs_stacks: bool) -> PaddingRule:
+    """For a product of matrices: pad with zeros, which add nothing to its sums."""
+
+    def rule(multiply: Any, a: Any, b: Any) -> Any:
+        if not (np.ndim(a) and np.ndim(b)):
+            return multiply(a, b)
+        a, b = matched([any_length(a), any_length(b)], [np.ndim(a) - 1, max(np.ndim(b) - 2, 0)])
+        rows, columns = "i" * (a.ndim > 1), "k" * (b.ndim > 1)
+        stack = "..." if pairs_stacks else string.ascii_uppercase[: max(b.ndim - 2, 0)]
+        output = f"...{rows}{stack.strip('.')}{columns}"
+        factors, extents = _padded_factors(f"...{rows}j,{stack}j{columns}->{output}", [a, b])
+        return ragged(multiply(*factors), extents)
+
+    return rule
+
+
+@implements(np.matmul, padding=_zero_terms(pairs_stacks=True))
 def _matmul(x1: Any, x2: Any) -> Any:
     a, b = _promoted(x1, x2)
     if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-2 if b.ndim > 1 else 0]:
@@ -72,7 +125,7 @@ def _matmul(x1: Any, x2: Any) -> Any:
     return product[(..., *kept)].copy() if 1 in (a.ndim, b.ndim) else product
 
 
-@implements(np.dot)
+@implements(np.dot, padding=_zero_terms(pairs_stacks=False))
 def _dot(a: Any, b: Any) -> Any:
     a, b = _promoted(a, b)
     if not (a.ndim and b.ndim):
@@ -83,26 +136,30 @@ def _dot(a: Any, b: Any) -> Any:
     return (a @ columns.reshape(len(columns), -1)).reshape(a.shape[:-1] + columns.shape[1:])
 
 
-@implements(np.vecdot, np.linalg.vecdot)
+@implements(np.vecdot, np.linalg.vecdot, padding=Padding.OWN)
 def _vecdot(x1: Any, x2: Any, *, axis: int = -1) -> Any:
     a, b = (moved_last(x, [normalize_axis_index(axis, x.ndim)]) for x in _promoted(x1, x2))
     return (a.conj()[..., None, :] @ b[..., None])[..., 0, 0]
 
 
-@implements(np.outer)
+@implements(np.outer, padding=Padding.OWN)
 def _outer(a: Any, b: Any) -> Any:
-    return lifted(a).ravel()[:, None] * lifted(b).ravel()
+    return any_length(a).ravel()[:, None] * any_length(b).ravel()
 
 
-@implements(np.cross)
+def _components_last(x: Any, axis: int) -> Any:
+    x = moved_last(x, [normalize_axis_index(axis, x.ndim)])
+    return moved(x, x.ndim - 1, 3) if extents_of(x)[-1] else x
+
+
+@implements(np.cross, padding=Padding.OWN)
 def _cross(
     a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
 ) -> Any:
     if axis is not None:
         axisa = axisb = axisc = axis
     a, b = _promoted(a, b)
-    a = moved_last(a, [normalize_axis_index(axisa, a.ndim)])
-    b = moved_last(b, [normalize_axis_index(axisb, b.ndim)])
+    a, b = _components_last(a, axisa), _components_last(b, axisb)
     if (lengths := (a.shape[-1], b.shape[-1])) != (3, 3):
         # Releases of NumPy differ in what they take.
         np.cross(np.zeros(lengths[0]), np.zeros(lengths[1]))
@@ -113,27 +170,27 @@ def _cross(
     return np.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], axisc)
 
 
-@implements(np.trace)
+@implements(np.trace, padding=Padding.OWN)
 def _trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
     return a.diagonal(offset, axis1, axis2).sum(-1, dtype)
 
 
-@implements(np.linalg.trace)
+@implements(np.linalg.trace, padding=Padding.OWN)
 def _last_trace(x: Any, *, offset: int = 0, dtype: Any = None) -> Any:
     return _trace(x, offset, -2, -1, dtype)
 
 
-@implements(np.linalg.multi_dot)
+@implements(np.linalg.multi_dot, padding=Padding.OWN, takes_sequences=True)
 def _multi_dot(arrays: Sequence[Any]) -> Any:
-    factors = [lifted(array) for array in arrays]
+    factors = list(map(any_length, arrays))
     if len(factors) < 2:
         raise ValueError("Expecting at least two arrays.")
     if len(factors) > 2 and any(factor.ndim != 2 for factor in factors[1:-1]):
         raise np.linalg.LinAlgError("multi_dot: only the first and last array may be vectors")
     while len(factors) > 1:
         # Summing over the longest axis first makes the other products cheap.
-        i = max(range(len(factors) - 1), key=lambda i: factors[i].shape[-1:])
-        factors[i : i + 2] = [_dot(*factors[i : i + 2])]
+        i = max(range(len(factors) - 1), key=lambda i: data_of(factors[i]).shape[-1:])
+        factors[i : i + 2] = [np.dot(*factors[i : i + 2])]
     return factors[0]
 
 
@@ -164,8 +221,10 @@ class _Term(NamedTuple):
         return _Term(array, "".join(letter for letter in letters if letter in wanted))
 
 
-def parsed_subscripts(subscripts: str, arrays: Sequence[Any]) -> tuple[list[str], str]:
+def _parsed_subscripts(subscripts: Any, arrays: Sequence[Any]) -> tuple[list[str], str]:
     """The letters of the operands and of the output, with new ones in place of an ellipsis."""
+    if not isinstance(subscripts, str):
+        refuse("np.einsum with lists of axes", "Give the subscripts as a string.")
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     terms = inputs.split(",")
     # NumPy checks the syntax, on arrays of one entry.
@@ -195,12 +254,15 @@ def _contracted(x: _Term, y: _Term, wanted: Collection[str], lengths: dict[str, 
     return _Term(product.reshape([lengths[letter] for letter in letters]), letters)
 
 
-@implements(np.einsum)
+def _zeros_by_letters(einsum: Any, subscripts: Any, *operands: Any, **options: Any) -> Any:
+    factors, extents = _padded_factors(subscripts, operands)
+    return ragged(einsum(subscripts, *factors, **options), extents)
+
+
+@implements(np.einsum, padding=_zeros_by_letters)
 def _einsum(subscripts: Any, *operands: Any, dtype: Any = None, optimize: Any = False) -> Any:
-    if not isinstance(subscripts, str):
-        refuse("np.einsum with lists of axes", "Give the subscripts as a string.")
     arrays = _promoted(*operands, dtype=dtype)
-    letters, output = parsed_subscripts(subscripts, arrays)
+    letters, output = _parsed_subscripts(subscripts, arrays)
     lengths: dict[str, int] = {}
     for own, array in zip(letters, arrays, strict=True):
         for letter, length in zip(own, array.shape, strict=True):

@@ -1,4 +1,4 @@
-"""Arrays whose lengths depend on the data.
+"""Selections, which are arrays whose lengths depend on the data.
 
 Such an array has a fixed capacity, and along each such axis a mask of the places that count. The
 entries stay where they are until two arrays with different masks meet, or an index is used.
@@ -14,8 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.arranging import full
-from dasklinalg._frontend.tracers.constants import any_length, positions
+from dasklinalg._frontend.tracers.constants import any_length, lifted, literal, positions
 from dasklinalg._frontend.tracers.integers import INT64, assume, bounds_of, unchecked
 from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.parts import Part
@@ -23,9 +22,6 @@ from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, Value
 from dasklinalg._ir.graph import Reach
-
-#: What functions do where an argument is ragged, by the keys of `VOCABULARY`.
-FOR_RAGGED: dict[Any, Callable[..., Any]] = {}
 
 MOST_CAPACITY = 1 << 20
 _LENGTHS_DIFFER = "the lengths of two arrays differ"
@@ -90,7 +86,7 @@ class Extent:
             return (self.ranks < index).sum()
         ranks = Part((self.capacity,), (Reach(0),), (self.ranks,))
         places = positions(self.capacity, INT64)
-        order = ranks.put_into(full(self.capacity, 0, INT64), places, self.valid)
+        order = ranks.put_into(np.zeros_like(places), places, self.valid)
         return taken(assume(order, 0, self.capacity - 1), index, 0)
 
     def is_same(self, other: Extent | None) -> bool:
@@ -115,7 +111,7 @@ def resized(x: Any, axis: int, length: int) -> Any:
     if length <= x.shape[axis]:
         return x[(*[slice(None)] * axis, slice(length))] if length < x.shape[axis] else x
     padding = (*x.shape[:axis], length - x.shape[axis], *x.shape[axis + 1 :])
-    return np.concatenate([x, full(padding, 0, x.dtype)], axis)
+    return np.concatenate([x, np.zeros_like(x, shape=padding)], axis)
 
 
 class Ragged(Array):
@@ -170,10 +166,36 @@ def ragged(data: Any, extents: Sequence[Extent | None]) -> Any:
     return Ragged(data, extents) if any(extents) else data
 
 
+def data_of(x: Any) -> Any:
+    """With the padding. A plain array is its own data."""
+    return x.data if isinstance(x, Ragged) else x
+
+
+def extents_of(x: Any) -> tuple[Extent | None, ...]:
+    return x.extents if isinstance(x, Ragged) else (None,) * x.ndim
+
+
 def parts(x: Any) -> tuple[Any, tuple[Extent | None, ...]]:
-    """The data and the extents, of a plain array too."""
+    """The data and the extents of anything that NumPy takes as an array."""
     x = any_length(x)
-    return (x.data, x.extents) if isinstance(x, Ragged) else (x, (None,) * x.ndim)
+    return data_of(x), extents_of(x)
+
+
+def room_for(shape: Any) -> tuple[list[int], list[Extent | None]]:
+    """The capacities and the extents of a new array, whose lengths may depend on the data."""
+    lengths = list(shape) if isinstance(shape, tuple | list) or np.ndim(shape) else [shape]
+    if any(isinstance(x, Value) and x.dtype.kind not in "iu" for x in lengths):
+        raise TypeError("a length must be an integer")
+    extents = [
+        Extent.of_length(lifted(x, INT64)) if isinstance(x, Value) else None for x in lengths
+    ]
+    return [own.capacity if own else x for own, x in zip(extents, lengths, strict=True)], extents
+
+
+def counting(length: Any) -> Any:
+    """``np.arange(length)``, which NumPy would not hand to us."""
+    (capacity,), (extent,) = room_for([length])
+    return ragged(extent.ranks, [extent]) if extent else np.arange(capacity)
 
 
 def validity(extents: Sequence[Extent | None], axes: Collection[int] | None = None) -> Any:
@@ -190,7 +212,7 @@ def filled(x: Any, filling: Any, axes: Collection[int] | None = None) -> Any:
     """The data, with this in the places that do not count."""
     data, extents = parts(x)
     valid = validity(extents, axes)
-    return data if valid is None else np.where(valid, data, full((), filling, data.dtype))
+    return data if valid is None else np.where(valid, data, literal(filling, data.dtype))
 
 
 def moved(x: Any, axis: int, target: Extent | int, error: type[Exception] = ValueError) -> Any:
@@ -257,7 +279,8 @@ def stretched(x: Any, axis: int, target: Extent | int, error: type[Exception] = 
     return ragged(spread, (*extents[:axis], new, *extents[axis + 1 :]))
 
 
-def _broadcast_length(arrays: Sequence[Any], axes: Sequence[int]) -> Extent | int:
+def broadcast_length(arrays: Sequence[Any], axes: Sequence[int]) -> Extent | int:
+    """What these axes, one of each array, come to by NumPy's rule for a length of 1."""
     pairs = zip(arrays, axes, strict=True)
     long = [(parts(x), axis) for x, axis in pairs if not _has_length_one(x, axis)]
     if fixed := [data.shape[axis] for (data, own), axis in long if own[axis] is None]:
@@ -272,15 +295,6 @@ def _broadcast_length(arrays: Sequence[Any], axes: Sequence[int]) -> Extent | in
     return Extent.first(count, max(capacities))
 
 
-def broadcast_along(
-    arrays: Sequence[Any], axes: Sequence[int], error: type[Exception] = ValueError
-) -> tuple[list[Any], Extent | None]:
-    """`matched`, by NumPy's rule for a length of 1. With the extent of the result."""
-    target = _broadcast_length(arrays, axes)
-    found = [stretched(x, axis, target, error) for x, axis in zip(arrays, axes, strict=True)]
-    return found, target if isinstance(target, Extent) else None
-
-
 def aligned(
     items: Sequence[Any], error: type[Exception] = ValueError
 ) -> tuple[list[Any], list[Extent | None]]:
@@ -290,9 +304,9 @@ def aligned(
     for back in range(max((x.ndim for x in arrays.values()), default=0), 0, -1):
         having = {i: x for i, x in arrays.items() if x.ndim >= back}
         axes = [x.ndim - back for x in having.values()]
-        found, extent = broadcast_along(list(having.values()), axes, error)
-        arrays.update(zip(having, found, strict=True))
-        extents.append(extent)
+        target = broadcast_length(list(having.values()), axes)
+        arrays.update({i: stretched(x, x.ndim - back, target, error) for i, x in having.items()})
+        extents.append(target if isinstance(target, Extent) else None)
     return [parts(arrays[i])[0] if i in arrays else x for i, x in enumerate(items)], extents
 
 
@@ -309,11 +323,3 @@ def entrywise(function: Callable[..., Any], *items: Any, **keywords: Any) -> Any
 
 def _is_wide(x: Any) -> bool:
     return isinstance(x, Value) and bool(x.ndim) and max(map(abs, bounds_of(x))) >= 1 << 31
-
-
-def for_ragged(*functions: Any) -> Callable[[Any], Any]:
-    def register(implementation: Any) -> Any:
-        FOR_RAGGED.update(dict.fromkeys(functions, implementation))
-        return implementation
-
-    return register

@@ -7,25 +7,39 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index
 
-from dasklinalg._frontend.tracers.arranging import full, moved_last
-from dasklinalg._frontend.tracers.constants import lifted
+from dasklinalg._frontend.tracers.arranging import axes_of, full, moved_last
+from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.elementwise import squared_magnitude
 from dasklinalg._frontend.tracers.indexing import assigned_as
 from dasklinalg._frontend.tracers.integers import checked, widened
 from dasklinalg._frontend.tracers.loops import branch
+from dasklinalg._frontend.tracers.padding import (
+    at_first,
+    left_out,
+    with_last,
+    with_losers,
+    with_neutral,
+)
+from dasklinalg._frontend.tracers.ragged import Ragged, extents_of, filled, ragged
+from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import Value, emit, implements
+from dasklinalg._frontend.tracers.values import Value, emit
 
 #: What the reductions that have one give for no entries.
 _NEUTRAL = {"sum": 0, "prod": 1, "largest": 0}
 
 
+def _reduction(*functions: Any, **fields: Any) -> Any:
+    """`implements`, for a method that masked and labelled arrays have too. Theirs skips NaN."""
+    skipping = getattr(np, f"nan{functions[0].__name__}")
+    return implements(*functions, labels=Labels.REDUCED, skipping_nan=skipping, **fields)
+
+
 def _axes(a: Value, axis: Any) -> tuple[int, ...]:
     # NumPy lets a scalar be reduced along axis 0 or -1.
-    is_all = axis is None or (not a.ndim and axis in (0, -1))
-    return tuple(range(a.ndim) if is_all else sorted(normalize_axis_tuple(axis, a.ndim)))
+    return () if not a.ndim and axis in (0, -1) else tuple(sorted(axes_of(a, axis)))
 
 
 def _count(a: Value, axis: Any) -> int:
@@ -101,18 +115,18 @@ def _extreme(kind: str, combine: np.ufunc) -> Callable[..., Any]:
     return find
 
 
-implements(np.sum)(_accumulation("sum", np.add))
-implements(np.prod)(_accumulation("prod", np.multiply))
-implements(np.max, np.amax)(_extreme("max", np.maximum))
-implements(np.min, np.amin)(_extreme("min", np.minimum))
+_reduction(np.sum, padding=left_out)(_accumulation("sum", np.add))
+_reduction(np.prod, padding=left_out)(_accumulation("prod", np.multiply))
+_reduction(np.max, np.amax, padding=with_losers(is_largest=True))(_extreme("max", np.maximum))
+_reduction(np.min, np.amin, padding=with_losers(is_largest=False))(_extreme("min", np.minimum))
 
 
-@implements(np.any)
+@implements(np.any, padding=left_out)
 def _any(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Any:
     return _reduced("sum", _chosen(lifted(a, bool), where, False), axis, keepdims)
 
 
-@implements(np.all)
+@implements(np.all, padding=left_out)
 def _all(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Any:
     return _reduced("prod", _chosen(lifted(a, bool), where, True), axis, keepdims)
 
@@ -132,8 +146,8 @@ def _place_of(kind: str) -> Callable[..., Any]:
     return find
 
 
-implements(np.argmax)(_place_of("argmax"))
-implements(np.argmin)(_place_of("argmin"))
+_reduction(np.argmax, padding=at_first(np.max))(_place_of("argmax"))
+_reduction(np.argmin, padding=at_first(np.min))(_place_of("argmin"))
 
 
 def first_place(mask: Any) -> Any:
@@ -155,7 +169,7 @@ def _count_chosen(a: Value, axis: Any, keepdims: bool, where: Any) -> Any:
     return np.broadcast_to(lifted(where), a.shape).sum(axis, a.real.dtype, keepdims=keepdims)
 
 
-@implements(np.mean)
+@_reduction(np.mean, padding=left_out)
 def _mean(
     a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
 ) -> Any:
@@ -177,7 +191,7 @@ def centered(a: Value, axis: Any = None, where: Any = True) -> Any:
     return a - (nearby + _mean(a - nearby, axis, keepdims=True, where=where))
 
 
-@implements(np.var)
+@_reduction(np.var, padding=left_out)
 def _var(
     a: Any,
     axis: Any = None,
@@ -207,9 +221,17 @@ def _var(
     return _divided(total, freedom)
 
 
-@implements(np.std)
-def _std(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
-    return np.sqrt(_var(a, axis, dtype, **options))
+@_reduction(np.std, padding=left_out)
+def _std(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    where: Any = True,
+) -> Any:
+    return np.sqrt(_var(a, axis, dtype, ddof=ddof, keepdims=keepdims, where=where))
 
 
 def _along(kind: str, a: Value, axis: Any, dtype: Any = None) -> Any:
@@ -219,66 +241,78 @@ def _along(kind: str, a: Value, axis: Any, dtype: Any = None) -> Any:
     return emit(kind, [lines], lines.shape, dtype or a.dtype).swapaxes(axis, -1).copy()
 
 
-@implements(np.cumsum)
+@_reduction(np.cumsum, padding=with_neutral(0))
 def _cumsum(a: Value, axis: Any = None, dtype: Any = None) -> Any:
     return _exactly(lambda x: _along("cumsum", x, axis), a, dtype)
 
 
-@implements(np.cumprod)
+@_reduction(np.cumprod, padding=with_neutral(1))
 def _cumprod(a: Value, axis: Any = None, dtype: Any = None) -> Any:
     return _exactly(lambda x: _along("cumprod", x, axis), a, dtype)
 
 
-@implements(np.argsort)
+@implements(np.argsort, padding=with_last(gives_places=True))
 def _argsort(a: Value, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     """It is always stable. NumPy's other kinds leave the order of ties open."""
     np.argsort([], kind=kind, stable=stable)  # It checks the arguments.
     return _along("argsort", a, axis, np.intp)
 
 
-@implements(np.sort)
+@implements(np.sort, padding=with_last(gives_places=False), masks=Masks.KEPT)
 def _sort(a: Value, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     np.sort(np.zeros((0,) * a.ndim), axis, kind, stable=stable)  # It checks the arguments.
     return _along("sort", a, axis)
 
 
-@implements(np.linalg.norm)
+@implements(np.linalg.norm, padding=Padding.OWN)
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    x = _averaging(lifted(x), None)
-    axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    x = _averaging(any_length(x), None)
+    axes = axes_of(x, axis)
     if len(axes) not in (1, 2) and not (ord is None and axis is None):
         raise ValueError("Improper number of dimensions to norm.")
-    if ord is None or (len(axes), ord) in ((1, 2), (2, "fro"), (2, "f")):
-        norm = np.sqrt(squared_magnitude(x).sum(axes))
+    if ord is None or (len(axes), ord) in ((2, "fro"), (2, "f")):
+        norm = _vector_norm(x, 2, axes)
+    elif len(axes) == 1:
+        norm = _vector_norm(x, ord, axes)
     else:
-        norm = (_vector_norm if len(axes) == 1 else _matrix_norm)(moved_last(x, axes), ord)
-    kept = [1 if i in axes else length for i, length in enumerate(x.shape)]
-    return norm.reshape(kept) if keepdims else norm
-
-
-@implements(np.linalg.vector_norm)
-def _norm_of_entries(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
-    x = _averaging(x, None)
-    axes = _axes(x, axis)
-    kept = [length for i, length in enumerate(x.shape) if i not in axes]
-    norm = _norm(moved_last(x, axes).reshape(*kept, _count(x, axis)), ord, -1)
+        norm = _matrix_norm(moved_last(x, axes), ord)
     return np.expand_dims(norm, axes) if keepdims else norm
 
 
-def _vector_norm(x: Any, order: Any) -> Any:
+@implements(np.linalg.vector_norm, padding=Padding.OWN)
+def _norm_of_entries(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+    x = _averaging(x, None)
+    axes = _axes(x, axis)
+    norm = _vector_norm(x, 2 if ord is None else ord, axes)
+    return np.expand_dims(norm, axes) if keepdims else norm
+
+
+def _largest(magnitudes: Any, axes: tuple[int, ...]) -> Any:
+    """Of no entries, it is zero."""
+    may_be_empty = isinstance(magnitudes, Ragged) or not _count(magnitudes, axes)
+    return magnitudes.max(axes, initial=0 if may_be_empty else None)
+
+
+def _vector_norm(x: Any, order: Any, axes: tuple[int, ...]) -> Any:
     if isinstance(order, str):
         raise ValueError(f"Invalid norm order '{order}' for vectors")
+    if order == 2:
+        return np.sqrt(squared_magnitude(x).sum(axes))
+    x, axes = moved_last(x, axes), tuple(range(-len(axes), 0))
     if order == 0:
-        return (x != 0).astype(x.real.dtype).sum(-1)
+        return (x != 0).astype(x.real.dtype).sum(axes)
     if abs(order) == math.inf:
-        return abs(x).max(-1, initial=None if x.shape[-1] else 0) if order > 0 else abs(x).min(-1)
-    return (abs(x) ** float(order)).sum(-1) ** (1 / float(order))
+        return _largest(abs(x), axes) if order > 0 else abs(x).min(axes)
+    return (abs(x) ** float(order)).sum(axes) ** (1 / float(order))
 
 
 def _matrix_norm(x: Any, order: Any) -> Any:
+    if order == -2 and isinstance(x, Ragged):
+        # Padding would add singular values of zero.
+        return np.linalg.svdvals(x).min()
     if order in ("nuc", 2, -2):
-        return np.linalg.matrix_norm(x, ord=order)
+        return ragged(np.linalg.matrix_norm(filled(x, 0), ord=order), extents_of(x)[:-2])
     if order not in (1, -1, math.inf, -math.inf):
         raise ValueError("Invalid norm order for matrices.")
     sums = abs(x).sum(-2 if abs(order) == 1 else -1)
-    return sums.max(-1) if order > 0 else sums.min(-1)
+    return _largest(sums, (-1,)) if order > 0 else sums.min(-1)

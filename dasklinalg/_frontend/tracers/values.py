@@ -5,15 +5,17 @@ from __future__ import annotations
 import itertools
 import linecache
 import math
+import operator
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import ModuleType
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, NoReturn, Protocol, Self
 
 import numpy as np
 
 from dasklinalg._frontend.tracers.refusals import Aliased, Unknown, users_line
+from dasklinalg._frontend.tracers.registry import implementation_of
 from dasklinalg._frontend.tracers.scopes import ExecutionMask
 from dasklinalg._frontend.tracers.trace import (
     Dependence,
@@ -25,12 +27,6 @@ from dasklinalg._frontend.tracers.trace import (
 from dasklinalg._frontend.tracers.unrewritten import asking_frame
 from dasklinalg._inputs.forms import Tracer
 from dasklinalg._ir.graph import Shape, Step
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-#: What each of NumPy's, SciPy's and Python's functions does to tracers. The keys are those
-#: functions, and names for the syntax that later modules give its meaning.
-VOCABULARY: dict[Any, Callable[..., Any]] = {}
 
 #: The number of an array whose entries may have been changed through another.
 UNCERTAIN = -1
@@ -61,14 +57,6 @@ def name_of(function: Any) -> str:
     return f"{public or module}.{name}".replace("numpy.", "np.").removeprefix("builtins.")
 
 
-def implements(*functions: Any) -> Callable[[_Function], _Function]:
-    def register(implementation: _Function) -> _Function:
-        VOCABULARY.update(dict.fromkeys(functions, implementation))
-        return implementation
-
-    return register
-
-
 def _method(function: Any) -> Callable[..., Any]:
     def method(self: Any, *arguments: Any, **keywords: Any) -> Any:
         return function(self, *arguments, **keywords)
@@ -92,18 +80,18 @@ def _operators(ufunc: np.ufunc) -> tuple[Callable[..., Any], ...]:
 
     def augmented(self: Array, other: Any) -> Any:
         if self.is_scalar:
-            return VOCABULARY["operator"](ufunc, self, other)
+            return self.dispatcher.operate(ufunc, self, other)
         return ufunc(self, other, out=self)
 
     return (
-        lambda self, other: VOCABULARY["operator"](ufunc, self, other),
-        lambda self, other: VOCABULARY["operator"](ufunc, other, self),
+        lambda self, other: self.dispatcher.operate(ufunc, self, other),
+        lambda self, other: self.dispatcher.operate(ufunc, other, self),
         augmented,
     )
 
 
 def _unary(ufunc: np.ufunc) -> Callable[..., Any]:
-    return lambda self: VOCABULARY["operator"](ufunc, self)
+    return lambda self: self.dispatcher.operate(ufunc, self)
 
 
 def _fixed(name: str, read: Callable[[Any], Any]) -> property:
@@ -114,8 +102,21 @@ def _assignable(read: Callable[[Any], Any]) -> property:
     return property(read, lambda self, new: read(self).__setitem__(..., new))
 
 
+class Dispatcher(Protocol):
+    """What a tracer hands NumPy's calls and Python's operators to: the module `dispatch`.
+
+    That module is written with tracers, so this one cannot import it. The package joins the two.
+    """
+
+    def apply(
+        self, function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> Any: ...
+
+    def operate(self, ufunc: np.ufunc, *items: Any) -> Any: ...
+
+
 class Proxy(Tracer):
-    """What stands for something other than an array, and may still be given to NumPy."""
+    """The tracer for something other than an array, and may still be given to NumPy."""
 
     def for_numpy(self) -> Any:
         raise NotImplementedError
@@ -129,11 +130,12 @@ class Run(Tracer):
 
 
 class Array(Tracer):
-    """All that stands for an array or a number of one matrix."""
+    """The tracer for an array or a number of one item."""
 
     # Masked arrays and matrices give way to a higher priority.
     __array_priority__ = 1000
 
+    dispatcher: ClassVar[Dispatcher]
     shape: Any
     dtype: Any
     #: Whether it is a number, which never changes, and not an array.
@@ -145,18 +147,28 @@ class Array(Tracer):
             # For ``array ** x``, NumPy up to 2.2 first tries x as an integer, and can do without.
             trace.refusal = trace.index_asked_at = None
         function = ufunc if method == "__call__" else getattr(ufunc, method)
-        return VOCABULARY["function"](function, inputs, keywords)
+        return self.dispatcher.apply(function, inputs, keywords)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
-        return VOCABULARY["function"](function, arguments, keywords)
+        return self.dispatcher.apply(function, arguments, keywords)
 
     def __getattr__(self, name: str) -> Any:
-        if name[0] != "_" and (found := VOCABULARY["masked attribute"](self, name)) is not None:
-            return found
+        if name[0] != "_" and hasattr(np.ma.MaskedArray, name) and active_trace():
+            mask = implementation_of(np.ma.getmask)(self)
+            if mask is not np.ma.nomask:
+                return self._attribute_of_masked(name, mask)
         kinds = (np.ndarray, np.float64, int) if self.is_scalar else (np.ndarray,)
         if name.startswith("_") or not any(hasattr(kind, name) for kind in kinds):
             raise AttributeError(f"an array has no attribute {name!r}")
         refuse_unknown(f"The attribute {name}")
+
+    def _attribute_of_masked(self, name: str, mask: Array) -> Any:
+        if name == "mask":
+            return np.broadcast_to(mask, mask.shape) if isinstance(mask, Value) else mask
+        if name not in ("count", "filled", "compressed"):
+            refuse(f"The attribute {name} of a masked array")
+        function = getattr(np.ma, name)
+        return lambda *others, **options: self.dispatcher.apply(function, (self, *others), options)
 
     #: ``isinstance`` asks for this. See `classes.showing_classes`.
     __class__ = property(type)
@@ -165,7 +177,7 @@ class Array(Tracer):
         return f"<tracer of shape {self.shape} and dtype {self.dtype}>"
 
     def __format__(self, specification: str = "") -> str:
-        """For a message, which is made once for all matrices."""
+        """For a message, which is made once for all items."""
         frame = active_trace() and asking_frame()
         if frame and frame.f_code.co_name not in ("__str__", "__repr__", "__format__"):
             refuse("Text that is made of the data", "Work on the numbers themselves.")
@@ -174,10 +186,10 @@ class Array(Tracer):
     __str__ = __format__
 
     def __getitem__(self, key: Any) -> Any:
-        return VOCABULARY["getitem"](self, key)
+        return implementation_of(operator.getitem)(self, key)
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        VOCABULARY["setitem"](self, key, values)
+        implementation_of(operator.setitem)(self, key, values)
 
     def __delitem__(self, key: Any) -> NoReturn:
         raise ValueError("cannot delete array elements")
@@ -197,7 +209,7 @@ class Array(Tracer):
         )
 
     def __round__(self, digits: int | None = None) -> Any:
-        return VOCABULARY[round](self, digits)
+        return implementation_of(round)(self, digits)
 
     def __divmod__(self, other: Any) -> Any:
         return self // other, self % other
@@ -241,7 +253,7 @@ class Array(Tracer):
     ndim = _fixed("ndim", lambda self: len(self.shape))
     size = _fixed("size", lambda self: math.prod(self.shape))
     real, imag = _assignable(np.real), _assignable(np.imag)
-    flat = _assignable(lambda self: VOCABULARY["flat"](self))
+    flat = _assignable(lambda self: implementation_of(np.ndarray.flat)(self))
     T, mT = _assignable(np.transpose), _assignable(np.matrix_transpose)
     sum, mean, var, std, prod = map(_method, (np.sum, np.mean, np.var, np.std, np.prod))
     max, min, argmax, argmin = map(_method, (np.max, np.min, np.argmax, np.argmin))
@@ -266,7 +278,7 @@ class Array(Tracer):
         self[...] = np.sort(self, *arguments, **keywords)
 
     def item(self, *index: Any) -> Any:
-        return VOCABULARY["item"](self, *index)
+        return implementation_of(np.ndarray.item)(self, *index)
 
     def tolist(self) -> Any:
         return [row.tolist() for row in self] if self.ndim else self.item()  # type: ignore
@@ -283,7 +295,7 @@ class Array(Tracer):
         return np.clip(self, min, max, out)
 
     def astype(self, dtype: Any, *, casting: str = "unsafe", copy: bool = True) -> Any:
-        return VOCABULARY["function"](np.astype, (self, dtype), {"casting": casting, "copy": copy})
+        return self.dispatcher.apply(np.astype, (self, dtype), {"casting": casting, "copy": copy})
 
     def reshape(self, *shape: Any, **keywords: Any) -> Any:
         return np.reshape(self, shape[0] if len(shape) == 1 else shape, **keywords)
@@ -306,7 +318,7 @@ class Value(Array):
     def __init__(self, trace: Trace, number: int, shape: Shape, dtype: np.dtype[Any]) -> None:
         self._trace, self._number, self._shape, self._dtype = trace, number, shape, dtype
         self.is_scalar = not shape
-        #: Only these matrices can see it, so a write that they all make needs no mask.
+        #: Only these items can see it, so a write that they all make needs no mask.
         self.made_for: ExecutionMask | None = trace.execution_mask
         self.made_at = trace.clock
 

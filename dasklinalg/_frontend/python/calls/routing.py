@@ -29,29 +29,15 @@ from dasklinalg._frontend.python.objects.side_effects import following_changes
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
 from dasklinalg._frontend.tracers.aliasing import writable
 from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
-from dasklinalg._frontend.tracers.dispatch import apply, implementation_of
+from dasklinalg._frontend.tracers.dispatch import apply
 from dasklinalg._frontend.tracers.provenance import is_outer
 from dasklinalg._frontend.tracers.refusals import Aliased, Refusal, line_of, users_line
+from dasklinalg._frontend.tracers.registry import implementation_of, record_of
 from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
-from dasklinalg._frontend.tracers.values import (
-    VOCABULARY,
-    Array,
-    Proxy,
-    Value,
-    name_of,
-    refuse_unknown,
-)
+from dasklinalg._frontend.tracers.values import Array, Proxy, Value, name_of, refuse_unknown
 from dasklinalg._inputs.forms import Tracer
 
-_CHANGE_FIRST_ARGUMENT = (
-    np.fill_diagonal,
-    np.copyto,
-    np.put,
-    np.putmask,
-    np.place,
-    np.put_along_axis,
-)
 _CHANGE_AN_ARRAY = frozenset({"fill", "sort", "put", "partition", "resize"})
 _CHANGE_A_CONTAINER = frozenset(
     "append extend insert pop remove clear reverse sort update setdefault popitem add discard "  # noqa: SIM905
@@ -59,10 +45,6 @@ _CHANGE_A_CONTAINER = frozenset(
 )
 _READ_A_CONTAINER = frozenset({"get", "keys", "values", "items", "copy", "index", "count"})
 _CACHED: Any = type(functools.cache(print))
-#: The solvers that may meet data through a function alone.
-TAKE_FUNCTIONS: set[Any] = set()
-#: Given a number, these make an array without axes, which two names can share.
-_MAKE_ARRAYS = (np.array, np.asarray, np.asanyarray, np.copy, np.where)
 
 
 def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -153,7 +135,8 @@ def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any])
     target = writable if has_data else changing
     if isinstance(keywords.get("out"), np.ndarray):
         keywords["out"] = target(keywords["out"])
-    is_changing = function in _CHANGE_FIRST_ARGUMENT or name in ("at", "shuffle")
+    record = record_of(function)
+    is_changing = record.writes_first or function is np.place or name in ("at", "shuffle")
     place = function.nin if isinstance(function, np.ufunc) else 0 if is_changing else len(arguments)
     if place < len(arguments) and isinstance(arguments[place], np.ndarray):
         arguments[place] = target(arguments[place])
@@ -162,10 +145,10 @@ def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any])
         function = getattr(owner, name)
     given = [function, *arguments, *keywords.values()]
     is_direct = isinstance(owner, Array) or holds_tracer(given)
-    if not is_direct and _takes_a_function(function):
+    if not is_direct and record.takes_functions:
         return _plain_or_on_data(function, arguments, keywords)
     is_ours = _is_ours(function)
-    is_known = is_ours or (isinstance(function, Hashable) and function in VOCABULARY)
+    is_known = is_ours or record.implementation is not None
     if is_direct or (not is_known and holds_data(*given)):
         return _on_data(function, arguments, keywords)
     if function in (np.empty, np.empty_like):
@@ -184,12 +167,6 @@ def _is_ours(function: Any) -> bool:
     )
     is_named = isinstance(function, FunctionType | MethodType | type)
     return author_of_module((function if is_named else type(function)).__module__) is Author.OURS
-
-
-def _takes_a_function(function: Any) -> bool:
-    if (getattr(function, "__module__", None) or "").startswith("scipy.optimize"):
-        return implementation_of(function) is not None and function in TAKE_FUNCTIONS
-    return False
 
 
 def _plain_or_on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
@@ -233,7 +210,7 @@ def _on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> A
     owner = getattr(function, "__self__", None)
     if (message := text.by_call(function, owner, arguments, keywords)) is not None:
         return message
-    is_known = isinstance(function, Hashable) and implementation_of(function) is not None
+    is_known = implementation_of(function) is not None
     if not (is_known or _is_ours(function)):
         return _unknown_on_data(function, arguments, keywords)
 
@@ -251,7 +228,7 @@ def _on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> A
         raise
     if isinstance(function, type) and isinstance(result, Value) and result.is_scalar:
         result.other_dtypes = frozenset()
-    if function in _MAKE_ARRAYS and isinstance(result, Value) and result.is_scalar:
+    if record_of(function).makes_array and isinstance(result, Value) and result.is_scalar:
         return result.copy().as_array()
     return made(result)
 

@@ -22,8 +22,9 @@ from dasklinalg._frontend.tracers.arranging import reshaped
 from dasklinalg._frontend.tracers.constants import WEAK_TYPES, holds_tracer, lifted
 from dasklinalg._frontend.tracers.provenance import changes_alike, is_outer, note_made, note_outer
 from dasklinalg._frontend.tracers.refusals import Aliased
+from dasklinalg._frontend.tracers.registry import implementation_of
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
-from dasklinalg._frontend.tracers.values import VOCABULARY, Array, Value
+from dasklinalg._frontend.tracers.values import Array, Value
 
 _UNCHANGING = frozenset(
     {*WEAK_TYPES, bool, str, type(None), np.float64, np.int64, range, Value, FunctionType}
@@ -113,7 +114,7 @@ def _filled_in(holder: defaultdict[Any, Any], key: Any) -> Any:
 
 def _chosen_by_data(holder: Any, key: Any) -> Any:
     if holder is np.r_ or holder is np.c_:
-        return VOCABULARY["concatenator"](holder, key)
+        return implementation_of(type(holder).__getitem__)(holder, key)
     if isinstance(holder, list | tuple):
         return grown(holder)[key]
     if isinstance(holder, range) or type(holder) is np.ndarray:

@@ -39,9 +39,9 @@ from dasklinalg._frontend.python.objects.items import (
 from dasklinalg._frontend.python.objects.lists import GrownList, grown
 from dasklinalg._frontend.tracers.aliasing import writable
 from dasklinalg._frontend.tracers.constants import HasLabels, holds_tracer, known_array
-from dasklinalg._frontend.tracers.labelled import labels_of
+from dasklinalg._frontend.tracers.labelled import labels_of, operate_on_labelled
 from dasklinalg._frontend.tracers.trace import modelled, refuse
-from dasklinalg._frontend.tracers.values import VOCABULARY, Array
+from dasklinalg._frontend.tracers.values import Array
 from dasklinalg._inputs.forms import Tracer
 
 _NUMBERS = frozenset({int, float, np.float64})
@@ -85,7 +85,7 @@ def binary(name: str, left: Any, right: Any) -> Any:
     if not (_is_builtin_or_data(left) and _is_builtin_or_data(right)):
         if isinstance(right, Array) and _is_a_librarys_array(left):
             if labels_of(left):
-                return VOCABULARY["labelled operator"](name, left, right)
+                return operate_on_labelled(name, left, right)
             left = known_array(left)
         if _has_methods(name, left, right):
             return _by_methods(name, left, right)

@@ -17,6 +17,7 @@ from dasklinalg._frontend.python.merging.uncertain import resolved
 from dasklinalg._frontend.python.objects.lists import GrownList, grown, is_grown
 from dasklinalg._frontend.tracers.aliasing import current, is_spoiled, spoil
 from dasklinalg._frontend.tracers.constants import HasLabels, known_array, lifted
+from dasklinalg._frontend.tracers.dispatch import apply
 from dasklinalg._frontend.tracers.integers import (
     INT64,
     as_index,
@@ -28,7 +29,7 @@ from dasklinalg._frontend.tracers.integers import (
 from dasklinalg._frontend.tracers.ragged import Ragged, packed
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import Dependence
-from dasklinalg._frontend.tracers.values import VOCABULARY, Array, Proxy, Value
+from dasklinalg._frontend.tracers.values import Array, Proxy, Value
 
 #: ``item(holder, key)``, as the user's own ``holder[key]`` works.
 Getter = Callable[[Any, Any], Any]
@@ -72,7 +73,7 @@ class DataRange(Proxy):
         return number
 
     def for_numpy(self) -> Any:
-        return VOCABULARY["function"](np.arange, (self.length,), {}) * self.step + self.start
+        return apply(np.arange, (self.length,), {}) * self.step + self.start
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.item, range(self.length))

@@ -8,11 +8,11 @@ import numpy as np
 
 from dasklinalg._frontend.python.calls.routing import call
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer
+from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._library.common import for_any_length
 
 
-@for_any_length(np.apply_along_axis)
+@implements(np.apply_along_axis, padding=Padding.OWN)
 def _apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any) -> Any:
     lines = np.moveaxis(any_length(arr), axis, -1)
     if holds_tracer(leading := lines.shape[:-1]):
@@ -29,7 +29,7 @@ def _apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: An
     return np.moveaxis(stack, own_axes, range(first, first + len(own_axes)))
 
 
-@for_any_length(np.piecewise, takes_sequences=True)
+@implements(np.piecewise, padding=Padding.OWN, takes_sequences=True)
 def _piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) -> Any:
     x = any_length(x)
     points, conditions = np.atleast_1d(x), any_length(condlist).astype(bool)

@@ -1,4 +1,4 @@
-"""The functions of `numpy.linalg` that raise for NaN. The others are our namesakes as they are."""
+"""Our own public functions, and their namesakes in `numpy.linalg`."""
 
 from __future__ import annotations
 
@@ -10,23 +10,44 @@ from typing import Any
 import numpy as np
 
 from dasklinalg import _linalg as dl
+from dasklinalg._api.common import EAGER_FUNCTIONS
 from dasklinalg._frontend.tracers.constants import known_array
 from dasklinalg._frontend.tracers.dispatch import apply
 from dasklinalg._frontend.tracers.reductions import largest_part
+from dasklinalg._frontend.tracers.registry import (
+    Padding,
+    PaddingRule,
+    implementation_of,
+    implements,
+)
 from dasklinalg._frontend.tracers.status import missing_where
 from dasklinalg._frontend.tracers.trace import active_trace
-from dasklinalg._frontend.tracers.values import VOCABULARY, Value
-from dasklinalg._library import ragged_algebra  # noqa: F401 (what follows replaces its entries)
-from dasklinalg._library.common import for_any_length
+from dasklinalg._frontend.tracers.values import Value
+from dasklinalg._library import matrix_padding as pad
 
+#: The other functions take only windows.
+_PADDING: dict[str, PaddingRule] = {
+    **dict.fromkeys(("inv", "cholesky", "cho_factor", "det", "slogdet"), pad.identity),
+    **dict.fromkeys(("solve", "solve_triangular"), pad.identity_and_zeros),
+    "cho_solve": pad.identity_in_factor,
+    "svd": pad.zero_rows,
+    "svdvals": pad.zeros_cut_off,
+    "pinv": pad.zeros_transposed,
+    "matrix_rank": pad.zeros_uncounted,
+    "lstsq": pad.zero_weights,
+    "regress": pad.zero_weights_of_rows,
+    "nnls": pad.zero_equations,
+    "robust_regress": pad.missing_rows,
+    "curve_fit": pad.missing_points,
+}
 #: The orders of a matrix's norm that take its singular values.
 _SPECTRAL = (2, -2, "nuc")
 
 
 def ours(function: Any, *arguments: Any, **keywords: Any) -> Any:
-    """By way of the vocabulary, which knows what to do with rows that the data select."""
+    """By way of the registry, which knows what to do with rows that the data select."""
     if active_trace() is None:
-        return VOCABULARY[function](*arguments, **keywords)
+        return implementation_of(function)(*arguments, **keywords)
     return apply(function, arguments, keywords)
 
 
@@ -77,6 +98,17 @@ def _as_in_numpy(name: str, signature: inspect.Signature, /, *given: Any, **keyw
     return ours(getattr(dl, name), matrix, **options)
 
 
-for _name in _RAISES:
-    _theirs = getattr(np.linalg, _name)
-    for_any_length(_theirs)(functools.partial(_as_in_numpy, _name, inspect.signature(_theirs)))
+def _register(name: str, eager: Any) -> None:
+    lazy, theirs = getattr(dl, name), getattr(np.linalg, name, None)
+    if name in _RAISES:
+        checked = functools.partial(_as_in_numpy, name, inspect.signature(getattr(np.linalg, name)))
+        implements(theirs, padding=Padding.OWN)(checked)
+    implements(
+        *(lazy, eager, theirs if theirs and name not in _RAISES else lazy),
+        padding=_PADDING.get(name, Padding.ONLY_WINDOWS),
+        takes_sequences=name in ("cho_solve", "lu_solve", "curve_fit"),
+    )(lazy)
+
+
+for _name, _eager in EAGER_FUNCTIONS.items():
+    _register(_name, _eager)

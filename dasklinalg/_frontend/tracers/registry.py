@@ -1,0 +1,194 @@
+"""One record for each function of NumPy, SciPy or Python that can be traced.
+
+To add a function, write it with NumPy's other functions and put `implements` on it.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+import importlib
+import inspect
+import math
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from types import BuiltinMethodType
+from typing import Any, TypeVar
+
+import numpy as np
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+#: It gets the implementation and then all arguments, with their defaults filled in. It pads the
+#: selections, calls the implementation on plain arrays, and says which places of the result count.
+PaddingRule = Callable[..., Any]
+
+
+class Padding(enum.Enum):
+    """How a function takes selections, where that needs no `PaddingRule`."""
+
+    #: It takes only windows, such as ``x[i : i + 3]``, and fails an item whose window is cut short.
+    ONLY_WINDOWS = enum.auto()
+    #: The selections are broadcast together. All ufuncs without core axes work so.
+    ENTRYWISE = enum.auto()
+    #: The implementation takes selections itself, mostly because all that it calls does.
+    OWN = enum.auto()
+
+
+class Masks(enum.Enum):
+    """What a function makes of a masked array. `gap_rules` carries that out."""
+
+    #: A ufunc keeps the gaps of its arguments, and any other function takes the mask off.
+    USUAL = enum.auto()
+    #: It gives a masked array, whose gaps are its NaNs.
+    KEPT = enum.auto()
+    #: It moves the gaps with the entries.
+    REARRANGED = enum.auto()
+    #: As `ENTRYWISE`, but an item is missing if a gap would have to become an integer.
+    CONVERTED = enum.auto()
+    #: It is no ufunc, but keeps the gaps as one does.
+    ENTRYWISE = enum.auto()
+    #: A ufunc whose result has a new gap wherever it is NaN or Inf.
+    WIDENED = enum.auto()
+    #: A ufunc that sees the gaps as NaN. This is how a function finds them, or gets rid of them.
+    SEEN = enum.auto()
+
+
+class Labels(enum.Enum):
+    """What a function makes of an object of pandas or xarray. `labelled` carries that out."""
+
+    #: A ufunc pairs the labels of its arguments, and any other function gives a plain array.
+    USUAL = enum.auto()
+    #: The result has the labels of the first argument.
+    KEPT = enum.auto()
+    #: The labels move with the entries.
+    REARRANGED = enum.auto()
+    #: NumPy calls the object's own method, which passes over NaN.
+    REDUCED = enum.auto()
+
+
+@dataclass(frozen=True)
+class Record:
+    #: What the function does to tracers. Options that its signature lacks are refused.
+    implementation: Callable[..., Any] | None = None
+    #: How it takes selections, which are arrays whose lengths depend on the data.
+    padding: Padding | PaddingRule = Padding.ONLY_WINDOWS
+    masks: Masks = Masks.USUAL
+    labels: Labels = Labels.USUAL
+    #: Of a reduction: the one that passes over NaN, as masked and labelled arrays need it.
+    skipping_nan: Callable[..., Any] | None = None
+    #: The function whose rules for masked arrays hold for this one.
+    synonym_of: Any = None
+    #: Whether it takes lists and tuples as such. For other functions, a list is an array.
+    takes_sequences: bool = False
+    #: Whether it may meet data through a function alone, as a solver does.
+    takes_functions: bool = False
+    #: Whether it changes its first argument in place.
+    writes_first: bool = False
+    #: Whether it makes an array without axes of a number, which two names can then share.
+    makes_array: bool = False
+    #: What rewritten code runs in its place, with or without data. See `interprets`.
+    interpreted: Callable[..., Any] | None = None
+
+    @functools.cached_property
+    def signature(self) -> inspect.Signature:
+        assert self.implementation is not None
+        return inspect.signature(self.implementation)
+
+    @functools.cached_property
+    def _limits(self) -> tuple[int, float, frozenset[str] | None]:
+        """The least count of arguments, the most by position, and the keywords, unless any do."""
+        least, most, names, takes_any = 0, 0.0, set(), False
+        for name, parameter in self.signature.parameters.items():
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                most = math.inf
+            elif parameter.kind is parameter.VAR_KEYWORD:
+                takes_any = True
+            else:
+                least += parameter.default is parameter.empty
+                most += parameter.kind is not parameter.KEYWORD_ONLY
+                names.add(name)
+        return least, most, None if takes_any else frozenset(names)
+
+    def lacking(self, count: int, keywords: Mapping[str, Any]) -> str | None:
+        """What the implementation does not take, of so many arguments and these keywords."""
+        least, most, names = self._limits
+        for name in keywords:
+            if names is not None and name not in names:
+                return f"the keyword {name}"
+        is_taken = count <= most and count + len(keywords) >= least
+        return None if is_taken else "these arguments by position"
+
+
+RECORDS: dict[Any, Record] = {}
+#: For modules of SciPy, which are slow to import: ours, which wait until a user has imported those.
+ON_IMPORT: dict[str, str] = {}
+
+_BLANK = Record()
+_load = functools.cache(importlib.import_module)
+
+
+def is_entrywise(function: Any) -> bool:
+    return isinstance(function, np.ufunc) and function.signature is None
+
+
+def implements(*functions: Any, **fields: Any) -> Callable[[_Function], _Function]:
+    """Register an implementation of these functions. The keywords are the fields of `Record`."""
+
+    def register(implementation: _Function) -> _Function:
+        for function in dict.fromkeys(functions):
+            own = {"padding": Padding.ENTRYWISE, **fields} if is_entrywise(function) else fields
+            _enter(function, "implementation", implementation, own)
+        return implementation
+
+    return register
+
+
+def interprets(*functions: Any) -> Callable[[_Function], _Function]:
+    """Register what rewritten code runs in place of these built-in functions."""
+
+    def register(interpreted: _Function) -> _Function:
+        for function in dict.fromkeys(functions):
+            _enter(function, "interpreted", interpreted, {})
+        return interpreted
+
+    return register
+
+
+def _enter(function: Any, field: str, code: Any, others: dict[str, Any]) -> None:
+    """Nothing is ever replaced, so the order of imports cannot matter."""
+    record = RECORDS.get(function, _BLANK)
+    if getattr(record, field) is not None:
+        raise ValueError(f"{function!r} is registered twice")
+    RECORDS[function] = replace(record, **others | {field: code})
+
+
+def record_of(function: Any) -> Record:
+    """A blank one for anything that is not registered."""
+    try:
+        if record := RECORDS.get(function):
+            return record
+    except TypeError:  # It cannot be hashed.
+        return _BLANK
+    if isinstance(function, BuiltinMethodType) and isinstance(function.__self__, np.ufunc):
+        return _of_method(function.__self__, function.__name__)
+    module = getattr(function, "__module__", None)
+    if isinstance(function, np.ufunc) or (isinstance(module, str) and module.startswith("scipy")):
+        for theirs in filter(sys.modules.__contains__, ON_IMPORT):
+            _load(ON_IMPORT[theirs])
+    return RECORDS.get(function, _BLANK)
+
+
+def _of_method(ufunc: np.ufunc, name: str) -> Record:
+    """``reduce`` and its like are registered once, as the methods of the class."""
+    record = record_of(getattr(np.ufunc, name))
+    is_binary = ufunc.nin == 2 and is_entrywise(ufunc) and implementation_of(ufunc)
+    if record.implementation is None or not is_binary:
+        return _BLANK
+    return replace(record, implementation=functools.partial(record.implementation, ufunc))
+
+
+def implementation_of(function: Any) -> Any:
+    """None if there is none."""
+    return record_of(function).implementation

@@ -1,0 +1,193 @@
+"""The padding rules of our fits and solvers, for matrices whose rows or columns the data select."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._frontend.derivatives.functions import result_of
+from dasklinalg._frontend.python.merging.uncertain import Unusable
+from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.limits import give_up_where
+from dasklinalg._frontend.tracers.ragged import (
+    data_of,
+    extents_of,
+    filled,
+    matched,
+    moved,
+    ragged,
+    validity,
+)
+from dasklinalg._frontend.tracers.refusals import Refusal
+from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._library.common import floating
+
+
+def _matrix(a: Any) -> Any:
+    if (a := any_length(a)).ndim != 2:
+        refuse("A stack of matrices whose lengths depend on the data", "Write a loop over it.")
+    return a
+
+
+def _with_extents(result: Any, *extents: Any) -> Any:
+    """For each output that has so many axes. Codes, flags and determinants have none."""
+    if isinstance(result, tuple):
+        outputs = [_with_extents(x, *extents) for x in result]
+        return getattr(result, "_make", tuple)(outputs)
+    return ragged(result, extents) if np.ndim(result) == len(extents) else result
+
+
+def _replaced(result: Any, options: dict[str, Any], **changes: Any) -> Any:
+    """With each of these fields changed by its function."""
+    if options["return_info"]:
+        return result._replace(result=_replaced(result.result, {"return_info": False}, **changes))
+    return result._replace(**{name: f(getattr(result, name)) for name, f in changes.items()})
+
+
+def _weighted_rows(a: Any, b: Any, weights: Any = None) -> tuple[Any, Any, Any]:
+    """With the same rows, and weights of zero for those that do not count, which drops them."""
+    if weights is not None:
+        a, b, weights = matched([_matrix(a), any_length(b), any_length(weights)], [0, 0, 0])
+        return a, b, filled(weights, 0)
+    a, b = matched([_matrix(a), any_length(b)], [0, 0])
+    rows = extents_of(a)[0]
+    return a, b, rows.valid.astype(floating(a).real.dtype) if rows else None
+
+
+def _refuse_selected_columns(*arrays: Any, way_round: str = "Use lstsq, which takes them.") -> None:
+    if any(extent for x in arrays for extent in extents_of(x)[1:]):
+        refuse("Columns that the data select", way_round)
+
+
+def zero_weights(lstsq: Any, a: Any, b: Any, rcond: Any, *, weights: Any, **options: Any) -> Any:
+    a, b, weights = _weighted_rows(a, b, weights)
+    columns, sides = extents_of(a)[1], extents_of(b)[1:]
+    return _replaced(
+        lstsq(filled(a, 0), filled(b, 0), rcond, weights=weights, **options),
+        options,
+        x=lambda x: ragged(x, (columns, *sides)),
+        residuals=lambda x: ragged(x, sides or [None]),
+        s=lambda s: s[: np.minimum(*a.shape)],
+    )
+
+
+def zero_weights_of_rows(regress: Any, a: Any, b: Any, *, weights: Any, **options: Any) -> Any:
+    a, b, weights = _weighted_rows(a, b, weights)
+    _refuse_selected_columns(a, b)
+    return regress(filled(a, 0), filled(b, 0), weights=weights, **options)
+
+
+def zero_equations(nnls: Any, a: Any, b: Any, **options: Any) -> Any:
+    a, b, _ = _weighted_rows(a, b)
+    return _with_extents(nnls(filled(a, 0), filled(b, 0), **options), extents_of(a)[1])
+
+
+def _with_gaps(series: Any, nan_policy: Any) -> Any:
+    """With NaN in the places that do not count, which a fit drops."""
+    if nan_policy != "omit":
+        refuse(
+            "Another nan_policy than 'omit', for rows that the data select,",
+            "Test the rows for NaN before the fit.",
+        )
+    if series.ndim != 1:
+        refuse("A stack of series whose lengths depend on the data", "Write a loop over it.")
+    return filled(floating(series), math.nan)
+
+
+def missing_rows(robust_regress: Any, a: Any, b: Any, **options: Any) -> Any:
+    a, b, _ = _weighted_rows(a, b)
+    _refuse_selected_columns(a)
+    fit = robust_regress(filled(a, 0), _with_gaps(b, options["nan_policy"]), **options)
+    return _replaced(fit, options, weights=lambda x: ragged(x, extents_of(b)))
+
+
+def missing_points(
+    curve_fit: Any,
+    f: Any,
+    xdata: Any,
+    ydata: Any,
+    p0: Any,
+    sigma: Any,
+    *others: Any,
+    **options: Any,
+) -> Any:
+    given = [any_length(x) for x in (xdata, ydata, sigma) if x is not None and np.ndim(x)]
+    x, y, *deviations = matched(given, [x.ndim - 1 for x in given])
+    sigma = filled(deviations[0], 1) if deviations else sigma
+
+    def model(points: Any, *parameters: Any) -> Any:
+        values = result_of(f, ragged(points, extents_of(x)), *parameters)
+        return filled(matched([y, values], [0, 0])[1], 0) if values.ndim else values
+
+    model.__signature__ = inspect.signature(f)  # type: ignore[attr-defined]
+    series = _with_gaps(y, options["nan_policy"])
+    return curve_fit(model, data_of(x), series, p0, sigma, *others, **options)
+
+
+def _padded_square(a: Any) -> tuple[Any, Any]:
+    """A square matrix with the identity in the places that do not count, and its extent."""
+    rows, columns = extents_of(a := _matrix(a))
+    if not (rows and columns):
+        axis = 0 if rows else 1
+        return moved(a, axis, a.shape[1 - axis]), None
+    identity = np.eye(rows.capacity, dtype=a.dtype)
+    return np.where(validity([rows, rows]), moved(a, 1, rows).data, identity), rows
+
+
+def identity(function: Any, a: Any, *others: Any, **options: Any) -> Any:
+    data, extent = _padded_square(a)
+    return _with_extents(function(data, *others, **options), extent, extent)
+
+
+def identity_and_zeros(solve: Any, a: Any, b: Any, *others: Any, **options: Any) -> Any:
+    """The identity pads the matrix, and zeros pad the right-hand sides."""
+    data, extent = _padded_square(a)
+    b = moved(_matrix(b) if np.ndim(b) > 2 else b, 0, extent or len(data))
+    return _with_extents(solve(data, filled(b, 0), *others, **options), *extents_of(any_length(b)))
+
+
+def identity_in_factor(cho_solve: Any, c_and_lower: Any, b: Any, **options: Any) -> Any:
+    factor, lower = c_and_lower
+    return identity_and_zeros(lambda c, b: cho_solve((c, lower), b, **options), factor, b)
+
+
+def zeros_transposed(pinv: Any, a: Any, *others: Any, **options: Any) -> Any:
+    return _with_extents(pinv(filled(_matrix(a), 0), *others, **options), *extents_of(a)[::-1])
+
+
+def zeros_uncounted(rank: Any, a: Any, tol: Any, *others: Any, rtol: Any, **options: Any) -> Any:
+    """The default tolerance goes by the true lengths."""
+    if tol is None and rtol is None:
+        rtol = np.maximum(*_matrix(a).shape) * np.finfo(floating(a).dtype).eps
+    return rank(filled(a, 0), tol, *others, rtol=rtol, **options)
+
+
+def zeros_cut_off(svdvals: Any, a: Any, **options: Any) -> Any:
+    """The singular values that the padding adds are the last."""
+    count = np.minimum(*_matrix(a).shape)
+    result = svdvals(filled(a, 0), **options)
+    return (
+        result._replace(result=result.result[:count]) if options["return_info"] else result[:count]
+    )
+
+
+def _lacking_full_u() -> Refusal:
+    return Refusal("The full U of rows that the data select", "Pass full_matrices=False.")
+
+
+def zero_rows(
+    svd: Any, a: Any, full_matrices: bool, compute_uv: bool, hermitian: bool, **options: Any
+) -> Any:
+    """For a tall matrix, as of points that a plane is fitted to."""
+    if not compute_uv:
+        return zeros_cut_off(lambda x, **own: svd(x, False, False, hermitian, **own), a, **options)
+    _refuse_selected_columns(_matrix(a), way_round="Transpose the matrix.")
+    give_up_where(a.shape[0] < a.shape[1], "svd needs as many selected rows as columns")
+    return _replaced(
+        svd(filled(a, 0), False, True, hermitian, **options),
+        options,
+        U=lambda u: Unusable(_lacking_full_u) if full_matrices else ragged(u, a.extents),
+    )

@@ -16,13 +16,13 @@ from dasklinalg._frontend.derivatives.rules import or_zero, to_be_differentiated
 from dasklinalg._frontend.derivatives.smoothness import Roughness, roughness_of
 from dasklinalg._frontend.derivatives.subgraphs import subgraph_of
 from dasklinalg._frontend.python import hooks
-from dasklinalg._frontend.python.paths import Border, Ended, the_paths
-from dasklinalg._frontend.python.uncertain import assignable, resolved
+from dasklinalg._frontend.python.merging.uncertain import assignable, resolved
+from dasklinalg._frontend.python.state.function_trace import the_paths
+from dasklinalg._frontend.python.state.paths import Border, Ended
 from dasklinalg._frontend.tracers.arranging import full
 from dasklinalg._frontend.tracers.constants import any_length, converted, literal, positions
 from dasklinalg._frontend.tracers.loops import for_each
-from dasklinalg._frontend.tracers.masked import Gaps
-from dasklinalg._frontend.tracers.provenance import Provenance
+from dasklinalg._frontend.tracers.provenance import made_at
 from dasklinalg._frontend.tracers.ragged import filled, parts
 from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
@@ -46,15 +46,15 @@ def result_of(function: Callable[..., Any], *arguments: Any, **keywords: Any) ->
 def _without_effects() -> Iterator[None]:
     """A graph that is replayed can have none but its results."""
     trace, paths = the_trace(), the_paths()
-    start, provenance = paths.checkpoint(), trace.part(Provenance)
-    with trace.part(Gaps).ignored(), paths.inside(Border()):
+    start = paths.checkpoint()
+    with trace.gaps.ignored(), paths.inside(Border()):
         try:
             yield
         except Ended:
             raise paths.error_for_all() or AssertionError from None
     older = (x for x in paths.places.values() if x.made_at < start.clock)
     arrays = (x for x, _ in trace.changes[start.changes :] if isinstance(x, Value | np.ndarray))
-    births = (x.made_at if isinstance(x, Value) else provenance.made_at(x) for x in arrays)
+    births = (x.made_at if isinstance(x, Value) else made_at(x) for x in arrays)
     if min(births, default=start.clock) < start.clock or any(
         paths.differs(place, start.path, paths.here()) for place in older
     ):
@@ -102,7 +102,7 @@ class Differentiable:
 
     def _pushed(self, x: Any, directions: Sequence[Any]) -> tuple[Any, list[Any], Any]:
         with (
-            the_trace().part(Gaps).ignored(),
+            the_trace().gaps.ignored(),
             the_status().fresh(),
             the_paths().inside(Border()),
         ):

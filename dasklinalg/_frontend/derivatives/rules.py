@@ -37,23 +37,19 @@ def entered(table: dict[str, Any], *names: str) -> Callable[[_Rule], _Rule]:
     return register
 
 
-class _Order:
-    value = 0
-
-
 def order() -> int:
     """How many times what is being traced is going to be differentiated."""
-    return int(the_trace().part(_Order).value)
+    return the_trace().derivative_order
 
 
 @contextlib.contextmanager
 def to_be_differentiated() -> Iterator[None]:
-    counter = the_trace().part(_Order)
-    counter.value += 1
+    trace = the_trace()
+    trace.derivative_order += 1
     try:
         yield
     finally:
-        counter.value -= 1
+        trace.derivative_order -= 1
 
 
 def detached(x: Value, refused_for: str | None = None) -> Any:

@@ -26,7 +26,7 @@ def subgraph_of(function: Callable[..., Sequence[Value]], examples: Sequence[Val
     try:
         steps = [Step("parameter", (), x.shape, stored_dtype(x.dtype)) for x in examples]
         parameters = [
-            trace.append(step, scope, execution_mask, Dependence.EACH_MATRIX) for step in steps
+            trace.append(step, scope, execution_mask, Dependence.EACH_ITEM) for step in steps
         ]
         results = [x.number for x in function(*map(value_of, parameters))]
     finally:

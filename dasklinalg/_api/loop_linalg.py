@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._common.errors import BatchError
-from dasklinalg._frontend.tracers.dispatch import implementation_of
+from dasklinalg._frontend.tracers.registry import implementation_of
 from dasklinalg._frontend.tracers.status import is_about_missing_data
 
 _WITH_SIGNS = ("eigh", "svd")

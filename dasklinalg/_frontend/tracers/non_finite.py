@@ -36,7 +36,8 @@ def turns_down_nan(error: BaseException) -> bool:
         return True
     if not isinstance(error, ValueError) or isinstance(error, BatchError):
         return False
-    if error.args == _OF_A_CONVERSION:
+    # The text of a traced function's error may hold data, and refuse to be compared.
+    if all(type(x) is str for x in error.args) and error.args == _OF_A_CONVERSION:
         return True
     if not frames:
         return False

@@ -121,7 +121,7 @@ class WithGaps(np.ndarray):
         return by_the_rules(function, function, inputs, keywords)
 
     def __getitem__(self, key: Any) -> Any:
-        return by_the_rules("getitem", operator.getitem, (self, key), {})
+        return by_the_rules(operator.getitem, operator.getitem, (self, key), {})
 
     def __setitem__(self, key: Any, values: Any) -> None:
         if np.ma.is_masked(values) and self.dtype.kind in "fc":

@@ -6,8 +6,8 @@ import functools
 import operator
 from typing import Any, NoReturn
 
-from dasklinalg._frontend.python.calls import builtins, routing
-from dasklinalg._frontend.python.calls.builtins import listed
+from dasklinalg._frontend.python.calls import routing
+from dasklinalg._frontend.python.calls.builtins import consumed, listed
 from dasklinalg._frontend.python.calls.routing import where
 from dasklinalg._frontend.python.control import special
 from dasklinalg._frontend.python.control.branches import (
@@ -38,6 +38,7 @@ __all__ = [
     "bind",
     "break_",
     "chain",
+    "consumed",
     "continue_",
     "current",
     "either",
@@ -62,17 +63,15 @@ __all__ = [
 ]
 
 
-def _by_name(name: str, *operands: Any) -> Any:
-    return operator.contains(*operands[::-1]) if "in" in name.split() else _plain(name, *operands)
-
-
 def _plain(name: str, *operands: Any) -> Any:
+    if name in ("in", "not in"):
+        return operator.contains(*operands[::-1])
     return getattr(operator, f"__{name}__")(*operands)
 
 
 call = raising_like(called, routing.call)
 unary = raising_like(_plain, operators.unary)
-binary = raising_like(_by_name, operators.binary)
+binary = raising_like(_plain, operators.binary)
 augmented = raising_like(lambda name, *operands: _plain(f"i{name}", *operands), operators.augmented)
 item = raising_like(operator.getitem, items.item)
 attribute = raising_like(getattr, attributes.attribute)
@@ -132,25 +131,10 @@ def unknown(syntax: str) -> NoReturn:
     refuse(syntax, "Write it with the statements that the manual lists under whole jobs.")
 
 
-def consumed(taker: Any, fill: Any, *others: Any, **keywords: Any) -> Any:
-    """A call whose first argument is a generator expression, which ``fill`` runs as loops."""
-    if taker is next:
-
-        def search() -> Any:
-            fill(return_)
-            return others[0] if others else raise_(StopIteration)
-
-        return function(search, lambda: (), lambda: (), ())
-    if taker in (any, all) and not others:
-        return builtins.until_decided(taker, fill)
-    found = listed(fill)
-    return call(taker, found if taker in builtins.ALWAYS else iter(found), *others, **keywords)
-
-
 def combined(combiner: Any, *arguments: Any, **keywords: Any) -> Any:
     """A call of ``zip``, ``enumerate`` or ``reversed`` that a ``for`` runs over."""
     iterables = arguments[:1] if combiner is enumerate else arguments
-    parts = [sequences.iterations_of(x, item) for x in iterables]
+    parts: list[Any] = list(map(sequences.iterations_of, iterables))
     if combiner in (zip, enumerate, reversed) and parts and None not in parts:
-        return sequences.combined(combiner, parts, *arguments[len(parts) :], **keywords)  # type: ignore[arg-type]
+        return sequences.combined(combiner, parts, *arguments[len(parts) :], **keywords)
     return call(combiner, *map(sequences.one_by_one, arguments), **keywords)

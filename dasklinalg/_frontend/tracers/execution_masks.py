@@ -16,14 +16,14 @@ def _combined(kind: str, x: Value, y: Value) -> Any:
     return emit(kind, [x, y], y.shape, bool)
 
 
-def within(execution_mask: ExecutionMask, condition: Any) -> Any:
+def within(mask: ExecutionMask, condition: Any) -> Any:
     """The condition, but false outside the execution mask. None stands for true."""
-    if execution_mask.step is None:
+    if mask.step is None:
         return condition
     if condition is None:
-        return value_of(execution_mask.step)
+        return value_of(mask.step)
     with the_trace().for_all_items():
-        return _combined("bitwise_and", value_of(execution_mask.step), condition)
+        return _combined("bitwise_and", value_of(mask.step), condition)
 
 
 def halves(condition: Value) -> tuple[ExecutionMask, ExecutionMask]:
@@ -41,9 +41,9 @@ def halves(condition: Value) -> tuple[ExecutionMask, ExecutionMask]:
     return first, second
 
 
-def union(execution_masks: Sequence[ExecutionMask], ceiling: ExecutionMask) -> ExecutionMask:
+def union(masks: Sequence[ExecutionMask], ceiling: ExecutionMask) -> ExecutionMask:
     """Of execution masks that have no item in common, and that the ceiling includes."""
-    left = list(execution_masks)
+    left = list(masks)
     while True:
         half = next((x for x in left if x is not ceiling and _is_complete(x, left)), None)
         if half and half.parent:
@@ -55,24 +55,20 @@ def union(execution_masks: Sequence[ExecutionMask], ceiling: ExecutionMask) -> E
     if len(left) == 1:
         return left[0]
     with the_trace().for_all_items():
-        masks = (within(x, None) for x in left)
-        mask = functools.reduce(functools.partial(_combined, "bitwise_or"), masks)
-    return ExecutionMask(mask.number, ceiling, parts=tuple(left))
+        conditions = (within(x, None) for x in left)
+        is_in_any = functools.reduce(functools.partial(_combined, "bitwise_or"), conditions)
+    return ExecutionMask(is_in_any.number, ceiling, parts=tuple(left))
 
 
 def _is_complete(half: ExecutionMask, others: Sequence[ExecutionMask]) -> bool:
     return half.sibling is not None and (half.sibling.has_failed or half.sibling in others)
 
 
-def telling_apart(execution_masks: Sequence[ExecutionMask]) -> list[Value]:
+def telling_apart(masks: Sequence[ExecutionMask]) -> list[Value]:
     """For each but the last, a condition that holds for it and for none of the others."""
-    if (
-        len(execution_masks) == 2
-        and execution_masks[0].sibling is execution_masks[1]
-        and execution_masks[0].condition is not None
-    ):
-        return [value_of(execution_masks[0].condition)]
-    return [within(execution_mask, None) for execution_mask in execution_masks[:-1]]
+    if len(masks) == 2 and masks[0].sibling is masks[1] and masks[0].condition is not None:
+        return [value_of(masks[0].condition)]
+    return [within(mask, None) for mask in masks[:-1]]
 
 
 @contextlib.contextmanager

@@ -72,8 +72,7 @@ def _getitem(x: Any, key: Any) -> Any:
 
 
 def _read(x: Value, part: Part) -> Any:
-    is_whole = all(index is None for index in part.indices) and part[:2] == Part.whole(x.shape)[:2]
-    return x if is_whole else part.taken_from(x)
+    return x if part.is_all_of(x.shape) else part.taken_from(x)
 
 
 def _sliced(x: Value, keys: tuple[Any, ...]) -> Any:
@@ -269,15 +268,9 @@ def _setitem(x: Any, key: Any, values: Any) -> None:
     values = parts(values)[0]
     if np.broadcast_shapes(values.shape, part.shape) != part.shape:
         raise ValueError(f"could not broadcast the shape {values.shape} into {part.shape}")
-    values = spread(values, part.shape)
-    write(data, *_simplest(part, data, values, validity(extents)))
-
-
-def _simplest(part: Part, x: Value, values: Value, mask: Any) -> tuple[Part | None, Value, Any]:
-    """A mask of the whole array is a choice for each entry, and needs no indices."""
-    is_plain = all(index is None for index in part.indices)
-    is_whole = is_plain and part[:2] == Part.whole(x.shape)[:2]
-    return None if is_whole else part, values, mask
+    # A mask of the whole array is a choice for each entry, and needs no indices.
+    place = None if part.is_all_of(data.shape) else part
+    write(data, place, spread(values, part.shape), validity(extents))
 
 
 @implements(operator.getitem, masks=Masks.REARRANGED)

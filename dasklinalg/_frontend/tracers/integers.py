@@ -37,6 +37,14 @@ def unchecked(kind: str, *terms: Any) -> Any:
     return emit(kind, inputs, np.broadcast_shapes(*(x.shape for x in inputs)), INT64)
 
 
+def distance(low: Any, high: Any) -> Any:
+    return high if isinstance(low, int) and not low else unchecked("subtract", high, low)
+
+
+def at_least_zero(count: Any) -> Any:
+    return count if bounds_of(count)[0] >= 0 else unchecked("maximum", count, 0)
+
+
 def _is_integer(item: Any) -> bool:
     return hasattr(item, "dtype") and item.dtype.kind in "iu"
 

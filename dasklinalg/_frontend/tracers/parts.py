@@ -26,6 +26,9 @@ class Part(NamedTuple):
     def whole(cls, shape: Shape) -> Part:
         return cls.of(shape, (Reach(0, 1, axis) for axis in range(len(shape))))
 
+    def is_all_of(self, shape: Shape) -> bool:
+        return all(x is None for x in self.indices) and self[:2] == Part.whole(shape)[:2]
+
     def inside(self, outer: Part) -> Part:
         """The same entries, in the array that the outer part is of."""
         reaches, indices = [], []

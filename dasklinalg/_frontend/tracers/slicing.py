@@ -12,7 +12,9 @@ from dasklinalg._frontend.tracers.integers import (
     INT64,
     as_index,
     assume,
+    at_least_zero,
     bounds_of,
+    distance,
     exactly_as,
     unchecked,
 )
@@ -83,8 +85,7 @@ def _integer(end: Any) -> Any:
 
 
 def _between(low: Any, high: Any) -> Any:
-    count = high if isinstance(low, int) and not low else unchecked("subtract", high, low)
-    return count if bounds_of(count)[0] >= 0 else unchecked("maximum", count, 0)
+    return at_least_zero(distance(low, high))
 
 
 def _clipped(end: Any, default: Any, length: Any, least: int = 0) -> Any:

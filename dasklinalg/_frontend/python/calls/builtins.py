@@ -5,135 +5,124 @@ from __future__ import annotations
 import copy
 import functools
 import math
-import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.python.control.branches import either, if_, return_, truth
+from dasklinalg._frontend.python.control.branches import Block, either, if_, raise_, return_, truth
 from dasklinalg._frontend.python.control.branches import function as run_block
 from dasklinalg._frontend.python.control.reach import holds_data
-from dasklinalg._frontend.python.control.special import followed, special
+from dasklinalg._frontend.python.control.special import call, followed, special
 from dasklinalg._frontend.python.loops.looping import for_
 from dasklinalg._frontend.python.merging.boxes import PYTHON_NUMBERS, is_object
-from dasklinalg._frontend.python.merging.places import Attribute
 from dasklinalg._frontend.python.merging.trees import Leaf
 from dasklinalg._frontend.python.merging.uncertain import resolved
 from dasklinalg._frontend.python.objects.attributes import attribute, set_attribute
 from dasklinalg._frontend.python.objects.classes import answer
 from dasklinalg._frontend.python.objects.dictionaries import may_be_missing
+from dasklinalg._frontend.python.objects.examples import called, raising_like
 from dasklinalg._frontend.python.objects.items import current, item, made
 from dasklinalg._frontend.python.objects.lists import GrownList, grown
 from dasklinalg._frontend.python.objects.operators import binary
-from dasklinalg._frontend.python.objects.sequences import DataRange
+from dasklinalg._frontend.python.objects.sequences import DataRange, has_varying_length
 from dasklinalg._frontend.python.state.function_trace import the_paths
 from dasklinalg._frontend.tracers.constants import holds_tracer, known_array
 from dasklinalg._frontend.tracers.ragged import Ragged
+from dasklinalg._frontend.tracers.registry import interprets, record_of
 from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, Value
 from dasklinalg._inputs.forms import Tracer
 
-#: Each takes what calls a function for the user, and then the user's arguments.
-ALWAYS: dict[Any, Callable[..., Any]] = {}
-
-Call = Callable[..., Any]
 _NOTHING: Any = object()
 
+#: Gives each element of a sequence to the function that it gets, as a comprehension's loops do.
+Fill = Callable[[Callable[[Any], Any]], Any]
 
-def _always(*functions: Any) -> Callable[[Any], Any]:
-    def register(implementation: Any) -> Any:
+
+def _interprets_each(*functions: Any) -> Callable[[Any], Any]:
+    """As `interprets`, for what takes the function itself first."""
+
+    def register(interpreted: Any) -> Any:
         for function in functions:
-            ALWAYS[function] = (
-                implementation
-                if len(functions) == 1
-                else functools.partial(implementation, function)
-            )
-        return implementation
+            interprets(function)(functools.partial(interpreted, function))
+        return interpreted
 
     return register
 
 
-def listed(fill: Callable[[Callable[[Any], None]], Any]) -> Any:
-    """The list of the elements that ``fill`` adds."""
+def listed(fill: Fill) -> Any:
     items = made([])
     fill(followed(items.append))
     return current(items)
 
 
-@_always(isinstance, type, callable, np.isscalar, np.iterable, np.iscomplexobj, np.isrealobj)
-def _about_class(function: Any, call: Call, x: Any, *others: Any) -> Any:
+def _mapped(function: Callable[[Any], Any] | None, items: Any) -> Any:
+    """``[function(x) for x in items]``, where None stands for ``x`` itself."""
+    return listed(lambda add: for_(items, lambda x: add(function(x) if function else x), None))
+
+
+@_interprets_each(isinstance, type, callable)
+@_interprets_each(np.isscalar, np.iterable, np.iscomplexobj, np.isrealobj)
+def _about_class(function: Any, x: Any, *others: Any) -> Any:
     if function in (np.iscomplexobj, np.isrealobj) and isinstance(x, list | tuple | GrownList):
         x = known_array(x)
     return answer(lambda own: function(own, *others), current(x))
 
 
-@_always(hasattr)
-def _hasattr(call: Call, x: Any, name: str) -> Any:
-    if isinstance(x := current(x), Tracer):
-        return answer(lambda own: hasattr(own, name), x)
-    if may_be_missing(found := Attribute(x, name).original if _is_plain(x, name) else None):
-        return found.is_present.as_python()
+def _with_attribute(holder: Any, name: str, use: Callable[[Any], Any], default: Any) -> Any:
+    """``use`` of an object's attribute, or the default for the items in which it has none."""
+    if may_be_missing(held := getattr(holder, "__dict__", {}).get(name)):
+        return either(held.is_present, lambda: use(current(held.thing)), lambda: default)
     try:
-        attribute(x, name)
+        found = attribute(holder, name)
     except AttributeError as error:
         if not the_paths().is_modelled(error):
             raise
-        return False
-    return True
+        return default
+    return use(found)
 
 
-def _is_plain(holder: Any, name: str) -> bool:
-    return name in getattr(holder, "__dict__", ())
+@interprets(hasattr)
+def _hasattr(x: Any, name: str) -> Any:
+    if isinstance(x := current(x), Tracer):
+        return answer(lambda own: hasattr(own, name), x)
+    return _with_attribute(x, name, lambda _: True, False)
 
 
-@_always(vars)
-def _vars(call: Call, x: Any) -> Any:
-    return attribute(x, "__dict__")
+@interprets(getattr)
+def _getattr(x: Any, name: str, default: Any = _NOTHING) -> Any:
+    if default is _NOTHING:
+        return attribute(x, name)
+    if isinstance(current(x), Tracer):
+        return either(_hasattr(x, name), lambda: attribute(x, name), lambda: default)
+    return _with_attribute(x, name, lambda found: found, default)
 
 
-@_always(len)
-def _len(call: Call, x: Any) -> Any:
-    x = current(resolved(x))
-    return (
-        x.shape[0]
-        if isinstance(x, Ragged)
-        else x.length
-        if isinstance(x, GrownList | DataRange)
-        else len(x)
-    )
+interprets(setattr, delattr)(set_attribute)
+interprets(vars)(lambda x: attribute(x, "__dict__"))
 
 
-@_always(range)
-def _range(call: Call, *ends: Any) -> Any:
+@interprets(len)
+def _len(x: Any) -> Any:
+    if isinstance(x := current(resolved(x)), GrownList | DataRange):
+        return x.length
+    return x.shape[0] if isinstance(x, Ragged) else len(x)
+
+
+@interprets(range)
+def _range(*ends: Any) -> Any:
     return DataRange(*ends) if holds_tracer(ends) else range(*ends)
 
 
-@_always(bool)
-def _bool(call: Call, x: Any = False) -> Any:
+@interprets(bool)
+def _bool(x: Any = False) -> Any:
     return found.as_python() if isinstance(found := truth(x), Value) else found
 
 
-@_always(getattr)
-def _getattr(call: Call, holder: Any, name: str, *default: Any) -> Any:
-    if not default:
-        return attribute(holder, name)
-    return either(_hasattr(call, holder, name), lambda: _present(holder, name), lambda: default[0])
-
-
-def _present(holder: Any, name: str) -> Any:
-    found = vars(holder)[name] if _is_plain(holder, name) else None
-    return current(found.thing) if may_be_missing(found) else attribute(holder, name)
-
-
-@_always(setattr, delattr)
-def _setattr(function: Any, call: Call, holder: Any, name: str, *value: Any) -> None:
-    set_attribute(holder, name, *value)
-
-
-@_always(copy.copy, copy.deepcopy)
-def _copy(function: Any, call: Call, x: Any) -> Any:
+@_interprets_each(copy.copy, copy.deepcopy)
+def _copy(function: Any, x: Any) -> Any:
     x = current(resolved(x))
     if isinstance(x, Array | GrownList):
         return x.copy()
@@ -151,33 +140,27 @@ def _copy(function: Any, call: Call, x: Any) -> Any:
     return new
 
 
-def _has_varying_length(x: Any) -> bool:
-    return isinstance(x, GrownList | DataRange) or (isinstance(x, Ragged) and bool(x.extents[0]))
-
-
-@_always(list, tuple)
-def _list(kind: type, call: Call, items: Any = ()) -> Any:
+@_interprets_each(list, tuple)
+def _list(kind: type, items: Any = ()) -> Any:
     items = current(resolved(items))
     if isinstance(items, GrownList):
         return items.copy() if kind is list or isinstance(items.length, Value) else tuple(items)
-    if _has_varying_length(items) or (
-        kind is list and isinstance(items, Value) and len(items) > 64
-    ):
-        return listed(lambda add: for_(items, add, None))
+    if has_varying_length(items) or (kind is list and isinstance(items, Value) and len(items) > 64):
+        return _mapped(None, items)
     return made(kind(items))
 
 
-@_always(map, filter, functools.reduce)
-def _with_callback(function: Any, call: Call, callback: Any, *others: Any) -> Any:
-    if function is map and len(others) == 1 and _has_varying_length(current(others[0])):
-        return listed(lambda add: for_(others[0], lambda each: add(call(callback, each)), None))
+@_interprets_each(map, filter, functools.reduce)
+def _with_callback(function: Any, callback: Any, *others: Any) -> Any:
+    if function is map and len(others) == 1 and has_varying_length(current(others[0])):
+        return _mapped(followed(callback), others[0])
     if function is filter and holds_tracer(others[0]):
 
         def keep(add: Any, each: Any) -> None:
             if_(call(callback or bool, each), lambda: add(each), None)
 
         return listed(lambda add: for_(others[0], functools.partial(keep, add), None))
-    return made(function(callback and functools.partial(call, callback), *others))
+    return made(function(callback and followed(callback), *others))
 
 
 def _as_array(items: Any) -> Any:
@@ -194,20 +177,11 @@ def _like_items(x: Any, items: Any) -> Any:
     return x.as_python() if is_python else x
 
 
-def _plain(items: Iterable[Any]) -> list[Any]:
-    return list(map(current, items))
-
-
-def _needs_hooks(things: Any) -> bool:
-    """Whether there is data among them, or objects whose methods may change something."""
-    return holds_data(things) or any(special(x, "__radd__") for x in things[0][:1])
-
-
-@_always(sum, math.fsum, math.prod)
-def _sum(function: Any, call: Call, items: Any, start: Any = None) -> Any:
+@_interprets_each(sum, math.fsum, math.prod)
+def _sum(function: Any, items: Any, start: Any = None) -> Any:
     items, name = current(resolved(items)), "mul" if function is math.prod else "add"
     start = int(function is math.prod) if start is None else start
-    if isinstance(items, GrownList) and isinstance(items.length, int) and not items.length:
+    if isinstance(items, GrownList) and items.is_surely_empty:
         return start
     if (array := _as_array(items)) is not None:
         # Element by element, a gap of a masked array is not passed over.
@@ -218,33 +192,49 @@ def _sum(function: Any, call: Call, items: Any, start: Any = None) -> Any:
             # Of no elements it is the start, which divides as Python's numbers do.
             found = found.as_python(array.shape[0] == 0)
         total = binary(name, start, found)
-    elif _needs_hooks([items := _plain(items), start]):
+    # The methods of the user's objects may change something, even without data.
+    elif holds_data(items := list(map(current, items)), start) or (
+        items and special(items[0], "__radd__")
+    ):
         total = functools.reduce(functools.partial(binary, name), items, start)
     else:
         return made(function(items) if function is math.fsum else function(items, start=start))
     return call(float, total) if function is math.fsum else total
 
 
-def until_decided(function: Any, fill: Callable[[Callable[[Any], None]], Any]) -> Any:
-    """``any`` or ``all`` of what ``fill`` gives, up to the element that decides."""
-    decisive = function is any
+def _first(fill: Fill, otherwise: Block) -> Any:
+    """The first element that ``fill`` gives. It takes none beyond that."""
 
-    def take(each: Any) -> None:
-        blocks = (lambda: return_(decisive)), None
-        if_(each, *(blocks if decisive else blocks[::-1]))
-
-    def search() -> bool:
-        fill(take)
-        return not decisive
+    def search() -> Any:
+        fill(return_)
+        return otherwise()
 
     return run_block(search, lambda: (), lambda: (), ())
 
 
-@_always(any, all)
-def _any(function: Any, call: Call, items: Any) -> Any:
+def consumed(taker: Any, fill: Fill, *others: Any, **keywords: Any) -> Any:
+    """A call whose first argument is a generator expression, which ``fill`` runs as loops."""
+    if taker is next:
+        return _first(fill, lambda: others[0] if others else raise_(StopIteration))
+    if taker in (any, all) and not others:
+        decisive = taker is any
+
+        def decisions(give: Callable[[Any], Any]) -> None:
+            blocks = (lambda: give(decisive)), None
+            fill(lambda each: if_(each, *(blocks if decisive else blocks[::-1])))
+
+        return _first(decisions, lambda: not decisive)
+    found = listed(fill)
+    return raising_like(called, call)(
+        taker, found if record_of(taker).interpreted else iter(found), *others, **keywords
+    )
+
+
+@_interprets_each(any, all)
+def _any(function: Any, items: Any) -> Any:
     items = current(resolved(items))
     if isinstance(items, Iterator):
-        return until_decided(function, lambda take: for_(items, take, None))
+        return consumed(function, lambda take: for_(items, take, None))
     if (array := _as_array(items)) is None:
         truths = list(map(truth, items))
         if not holds_tracer(truths):
@@ -259,35 +249,24 @@ def _any(function: Any, call: Call, items: Any) -> Any:
         return (array.any() if function is any else array.all()).as_python()
 
 
-@_always(min, max)
-def _extreme(
-    function: Any, call: Call, *given: Any, key: Any = None, default: Any = _NOTHING
-) -> Any:
+@_interprets_each(min, max)
+def _extreme(function: Any, *given: Any, key: Any = None, default: Any = _NOTHING) -> Any:
     """The first element stays unless a later one is beyond it, which no NaN is."""
     items = current(resolved(given[0])) if len(given) == 1 else given
-    if default is not _NOTHING and (_has_varying_length(items) or isinstance(items, Array)):
-        return either(
-            _len(call, items) > 0, lambda: call(function, items, key=key), lambda: default
-        )
+    if default is not _NOTHING and (has_varying_length(items) or isinstance(items, Array)):
+        return either(_len(items) > 0, lambda: call(function, items, key=key), lambda: default)
     if (array := _as_array(items)) is not None and key is None and array.ndim == 1:
         best = (np.nanmax if function is max else np.nanmin)(array)
         return _like_items(np.where(np.isnan(array[0]), array[0], best), items)
-    if _has_varying_length(items):
-        keys = listed(
-            lambda add: for_(items, lambda each: add(call(key, each) if key else each), None)
-        )
-        keys = known_array(keys)
+    if has_varying_length(items):
+        keys = known_array(_mapped(key and followed(key), items))
         place = np.where(np.isnan(keys[0]), 0, (keys == call(function, keys)).argmax())
         return items.item(place) if isinstance(items, DataRange) else item(items, place)
-    items = _plain(items)
+    items = list(map(current, items))
     keys = [call(key, each) for each in items] if key else items
     if not holds_data(keys):
-        pairs = list(zip(keys, items, strict=True))
-        return (
-            function(pairs, key=operator.itemgetter(0))[1]
-            if pairs or default is _NOTHING
-            else default
-        )
+        is_default = not items and default is not _NOTHING
+        return default if is_default else items[function(range(len(keys)), key=keys.__getitem__)]
     best = keys[0], items[0]
     for pair in zip(keys[1:], items[1:], strict=True):
         best = _better(function, best, pair, key is None)
@@ -310,13 +289,11 @@ def _is_integer(x: Any) -> bool:
     return type(x) is int or (isinstance(x, Value) and x.is_scalar and x.dtype.kind in "iu")
 
 
-@_always(sorted)
-def _sorted(call: Call, items: Any, *, key: Any = None, reverse: bool = False) -> Any:
+@interprets(sorted)
+def sorted_(items: Any, *, key: Any = None, reverse: bool = False) -> Any:
     items = current(resolved(items))
-    items = items if isinstance(items, Array | GrownList | DataRange) else _plain(items)
-    keys = (
-        listed(lambda add: for_(items, lambda each: add(call(key, each)), None)) if key else items
-    )
+    items = items if isinstance(items, Array | GrownList | DataRange) else list(map(current, items))
+    keys = _mapped(followed(key), items) if key else items
     if not holds_data(keys):
         places = sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)
         return made([items[i] for i in places])
@@ -329,4 +306,4 @@ def _sorted(call: Call, items: Any, *, key: Any = None, reverse: bool = False) -
     # Reversed twice, equal elements keep their order.
     order = keys.shape[0] - 1 - np.argsort(keys[::-1])[::-1] if reverse else np.argsort(keys)
     source = known_array(items) if isinstance(items, Array | DataRange) else grown(items)
-    return listed(lambda add: for_(order, lambda place: add(source[place]), None))
+    return _mapped(source.__getitem__, order)

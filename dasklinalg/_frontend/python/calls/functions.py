@@ -1,22 +1,31 @@
-"""Running a Python function, rewritten if it has a source."""
+"""Running a Python function, rewritten if it has a source, and making an instance of a class."""
 
 from __future__ import annotations
 
+import dataclasses
 import dis
 import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from types import CellType, CodeType, FunctionType
 from typing import Any, TypeVar, cast
 
 from dasklinalg._common.authors import is_users
-from dasklinalg._frontend.python.calls.instances import fill_dataclass, is_dataclass_init
+from dasklinalg._common.caches import LRU
 from dasklinalg._frontend.python.control.reach import reachable
-from dasklinalg._frontend.python.control.special import followed
-from dasklinalg._frontend.python.merging.places import Variable
+from dasklinalg._frontend.python.control.special import followed, is_followed
+from dasklinalg._frontend.python.merging.places import Variable, declared
+from dasklinalg._frontend.python.objects.attributes import own_setter
 from dasklinalg._frontend.python.objects.classes import showing_classes
 from dasklinalg._frontend.python.objects.items import current, made, outer
 from dasklinalg._frontend.python.objects.side_effects import following_changes
-from dasklinalg._frontend.python.rewriting.source import NoSource, codes_in, compiled, source_of
+from dasklinalg._frontend.python.rewriting.source import (
+    NoSource,
+    codes_in,
+    compiled,
+    names_in,
+    source_of,
+)
 from dasklinalg._frontend.python.rewriting.syntax import reflection_in
 from dasklinalg._frontend.python.rewriting.transformer import rewritten
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_function_trace
@@ -33,33 +42,23 @@ _ASK_FOR_TYPES = frozenset(
     {"isinstance", "isscalar", "type", "hasattr", "getattr", "iterable", "id"}
 )
 _CHANGE_LISTS = frozenset({"append", "extend", "insert", "pop", "update"})
-_FLAGS_OF_COROUTINES = 0x80 | 0x200
 
 #: By the code and its file: the new code, or why there is none.
-_new_codes: dict[tuple[CodeType, str], CodeType | str] = {}
-_MOST_CODES = 1024
+_new_codes: LRU[tuple[CodeType, str], CodeType | str] = LRU(1024)
 
 
 def _new_code(function: FunctionType) -> CodeType | str:
     code = function.__code__
-    if (key := (code, code.co_filename)) not in _new_codes:
-        new: CodeType | str
-        try:
-            source = source_of(function)
-            if found := reflection_in(source.tree, {*function.__globals__, *code.co_freevars}):
-                raise NoSource(f"{code.co_name} uses {found}")
-            new = compiled(source._replace(tree=rewritten(*source)), code, [HOOKS])
-        except NoSource as reason:
-            new = str(reason)
-        if len(_new_codes) > _MOST_CODES:
-            _new_codes.clear()
-        _new_codes[key] = new
+    if new := _new_codes.get(key := (code, code.co_filename)):
         return new
-    return _new_codes[key]
-
-
-def _names_in(code: CodeType) -> set[str]:
-    return {name for inner in codes_in(code) for name in inner.co_names}
+    try:
+        source = source_of(function)
+        if found := reflection_in(source.tree, {*function.__globals__, *code.co_freevars}):
+            raise NoSource(f"{code.co_name} uses {found}")
+        new = compiled(source._replace(tree=rewritten(*source)), code, [HOOKS])
+    except NoSource as reason:
+        new = str(reason)
+    return _new_codes.setdefault(key, new)
 
 
 def _like(function: FunctionType, code: CodeType, names: Any, closure: Any) -> FunctionType:
@@ -69,7 +68,7 @@ def _like(function: FunctionType, code: CodeType, names: Any, closure: Any) -> F
 
 
 def run(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    if function.__code__.co_flags & _FLAGS_OF_COROUTINES:
+    if function.__code__.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
         refuse("An async function", "Write it with def alone.")
     if not is_rewritten(function.__code__):
         code = _new_code(function)
@@ -105,8 +104,8 @@ def _run_as_it_is(
     function: FunctionType, reason: str, arguments: Sequence[Any], keywords: Mapping[str, Any]
 ) -> Any:
     """Straight NumPy needs no rewriting."""
-    if is_dataclass_init(function, arguments):
-        return fill_dataclass(function, *arguments, **keywords)
+    if function.__name__ == "__init__" and dataclasses.is_dataclass(type(arguments[0])):
+        return _fill_dataclass(function, *arguments, **keywords)
     trace, given = the_trace(), [function, *arguments, *keywords.values()]
     way_round = (
         f"Only straight NumPy runs there, since {reason}. Define it in a file or a notebook."
@@ -127,7 +126,7 @@ def _run_as_it_is(
 
 def _beyond_straight_numpy(code: CodeType, given: Sequence[Any]) -> str | None:
     """What it does that a tracer would not notice."""
-    names, operations = _names_in(code), _operations_in(code)
+    names, operations = names_in(code), _operations_in(code)
     stores = operations & {"STORE_ATTR", "STORE_SUBSCR", "STORE_GLOBAL"} or _CHANGE_LISTS & names
     if stores and the_trace().is_conditional and code.co_name != "__init__":
         return f"{code.co_name}, which may change objects, in a branch or a loop"
@@ -155,7 +154,7 @@ def _calling_through_hooks(function: FunctionType) -> FunctionType:
         return type(x) is FunctionType and is_users(x.__code__.co_filename)
 
     code, names = function.__code__, function.__globals__
-    helpers = {name: followed(x) for name in _names_in(code) if is_helper(x := names.get(name))}
+    helpers = {name: followed(x) for name in names_in(code) if is_helper(x := names.get(name))}
     if helpers and "STORE_GLOBAL" not in _operations_in(code):
         names = names | helpers
     closure = (
@@ -163,3 +162,33 @@ def _calling_through_hooks(function: FunctionType) -> FunctionType:
         for cell in function.__closure__ or ()
     )
     return _like(function, code, names, closure)
+
+
+def instance_of(kind: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    """``type.__call__``"""
+    if is_followed(declared(kind, "__del__")):
+        refuse("A class with __del__", "Call a method where the object's work ends.")
+    is_plain = kind.__new__ is object.__new__
+    new = kind.__new__(kind) if is_plain else followed(kind.__new__, kind)(*arguments, **keywords)
+    if isinstance(made(new), kind) and (is_plain or type(new).__init__ is not object.__init__):
+        followed(type(new).__init__, new)(*arguments, **keywords)
+    return new
+
+
+def _fill_dataclass(init: Any, instance: Any, *arguments: Any, **keywords: Any) -> None:
+    """The generated ``__init__`` runs on a blank, so that it calls none of the user's methods."""
+    afterwards = []
+
+    class Blank:
+        def __post_init__(self, *extra: Any) -> None:
+            afterwards.append(extra)
+
+    init(blank := Blank(), *arguments, **keywords)
+    is_frozen = instance.__dataclass_params__.frozen
+    for name, value in vars(blank).items():
+        if not is_frozen and (own := own_setter(instance, name, value)):
+            own(made(value))
+        else:
+            object.__setattr__(instance, name, made(value))
+    for extra in afterwards:
+        followed(instance.__post_init__)(*extra)

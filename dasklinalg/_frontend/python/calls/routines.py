@@ -1,4 +1,4 @@
-"""Which functions that are written in C may be given data, and what replaces some others.
+"""Which functions that are written in C may be given data, and which are syntax by another name.
 
 Those that may only hold their arguments or use them through methods, which tracers answer
 rightly or refuse. Any other might look at the class, and go on with a wrong idea of it.
@@ -19,10 +19,10 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.python.control.branches import either, not_
-from dasklinalg._frontend.python.control.special import advancing, followed, iterable, special
-from dasklinalg._frontend.python.merging.uncertain import Perhaps
+from dasklinalg._frontend.python.control.special import advancing, call, followed, iterable, special
+from dasklinalg._frontend.python.merging.uncertain import ARITHMETIC, COMPARISONS, Perhaps
 from dasklinalg._frontend.python.objects import attributes, items, operators
-from dasklinalg._frontend.python.objects.classes import answer
+from dasklinalg._frontend.tracers.registry import interprets, record_of
 from dasklinalg._inputs.forms import Tracer
 
 _TRUSTED_MODULES = frozenset(
@@ -83,54 +83,42 @@ def _is_callback(taker: Any, x: Any) -> bool:
     return (is_function or x is min or x is max) and not is_item
 
 
-def _of_operator() -> dict[Any, Callable[..., Any]]:
-    found: dict[Any, Callable[..., Any]] = {
-        operator.is_: operators.TESTS["is"],
-        operator.is_not: operators.TESTS["is not"],
-        operator.contains: lambda container, x: operators.TESTS["in"](x, container),
-        operator.not_: not_,
-        operator.truth: lambda x: not_(not_(x)),
-        operator.getitem: items.item,
-        operator.setitem: items.set_item,
-        operator.delitem: items.delete_item,
-        operator.call: lambda function, *given, **named: followed(function)(*given, **named),
-        divmod: functools.partial(operators.binary, "divmod"),
-        object.__getattribute__: attributes.declared_attribute,
-        object.__setattr__: attributes.set_declared,
-        object.__delattr__: attributes.set_declared,
-    }
-    for name in "neg", "pos", "invert":
-        found[getattr(operator, name)] = functools.partial(operators.unary, name)
-    for name in "lt", "le", "gt", "ge", "eq", "ne":
-        found[getattr(operator, name)] = functools.partial(operators.binary, name)
-    for name in "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split():  # noqa: SIM905
-        found[getattr(operator, f"__{name}__")] = functools.partial(operators.binary, name)
-        found[getattr(operator, f"__i{name}__")] = functools.partial(operators.augmented, name)
-    return found
-
-
-_AS_SYNTAX = _of_operator()
+interprets(operator.contains)(lambda container, x: operators.binary("in", x, container))
+interprets(operator.not_)(not_)
+interprets(operator.truth)(lambda x: call(bool, x))
+interprets(operator.getitem)(items.item)
+interprets(operator.setitem)(items.set_item)
+interprets(operator.delitem)(items.delete_item)
+interprets(operator.call)(call)
+interprets(object.__getattribute__)(attributes.declared_attribute)
+interprets(object.__setattr__, object.__delattr__)(attributes.set_declared)
+for _function, _name in (operator.is_, "is"), (operator.is_not, "is not"), (divmod, "divmod"):
+    interprets(_function)(functools.partial(operators.binary, _name))
+for _prefix, _names, _hook in (
+    ("", ("neg", "pos", "invert"), operators.unary),
+    ("", (*COMPARISONS, *ARITHMETIC), operators.binary),
+    ("i", ARITHMETIC, operators.augmented),
+):
+    for _name in _names:
+        interprets(getattr(operator, f"__{_prefix}{_name}__"))(functools.partial(_hook, _name))
 
 
 def replacement(function: Any, arguments: Any) -> Callable[..., Any] | None:
-    """What does the work of a function that is syntax by another name."""
+    """What does the work of a function for these arguments, if that is not the function itself."""
     if getattr(function, "__objclass__", None) is object and hasattr(function, "__self__"):
-        own = _AS_SYNTAX.get(getattr(object, function.__name__))
+        own = record_of(getattr(object, function.__name__)).interpreted
         return own and functools.partial(own, function.__self__)
     if function in _METHODS and arguments and (own := special(arguments[0], _METHODS[function])):
         if function is next:
             return lambda _, *default: next(advancing(own), *default)
         return lambda _, *others: own(*others)
-    if (
-        function is operator.index
-        and answer(lambda x: isinstance(x, Integral), arguments[0]) is True
-    ):
+    if function is operator.index and call(isinstance, arguments[0], Integral) is True:
         return followed(int)
     if function is pow and len(arguments) == 2:
-        return _AS_SYNTAX[operator.pow]
-    if _module_of(function) in ("pandas", "pandas.core.dtypes.missing"):
-        return _of_pandas(function) if arguments and isinstance(arguments[0], Tracer) else None
-    return _AS_SYNTAX.get(function)
+        return followed(operator.pow)
+    is_of_pandas = _module_of(function) in ("pandas", "pandas.core.dtypes.missing")
+    is_of_data = arguments and isinstance(arguments[0], Tracer)
+    return _of_pandas(function) if is_of_pandas and is_of_data else None
 
 
 def _of_pandas(function: Any) -> Callable[[Any], Any] | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import deque
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -12,8 +12,7 @@ import numpy as np
 
 from dasklinalg._common.authors import Author, author_of, author_of_module
 from dasklinalg._frontend.python.calls import builtins, reports, routines
-from dasklinalg._frontend.python.calls.functions import run
-from dasklinalg._frontend.python.calls.instances import instance_of
+from dasklinalg._frontend.python.calls.functions import instance_of, run
 from dasklinalg._frontend.python.control import text
 from dasklinalg._frontend.python.control.branches import Block, for_each_kind
 from dasklinalg._frontend.python.control.reach import holds_data
@@ -23,8 +22,9 @@ from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, resolve
 from dasklinalg._frontend.python.objects.classes import showing_classes
 from dasklinalg._frontend.python.objects.dictionaries import PartialDict
 from dasklinalg._frontend.python.objects.float_errors import with_float_errors
-from dasklinalg._frontend.python.objects.items import changing, current, made, outer
+from dasklinalg._frontend.python.objects.items import changing, current, made, outer, taken_from
 from dasklinalg._frontend.python.objects.lists import GrownList, grown
+from dasklinalg._frontend.python.objects.sequences import has_varying_length
 from dasklinalg._frontend.python.objects.side_effects import following_changes
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
 from dasklinalg._frontend.tracers.aliasing import writable
@@ -55,47 +55,44 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         bound = map(outer if is_outer(function) else current, function.args)
         return call(function.func, *bound, *arguments, **function.keywords | keywords)
     given = function, *arguments, *keywords.values()
-    behind = _python_behind(function)
+    behind, run_python = _python_behind(function)
     # To look an object of the user's up would run its __hash__ and __eq__.
     is_routine = (type(function) is FunctionType or not behind) and isinstance(function, Hashable)
     if own := is_routine and routines.replacement(function, arguments):
         return own(*arguments, **keywords)
     if any(_is_rewritten(x, given) for x in behind):
-        return _run_python(function, arguments, keywords)
-    if ArrayOrNumber in map(type, arguments) and not isinstance(
-        getattr(function, "__self__", None), list | GrownList
-    ):
+        return run_python(arguments, keywords)
+    owner = getattr(function, "__self__", None)
+    if ArrayOrNumber in map(type, arguments) and not isinstance(owner, list | GrownList):
         return for_each_kind(functools.partial(call, function, **keywords), *arguments)
     try:
         ready = list(arguments)
         if isinstance(function, Hashable):
             routines.ready_for(function, ready, keywords)
-            if function in builtins.ALWAYS:
-                return builtins.ALWAYS[function](call, *ready, **keywords)
+        if interpreted := record_of(function).interpreted:
+            return interpreted(*ready, **keywords)
         return _library_call(function, ready, keywords)
     except ValueError as error:
         # Of plain arguments, it is what a plain loop would raise on this path alone.
-        if not holds_tracer([getattr(function, "__self__", None), *given]):
+        if not holds_tracer([owner, *given]):
             the_paths().raised.append(error)
         raise
 
 
-def _is_class_call(function: Any) -> bool:
-    """Whether it is ``super().__call__`` in a metaclass."""
-    return getattr(function, "__objclass__", None) is type and function.__name__ == "__call__"
-
-
-def _python_behind(function: Any) -> list[FunctionType]:
-    """The Python functions that a call of it runs first."""
+def _python_behind(function: Any, *first: Any) -> tuple[list[FunctionType], Callable[..., Any]]:
+    """The Python functions that a call of it runs first, and what makes that call rewritten."""
     if isinstance(function, MethodType):
-        return _python_behind(function.__func__)
+        return _python_behind(function.__func__, function.__self__, *first)
     if type(function) is FunctionType:
-        return [function]
+        return [function], lambda given, named: run(function, (*first, *given), named)
     if type(own := declared(type(function), "__call__")) is FunctionType:
-        return [own]
-    kind = getattr(function, "__self__", None) if _is_class_call(function) else function
+        return _python_behind(own, function, *first)
+    # That is ``super().__call__`` in a metaclass.
+    is_bound = getattr(function, "__objclass__", None) is type and function.__name__ == "__call__"
+    kind: Any = getattr(function, "__self__", None) if is_bound else function
     steps = (kind.__new__, kind.__init__) if isinstance(kind, type) else ()  # type: ignore[misc]
-    return [x for x in steps if type(x) is FunctionType]
+    behind = [x for x in steps if type(x) is FunctionType]
+    return behind, lambda given, named: instance_of(kind, (*first, *given), named)
 
 
 def _is_rewritten(function: FunctionType, given: Sequence[Any]) -> bool:
@@ -106,24 +103,11 @@ def _is_rewritten(function: FunctionType, given: Sequence[Any]) -> bool:
     return author >= Author.PACKAGE and is_followed(function, *given)
 
 
-def _run_python(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    if isinstance(function, MethodType):
-        return _run_python(function.__func__, (function.__self__, *arguments), keywords)
-    if type(function) is FunctionType:
-        return run(function, arguments, keywords)
-    if type(own := declared(type(function), "__call__")) is FunctionType:
-        return run(own, (function, *arguments), keywords)
-    kind = function.__self__ if _is_class_call(function) else function
-    return instance_of(kind, arguments, keywords)
-
-
 def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     is_method = isinstance(owner, list | dict | set | deque | Iterator)
     if (is_method and not isinstance(function, MethodType)) or function is next:
-        return _container_method(
-            function, arguments[0] if function is next else owner, arguments, keywords
-        )
+        return _container_method(function, arguments, keywords)
     if isinstance(owner, GrownList | PartialDict):
         return function(*arguments, **keywords)
     if reports.is_report(function, keywords):
@@ -162,9 +146,6 @@ def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any])
 
 
 def _is_ours(function: Any) -> bool:
-    function = (
-        getattr(function, "func", function) if type(function) is functools.partial else function
-    )
     is_named = isinstance(function, FunctionType | MethodType | type)
     return author_of_module((function if is_named else type(function)).__module__) is Author.OURS
 
@@ -179,17 +160,16 @@ def _plain_or_on_data(function: Any, arguments: list[Any], keywords: dict[str, A
     return _on_data(function, arguments, keywords)
 
 
-def _container_method(
-    function: Any, owner: Any, arguments: list[Any], keywords: dict[str, Any]
-) -> Any:
+def _container_method(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    owner = arguments[0] if function is next else function.__self__
     name = "__next__" if function is next else function.__name__
     if type(owner) is list:
         if name == "sort" and (holds_tracer(owner) or keywords.get("key")):
-            items = builtins.ALWAYS[sorted](call, owner, **keywords)
+            items = builtins.sorted_(owner, **keywords)
             return the_paths().watch(ListItems, owner).set(getattr(items, "origin", items))
         by_data = name in ("insert", "pop") and holds_tracer(arguments[:1])
         is_joined = name == "extend" and (
-            isinstance(arguments[0], Proxy) or getattr(arguments[0], "extents", [None])[0]
+            isinstance(arguments[0], Proxy) or has_varying_length(arguments[0])
         )
         if by_data or is_joined or isinstance(current(owner), GrownList):
             return getattr(grown(owner, in_place=True), name)(*arguments, **keywords)
@@ -203,7 +183,7 @@ def _container_method(
     is_unlisted = name not in _CHANGE_A_CONTAINER and name not in _READ_A_CONTAINER
     with following_changes([owner] if is_unlisted else []):
         result = function(*arguments, **keywords)
-    return made(result) if name == "copy" else outer(result) if is_outer(owner) else current(result)
+    return made(result) if name == "copy" else taken_from(owner, result)
 
 
 def _on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
@@ -238,10 +218,11 @@ def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, An
     if isinstance(getattr(function, "__self__", None), tuple) and function.__name__ == "_replace":
         # Our solvers do this in every iteration, and it only fills in a new tuple.
         return made(function(*arguments, **keywords))
-    if _python_behind(function):
+    behind, run_python = _python_behind(function)
+    if behind:
         line = users_line()
         try:
-            return _run_python(function, arguments, keywords)
+            return run_python(arguments, keywords)
         except Refusal as refusal:
             if refusal.line == line and not isinstance(refusal, Aliased):
                 refuse_unknown(name_of(function))

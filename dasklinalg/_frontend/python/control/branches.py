@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from types import CellType
+from dataclasses import dataclass
+from types import CellType, CodeType
 from typing import Any, NoReturn
 
 from dasklinalg._frontend.python.control.reach import holds_data
@@ -30,6 +31,7 @@ from dasklinalg._frontend.tracers.execution_masks import halves
 from dasklinalg._frontend.tracers.provenance import note_outer
 from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.refusals import users_line
+from dasklinalg._frontend.tracers.scopes import ExecutionMask
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
 from dasklinalg._frontend.tracers.values import Value, emit
@@ -40,13 +42,11 @@ Block = Callable[[], Any]
 _DEEPEST_RECURSION = 16
 
 
+@dataclass(eq=False)
 class _Frame(JumpTarget):
-    def __init__(self, block: Any, result: Place) -> None:
-        self.code, self.execution_mask, self.result = (
-            block.__code__,
-            the_trace().execution_mask,
-            result,
-        )
+    code: CodeType
+    execution_mask: ExecutionMask
+    result: Place
 
 
 def truth(x: Any) -> Any:
@@ -107,7 +107,7 @@ def function(block: Any, own: Any, shared: Any, global_: Sequence[str]) -> Any:
         note_outer(block.__globals__)
         paths.watch(Global, block.__globals__, name)
     result, *_ = places = _own_variables([CellType(), *(own.__closure__ or ())])
-    frame = _Frame(block, result)
+    frame = _Frame(block.__code__, the_trace().execution_mask, result)
     callers = {
         x.execution_mask for x in paths.targets if isinstance(x, _Frame) and x.code is frame.code
     }
@@ -138,11 +138,11 @@ def if_(test: Any, then: Block | None, otherwise: Block | None) -> None:
         return
     paths, found = the_paths(), list[Path]()
     start = paths.here()
-    for execution_mask, block in zip(halves(condition), (then, otherwise), strict=True):
+    for mask, block in zip(halves(condition), (then, otherwise), strict=True):
         if block is None:
-            found.append(Path(execution_mask, start.bindings))
+            found.append(Path(mask, start.bindings))
         else:
-            paths.resume(Path(execution_mask, start.bindings))
+            paths.resume(Path(mask, start.bindings))
             found += paths.follow(block)
     paths.join(found, start.execution_mask)
 

@@ -29,8 +29,13 @@ def is_followed(function: Any, *given: Any) -> bool:
     return is_own or holds_data(function, *given)
 
 
+def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """As rewritten code would call it."""
+    return the_function_trace().interpreter.call(function, *arguments, **keywords)
+
+
 def followed(function: Any, *first: Any) -> Callable[..., Any]:
-    """The function as rewritten code would call it."""
+    """The function, to be given to code that is not rewritten."""
     return functools.partial(the_function_trace().interpreter.call, function, *first)
 
 

@@ -13,7 +13,6 @@ from dasklinalg._frontend.python.control.branches import Block, if_, truth
 from dasklinalg._frontend.python.loops.plans import Plan, has_written_exits
 from dasklinalg._frontend.python.loops.rolling import Course, roll
 from dasklinalg._frontend.python.objects.examples import raising_like
-from dasklinalg._frontend.python.objects.items import item
 from dasklinalg._frontend.python.objects.sequences import Iterations, abandon, iterations_of
 from dasklinalg._frontend.python.state.function_trace import (
     the_effects,
@@ -50,7 +49,7 @@ break_, continue_ = functools.partial(_jump_to, _Exit), functools.partial(_jump_
 
 
 def for_(iterable: Any, body: Callable[[Any], Any], otherwise: Block | None) -> None:
-    paths, iterations = the_paths(), iterations_of(iterable, item)
+    paths, iterations = the_paths(), iterations_of(iterable)
     if iterations is not None:
         _run(_Loop(iterations, body, None).run, otherwise)
         return

@@ -21,6 +21,7 @@ from dasklinalg._frontend.python.merging.choosing import chosen
 from dasklinalg._frontend.python.merging.listings import Listing
 from dasklinalg._frontend.python.merging.places import Place
 from dasklinalg._frontend.python.merging.trees import COUNT, Leaf, Selection, Slot, TreeDef
+from dasklinalg._frontend.python.objects.sequences import stepped
 from dasklinalg._frontend.python.state.budget import Share
 from dasklinalg._frontend.python.state.function_trace import the_function_trace, the_paths
 from dasklinalg._frontend.python.state.paths import Ended, JumpTarget, Path
@@ -128,9 +129,8 @@ class _Trial:
             isinstance(treedef, Leaf) and treedef.slot == COUNT
         )
         if counts and place in self._plan.strides and iterations is not None:
-            leaves[0] = _counted(
-                self._first_leaves[place][0], self._plan.strides[place], iterations
-            )
+            start, stride = self._first_leaves[place][0], self._plan.strides[place]
+            leaves[0] = stepped(start, stride, iterations) if stride else start
         twin = self._plan.twins.get(place)
         if twin and (kind := _common_first_axis(treedef, self._treedefs[twin])):
             extent = twin.get().extents[0]
@@ -274,16 +274,6 @@ class _Trial:
             raise Ended
         if is_endless and self._goes_on is True:
             self._paths.fatal = self._paths.fatal or self._course.limit
-
-
-def _counted(start: Any, stride: int, iterations: Any) -> Any:
-    if not stride:
-        return start
-    if not isinstance(start, Value) and not isinstance(iterations, Value):
-        return start + stride * iterations
-    return unchecked(
-        "add", start, iterations if stride == 1 else unchecked("multiply", iterations, stride)
-    )
 
 
 def _common_first_axis(first: TreeDef, second: TreeDef) -> str | None:

@@ -77,8 +77,11 @@ class Box(NamedTuple):
     def most_items(self) -> int:
         return self.rows.listing.most if self.rows else len(self.items)
 
-    def is_perhaps(self, absent: Any) -> bool:
-        return self.kind is Perhaps and self.origin.absent is absent
+
+def presence(x: Any, absent: Any) -> tuple[Any, Any]:
+    """For which items a frozen thing is other than ``absent``, and what it is for those."""
+    is_perhaps = isinstance(x, Box) and x.kind is Perhaps and x.origin.absent is absent
+    return x.items if is_perhaps else (x is not absent, x)
 
 
 def identity(x: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,10 +36,10 @@ def _merged_leaf(slot: Slot, leaves: Sequence[Any], conditions: Sequence[Value])
         return present[0] if present else None
     arrays = list(filter(is_changeable, present))
     if the_trace().avoids_copies and len(arrays) == len(present):
-        result = None
-        for leaf, condition in reversed(list(zip(leaves, [*conditions, None], strict=True))):
-            if leaf is not None:
-                result = leaf if result is None else _either(slot, condition, leaf, result)
+        (result, _), *others = _last_first(leaves, conditions)
+        for leaf, condition in others:
+            read = functools.partial(chosen, slot, (leaf, result), [condition])
+            result = Either(condition, (leaf, result), read)
         return result
     result = chosen(slot, leaves, conditions)
     for array in arrays:
@@ -46,16 +47,15 @@ def _merged_leaf(slot: Slot, leaves: Sequence[Any], conditions: Sequence[Value])
     return result
 
 
-def _either(slot: Slot, condition: Any, first: Any, second: Any) -> Either:
-    return Either(condition, (first, second), lambda: chosen(slot, (first, second), [condition]))
+def _last_first(leaves: Sequence[Any], conditions: Sequence[Value]) -> list[tuple[Any, Any]]:
+    pairs = zip(leaves, [*conditions, None], strict=True)
+    return [pair for pair in pairs if pair[0] is not None][::-1]
 
 
 def chosen(slot: Slot, leaves: Sequence[Any], conditions: Sequence[Value]) -> Any:
     """A new array with the entries of each item's own leaf."""
     result = None
-    for leaf, condition in reversed(list(zip(leaves, [*conditions, None], strict=True))):
-        if leaf is None:
-            continue
+    for leaf, condition in _last_first(leaves, conditions):
         own = slot.lifted(leaf, condition, conditions if condition is None else ())
         is_alone = result is None or result.number == own.number
         result = own if is_alone else emit("where", [condition, own, result], *slot)  # type: ignore[list-item]

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from dasklinalg._frontend.python.merging.boxes import PYTHON_NUMBERS, Box, is_same
+from dasklinalg._frontend.python.merging.boxes import PYTHON_NUMBERS, Box, is_same, presence
 from dasklinalg._frontend.python.merging.places import UNBOUND
 from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, Unusable
 from dasklinalg._frontend.tracers.aliasing import note_copy
@@ -223,8 +223,7 @@ class Optional(TreeDef):
     def leaves(self, x: Any) -> list[Any]:
         if x is self.absent:
             return [False, *[None] * len(self.inner.slots)]
-        is_perhaps = isinstance(x, Box) and x.is_perhaps(self.absent)
-        is_present, thing = x.items if is_perhaps else (True, x)
+        is_present, thing = presence(x, self.absent)
         return [is_present, *self.inner.leaves(thing)]
 
     def built(self, leaves: Iterator[Any]) -> Any:

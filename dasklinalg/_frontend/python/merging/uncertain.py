@@ -13,8 +13,9 @@ from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Proxy, Value
 
-_BINARY = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
-_OTHERS = "lt le gt ge eq ne neg pos abs invert getitem setitem"
+#: The operators, by their names in `operator`.
+ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()  # noqa: SIM905
+COMPARISONS = "lt", "le", "gt", "ge", "eq", "ne"
 
 
 class Deferring(Proxy):
@@ -62,9 +63,9 @@ def _forwarding(function: Callable[..., Any], order: int = 1) -> Callable[..., A
     return lambda *arguments: function(*list(map(resolved, arguments))[::order])
 
 
-for _name in f"{_BINARY} {_OTHERS}".split():
+for _name in *ARITHMETIC, *COMPARISONS, "neg", "pos", "abs", "invert", "getitem", "setitem":
     setattr(Deferring, f"__{_name}__", _forwarding(getattr(operator, f"__{_name}__")))
-for _name in _BINARY.split():
+for _name in ARITHMETIC:
     setattr(Deferring, f"__r{_name}__", _forwarding(getattr(operator, f"__{_name}__"), -1))
 
 

@@ -16,6 +16,7 @@ from dasklinalg._frontend.python.merging.boxes import (
     identity,
     is_changeable,
     is_same,
+    presence,
 )
 from dasklinalg._frontend.python.merging.listings import ANY_LENGTH, Listing
 from dasklinalg._frontend.python.merging.places import UNBOUND
@@ -64,8 +65,8 @@ def treedef_of(things: Sequence[Any], meeting: Meeting = "branch") -> TreeDef:
     if not may_be_gone and all(is_same(first, x) for x in things):
         return Same(identity(first))
     for absent in (UNBOUND, None):
-        if any(x is absent or _is_perhaps(x, absent) for x in things):
-            present = [_present(x, absent) for x in things if x is not absent]
+        if any(presence(x, absent)[0] is not True for x in things):
+            present = [presence(x, absent)[1] for x in things if x is not absent]
             return Optional(
                 absent, treedef_of(present, "iterations" if meeting == "loop" else meeting)
             )
@@ -92,14 +93,6 @@ def listing_of(lists: Sequence[Box]) -> Listing:
     capacity = max(1, most, *(listing.capacity for listing in known))
     length = Same(first) if is_one_length else ANY_LENGTH
     return Listing(item_treedef(examples), length, capacity, most, examples)
-
-
-def _present(x: Any, absent: Any) -> Any:
-    return x.items[1] if _is_perhaps(x, absent) else x
-
-
-def _is_perhaps(x: Any, absent: Any) -> bool:
-    return isinstance(x, Box) and x.is_perhaps(absent)
 
 
 def _is_data(x: Any) -> bool:

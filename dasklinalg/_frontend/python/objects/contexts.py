@@ -84,10 +84,10 @@ def _run_and_leave(body: Callable[[], Any], leave: Callable[..., Any], on_errors
         if not any(on_errors or not paths.is_innermost(target) for target, _ in outside):
             leave(*error)
             return
-        execution_mask, trace.execution_mask = trace.execution_mask, entry
+        mask, trace.execution_mask = trace.execution_mask, entry
         before = len(trace.changes), paths.watch_count
         leave(*error)
-        trace.execution_mask = execution_mask
+        trace.execution_mask = mask
         if before != (len(trace.changes), paths.watch_count):
             refuse(
                 "Leaving a with that changes things at its end, on a condition on the data,",

@@ -74,6 +74,10 @@ class GrownList(Proxy, ContainerProxy):
         return self._rows.length
 
     @property
+    def is_surely_empty(self) -> bool:
+        return isinstance(self.length, int) and not self.length
+
+    @property
     def item_treedef(self) -> TreeDef:
         return self._rows.listing.item
 

@@ -37,6 +37,7 @@ from dasklinalg._frontend.python.objects.items import (
     set_item,
 )
 from dasklinalg._frontend.python.objects.lists import GrownList, grown
+from dasklinalg._frontend.python.objects.sequences import has_varying_length
 from dasklinalg._frontend.tracers.aliasing import writable
 from dasklinalg._frontend.tracers.constants import HasLabels, holds_tracer, known_array
 from dasklinalg._frontend.tracers.labelled import labels_of, operate_on_labelled
@@ -63,8 +64,8 @@ def unary(name: str, x: Any) -> Any:
 
 
 def binary(name: str, left: Any, right: Any) -> Any:
-    if name in TESTS:
-        return TESTS[name](left, right)
+    if name in _TESTS:
+        return _TESTS[name](left, right)
     function = divmod if name == "divmod" else getattr(operator, f"__{name}__")
     if type(left) in _NUMBERS and type(right) in _NUMBERS:
         return function(left, right)
@@ -192,11 +193,7 @@ def _is_in(x: Any, container: Any) -> Any:
     if not holds_data(x, container):
         return x in (iterable(container) if isinstance(container, Iterator) else container)
     if isinstance(container, Array | np.ndarray | GrownList | range):
-        if (
-            isinstance(container, GrownList)
-            and container.length == 0
-            and isinstance(container.length, int)
-        ):
+        if isinstance(container, GrownList) and container.is_surely_empty:
             return False
         check_not_the_same_nan(x, container[0] if isinstance(container, GrownList) else None)
         return (known_array(container) == x).any().as_python()
@@ -213,7 +210,7 @@ def _is_in(x: Any, container: Any) -> Any:
     return not_(not_(found))
 
 
-TESTS = {
+_TESTS = {
     "is": is_,
     "is not": lambda left, right: not_(is_(left, right)),
     "in": _is_in,
@@ -232,9 +229,7 @@ def augmented(name: str, target: Any, value: Any) -> Any:
         return binary(name, target, value) if (new := own(value)) is NotImplemented else new
     if isinstance(target, np.ndarray):
         target = writable(target) if holds_tracer(value) else changing(target)
-    elif type(target) is list and (
-        isinstance(value, GrownList) or getattr(value, "extents", [None])[0]
-    ):
+    elif type(target) is list and (has_varying_length(value)):
         target = grown(target, in_place=True)
     elif not hasattr(type(target), method) or (isinstance(target, Array) and target.is_scalar):
         return binary(name, target, value)

@@ -14,6 +14,7 @@ import numpy as np
 
 from dasklinalg._frontend.python.control.special import special
 from dasklinalg._frontend.python.merging.uncertain import resolved
+from dasklinalg._frontend.python.objects.items import item
 from dasklinalg._frontend.python.objects.lists import GrownList, grown, is_grown
 from dasklinalg._frontend.tracers.aliasing import current, is_spoiled, spoil
 from dasklinalg._frontend.tracers.constants import HasLabels, known_array, lifted
@@ -22,7 +23,9 @@ from dasklinalg._frontend.tracers.integers import (
     INT64,
     as_index,
     assume,
+    at_least_zero,
     bounds_of,
+    distance,
     exactly_as,
     unchecked,
 )
@@ -30,9 +33,6 @@ from dasklinalg._frontend.tracers.ragged import Ragged, packed
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import Dependence
 from dasklinalg._frontend.tracers.values import Array, Proxy, Value
-
-#: ``item(holder, key)``, as the user's own ``holder[key]`` works.
-Getter = Callable[[Any, Any], Any]
 
 
 @dataclass(frozen=True)
@@ -48,22 +48,16 @@ class DataRange(Proxy):
     def __init__(self, *ends: Any) -> None:
         start, stop, step = (0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3]
         self.start, self.stop, self.step = map(_integer, (start, stop, step))
-        if not isinstance(self.step, Value) or 0 in range(
-            bounds_of(self.step)[0], bounds_of(self.step)[1] + 1
-        ):
+        if bounds_of(self.step)[0] <= 0 <= bounds_of(self.step)[1]:
             fail_where(self.step == 0, ValueError, "range() arg 3 must not be zero")
-        is_from_zero = isinstance(self.start, int) and not self.start
-        span = self.stop if is_from_zero else unchecked("subtract", self.stop, self.start)
+        span = distance(self.start, self.stop)
         if isinstance(self.step, Value) or self.step != 1:
-            span = unchecked(
-                "negative", unchecked("floor_divide", unchecked("negative", span), self.step)
-            )
-        self.length = (
-            span if bounds_of(span)[0] >= 0 else unchecked("maximum", span, 0)
-        ).as_python()
+            rounded_down = unchecked("floor_divide", unchecked("negative", span), self.step)
+            span = unchecked("negative", rounded_down)
+        self.length = at_least_zero(span).as_python()
 
     def item(self, iteration: Any) -> Any:
-        number = _stepped(self.start, self.step, iteration)
+        number = stepped(self.start, self.step, iteration)
         if isinstance(iteration, Value) and number.number != iteration.number:
             (first, last), (least, most) = bounds_of(self.start), bounds_of(self.stop)
             if bounds_of(self.step)[0] > 0:
@@ -87,17 +81,16 @@ def _integer(x: Any) -> Any:
     return exactly_as(lifted(x), INT64).copy()
 
 
-def _stepped(start: Any, step: Any, iteration: Any) -> Any:
+def stepped(start: Any, step: Any, iteration: Any) -> Any:
     if not any(isinstance(x, Value) for x in (start, step, iteration)):
         return start + step * iteration
-    offset = (
-        iteration if isinstance(step, int) and step == 1 else unchecked("multiply", iteration, step)
-    )
+    is_unit = isinstance(step, int) and step == 1
+    offset = iteration if is_unit else unchecked("multiply", iteration, step)
     is_zero = isinstance(start, int) and not start and isinstance(offset, Value)
     return (offset if is_zero else unchecked("add", start, offset)).as_python()
 
 
-def iterations_of(iterable: Any, get: Getter) -> Iterations | None:
+def iterations_of(iterable: Any) -> Iterations | None:
     """None for what can only be iterated."""
     x = current(resolved(iterable))
     if isinstance(x, HasLabels) and known_array(x).ndim == 1:
@@ -105,21 +98,21 @@ def iterations_of(iterable: Any, get: Getter) -> Iterations | None:
     if isinstance(x, Iterations):
         return x
     if isinstance(x, range):
-        return Iterations(x.__len__, functools.partial(_stepped, x.start, x.step))
+        return Iterations(x.__len__, functools.partial(stepped, x.start, x.step))
     if isinstance(x, DataRange):
         return Iterations(lambda: x.length, x.item, x.length.source > Dependence.CONSTANTS)
     if type(x) is itertools.count and type(start := _start_of(x)) is int:
         abandon(x)
-        return Iterations(lambda: None, functools.partial(_stepped, start, 1), True)
+        return Iterations(lambda: None, functools.partial(stepped, start, 1), True)
     if isinstance(x, Ragged) and x.extents[0]:
         return Iterations(lambda: x.shape[0], functools.partial(_row, x))
     if isinstance(x, Array | np.ndarray) and x.ndim:
-        return Iterations(lambda: x.shape[0], functools.partial(get, x))
+        return Iterations(lambda: x.shape[0], functools.partial(item, x))
     if isinstance(x, GrownList | list | tuple) and not special(x, "__iter__"):
         holder = x.origin if isinstance(x, GrownList) else x
         return Iterations(
             lambda: grown(holder).length if is_grown(holder) else len(holder),
-            functools.partial(get, holder),
+            functools.partial(item, holder),
         )
     return None
 
@@ -154,19 +147,19 @@ def combined(
     first = parts[0]
     if function is enumerate:
         return replace(
-            first, item=lambda iteration: (_stepped(start, 1, iteration), first.item(iteration))
+            first, item=lambda iteration: (stepped(start, 1, iteration), first.item(iteration))
         )
     if function is reversed:
         count = first.count()
         last = unchecked("subtract", count, 1) if isinstance(count, Value) else count - 1
 
-        def item(iteration: Any) -> Any:
-            place = _stepped(last, -1, iteration)
+        def backwards(iteration: Any) -> Any:
+            place = stepped(last, -1, iteration)
             return first.item(
                 assume(place, 0, bounds_of(last)[1]) if isinstance(iteration, Value) else place
             )
 
-        return Iterations(lambda: count, item, first.is_limited)
+        return Iterations(lambda: count, backwards, first.is_limited)
 
     def counts() -> list[Any]:
         return [count for part in parts if (count := part.count()) is not None]
@@ -189,3 +182,7 @@ def one_by_one(x: Any) -> Any:
     if not isinstance(x, Iterations):
         return x
     return map(x.item, itertools.count() if x.count() is None else range(x.count()))
+
+
+def has_varying_length(x: Any) -> bool:
+    return isinstance(x, GrownList | DataRange) or (isinstance(x, Ragged) and bool(x.extents[0]))

@@ -26,15 +26,7 @@ Function = ast.FunctionDef | ast.Lambda
 
 _OWN_NAME = "_dl_function"
 #: Whether these appear depends on the rest of the module, or on nothing that the function means.
-_INCIDENTAL = (
-    "PUSH_NULL",
-    "NOP",
-    "NOT_TAKEN",
-    "RESUME",
-    "COPY_FREE",
-    "MAKE_CELL",
-    "JUMP",
-)
+_INCIDENTAL = ("PUSH_NULL", "NOP", "NOT_TAKEN", "RESUME", "COPY_FREE", "MAKE_CELL", "JUMP")
 
 
 class NoSource(Exception):
@@ -45,10 +37,6 @@ class Source(NamedTuple):
     tree: Function
     #: The class that it is written in, for private names.
     owner: str | None
-
-    @property
-    def first_line(self) -> int:
-        return _first_line(self.tree)
 
 
 def _first_line(node: Any) -> int:
@@ -104,7 +92,7 @@ def _candidates(text: str, code: CodeType, namespace: dict[str, Any]) -> Iterato
 def _as_a_notebook_compiles(source: Source, code: CodeType) -> Source:
     """Moved to where the code says that it is, and with its names for what is private to a cell."""
     tree = copy.deepcopy(source.tree)
-    ast.increment_lineno(tree, code.co_firstlineno - source.first_line)
+    ast.increment_lineno(tree, code.co_firstlineno - _first_line(source.tree))
     indent = _last_column(code) - _last_column(compiled(source, code))
     node: Any
     for node in ast.walk(tree):
@@ -142,8 +130,7 @@ def sources_to_send(function: Any) -> list[Source]:
         else:
             with contextlib.suppress(NoSource):
                 found.append(source_of(x))
-            names = (name for code in codes_in(x.__code__) for name in code.co_names)
-            waiting += map(x.__globals__.get, names)
+            waiting += map(x.__globals__.get, sorted(names_in(x.__code__)))
             waiting += (Variable(cell).original for cell in x.__closure__ or ())
     return found
 
@@ -151,7 +138,7 @@ def sources_to_send(function: Any) -> list[Source]:
 def receive(sources: Iterable[Source]) -> None:
     for source in sources:
         text = ast.dump(source.tree, include_attributes=True)
-        _received.setdefault(source.first_line, {})[text] = source
+        _received.setdefault(_first_line(source.tree), {})[text] = source
 
 
 def compiled(source: Source, original: CodeType, free: Sequence[str] = ()) -> CodeType:
@@ -183,11 +170,15 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
             yield from codes_in(constant)
 
 
+def names_in(code: CodeType) -> set[str]:
+    return {name for inner in codes_in(code) for name in inner.co_names}
+
+
 def _is_source_of(source: Source, code: CodeType) -> bool:
     if getattr(source.tree, "name", "<lambda>") != code.co_name:
         return False
     # pytest gives the assertions in a test's functions code of its own.
-    is_tested = any("@pytest_ar" in x.co_names for x in codes_in(code))
+    is_tested = "@pytest_ar" in names_in(code)
     source = copy.deepcopy(source) if is_tested else source
     skipped: set[int] = set()
     for x in ast.walk(source.tree) if is_tested else ():

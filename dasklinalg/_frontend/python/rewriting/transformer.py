@@ -34,8 +34,7 @@ _UNARY: dict[type, str] = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert
 _CONSUMERS = frozenset(
     {"next", "sum", "fsum", "prod", "min", "max", "any", "all", "list", "tuple", "sorted"}
 )
-
-
+_COMBINERS = "zip", "enumerate", "reversed"
 _SAME_IN_A_GENERATOR = (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AugAssign, ast.AnnAssign)
 
 
@@ -76,9 +75,8 @@ class _Scope:
 
     @classmethod
     def of(cls, function: Function) -> _Scope:
-        nodes = list(
-            in_scope(function.body if isinstance(function.body, list) else [function.body])
-        )
+        body = function.body
+        nodes = list(in_scope(body if isinstance(body, list) else [body]))
         shared, global_ = (
             [name for x in nodes if isinstance(x, kind) for name in x.names]
             for kind in (ast.Nonlocal, ast.Global)
@@ -86,9 +84,8 @@ class _Scope:
         arguments = [x.arg for x in in_scope([function.args]) if isinstance(x, ast.arg)]
         bound = dict.fromkeys([*arguments, *(n for x in nodes for n in _names_bound_by(x))])
         own = [name for name in bound if name not in shared + global_]
-        return cls(
-            own, shared, global_, any(isinstance(x, ast.Yield | ast.YieldFrom) for x in nodes)
-        )
+        is_generator = any(isinstance(x, ast.Yield | ast.YieldFrom) for x in nodes)
+        return cls(own, shared, global_, is_generator)
 
 
 def _name(name: str) -> ast.Name:
@@ -152,10 +149,8 @@ class _Expressions(ast.NodeTransformer):
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         if isinstance(node.ctx, ast.Load):
             return _hook(node, "item", self.visit(node.value), self.visit(node.slice))
-        node.value, node.slice = (
-            _hook(node, "Items", self.visit(node.value)),
-            self.visit(node.slice),
-        )
+        node.value = _hook(node, "Items", self.visit(node.value))
+        node.slice = self.visit(node.slice)
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
@@ -208,25 +203,20 @@ class _Expressions(ast.NodeTransformer):
             node, "chain", first, *map(_tuple, zip(names, map(_later, others), strict=True))
         )
 
-    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+    def visit_BoolOp(self, node: ast.BoolOp, is_test: bool = False) -> Any:
+        """In a test only the truth of its operands matters, so they may be of different kinds."""
         if _holds(node, ast.Yield, ast.YieldFrom):
             return self.generic_visit(node)
-        *others, result = map(self.visit, node.values)
+        *others, result = (
+            _hook(node, "truth", self._test(x)) if is_test else self.visit(x) for x in node.values
+        )
+        name = "and_" if isinstance(node.op, ast.And) else "or_"
         for value in reversed(others):
-            result = _hook(
-                node, "and_" if isinstance(node.op, ast.And) else "or_", value, _later(result)
-            )
+            result = _hook(node, name, value, _later(result))
         return result
 
     def _test(self, node: ast.expr) -> Any:
-        """Only the truth of its operands matters, so they may be things of different kinds."""
-        if not isinstance(node, ast.BoolOp) or _holds(node, ast.Yield, ast.YieldFrom):
-            return self.visit(node)
-        *others, result = (_hook(node, "truth", self._test(value)) for value in node.values)
-        for value in reversed(others):
-            name = "and_" if isinstance(node.op, ast.And) else "or_"
-            result = _hook(node, name, value, _later(result))
-        return result
+        return self.visit_BoolOp(node, True) if isinstance(node, ast.BoolOp) else self.visit(node)
 
     def visit_IfExp(self, node: ast.IfExp) -> Any:
         if _holds(node, ast.Yield, ast.YieldFrom):
@@ -264,11 +254,7 @@ class _Expressions(ast.NodeTransformer):
 
     def _iterable(self, node: ast.expr) -> Any:
         """``zip`` and its kin would hide what they run over."""
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in (
-            "zip",
-            "enumerate",
-            "reversed",
-        ):
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in _COMBINERS:
             keywords = list(map(self.visit, node.keywords))
             arguments = map(self._iterable, node.args)
             return _hook(node, "combined", self.visit(node.func), *arguments, keywords=keywords)
@@ -322,10 +308,8 @@ class _Statements(_Expressions):
             return None
         scope, name, origin = self._scopes[-1], self._fresh(), body[0]
         parameters = [] if target is None else [self._fresh()]
-        start: list[Any] = [ast.Nonlocal(scope.own + scope.shared)] * bool(
-            scope.own or scope.shared
-        )
-        start += [ast.Global(scope.global_)] * bool(scope.global_)
+        declarations = ast.Nonlocal(scope.own + scope.shared), ast.Global(scope.global_)
+        start: list[Any] = [x for x in declarations if x.names]
         if target:
             value = _name(parameters[0])
             value = _hook(target, "unpacked", value) if _is_unpacking(target) else value

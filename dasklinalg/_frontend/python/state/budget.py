@@ -74,13 +74,10 @@ class Budget:
         limit = max(share.max_iterations for share in shares)
         if len(shares) < 3 or math.prod(bounds_of(x.length)[1] for x in shares) <= limit**2:
             return
-        product = functools.reduce(_product, (lifted(x.length, _FLOAT) for x in shares))
+        lengths = (lifted(x.length, _FLOAT) for x in shares)
+        product = functools.reduce(lambda x, y: emit("multiply", [x, y], (), _FLOAT), lengths)
         error = RuntimeError(
             f"nested loops would take more iterations than the square of max_iterations={limit:,}"
         )
         is_over = (product > literal(float(limit**2), _FLOAT)) & going
         the_status().fail(is_over, Blame("", described(error), line=line))
-
-
-def _product(x: Value, y: Value) -> Any:
-    return emit("multiply", [x, y], (), _FLOAT)

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -73,19 +74,19 @@ class Handler(JumpTarget):
         return self.catches[-1]
 
 
+@dataclass(eq=False)
 class Catch(JumpTarget):
     """An ``except`` clause with one error."""
 
-    def __init__(
-        self, handler: Handler, error: Exception, details: list[Any] | None, is_ours: bool
-    ) -> None:
-        self._handler, self.error, self.details = handler, error, details
-        #: Whether it replaces a library's error, which has another text.
-        self.is_ours = is_ours
+    handler: Handler
+    error: Exception
+    details: list[Any] | None
+    #: Whether it replaces a library's error, which has another text.
+    is_ours: bool
 
     @property
     def home(self) -> JumpTarget:
-        return self._handler
+        return self.handler
 
 
 def _are_same(first: list[Any] | None, second: list[Any] | None) -> bool:
@@ -211,9 +212,9 @@ class Paths:
         """Go on with the items of all these paths, which the ceiling includes."""
         if not paths:
             raise Ended
-        execution_masks = [path.execution_mask for path in paths]
-        self._trace.execution_mask = execution_mask = union(execution_masks, ceiling)
-        conditions, bindings = telling_apart(execution_masks), {}
+        masks = [path.execution_mask for path in paths]
+        self._trace.execution_mask = mask = union(masks, ceiling)
+        conditions, bindings = telling_apart(masks), {}
         for place in list(self.places.values()):
             # What was made on one path does not exist on the others.
             birth = birth_of(place.holder)
@@ -230,18 +231,16 @@ class Paths:
                 bindings[place] = place.as_contents(
                     merged([self.frozen(place, x) for x in own], choices)
                 )
-        self.resume(Path(execution_mask, bindings))
+        self.resume(Path(mask, bindings))
 
-    def wait_at(self, target: JumpTarget, execution_mask: ExecutionMask | None = None) -> None:
+    def wait_at(self, target: JumpTarget, mask: ExecutionMask | None = None) -> None:
         if any(isinstance(x, Barrier) for x in self.targets[self.targets.index(target.home) :]):
             refuse(
                 "Leaving a try that has a finally, on a condition on the data,",
                 "Set a flag in the try, and act on it afterwards.",
             )
         path = self.here()
-        self.waiting.append(
-            (target, path._replace(execution_mask=execution_mask) if execution_mask else path)
-        )
+        self.waiting.append((target, path._replace(execution_mask=mask) if mask else path))
 
     def is_awaited(self, *targets: JumpTarget) -> bool:
         return any(own in targets or own.home in targets for own, _ in self.waiting)

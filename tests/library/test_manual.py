@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from dasklinalg._frontend.python.calls.builtins import ALWAYS
 from dasklinalg._frontend.tracers.registry import ON_IMPORT, RECORDS
 
 PAGE = Path(__file__).parents[2] / "docs" / "vectorize.md"
@@ -24,8 +23,7 @@ MODULES = [
 def table():
     for ours in ON_IMPORT.values():
         importlib.import_module(ours)
-    implemented = [function for function, record in RECORDS.items() if record.implementation]
-    known = {id(function) for function in (*implemented, *ALWAYS)}
+    known = set(map(id, RECORDS))
     rows, listed = ["| From | Functions |", "|---|---|"], set()
     for module in map(importlib.import_module, [*MODULES, *ON_IMPORT, builtins.__name__]):
         found = {}

@@ -22,11 +22,6 @@ _MOVING = {"put", "take", "astype", *(name for name, x in KINDS.items() if x.fam
 class Gaps(GapRules):
     """The rules for tracers. What they learn is kept in the ``gaps`` of the trace."""
 
-    are_followed = property(lambda self: the_trace().gaps.are_followed)
-
-    def ignored(self) -> Any:
-        return the_trace().gaps.ignored()
-
     def follow(self, *operands: Value) -> None:
         the_trace().gaps.follow(*(x.number for x in operands))
 

@@ -53,7 +53,3 @@ def changes_alike(x: Any) -> bool:
     if birth is None:
         return not trace.is_conditional
     return birth.execution_mask is trace.execution_mask and birth.scope is trace.scope
-
-
-class Provenance:
-    is_outer, made_at, birth = map(staticmethod, (is_outer, made_at, birth_of))

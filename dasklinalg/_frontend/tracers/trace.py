@@ -36,7 +36,7 @@ class Dependence(enum.IntEnum):
 
     CONSTANTS = 0
     SHARED_OPERANDS = 1
-    EACH_ITEM = EACH_MATRIX = 2
+    EACH_ITEM = 2
 
 
 class Node(NamedTuple):
@@ -120,12 +120,6 @@ class Trace:
         self.refusal: Refusal | None = None
         #: The instruction that asked for an index, if that was the first refusal.
         self.index_asked_at: object = None
-        self._parts: dict[type, Any] = {}
-
-    def part(self, kind: type[Any]) -> Any:
-        if kind not in self._parts:
-            self._parts[kind] = kind()
-        return self._parts[kind]
 
     def catch(self, failed: Any, error: Exception) -> bool:
         """Whether an ``except`` takes the items that have failed with this error."""

@@ -1,4 +1,0 @@
-"""TEMPORARY."""
-
-# ruff: noqa
-from dasklinalg._frontend.python.state.function_trace import the_effects

@@ -1,4 +1,0 @@
-"""TEMPORARY."""
-
-# ruff: noqa
-from dasklinalg._frontend.python.calls.functions import like_a_users

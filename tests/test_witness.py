@@ -32,7 +32,7 @@ def vectorized_kernels_off(monkeypatch):
 
     def finishing_nothing(kernel, operands, outputs, info):
         result = run.__wrapped__(kernel, operands, outputs, info)
-        if kernel._program.is_one_operation:
+        if kernel._program.as_traced.sole_call:
             return result
         info[:] = UNFINISHED
         return Codes.ANY, True

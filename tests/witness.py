@@ -89,7 +89,7 @@ def note_simd(record, result, kernel, operands, outputs, info):
     program, (_, any_unfinished) = kernel._program, result
     if kernel._code is not None:
         record.ran.add(("simd", _key(program)))
-    kind = "operations" if program.is_one_operation else "vectorized functions"
+    kind = "operations" if program.as_traced.sole_call else "vectorized functions"
     if not record.finished.setdefault(kind, False) and (
         not any_unfinished or (info != UNFINISHED).any()
     ):

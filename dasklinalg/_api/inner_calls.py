@@ -11,7 +11,7 @@ import numpy as np
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.results import packed
 from dasklinalg._frontend.python import hooks
-from dasklinalg._frontend.python.lists import GrownList
+from dasklinalg._frontend.python.objects.lists import GrownList
 from dasklinalg._frontend.tracers.calls import emit_call
 from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.expansion import has_two_passes
@@ -37,7 +37,7 @@ def trace_operation(function: str, call: Call) -> Any:
     def for_one_item(*arrays: Any) -> list[Any]:
         operands: list[Any] = []
         for field, array in zip(problem.operands, arrays, strict=True):
-            if field.kind == "index":
+            if field.holds_pivots:
                 array = _checked_pivots(function, array, len(operands[0]))
             operands.append(lifted(array, problem.dtype_of(field)).reshape(problem.shape_of(field)))
         *outputs, code = emit_call(problem, operands)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +11,15 @@ from dasklinalg._api.inner_calls import is_traced, trace_operation
 from dasklinalg._api.lazy import lazy_results
 from dasklinalg._api.lazy.callers import check_not_left_in_a_block, is_dasks_probe
 from dasklinalg._api.results import packed
+from dasklinalg._common.caches import LRU
 from dasklinalg._common.errors import BatchError
 from dasklinalg._inputs.dask_arrays import is_in_memory
 from dasklinalg._ir.shapes import Operand
 from dasklinalg._runtime import BlockTask
-from dasklinalg._runtime.shortcut import Shortcut, recalled, remembered
+from dasklinalg._runtime.executable import Executable
+
+#: Of recent eager calls, since checking and preparing a small one takes longer than running it.
+_prepared: LRU[Hashable, tuple[BlockTask, Executable | None]] = LRU(128)
 
 
 def carry_out(function: str, call: Call, is_eager: bool) -> Any:
@@ -37,10 +41,10 @@ def _outputs_of(function: str, call: Call, is_eager: bool) -> Any:
     key = (
         *(function, call.operation, *call.options.values(), call.unit_axes, call.keepdims),
         *(call.policy.checked(function), size_limit()),
-        *[(field.name, array.shape, array.dtype) for field, array, _ in call.operands],
+        *[(field.name, type(x), x.shape, x.dtype) for field, x, _ in call.operands],
     )
-    shortcut = recalled(key) or remembered(key, Shortcut(call.task(function), arrays))
-    return run_eagerly(shortcut.task, arrays, shortcut)
+    found = run_again(key, arrays)
+    return run_eagerly(call.task(function), arrays, key) if found is None else found
 
 
 def run_lazily(task: BlockTask, operands: Sequence[Operand]) -> Any:
@@ -59,9 +63,23 @@ def check_in_memory(function: str, operands: Sequence[Operand]) -> None:
             )
 
 
-def run_eagerly(task: BlockTask, arrays: Sequence[Any], shortcut: Shortcut | None = None) -> Any:
+def run_eagerly(task: BlockTask, arrays: Sequence[Any], key: Hashable = None) -> Any:
+    """A key must hold all that the task depends on, with the arrays' types, shapes and dtypes."""
+    if key is None:
+        return _run(task, None, arrays)
+    _prepared[key] = task, (kept := task.kept_for(arrays))
+    return _run(task, kept, arrays)
+
+
+def run_again(key: Hashable, arrays: Sequence[Any]) -> Any:
+    """The result of an eager call that was made with this key before, or else None."""
+    prepared = _prepared.get(key)
+    return None if prepared is None else _run(prepared[0], prepared[1], arrays)
+
+
+def _run(task: BlockTask, kept: Executable | None, arrays: Sequence[Any]) -> Any:
     try:
-        values = (shortcut or task)(None, *arrays)
+        values = task.repeat(kept, arrays) if kept else task(None, *arrays)
     except BatchError:
         if not is_dasks_probe():
             raise

@@ -30,7 +30,7 @@ from dasklinalg._inputs.units import check_arithmetic, collecting_units
 from dasklinalg._ir.operations import Field
 from dasklinalg._ir.shapes import Operand, batch_shape, measure
 from dasklinalg._runtime import BlockTask
-from dasklinalg._runtime.shortcut import MOST_BYTES, Shortcut, recalled, remembered
+from dasklinalg._runtime.executable import MOST_KEPT_BYTES
 
 MAX_ITERATIONS = 10_000
 
@@ -198,9 +198,9 @@ class Vectorized(Portable):
         self, values: Sequence[Any], where: Any, keywords: Mapping[str, Any], policy: Policy
     ) -> Any:
         name, is_eager = self.__name__, self._IS_EAGER or is_in_a_loop()
-        key = self._shortcut_key(values, keywords, policy) if where is None else None
-        if key and (shortcut := recalled(key)):
-            return modes.run_eagerly(shortcut.task, values, shortcut)
+        key = self._repeat_key(values, keywords, policy) if where is None else None
+        if key and (found := modes.run_again(key, values)) is not None:
+            return found
         with collecting_units() as units:
             operands, mask, sizes = self._checked_operands(values, where)
         every = [*operands, mask] if mask else operands
@@ -219,7 +219,7 @@ class Vectorized(Portable):
         def run_eagerly(policy: Policy) -> Any:
             (task, is_kept), arrays = task_for(policy), [operand.array for operand in every]
             if key and is_kept and all(map(operator.is_, arrays, values)):
-                return modes.run_eagerly(task, arrays, remembered(key, Shortcut(task, arrays)))
+                return modes.run_eagerly(task, arrays, key)
             return modes.run_eagerly(task, arrays)
 
         if not is_eager:
@@ -229,13 +229,13 @@ class Vectorized(Portable):
             return LoopCall(self._function, operands, mask, sizes, keywords, policy).run_eagerly()
         return step_in_loop(run_eagerly, policy) if is_in_a_loop() else run_eagerly(policy)
 
-    def _shortcut_key(
+    def _repeat_key(
         self, values: Sequence[Any], keywords: Mapping[str, Any], policy: Policy
     ) -> Hashable | None:
         """For an eager call on a few items in plain arrays, which is mostly checks."""
         if not self._IS_EAGER or policy.backend == "python" or is_in_a_loop():
             return None
-        if any(type(x) is not np.ndarray or x.nbytes > MOST_BYTES for x in values):
+        if any(type(x) is not np.ndarray or x.nbytes > MOST_KEPT_BYTES for x in values):
             return None
         cache_guards = self._function.cache_guards(keywords)
         forms = [(x.shape, x.dtype) for x in values]

@@ -28,7 +28,7 @@ class LRU(cachetools.LRUCache[_Key, _Value]):
             except KeyError:
                 return default
 
-    def __setitem__(self, key: _Key, value: _Value) -> None:  # type: ignore[override]
+    def __setitem__(self, key: _Key, value: _Value) -> None:
         with self._lock:
             super().__setitem__(key, value)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,13 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._ir.kinds import KINDS
 from dasklinalg._ir.operations import Problem
 
 Shape = tuple[int, ...]
-
-#: For estimates, since the data decide.
-USUAL_ITERATIONS = 10
 
 
 class Line(NamedTuple):
@@ -67,21 +64,6 @@ class Step(NamedTuple):
     @property
     def body(self) -> Graph | None:
         return self.detail if isinstance(self.detail, Graph) else None
-
-    def work(self, inputs: Sequence[Step]) -> int:
-        """About how many instructions it runs for one item."""
-        if self.body:
-            return self.body.work * (USUAL_ITERATIONS if self.kind == "loop" else 1)
-        if self.kind == "call":
-            return 200 + 3 * inputs[0].size * self.detail.order
-        if self.kind == "matmul":
-            return self.size * inputs[0].shape[-1]
-        kind = KINDS[self.kind]
-        if kind.family in ("source", "view", "large"):
-            return 0
-        sized = {"take": [self], "put": inputs[1:2]}.get(self.kind, [self, *inputs])
-        is_complex = any(x.dtype.kind == "c" for x in (self, *inputs))
-        return max(x.size for x in sized) * kind.entry_cost(is_complex)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,12 +117,13 @@ class Graph:
             if step.body:
                 yield from step.body.every_graph()
 
+    def line_of(self, place: int | None) -> Line | None:
+        """Of the step at this place in `every_step`."""
+        lines = (graph.lines or (None,) * len(graph.steps) for graph in self.every_graph())
+        return None if place is None else [*itertools.chain(*lines)][place]
+
     def inputs_of(self, step: Step) -> list[Step]:
         return [self.steps[number] for number in step.inputs]
-
-    @cached_property
-    def work(self) -> int:
-        return sum(step.work(self.inputs_of(step)) for step in self.steps)
 
     @cached_property
     def has_loop(self) -> bool:
@@ -156,6 +139,17 @@ class Graph:
         steps = [step for step in self.steps if step.kind not in ("operand", "pick")]
         return steps[0].detail if [step.kind for step in steps] == ["call"] else None
 
+    @cached_property
+    def pivots(self) -> frozenset[int]:
+        """The operands that a call takes for pivots as they are, with no step that checks them."""
+        return frozenset(
+            number
+            for step in self.steps
+            if step.kind == "call"
+            for number, field in zip(step.inputs, step.detail.operands, strict=True)
+            if field.holds_pivots and self.steps[number].kind == "operand"
+        )
+
     def steps_on(self, operands: Collection[int]) -> frozenset[int]:
         """The steps that depend on no operands but these."""
         found: set[int] = set()
@@ -163,17 +157,6 @@ class Graph:
             if number in operands if step.kind == "operand" else found.issuperset(step.inputs):
                 found.add(number)
         return frozenset(found)
-
-    def peak_bytes(self, shared: Collection[int] = ()) -> int:
-        """The most that the values of one item take at a time, but for those that all share."""
-        common, live, peak = self.steps_on(shared), 0, 0
-        for number, step in enumerate(self.steps):
-            live += 0 if number in common else step.nbytes
-            inner = step.body.peak_bytes() - bytes_of(step.body.operands) if step.body else 0
-            peak = max(peak, live + inner)
-            ended = (i for i in set(step.inputs) - common if self.users[i][-1] == number)
-            live -= sum(self.steps[i].nbytes for i in ended)
-        return peak
 
 
 def bytes_of(steps: Iterable[Step]) -> int:

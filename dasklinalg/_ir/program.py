@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._common.errors import PivotError
 from dasklinalg._ir.graph import Graph, Step, bytes_of
-
-#: Slabs are sized for factorizations, whose temporaries take about this many times their bytes.
-_TEMPORARIES = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,8 +22,8 @@ class Program:
     graph: Graph
     #: Values that may change without changing the graph, and so without a new kernel.
     constants: tuple[np.ndarray[Any, Any], ...] = ()
-    #: Whether this is one operation, whose kernel should serve all but the smallest sizes.
-    is_one_operation: bool = False
+    #: The function of each callback step, by its number. They too need no new kernel.
+    callbacks: tuple[Callable[..., None], ...] = ()
     #: The graph with its calls, if this one has their definitions in their place.
     unexpanded: Graph | None = None
 
@@ -42,7 +39,7 @@ class Program:
         values = hashlib.sha256()
         for constant in self.constants:
             values.update(np.ascontiguousarray(constant).data)
-        return f"Program({self.name}, {self.graph}, {values.hexdigest()})"
+        return f"Program({self.name}, {self.graph}, {values.hexdigest()}, {self.callbacks})"
 
     @property
     def operands(self) -> tuple[Step, ...]:
@@ -58,17 +55,13 @@ class Program:
         return bytes_of((*self.operands, *self.outputs))
 
     @property
-    def order(self) -> int:
-        """The shorter side of the largest matrix, on which the work per byte depends."""
-        steps = self.operands[:1] if self.is_one_operation else self.graph.every_step()
-        return max((min(step.shape[-2:]) for step in steps if len(step.shape) > 1), default=1)
+    def title(self) -> str:
+        """What its kernels are filed under. The name of a user's function changes no code."""
+        return call.name if (call := self.as_traced.sole_call) else "vectorized"
 
-    @property
+    @cached_property
     def pivots(self) -> frozenset[int]:
-        """The operands that hold pivots. A vectorized function checks its own in its graph."""
-        if not self.is_one_operation:
-            return frozenset()
-        return frozenset(step.detail for step in self.operands if step.dtype.kind == "i")
+        return self.as_traced.pivots
 
     def has_wrong_pivots(self, operands: Sequence[Any]) -> bool:
         """A back end would follow those out of the matrix's memory."""
@@ -84,10 +77,3 @@ class Program:
                 f"{self.name}: pivots must be row numbers from 0 to "
                 f"{self.operands[0].shape[0] - 1}, as lu_factor gives them"
             )
-
-
-@functools.lru_cache(maxsize=256)
-def slab_bytes(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
-    """What one item adds to a slab: its operands and outputs, unless its steps take far more."""
-    varying = (step for step in graph.operands if step.detail not in shared)
-    return max(bytes_of((*varying, *graph.outputs)), graph.peak_bytes(shared) // _TEMPORARIES)

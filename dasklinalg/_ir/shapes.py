@@ -36,7 +36,7 @@ class Operand(NamedTuple):
 
 def visible_axes(field: Field, unit_axes: str) -> str:
     """The field's axes as the caller sees them: a matrix with a unit axis is a vector."""
-    if len(field.axes) < 2:
+    if len(field.axes) < 2 or not unit_axes:
         return field.axes
     return "".join(axis for axis in field.axes if axis not in unit_axes)
 

@@ -1,4 +1,4 @@
-"""Which back end serves a block. Only the worker knows its hardware, so the worker chooses."""
+"""Which back end serves a block, and why. Only the worker knows its hardware, so it chooses."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import functools
 import importlib
 import logging
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
-from dasklinalg._common.errors import BackendError
+from dasklinalg._common.errors import BackendError, TooSlow
 from dasklinalg._common.forks import delaying_forks
+from dasklinalg._ir.graph import Line
 from dasklinalg._ir.program import Program
 
 BACKENDS = ("simd", "lapack", "cuda")
@@ -20,6 +21,23 @@ _logged_causes: set[str] = set()
 _logging_lock = threading.Lock()
 
 
+class Request(NamedTuple):
+    #: The name of the public function, for messages.
+    function: str
+    #: One of `BACKEND_CHOICES`.
+    backend: str
+    #: Whether the block lies on a device.
+    is_resident: bool
+
+
+class Choice(NamedTuple):
+    backend: str
+    #: For the user, as what follows "because".
+    reason: str
+    #: Of the step that decided, if one did.
+    line: Line | None = None
+
+
 @functools.cache
 def load_backend(name: str) -> Any:
     """The subpackage of that name, which fits `Backend`."""
@@ -28,37 +46,68 @@ def load_backend(name: str) -> Any:
 
 
 def choose_backend(
-    requested: str,
-    function: str,
+    request: Request, program: Program, count: int, shared: frozenset[int]
+) -> Choice:
+    """For a block of ``count`` items. Raises if a back end is forced and cannot serve."""
+    if request.backend == "cpu":
+        return choose_cpu(program, count, shared)
+    if request.backend != "auto":
+        if refusal := load_backend(request.backend).refusal(program):
+            raise _refused(request, refusal)
+        return Choice(request.backend, f"backend={request.backend!r} asks for it")
+    objection = load_backend("cuda").objection(program, count, request.is_resident, shared)
+    if objection is None:
+        why = "lies on the GPU" if request.is_resident else "is worth taking to the GPU"
+        return Choice("cuda", f"the block {why}")
+    backend, reason, line = choose_cpu(program, count, shared)
+    reason = f"{reason}; no GPU is used, since {objection.text}"
+    return Choice(backend, reason, line or program.graph.line_of(objection.step))
+
+
+def choose_cpu(program: Program, count: int, shared: frozenset[int]) -> Choice:
+    simd = load_backend("simd")
+    if (objection := simd.objection(program, count, shared)) is None:
+        return Choice("simd", simd.merit(program))
+    if (refusal := load_backend("lapack").refusal(program)) and not simd.refusal(program):
+        return Choice("simd", f"lapack cannot be used: {refusal}")
+    line = program.graph.line_of(objection.step)
+    return Choice("lapack", f"simd does not suit, as {objection.text}", line)
+
+
+def choose_after(
+    error: Exception,
+    failed: Choice,
+    request: Request,
     program: Program,
     count: int,
-    resident: bool,
     shared: frozenset[int],
-) -> str:
-    """The name of the back end for a block of ``count`` items, on a device if ``resident``."""
-    if requested in BACKENDS:
-        refusal = load_backend(requested).refusal(program)
-        if refusal is not None:
-            raise BackendError(f"{function} cannot run with backend={requested!r}: {refusal}")
-        return requested
-    if requested == "auto" and load_backend("cuda").preferred(program, count, resident, shared):
-        return "cuda"
+) -> Choice:
+    """Where a block goes once its back end has raised. Raises if it goes nowhere."""
+    if failed.backend == "simd" and isinstance(error, TooSlow):
+        if request.backend == "simd":
+            raise _refused(request, f'{error}; use backend="cpu" or "lapack"') from None
+        return Choice("lapack", f"simd does not suit, as {error}")
+    if failed.backend != "cuda":
+        raise error
+    is_ours = isinstance(error, BackendError)
+    fault = BackendError(str(error) if is_ours else "the GPU is out of memory for a block")
+    if request.backend != "auto":
+        raise fault from error
+    log_fallback(fault)
     return choose_cpu(program, count, shared)
 
 
-def choose_cpu(program: Program, count: int, shared: frozenset[int]) -> str:
-    simd = load_backend("simd")
-    if simd.preferred(program, count, shared):
-        return "simd"
-    is_only_choice = load_backend("lapack").refusal(program) and not simd.refusal(program)
-    return "simd" if is_only_choice else "lapack"
+def _refused(request: Request, refusal: str) -> BackendError:
+    function, backend, _ = request
+    return BackendError(f"{function} cannot run with backend={backend!r}: {refusal}")
 
 
-def for_second_pass(first: Any, program: Program) -> Any:
+def for_second_pass(first: Choice, program: Program) -> Any:
     """The back end of the first pass, unless the second would take it too long to compile."""
-    if first is not load_backend("simd") or first.is_affordable(program):
-        return first
-    return first if load_backend("lapack").refusal(program) else load_backend("lapack")
+    backend = load_backend(first.backend)
+    if first.backend != "simd" or backend.is_affordable(program):
+        return backend
+    return backend if load_backend("lapack").refusal(program) else load_backend("lapack")
 
 
 def log_fallback(error: BackendError) -> None:

@@ -138,6 +138,16 @@ class Feed:
             return self._copy(slab)
         return self._flat if self.shared else self._flat[slab.start : slab.stop]
 
+    def gather(self, places: np.ndarray) -> Array:
+        """Like `take`, for the items at these flat indices."""
+        if self.shared:
+            return self._flat
+        items = _gather(self._block, self._batch, places)
+        if self._mask is not None:
+            items = np.ma.array(items, mask=_gather(self._mask, self._batch, places))
+        feed = Feed(items, places.shape, self.dtype, self._xp, takes_soa=False)
+        return feed.take(Box((...,), 0, len(places)))
+
     def _copy(self, slab: Box) -> Array:
         length = slab.stop - slab.start
         own = array_module(self._block)
@@ -161,3 +171,28 @@ class Feed:
         per_line = _CACHE_LINE // self.dtype.itemsize
         soa = xp.empty((*self._core, (-(-length // per_line) | 1) * per_line), self.dtype)
         return xp.moveaxis(soa, -1, 0)
+
+
+def _gather(array: Array, batch: tuple[int, ...], places: np.ndarray) -> Array:
+    whole = array_module(array).broadcast_to(array, batch + array.shape[len(batch) :])
+    # NumPy's take is several times as fast as indexing, but would copy a scattered array whole.
+    if isinstance(whole, np.ndarray) and whole.flags.aligned:
+        count, core = math.prod(batch), whole.shape[len(batch) :]
+        if whole.flags.c_contiguous:
+            return whole.reshape(count, *core).take(places, axis=0)
+        soa = np.moveaxis(whole, range(len(batch)), range(-len(batch), 0))
+        if soa.flags.c_contiguous:
+            return np.moveaxis(soa.reshape(*core, count).take(places, axis=-1), -1, 0)
+    view, key = indexed(whole, batch, places)
+    return view[key]
+
+
+def indexed(
+    array: Array, batch: tuple[int, ...], places: np.ndarray
+) -> tuple[Array, tuple[Array, ...]]:
+    """A view of the array, and the key of these items in it."""
+    xp = array_module(array)
+    if array.flags.c_contiguous or not batch:
+        flat = array.reshape(math.prod(batch), *array.shape[len(batch) :])
+        return flat, (xp.asarray(places),)
+    return array, tuple(map(xp.asarray, np.unravel_index(places, batch)))

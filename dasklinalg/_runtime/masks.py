@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._common.devices import Array, array_module, to_host
-from dasklinalg._frontend.tracers.expansion import expanded
-from dasklinalg._ir.program import Program, slab_bytes
-from dasklinalg._runtime import passes
-from dasklinalg._runtime.backends import Backend, Codes
-from dasklinalg._runtime.feeds import Box, Feed
-from dasklinalg._runtime.slabs import axes_between_runs, part_at, solve_block
+from dasklinalg._ir.costs import slab_bytes
+from dasklinalg._runtime.backends import Codes, shared_among
+from dasklinalg._runtime.executable import Executable
+from dasklinalg._runtime.feeds import Feed, indexed
+from dasklinalg._runtime.slabs import runs, solve_block
 
 #: Pieces of this size are still in the cache when the back end reads them.
 _PIECE_BYTES = 2**20
@@ -37,70 +35,46 @@ def chosen_by(mask: Array, batch: tuple[int, ...]) -> np.ndarray | None:
 
 
 def solve_chosen(
-    backend: Backend,
-    program: Program,
+    executable: Executable,
     blocks: Sequence[Array],
     results: Sequence[Array],
     chosen: np.ndarray,
     fills: Sequence[Any],
 ) -> Codes:
     """As `solve_block`, but each result holds its fill where an item is not chosen."""
-    count = int(np.count_nonzero(chosen))
+    count, codes = int(np.count_nonzero(chosen)), Codes(0)
     # An item that is not wanted may be the very one that takes all the iterations.
-    if count >= _NEARLY_ALL * chosen.size and not program.graph.has_loop:
-        codes = solve_block(backend, program, blocks, results)
+    if count >= _NEARLY_ALL * chosen.size and not executable.program.as_traced.has_loop:
+        codes = solve_block(executable, blocks, results)
         for places in _pieces(~chosen, _STRETCH):
             for result, fill in zip(results, fills, strict=True):
                 _scatter(result, chosen.shape, places, fill)
         return codes
     for result, fill in zip(results, fills, strict=True):
         result[...] = fill
-    return _solve_gathered(backend, program, blocks, results, chosen)
-
-
-def _solve_gathered(
-    backend: Backend,
-    program: Program,
-    blocks: Sequence[Array],
-    results: Sequence[Array],
-    chosen: np.ndarray,
-) -> Codes:
-    batch, xp, codes = chosen.shape, array_module(results[-1]), Codes(0)
-    if not (count := int(np.count_nonzero(chosen))):
-        return codes
-    feeds = [
-        Feed(block, batch, step.dtype, xp, takes_soa=False)
-        for block, step in zip(blocks, program.operands, strict=True)
-    ]
-    if axes := axes_between_runs(backend, program, feeds[0].distinct, batch):
-        for index in np.ndindex(*(batch[axis] for axis in axes)):
-            place = dict(zip(axes, index, strict=True))
-            parts, targets = ([part_at(x, place) for x in arrays] for arrays in (blocks, results))
-            codes |= _solve_gathered(backend, program, parts, targets, part_at(chosen, place))
-        return codes
-
-    steps = [program.graph.steps[number] for number in program.graph.results]
-    length = min(count, _piece_length(backend, program, feeds))
-    rooms = [xp.empty((length, *step.shape), step.dtype) for step in steps]
-    with passes.solver(backend, program, count) as solver:
-        for places in _pieces(chosen, length):
-            operands = [
-                _whole(feed, 1) if feed.shared else _piece(block, batch, places, feed.dtype, xp)
-                for feed, block in zip(feeds, blocks, strict=True)
-            ]
-            targets = [room[: len(places)] for room in rooms]
-            found = solver(operands, targets[:-1], targets[-1])
-            codes |= Codes.ANY if found is None else found
-            for result, target in zip(results, targets, strict=True):
-                _scatter(result, batch, places, target)
+    for feeds, (*targets, wanted) in runs(executable, blocks, [*results, chosen], takes_soa=False):
+        if wanted.any():
+            codes |= _solve_gathered(executable, feeds, targets, wanted)
     return codes
 
 
-def _piece_length(backend: Backend, program: Program, feeds: Sequence[Feed]) -> int:
-    shared = frozenset(i for i, feed in enumerate(feeds) if feed.shared)
-    size = max(1, slab_bytes(expanded(program).graph, shared))
-    fitting = (backend.SLAB_BYTES or _PIECE_BYTES) // size // _LANES * _LANES
-    return fitting or max(1, min(_LANES, _MOST_PIECE_BYTES // size))
+def _solve_gathered(
+    executable: Executable, feeds: Sequence[Feed], results: Sequence[Array], chosen: np.ndarray
+) -> Codes:
+    graph, xp, codes = executable.program.graph, array_module(results[-1]), Codes(0)
+    size = slab_bytes(graph, shared_among(feed.distinct for feed in feeds))
+    fitting = (executable.backend.SLAB_BYTES or _PIECE_BYTES) // size // _LANES * _LANES
+    count = int(np.count_nonzero(chosen))
+    length = min(count, fitting or max(1, min(_LANES, _MOST_PIECE_BYTES // size)))
+    steps = [graph.steps[number] for number in graph.results]
+    rooms = [xp.empty((length, *step.shape), step.dtype) for step in steps]
+    with executable.solver(count) as solver:
+        for places in _pieces(chosen, length):
+            targets = [room[: len(places)] for room in rooms]
+            codes |= solver([feed.gather(places) for feed in feeds], targets[:-1], targets[-1])
+            for result, target in zip(results, targets, strict=True):
+                _scatter(result, chosen.shape, places, target)
+    return codes
 
 
 def _pieces(chosen: np.ndarray, length: int) -> Iterator[np.ndarray]:
@@ -112,36 +86,8 @@ def _pieces(chosen: np.ndarray, length: int) -> Iterator[np.ndarray]:
             yield places[first : first + length]
 
 
-def _whole(feed: Feed, count: int) -> Array:
-    return feed.take(Box((...,), 0, count))
-
-
-def _piece(
-    block: Array, batch: tuple[int, ...], places: np.ndarray, dtype: np.dtype[Any], xp: Any
-) -> Array:
-    """Some items of an operand, in the form that back ends take."""
-    gathered = _gather(block.data if np.ma.isMaskedArray(block) else block, batch, places)
-    if (mask := np.ma.getmask(block)) is not np.ma.nomask:
-        gathered = np.ma.array(gathered, mask=_gather(mask, batch, places))
-    return _whole(Feed(gathered, (len(places),), dtype, xp, takes_soa=False), len(places))
-
-
-def _gather(array: Array, batch: tuple[int, ...], places: np.ndarray) -> Array:
-    whole = array_module(array).broadcast_to(array, batch + array.shape[len(batch) :])
-    # NumPy's take is several times as fast as indexing, but would copy a scattered array whole.
-    if isinstance(whole, np.ndarray) and whole.flags.aligned:
-        count, core = math.prod(batch), whole.shape[len(batch) :]
-        if whole.flags.c_contiguous:
-            return whole.reshape(count, *core).take(places, axis=0)
-        soa = np.moveaxis(whole, range(len(batch)), range(-len(batch), 0))
-        if soa.flags.c_contiguous:
-            return np.moveaxis(soa.reshape(*core, count).take(places, axis=-1), -1, 0)
-    view, key = _indexed(whole, batch, places)
-    return view[key]
-
-
 def _scatter(result: Array, batch: tuple[int, ...], places: np.ndarray, values: Any) -> None:
-    view, key = _indexed(result, batch, places)
+    view, key = indexed(result, batch, places)
     is_alike = isinstance(values, np.ndarray) and values.dtype == view.dtype
     if is_alike and view.flags.c_contiguous and values.size > len(values):
         view, values = _as_elements(view), _as_elements(values)
@@ -152,14 +98,3 @@ def _scatter(result: Array, batch: tuple[int, ...], places: np.ndarray, values: 
 def _as_elements(items: np.ndarray) -> np.ndarray:
     """A view with one element for each item, which NumPy indexes much faster."""
     return items.reshape(len(items), -1).view(f"V{items[0].nbytes}")[:, 0]
-
-
-def _indexed(
-    array: Array, batch: tuple[int, ...], places: np.ndarray
-) -> tuple[Array, tuple[Array, ...]]:
-    """A view of the array, and the key of these items in it."""
-    xp = array_module(array)
-    if array.flags.c_contiguous or not batch:
-        flat = array.reshape(math.prod(batch), *array.shape[len(batch) :])
-        return flat, (xp.asarray(places),)
-    return array, tuple(map(xp.asarray, np.unravel_index(places, batch)))

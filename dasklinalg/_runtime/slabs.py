@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from dasklinalg._common.devices import Array, array_module
-from dasklinalg._frontend.tracers.expansion import expanded
-from dasklinalg._ir.program import Program, bytes_of, slab_bytes
-from dasklinalg._runtime import passes
-from dasklinalg._runtime.backends import Backend, Codes
+from dasklinalg._ir import costs
+from dasklinalg._ir.graph import bytes_of
+from dasklinalg._runtime.backends import Codes, shared_among
+from dasklinalg._runtime.executable import Executable
 from dasklinalg._runtime.feeds import LEAST_SOA_LENGTH, Box, Feed
 
 #: Copies of this size are still in the cache when the back end reads them.
@@ -28,38 +28,51 @@ _LOOP_ITEMS, _MOST_LOOP_BYTES = 512, 1 << 26
 _RUN_BYTES = 2**17
 
 
-def solve_block(
-    backend: Backend, program: Program, blocks: Sequence[Array], results: Sequence[Array]
-) -> Codes:
+def solve_block(executable: Executable, blocks: Sequence[Array], results: Sequence[Array]) -> Codes:
     """Fill the outputs and then the info codes, from blocks that broadcast to their batch."""
-    batch, xp = results[-1].shape, array_module(results[-1])
-    feeds = [
-        Feed(block, batch, step.dtype, xp, backend.TAKES_SOA)
-        for block, step in zip(blocks, program.operands, strict=True)
-    ]
-    axes = axes_between_runs(backend, program, feeds[0].distinct, batch)
-    if not axes:
-        return _solve_slabs(backend, program, feeds, results)
     codes = Codes(0)
-    for index in np.ndindex(*(batch[axis] for axis in axes)):
-        place = dict(zip(axes, index, strict=True))
-        parts, targets = ([part_at(x, place) for x in arrays] for arrays in (blocks, results))
-        codes |= solve_block(backend, program, parts, targets)
+    for feeds, targets in runs(executable, blocks, results, executable.backend.TAKES_SOA):
+        codes |= _solve_slabs(executable, feeds, targets)
     return codes
 
 
-def axes_between_runs(
-    backend: Backend, program: Program, distinct: tuple[int, ...], batch: tuple[int, ...]
-) -> list[int]:
-    """The axes to loop over, so that the rest share one item; none if that would not pay."""
-    axes = [axis for axis, length in enumerate(distinct) if length > 1]
-    run = math.prod(batch) // math.prod(distinct)
+def solve_whole(executable: Executable, blocks: Sequence[Array], results: Sequence[Array]) -> Codes:
+    """Likewise in one slab, for the small blocks that an executable is kept for."""
+    operands, count = [], executable.count
+    for x, step in zip(blocks, executable.program.operands, strict=True):
+        if x.dtype != step.dtype or not x.flags.carray:
+            with np.errstate(over="ignore"):
+                x = np.array(x, step.dtype, order="C")
+        operands.append(x.reshape(1 if step.detail in executable.shared else count, *step.shape))
+    if (axes := len(executable.batch)) != 1:
+        results = [x.reshape(count, *x.shape[axes:]) for x in results]
+    return executable.solve_kept(operands, results[:-1], results[-1])
+
+
+def runs(
+    executable: Executable, blocks: Sequence[Array], results: Sequence[Array], takes_soa: bool
+) -> Iterator[tuple[list[Feed], Sequence[Array]]]:
+    """The parts of a block that share their first operand, where that pays, or else all of it.
+
+    Each has its feeds, and its part of each of the ``results``.
+    """
+    batch, xp, steps = results[-1].shape, array_module(results[0]), executable.program.operands
+    pairs = zip(blocks, steps, strict=True)
+    feeds = [Feed(block, batch, step.dtype, xp, takes_soa) for block, step in pairs]
+    axes = [axis for axis, length in enumerate(feeds[0].distinct) if length > 1]
+    run = math.prod(batch) // math.prod(feeds[0].distinct)
     # A back end that asks for large slabs has a high cost per call, which sharing must outweigh.
-    least = max(_RUN_BYTES, (backend.SLAB_BYTES or 0) // 16)
-    return axes if run > 1 and run * program.operands[0].nbytes >= least else []
+    least = max(_RUN_BYTES, (executable.backend.SLAB_BYTES or 0) // 16)
+    if not axes or run == 1 or run * steps[0].nbytes < least:
+        yield feeds, results
+        return
+    for index in np.ndindex(*(batch[axis] for axis in axes)):
+        place = dict(zip(axes, index, strict=True))
+        parts, targets = ([_part_at(x, place) for x in arrays] for arrays in (blocks, results))
+        yield from runs(executable, parts, targets, takes_soa)
 
 
-def part_at(array: Array, place: Mapping[int, int]) -> Array:
+def _part_at(array: Array, place: Mapping[int, int]) -> Array:
     key = (
         (place[axis] if length > 1 else 0) if axis in place else slice(None)
         for axis, length in enumerate(array.shape)
@@ -67,18 +80,17 @@ def part_at(array: Array, place: Mapping[int, int]) -> Array:
     return array[(*key, ...)]
 
 
-def _solve_slabs(
-    backend: Backend, program: Program, feeds: Sequence[Feed], results: Sequence[Array]
-) -> Codes:
+def _solve_slabs(executable: Executable, feeds: Sequence[Feed], results: Sequence[Array]) -> Codes:
     batch, count, xp = results[-1].shape, results[-1].size, array_module(results[-1])
-    steps = [program.graph.steps[number] for number in program.graph.results]
+    graph = executable.program.graph
+    steps = [graph.steps[number] for number in graph.results]
     # A result that is float16, or that lies scattered, is written slab by slab from a buffer.
     indirect = {
         i: step
         for i, (step, result) in enumerate(zip(steps, results, strict=True))
         if result.dtype != step.dtype or not result.flags.c_contiguous
     }
-    length = _slab_length(backend, program, feeds, bytes_of(indirect.values()))
+    length = _slab_length(executable, feeds, bytes_of(indirect.values()))
     length = min([count, length, *(feed.row_length for feed in feeds if feed.row_length)])
     rooms = [
         xp.empty((length, *step.shape), step.dtype)
@@ -87,14 +99,13 @@ def _solve_slabs(
         for i, (step, x) in enumerate(zip(steps, results, strict=True))
     ]
     codes = Codes(0)
-    with passes.solver(backend, program, count) as solver:
+    with executable.solver(count) as solver:
         for slab in _slabs(batch, length, evenly=any(feed.serves_windows for feed in feeds)):
             targets = [
                 room[: slab.stop - slab.start] if i in indirect else room[slab.start : slab.stop]
                 for i, room in enumerate(rooms)
             ]
-            found = solver([feed.take(slab) for feed in feeds], targets[:-1], targets[-1])
-            codes |= Codes.ANY if found is None else found
+            codes |= solver([feed.take(slab) for feed in feeds], targets[:-1], targets[-1])
             for i in indirect:
                 part = results[i][slab.box]
                 with np.errstate(over="ignore", under="ignore"):
@@ -102,19 +113,18 @@ def _solve_slabs(
     return codes
 
 
-def _slab_length(
-    backend: Backend, program: Program, feeds: Sequence[Feed], converted_bytes: int
-) -> int:
+def _slab_length(executable: Executable, feeds: Sequence[Feed], converted_bytes: int) -> int:
     """The most items that a slab should hold."""
+    backend, program = executable.backend, executable.program
     copied = converted_bytes + sum(feed.copied_bytes for feed in feeds)
     if not copied and (backend.SLAB_BYTES is None or backend.SLICES_ITSELF):
         return sys.maxsize
     if backend.SLAB_BYTES is not None:
-        shared = frozenset(i for i, feed in enumerate(feeds) if feed.shared)
+        shared = shared_among(feed.distinct for feed in feeds)
         # Each slab reads what is shared again, so the rest should outweigh that.
         budget = max(backend.SLAB_BYTES, 2 * bytes_of(program.operands[i] for i in shared))
-        size = max(1, slab_bytes(expanded(program).graph, shared))
-        if program.graph.has_loop:
+        size = costs.slab_bytes(program.graph, shared)
+        if program.as_traced.has_loop:
             budget = max(budget, min(_LOOP_ITEMS * size, _MOST_LOOP_BYTES))
         return max(1, budget // size)
     in_cache = _COPY_BYTES // copied // _LANES * _LANES
@@ -122,7 +132,7 @@ def _slab_length(
         # Even slabs are over a quarter full, so that all of them run the same kernel.
         return max(in_cache, min(4 * LEAST_SOA_LENGTH, _MOST_COPY_BYTES // copied), 1)
     # A kernel factorizes a shared matrix once per slab, which the rest of the slab should outweigh.
-    least = max(_LANES, program.order**2 // 2 if feeds[0].shared else 0)
+    least = max(_LANES, costs.order(program.as_traced) ** 2 // 2 if feeds[0].shared else 0)
     return max(in_cache, min(least, _MOST_COPY_BYTES // copied), 1)
 
 

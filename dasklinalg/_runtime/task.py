@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,18 +14,17 @@ import numpy as np
 from dasklinalg._common.devices import Array, array_module, on_device, to_host
 from dasklinalg._common.errors import NON_FINITE, BackendError, TooSlow
 from dasklinalg._common.metering import metered
-from dasklinalg._common.version import VERSION
-from dasklinalg._frontend.tracers.expansion import expanded
 from dasklinalg._frontend.tracers.failure import fill_value
 from dasklinalg._inputs.wrappers import plain_block
 from dasklinalg._ir.graph import Step
 from dasklinalg._ir.program import Program
 from dasklinalg._ir.shapes import Operand
 from dasklinalg._runtime.backends import Codes
-from dasklinalg._runtime.chooser import choose_backend, choose_cpu, load_backend, log_fallback
+from dasklinalg._runtime.chooser import Request, load_backend
+from dasklinalg._runtime.executable import Executable
 from dasklinalg._runtime.failures import Failures, raise_failures
 from dasklinalg._runtime.masks import chosen_by, solve_chosen
-from dasklinalg._runtime.slabs import solve_block
+from dasklinalg._runtime.slabs import solve_block, solve_whole
 
 
 class OperandLayout(NamedTuple):
@@ -57,6 +57,8 @@ class Block(NamedTuple):
     xp: Any
     #: Memory for the first of the results.
     into: Sequence[np.ndarray]
+    #: From an earlier block of the same form.
+    kept: Executable | None = None
 
 
 _INFO = OutputLayout("info", (), np.dtype(np.int32))
@@ -77,8 +79,6 @@ class BlockTask:
     return_info: bool
     backend: str
     sizes_known: bool
-    #: Clients up to 0.2.0 send their tasks bare, and unpickling leaves them this default.
-    is_of_this_release: bool = field(default=False, kw_only=True)
 
     @classmethod
     def of(
@@ -96,7 +96,6 @@ class BlockTask:
         return cls(
             *(function, program, layouts, outputs, failures, policy.return_info, policy.backend),
             sizes_known=not any(map(math.isnan, batch)),
-            is_of_this_release=True,
             **further_fields,
         )
 
@@ -108,7 +107,13 @@ class BlockTask:
         """About what it holds of the user's data."""
         return sum(constant.nbytes for constant in self.program.constants)
 
-    @property
+    @cached_property
+    def _rooms(self) -> list[tuple[tuple[int, ...], np.dtype[Any]]]:
+        """For the outputs and info: the program's core shapes, in the caller's dtypes."""
+        pairs = zip(self.program.outputs, self.outputs, strict=True)
+        return [*((step.shape, layout.dtype) for step, layout in pairs), ((), _INFO.dtype)]
+
+    @cached_property
     def results(self) -> tuple[OutputLayout, ...]:
         return (*self.outputs, _INFO) if self.return_info else self.outputs
 
@@ -120,36 +125,54 @@ class BlockTask:
         ``place`` starts at the block's origin, as `raise_failures` takes it, and may be None where
         that is zero or not needed. ``into`` may give the memory for the results.
         """
-        if not self.is_of_this_release:
-            raise RuntimeError(
-                "This task was made by dasklinalg 0.2.0 or earlier, but the worker has dasklinalg "
-                f"{VERSION}. Install the same release on the client and on every "
-                "worker."
-            )
+        return self._results(self._block(place, blocks, into))
+
+    def prepared(self, *blocks: Any) -> Executable:
+        """What would run these blocks."""
+        return self._executable(self._block(None, blocks, ()))
+
+    def kept_for(self, arrays: Sequence[Any]) -> Executable | None:
+        """The executable to `repeat`, if it is worth keeping for arrays like these."""
+        pairs = zip(self.outputs, self.program.outputs, strict=True)
+        if any(type(x) is not np.ndarray for x in arrays) or any(
+            x.dtype != y.dtype for x, y in pairs
+        ):
+            return None
+        executable = self.prepared(*arrays)
+        return executable if executable.keep() else None
+
+    def repeat(self, kept: Executable, arrays: Sequence[np.ndarray]) -> Any:
+        """Run plain arrays like those that an executable was prepared for, which need no checks."""
+        views = list(map(np.ndarray.reshape, arrays, kept.shapes))
+        return self._results(Block(views, kept.batch, (0,) * len(kept.batch), None, np, (), kept))
+
+    def _block(
+        self, place: tuple[slice, ...] | None, blocks: Sequence[Any], into: Sequence[np.ndarray]
+    ) -> Block:
         steps = self.program.operands
         arrays = list(map(self._normalized, steps, self.operands, blocks))
         masks = [self._mask(block) for block in blocks[len(steps) :]]
         batch = self._common_batch(arrays + masks)
         origin = tuple(axis.start for axis in place) if place else (0,) * len(batch)
         chosen = chosen_by(masks[0], batch) if masks else None
-        xp = array_module(*arrays, *masks)
+        return Block(arrays, batch, origin, chosen, array_module(*arrays, *masks), into)
+
+    def _results(self, block: Block) -> Any:
         try:
-            *outputs, info = self._run(Block(arrays, batch, origin, chosen, xp, into))
+            arrays = self._run(block)
         except RuntimeError as error:
-            if xp is not np:
+            if block.xp is not np:
                 load_backend("cuda").device.check_context(error)
             raise
         # Indexing by () makes a NumPy scalar of an array without axes, as NumPy's functions give.
-        results = tuple(
-            array.reshape(batch + layout.core)[()]
-            for layout, array in zip(self.results, (*outputs, info), strict=False)
-        )
-        return results if len(results) > 1 else results[0]
+        pairs = zip(self.results, arrays, strict=False)
+        results = [array.reshape(block.batch + layout.core)[()] for layout, array in pairs]
+        return tuple(results) if len(results) > 1 else results[0]
 
     def _run(self, block: Block) -> Sequence[Array]:
         """The outputs and info."""
         results, codes = self._solve(block)
-        if self.failures and self.failures.may_be_among(codes):
+        if codes and self.failures and self.failures.may_be_among(codes):
             raise_failures(
                 self.function, self.failures, results[-1], block.origin, self.sizes_known
             )
@@ -157,8 +180,7 @@ class BlockTask:
 
     def _normalized(self, step: Step, layout: OperandLayout, block: Any) -> Array:
         """A view of the block with every batch axis of the call, and the program's core shape."""
-        is_pivots = self.program.is_one_operation and step.dtype.kind == "i"
-        is_exact = step.dtype.kind in "biu" and not is_pivots
+        is_exact = step.dtype.kind in "biu" and step.detail not in self.program.pivots
         if is_exact and type(block) is int:
             # A plain number has lost its dtype on the way into the task.
             block = np.asarray(block, step.dtype)
@@ -209,66 +231,52 @@ class BlockTask:
             batch.append(lengths.pop())
         return tuple(batch)
 
+    def _executable(self, block: Block) -> Executable:
+        # A mask has no say in the choice of the back end, so that it changes no bit.
+        request = Request(self.function, self.backend, block.xp is not np)
+        return Executable(request, self.program, [x.shape for x in block.arrays], block.batch)
+
     def _solve(self, block: Block) -> tuple[Sequence[Array], Codes]:
         """The outputs and info, and the kinds of code."""
-        arrays, batch, xp = block.arrays, block.batch, block.xp
-        # A mask has no say in the choice of the back end, so that it changes no bit.
-        program, count = expanded(self.program), math.prod(batch)
-        shared = frozenset(i for i, x in enumerate(arrays) if math.prod(x.shape[: len(batch)]) == 1)
-        name = choose_backend(self.backend, self.function, program, count, xp is not np, shared)
-        if name == "cuda":
+        executable = block.kept or self._executable(block)
+        while True:
             try:
-                return self._solve_on(name, block)
-            except (BackendError, MemoryError) as error:
-                is_ours = isinstance(error, BackendError)
-                fault = BackendError(
-                    str(error) if is_ours else "the GPU is out of memory for a block"
-                )
-                if self.backend != "auto":
-                    raise fault from error
-                log_fallback(fault)
-            name = choose_cpu(program, count, shared)
-        on_host = block._replace(arrays=list(map(to_host, arrays)), xp=np)
-        try:
-            results, codes = self._solve_on(name, on_host)
-        except TooSlow as error:
-            if self.backend == "simd":
-                raise BackendError(
-                    f"{self.function} cannot run with backend='simd': {error}; use "
-                    'backend="cpu" or "lapack"'
-                ) from None
-            results, codes = self._solve_on("lapack", on_host)
-        with contextlib.suppress(MemoryError):  # A full device leaves them on the host.
-            results = list(map(xp.asarray, results))
-        return results, codes
+                if block.xp is np or executable.choice.backend == "cuda":
+                    return self._solve_with(executable, block)
+                on_host = block._replace(arrays=list(map(to_host, block.arrays)), xp=np)
+                results, codes = self._solve_with(executable, on_host)
+                with contextlib.suppress(MemoryError):  # A full device leaves them on the host.
+                    results = list(map(block.xp.asarray, results))
+                return results, codes
+            except (BackendError, MemoryError, TooSlow) as error:
+                executable = executable.falling_back(error)
 
-    def _solve_on(self, backend: str, block: Block) -> tuple[Sequence[Array], Codes]:
-        arrays, batch, _, chosen, xp, into = block
+    def _solve_with(self, executable: Executable, block: Block) -> tuple[Sequence[Array], Codes]:
+        arrays, batch, _, chosen, xp, into, _ = block
         # A GPU checks those that it holds as it loads them, which spares it a wait.
-        if self.program.is_one_operation and not all(
-            on_device(x) and x.dtype == np.int32 for x in arrays if x.dtype.kind in "iu"
-        ):
-            self.program.check_pivots(arrays)
-        shapes = [batch + step.shape for step in self.program.outputs]
-        layouts = zip((*shapes, batch), (*self.outputs, _INFO), strict=True)
+        for number in self.program.pivots:
+            if not (on_device(arrays[number]) and arrays[number].dtype == np.int32):
+                self.program.check_pivots(arrays)
         results = [
-            into[number].reshape(shape) if number < len(into) else xp.empty(shape, layout.dtype)
-            for number, (shape, layout) in enumerate(layouts)
+            into[number].reshape(batch + core)
+            if number < len(into)
+            else xp.empty(batch + core, dtype)
+            for number, (core, dtype) in enumerate(self._rooms)
         ]
+        if executable.is_kept:
+            return results, solve_whole(executable, arrays, results)
         if 0 in batch:
             return results, Codes(0)
         if chosen is None:
-            with metered(backend, math.prod(batch)):
-                return results, solve_block(load_backend(backend), self.program, arrays, results)
+            with metered(executable.choice.backend, executable.count):
+                return results, solve_block(executable, arrays, results)
         # Codes that nobody asked for are read only for failures, which missing data can be.
         fills = [
             *(fill_value(x.dtype) for x in self.outputs),
             NON_FINITE if self.return_info else 0,
         ]
-        with metered(backend, int(np.count_nonzero(chosen))):
-            return results, solve_chosen(
-                load_backend(backend), self.program, arrays, results, chosen, fills
-            )
+        with metered(executable.choice.backend, int(np.count_nonzero(chosen))):
+            return results, solve_chosen(executable, arrays, results, chosen, fills)
 
 
 def check_unmasked(function: str, name: str, block: Array) -> None:

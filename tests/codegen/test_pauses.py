@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from dasklinalg import eager
+from dasklinalg._api import modes
 from dasklinalg._codegen import llvm
 from dasklinalg._codegen.llvm import pauses
-from dasklinalg._runtime import shortcut
 from dasklinalg._runtime.backends.lapack import loop
 from dasklinalg._runtime.backends.simd import kernel
 from tests.frontend.oracle import draw
@@ -27,7 +27,7 @@ def filtered(series):
 def forget_kernels():
     kernel._code.cache_clear()
     loop._loop.cache_clear()
-    shortcut._recent.clear()
+    modes._prepared.clear()
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,9 @@ from dask.utils import parse_bytes
 from dasklinalg._api.lazy.windows import Windows
 from dasklinalg._inputs.dask_arrays import Chunks
 from dasklinalg._inputs.stored import storage_chunks
-from dasklinalg._ir.program import Program, bytes_of
+from dasklinalg._ir import costs
+from dasklinalg._ir.graph import bytes_of
+from dasklinalg._ir.program import Program
 from dasklinalg._ir.shapes import Operand
 
 #: The inputs plus outputs of a block whose size is ours to choose: large enough to hide the cost
@@ -160,7 +162,8 @@ def _chosen_block_bytes(
     wanted = idle_cores * math.ceil(total / (idle_cores * _CHOSEN_BLOCK_BYTES))
     read = _block_bytes(work, lengths) - _shared_bytes(work, lengths, axes)
     # What is shared is factorized again in each block, so the rest of a block must outweigh it.
-    count = max(1, min(wanted, read * program.order // _LEAST_BLOCK_WORK, read // max(1, shared)))
+    worthwhile = read * costs.order(program.graph) // _LEAST_BLOCK_WORK
+    count = max(1, min(wanted, worthwhile, read // max(1, shared)))
     smallest = _block_bytes(loads, [1 if axis in axes else n for axis, n in enumerate(lengths)])
     # Rounding up by nearly one item keeps a remainder from making one block more.
     return smallest + max(0, total // count - 1)

@@ -14,6 +14,7 @@ from dasklinalg._codegen.arrays.library import Library
 from dasklinalg._codegen.arrays.recipes import recipe_solver
 from dasklinalg._common.devices import Array
 from dasklinalg._common.interrupts import stop_if_abandoned
+from dasklinalg._ir import costs
 from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.program import Program
 
@@ -24,7 +25,7 @@ class ArraySolver:
     def __init__(self, program: Program, library: Library) -> None:
         self.program, self._library = program, library
         self._evaluation = _Evaluation(
-            program.graph, program.constants, library, program.is_one_operation
+            program.graph, program.constants, library, flushing.is_scaled(program)
         )
 
     @property
@@ -76,10 +77,10 @@ class _Evaluation:
     """A value that all items share has batch length 1, and is kept from slab to slab."""
 
     def __init__(
-        self, graph: Graph, constants: Sequence[Array], library: Library, is_ours: bool
+        self, graph: Graph, constants: Sequence[Array], library: Library, is_scaled: bool
     ) -> None:
         self._graph, self._constants, self._library = graph, constants, library
-        self._is_ours = is_ours
+        self._is_scaled = is_scaled
         self.flushed: Array | None = None
         self._flushed_for_all: Array | None = None
         self._solvers: dict[int, Any] = {}
@@ -132,7 +133,7 @@ class _Evaluation:
                 ours.update([number] * (step.detail in _written_in_place(origin.detail)))
             # A body's operands have been looked at outside it.
             if self._library.flushes_subnormals and (is_outermost or step.kind != "operand"):
-                for mask in flushing.doubts(graph, step, inputs, values[number], self._is_ours):
+                for mask in flushing.doubts(graph, step, inputs, values[number], self._is_scaled):
                     self._doubt(mask, number in self._common)
             if number in self._common and not self._common.issuperset(graph.users[number]):
                 self._kept[number] = values[number]
@@ -224,7 +225,7 @@ class _Evaluation:
 
     def _body(self, number: int, step: Step) -> _Evaluation:
         if number not in self._solvers:
-            self._solvers[number] = _Evaluation(step.detail, (), self._library, self._is_ours)
+            self._solvers[number] = _Evaluation(step.detail, (), self._library, self._is_scaled)
         return self._solvers[number]
 
     def _adopt_doubts(
@@ -246,7 +247,9 @@ class _Evaluation:
                 xp.zeros((1, *graph.steps[i].shape), graph.steps[i].dtype) for i in graph.results
             ]
         # Picking the items out must not take longer than the work that it spares.
-        if condition.all() or graph.work < 4 * sum(x.size // len(x) for x in inputs if len(x) > 1):
+        if condition.all() or costs.total_work(graph) < 4 * sum(
+            x.size // len(x) for x in inputs if len(x) > 1
+        ):
             results = body.as_body(inputs)
             self._adopt_doubts(body, number, None, len(condition), condition)
             return results

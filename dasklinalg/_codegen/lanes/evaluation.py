@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._codegen.lanes import control, effort, indexed, reductions, views
+from dasklinalg._codegen.lanes import control, indexed, reductions, views
 from dasklinalg._codegen.lanes.entries import (
     Computed,
     Entries,
@@ -38,6 +38,7 @@ from dasklinalg._codegen.lanes.storage import Storage
 from dasklinalg._codegen.lanes.subroutines import Subroutine
 from dasklinalg._codegen.llvm.builder import Cell, Flag, Integer
 from dasklinalg._codegen.llvm.pauses import pause_if_due, spend
+from dasklinalg._ir import costs
 from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.kinds import KINDS
 
@@ -73,7 +74,7 @@ class Evaluation:
         self._graph, self._storage = graph, storage
         self._constants, self._is_new = constants, is_new
         self._uniform = graph.steps_on(uniform)
-        self._outlined = effort.subroutines(graph) if storage.sizes.has_subroutines else set()
+        self._outlined = costs.subroutines(graph) if storage.sizes.has_subroutines else {}
         self._subroutines: dict[Hashable, Subroutine] = {}
         self._largest: dict[int, Real] = {}
 
@@ -103,7 +104,7 @@ class Evaluation:
                 self._storage.keep_only(_flat(values.values()))
             # A kernel for a class of sizes is told at run time how long a pack takes.
             if not self._storage.sizes.symbols:
-                stretch += effort.running_time(self._graph, steps[i])
+                stretch += costs.own_work(self._graph, steps[i])
             if stretch > _LONG_STRETCH:
                 spend(stretch)
                 pause_if_due()
@@ -139,7 +140,7 @@ class Evaluation:
 
     def _may_overwrite(self, step: Step) -> bool:
         """Whether this step could work in its first input, if it is the last to take that."""
-        if step.kind != "call" or effort.signature(self._graph, step) in self._outlined:
+        if step.kind != "call" or costs.signature(self._graph, step) in self._outlined:
             return False
         return step.inputs[0] not in step.inputs[1:] and self._is_new(step.inputs[0]) is True
 
@@ -284,7 +285,7 @@ class Evaluation:
 
     def _large_step(self, step: Step, inputs: Sequence[Entries]) -> Any:
         is_new = [self._is_new(i) for i in step.inputs]
-        signature = effort.signature(self._graph, step)
+        signature = costs.signature(self._graph, step)
         # A subroutine could not keep the factors of a shared matrix from pack to pack.
         if signature not in self._outlined or (step.kind == "call" and is_new[0] is not True):
             results = _traced(self._storage, step, inputs, is_new)

@@ -1,7 +1,7 @@
 """From the text of LLVM IR to object code or PTX, within a bound on the time.
 
 LLVM's time grows as the square of some modules, no estimate foresees all of those, and it cannot be
-interrupted. So a large module of a user's function is compiled in a process of its own.
+interrupted. So a large module that may be such is compiled in a process of its own.
 """
 
 from __future__ import annotations

@@ -38,16 +38,16 @@ def thread_number() -> Integer:
     return block * size + thread
 
 
-def _compile(
-    body: Callable[[Iterator[Integer]], None], arity: int, architecture: str, is_bounded: bool
-) -> bytes:
+def _compile(body: Callable[[Iterator[Integer]], None], arity: int, architecture: str) -> bytes:
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [INT64] * arity), ENTRY_POINT)
     function.calling_convention = "ptx_kernel"
     with writing(function, _GLOBAL_MEMORY) as code:
         body(map(Integer, function.args))
         code.ret_void()
-    return translated(module, Machine("nvptx64-nvidia-cuda", architecture, is_gpu=True), is_bounded)
+    return translated(
+        module, Machine("nvptx64-nvidia-cuda", architecture, is_gpu=True), is_bounded=True
+    )
 
 
 def assembly(
@@ -56,11 +56,11 @@ def assembly(
     body: Callable[[Iterator[Integer]], None],
     arity: int,
     capability: tuple[int, int],
-    is_bounded: bool = False,
 ) -> bytes:
-    """The text of a kernel that takes this many 64-bit integers. See `compiled` for the rest."""
+    """The text of a kernel that takes this many 64-bit integers. Raises `TooSlow` at worst.
+
+    See `compiled` for the name and the sources.
+    """
     architecture = "sm_{}{}".format(*capability)
     identity = f"{llvmlite.__version__} {architecture}"
-    return cache.fetch(
-        name, sources, identity, ".ptx", lambda: _compile(body, arity, architecture, is_bounded)
-    )
+    return cache.fetch(name, sources, identity, ".ptx", lambda: _compile(body, arity, architecture))

@@ -31,7 +31,7 @@ def program_of(problem: Problem) -> Program:
             for i, field in enumerate(problem.operands)
         ]
         results = [result.number for result in emit_call(problem, operands)]
-    return Program(problem.name, graph_of(trace, results), is_one_operation=True)
+    return Program(problem.name, graph_of(trace, results))
 
 
 def has_two_passes(problem: Problem) -> bool:
@@ -41,7 +41,7 @@ def has_two_passes(problem: Problem) -> bool:
 def expanded(program: Program, stage: Pass = "first") -> Program:
     """One pass of the program, in primitives."""
     graph, constants = _expanded_graph(program.graph, len(program.constants), stage)
-    return Program(program.name, graph, program.constants + constants, program.is_one_operation)
+    return program.expanded_to(graph, constants)
 
 
 @functools.lru_cache(maxsize=256)

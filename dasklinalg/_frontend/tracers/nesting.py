@@ -10,6 +10,7 @@ import numpy as np
 
 from dasklinalg._frontend.tracers.scopes import Scope
 from dasklinalg._frontend.tracers.trace import Trace
+from dasklinalg._ir import costs
 from dasklinalg._ir.graph import Graph, Line, Step
 
 #: Steps that take fewer instructions than this are not worth a jump.
@@ -140,7 +141,7 @@ class _Nesting:
         """A step at which a lane may fall back must know if the lane takes it. Those are costly,
         but for the ones on complex and unsigned numbers."""
         steps = [one.step for one in run]
-        work = sum(step.work([self._steps[i] for i in step.inputs]) for step in steps)
+        work = sum(costs.work(step, [self._steps[i] for i in step.inputs]) for step in steps)
         return work >= _WORTH_SKIPPING or any(step.dtype.kind in "cu" for step in steps)
 
     def graph(

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from dasklinalg._common.devices import Array
 from dasklinalg._ir.program import Program
@@ -32,6 +33,19 @@ class Codes(enum.Flag):
 #: read, and pivots are in range. An operand that the whole block shares has batch length 1 and is
 #: the same object in every slab, so that what follows from it need be worked out only once.
 Solver = Callable[[Sequence[Array], Sequence[Array], Array], Codes | None]
+
+
+def shared_among(batches: Iterable[Sequence[int]]) -> frozenset[int]:
+    """The numbers of the operands that all items share, by the batch shape of each."""
+    return frozenset(number for number, batch in enumerate(batches) if math.prod(batch) == 1)
+
+
+class Objection(NamedTuple):
+    """Why a back end should not serve a block."""
+
+    text: str
+    #: The step that decides, by its place in `Graph.every_step`.
+    step: int | None = None
 
 
 class Backend(Protocol):

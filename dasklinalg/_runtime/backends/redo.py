@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from dasklinalg._common.devices import Array, array_module
-from dasklinalg._ir.program import Program, slab_bytes
-from dasklinalg._runtime.backends import Codes, Solver
+from dasklinalg._ir.costs import slab_bytes
+from dasklinalg._ir.program import Program
+from dasklinalg._runtime.backends import Codes, Solver, shared_among
 
 #: The chosen items are copied out and back in pieces that stay in the cache.
 _PIECE_BYTES = 1 << 21
@@ -23,8 +24,8 @@ def redo(
     """Replace the outputs and codes of the items where ``chosen`` holds. Returns their kinds."""
     xp, results = array_module(info), (*outputs, info)
     places, kinds = xp.flatnonzero(chosen), Codes(0)
-    shared = frozenset(i for i, operand in enumerate(operands) if len(operand) == 1)
-    step = max(1, _PIECE_BYTES // max(1, slab_bytes(program.graph, shared)))
+    shared = shared_among(x.shape[:1] for x in operands)
+    step = max(1, _PIECE_BYTES // slab_bytes(program.graph, shared))
     for start in range(0, len(places), step):
         span = slice(start, start + step)
         # When all are chosen, a slice spares the copy that indexing by places makes.

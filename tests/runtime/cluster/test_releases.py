@@ -78,14 +78,6 @@ def test_a_scheduler_of_another_release_passes_tasks_on(tmp_path):
         assert scheduler.call_count == len(results)
 
 
-def test_a_bare_task_of_an_early_release_names_both():
-    task = dl.det(A)._plan.task
-    early = object.__new__(type(task))
-    vars(early).update({x: y for x, y in vars(task).items() if x != "is_of_this_release"})
-    with pytest.raises(RuntimeError, match=rf"0\.2\.0 or earlier.* {re.escape(dl.__version__)}"):
-        early(None, A)
-
-
 UPGRADE = """
 import pathlib, sys, numpy as np, dasklinalg as dl, dasklinalg._runtime.backends.simd
 if sys.argv[1:]:

@@ -91,7 +91,7 @@ def test_a_shared_operand_that_finds_no_room_is_not_tried_on_shorter_slices(gpu)
 )
 def test_auto_keeps_host_blocks_of_loops_on_the_cpu(gpu, call, monkeypatch):
     monkeypatch.setattr(offload, "MARGIN", 1e-9)
-    monkeypatch.setattr(chooser, "choose_cpu", lambda *block: "lapack")
+    monkeypatch.setattr(chooser, "choose_cpu", lambda *block: chooser.Choice("lapack", ""))
     call(gaussian(np.arange(5.0), np.array([[1], [2]]), 2, 1), backend="auto")
     assert not (gpu.launches or gpu.array_launches or gpu.uploaded_bytes)
     eager.det(A, backend="auto")

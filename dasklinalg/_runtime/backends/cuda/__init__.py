@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from dasklinalg._common.errors import BackendError
 from dasklinalg._common.forks import delaying_forks
 from dasklinalg._ir.program import Program
-from dasklinalg._runtime.backends import Solver
+from dasklinalg._runtime.backends import Objection, Solver
 from dasklinalg._runtime.backends.cuda import device, offload, thresholds
 
 #: Large enough to hold a usual block whole, where that has to be copied.
@@ -16,22 +16,30 @@ SLAB_BYTES: int | None = 1 << 28
 TAKES_SOA = False
 SLICES_ITSELF = True
 
+_NOT_WORTH_IT = Objection("the block would not repay the transfer")
+
 
 def refusal(program: Program) -> str | None:
     return device.absence() or device.loss()
 
 
-def preferred(program: Program, count: int, resident: bool, shared: frozenset[int]) -> bool:
-    """Whether "auto" takes this block to the GPU. One that is ``resident`` there stays."""
-    if resident:
-        return refusal(program) is None
+def objection(
+    program: Program, count: int, is_resident: bool, shared: frozenset[int]
+) -> Objection | None:
+    """Why "auto" does not take this block to the GPU. One that is resident there stays."""
+    # The data decide how long a loop or a fit takes, and no GPU has been timed on one.
+    if program.graph.has_loop and not is_resident:
+        return Objection("the time of a loop cannot be foreseen")
     # The estimate comes first, since most blocks need not start CUDA.
-    if not offload.repays_transfer(program, count, shared, True) or refusal(program):
-        return False
-    try:
-        return device.takes_our_kernels() or offload.repays_transfer(program, count, shared, False)
-    except BackendError:
-        return True  # The solver meets the same fault, which is then logged as any other.
+    if not (is_resident or offload.repays_transfer(program, count, shared, True)):
+        return _NOT_WORTH_IT
+    if reason := refusal(program):
+        return Objection(reason)
+    # After an error, the solver meets the same fault, which is then logged as any other.
+    with suppress(BackendError):
+        if not (is_resident or device.takes_our_kernels()):
+            return None if offload.repays_transfer(program, count, shared, False) else _NOT_WORTH_IT
+    return None
 
 
 @contextmanager

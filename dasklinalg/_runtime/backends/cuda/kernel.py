@@ -35,15 +35,15 @@ _KINDS = {0: Codes.POSITIVE, -NON_FINITE: Codes.MISSING, -IN_DOUBT: Codes.DOUBT}
 class _Loaded:
     """A kernel on one device."""
 
-    def __init__(self, title: str, program: Program) -> None:
-        self._title, self._module = title, cupy().cuda.Module()
+    def __init__(self, program: Program) -> None:
+        self._title, self._module = program.title, cupy().cuda.Module()
         #: None if it takes too long to compile, or the device cannot run it.
         self.function: Any = None
         #: Whether it agrees with the CPU. None until that is settled, and each launch is checked.
         self.is_right: bool | None = None
         self.is_new = True
         try:
-            text = threads.assembly(title, program.graph, program.pivots)
+            text = threads.assembly(program.title, program.graph, program.pivots)
         except TooSlow:
             return
         try:
@@ -91,9 +91,9 @@ class Kernel:
     """Takes slabs on the device through one launch each."""
 
     def __init__(self, program: Program) -> None:
-        self._program, title = program, program.name if program.is_one_operation else "vectorized"
-        key = cupy().cuda.runtime.getDevice(), threads.kernel_name(title, program.graph)
-        self._loaded = LOADED.get(key) or LOADED.setdefault(key, _Loaded(title, program))
+        self._program = program
+        key = cupy().cuda.runtime.getDevice(), threads.kernel_name(program.title, program.graph)
+        self._loaded = LOADED.get(key) or LOADED.setdefault(key, _Loaded(program))
         constants = np.frombuffer(constant_bytes(program), np.uint8)
         self._constants = cupy().asarray(constants) if constants.size else np.int64(0)
 

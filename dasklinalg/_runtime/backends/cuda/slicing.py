@@ -10,9 +10,10 @@ import numpy as np
 from dasklinalg._common.devices import Array, on_device
 from dasklinalg._common.errors import BackendError, PivotError
 from dasklinalg._common.interrupts import stop_if_abandoned
-from dasklinalg._ir.program import Program, slab_bytes
+from dasklinalg._ir import costs
+from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Codes, Solver
-from dasklinalg._runtime.backends.cuda import device, offload
+from dasklinalg._runtime.backends.cuda import device
 
 #: Some batched routines go wrong from 65,535 matrices on, where a grid dimension ends.
 MOST_MATRICES = 1 << 15
@@ -33,7 +34,7 @@ def slice_length(program: Program, free_bytes: int, in_one_launch: bool = False)
     """Half of the memory is left to the other threads of the worker."""
     if in_one_launch:
         return max(1, free_bytes // 2 // (program.item_bytes + 4))
-    own = max(1, slab_bytes(program.graph))
+    own = costs.slab_bytes(program.graph)
     if not program.graph.problems:
         return max(1, free_bytes // 2 // (_TEMPORARIES * own))
     itemsize = max(step.dtype.itemsize for step in program.graph.steps)
@@ -45,7 +46,7 @@ def _longest_slice(program: Program) -> int:
     if not device.has_watchdog():
         return sys.maxsize
     # Each thread repeats the work on a shared operand.
-    each = offload.cpu_nanoseconds(program.graph, frozenset())
+    each = costs.nanoseconds(program.graph)
     return max(1, int(_WATCHED_NANOSECONDS / max(each, 1)))
 
 

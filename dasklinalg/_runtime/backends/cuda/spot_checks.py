@@ -48,7 +48,7 @@ def agrees_with_the_cpu(
     pairs = zip((*found, codes), (*expected, expected_codes), strict=True)
     if not all(_close(x[is_finished], y[is_finished]) for x, y in pairs):
         return False
-    if not program.is_one_operation and _has_paths(program.graph):
+    if _has_paths(program.as_traced):
         return None
     is_ordinary = expected_codes == 0
     for x in (x for x in given if x.ndim > 1 and x.dtype.kind in "fc"):
@@ -77,7 +77,7 @@ def _standing_out(stack: Array) -> Iterator[Array]:
 
 @functools.lru_cache(maxsize=256)
 def _has_paths(graph: Graph) -> bool:
-    """Whether the data choose how any output is worked out."""
+    """Whether the data choose how any output is worked out, other than inside an operation."""
     needed = set(graph.results[:-1])
     for number in reversed(range(len(graph.steps))):
         if number in needed:

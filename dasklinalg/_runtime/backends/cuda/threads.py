@@ -25,7 +25,7 @@ from dasklinalg._codegen.lanes.evaluation import Evaluation
 from dasklinalg._codegen.lanes.fallback import fall_back
 from dasklinalg._codegen.lanes.integers import LaneInteger, resized
 from dasklinalg._codegen.lanes.numbers import Format, Mask, Real, Target, bits_of, lanes, using
-from dasklinalg._codegen.lanes.sizes import ITERATIVE, Sizes, axes_up_to, outline
+from dasklinalg._codegen.lanes.sizes import Sizes, outline
 from dasklinalg._codegen.lanes.storage import Storage
 from dasklinalg._codegen.llvm import ptx
 from dasklinalg._codegen.llvm.builder import (
@@ -40,6 +40,7 @@ from dasklinalg._codegen.llvm.builder import (
     stack_slots,
     when,
 )
+from dasklinalg._ir import costs
 from dasklinalg._ir.graph import Graph
 from dasklinalg._ir.operations import Problem
 from dasklinalg._runtime.backends.cuda.device import KERNEL_CAPABILITY
@@ -69,8 +70,8 @@ class _ThreadSizes(Sizes):
         is_general_eig = problem.name in ("eig", "eigvals")
         longest = 8
         if problem.dtype.kind == "c" or is_general_eig:
-            longest = 4 if problem.name in ITERATIVE else 6
-        return axes_up_to(problem, longest)
+            longest = 4 if problem.name in costs.ITERATIVE else 6
+        return costs.unrolled_axes(problem, longest)
 
 
 class _ThreadWorkspace(Workspace):
@@ -167,6 +168,4 @@ def assembly(title: str, graph: Graph, pivots: frozenset[int] = frozenset()) -> 
     items, and the results. Bytes of 0 make an operand shared."""
     arity = 3 + 2 * len(graph.operands) + len(graph.results)
     body = functools.partial(_body, graph, pivots)
-    return ptx.assembly(
-        kernel_name(title, graph), _SOURCES, body, arity, KERNEL_CAPABILITY, title == "vectorized"
-    )
+    return ptx.assembly(kernel_name(title, graph), _SOURCES, body, arity, KERNEL_CAPABILITY)

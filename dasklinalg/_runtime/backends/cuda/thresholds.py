@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 
-from dasklinalg._common.forks import delaying_forks
+from dasklinalg._ir import costs
 from dasklinalg._ir.graph import Graph
 from dasklinalg._ir.operations import Problem
 
@@ -33,13 +33,11 @@ _KERNEL_INSTRUCTIONS = 100_000
 def has_kernel(graph: Graph) -> bool:
     """Whether one thread may hold the work for one matrix. Only the driver knows its frame."""
     sizes = [step.nbytes for step in graph.every_step() if step.kind != "constant"]
-    if 0 in sizes or max(*sizes, graph.peak_bytes()) > FRAME_BYTES:
+    if 0 in sizes or max(*sizes, costs.peak_bytes(graph)) > FRAME_BYTES:
         return False
     if any(problem.order > KERNEL_ORDER for problem in graph.problems):
         return False
-    with delaying_forks():  # It loads LLVM, which a call on LAPACK may never need.
-        from dasklinalg._codegen.lanes import effort
-    return effort.instructions(graph, with_subroutines=False) <= _KERNEL_INSTRUCTIONS
+    return costs.total_code(graph, with_subroutines=False) <= _KERNEL_INSTRUCTIONS
 
 
 def batches_elimination(size: int, count: int) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from dasklinalg._codegen.lanes.fallback import UNFINISHED
@@ -27,6 +29,7 @@ def note_kinds(kinds: Cell[Integer], codes: LaneInteger) -> None:
             kinds.value |= choose(mask.any(), bit, 0)
 
 
+@functools.cache
 def noted_kinds(bits: int) -> tuple[Codes, bool]:
     """The kinds, and whether any item is unfinished."""
     return Codes(bits % _ANY_UNFINISHED), bits >= _ANY_UNFINISHED

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import hashlib
 import math
@@ -12,18 +13,20 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dasklinalg._codegen.lanes import SOURCES, effort
+from dasklinalg._codegen.lanes import SOURCES
 from dasklinalg._codegen.lanes.arrays import Workspace
 from dasklinalg._codegen.lanes.entries import Entries, Unread
 from dasklinalg._codegen.lanes.numbers import Format, Target, lanes, using
 from dasklinalg._codegen.lanes.sharing import GraphCode, constant_addresses, constant_bytes
-from dasklinalg._codegen.lanes.sizes import MOST_UNROLLED_ENTRIES, Sizes, outline, symbols_of
+from dasklinalg._codegen.lanes.sizes import Sizes, outline, symbols_of
 from dasklinalg._codegen.llvm import MOST_LOADED, compiled
 from dasklinalg._codegen.llvm.builder import Cell, Integer, Size, at_run_time, choose, smaller, span
 from dasklinalg._codegen.llvm.pauses import pause_if_due, spend
 from dasklinalg._common.devices import Array
 from dasklinalg._common.interrupts import stop_if_abandoned
+from dasklinalg._ir import costs
 from dasklinalg._ir.graph import Graph, Step, bytes_of
+from dasklinalg._ir.operations import Problem
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Codes
 from dasklinalg._runtime.backends.simd import packing, tuning
@@ -58,14 +61,15 @@ class Kernel:
         count = len(info)
         code = self._code_for(self._layouts(operands, count))
         whole = max(count, code.lane_count)
-        places = np.arange(code.lane_count)
         shared, copies = [], []
         arguments: list[int] = []
         for x, layout in zip(operands, code.layouts, strict=True):
             if layout == "shared":
                 shared.append(x)
             elif count < whole or not (layout == "soa" or x.flags.c_contiguous):
-                copies.append(x := x.take(places, 0, None, "clip") if count < whole else x.copy())
+                copies.append(
+                    x := x.take(np.arange(whole), 0, None, "clip") if count < whole else x.copy()
+                )
             arguments += [_address(x), *x.strides[1:]] if layout == "soa" else [_address(x)]
         is_new = self._shared is None or not all(map(operator.is_, shared, self._shared))
         self._shared = shared
@@ -98,7 +102,7 @@ class Kernel:
         if self._code is None or self._code.layouts != layouts:
             program = self._program
             code = _code(
-                program.name, program.graph, program.is_one_operation, layouts, self._target
+                program.title, program.graph, program.as_traced.sole_call, layouts, self._target
             )
             alignment = code.alignment
             constants = constant_bytes(program, code.tables)
@@ -114,22 +118,30 @@ class Kernel:
 
 
 def _address(array: Array) -> int:
-    return int(array.ctypes.data)
+    try:
+        # A small call spends much of its time here, and `array.ctypes` takes three times as long.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    except (TypeError, ValueError):  # It is read-only, scattered or empty.
+        return int(array.ctypes.data)
 
 
 class _Code:
-    """The compiled function for a graph and the layouts of its operands."""
+    """The compiled function for a graph and the layouts of its operands.
+
+    That for the definition of a ``call`` serves a class of sizes. Any other has its lengths
+    compiled in, so it may be of any length itself, and the time to compile it is bounded.
+    """
 
     def __init__(
         self,
-        name: str,
+        title: str,
         graph: Graph,
-        is_one_operation: bool,
+        call: Problem | None,
         layouts: tuple[Packing, ...],
         target: Target,
     ) -> None:
         self._graph, self.layouts = graph, layouts
-        self._symbols = symbols_of(graph) if is_one_operation else []
+        self._symbols = symbols_of(graph) if call else []
         self.tables = [
             i
             for i, step in enumerate(graph.steps)
@@ -139,22 +151,19 @@ class _Code:
         self._pack_time = bytes_of((*graph.operands, *graph.outputs)) // 2
         if self._symbols:
             self._pack_time += sum(
-                effort.running_time(own, step) for own in graph.every_graph() for step in own.steps
+                costs.own_work(own, step) for own in graph.every_graph() for step in own.steps
             )
         shared = frozenset(i for i, layout in enumerate(layouts) if layout == "shared")
         self.lane_count = tuning.lane_count(graph, shared)
         self.alignment = 8 * self.lane_count
         self._format = Format(np.dtype(np.float64), self.lane_count, target)
-        self._most_unrolled = (
-            MOST_UNROLLED_ENTRIES if is_one_operation else tuning.most_unrolled(graph)
-        )
+        self._most_unrolled = costs.MOST_UNROLLED_ENTRIES if call else tuning.most_unrolled(graph)
         variant = repr((outline(graph, self._symbols), layouts, self._format)).encode()
-        title = name if is_one_operation else "vectorized"
         self._function = compiled(
             f"{title} {hashlib.sha256(variant).hexdigest()}",
             _SOURCES,
             self._body,
-            not is_one_operation,
+            is_bounded=not call,
         )
         most_arguments = sum(1 + len(step.shape) for step in graph.operands) + len(graph.results)
         self.workspace_bytes = self(0, 0, 0, 0, *[0] * (len(self.tables) + most_arguments))
@@ -220,14 +229,14 @@ class _RowCode:
     tables: Sequence[int] = ()
 
     def __init__(
-        self, name: str, graph: Graph, layouts: tuple[Packing, ...], kernel: RowKernel
+        self, title: str, graph: Graph, layouts: tuple[Packing, ...], kernel: RowKernel
     ) -> None:
         self.layouts, self.alignment = layouts, 8 * kernel.form.count
         a, b = graph.operands
         steps = (x.nbytes * (layout == "stack") for x, layout in zip((a, b), layouts, strict=True))
         self._sizes = (*a.shape, b.shape[1], *steps)
         variant = hashlib.sha256(repr(kernel).encode()).hexdigest()
-        self._function = compiled(f"{name} {variant}", _SOURCES, kernel.body)
+        self._function = compiled(f"{title} {variant}", _SOURCES, kernel.body)
         self.workspace_bytes = self(*[0] * 8)
 
     def __call__(self, *arguments: int) -> int:
@@ -236,10 +245,10 @@ class _RowCode:
 
 @functools.lru_cache(maxsize=2 * MOST_LOADED)
 def _code(
-    name: str, graph: Graph, is_one_operation: bool, layouts: tuple[Packing, ...], target: Target
+    title: str, graph: Graph, call: Problem | None, layouts: tuple[Packing, ...], target: Target
 ) -> _Code | _RowCode:
-    kernel = is_one_operation and RowKernel.of(name, graph, target, layouts[0] == "shared")
+    kernel = RowKernel.of(call, graph, target, layouts[0] == "shared")
     # A structure of arrays is interleaved already.
     if kernel and "soa" not in layouts:
-        return _RowCode(name, graph, layouts, kernel)
-    return _Code(name, graph, is_one_operation, layouts, target)
+        return _RowCode(title, graph, layouts, kernel)
+    return _Code(title, graph, call, layouts, target)

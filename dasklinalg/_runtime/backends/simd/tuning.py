@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import functools
+import math
+from collections.abc import Callable
 
-from dasklinalg._codegen.lanes import effort
 from dasklinalg._codegen.lanes.numbers import Target
-from dasklinalg._codegen.lanes.sizes import ITERATIVE, MOST_UNROLLED_ENTRIES, unrolled_axes
+from dasklinalg._codegen.lanes.recipes import RECIPES
 from dasklinalg._codegen.llvm.cpu import host
-from dasklinalg._ir.graph import Graph
+from dasklinalg._ir import costs
+from dasklinalg._ir.costs import ITERATIVE
+from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.operations import Problem
 from dasklinalg._ir.program import Program
-from dasklinalg._runtime.backends import REPRODUCIBLE_SIZE
+from dasklinalg._runtime.backends import REPRODUCIBLE_SIZE, Objection
 from dasklinalg._runtime.backends.simd.rows import RowKernel
 
 MOST_LANES = 64
+# These bound the workspace, and the sums of squares that must not overflow.
+_MOST_PIVOTS = 128
+_MOST_ENTRIES = 1 << 16
 
 #: The largest ``min(m, n)`` at which the kernels beat LAPACK, with 128-bit and with wider
 #: vectors. Where that is the kernels' own limit, they are still well ahead there.
@@ -31,7 +37,7 @@ _MOST_LOOPS = 1000
 _FEW_ENTRIES = 24
 #: Beyond this, the values of a pack take more than 16 MiB or so.
 _MOST_PEAK_BYTES = 1 << 21
-MOST_PEAK_BYTES_OF_LOOPS = 1 << 25
+_MOST_PEAK_BYTES_OF_LOOPS = 1 << 25
 
 
 def target(has_slow_divider: bool | None = None) -> Target:
@@ -43,21 +49,20 @@ def _registers(problem: Problem) -> int:
     """Several registers per number hide the latency of roots and quotients, if the cache allows."""
     rows, columns = problem.shape_of(problem.operands[0])
     entries = rows * columns * (2 if problem.dtype.kind == "c" else 1)
-    has_vectors = any(len(field.axes) == 2 for field in problem.outputs)
-    if problem.name in ITERATIVE and not has_vectors:
+    if problem.name in ITERATIVE and not problem.has_vectors:
         return 4 if entries <= (32 * 32 if host().register_count == 32 else 4 * 4) else 2
     if problem.name in ITERATIVE:
         return 2 if entries <= (20 * 20 if host().is_recent_intel else 32 * 32) else 1
     if problem.name in ("scaled_qr", "project"):
         return 2 if entries <= 32 * 32 else 1
-    is_unrolled = unrolled_axes(problem).issuperset(problem.operands[0].axes)
+    is_unrolled = costs.unrolled_axes(problem).issuperset(problem.operands[0].axes)
     is_mid_sized = entries <= 16 * 16 and not is_unrolled
     return 2 if is_mid_sized and problem.dtype.kind == "f" and not host().is_recent_intel else 1
 
 
 @functools.lru_cache(maxsize=256)
 def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
-    """``shared`` are the numbers of the operands that all matrices have in common."""
+    """``shared`` are the numbers of the operands that all items have in common."""
     common = graph.steps_on(shared)
     calls = [step for i, step in enumerate(graph.steps) if step.kind == "call" and i not in common]
     problems = [step.detail for step in calls if common.isdisjoint(step.inputs[:2])]
@@ -71,7 +76,7 @@ def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
     in_single = sum(step.size for step in floats if step.dtype.char in "fF")
     itemsize = 4 if 2 * in_single > sum(step.size for step in floats) else 8
     # What the other steps hold must stay in the cache too.
-    while registers > 1 and graph.peak_bytes(shared) // itemsize * registers > 16384:
+    while registers > 1 and costs.peak_bytes(graph, shared) // itemsize * registers > 16384:
         registers //= 2
     return registers * host().vector_bytes // itemsize
 
@@ -80,51 +85,105 @@ def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
 def most_unrolled(graph: Graph) -> int:
     """Entries of one array. Larger arrays do not stay in registers anyway, so a long function saves
     its compile time there."""
-    is_long = effort.instructions(graph) > _MOST_INSTRUCTIONS // 2
-    return _FEW_ENTRIES if is_long else MOST_UNROLLED_ENTRIES
+    is_long = costs.total_code(graph) > _MOST_INSTRUCTIONS // 2
+    return _FEW_ENTRIES if is_long else costs.MOST_UNROLLED_ENTRIES
 
 
-def has_row_kernel(program: Program) -> bool:
-    return program.is_one_operation and bool(RowKernel.of(program.name, program.graph, target()))
+def row_kernel(program: Program, is_shared: bool = False) -> RowKernel | None:
+    return RowKernel.of(program.as_traced.sole_call, program.graph, target(), is_shared)
 
 
-def loses_if_shared(program: Program) -> bool:
+def loss_if_shared(program: Program) -> Objection | None:
     """Of a program with a row kernel: whether BLAS is faster if its first operand is shared."""
-    order = program.graph.operands[0].shape[0]
-    stays_in_rows = RowKernel.of(program.name, program.graph, target(), is_shared=True)
-    return not stays_in_rows and host().vector_bytes < 64 and order > _SHARED_TRIANGLE_CROSSOVER
-
-
-def is_affordable(program: Program) -> bool:
-    return _judged(program.graph, program.is_one_operation)[2]
-
-
-def beats_lapack(program: Program, count: int) -> bool:
-    order, crossover, is_affordable = _judged(program.graph, program.is_one_operation)
-    if order > REPRODUCIBLE_SIZE and count < lane_count(program.graph):
-        return False  # Idle lanes cost as much as busy ones.
-    return is_affordable and order <= crossover
+    is_small = program.operands[0].shape[0] <= _SHARED_TRIANGLE_CROSSOVER
+    if is_small or host().vector_bytes >= 64 or row_kernel(program, is_shared=True):
+        return None
+    return Objection(
+        f"BLAS is faster on a shared triangle beyond {_SHARED_TRIANGLE_CROSSOVER} rows"
+    )
 
 
 @functools.lru_cache(maxsize=256)
-def _judged(graph: Graph, is_one_operation: bool) -> tuple[int, int, bool]:
-    """The order of the graph's matrices, its crossover, and whether its kernel is affordable."""
-    products = [
-        own.steps[step.inputs[0]].shape[-2:]
-        for own in graph.every_graph()
-        for step in own.steps
-        if step.kind == "matmul"
-    ]
-    order = max([*(problem.order for problem in graph.problems), *map(min, products)], default=1)
-    narrow, wide = _CROSSOVER
-    if is_one_operation and not graph.problems:
+def obstacle(graph: Graph) -> Objection | None:
+    """Why there can be no kernel with an item in each lane."""
+    # Array code would iterate in Python, so a long series is no reason to leave.
+    takes_any_length = graph.has_loop and costs.peak_bytes(graph) <= _MOST_PEAK_BYTES_OF_LOOPS
+    limits = f"it takes min(m, n) up to {_MOST_PIVOTS} and up to {_MOST_ENTRIES} entries"
+    for place, step in enumerate(graph.every_step()):
+        if not step.size:
+            return Objection("it does not take empty matrices", place)
+        if step.kind == "call":
+            problem = step.detail
+            if problem.name not in RECIPES:
+                return Objection(f"it has no kernel for {problem.name}", place)
+            shapes = map(problem.shape_of, (*problem.operands, *problem.outputs))
+            if problem.order > _MOST_PIVOTS or max(map(math.prod, shapes)) > _MOST_ENTRIES:
+                shape = problem.shape_of(problem.operands[0])
+                return Objection(f"{limits}, but a matrix has the shape {shape}", place)
+    largest = max(graph.every_step(), key=lambda step: step.size)
+    if largest.size <= _MOST_ENTRIES or takes_any_length:
+        return None
+    place = _largest_step(
+        graph, lambda own, step: max(x.size for x in (step, *own.inputs_of(step)))
+    )
+    return Objection(f"{limits}, but an array has the shape {largest.shape}", place)
+
+
+def loss(program: Program, count: int) -> Objection | None:
+    """Why a kernel that can be had does not pay."""
+    graph, call = program.graph, program.as_traced.sole_call
+    order, place, crossover = _largest_matrix(graph, call)
+    if order > crossover:
+        text = f"LAPACK is faster beyond min(m, n) = {crossover}, and a matrix has {order}"
+        return Objection(text, place)
+    # Idle lanes cost as much as busy ones.
+    if order > REPRODUCIBLE_SIZE and count < (lanes := lane_count(graph)):
+        text = f"a block of {count} with min(m, n) = {order} does not fill its {lanes} lanes"
+        return Objection(text, place)
+    return expense(graph, call)
+
+
+@functools.lru_cache(maxsize=256)
+def _largest_matrix(graph: Graph, call: Problem | None) -> tuple[int, int | None, int]:
+    """Of those that are factorized or multiplied: the order, the step, and the crossover."""
+    steps = ((own, step) for own in graph.every_graph() for step in own.steps)
+    orders = {
+        place: min(own.steps[step.inputs[0]].shape[-2:])
+        for place, (own, step) in enumerate(steps)
+        if step.kind in ("call", "matmul")
+    }
+    place = max(orders, key=orders.__getitem__, default=None)
+    order, crossovers = max(orders.values(), default=1), _CROSSOVER
+    if call and not graph.problems:
         # A product with few columns is as cheap as one with few rows.
         order = min(min(operand.shape) for operand in graph.operands)
-        narrow, wide = _PRODUCT_CROSSOVER if products else _NORM_CROSSOVER
-    is_affordable = (
-        effort.instructions(graph, most_entries=most_unrolled(graph)) <= _MOST_INSTRUCTIONS
-    )
-    is_affordable &= effort.loop_count(graph, most_unrolled(graph)) <= _MOST_LOOPS
-    most_bytes = MOST_PEAK_BYTES_OF_LOOPS if graph.has_loop else _MOST_PEAK_BYTES
-    is_affordable &= is_one_operation or graph.peak_bytes() <= most_bytes
-    return order, narrow if host().vector_bytes == 16 else wide, is_affordable
+        crossovers = _PRODUCT_CROSSOVER if orders else _NORM_CROSSOVER
+    return order, place, crossovers[host().vector_bytes > 16]
+
+
+@functools.lru_cache(maxsize=256)
+def expense(graph: Graph, call: Problem | None) -> Objection | None:
+    """Why the kernel would take too long to compile, or too much memory."""
+    entries = most_unrolled(graph)
+    if (
+        costs.total_code(graph, entries) > _MOST_INSTRUCTIONS
+        or costs.loop_count(graph, entries) > _MOST_LOOPS
+    ):
+        longest = _largest_step(graph, lambda own, step: costs.code(own, step, entries))
+        return Objection("the function is too long to compile in a few seconds", longest)
+    peak = costs.peak_bytes(graph)
+    # What one operation holds is bounded by its operands, and so by `_MOST_ENTRIES`.
+    if not call and peak > (_MOST_PEAK_BYTES_OF_LOOPS if graph.has_loop else _MOST_PEAK_BYTES):
+        text = f"each lane would hold {peak / 2**20:.1f} MiB of values at a time"
+        return Objection(text, _largest_step(graph, lambda own, step: step.nbytes))
+    return None
+
+
+def _largest_step(graph: Graph, measure: Callable[[Graph, Step], int]) -> int:
+    """Its place among all steps. Sources, loops and branches only stand for other steps."""
+    sizes = [
+        measure(own, step) if step.inputs and not step.body else 0
+        for own in graph.every_graph()
+        for step in own.steps
+    ]
+    return sizes.index(max(sizes))

@@ -16,6 +16,7 @@ from dasklinalg._codegen.lanes.numbers import Format, Real, Target, using
 from dasklinalg._codegen.llvm.builder import Cell, Integer, Size, at_run_time, builder, choose, span
 from dasklinalg._codegen.llvm.pauses import pause_if_due, spend
 from dasklinalg._ir.graph import Graph
+from dasklinalg._ir.operations import Problem
 from dasklinalg._runtime.backends.simd.codes import CODE, note_kinds
 from dasklinalg._runtime.backends.simd.rows import product, substitution
 from dasklinalg._runtime.backends.simd.rows.matrices import Matrix
@@ -31,22 +32,22 @@ class RowKernel(NamedTuple):
 
     @classmethod
     def of(
-        cls, name: str, graph: Graph, target: Target, is_shared: bool = False
+        cls, call: Problem | None, graph: Graph, target: Target, is_shared: bool = False
     ) -> RowKernel | None:
-        """For the graph of one operation, if such a kernel is the fastest at its sizes.
+        """For a graph that defines the call, if such a kernel is the fastest at its sizes.
 
         ``is_shared`` tells whether all matrices have the first operand in common.
         """
         a, b = graph.operands[0], graph.operands[-1]
         # With several calls, it is a solver that checks its matrix too.
-        if a.dtype.kind != "f" or len(graph.problems) > 1:
+        if call is None or a.dtype.kind != "f" or len(graph.problems) > 1:
             return None
         widest = target.vector_bytes // a.dtype.itemsize
-        if name == "matmul" and product.suits(a.shape[0], a.shape[1], b.shape[1]):
+        if call.name == "matmul" and product.suits(a.shape[0], a.shape[1], b.shape[1]):
             registers = target.register_bytes // target.vector_bytes
             width, vectors = product.tile_columns(b.shape[1], widest, registers)
             return cls(product.multiply, (vectors,), Format(a.dtype, width, target))
-        if name in ("solve_triangular", "cho_solve") and substitution.suits(
+        if call.name in ("solve_triangular", "cho_solve") and substitution.suits(
             b.shape[0], b.shape[1], is_shared
         ):
             options = substitution.Options.of(graph.problems[0])

@@ -83,17 +83,19 @@ def is_for_missing_data(result):
 
 
 @contextlib.contextmanager
-def _verifying():
-    traced = UserFunction.traced
+def traced_programs():
+    """Collects those of vectorized functions, and verifies each."""
+    traced, programs = UserFunction.traced, []
 
     def traced_and_verified(*arguments):
         result = traced(*arguments)
         verify(result.program.graph)
         verify(expanded(result.program).graph)
+        programs.append(result.program)
         return result
 
     with mock.patch.object(UserFunction, "traced", traced_and_verified):
-        yield
+        yield programs
 
 
 def _vectorized(function, operands, backend):
@@ -101,7 +103,7 @@ def _vectorized(function, operands, backend):
     run = eager.vectorize(function, signature=SIGNATURE)
     on_gpu = backend in ("cuda", "ptx")
     device = emulated_gpu(kernels=backend == "ptx") if on_gpu else contextlib.nullcontext()
-    with _verifying(), device as gpu, warnings.catch_warnings(action="ignore"):
+    with traced_programs(), device as gpu, warnings.catch_warnings(action="ignore"):
         outputs, info = run(
             *operands, on_error="nan", return_info=True, backend="cuda" if on_gpu else backend
         )

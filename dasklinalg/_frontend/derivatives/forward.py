@@ -20,6 +20,7 @@ from dasklinalg._frontend.tracers.calls import emit_call
 from dasklinalg._frontend.tracers.constants import converted, literal, positions
 from dasklinalg._frontend.tracers.execution_masks import only_where
 from dasklinalg._frontend.tracers.loops import Loop
+from dasklinalg._frontend.tracers.nesting import replaying
 from dasklinalg._frontend.tracers.values import emit
 from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.operations import Problem
@@ -63,7 +64,7 @@ def pushed(function: Subgraph, arguments: Sequence[Dual]) -> list[Dual]:
 def _replayed(graph: Graph, operands: Sequence[Dual]) -> list[Dual]:
     found: list[Any] = []
     directions = len(operands[0].tangents) if operands else 0
-    for step, users in zip(graph.steps, graph.users, strict=True):
+    for step, users in replaying(graph):
         inputs = [found[i] for i in step.inputs]
         match step.kind:
             case "operand":

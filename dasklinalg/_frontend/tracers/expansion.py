@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.execution_masks import only_where
 from dasklinalg._frontend.tracers.failure import Verdict
 from dasklinalg._frontend.tracers.loops import Loop
-from dasklinalg._frontend.tracers.nesting import graph_of
+from dasklinalg._frontend.tracers.nesting import graph_of, replaying
 from dasklinalg._frontend.tracers.trace import tracing
 from dasklinalg._frontend.tracers.values import emit, operand
 from dasklinalg._ir.graph import Graph
@@ -40,12 +40,16 @@ def has_two_passes(problem: Problem) -> bool:
 
 def expanded(program: Program, stage: Pass = "first") -> Program:
     """One pass of the program, in primitives."""
-    graph, constants = _expanded_graph(program.graph, len(program.constants), stage)
+    # Graphs that differ in their lines alone are equal, so the cache must be told of those.
+    lines = tuple(own.lines for own in program.graph.every_graph())
+    graph, constants = _expanded_graph(program.graph, lines, len(program.constants), stage)
     return program.expanded_to(graph, constants)
 
 
 @functools.lru_cache(maxsize=256)
-def _expanded_graph(graph: Graph, constants: int, stage: Pass) -> tuple[Graph, tuple[Any, ...]]:
+def _expanded_graph(
+    graph: Graph, lines: Hashable, constants: int, stage: Pass
+) -> tuple[Graph, tuple[Any, ...]]:
     """The graph, and the constants that its definitions add to the program's.
 
     The stage is for the user's own calls. Those that definitions make have theirs already.
@@ -58,13 +62,13 @@ def _expanded_graph(graph: Graph, constants: int, stage: Pass) -> tuple[Graph, t
         results = _replayed(graph, operands, stage)
         graph = graph_of(trace, [result.number for result in results])
     # A definition may call derived operations in its turn.
-    graph, further = _expanded_graph(graph, len(trace.constants), "only")
+    graph, further = _expanded_graph(graph, (lines, stage), len(trace.constants), "only")
     return graph, (*trace.constants[constants:], *further)
 
 
 def _replayed(graph: Graph, operands: Sequence[Any], stage: Pass) -> list[Any]:
     values: list[Any] = []
-    for step, users in zip(graph.steps, graph.users, strict=True):
+    for step, users in replaying(graph):
         inputs = [values[i] for i in step.inputs]
         match step.kind:
             case "operand":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dasklinalg._frontend.tracers.scopes import Scope
-from dasklinalg._frontend.tracers.trace import Trace
+from dasklinalg._frontend.tracers.trace import Trace, the_trace
 from dasklinalg._ir import costs
 from dasklinalg._ir.graph import Graph, Line, Step
 
@@ -51,6 +52,18 @@ def graph_in(
     """The graph of one scope, and the steps from outside that it takes after its parameters."""
     nesting = _Nesting(trace, results, scope.depth)
     return nesting.graph(nesting.steps_of(scope, results), parameters, results)
+
+
+def replaying(graph: Graph) -> Iterator[tuple[Step, tuple[int, ...]]]:
+    """Each step with its users. Whatever is traced for it meanwhile keeps its line."""
+    trace = the_trace()
+    outer = trace.line
+    try:
+        for step, users, line in itertools.zip_longest(graph.steps, graph.users, graph.lines):
+            trace.line = line or outer
+            yield step, users
+    finally:
+        trace.line = outer
 
 
 class _Nesting:

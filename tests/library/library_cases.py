@@ -298,6 +298,30 @@ TABLES["unusual arguments"] = Table(("f8",), """
     c = np.asarray(a.T, order="C"); c[0] = 5; a
 """)  # fmt: skip
 
+TABLES["options, for any length"] = Table(NUMBERS, takes_selections=True, text="""
+    np.reshape(a, (-1, 3), order="F"), a.T.reshape(3, -1, order="F"), np.ravel(a=a)
+    np.stack([a, b], 1).reshape(-1, 3), np.stack([a, b]).reshape(2, -1), np.ravel(a, order="F")
+    np.stack([a, b]).reshape(2 * len(a), 3), np.concatenate(np.stack([a, b], 1), axis=1)
+    np.concatenate(np.stack([a, b], 1)), np.concatenate(np.stack([a, b]), None), np.stack(a, 1)
+    np.diag(x, 1), np.diag(x, k=-2), np.diag(a, -1), np.diagonal(a, 1), a.diagonal(-2, 1, 0)
+    np.diagonal(np.stack([a, b]), 0, 1, 2), la.diagonal(a, offset=-1), np.diagonal(a[:, None] * V)
+    np.diagonal(np.outer(x, y), 1), np.trace(a, -1), la.trace(np.outer(x, y), offset=1)
+    np.trace(a, dtype=complex), np.trace(np.stack([a, b], -1)), np.size(a, axis=-1)
+    np.cross(a.T, b.T, axis=0), np.cross(a, V, axisc=0), np.einsum("ii", np.outer(x, y))
+    np.einsum("ii->i", np.outer(x, y)), np.dot(V, np.stack([a.T, b.T])), np.stack([a, b]) @ V
+    np.stack([a, b], 1) @ b[:, :, None], np.vecdot(a, b, axis=0)
+    np.zeros_like(s, shape=len(x)), np.ones_like(q, shape=(2, len(x))), np.angle(z=x, deg=True)
+    np.sum(a=a, axis=0), np.max(x, where=True), np.cumsum(a=x, dtype=complex), np.real(val=x)
+""")  # fmt: skip
+
+TABLES["any order"] = Table(FLOATS, takes_selections=True, is_finite=True, fewest=1, text="""
+    la.norm(x, -1), la.norm(x, -np.inf), la.norm(a, -1), la.norm(a, -np.inf), la.norm(a, -2)
+    la.norm(a, -2, 0, True), la.vector_norm(a, ord=-1), la.norm(a, "nuc", keepdims=True)
+    la.vector_norm(np.stack([a, b], 1), axis=(0, 2), ord=3), la.norm(np.stack([a, b], 1), 2, (1, 2))
+    la.vector_norm(a[:, None] * b, axis=(1, 2)), la.vector_norm(a, ord=np.inf, keepdims=True)
+    la.multi_dot([x, a, b.T, y])
+""")  # fmt: skip
+
 TABLES["selections of one entry"] = Table(REALS, """
     x / x[x == x.max()], x[m] - x[:i][-1:], x[k == 2] * y[k == 0], x[:i] + y[m], a - a[:i]
     a[:, m[:3]] * a[k == 2], np.where(m[:i], x[:i], y[k == 2]), x[:1][m[:1]] + y[:i]

@@ -212,6 +212,9 @@ INVALID = """
     np.copyto(x, y, where=k), np.gradient(x, 1, 2), x[m][np.ones(8, bool)], np.digitize(x * 1j, V)
     np.r_[a, x], np.r_[x, "0"], np.r_["a", x], np.r_[x.astype("i1"), 300], np.c_[x, V]
     np.matmul(s, x[m]), np.bincount(a), np.histogram(x * 0 + 1e300, 3), np.poly1d(a)
+    np.concatenate([a[m], x[m]]), np.stack([a[m], x[m]]), np.transpose(a[m], [0]), np.stack(a[:0])
+    np.diag(t[:, m]), np.trace(x[m]), la.multi_dot([x[m]]), la.norm(x[m], "fro"), np.size(x[m], 1)
+    np.einsum("ii", a[m][:1]), np.max(x[m], where=m[m]), la.multi_dot([x[m], x[m], x[m]])
 """
 
 

@@ -20,7 +20,6 @@ from dasklinalg._frontend.tracers.long_integers import on_long_integers, with_lo
 from dasklinalg._frontend.tracers.masked import GAPS
 from dasklinalg._frontend.tracers.ragged import Ragged, entrywise
 from dasklinalg._frontend.tracers.registry import Padding, record_of
-from dasklinalg._frontend.tracers.registry import implementation_of as implementation_of
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, Proxy, Run, Value, name_of, refuse_unknown

@@ -65,7 +65,6 @@ class GapRules:
         keywords: Mapping[str, Any],
     ) -> Any:
         """``own`` is the function as it works on arrays without gaps."""
-        function = operator.getitem if function == "getitem" else function
         function = record_of(function).synonym_of or function
         rule = record_of(function).masks
         if is_entrywise(function) and rule is not Masks.SEEN and function.nout == 1:

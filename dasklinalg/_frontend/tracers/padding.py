@@ -13,6 +13,7 @@ from dasklinalg._frontend.tracers.bounds import range_of
 from dasklinalg._frontend.tracers.constants import any_length
 from dasklinalg._frontend.tracers.ragged import (
     Extent,
+    extents_of,
     filled,
     packed,
     parts,
@@ -49,6 +50,11 @@ def left_out(
         where = valid if where is True else valid & where
     result = reduce(data, axes, *others, keepdims=keepdims, where=where, **options)
     return ragged(result, _left(extents, axes, keepdims))
+
+
+def with_zeros(reduce: Any, a: Any, axes: Sequence[int]) -> Any:
+    """For a reduction of magnitudes, to which zeros add nothing."""
+    return ragged(reduce(filled(a, 0, axes), axes), _left(extents_of(a), axes, False))
 
 
 def _ends_of(dtype: np.dtype[Any]) -> tuple[Any, Any]:

@@ -74,12 +74,13 @@ def _stack_product(a: Any, b: Any) -> Any:
     return emit("matmul", [a, b], shape, a.dtype)
 
 
-def _with_zeros(x: Any) -> Any:
+def _with_zeros(x: Any, summed: Collection[int]) -> Any:
     """A diagonal matrix stays one, for the sake of its quick product."""
     entries, extents = diagonal_entries(data_of(x)), extents_of(x)
     if entries is not None and extents[0] and extents[0].is_same(extents[1]):
         return np.diag(filled(ragged(entries, extents[:1]), 0))
-    return filled(x, 0)
+    # Integers must not overflow, even in the places that do not count.
+    return filled(x, 0, summed if x.dtype.kind in "fc" else None)
 
 
 def _padded_factors(subscripts: str, factors: Sequence[Any]) -> tuple[list[Any], list[Any]]:
@@ -96,7 +97,8 @@ def _padded_factors(subscripts: str, factors: Sequence[Any]) -> tuple[list[Any],
         extents[letter] = target if isinstance(target, Extent) else None
         for i, axis in axes:
             arrays[i] = stretched(arrays[i], axis, target)
-    return list(map(_with_zeros, arrays)), [extents[letter] for letter in output]
+    summed = ([axis for axis, x in enumerate(term) if x not in output] for term in terms)
+    return list(map(_with_zeros, arrays, summed)), [extents[letter] for letter in output]
 
 
 def _zero_terms(pairs_stacks: bool) -> PaddingRule:

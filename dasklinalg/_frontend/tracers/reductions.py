@@ -21,6 +21,7 @@ from dasklinalg._frontend.tracers.padding import (
     with_last,
     with_losers,
     with_neutral,
+    with_zeros,
 )
 from dasklinalg._frontend.tracers.ragged import Ragged, extents_of, filled, ragged
 from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
@@ -289,21 +290,20 @@ def _norm_of_entries(x: Any, *, axis: Any = None, keepdims: bool = False, ord: A
 
 def _largest(magnitudes: Any, axes: tuple[int, ...]) -> Any:
     """Of no entries, it is zero."""
-    may_be_empty = isinstance(magnitudes, Ragged) or not _count(magnitudes, axes)
-    return magnitudes.max(axes, initial=0 if may_be_empty else None)
+    return magnitudes.max(axes, initial=None if _count(magnitudes, axes) else 0)
 
 
 def _vector_norm(x: Any, order: Any, axes: tuple[int, ...]) -> Any:
     if isinstance(order, str):
         raise ValueError(f"Invalid norm order '{order}' for vectors")
     if order == 2:
-        return np.sqrt(squared_magnitude(x).sum(axes))
-    x, axes = moved_last(x, axes), tuple(range(-len(axes), 0))
+        return np.sqrt(with_zeros(np.sum, squared_magnitude(x), axes))
+    x, axes = moved_last(x, axes), tuple(range(x.ndim - len(axes), x.ndim))
     if order == 0:
-        return (x != 0).astype(x.real.dtype).sum(axes)
+        return with_zeros(np.sum, (x != 0).astype(x.real.dtype), axes)
     if abs(order) == math.inf:
-        return _largest(abs(x), axes) if order > 0 else abs(x).min(axes)
-    return (abs(x) ** float(order)).sum(axes) ** (1 / float(order))
+        return with_zeros(_largest, abs(x), axes) if order > 0 else abs(x).min(axes)
+    return with_zeros(np.sum, abs(x) ** float(order), axes) ** (1 / float(order))
 
 
 def _matrix_norm(x: Any, order: Any) -> Any:
@@ -314,5 +314,5 @@ def _matrix_norm(x: Any, order: Any) -> Any:
         return ragged(np.linalg.matrix_norm(filled(x, 0), ord=order), extents_of(x)[:-2])
     if order not in (1, -1, math.inf, -math.inf):
         raise ValueError("Invalid norm order for matrices.")
-    sums = abs(x).sum(-2 if abs(order) == 1 else -1)
-    return _largest(sums, (-1,)) if order > 0 else sums.min(-1)
+    sums = with_zeros(np.sum, abs(x), (x.ndim - (2 if abs(order) == 1 else 1),))
+    return with_zeros(_largest, sums, (sums.ndim - 1,)) if order > 0 else sums.min(-1)

@@ -1,0 +1,64 @@
+"""The one record of a function, and what follows from it."""
+
+import numpy as np
+import pytest
+
+from dasklinalg import eager
+from dasklinalg._frontend.tracers import registry
+from dasklinalg._frontend.tracers.registry import Padding, implements, interprets, record_of
+from tests.frontend.expressions import assert_as_plain_loop, traced
+
+
+@pytest.fixture
+def records(monkeypatch):
+    """What a test registers is forgotten afterwards."""
+    monkeypatch.setattr(registry, "RECORDS", dict(registry.RECORDS))
+
+
+@pytest.mark.parametrize("selection", [None, "mask"])
+def test_one_decorator_adds_a_function_for_arrays_and_selections(records, selection):
+    @implements(np.sort_complex, padding=Padding.OWN)
+    def sort_complex(a):
+        return np.sort(a).astype(complex)
+
+    assert_as_plain_loop(["np.sort_complex(x)"], selection=selection, is_finite=True)
+
+
+def test_no_record_replaces_another(records):
+    with pytest.raises(ValueError, match="registered twice"):
+        implements(np.sum)(np.prod)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_two_halves_of_a_record_come_in_any_order(records, order):
+    function = object()
+    for register in [implements(function, takes_sequences=True), interprets(function)][::order]:
+        register(len)
+    assert record_of(function) == registry.Record(len, takes_sequences=True, interpreted=len)
+
+
+@pytest.mark.parametrize("x", ["x", "x[m]"])
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        ("np.std({}, correction=1)", "np.std with the keyword correction"),
+        ("np.nanstd({}, correction=1)", "with the keyword correction"),
+        ("np.any({}, None, None)", "np.any with these arguments by position"),
+        ("np.zeros_like({}, order='C')", "np.zeros_like with the keyword order"),
+    ],
+)
+def test_an_option_that_an_implementation_lacks_is_refused(case, message, x):
+    function, operands, _ = traced([case.format(x)], is_finite=True)
+    with pytest.raises(TypeError, match=message):
+        function(*operands, backend="lapack")
+
+
+def test_a_mistake_in_a_function_that_a_library_calls_is_no_lacking_option():
+    def scaled(row):
+        return row * 2
+
+    function = eager.vectorize(
+        lambda a: np.apply_along_axis(scaled, 0, a, factor=3), signature="(m,n)->(m,n)"
+    )
+    with pytest.raises(TypeError, match="unexpected keyword argument 'factor'"):
+        function(np.ones((2, 3, 3)), backend="lapack")

@@ -9,7 +9,7 @@ from typing import Any
 from dasklinalg._api.call import Call, size_limit
 from dasklinalg._api.inner_calls import is_traced, trace_operation
 from dasklinalg._api.lazy import lazy_results
-from dasklinalg._api.lazy.callers import check_not_left_in_a_block, is_dasks_probe
+from dasklinalg._api.lazy.callers import is_dasks_probe, refuse_as_a_block
 from dasklinalg._api.results import packed
 from dasklinalg._common.caches import LRU
 from dasklinalg._common.errors import BatchError
@@ -48,9 +48,10 @@ def _outputs_of(function: str, call: Call, is_eager: bool) -> Any:
 
 
 def run_lazily(task: BlockTask, operands: Sequence[Operand]) -> Any:
+    result = packed(*lazy_results(task, operands))
     if all(is_in_memory(operand.array) for operand in operands):
-        check_not_left_in_a_block(task.function)
-    return packed(*lazy_results(task, operands))
+        refuse_as_a_block(task)
+    return result
 
 
 def check_in_memory(function: str, operands: Sequence[Operand]) -> None:

@@ -1,5 +1,7 @@
 """Our functions as the block functions of map_blocks and apply_ufunc."""
 
+import sys
+
 import dask
 import dask.array as da
 import numpy as np
@@ -19,9 +21,23 @@ def applied(function, chunk=2, **options):
     return xr.apply_ufunc(function, a, input_core_dims=[["i", "j"]], dask="parallelized", **options)
 
 
+def computing_something_else(a):
+    return dl.det(a) * dl.det(np.eye(2)).compute()
+
+
+def finished(result):
+    return result.compute()
+
+
 @pytest.mark.parametrize("chunk", [2, 6])
 @pytest.mark.parametrize(
-    "function", [dl.det, lambda a: 2 * dl.det(a), dl.vectorize(np.trace, signature="(n,n)->()")]
+    "function",
+    [
+        dl.det,
+        lambda a: 2 * dl.det(a),
+        computing_something_else,
+        dl.vectorize(np.trace, signature="(n,n)->()"),
+    ],
 )
 def test_a_lazy_function_is_refused_in_favour_of_the_eager_one(function, chunk):
     by_blocks = lazy(A, chunk).map_blocks(function, drop_axis=(1, 2), dtype=float)
@@ -34,11 +50,35 @@ def test_a_lazy_function_is_refused_in_favour_of_the_eager_one(function, chunk):
             result.compute()
 
 
-@pytest.mark.parametrize("function", [eager.det, lambda a: dl.det(a).compute()])
+@pytest.mark.parametrize(
+    "function",
+    [
+        eager.det,
+        lambda a: dl.det(a).compute(),
+        lambda a: finished(2 * dl.det(a)) / 2,
+        lambda a: np.asarray(dl.det(a)),
+    ],
+)
 def test_the_remedies_give_numbers(function):
     result = applied(function).compute().data
+    assert sys.getprofile() is None
     assert type(result) is np.ndarray
     assert_allclose(result, np.linalg.det(A))
+
+
+@pytest.mark.parametrize("scheduler", ["sync", "threads"])
+def test_a_lazy_result_is_refused_among_several_outputs(scheduler):
+    pair = da.apply_gufunc(dl.slogdet, "(n,n)->(),()", lazy(A, 2), output_dtypes=[float] * 2)
+    with pytest.raises(TypeError, match="slogdet is lazy"):
+        dask.compute(*pair, scheduler=scheduler)
+
+
+def test_a_block_function_is_not_slowed_once_its_result_is_computed():
+    def is_watched(a):
+        result = dl.det(a)
+        return result.compute() * 0 + (sys.getprofile() is not None)
+
+    assert not applied(is_watched).compute().any()
 
 
 def test_a_delayed_function_may_build_a_lazy_result():

@@ -8,13 +8,9 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import dask
-import dask.array as da
 import numpy as np
 
-from dasklinalg._api.lazy.at_hand import blocks_at_hand
-from dasklinalg._inputs.dask_arrays import is_in_memory
-from dasklinalg._inputs.wrappers import plain_block
+from dasklinalg._api.parts import parts_of
 from dasklinalg._ir.shapes import Operand
 from dasklinalg._runtime import OutputLayout
 from dasklinalg._runtime.masks import chosen_by
@@ -23,8 +19,6 @@ from dasklinalg._runtime.plain_loop.turns import Turn
 
 #: How many matrices should return, how many of a block are tried, and how many searched for a gap.
 _WANTED, _MOST_TRIED, _MOST_SEEN = 5, 50, 1000
-#: Where in the batch blocks are computed, until a matrix of one returns.
-_SHARES = (0, 0.5, 0.25, 0.75, 0.99)
 
 
 def probed(
@@ -38,7 +32,7 @@ def probed(
     An operand beyond those of the loop is the mask.
     """
     returns, count = loop.returns((_WANTED + 1,)), 0
-    for arrays, shape in _parts(operands, batch):
+    for arrays, shape, _ in parts_of(operands, batch, _MOST_SEEN):
         for sample in _samples(loop, arrays, shape):
             turn = Turn()
             turn.run(function, sample)
@@ -92,62 +86,3 @@ def _samples(loop: PlainLoop, arrays: Sequence[Any], batch: tuple[int, ...]) -> 
     with_gap = itertools.islice(filter(has_gap, _spread(len(places), _MOST_SEEN)), 1)
     picks = *with_gap, *_spread(len(places), _WANTED), *_spread(len(places), _MOST_TRIED)
     return map(at, dict.fromkeys(picks))
-
-
-def _parts(
-    operands: Sequence[Operand], batch: tuple[Any, ...]
-) -> Iterator[tuple[list[Any], tuple[int, ...]]]:
-    """Parts of the operands in memory, with their batch shape."""
-    arrays = [x.array for x in operands]
-    if all(map(is_in_memory, arrays)):
-        yield arrays, batch
-        return
-    lazy = [x for x in arrays if not is_in_memory(x)]
-    is_at_hand = all(isinstance(x, da.Array) for x in lazy) and blocks_at_hand(lazy) is not None
-    shares = [None] if is_at_hand else _SHARES
-    windows = [
-        [_window(operands, axis, share) for axis in range(-len(batch), 0)] for share in shares
-    ]
-    for window in (x for number, x in enumerate(windows) if x not in windows[:number]):
-        parts = dask.compute(
-            *(_cut(x, window) for x in operands),
-            traverse=False,
-            scheduler="sync" if is_at_hand else None,
-        )
-        # Dask would take the mask off a masked array if it were asked for a NumPy array.
-        blocks = list(map(plain_block, parts))
-        shapes = (x.shape[: own.batch_ndim] for x, own in zip(blocks, operands, strict=True))
-        yield blocks, np.broadcast_shapes(*shapes)
-
-
-def _window(operands: Sequence[Operand], axis: int, share: float | None) -> slice | int:
-    """Places of the block at that share of a batch axis, or of the whole axis for None.
-
-    Where sizes are unknown, it is the number of the block.
-    """
-    having = [x for x in operands if x.batch_ndim >= -axis and x.batch[axis] != 1]
-    if not having:
-        return slice(None)
-    most = math.ceil(_MOST_SEEN ** (1 / max(x.batch_ndim for x in operands)))
-    chunks = [x.array.chunks[x.batch_ndim + axis] for x in having if isinstance(x.array, da.Array)]
-    length = having[0].batch[axis]
-    if unknown := [x for x in chunks if math.isnan(sum(x))]:
-        return int((share or 0) * len(unknown[0]))
-    if share is None:
-        start, stop = 0, length
-    elif chunks:
-        number = int(share * len(chunks[0]))
-        start, stop = sum(chunks[0][:number]), sum(chunks[0][: number + 1])
-    else:
-        start, stop = int(share * length), int(share * length) + most
-    return slice(start, stop, max(1, (stop - start) // most))
-
-
-def _cut(operand: Operand, window: Sequence[slice | int]) -> Any:
-    own = zip(window[len(window) - operand.batch_ndim :], operand.batch, strict=True)
-    keys = [slice(None) if length == 1 else key for key, length in own]
-    array, whole = operand.array, slice(None)
-    if any(isinstance(key, int) for key in keys):
-        array = array.blocks[tuple(key if isinstance(key, int) else whole for key in keys)]
-    keys = [whole if isinstance(key, int) else key for key in keys]
-    return array[(*keys, *[whole] * len(operand.axes))]

@@ -37,7 +37,7 @@ from dasklinalg._ir.operations import Field
 from dasklinalg._ir.program import Program
 from dasklinalg._ir.shapes import Operand
 from dasklinalg._runtime import Failures, OutputLayout
-from dasklinalg._runtime.names import named_outputs
+from dasklinalg._runtime.names import check_count, measured, named_outputs
 
 
 class TracedFunction(NamedTuple):
@@ -204,7 +204,8 @@ class UserFunction(Portable):
             )
         names, values = named_outputs(returned)
         outputs = [self._output(x) for x in values]
-        self._check_shapes(outputs, sizes)
+        check_count(self.name, outputs, self.outputs)
+        sizes.update(measured(self.name, outputs, self.outputs, sizes))
         return names, outputs
 
     def _output(self, returned: Any) -> Any:
@@ -219,23 +220,6 @@ class UserFunction(Portable):
             refusal.line = the_paths().last_return or refusal.line
             raise
         return x.fixed().copy()
-
-    def _check_shapes(self, outputs: Sequence[Any], sizes: dict[str, int]) -> None:
-        if len(outputs) != len(self.outputs):
-            raise ValueError(
-                f"{self.name} returned {len(outputs)} outputs, but its signature has "
-                f"{len(self.outputs)}"
-            )
-        for number, (output, axes) in enumerate(zip(outputs, self.outputs, strict=True), 1):
-            promised = ", ".join(
-                f"{a}={sizes[a]}" if a in sizes and not a.isdecimal() else a for a in axes
-            )
-            lengths = zip(axes, output.shape, strict=True)
-            if len(axes) != output.ndim or any(sizes.setdefault(a, n) != n for a, n in lengths):
-                raise ValueError(
-                    f"{self.name}: output {number} has shape {output.shape}, but the signature "
-                    f"promises ({promised})"
-                )
 
 
 def _filled(outputs: Sequence[Any], failed: Any) -> list[Any]:

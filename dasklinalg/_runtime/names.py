@@ -1,8 +1,8 @@
-"""The names that a user's function gives its outputs."""
+"""The outputs of a user's function: the names that it gives them, and their shapes."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 
@@ -44,3 +44,29 @@ def _names(kind: type[GivenName], keys: Iterable[Hashable]) -> tuple[str, ...]:
         name.given = key
         names.append(name)
     return tuple(names)
+
+
+def check_count(function: str, returned: Sequence[Any], outputs: Sequence[Any]) -> None:
+    if len(returned) != len(outputs):
+        raise ValueError(
+            f"{function} returned {len(returned)} outputs, but its signature has {len(outputs)}"
+        )
+
+
+def measured(
+    function: str,
+    arrays: Sequence[Any],
+    outputs: Sequence[tuple[str, ...]],
+    known: Mapping[str, int],
+) -> dict[str, int]:
+    """The lengths of the axes, with those that only outputs have. Raises if they do not fit."""
+    sizes = dict(known)
+    for number, (array, axes) in enumerate(zip(arrays, outputs, strict=True), 1):
+        promised = [f"{a}={sizes[a]}" if a in sizes and not a.isdecimal() else a for a in axes]
+        lengths = zip(axes, array.shape, strict=True)
+        if len(axes) != array.ndim or any(sizes.setdefault(a, n) != n for a, n in lengths):
+            raise ValueError(
+                f"{function}: output {number} has shape {array.shape}, but the signature "
+                f"promises ({', '.join(promised)})"
+            )
+    return sizes

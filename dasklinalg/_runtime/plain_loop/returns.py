@@ -12,7 +12,14 @@ from dasklinalg._common.digits import holds_digits
 from dasklinalg._common.dtypes import is_supported
 from dasklinalg._frontend.tracers.failure import fill_value
 from dasklinalg._inputs.forms import nan_filled
-from dasklinalg._runtime.names import FieldName, GivenName, KeyName, named_outputs
+from dasklinalg._runtime.names import (
+    FieldName,
+    GivenName,
+    KeyName,
+    check_count,
+    measured,
+    named_outputs,
+)
 from dasklinalg._runtime.task import OutputLayout
 
 #: As in NumPy's arithmetic, these have a kind but no precision.
@@ -80,14 +87,11 @@ class Returns:
         if returned is None:
             raise TypeError(f"{self._function} returned None, and not its outputs")
         names, values = named_outputs(returned)
-        if len(values) != len(self._axes):
-            raise ValueError(
-                f"{self._function} returned {len(values)} outputs, but its signature has "
-                f"{len(self._axes)}"
-            )
+        check_count(self._function, values, self._axes)
         values = self._in_order(names, values) if self._names else values
         arrays = [self._numbers(number, value) for number, value in enumerate(values, 1)]
-        self._sizes, self._names = self._measured(arrays), self._names or names
+        self._sizes = measured(self._function, arrays, self._axes, self._sizes)
+        self._names = self._names or names
         if not self._columns:
             self._columns = [_Column(self._is_given.shape + array.shape) for array in arrays]
         for column, value, array in zip(self._columns, values, arrays, strict=True):
@@ -143,17 +147,3 @@ class Returns:
                 f"{type(value).__name__} of dtype {array.dtype}"
             )
         return array
-
-    def _measured(self, arrays: Sequence[np.ndarray]) -> dict[str, int]:
-        sizes = dict(self._sizes)
-        for number, (array, axes) in enumerate(zip(arrays, self._axes, strict=True), 1):
-            lengths = zip(axes, array.shape, strict=True)
-            if len(axes) != array.ndim or any(sizes.setdefault(a, n) != n for a, n in lengths):
-                promised = ", ".join(
-                    f"{a}={sizes[a]}" if a in sizes and not a.isdecimal() else a for a in axes
-                )
-                raise ValueError(
-                    f"{self._function}: output {number} has shape {array.shape}, but the "
-                    f"signature promises ({promised})"
-                )
-        return sizes

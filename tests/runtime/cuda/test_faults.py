@@ -13,6 +13,7 @@ from dasklinalg._runtime.backends import cuda
 from dasklinalg._runtime.backends.cuda import kernel, offload, self_checks
 from tests.api.calls.helpers import stack
 from tests.linalg.accuracy.running import run
+from tests.runtime.cuda.emulation.memory import CUDADriverError
 
 LARGE_ENOUGH = stack(40, 32, 32)
 
@@ -117,9 +118,9 @@ def test_the_description_says_if_cusolver_is_missing(gpu):
     assert "install the CUDA toolkit" in status.details
 
 
-@pytest.mark.parametrize("message", ["CUBLAS_STATUS_NOT_INITIALIZED", "CUDA_ERROR_OUT_OF_MEMORY"])
-def test_an_error_that_passes_is_not_held_against_a_routine(gpu, message):
-    device, errors = sys.modules["cupy"].cuda.device, [RuntimeError(message)]
+@pytest.mark.parametrize("status", [3, 2])
+def test_an_error_that_passes_is_not_held_against_a_routine(gpu, status):
+    device, errors = sys.modules["cupy"].cuda.device, [CUDADriverError(status)]
     handle = device.get_cublas_handle
 
     def failing_once():
@@ -128,8 +129,8 @@ def test_an_error_that_passes_is_not_held_against_a_routine(gpu, message):
         return handle()
 
     device.get_cublas_handle = failing_once
-    if "MEMORY" not in message:
-        with pytest.raises(dl.BackendError, match=message):
+    if status == 3:
+        with pytest.raises(dl.BackendError, match="NOT_INITIALIZED"):
             run(dl.det, LARGE_ENOUGH)
     assert_allclose(run(dl.det, LARGE_ENOUGH)[0], np.linalg.det(LARGE_ENOUGH))
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import importlib
 import os
-import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -125,12 +124,16 @@ def _capability(device: int) -> tuple[int, int]:
     return properties["major"], properties["minor"]
 
 
+#: The status for it, by the class of CuPy's error. Naming those would load each library.
+_OUT_OF_MEMORY = {"CUDARuntimeError": 2, "CUDADriverError": 2, "CUSOLVERError": 2, "CUBLASError": 3}
+
+
 def is_out_of_memory(error: Exception) -> bool:
     """CuPy's pool raises MemoryError, and the driver and the libraries a status that says so."""
-    is_status = isinstance(error, RuntimeError) and re.search(
-        "ALLOC|OUT.OF.MEMORY", str(error), re.I
+    status = _OUT_OF_MEMORY.get(type(error).__name__)
+    return isinstance(error, MemoryError) or (
+        status is not None and vars(error).get("status") == status
     )
-    return bool(is_status) or isinstance(error, MemoryError)
 
 
 def description() -> str:

@@ -16,6 +16,12 @@ class OutOfMemoryError(MemoryError):
     pass
 
 
+class CUDADriverError(RuntimeError):
+    def __init__(self, status):
+        super().__init__({2: "CUDA_ERROR_OUT_OF_MEMORY", 3: "CUDA_ERROR_NOT_INITIALIZED"}[status])
+        self.status = status
+
+
 class InvalidCall(AssertionError):
     """Something that real hardware would refuse, or answer wrongly."""
 
@@ -77,7 +83,7 @@ class Gpu:
         """For every thread that the device can hold, however few are launched."""
         if frame_bytes * RESIDENT_THREADS > self.reported_free:
             self.refused_launches += 1
-            raise RuntimeError("CUDA_ERROR_OUT_OF_MEMORY: out of memory")
+            raise CUDADriverError(2)
 
     def batches(self, routine):
         return [count for name, count in self.calls if name == routine]

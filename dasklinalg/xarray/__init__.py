@@ -32,11 +32,12 @@ from dasklinalg.xarray._vectorize import vectorize as vectorize
 
 if _TYPE_CHECKING:
 
-    def __getattr__(name: str) -> _Callable[..., _Any]: ...
+    def __getattr__(name: str) -> _Callable[..., _Any]:
+        raise AttributeError(name)
 
 else:
     globals().update(
         (name, _on_data_arrays(getattr(_linalg, name)))
-        for name in _linalg.__all__
+        for name in _linalg.__all__  # type: ignore[attr-defined]
         if name != "curve_fit"
     )

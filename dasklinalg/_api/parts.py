@@ -85,7 +85,7 @@ def _window(
             stop = min(length, start + count)
         for lengths in () if is_at_hand else chunks:
             ends = np.cumsum((0, *lengths))
-            block = min(np.searchsorted(ends, place, "right"), len(lengths))
+            block = min(int(np.searchsorted(ends, place, "right")), len(lengths))
             start, stop = max(start, int(ends[block - 1])), min(stop, int(ends[block]))
         step = max(1, (stop - start) // count)
         window[axis] = places = range(start + (place - start) % step, stop, step)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -73,16 +74,13 @@ def _copy(a: Any, order: Any = None) -> Any:
     return _copy_in(order, a)
 
 
-@implements(np.atleast_1d, padding=Padding.OWN, masks=Masks.KEPT)
-def _atleast_1d(*arrays: Any) -> Any:
-    found = tuple(with_ndim(x, 1) for x in arrays)
+def _at_least(ndim: int, *arrays: Any) -> Any:
+    found = tuple(with_ndim(x, ndim) for x in arrays)
     return found if len(found) > 1 else found[0]
 
 
-@implements(np.atleast_2d, padding=Padding.OWN, masks=Masks.KEPT)
-def _atleast_2d(*arrays: Any) -> Any:
-    found = tuple(with_ndim(x, 2) for x in arrays)
-    return found if len(found) > 1 else found[0]
+implements(np.atleast_1d, padding=Padding.OWN, masks=Masks.KEPT)(functools.partial(_at_least, 1))
+implements(np.atleast_2d, padding=Padding.OWN, masks=Masks.KEPT)(functools.partial(_at_least, 2))
 
 
 @implements(np.full, padding=Padding.OWN, takes_sequences=True)
@@ -202,19 +200,12 @@ def _diagflat(v: Any, k: int = 0) -> Any:
     return np.diag(v.ravel(), k)
 
 
-@implements(np.triu_indices_from)
-def _triu_indices_from(arr: Any, k: int = 0) -> Any:
-    return np.triu_indices_from(shaped_like(arr), k)
+def _of_its_shape(function: Any, arr: Any, *others: Any, **options: Any) -> Any:
+    return function(shaped_like(arr), *others, **options)
 
 
-@implements(np.tril_indices_from)
-def _tril_indices_from(arr: Any, k: int = 0) -> Any:
-    return np.tril_indices_from(shaped_like(arr), k)
-
-
-@implements(np.diag_indices_from)
-def _diag_indices_from(arr: Any) -> Any:
-    return np.diag_indices_from(shaped_like(arr))
+for _function in np.triu_indices_from, np.tril_indices_from, np.diag_indices_from:
+    implements(_function)(functools.partial(_of_its_shape, _function))
 
 
 @implements(np.iscomplexobj, padding=Padding.OWN)

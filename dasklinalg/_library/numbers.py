@@ -99,19 +99,13 @@ def _round(number: Any, ndigits: int | None = None) -> Any:
     return rounded.as_python(number.is_python)
 
 
-@implements(abs, padding=Padding.OWN, synonym_of=np.absolute)
-def _abs(x: Any) -> Any:
-    return abs(x)
+implements(abs, padding=Padding.OWN, synonym_of=np.absolute)(abs)
+implements(divmod, padding=Padding.OWN)(divmod)
 
 
 @implements(pow, padding=Padding.OWN, synonym_of=np.power)
 def _pow(base: Any, exp: Any) -> Any:
     return base**exp
-
-
-@implements(divmod, padding=Padding.OWN)
-def _divmod(x: Any, y: Any) -> Any:
-    return divmod(x, y)
 
 
 def _converted(scalar_type: type, x: Any) -> Any:

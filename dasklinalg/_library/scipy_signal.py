@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -13,19 +13,9 @@ from dasklinalg._frontend.tracers.ragged import counting
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled
-from dasklinalg._library.common import floating
+from dasklinalg._library.common import floating, is_rejected
 from dasklinalg._library.scipy_linalg import check_finite
 from dasklinalg._library.scipy_ndimage import filtered
-
-
-@functools.cache
-def _fits_only_finite_ends() -> bool:
-    """Older releases of SciPy fit them with NumPy, where NaN flows."""
-    try:
-        theirs.savgol_filter(np.full(3, np.nan), 3, 1)
-    except ValueError:
-        return True
-    return False
 
 
 @implements(theirs.savgol_filter)
@@ -51,7 +41,8 @@ def _savgol_filter(
             raise modelled(
                 ValueError("window_length must be at most the length of x, if mode is 'interp'")
             )
-        if _fits_only_finite_ends():
+        # Older releases of SciPy fit the ends with NumPy, where NaN flows.
+        if is_rejected(theirs.savgol_filter, (math.nan,) * 3, 3, 1):
             check_finite(lines[..., :window_length])
             check_finite(lines[..., -window_length:])
         # Each end has the polynomial of the window that lies there.

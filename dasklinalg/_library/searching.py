@@ -12,7 +12,7 @@ from dasklinalg._frontend.tracers.constants import any_length, known_array, lift
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.indexing import holds_numbers
 from dasklinalg._frontend.tracers.integers import INT64
-from dasklinalg._frontend.tracers.ragged import Extent, Ragged, counting, filled, parts
+from dasklinalg._frontend.tracers.ragged import Extent, Ragged, counting, filled, lengths_in, parts
 from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._library.common import indexed, number_or_array, on_axis
@@ -105,13 +105,9 @@ def _ix(*vectors: Any) -> tuple[Any, ...]:
     return tuple(found)
 
 
-def _lengths(shape: Any) -> list[Any]:
-    return list(shape) if isinstance(shape, list | tuple) or np.ndim(shape) else [shape]
-
-
 @implements(np.unravel_index, padding=Padding.OWN, takes_sequences=True)
 def _unravel_index(indices: Any, shape: Any) -> tuple[Any, ...]:
-    left, shape, found = _integers(any_length(indices)), _lengths(shape), []
+    left, shape, found = _integers(any_length(indices)), lengths_in(shape), []
     is_outside = np.any((left < 0) | (left >= math.prod(shape)))
     fail_where(is_outside, ValueError, "an index is out of bounds for that shape")
     for length in reversed(shape):
@@ -123,7 +119,7 @@ def _unravel_index(indices: Any, shape: Any) -> tuple[Any, ...]:
 @implements(np.ravel_multi_index, padding=Padding.OWN, takes_sequences=True)
 def _ravel_multi_index(multi_index: Any, dims: Any) -> Any:
     flat: Any = 0
-    for index, length in zip(map(any_length, multi_index), _lengths(dims), strict=True):
+    for index, length in zip(map(any_length, multi_index), lengths_in(dims), strict=True):
         is_outside = np.any((_integers(index) < 0) | (index >= length))
         fail_where(is_outside, ValueError, "invalid entry in coordinates array")
         flat = flat * length + index

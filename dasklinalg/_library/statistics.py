@@ -82,8 +82,9 @@ def _nanvar(
 
 
 @implements(np.nanstd, padding=Padding.OWN)
-def _nanstd(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
-    return np.sqrt(np.nanvar(a, axis, dtype, **options))
+@functools.wraps(_nanvar)
+def _nanstd(*arguments: Any, **options: Any) -> Any:
+    return np.sqrt(_nanvar(*arguments, **options))
 
 
 def _range_of_numbers(a: Any, *others: Any, **options: Any) -> Any:

@@ -28,6 +28,7 @@ from dasklinalg._frontend.tracers.ragged import (
     counting,
     data_of,
     extents_of,
+    lengths_in,
     matched,
     packed,
     ragged,
@@ -70,10 +71,7 @@ def _size(a: Any, axis: Any = None) -> Any:
 
 @implements(np.reshape, padding=Padding.OWN, masks=Masks.REARRANGED, takes_sequences=True)
 def _reshape(a: Any, shape: Any, order: str = "C") -> Any:
-    if isinstance(a, Ragged):
-        shape = tuple(shape) if isinstance(shape, list | tuple) or np.ndim(shape) else (shape,)
-    else:
-        shape = shaped_like(a).reshape(shape).shape
+    shape = lengths_in(shape) if isinstance(a, Ragged) else shaped_like(a).reshape(shape).shape
     if order == "F":
         return a.T.reshape(shape[::-1]).T
     if order != "C":

@@ -42,10 +42,14 @@ def _prepared(item: Any, is_sequence: bool = False) -> Any:
     return item if isinstance(item, slice) else known_array(item)
 
 
-def _ragged_in(item: Any) -> list[Ragged]:
-    if isinstance(item, list | tuple):
-        return [x for each in item for x in _ragged_in(each)]
-    return [item] if isinstance(item, Ragged) else []
+def _ragged_in(items: Sequence[Any]) -> list[Ragged]:
+    found = []
+    for x in items:
+        if isinstance(x, Ragged):
+            found.append(x)
+        elif isinstance(x, list | tuple):
+            found += _ragged_in(x)
+    return found
 
 
 def _fixed(item: Any) -> Any:

@@ -149,8 +149,11 @@ def on_labelled(
     return with_labels(result, labels_of(x)) if rule is Labels.KEPT else result
 
 
-def _holds_labelled(x: Any) -> bool:
-    return any(map(_holds_labelled, x)) if type(x) in (list, tuple) else isinstance(x, _Labelled)
+def _holds_labelled(items: Sequence[Any]) -> bool:
+    for x in items:
+        if isinstance(x, _Labelled) or (type(x) in (list, tuple) and _holds_labelled(x)):
+            return True
+    return False
 
 
 def _reduced(x: Any, function: Any, axis: Any = None, **options: Any) -> Any:

@@ -181,9 +181,14 @@ def parts(x: Any) -> tuple[Any, tuple[Extent | None, ...]]:
     return data_of(x), extents_of(x)
 
 
+def lengths_in(shape: Any) -> tuple[Any, ...]:
+    """NumPy takes a single length as a shape too."""
+    return tuple(shape) if isinstance(shape, tuple | list) or np.ndim(shape) else (shape,)
+
+
 def room_for(shape: Any) -> tuple[list[int], list[Extent | None]]:
     """The capacities and the extents of a new array, whose lengths may depend on the data."""
-    lengths = list(shape) if isinstance(shape, tuple | list) or np.ndim(shape) else [shape]
+    lengths = lengths_in(shape)
     if any(isinstance(x, Value) and x.dtype.kind not in "iu" for x in lengths):
         raise TypeError("a length must be an integer")
     extents = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -223,16 +224,9 @@ def _var(
 
 
 @_reduction(np.std, padding=left_out)
-def _std(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    *,
-    ddof: Any = 0,
-    keepdims: bool = False,
-    where: Any = True,
-) -> Any:
-    return np.sqrt(_var(a, axis, dtype, ddof=ddof, keepdims=keepdims, where=where))
+@functools.wraps(_var)
+def _std(*arguments: Any, **options: Any) -> Any:
+    return np.sqrt(_var(*arguments, **options))
 
 
 def _along(kind: str, a: Value, axis: Any, dtype: Any = None) -> Any:

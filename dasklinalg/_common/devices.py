@@ -19,7 +19,7 @@ def on_device(array: object) -> bool:
 
 def array_module(*arrays: object) -> Any:
     """CuPy if any of the arrays is on a device, else NumPy."""
-    return sys.modules["cupy"] if any(map(on_device, arrays)) else np
+    return sys.modules["cupy"] if "cupy" in sys.modules and any(map(on_device, arrays)) else np
 
 
 def to_host(array: Any) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import importlib
 import logging
-import threading
 from typing import Any, NamedTuple
 
 from dasklinalg._common.errors import BackendError, TooSlow
@@ -16,9 +15,8 @@ from dasklinalg._ir.program import Program
 BACKENDS = ("simd", "lapack", "cuda")
 BACKEND_CHOICES = ("auto", "cpu", *BACKENDS)
 
-logger = logging.getLogger("dasklinalg")
-_logged_causes: set[str] = set()
-_logging_lock = threading.Lock()
+#: Why the GPU has given blocks up, each with a token of the one thread that logs it.
+_logged_causes: dict[str, object] = {}
 
 
 class Request(NamedTuple):
@@ -28,6 +26,9 @@ class Request(NamedTuple):
     backend: str
     #: Whether the block lies on a device.
     is_resident: bool
+    item_count: int
+    #: The operands that all items share.
+    shared: frozenset[int]
 
 
 class Choice(NamedTuple):
@@ -45,28 +46,28 @@ def load_backend(name: str) -> Any:
         return importlib.import_module(f"dasklinalg._runtime.backends.{name}")
 
 
-def choose_backend(
-    request: Request, program: Program, count: int, shared: frozenset[int]
-) -> Choice:
-    """For a block of ``count`` items. Raises if a back end is forced and cannot serve."""
+def choose_backend(request: Request, program: Program) -> Choice:
+    """Raises if a back end is forced and cannot serve."""
     if request.backend == "cpu":
-        return choose_cpu(program, count, shared)
+        return choose_cpu(request, program)
     if request.backend != "auto":
         if refusal := load_backend(request.backend).refusal(program):
             raise _refused(request, refusal)
         return Choice(request.backend, f"backend={request.backend!r} asks for it")
-    objection = load_backend("cuda").objection(program, count, request.is_resident, shared)
+    objection = load_backend("cuda").objection(
+        program, request.item_count, request.is_resident, request.shared
+    )
     if objection is None:
         why = "lies on the GPU" if request.is_resident else "is worth taking to the GPU"
         return Choice("cuda", f"the block {why}")
-    backend, reason, line = choose_cpu(program, count, shared)
+    backend, reason, line = choose_cpu(request, program)
     reason = f"{reason}; no GPU is used, since {objection.text}"
     return Choice(backend, reason, line or program.graph.line_of(objection.step))
 
 
-def choose_cpu(program: Program, count: int, shared: frozenset[int]) -> Choice:
+def choose_cpu(request: Request, program: Program) -> Choice:
     simd = load_backend("simd")
-    if (objection := simd.objection(program, count, shared)) is None:
+    if (objection := simd.objection(program, request.item_count, request.shared)) is None:
         return Choice("simd", simd.merit(program))
     if (refusal := load_backend("lapack").refusal(program)) and not simd.refusal(program):
         return Choice("simd", f"lapack cannot be used: {refusal}")
@@ -74,14 +75,7 @@ def choose_cpu(program: Program, count: int, shared: frozenset[int]) -> Choice:
     return Choice("lapack", f"simd does not suit, as {objection.text}", line)
 
 
-def choose_after(
-    error: Exception,
-    failed: Choice,
-    request: Request,
-    program: Program,
-    count: int,
-    shared: frozenset[int],
-) -> Choice:
+def choose_after(error: Exception, failed: Choice, request: Request, program: Program) -> Choice:
     """Where a block goes once its back end has raised. Raises if it goes nowhere."""
     if failed.backend == "simd" and isinstance(error, TooSlow):
         if request.backend == "simd":
@@ -93,12 +87,13 @@ def choose_after(
     fault = BackendError(str(error) if is_ours else "the GPU is out of memory for a block")
     if request.backend != "auto":
         raise fault from error
-    log_fallback(fault)
-    return choose_cpu(program, count, shared)
+    if _logged_causes.setdefault(str(fault), token := object()) is token:
+        logging.getLogger("dasklinalg").warning("Using the CPU in place of the GPU: %s", fault)
+    return choose_cpu(request, program)
 
 
 def _refused(request: Request, refusal: str) -> BackendError:
-    function, backend, _ = request
+    function, backend, *_ = request
     return BackendError(f"{function} cannot run with backend={backend!r}: {refusal}")
 
 
@@ -108,13 +103,3 @@ def for_second_pass(first: Choice, program: Program) -> Any:
     if first.backend != "simd" or backend.is_affordable(program):
         return backend
     return backend if load_backend("lapack").refusal(program) else load_backend("lapack")
-
-
-def log_fallback(error: BackendError) -> None:
-    """Say once per cause that the GPU gave a block up."""
-    cause = str(error)
-    with delaying_forks(), _logging_lock:
-        is_new = cause not in _logged_causes
-        _logged_causes.add(cause)
-    if is_new:
-        logger.warning("Using the CPU in place of the GPU: %s", cause)

@@ -12,9 +12,10 @@ from dasklinalg._common.devices import Array
 from dasklinalg._common.errors import IN_DOUBT
 from dasklinalg._frontend.tracers.expansion import expanded, has_two_passes
 from dasklinalg._ir import costs
+from dasklinalg._ir.graph import Shape
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime import chooser
-from dasklinalg._runtime.backends import Backend, Codes, Solver, shared_among
+from dasklinalg._runtime.backends import Backend, Codes, Solver
 from dasklinalg._runtime.backends.redo import redo
 
 #: An executable is worth keeping for a block of up to this size, which is run in one slab.
@@ -25,20 +26,15 @@ _MOST_KEPT_PEAK_BYTES = 1 << 16
 
 class Executable:
     def __init__(
-        self,
-        request: chooser.Request,
-        program: Program,
-        shapes: Sequence[tuple[int, ...]],
-        batch: tuple[int, ...],
+        self, request: chooser.Request, program: Program, shapes: Sequence[Shape], batch: Shape
     ) -> None:
         """Each operand has one of the ``shapes``, whose first axes broadcast to the batch."""
-        self._request, self.unexpanded = request, program
+        self._request, self.count, self.shared = request, request.item_count, request.shared
+        self.shapes, self.batch = shapes, batch
         self.has_two_passes = any(map(has_two_passes, program.graph.problems))
-        self.shapes, self.batch, self.count = shapes, batch, math.prod(batch)
-        #: The first pass, in primitives.
-        self.program = expanded(program)
-        self.shared = shared_among(shape[: len(batch)] for shape in shapes)
-        self.choice = chooser.choose_backend(request, self.program, self.count, self.shared)
+        #: As it was traced, and its first pass in primitives.
+        self.unexpanded, self.program = program, expanded(program)
+        self.choice = chooser.choose_backend(request, self.program)
         self.is_kept = False
         #: If it is kept, the loaded kernels that no thread is using, each with its workspace.
         self._idle: list[Callable[..., Codes]] = []
@@ -50,9 +46,7 @@ class Executable:
     def falling_back(self, error: Exception) -> Executable:
         """The same on the back end that comes next after this error. Raises if there is none."""
         other = copy.copy(self)
-        other.choice = chooser.choose_after(
-            error, self.choice, self._request, self.program, self.count, self.shared
-        )
+        other.choice = chooser.choose_after(error, self.choice, self._request, self.program)
         other.is_kept = False
         return other
 

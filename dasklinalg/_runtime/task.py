@@ -19,7 +19,7 @@ from dasklinalg._inputs.wrappers import plain_block
 from dasklinalg._ir.graph import Step
 from dasklinalg._ir.program import Program
 from dasklinalg._ir.shapes import Operand
-from dasklinalg._runtime.backends import Codes
+from dasklinalg._runtime.backends import Codes, shared_among
 from dasklinalg._runtime.chooser import Request, load_backend
 from dasklinalg._runtime.executable import Executable
 from dasklinalg._runtime.failures import Failures, raise_failures
@@ -233,8 +233,10 @@ class BlockTask:
 
     def _executable(self, block: Block) -> Executable:
         # A mask has no say in the choice of the back end, so that it changes no bit.
-        request = Request(self.function, self.backend, block.xp is not np)
-        return Executable(request, self.program, [x.shape for x in block.arrays], block.batch)
+        shapes, batch = [x.shape for x in block.arrays], block.batch
+        shared = shared_among(shape[: len(batch)] for shape in shapes)
+        request = Request(self.function, self.backend, block.xp is not np, math.prod(batch), shared)
+        return Executable(request, self.program, shapes, batch)
 
     def _solve(self, block: Block) -> tuple[Sequence[Array], Codes]:
         """The outputs and info, and the kinds of code."""

@@ -6,17 +6,12 @@ they round differently. These functions work on the real and imaginary parts ins
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._common.devices import Array
-
-
-def namespace(a: Array) -> Any:
-    return np if isinstance(a, np.ndarray) else sys.modules["cupy"]
+from dasklinalg._common.devices import Array, array_module
 
 
 def is_complex(a: Array) -> bool:
@@ -49,16 +44,18 @@ def diagonal(a: Array) -> Array:
 
 
 def identity_like(a: Array) -> Array:
-    return namespace(a).eye(a.shape[1], a.shape[2], dtype=a.dtype)
+    return array_module(a).eye(a.shape[1], a.shape[2], dtype=a.dtype)
 
 
 def components(a: Array) -> Array:
     """All real numbers of each matrix, in one contiguous row."""
-    return namespace(a).ascontiguousarray(a).reshape(len(a), a.size // len(a)).view(real_dtype(a))
+    return (
+        array_module(a).ascontiguousarray(a).reshape(len(a), a.size // len(a)).view(real_dtype(a))
+    )
 
 
 def from_parts(real: Array, imag: Array) -> Array:
-    joined = namespace(real).empty(real.shape, np.result_type(real.dtype, np.complex64))
+    joined = array_module(real).empty(real.shape, np.result_type(real.dtype, np.complex64))
     joined.real[...] = real
     joined.imag[...] = imag
     return joined
@@ -73,22 +70,22 @@ def partwise(function: Callable[[Array, Array], Array], a: Array, argument: Arra
 
 def multiply(a: Array, b: Array) -> Array:
     if not is_complex(b):
-        return partwise(namespace(a).multiply, a, b)
+        return partwise(array_module(a).multiply, a, b)
     return from_parts(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
 
 
 def divide(a: Array, real_divisor: Array) -> Array:
-    return partwise(namespace(a).divide, a, real_divisor)
+    return partwise(array_module(a).divide, a, real_divisor)
 
 
 def divide_where(mask: Array, a: Array, real_divisor: Array) -> Array:
     """The quotient where ``mask`` holds, and zero elsewhere."""
-    return namespace(a).where(mask, divide(a, real_divisor), 0)
+    return array_module(a).where(mask, divide(a, real_divisor), 0)
 
 
 def quotient_and_remainder(x: Array, y: Array) -> tuple[Array, Array]:
     """NumPy's ``divmod`` of floats. CuPy goes by ``floor(x / y)``, whose quotient is rounded."""
-    xp = namespace(x)
+    xp = array_module(x)
     rest, plain = xp.fmod(x, y), x / y
     wraps = (rest != 0) & ((y < 0) != (rest < 0))
     near = (x - rest) / y - wraps.astype(x.dtype)
@@ -100,12 +97,12 @@ def quotient_and_remainder(x: Array, y: Array) -> tuple[Array, Array]:
 
 
 def magnitude(a: Array) -> Array:
-    return namespace(a).hypot(a.real, a.imag) if is_complex(a) else abs(a)
+    return array_module(a).hypot(a.real, a.imag) if is_complex(a) else abs(a)
 
 
 def larger_part(a: Array) -> Array:
     """Within a factor of two of the magnitude, but exact and free of overflow."""
-    return namespace(a).maximum(abs(a.real), abs(a.imag)) if is_complex(a) else abs(a)
+    return array_module(a).maximum(abs(a.real), abs(a.imag)) if is_complex(a) else abs(a)
 
 
 def squared_magnitude(a: Array) -> Array:
@@ -114,7 +111,7 @@ def squared_magnitude(a: Array) -> Array:
 
 def row_sums(a: Array) -> Array:
     """Sums over the last axis, in an order that depends on its length alone."""
-    return namespace(a).ascontiguousarray(a).sum(axis=-1)
+    return array_module(a).ascontiguousarray(a).sum(axis=-1)
 
 
 def first_place(mask: Array) -> Array:

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._codegen.arrays.arithmetic import components, from_parts, is_complex, namespace
-from dasklinalg._common.devices import Array
+from dasklinalg._codegen.arrays.arithmetic import components, from_parts, is_complex, with_ndim
+from dasklinalg._common.devices import Array, array_module
 from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.kinds import KINDS
 from dasklinalg._ir.program import Program
@@ -46,9 +46,8 @@ def doubts(
     is_given = step.kind in ("operand", "constant")
     masks = [_is_extreme(value)] if is_given or not is_scaled or step.kind == "matmul" else []
     if rounding == "leaping" and value is not inputs[0]:
-        first = inputs[0]
-        first = first.reshape(len(first), *(1,) * (value.ndim - first.ndim), *first.shape[1:])
-        masks.append(_rows((value == 0) & (first != 0) & namespace(first).isfinite(first)))
+        first = with_ndim(inputs[0], value.ndim - 1)
+        masks.append(_rows((value == 0) & (first != 0) & array_module(first).isfinite(first)))
     elif step.kind in ("prod", "cumprod"):
         masks.append(_rows(value == 0))
     elif step.kind == "pick" and getattr(graph.steps[step.inputs[0]].detail, "name", "") == "det":
@@ -59,7 +58,7 @@ def doubts(
 def exactly_in_double(x: Array) -> Array:
     if is_complex(x):
         return from_parts(exactly_in_double(x.real), exactly_in_double(x.imag))
-    xp = namespace(x)
+    xp = array_module(x)
     bits = xp.ascontiguousarray(x).view(np.int32).reshape(x.shape)
     small = (bits & _MANTISSA) * xp.where(bits < 0, -(2.0**-149), 2.0**-149)
     return xp.where(bits & _MAGNITUDE <= _MANTISSA, small, x.astype(np.float64))

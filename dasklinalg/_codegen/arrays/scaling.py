@@ -12,12 +12,11 @@ import numpy as np
 
 from dasklinalg._codegen.arrays.arithmetic import (
     larger_part,
-    namespace,
     partwise,
     transpose,
 )
 from dasklinalg._codegen.arrays.library import Library
-from dasklinalg._common.devices import Array
+from dasklinalg._common.devices import Array, array_module
 
 Shift = Array | None
 
@@ -39,7 +38,7 @@ def is_extreme(magnitudes: Array) -> Array:
 
 
 def frexp_exponent(a: Array) -> Array:
-    return namespace(a).frexp(larger_part(a))[1]
+    return array_module(a).frexp(larger_part(a))[1]
 
 
 def scale_up(a: Array, *shifts: Shift) -> Array:
@@ -47,7 +46,7 @@ def scale_up(a: Array, *shifts: Shift) -> Array:
     given = [shift for shift in shifts if shift is not None]
     if not given:
         return a
-    return partwise(namespace(a).ldexp, a, sum(given[1:], given[0]).astype(np.int32))
+    return partwise(array_module(a).ldexp, a, sum(given[1:], given[0]).astype(np.int32))
 
 
 def scale_down(a: Array, *shifts: Shift) -> Array:
@@ -64,7 +63,7 @@ def transposed(shift: Shift) -> Shift:
 
 def exponent_range(a: Array, axis: int | tuple[int, int], shift: Shift) -> tuple[Array, Array]:
     """The lowest and highest exponent of the nonzero entries, were ``a`` scaled down by a shift."""
-    xp, nonzero = namespace(a), a != 0
+    xp, nonzero = array_module(a), a != 0
     exponents = frexp_exponent(a) if shift is None else frexp_exponent(a) - shift
     low = xp.where(nonzero, exponents, _BEYOND_ANY_EXPONENT).min(axis=axis, keepdims=True)
     high = xp.where(nonzero, exponents, -_BEYOND_ANY_EXPONENT).max(axis=axis, keepdims=True)
@@ -73,7 +72,7 @@ def exponent_range(a: Array, axis: int | tuple[int, int], shift: Shift) -> tuple
 
 def column_shift(a: Array, chosen: Array, rows: Shift = None) -> Array:
     """The least shift that makes each column ordinary; a column too wide for that is centred."""
-    xp, limit = namespace(a), ordinary_exponent(a)
+    xp, limit = array_module(a), ordinary_exponent(a)
     low, high = exponent_range(a, 1, rows)
     least = xp.maximum(high - limit, xp.minimum(low + limit, 0))
     # Centring must leave room for the largest entry to grow, or at least take none away.
@@ -102,7 +101,7 @@ def balance(a: Array, largest: Array, pivots: Array, *, rows: bool) -> Balance:
     it is optional, and done only where it narrows the widest column, whose multipliers are the
     first to underflow.
     """
-    xp, sizes = namespace(a), larger_part(pivots)
+    xp, sizes = array_module(a), larger_part(pivots)
     chosen = is_extreme(largest) | is_tiny(sizes.min(axis=1)) | ~xp.isfinite(sizes.max(axis=1))
     if not chosen.any():
         return Balance()

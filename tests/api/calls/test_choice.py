@@ -134,7 +134,7 @@ def test_auto_finishes_on_the_cpu_and_logs_each_cause_once(cupy, monkeypatch, ca
         raise dl.BackendError(next(causes))
 
     monkeypatch.setattr(cuda, "solver", lambda problem, count: contextlib.nullcontext(give_up))
-    monkeypatch.setattr(chooser, "_logged_causes", set())
+    monkeypatch.setattr(chooser, "_logged_causes", {})
     a = da.from_array(cupy.asarray(A), chunks=(2, 3, 3), name=False)
     assert_same(dl.det(a, backend="auto").compute().get(), dl.det(A, backend="cpu"))
     logged = [record.getMessage() for record in caplog.records if record.name == "dasklinalg"]

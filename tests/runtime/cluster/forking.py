@@ -144,16 +144,6 @@ def limiting_blas():
     compute("lapack")
 
 
-def logging_a_fallback():
-    class Causes(set):
-        def add(self, cause):
-            hold_up(forking)
-
-    chooser._logged_causes = Causes()
-    CHILD_CHECKS.append(lambda: chooser.log_fallback(dl.BackendError("in the child")))
-    chooser.log_fallback(dl.BackendError("in the parent"))
-
-
 SCENARIOS = {
     scenario.__name__: scenario
     for scenario in (
@@ -166,7 +156,6 @@ SCENARIOS = {
         between_lapack_slabs,
         inside_lapack,
         limiting_blas,
-        logging_a_fallback,
     )
 }
 

@@ -122,7 +122,7 @@ def test_under_a_watchdog_a_block_goes_in_short_launches(gpu, is_resident, monke
 @pytest.mark.parametrize("is_ours", [True, False])
 def test_after_a_time_out_host_blocks_use_the_cpu(gpu, is_ours, caplog, monkeypatch):
     monkeypatch.setattr(offload, "MARGIN", 1e-9)
-    monkeypatch.setattr(chooser, "_logged_causes", set())
+    monkeypatch.setattr(chooser, "_logged_causes", {})
     gpu.watchdog = 1
     gpu.sticky_error = None if is_ours else "cudaErrorLaunchTimeout: the launch timed out"
     for _ in range(3):

@@ -75,7 +75,7 @@ def test_a_forced_gpu_raises(gpu, harm, message):
 
 @pytest.mark.parametrize("harm", ABSENCES | BREAKDOWNS)
 def test_auto_uses_the_cpu_and_logs_a_breakdown_once(gpu, harm, caplog, monkeypatch):
-    monkeypatch.setattr(chooser, "_logged_causes", set())
+    monkeypatch.setattr(chooser, "_logged_causes", {})
     harm(gpu)
     for _ in range(2):
         assert_allclose(run(dl.det, LARGE_ENOUGH, backend="auto")[0], np.linalg.det(LARGE_ENOUGH))

@@ -11,7 +11,6 @@ from dasklinalg._codegen.arrays.arithmetic import (
     from_parts,
     is_complex,
     larger_part,
-    namespace,
     transpose,
 )
 from dasklinalg._codegen.arrays.recipes.cholesky import factorize_in_place, symmetric_shift
@@ -30,7 +29,7 @@ from dasklinalg._codegen.arrays.scaling import (
 )
 from dasklinalg._codegen.arrays.slab import Screened, Slab
 from dasklinalg._codegen.doubts import SMALL_VALUE, doubts_values
-from dasklinalg._common.devices import Array
+from dasklinalg._common.devices import Array, array_module
 
 
 def _standard(slab: Slab, a: Screened, vectors: bool) -> tuple[Array, Array, Shift]:
@@ -118,7 +117,7 @@ def _general(slab: Slab, vectors: bool) -> tuple[Array, Array]:
 
 def _unpack_conjugate_pairs(values: Array, packed: Array) -> Array:
     """The first of a pair holds the real part of both vectors, and the second the imaginary."""
-    xp, rows = namespace(packed), transpose(packed).reshape(-1, packed.shape[1])
+    xp, rows = array_module(packed), transpose(packed).reshape(-1, packed.shape[1])
     imag = values.imag.reshape(-1)
     first, second, place = imag > 0, imag < 0, xp.arange(len(rows))
     signs = first.astype(rows.dtype) - second.astype(rows.dtype)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dasklinalg._codegen.arrays.arithmetic import adjoint, diagonal, larger_part, namespace
+from dasklinalg._codegen.arrays.arithmetic import adjoint, diagonal, larger_part
 from dasklinalg._codegen.arrays.slab import Slab
-from dasklinalg._common.devices import Array
+from dasklinalg._common.devices import Array, array_module
 
 #: A diagonal within this range costs too few digits to be worth a pass.
 _TOLERATED_RANGE = 64
@@ -12,7 +12,7 @@ _TOLERATED_RANGE = 64
 
 def _needs_sorting(sizes: Array) -> Array:
     """Not if only the diagonal is uneven, nor if the matrix is tridiagonal already."""
-    xp = namespace(sizes)
+    xp = array_module(sizes)
     lines = xp.maximum(sizes.max(axis=1), sizes.max(axis=2))
     is_graded = lines.min(axis=1) * _TOLERATED_RANGE**0.5 < lines.max(axis=1)
     if not is_graded.any():

@@ -8,13 +8,12 @@ from dasklinalg._codegen.arrays.arithmetic import (
     is_complex,
     magnitude,
     multiply,
-    namespace,
     real_dtype,
     transpose,
 )
 from dasklinalg._codegen.arrays.layout import by_rows
 from dasklinalg._codegen.arrays.library import Library
-from dasklinalg._common.devices import Array
+from dasklinalg._common.devices import Array, array_module
 from dasklinalg._ir.operations import NEARLY_LARGEST
 
 
@@ -28,7 +27,7 @@ def anchor_rows(library: Library, vectors: Array) -> Array:
 
 
 def is_anchor(vectors: Array, rows: Array) -> Array:
-    return namespace(vectors).arange(vectors.shape[1])[:, None] == rows
+    return array_module(vectors).arange(vectors.shape[1])[:, None] == rows
 
 
 def store_turned(library: Library, out: Array, vectors: Array, phases: Array) -> None:

@@ -9,7 +9,6 @@ import scipy
 
 from dasklinalg._codegen.arrays.evaluation import ArraySolver
 from dasklinalg._common.errors import BackendError
-from dasklinalg._common.forks import delaying_forks
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import REPRODUCIBLE_SIZE, Solver
 from dasklinalg._runtime.backends.lapack.bindings import incompatibility
@@ -34,8 +33,7 @@ def solver(program: Program, count: int) -> Iterator[Solver]:
     size = max(program.operands[0].shape, default=0)
     with BLAS_THREADS.task(may_use_threads=count == 1 and size > REPRODUCIBLE_SIZE):
         try:
-            # At a fork, OpenBLAS ends its threads even if they are at work, and keeps its locks.
-            yield delaying_forks()(ArraySolver(program, Lapack()))
+            yield ArraySolver(program, Lapack())
         finally:
             BUFFERS.trim()
 

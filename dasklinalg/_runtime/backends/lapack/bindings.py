@@ -14,6 +14,7 @@ from scipy.linalg import cython_blas, cython_lapack
 
 from dasklinalg._codegen.arrays.layout import routine_name
 from dasklinalg._common.errors import BackendError
+from dasklinalg._common.forks import delaying_forks
 from dasklinalg._runtime.backends.lapack.loop import call_for_each
 
 #: A string is a flag, an int an INTEGER, and a float a scalar of the routine's dtype. An array
@@ -76,7 +77,9 @@ def call(routine: str, dtype: np.dtype[Any], *arguments: Argument) -> None:
             slots[offset : offset + len(encoded)] = encoded
             pointers.append(first_slot + offset)
             strides.append(0)
-    call_for_each(_address(routine, dtype), count, pointers, strides)
+    # At a fork, OpenBLAS ends its threads even if they are at work, and keeps its locks.
+    with delaying_forks():
+        call_for_each(_address(routine, dtype), count, pointers, strides)
 
 
 def optimal_work(

@@ -27,9 +27,9 @@ _LIMIT_KEY = "dasklinalg.max-matrix-bytes"
 class Policy(NamedTuple):
     """The three keywords that every function takes."""
 
-    on_error: str
-    return_info: bool
-    backend: str | None
+    on_error: str = "raise"
+    return_info: bool = False
+    backend: str | None = None
 
     @property
     def raises(self) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypedDict, TypeVar, cast
 
 from dasklinalg._api import meaning
+from dasklinalg._api.call import Policy
 from dasklinalg._api.loop_steps import is_in_a_loop, operation_in_loop
 from dasklinalg._api.modes import carry_out
 from dasklinalg._inputs.labels import labels_of
@@ -17,6 +18,15 @@ from dasklinalg._inputs.units import collecting_units
 ArrayLike = Any
 OnError = Literal["raise", "nan"]
 BackendName = Literal["auto", "cpu", "simd", "lapack", "cuda"] | None
+
+
+class Keywords(TypedDict, total=False):
+    """Those of a `Policy`, which every public function takes."""
+
+    on_error: OnError
+    return_info: bool
+    backend: BackendName
+
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Value = TypeVar("_Value")
@@ -49,10 +59,11 @@ def public(describe: _Function) -> _Function:
     def in_mode(is_eager: bool) -> Any:
         @functools.wraps(describe)
         def function(*args: Any, **kwargs: Any) -> Any:
+            check_keywords(function, kwargs)
             with collecting_units() as units:
                 call = describe(*args, **kwargs)
             if units or any(map(labels_of, (*args, *kwargs.values()))):
-                arguments = meaning.named_arguments(describe, args, kwargs)
+                arguments = meaning.named_arguments(function, args, kwargs)
                 meaning.check_labels(name, call, arguments)
                 meaning.check_units(name, arguments if units else {})
             if is_in_a_loop():
@@ -68,6 +79,7 @@ def twins(in_mode: Callable[[bool], Any]) -> Any:
     """The lazy function, of ``in_mode(is_eager)``. The eager one is filed under its name."""
     lazy, eager = in_mode(False), in_mode(True)
     eager.__module__ = "dasklinalg.eager"
+    lazy.__signature__ = eager.__signature__ = _with_keywords(inspect.signature(lazy))
     if lazy.__doc__:
         text = inspect.cleandoc(lazy.__doc__)
         section = "Notes\n-----" if "Notes\n-----" in text else "Examples\n--------"
@@ -76,6 +88,22 @@ def twins(in_mode: Callable[[bool], Any]) -> Any:
         eager.__doc__ = manual.replace("dask array", "array").replace(" when it is computed", "")
     EAGER_FUNCTIONS[lazy.__name__] = eager
     return lazy
+
+
+def _with_keywords(signature: inspect.Signature) -> inspect.Signature:
+    """Users see the `Keywords` one by one, with their defaults."""
+    *own, last = signature.parameters.values()
+    keywords = [
+        inspect.Parameter(name, last.KEYWORD_ONLY, default=default)
+        for name, default in Policy._field_defaults.items()
+    ]
+    return signature.replace(parameters=own + keywords) if last.name == "keywords" else signature
+
+
+def check_keywords(function: Any, keywords: Mapping[str, Any]) -> None:
+    for name in keywords:
+        if name not in function.__signature__.parameters:
+            raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}")
 
 
 def given(**operands: Any) -> dict[str, Any]:

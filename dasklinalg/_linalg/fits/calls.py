@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from dasklinalg._api.call import Policy
-from dasklinalg._api.common import twins
+from dasklinalg._api.common import check_keywords, twins
 from dasklinalg._api.loop_steps import is_in_a_loop
 from dasklinalg._api.vectorize import MAX_ITERATIONS, Vectorized
 from dasklinalg._common.dtypes import check_dtype
@@ -85,6 +85,7 @@ def public_fit(describe: _Function) -> _Function:
     def in_mode(is_eager: bool) -> Any:
         @functools.wraps(describe)
         def function(*args: Any, **kwargs: Any) -> Any:
+            check_keywords(function, kwargs)
             with collecting_units() as units:
                 fit = describe(*args, **kwargs)
             check_arithmetic(describe.__name__, units)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from dasklinalg._api.call import Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError
+from dasklinalg._api.common import ArrayLike, Keywords
 from dasklinalg._common.dtypes import working_dtype
 from dasklinalg._common.errors import NON_FINITE
 from dasklinalg._frontend.derivatives.rules import order, outputs_of
@@ -79,13 +79,7 @@ def _one_vector(a: Any, b: Any, maxiter: int, dtype: np.dtype[Any]) -> NnlsResul
 
 @public_fit
 def nnls(
-    a: ArrayLike,
-    b: ArrayLike,
-    *,
-    maxiter: int | None = None,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    a: ArrayLike, b: ArrayLike, *, maxiter: int | None = None, **keywords: Unpack[Keywords]
 ) -> Any:
     """The ``x >= 0`` that minimizes ``|a @ x - b|``, as ``scipy.optimize.nnls`` gives it.
 
@@ -124,4 +118,4 @@ def nnls(
         "dtype": working_dtype(design, data),
     }
     operands: Any = {"a": (a, "mn"), "b": (b, "m")}
-    return Fit(_one_vector, operands, options, ["n", ""], Policy(on_error, return_info, backend))
+    return Fit(_one_vector, operands, options, ["n", ""], Policy(**keywords))

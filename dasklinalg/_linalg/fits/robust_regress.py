@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
 
 from dasklinalg._api.call import Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up
+from dasklinalg._api.common import ArrayLike, Keywords, look_up
 from dasklinalg._common.dtypes import DOUBLE_EPS, working_dtype
 from dasklinalg._common.errors import NON_FINITE
 from dasklinalg._frontend.tracers.loops import branch
@@ -134,9 +134,7 @@ def robust_regress(
     norm: Literal["huber", "bisquare"] = "huber",
     nan_policy: Literal["omit", "propagate"] = "omit",
     min_count: int | None = None,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """Linear regression of each series that gives outliers less weight, with its statistics.
 
@@ -201,4 +199,4 @@ def robust_regress(
     }
     operands: Any = {"a": (a, "mn"), "b": (b, "m")}
     outputs = ["n", "n", "n", "n", "", "m", ""]
-    return Fit(_one_series, operands, options, outputs, Policy(on_error, return_info, backend))
+    return Fit(_one_series, operands, options, outputs, Policy(**keywords))

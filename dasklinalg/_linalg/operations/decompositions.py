@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 
 from dasklinalg._api.call import Call, Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up, public
+from dasklinalg._api.common import ArrayLike, Keywords, look_up, public
 from dasklinalg._api.results import ChoFactorResult
 from dasklinalg._frontend.tracers.calls import call
 from dasklinalg._frontend.tracers.failure import Verdict
@@ -53,14 +53,7 @@ LU_FACTOR = Operation[LuFactorOptions](
 
 
 @public
-def lu_factor(
-    a: ArrayLike,
-    *,
-    pivot: bool = True,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def lu_factor(a: ArrayLike, *, pivot: bool = True, **keywords: Unpack[Keywords]) -> Any:
     """LU factorization of each matrix, in the compact form that `lu_solve` takes.
 
     Parameters
@@ -92,12 +85,7 @@ def lu_factor(
     >>> piv
     array([1, 1], dtype=int32)
     """
-    return Call(
-        LU_FACTOR,
-        {"a": a},
-        LuFactorOptions(pivot=bool(pivot)),
-        Policy(on_error, return_info, backend),
-    )
+    return Call(LU_FACTOR, {"a": a}, LuFactorOptions(pivot=bool(pivot)), Policy(**keywords))
 
 
 class LuOptions(TypedDict):
@@ -127,13 +115,7 @@ LU = Operation[LuOptions](
 
 @public
 def lu(
-    a: ArrayLike,
-    permute_l: bool = False,
-    p_indices: bool = False,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    a: ArrayLike, permute_l: bool = False, p_indices: bool = False, **keywords: Unpack[Keywords]
 ) -> Any:
     """LU factorization of each matrix, with partial pivoting: ``a = P @ L @ U``.
 
@@ -167,7 +149,7 @@ def lu(
            [2., 4.]])
     """
     options: LuOptions = {"permute_l": bool(permute_l), "p_indices": bool(p_indices)}
-    return Call(LU, {"a": a}, options, Policy(on_error, return_info, backend))
+    return Call(LU, {"a": a}, options, Policy(**keywords))
 
 
 LU_UNPACK = Operation[LuOptions](
@@ -176,14 +158,7 @@ LU_UNPACK = Operation[LuOptions](
 
 
 @public
-def lu_unpack(
-    lu: ArrayLike,
-    piv: ArrayLike,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def lu_unpack(lu: ArrayLike, piv: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     """Expand what `lu_factor` gives into the factors of ``a = P @ L @ U``.
 
     Parameters
@@ -213,7 +188,7 @@ def lu_unpack(
            [0.5, 1. ]])
     """
     options: LuOptions = {"permute_l": False, "p_indices": False}
-    return Call(LU_UNPACK, {"lu": lu, "piv": piv}, options, Policy(on_error, return_info, backend))
+    return Call(LU_UNPACK, {"lu": lu, "piv": piv}, options, Policy(**keywords))
 
 
 class CholeskyOptions(TypedDict):
@@ -230,14 +205,7 @@ CHOLESKY = Operation[CholeskyOptions](
 
 
 @public
-def cholesky(
-    a: ArrayLike,
-    *,
-    upper: bool = False,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def cholesky(a: ArrayLike, *, upper: bool = False, **keywords: Unpack[Keywords]) -> Any:
     """Cholesky factor of each Hermitian positive definite matrix: ``a = L @ Lh``.
 
     Parameters
@@ -268,12 +236,7 @@ def cholesky(
     >>> info
     array([0, 2], dtype=int32)
     """
-    return Call(
-        CHOLESKY,
-        {"a": a},
-        CholeskyOptions(upper=bool(upper)),
-        Policy(on_error, return_info, backend),
-    )
+    return Call(CHOLESKY, {"a": a}, CholeskyOptions(upper=bool(upper)), Policy(**keywords))
 
 
 CHO_FACTOR = Operation[CholeskyOptions](
@@ -288,14 +251,7 @@ CHO_FACTOR = Operation[CholeskyOptions](
 
 
 @public
-def cho_factor(
-    a: ArrayLike,
-    lower: bool = False,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def cho_factor(a: ArrayLike, lower: bool = False, **keywords: Unpack[Keywords]) -> Any:
     """Cholesky factor of each Hermitian positive definite matrix, as `cho_solve` takes it.
 
     Parameters
@@ -322,7 +278,7 @@ def cho_factor(
     >>> dl.cho_solve(dl.cho_factor([[4.0, 2.0], [2.0, 5.0]]), [6.0, 7.0]).compute()
     array([1., 1.])
     """
-    options, policy = CholeskyOptions(upper=not lower), Policy(on_error, return_info, backend)
+    options, policy = CholeskyOptions(upper=not lower), Policy(**keywords)
     return Call(
         CHO_FACTOR, {"a": a}, options, policy, finish=lambda c: ChoFactorResult(c, bool(lower))
     )
@@ -347,10 +303,7 @@ QR = Operation[QrOptions](
 def qr(
     a: ArrayLike,
     mode: Literal["reduced", "complete", "r"] = "reduced",
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """QR factorization of each matrix: ``a = Q @ R``.
 
@@ -380,4 +333,4 @@ def qr(
            [ 0. ,  0.4]])
     """
     options: QrOptions = {"mode": look_up("qr", "mode", mode, {name: name for name in _QR_OUTPUTS})}
-    return Call(QR, {"a": a}, options, Policy(on_error, return_info, backend))
+    return Call(QR, {"a": a}, options, Policy(**keywords))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, Unpack
 
 import numpy as np
 
 from dasklinalg._api.call import Call, Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, public
+from dasklinalg._api.common import ArrayLike, Keywords, given, look_up, public
 from dasklinalg._common.dtypes import is_single
 from dasklinalg._frontend.tracers.arranging import hermitian_from_lower
 from dasklinalg._frontend.tracers.calls import call
@@ -90,9 +90,7 @@ def eigh(
     *,
     b: ArrayLike = None,
     subset_by_index: Sequence[int] | None = None,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """Eigenvalues and eigenvectors of each Hermitian matrix: ``a @ v = w * v``.
 
@@ -131,7 +129,7 @@ def eigh(
     array([[ 0.707,  0.707],
            [-0.707,  0.707]])
     """
-    return _hermitian(EIGH, a, b, UPLO, subset_by_index, Policy(on_error, return_info, backend))
+    return _hermitian(EIGH, a, b, UPLO, subset_by_index, Policy(**keywords))
 
 
 @public
@@ -141,9 +139,7 @@ def eigvalsh(
     *,
     b: ArrayLike = None,
     subset_by_index: Sequence[int] | None = None,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """Eigenvalues of each Hermitian matrix.
 
@@ -173,17 +169,11 @@ def eigvalsh(
     >>> dl.eigvalsh([[2.0, 1.0], [1.0, 2.0]], b=[[2.0, 0.0], [0.0, 2.0]]).compute().round(3)
     array([0.5, 1.5])
     """
-    return _hermitian(EIGVALSH, a, b, UPLO, subset_by_index, Policy(on_error, return_info, backend))
+    return _hermitian(EIGVALSH, a, b, UPLO, subset_by_index, Policy(**keywords))
 
 
 @public
-def eig(
-    a: ArrayLike,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def eig(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     """Eigenvalues and right eigenvectors of each matrix: ``a @ v = w * v``.
 
     Parameters
@@ -212,17 +202,11 @@ def eig(
     >>> w.imag.round(3)
     array([ 1., -1.])
     """
-    return Call(EIG, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
+    return Call(EIG, {"a": a}, NoOptions(), Policy(**keywords))
 
 
 @public
-def eigvals(
-    a: ArrayLike,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def eigvals(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     """Eigenvalues of each matrix.
 
     Parameters
@@ -247,7 +231,7 @@ def eigvals(
     >>> dl.eigvals([[2.0, 7.0], [0.0, 3.0]]).compute()
     array([2.+0.j, 3.+0.j])
     """
-    return Call(EIGVALS, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
+    return Call(EIGVALS, {"a": a}, NoOptions(), Policy(**keywords))
 
 
 def _hermitian(

@@ -6,12 +6,12 @@ It takes only products, so it needs no pivots, and no scaling of rows and column
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from dasklinalg._api.call import Call, Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, public
+from dasklinalg._api.common import ArrayLike, Keywords, public
 from dasklinalg._frontend.tracers.arranging import identity
 from dasklinalg._frontend.tracers.constants import constant, literal
 from dasklinalg._frontend.tracers.elementwise import (
@@ -125,13 +125,7 @@ EXPM = Operation[NoOptions](
 
 
 @public
-def expm(
-    a: ArrayLike,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def expm(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     """Exponential of each matrix: ``I + a + a @ a / 2 + ...``.
 
     Parameters
@@ -155,4 +149,4 @@ def expm(
     array([[1., 2.],
            [0., 1.]])
     """
-    return Call(EXPM, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
+    return Call(EXPM, {"a": a}, NoOptions(), Policy(**keywords))

@@ -11,12 +11,12 @@ the usual formula in partial fractions, so that no singular value is squared.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from dasklinalg._api.call import Call, Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, public
+from dasklinalg._api.common import ArrayLike, Keywords, given, public
 from dasklinalg._frontend.tracers.arranging import adjoint, identity
 from dasklinalg._frontend.tracers.constants import constant, positions
 from dasklinalg._frontend.tracers.elementwise import (
@@ -119,10 +119,7 @@ def svd_vjp(
     dU: ArrayLike = None,
     dS: ArrayLike = None,
     dVh: ArrayLike = None,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """Gradient of a real loss with respect to ``a``, from its gradients with respect to ``svd(a)``.
 
@@ -162,4 +159,4 @@ def svd_vjp(
            [ 0.447,  0.894]])
     """
     operands = {"U": U, "S": S, "Vh": Vh, **given(dU=dU, dS=dS, dVh=dVh)}
-    return Call(SVD_VJP, operands, NoOptions(), Policy(on_error, return_info, backend))
+    return Call(SVD_VJP, operands, NoOptions(), Policy(**keywords))

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
 from dasklinalg._api.call import Call, Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up, public
+from dasklinalg._api.common import ArrayLike, Keywords, look_up, public
 from dasklinalg._frontend.tracers.elementwise import ldexp, squared_magnitude, unit_exponent
 from dasklinalg._frontend.tracers.failure import Verdict
 from dasklinalg._frontend.tracers.reductions import largest_part
@@ -38,13 +38,7 @@ DET = Operation[NoOptions](
 
 
 @public
-def det(
-    a: ArrayLike,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def det(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     """Determinant of each matrix: the signed product of the pivots of its LU factorization.
 
     Parameters
@@ -66,7 +60,7 @@ def det(
     >>> dl.det([[[1.0, 3.0], [2.0, 4.0]], [[1.0, 2.0], [2.0, 4.0]]]).compute() == [-2, 0]
     array([ True,  True])
     """
-    return Call(DET, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
+    return Call(DET, {"a": a}, NoOptions(), Policy(**keywords))
 
 
 SLOGDET = Operation[NoOptions](
@@ -79,13 +73,7 @@ SLOGDET = Operation[NoOptions](
 
 
 @public
-def slogdet(
-    a: ArrayLike,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def slogdet(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     """Sign and logarithm of each determinant: ``det = sign * exp(logabsdet)``.
 
     Parameters
@@ -111,7 +99,7 @@ def slogdet(
     >>> sign, logabsdet.round(2)
     (array([-1.]), array([1381.55]))
     """
-    return Call(SLOGDET, {"a": a}, NoOptions(), Policy(on_error, return_info, backend))
+    return Call(SLOGDET, {"a": a}, NoOptions(), Policy(**keywords))
 
 
 class NormOptions(TypedDict):
@@ -155,14 +143,7 @@ COND = Operation[NormOptions](
 
 
 @public
-def cond(
-    a: ArrayLike,
-    p: Order = None,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def cond(a: ArrayLike, p: Order = None, **keywords: Unpack[Keywords]) -> Any:
     """Condition number of each matrix: ``norm(a, p) * norm(inv(a), p)``.
 
     Parameters
@@ -192,7 +173,7 @@ def cond(
     a = as_array(a)
     if 0 in matrix_shape("cond", a, square=order not in (2, -2)):
         raise LinAlgError(f"cond is not defined on empty matrices: a has shape {a.shape}")
-    return Call(COND, {"a": a}, NormOptions(order=order), Policy(on_error, return_info, backend))
+    return Call(COND, {"a": a}, NormOptions(order=order), Policy(**keywords))
 
 
 def _matrix_norm(verdict: Verdict, options: NormOptions, a: Any) -> list[Any]:
@@ -218,13 +199,7 @@ MATRIX_NORM = Operation[NormOptions](
 
 @public
 def matrix_norm(
-    a: ArrayLike,
-    *,
-    keepdims: bool = False,
-    ord: Order = "fro",
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    a: ArrayLike, *, keepdims: bool = False, ord: Order = "fro", **keywords: Unpack[Keywords]
 ) -> Any:
     """Norm of each matrix.
 
@@ -259,5 +234,5 @@ def matrix_norm(
     # The negative orders are minima: over columns, over rows and over singular values.
     if (order, 0) in ((-1, n), (-math.inf, m), (-2, min(m, n))):
         raise ValueError(f"matrix_norm: ord={order} is a minimum of nothing for shape {a.shape}")
-    policy = Policy(on_error, return_info, backend)
+    policy = Policy(**keywords)
     return Call(MATRIX_NORM, {"a": a}, NormOptions(order=order), policy, keepdims=bool(keepdims))

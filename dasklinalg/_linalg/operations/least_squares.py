@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 from dask.base import is_dask_collection
 from numpy.linalg import LinAlgError
 
 from dasklinalg._api.call import Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, public
+from dasklinalg._api.common import ArrayLike, Keywords, given, look_up, public
 from dasklinalg._common.dtypes import DOUBLE_EPS, epsilon
 from dasklinalg._frontend.tracers.constants import constant
 from dasklinalg._frontend.tracers.elementwise import ldexp
@@ -136,9 +136,7 @@ def lstsq(
     weights: ArrayLike = None,
     nan_policy: Literal["propagate", "omit"] = "propagate",
     vector: bool = False,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """The ``x`` of least norm that minimizes ``sum(weights * abs(b - a @ x)**2)``, for each matrix.
 
@@ -200,7 +198,7 @@ def lstsq(
         "rounding": rounding_of(a) if rcond is None else 0.0,
         "omit": look_up("lstsq", "nan_policy", nan_policy, OMITS_NAN),
     }
-    policy = Policy(on_error, return_info, backend)
+    policy = Policy(**keywords)
     return solver_call(LSTSQ, {"a": a, **given(weights=weights)}, b, vector, options, policy)
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
 from dasklinalg._api.call import Call, Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, look_up, public
+from dasklinalg._api.common import ArrayLike, Keywords, look_up, public
 from dasklinalg._api.results import Result
 from dasklinalg._common.dtypes import given_epsilon, is_single
 from dasklinalg._frontend.tracers.arranging import adjoint, hermitian_from_lower
@@ -135,13 +135,7 @@ def _spectral_call(
 
 
 @public
-def sqrtmh(
-    a: ArrayLike,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def sqrtmh(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     """Semidefinite square root of each Hermitian positive semidefinite matrix.
 
     Parameters
@@ -166,17 +160,11 @@ def sqrtmh(
     array([[2., 1.],
            [1., 2.]])
     """
-    return _spectral_call(SQRTMH, a, {}, Policy(on_error, return_info, backend))
+    return _spectral_call(SQRTMH, a, {}, Policy(**keywords))
 
 
 @public
-def logmh(
-    a: ArrayLike,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def logmh(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     """Logarithm of each Hermitian positive definite matrix.
 
     Parameters
@@ -200,18 +188,11 @@ def logmh(
     array([[0.549, 0.549],
            [0.549, 0.549]])
     """
-    return _spectral_call(LOGMH, a, {}, Policy(on_error, return_info, backend))
+    return _spectral_call(LOGMH, a, {}, Policy(**keywords))
 
 
 @public
-def powmh(
-    a: ArrayLike,
-    t: ArrayLike,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def powmh(a: ArrayLike, t: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     """Each Hermitian positive semidefinite matrix to a real power.
 
     Parameters
@@ -237,7 +218,7 @@ def powmh(
     >>> dl.powmh([[4.0, 0.0], [0.0, 16.0]], [0.5, -0.5]).compute()[:, 1, 1]
     array([4.  , 0.25])
     """
-    return _spectral_call(POWMH, a, {"t": t}, Policy(on_error, return_info, backend))
+    return _spectral_call(POWMH, a, {"t": t}, Policy(**keywords))
 
 
 class PolarResult(Result, NamedTuple("PolarResult", [("u", Any), ("p", Any)])):
@@ -272,12 +253,7 @@ POLAR = Operation[PolarOptions](
 
 @public
 def polar(
-    a: ArrayLike,
-    side: Literal["right", "left"] = "right",
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    a: ArrayLike, side: Literal["right", "left"] = "right", **keywords: Unpack[Keywords]
 ) -> Any:
     """Polar decomposition of each matrix: ``a = u @ p``, by the SVD.
 
@@ -309,4 +285,4 @@ def polar(
            [0., 3.]]))
     """
     options = PolarOptions(side=look_up("polar", "side", side, {s: s for s in _POLAR_OUTPUTS}))
-    return Call(POLAR, {"a": a}, options, Policy(on_error, return_info, backend))
+    return Call(POLAR, {"a": a}, options, Policy(**keywords))

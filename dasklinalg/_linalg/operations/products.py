@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, TypedDict
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from dasklinalg._api.call import Call, Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, public
+from dasklinalg._api.common import ArrayLike, Keywords, public
 from dasklinalg._common.dtypes import is_single
 from dasklinalg._frontend.tracers.arranging import identity
 from dasklinalg._frontend.tracers.failure import Verdict
@@ -36,13 +36,7 @@ MATMUL = Operation[NoOptions](
 
 @public
 def matmul(
-    a: ArrayLike,
-    b: ArrayLike,
-    *,
-    vector: bool = False,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    a: ArrayLike, b: ArrayLike, *, vector: bool = False, **keywords: Unpack[Keywords]
 ) -> Any:
     """Product ``a @ b`` of each pair of matrices.
 
@@ -71,8 +65,7 @@ def matmul(
     """
     a, b = as_array(a), as_array(b)
     unit_axes = "m" * (a.ndim == 1) + "r" * bool(vector or b.ndim == 1)
-    policy = Policy(on_error, return_info, backend)
-    return Call(MATMUL, {"a": a, "b": b}, NoOptions(), policy, unit_axes=unit_axes)
+    return Call(MATMUL, {"a": a, "b": b}, NoOptions(), Policy(**keywords), unit_axes=unit_axes)
 
 
 class PowerOptions(TypedDict):
@@ -107,14 +100,7 @@ MATRIX_POWER = Operation[PowerOptions](
 
 
 @public
-def matrix_power(
-    a: ArrayLike,
-    n: int,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def matrix_power(a: ArrayLike, n: int, **keywords: Unpack[Keywords]) -> Any:
     """Each matrix to an integer power, by repeated squaring.
 
     Parameters
@@ -144,4 +130,4 @@ def matrix_power(
         options = PowerOptions(exponent=operator.index(n), is_single=is_single(a))
     except TypeError:
         raise TypeError(f"matrix_power: the exponent must be an integer, not {n!r}") from None
-    return Call(MATRIX_POWER, {"a": a}, options, Policy(on_error, return_info, backend))
+    return Call(MATRIX_POWER, {"a": a}, options, Policy(**keywords))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
 from dasklinalg._api.call import Call, Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, public
+from dasklinalg._api.common import ArrayLike, Keywords, given, look_up, public
 from dasklinalg._api.results import Result
 from dasklinalg._common.dtypes import DOUBLE_EPS
 from dasklinalg._frontend.tracers.arranging import identity
@@ -188,9 +188,7 @@ def regress(
     weights: ArrayLike = None,
     nan_policy: Literal["omit", "propagate"] = "omit",
     min_count: int | None = None,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """Weighted linear regression of each series on its design, with the statistics of the fit.
 
@@ -261,4 +259,4 @@ def regress(
         data_rounding=rounding_of(b),
     )
     operands = {"a": a, "b": b, **given(weights=weights)}
-    return Call(REGRESS, operands, options, Policy(on_error, return_info, backend))
+    return Call(REGRESS, operands, options, Policy(**keywords))

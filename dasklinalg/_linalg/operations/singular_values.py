@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any, TypedDict
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from dasklinalg._api.call import Call, Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, public
+from dasklinalg._api.common import ArrayLike, Keywords, given, public
 from dasklinalg._common.dtypes import DOUBLE_EPS, epsilon, given_epsilon, is_single
 from dasklinalg._frontend.tracers.arranging import adjoint, hermitian_from_lower
 from dasklinalg._frontend.tracers.calls import call
@@ -52,10 +52,7 @@ def svd(
     full_matrices: bool = True,
     compute_uv: bool = True,
     hermitian: bool = False,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """Singular value decomposition of each matrix: ``a = U @ diag(S) @ Vh``.
 
@@ -94,7 +91,7 @@ def svd(
     """
     a = as_array(a)
     matrix_shape("svd", a, square=hermitian)
-    policy = Policy(on_error, return_info, backend)
+    policy = Policy(**keywords)
     if not compute_uv:
         return Call(SVDVALS, {"a": a}, HermitianOptions(hermitian=bool(hermitian)), policy)
     options: SvdOptions = {"full_matrices": bool(full_matrices), "hermitian": bool(hermitian)}
@@ -102,13 +99,7 @@ def svd(
 
 
 @public
-def svdvals(
-    a: ArrayLike,
-    *,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def svdvals(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     """Singular values of each matrix.
 
     Parameters
@@ -130,9 +121,7 @@ def svdvals(
     >>> dl.svdvals([[0.0, 2.0], [-3.0, 0.0]]).compute()
     array([3., 2.])
     """
-    return Call(
-        SVDVALS, {"a": a}, HermitianOptions(hermitian=False), Policy(on_error, return_info, backend)
-    )
+    return Call(SVDVALS, {"a": a}, HermitianOptions(hermitian=False), Policy(**keywords))
 
 
 #: In eps times the largest, how far a computed singular value may be off.
@@ -172,9 +161,7 @@ def matrix_rank(
     hermitian: bool = False,
     *,
     rtol: ArrayLike = None,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """Number of singular values above ``max(tol, rtol * s_max)``, for each matrix.
 
@@ -212,8 +199,7 @@ def matrix_rank(
         rtol = epsilon(a) * max(shape) if tol is None else 0.0
     operands = {"a": a, "tol": 0.0 if tol is None else tol, "rtol": rtol}
     options: HermitianOptions = {"hermitian": bool(hermitian) and not unit_axes}
-    policy = Policy(on_error, return_info, backend)
-    return Call(MATRIX_RANK, operands, options, policy, unit_axes=unit_axes)
+    return Call(MATRIX_RANK, operands, options, Policy(**keywords), unit_axes=unit_axes)
 
 
 class PinvOptions(HermitianOptions):
@@ -274,9 +260,7 @@ def pinv(
     hermitian: bool = False,
     *,
     rtol: ArrayLike = None,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """Moore-Penrose pseudo-inverse of each matrix: ``V @ diag(1 / S) @ Uh``.
 
@@ -313,4 +297,4 @@ def pinv(
     matrix_shape("pinv", a, square=hermitian)
     operands = {"a": a, **given(rtol=rcond if rtol is None else rtol)}
     options = PinvOptions(hermitian=bool(hermitian), is_single=is_single(a))
-    return Call(PINV, operands, options, Policy(on_error, return_info, backend))
+    return Call(PINV, operands, options, Policy(**keywords))

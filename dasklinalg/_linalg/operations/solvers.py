@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Literal, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
 from dasklinalg._api.call import Call, Policy
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, given, look_up, pair, public
+from dasklinalg._api.common import (
+    ArrayLike,
+    Keywords,
+    given,
+    look_up,
+    pair,
+    public,
+)
 from dasklinalg._common.dtypes import is_single
 from dasklinalg._frontend.tracers.arranging import adjoint
 from dasklinalg._frontend.tracers.calls import call
@@ -61,9 +68,7 @@ def solve(
     *,
     vector: bool = False,
     rcond: ArrayLike = None,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """Solve ``a @ x = b`` for each matrix, by LU with partial pivoting.
 
@@ -101,8 +106,7 @@ def solve(
     """
     operands, options = _matrix_and_rcond(a, rcond)
     operation = CHECKED_SOLVE if "rcond" in operands else SOLVE
-    policy = Policy(on_error, return_info, backend)
-    return solver_call(operation, operands, b, vector, options, policy)
+    return solver_call(operation, operands, b, vector, options, Policy(**keywords))
 
 
 def _matrix_and_rcond(
@@ -125,14 +129,7 @@ INV = Operation[SolveOptions](
 
 
 @public
-def inv(
-    a: ArrayLike,
-    *,
-    rcond: ArrayLike = None,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
-) -> Any:
+def inv(a: ArrayLike, *, rcond: ArrayLike = None, **keywords: Unpack[Keywords]) -> Any:
     """Inverse of each matrix, by LU with partial pivoting.
 
     Parameters
@@ -160,7 +157,7 @@ def inv(
     """
     operands, options = _matrix_and_rcond(a, rcond)
     operation = CHECKED_INV if "rcond" in operands else INV
-    return Call(operation, operands, options, Policy(on_error, return_info, backend))
+    return Call(operation, operands, options, Policy(**keywords))
 
 
 def _check_condition(verdict: Verdict, a: Any, inverse: Any, rcond: Any) -> None:
@@ -253,9 +250,7 @@ def lu_solve(
     *,
     vector: bool = False,
     rcond: ArrayLike = None,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """Solve ``a @ x = b`` for each matrix, given the factors from `lu_factor`.
 
@@ -293,8 +288,7 @@ def lu_solve(
     operands, checking = _matrix_and_rcond(lu, rcond, "lu")
     options = LuSolveOptions(**checking, trans=look_up("lu_solve", "trans", trans, _TRANSPOSITIONS))
     operation = CHECKED_LU_SOLVE if "rcond" in operands else LU_SOLVE
-    policy = Policy(on_error, return_info, backend)
-    return solver_call(operation, {**operands, "piv": piv}, b, vector, options, policy)
+    return solver_call(operation, {**operands, "piv": piv}, b, vector, options, Policy(**keywords))
 
 
 class ChoSolveOptions(SolveOptions):
@@ -342,9 +336,7 @@ def cho_solve(
     *,
     vector: bool = False,
     rcond: ArrayLike = None,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """Solve ``a @ x = b`` for each matrix, given its factor from `cho_factor` or `cholesky`.
 
@@ -385,8 +377,7 @@ def cho_solve(
     operands, checking = _matrix_and_rcond(c, rcond, "c")
     options = ChoSolveOptions(**checking, lower=bool(lower))
     operation = CHECKED_CHO_SOLVE if "rcond" in operands else CHO_SOLVE
-    policy = Policy(on_error, return_info, backend)
-    return solver_call(operation, operands, b, vector, options, policy)
+    return solver_call(operation, operands, b, vector, options, Policy(**keywords))
 
 
 class TriangularOptions(TypedDict):
@@ -421,9 +412,7 @@ def solve_triangular(
     unit_diagonal: bool = False,
     *,
     vector: bool = False,
-    on_error: OnError = "raise",
-    return_info: bool = False,
-    backend: BackendName = None,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """Solve ``a @ x = b`` for each triangular matrix, by substitution.
 
@@ -461,8 +450,7 @@ def solve_triangular(
         "lower": bool(lower),
         "unit_diagonal": bool(unit_diagonal),
     }
-    policy = Policy(on_error, return_info, backend)
-    return solver_call(SOLVE_TRIANGULAR, {"a": a}, b, vector, options, policy)
+    return solver_call(SOLVE_TRIANGULAR, {"a": a}, b, vector, options, Policy(**keywords))
 
 
 def solver_call(

@@ -267,3 +267,9 @@ def test_the_size_limit_counts_inputs_plus_outputs():
         dl.inv(SQUARE)
     with dask.config.set({"dasklinalg.max-matrix-bytes": "143 B"}), pytest.raises(ValueError):
         dl.inv(SQUARE)
+
+
+@pytest.mark.parametrize("function", [dl.solve, dl.nnls])
+def test_an_unknown_keyword_is_named_with_its_function(function):
+    with pytest.raises(TypeError, match=rf"^{function.__name__}\(\) got an .* argument 'errors'"):
+        function(np.eye(2), np.ones(2), errors="nan")

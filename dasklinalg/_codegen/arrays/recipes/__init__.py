@@ -42,9 +42,9 @@ RECIPES: dict[str, Callable[[Slab], None]] = {
     "project": least_squares.project,
     "qr": qr.qr,
     "eigh": eigen.eigh,
-    "eigvalsh": eigen.eigvalsh,
+    "eigvalsh": eigen.eigh,
     "eig": eigen.eig,
-    "eigvals": eigen.eigvals,
+    "eigvals": eigen.eig,
 }
 
 

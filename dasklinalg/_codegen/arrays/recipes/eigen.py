@@ -71,8 +71,8 @@ def _generalized(slab: Slab, a: Screened, vectors: bool) -> tuple[Array, Array]:
     return scale_up(values, inner, expanded(shift, 1)), basis
 
 
-def _hermitian(slab: Slab, vectors: bool) -> tuple[Array, Array]:
-    a = slab.read_triangle("a", slab.options["lower"], "real")
+def eigh(slab: Slab) -> None:
+    a, vectors = slab.read_triangle("a", slab.options["lower"], "real"), len(slab.outputs) > 1
     if "b" in slab.operands:
         values, basis = _generalized(slab, a, vectors)
     else:
@@ -82,7 +82,9 @@ def _hermitian(slab: Slab, vectors: bool) -> tuple[Array, Array]:
     if doubts_values(slab.problem):
         sizes = abs(values)
         slab.doubt(sizes[:, first : last + 1].min(axis=1) < sizes.max(axis=1) * SMALL_VALUE)
-    return values[:, first : last + 1], basis[:, :, first : last + 1] if vectors else None
+    slab.outputs[0][...] = values[:, first : last + 1]
+    if vectors:
+        store_canonical(slab.library, slab.outputs[1], basis[:, :, first : last + 1])
 
 
 def _doubt_small_or_close(slab: Slab, values: Array, largest: Array) -> None:
@@ -93,8 +95,8 @@ def _doubt_small_or_close(slab: Slab, values: Array, largest: Array) -> None:
     slab.doubt((larger_part(values) * gaps < SMALL_VALUE).any(axis=1))
 
 
-def _general(slab: Slab, vectors: bool) -> tuple[Array, Array]:
-    a, largest = slab.read("a")
+def eig(slab: Slab) -> None:
+    (a, largest), vectors = slab.read("a"), len(slab.outputs) > 1
     shift = norm_shift(slab.library, largest)
     # LAPACK keeps the order of an upper triangle's diagonal only, so a lower one is turned round.
     is_lower = a[:, 0, -1] == 0
@@ -105,14 +107,14 @@ def _general(slab: Slab, vectors: bool) -> tuple[Array, Array]:
     slab.report(status)
     if doubts_values(slab.problem):
         _doubt_small_or_close(slab, values, scale_down(largest, shift))
-    if vectors and not is_complex(basis):
-        basis = _unpack_conjugate_pairs(values, basis)
+    if vectors:
+        basis = basis if is_complex(basis) else _unpack_conjugate_pairs(values, basis)
+        if is_lower.any():
+            basis = slab.xp.where(is_lower[:, None, None], basis[:, ::-1, ::-1], basis)
+        store_canonical(slab.library, slab.outputs[1], basis)
     if is_lower.any():
         values = slab.xp.where(is_lower[:, None], values[:, ::-1], values)
-        basis = (
-            slab.xp.where(is_lower[:, None, None], basis[:, ::-1, ::-1], basis) if vectors else None
-        )
-    return scale_up(values, expanded(shift, 1)), basis
+    slab.outputs[0][...] = scale_up(values, expanded(shift, 1))
 
 
 def _unpack_conjugate_pairs(values: Array, packed: Array) -> Array:
@@ -125,24 +127,3 @@ def _unpack_conjugate_pairs(values: Array, packed: Array) -> Array:
     partner = (place + first) % len(rows)
     vectors = from_parts(rows[place - second], rows[partner] * signs[:, None] + 0.0)
     return transpose(vectors.reshape(packed.shape))
-
-
-def _store_pairs(slab: Slab, values: Array, basis: Array) -> None:
-    slab.outputs[0][...] = values
-    store_canonical(slab.library, slab.outputs[1], basis)
-
-
-def eigh(slab: Slab) -> None:
-    _store_pairs(slab, *_hermitian(slab, vectors=True))
-
-
-def eigvalsh(slab: Slab) -> None:
-    slab.store(_hermitian(slab, vectors=False)[0])
-
-
-def eig(slab: Slab) -> None:
-    _store_pairs(slab, *_general(slab, vectors=True))
-
-
-def eigvals(slab: Slab) -> None:
-    slab.store(_general(slab, vectors=False)[0])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from dasklinalg._codegen.arrays.arithmetic import adjoint, transpose
 from dasklinalg._codegen.arrays.library import Vectors
 from dasklinalg._codegen.arrays.recipes.grading import graded_eigh
@@ -12,19 +10,6 @@ from dasklinalg._codegen.arrays.scaling import Shift, expanded, norm_shift, scal
 from dasklinalg._codegen.arrays.slab import Slab
 from dasklinalg._codegen.doubts import SMALL_VALUE, doubts_values
 from dasklinalg._common.devices import Array
-
-
-class Decomposition(NamedTuple):
-    """The SVD of a matrix that was scaled down by one shift. Unwanted vectors are undefined."""
-
-    u: Array
-    s: Array
-    vh: Array
-    shift: Shift
-
-    @property
-    def unscaled_values(self) -> Array:
-        return scale_up(self.s, expanded(self.shift, 1))
 
 
 def _general_svd(slab: Slab, a: Array, vectors: Vectors) -> tuple[Array, ...]:
@@ -49,7 +34,8 @@ def _hermitian_svd(slab: Slab, a: Array, vectors: Vectors) -> tuple[Array, ...]:
     return u, abs(values), adjoint(xp.where(values[:, None, :] < 0, -u, u)), status
 
 
-def _decompose(slab: Slab, vectors: Vectors) -> Decomposition:
+def _decompose(slab: Slab, vectors: Vectors) -> tuple[Array, Array, Array, Shift]:
+    """U, S and Vh of the matrix scaled down by a shift. Unwanted vectors are undefined."""
     hermitian = slab.options["hermitian"]
     a = slab.read_triangle("a", True, "real") if hermitian else slab.read("a")
     shift = norm_shift(slab.library, a.largest)
@@ -59,21 +45,23 @@ def _decompose(slab: Slab, vectors: Vectors) -> Decomposition:
     if doubts_values(slab.problem):
         slab.doubt(s[:, -1] < s[:, 0] * SMALL_VALUE)
     # LAPACK can return a singular value of minus zero.
-    return Decomposition(u, abs(s), vh, shift)
+    return u, abs(s), vh, shift
 
 
 def svd(slab: Slab) -> None:
-    factors = _decompose(slab, "full" if slab.options["full_matrices"] else "thin")
-    (u, s, vh), k = slab.outputs, factors.s.shape[1]
-    s[...] = factors.unscaled_values
-    phases = store_canonical(slab.library, u, factors.u)
-    store_turned(slab.library, vh[:, :k], factors.vh[:, :k], transpose(phases[:, :, :k]))
+    (u, s, vh), k = slab.outputs, slab.problem.sizes["k"]
+    vectors: Vectors = "full" if slab.options["full_matrices"] else "thin"
+    left, values, right, shift = _decompose(slab, vectors)
+    s[...] = scale_up(values, expanded(shift, 1))
+    phases = store_canonical(slab.library, u, left)
+    store_turned(slab.library, vh[:, :k], right[:, :k], transpose(phases[:, :, :k]))
     if vh.shape[1] > k:
-        store_canonical(slab.library, transpose(vh[:, k:]), transpose(factors.vh[:, k:]))
+        store_canonical(slab.library, transpose(vh[:, k:]), transpose(right[:, k:]))
 
 
 def svdvals(slab: Slab) -> None:
-    slab.store(_decompose(slab, "none").unscaled_values)
+    _, values, _, shift = _decompose(slab, "none")
+    slab.store(scale_up(values, expanded(shift, 1)))
 
 
 def scaled_svd(slab: Slab) -> None:

@@ -44,8 +44,8 @@ def _doubt_small_or_close(pack: Pack, values: LaneArray, largest: Real) -> None:
         pack.doubt(values[i].abs1() * gap.value < largest * largest * SMALL_VALUE)
 
 
-def _general(pack: Pack, with_vectors: bool) -> None:
-    (h, largest), n = pack.read("a"), pack.sizes["n"]
+def eig(pack: Pack) -> None:
+    (h, largest), n, with_vectors = pack.read("a"), pack.sizes["n"], len(pack.problem.outputs) > 1
     # One power of two cannot bring a tiny matrix all the way, as the back substitution needs it.
     first_scale = scale_for_squaring(h, largest)
     scale = scale_for_squaring(h, largest * first_scale)
@@ -69,11 +69,3 @@ def _general(pack: Pack, with_vectors: bool) -> None:
     values.scale(1.0 / scale)
     values.scale(1.0 / first_scale)
     pack.write(values, *vectors)
-
-
-def eig(pack: Pack) -> None:
-    _general(pack, with_vectors=True)
-
-
-def eigvals(pack: Pack) -> None:
-    _general(pack, with_vectors=False)

@@ -52,7 +52,7 @@ def _read_hermitian(pack: Pack, lower: bool) -> tuple[LaneArray, Real]:
     return a, largest
 
 
-def read_and_decompose(pack: Pack, vectors: bool) -> Svd:
+def _decompose(pack: Pack, vectors: bool) -> Svd:
     a, largest = _read_hermitian(pack, lower=True) if pack.options["hermitian"] else pack.read("a")
     result = Svd(a, largest, pack.is_wide, vectors)
     pack.fall_back(result.unfinished)
@@ -62,7 +62,7 @@ def read_and_decompose(pack: Pack, vectors: bool) -> Svd:
 
 
 def svd(pack: Pack) -> None:
-    result = read_and_decompose(pack, vectors=True)
+    result = _decompose(pack, vectors=True)
     m, n, k = (pack.sizes[axis] for axis in "mnk")
     new = result.new
     u, vh = (new(m, m), new(n, n)) if pack.options["full_matrices"] else (new(m, k), new(k, n))
@@ -78,13 +78,13 @@ def svd(pack: Pack) -> None:
 
 
 def svdvals(pack: Pack) -> None:
-    result = read_and_decompose(pack, vectors=False)
+    result = _decompose(pack, vectors=False)
     result.values.scale(1.0 / result.scale)
     pack.write(result.values)
 
 
 def scaled_svd(pack: Pack) -> None:
-    result = read_and_decompose(pack, pack.options["vectors"])
+    result = _decompose(pack, pack.options["vectors"])
     factors = [result.values]
     if pack.options["vectors"]:
         m, n, k = (pack.sizes[axis] for axis in "mnk")
@@ -93,7 +93,7 @@ def scaled_svd(pack: Pack) -> None:
     pack.write(*factors, -exponent_of(result.scale), fills=False)
 
 
-def _eigenproblem(pack: Pack, vectors: bool) -> None:
+def eigh(pack: Pack) -> None:
     """With ``b = L @ L.H``, the generalized problem is that of ``inv(L) @ a @ inv(L).H``."""
     is_lower, is_generalized = pack.options["lower"], "b" in pack.given
     for _ in pack.if_new("b") if is_generalized else ():
@@ -111,7 +111,7 @@ def _eigenproblem(pack: Pack, vectors: bool) -> None:
         largest = largest_part(a)
         pack.fall_back(~(largest < 1 / lanes().safe_minimum) & (pack.code == 0))
 
-    subset = pack.options["subset"]
+    subset, vectors = pack.options["subset"], len(pack.problem.outputs) > 1
     result = Eigh(a, largest, "none" if not vectors else "some" if subset else "all")
     pack.fall_back(result.unfinished)
     values = result.values[subset[0] :] if subset else result.values
@@ -136,11 +136,3 @@ def _eigenproblem(pack: Pack, vectors: bool) -> None:
     for j in span(z.columns):
         make_canonical(z[:, j])
     pack.write(values, z)
-
-
-def eigh(pack: Pack) -> None:
-    _eigenproblem(pack, vectors=True)
-
-
-def eigvalsh(pack: Pack) -> None:
-    _eigenproblem(pack, vectors=False)

@@ -78,11 +78,6 @@ def divide(a: Array, real_divisor: Array) -> Array:
     return partwise(array_module(a).divide, a, real_divisor)
 
 
-def divide_where(mask: Array, a: Array, real_divisor: Array) -> Array:
-    """The quotient where ``mask`` holds, and zero elsewhere."""
-    return array_module(a).where(mask, divide(a, real_divisor), 0)
-
-
 def quotient_and_remainder(x: Array, y: Array) -> tuple[Array, Array]:
     """NumPy's ``divmod`` of floats. CuPy goes by ``floor(x / y)``, whose quotient is rounded."""
     xp = array_module(x)

@@ -8,18 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
+from dasklinalg._codegen.arrays.arithmetic import identity_like
 from dasklinalg._codegen.arrays.library import Library
-from dasklinalg._codegen.arrays.recipes import (
-    cholesky,
-    determinant,
-    eigen,
-    least_squares,
-    lu,
-    qr,
-    solvers,
-    svd,
-)
-from dasklinalg._codegen.arrays.recipes.empty import empty_matrices
+from dasklinalg._codegen.arrays.recipes import cholesky, eigen, lu, qr, solvers, svd
 from dasklinalg._codegen.arrays.slab import Remembered, Slab
 from dasklinalg._common.devices import Array
 from dasklinalg._ir.operations import Problem
@@ -31,15 +22,15 @@ RECIPES: dict[str, Callable[[Slab], None]] = {
     "lu": lu.lu,
     "lu_unpack": lu.lu_unpack,
     "cholesky": cholesky.cholesky,
-    "det": determinant.det,
-    "slogdet": determinant.slogdet,
+    "det": lu.det,
+    "slogdet": lu.slogdet,
     "solve": solvers.solve,
     "inv": solvers.inv,
     "lu_solve": solvers.lu_solve,
     "substitute": solvers.substitute,
     "scaled_svd": svd.scaled_svd,
-    "scaled_qr": least_squares.scaled_qr,
-    "project": least_squares.project,
+    "scaled_qr": qr.scaled_qr,
+    "project": qr.project,
     "qr": qr.qr,
     "eigh": eigen.eigh,
     "eigvalsh": eigen.eigh,
@@ -48,9 +39,25 @@ RECIPES: dict[str, Callable[[Slab], None]] = {
 }
 
 
+def _empty_matrices(slab: Slab) -> None:
+    """Without rows or without columns, they need no library routine."""
+    for field in slab.problem.operands:
+        if not field.axes:
+            slab.report_non_finite(slab.xp.isnan(slab.operands[field.name]))
+        elif field.kind != "index":
+            slab.read(field.name)
+    for field, output in zip(slab.problem.outputs, slab.outputs, strict=True):
+        if field.kind == "index":
+            output[...] = slab.xp.arange(output.shape[1])
+        elif field.is_unit_if_empty:
+            output[...] = identity_like(output) if field.axes else 1
+        else:
+            output[...] = 0
+
+
 def recipe_solver(problem: Problem, library: Library) -> Callable[..., None]:
     """A solver for one block, which remembers the factors of shared operands between slabs."""
-    recipe = empty_matrices if problem.is_empty else RECIPES[problem.name]
+    recipe = _empty_matrices if problem.is_empty else RECIPES[problem.name]
     memory: dict[Hashable, Remembered] = {}
 
     def solve(operands: Mapping[str, Array], outputs: Sequence[Array], info: Array) -> None:

@@ -1,14 +1,25 @@
-"""The LU factorization, packed and unpacked."""
+"""The LU factorization, packed and unpacked, and the determinants from its pivots."""
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
-from dasklinalg._codegen.arrays.arithmetic import diagonal, first_place, identity_like, larger_part
+import numpy as np
+
+from dasklinalg._codegen.arrays.arithmetic import (
+    diagonal,
+    divide,
+    first_place,
+    identity_like,
+    larger_part,
+    magnitude,
+)
 from dasklinalg._codegen.arrays.scaling import (
     Balance,
     Shift,
     balance,
+    frexp_exponent,
     ordinary_exponent,
     scale_down,
     scale_up,
@@ -16,6 +27,9 @@ from dasklinalg._codegen.arrays.scaling import (
 from dasklinalg._codegen.arrays.slab import Screened, Slab
 from dasklinalg._codegen.doubts import joins_pivots, small_pivot
 from dasklinalg._common.devices import Array
+
+#: The product of this many mantissas stays normal even in single precision.
+_MANTISSAS_PER_PRODUCT = 64
 
 
 class Factors(NamedTuple):
@@ -103,3 +117,38 @@ def lu(slab: Slab) -> None:
 
 def lu_unpack(slab: Slab) -> None:
     _unpack(slab, slab.read("lu").values, slab.operands["piv"])
+
+
+def _mantissa_and_exponent(slab: Slab) -> tuple[Array, Array]:
+    """Of the determinant. They are kept apart so that nothing overflows."""
+    xp = slab.xp
+    lu, swaps, shifts = factorize(slab, slab.read("a"))
+    pivots = diagonal(lu)
+    exponents = frexp_exponent(pivots)
+    mantissas = scale_down(pivots, exponents)
+    exponent = exponents.sum(axis=1)
+    for shift in (shifts.rows, shifts.columns):
+        if shift is not None:
+            exponent += shift.sum(axis=(1, 2))
+    odd = (swaps != xp.arange(swaps.shape[1])).sum(axis=1) % 2
+    mantissa = (1 - 2 * odd).astype(lu.dtype)
+    for start in range(0, swaps.shape[1], _MANTISSAS_PER_PRODUCT):
+        group = mantissas[:, start : start + _MANTISSAS_PER_PRODUCT]
+        product = xp.concatenate([mantissa[:, None], group], axis=1).prod(axis=1)
+        carry = frexp_exponent(product)
+        mantissa = scale_down(product, carry)
+        exponent += carry
+    # Adding zero clears the sign of a singular matrix's determinant.
+    return mantissa + 0, exponent
+
+
+def det(slab: Slab) -> None:
+    slab.store(scale_up(*_mantissa_and_exponent(slab)))
+
+
+def slogdet(slab: Slab) -> None:
+    mantissa, exponent = _mantissa_and_exponent(slab)
+    size = magnitude(mantissa)
+    # With the mantissa doubled, a determinant of 1 has a logarithm of exactly 0.
+    logarithm = slab.xp.log(2 * size.astype(np.float64)) + (exponent - 1) * math.log(2)
+    slab.store(slab.xp.where(size > 0, divide(mantissa, size), 0), logarithm)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dasklinalg._codegen.arrays.arithmetic import adjoint, transpose
 from dasklinalg._codegen.arrays.library import Vectors
-from dasklinalg._codegen.arrays.recipes.grading import graded_eigh
+from dasklinalg._codegen.arrays.recipes.eigen import graded_eigh
 from dasklinalg._codegen.arrays.recipes.signs import store_canonical, store_turned
 from dasklinalg._codegen.arrays.scaling import Shift, expanded, norm_shift, scale_down, scale_up
 from dasklinalg._codegen.arrays.slab import Slab

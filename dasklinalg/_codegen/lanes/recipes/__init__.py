@@ -5,13 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from dasklinalg._codegen.lanes.pack import Pack
-from dasklinalg._codegen.lanes.recipes import (
-    determinant,
-    eigen,
-    elimination,
-    least_squares,
-    orthogonal,
-)
+from dasklinalg._codegen.lanes.recipes import eigen, elimination, least_squares, orthogonal
 
 RECIPES: dict[str, Callable[[Pack], None]] = {
     "cholesky": elimination.cholesky,
@@ -32,6 +26,6 @@ RECIPES: dict[str, Callable[[Pack], None]] = {
     "scaled_svd": orthogonal.scaled_svd,
     "scaled_qr": least_squares.scaled_qr,
     "project": least_squares.project,
-    "det": determinant.det,
-    "slogdet": determinant.slogdet,
+    "det": elimination.det,
+    "slogdet": elimination.slogdet,
 }

@@ -1,6 +1,8 @@
-"""Cholesky and LU factorization, and the solvers that use them."""
+"""Cholesky and LU factorization, and the solvers and determinants that use them."""
 
 from __future__ import annotations
+
+import math
 
 from dasklinalg._codegen.doubts import joins_pivots, small_given_pivot, small_pivot
 from dasklinalg._codegen.lanes.algorithms import elimination
@@ -9,7 +11,21 @@ from dasklinalg._codegen.lanes.algorithms.pivoting import permute
 from dasklinalg._codegen.lanes.algorithms.products import clear_below_diagonal
 from dasklinalg._codegen.lanes.arrays import LaneArray
 from dasklinalg._codegen.lanes.entries import Watcher
-from dasklinalg._codegen.lanes.numbers import Mask, Real, maximum, minimum, real, sqrt, where
+from dasklinalg._codegen.lanes.functions.real import log
+from dasklinalg._codegen.lanes.numbers import (
+    Mask,
+    Number,
+    Real,
+    exponent_of,
+    lanes,
+    ldexp,
+    maximum,
+    minimum,
+    power_of_two,
+    real,
+    sqrt,
+    where,
+)
 from dasklinalg._codegen.lanes.pack import Pack
 from dasklinalg._codegen.llvm.builder import Cell, Size, span, when
 
@@ -20,7 +36,7 @@ def _right_sides(pack: Pack) -> LaneArray:
     return b
 
 
-def check_pivots(
+def _check_pivots(
     pack: Pack, factors: LaneArray, count: Size, smallest: float | None = None
 ) -> None:
     for k in span(count):
@@ -59,7 +75,7 @@ def _least_pivot(pivots: LaneArray, largest: Real, is_joined: bool) -> Real:
     return least.value * (next_least.value / largest) if is_joined else least.value
 
 
-def factor_lu(
+def _factor_lu(
     pack: Pack, *watchers: Watcher, pivoting: bool = True, smallest: float | None = None
 ) -> tuple[LaneArray, LaneArray]:
     """The packed factors and the swaps of the operand ``a``."""
@@ -70,7 +86,7 @@ def factor_lu(
     if ratio := small_pivot(pack.problem):
         least = _least_pivot(a.diagonal(steps), largest, joins_pivots(pack.problem))
         pack.doubt(least < largest * (real(steps) * ratio))
-    check_pivots(pack, a, steps, smallest)
+    _check_pivots(pack, a, steps, smallest)
     return a, swaps
 
 
@@ -83,7 +99,7 @@ def cholesky(pack: Pack) -> None:
 
 
 def lu_factor(pack: Pack) -> None:
-    pack.write(*factor_lu(pack, pivoting=pack.options["pivot"]))
+    pack.write(*_factor_lu(pack, pivoting=pack.options["pivot"]))
 
 
 def _write_unpacked(pack: Pack, factors: LaneArray, swaps: LaneArray, any_order: bool) -> None:
@@ -110,7 +126,7 @@ def _write_unpacked(pack: Pack, factors: LaneArray, swaps: LaneArray, any_order:
 
 
 def lu(pack: Pack) -> None:
-    _write_unpacked(pack, *factor_lu(pack), any_order=False)
+    _write_unpacked(pack, *_factor_lu(pack), any_order=False)
 
 
 def lu_unpack(pack: Pack) -> None:
@@ -120,7 +136,7 @@ def lu_unpack(pack: Pack) -> None:
 
 def solve(pack: Pack) -> None:
     for _ in pack.if_new("a"):
-        factors, swaps = factor_lu(pack)
+        factors, swaps = _factor_lu(pack)
         factors = pack.compacted("a", factors)
     b = _right_sides(pack)
     elimination.lu_solve(factors, swaps, b)
@@ -128,7 +144,7 @@ def solve(pack: Pack) -> None:
 
 
 def inv(pack: Pack) -> None:
-    factors, swaps = factor_lu(pack)
+    factors, swaps = _factor_lu(pack)
     pack.write(elimination.invert(factors, swaps, factors.new(*factors.shape)))
 
 
@@ -137,7 +153,7 @@ def lu_solve(pack: Pack) -> None:
         factors, largest = pack.read("lu")
         pack.require_range(largest)
         factors = pack.compacted("lu", factors)
-        check_pivots(pack, factors, factors.rows)
+        _check_pivots(pack, factors, factors.rows)
         if ratio := small_given_pivot(pack.problem):
             _doubt_given_pivots(pack, factors, largest, real(factors.rows) * ratio)
     b = _right_sides(pack)
@@ -152,7 +168,7 @@ def substitute(pack: Pack) -> None:
         largest = pack.screen_lower(t if is_lower else t.T, "unread" if unit_diagonal else "read")
         pack.require_range(largest)
         if not unit_diagonal:
-            check_pivots(pack, t, t.rows)
+            _check_pivots(pack, t, t.rows)
         if ratio := small_given_pivot(pack.problem):
             _doubt_given_pivots(pack, t.T if is_lower else t, largest, sqrt(real(t.rows) * ratio))
     b = _right_sides(pack)
@@ -160,3 +176,36 @@ def substitute(pack: Pack) -> None:
         triangle = (t, t.T, t.H)[trans]
         elimination.solve_triangular(triangle, b, is_lower == (trans == 0), unit_diagonal)
     pack.write(b)
+
+
+def _determinant(pack: Pack) -> tuple[Number, Real]:
+    """As mantissa and exponent, so that the running product neither overflows nor underflows."""
+    # Within this range, a multiplier that underflows is too small to matter to any pivot.
+    smallest = math.sqrt(lanes().safe_minimum)
+    has_tiny_entry = Cell(Mask.none())
+
+    def watch(scalar: Real) -> None:
+        has_tiny_entry.value |= (abs(scalar) < smallest) & (scalar != 0)
+
+    a, swaps = _factor_lu(pack, watch, smallest=smallest)
+    # A pivot may also have underflowed all the way to zero.
+    pack.fall_back(has_tiny_entry.value & (pack.code > 0))
+
+    mantissa, exponent = Cell(a.number(1)), Cell(real(0))
+    for k in span(a.rows):
+        product = mantissa.value * where(swaps[k] == k, a[k, k], -a[k, k])
+        excess = exponent_of(product.abs1())
+        mantissa.value = product * power_of_two(-excess)
+        exponent.value += excess
+    return where(pack.code > 0, 0, mantissa.value), exponent.value
+
+
+def det(pack: Pack) -> None:
+    pack.write(ldexp(*_determinant(pack)))
+
+
+def slogdet(pack: Pack) -> None:
+    mantissa, exponent = _determinant(pack)
+    magnitude = abs(mantissa)
+    sign = where(magnitude > 0, mantissa / magnitude, 0)
+    pack.write(sign, log(magnitude) + exponent * math.log(2))

@@ -182,10 +182,6 @@ class Real(Traced):
     #: Set on a product, so that adding it to something rounds only once.
     _factors: tuple[Real, Real] | None = None
 
-    @staticmethod
-    def zero() -> Real:
-        return real(0)
-
     def __add__(self, other: Real | float) -> Real:
         other = real(other)
         if other._factors:
@@ -248,10 +244,6 @@ class Complex(Traced):
 
     def __init__(self, real_part: Real | float, imag_part: Real | float = 0.0) -> None:
         self.real, self.imag = real(real_part), real(imag_part)
-
-    @staticmethod
-    def zero() -> Complex:
-        return Complex(0.0)
 
     @property
     def parts(self) -> Sequence[ir.Value]:

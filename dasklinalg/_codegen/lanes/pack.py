@@ -121,12 +121,8 @@ class Pack:
 
         return self.load(name, watch, *watchers), largest.value
 
-    def screen(self, array: LaneArray) -> Real:
-        """Mark the lanes with NaN or Inf, and return the largest real or imaginary part."""
-        return self._screened(largest_part(array))
-
     def screen_lower(self, array: LaneArray, diagonal: Literal["read", "real", "unread"]) -> Real:
-        """The same for the lower triangle alone."""
+        """Mark the lanes with NaN or Inf in the lower triangle, and return its largest part."""
         largest = Cell(real(0))
         for i in span(array.rows):
             largest.value = larger_magnitude(largest.value, largest_part(array[i, :i]))

@@ -58,9 +58,9 @@ class _Block(NamedTuple):
     largest_off_diagonal: Real
 
 
-def _rows_before(end: Integer, d: LaneArray) -> Iterator[Size]:
-    if isinstance(d.size, int):
-        return (k for k in range(d.size - 1) for _ in when(end > k))
+def rows_before(end: Integer, a: LaneArray) -> Iterator[Size]:
+    if isinstance(a.rows, int):
+        return (k for k in range(a.rows - 1) for _ in when(end > k))
     return span(end)
 
 
@@ -70,7 +70,7 @@ def _deflate(d: LaneArray, e: LaneArray, end: Cell[Integer], tolerance: Real) ->
     top, corner = [Cell(real(0)) for _ in range(2)], [Cell(real(0)) for _ in range(3)]
     smallest, largest = Cell(real(0)), Cell(real(0))
     old_end, end.value = end.value, at_run_time(0)
-    for k in _rows_before(old_end, d):
+    for k in rows_before(old_end, d):
         above, below, between = abs(d[k]), abs(d[k + 1]), abs(e[k])
         # Twice the root keeps the rotations that start at a live entry active.
         floor = real(2 * math.sqrt(lanes().safe_minimum))
@@ -109,12 +109,12 @@ def _iterate(
 
     for _ in repeat(goes_on):
         for _ in when(any_graded):
-            deflate_graded(_rows_before(end.value, d))
+            deflate_graded(rows_before(end.value, d))
         block = _deflate(d, e, end, tolerance)
         unconverged.value = block.first >= 0
         sweeps.value += 1
         for _ in when(end.value > 0):
-            sweep(block, _rows_before(end.value, d))
+            sweep(block, rows_before(end.value, d))
         for own in rotations:
             own.end_sweep(end.value, ~goes_on())
     return unconverged.value

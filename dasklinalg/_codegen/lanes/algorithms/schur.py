@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from dasklinalg._codegen.lanes.algorithms.householder import Reflectors
 from dasklinalg._codegen.lanes.algorithms.norms import fold, squaring_exponent
+from dasklinalg._codegen.lanes.algorithms.qr_iteration import rows_before
 from dasklinalg._codegen.lanes.arrays import LaneArray
 from dasklinalg._codegen.lanes.numbers import (
     Complex,
@@ -82,18 +83,12 @@ def _is_negligible(h: LaneArray, k: Size, neighbours: Real) -> Mask:
     return is_small & is_harmless | (below <= 2 * math.sqrt(lanes().safe_minimum))
 
 
-def _rows_before(end: Integer, h: LaneArray) -> Iterator[Size]:
-    if isinstance(h.rows, int):
-        return (k for k in range(h.rows - 1) for _ in when(end > k))
-    return span(end)
-
-
 def _deflate(h: LaneArray, end: Cell[Integer]) -> _Block:
     """Zero what is negligible below the diagonal, and move ``end`` up to the last block."""
     first, last, start = Cell(real(-1)), Cell(real(-1)), Cell(real(0))
     corner, previous = [Cell(h.number(0)) for _ in range(5)], Cell(h.number(0))
     old_end, end.value = end.value, at_run_time(0)
-    for k in _rows_before(old_end, h):
+    for k in rows_before(old_end, h):
         neighbours = Cell(previous.value.abs1())
         for _ in when(k + 2 < h.rows):
             neighbours.value += h[k + 2, k + 1].abs1()
@@ -185,7 +180,7 @@ def _sweep(
         if z is not None:
             reflector.reflect(z.H[k:], span(n))
 
-    for k in _rows_before(end, h):
+    for k in rows_before(end, h):
         for _ in when(k + 2 < n):
             step(k, 3)
         for _ in when(k + 2 == n):
@@ -271,7 +266,7 @@ def eigenvectors(h: LaneArray, values: LaneArray, tops: LaneArray) -> LaneArray:
         least = maximum(values[j].abs1() * (lanes().eps * down), math.sqrt(lanes().safe_minimum))
         x[j, j] = 1
         for i in backwards(j):
-            total = Cell(Complex.zero())
+            total = Cell(Complex(0))
             for k in span(i + 1, j + 1):
                 total.value += t[i, k] * x[k, j]
             gap = (values[j] - values[i]) * down

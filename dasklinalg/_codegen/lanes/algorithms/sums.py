@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 from dasklinalg._codegen.lanes.arrays import LaneArray
-from dasklinalg._codegen.lanes.numbers import Number, Real, real, where
+from dasklinalg._codegen.lanes.numbers import Complex, Number, Real, real, where
 from dasklinalg._codegen.llvm.builder import Cell, Size, smaller, span, when
 
 #: When terms are alike their rounding errors are too, and reach about one eps per ten terms.
@@ -29,7 +29,7 @@ def summing(
     for _ in when(length > _LONGEST_PLAIN_SUM):
         totals = [Cell(run.value) for run in sums]
         for run in sums:
-            run.value = type(run.value).zero()
+            run.value = Complex(0) if isinstance(run.value, Complex) else real(0)
         for start in span(0, length, _RUN):
             yield from terms(start, smaller(start + _RUN, length))
             for so_far, run in zip(totals, sums, strict=True):
@@ -41,14 +41,9 @@ def summing(
             run.value += so_far.value
 
 
-def total(x: LaneArray, term: Callable[[Number], Real] = real) -> Real:
-    """The sum of ``term(entry)`` over a vector or a matrix."""
+def sum_of_squares(x: LaneArray) -> Real:
     result = Cell(real(0))
     for i in summing(x.rows, [result]):
-        addend = total(x[i], term) if len(x.shape) == 2 else term(x[i])
-        result.value += addend
+        square = x[i].abs2()
+        result.value += square
     return result.value
-
-
-def sum_of_squares(x: LaneArray) -> Real:
-    return total(x, lambda entry: entry.abs2())

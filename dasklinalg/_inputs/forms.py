@@ -23,14 +23,15 @@ from dasklinalg._inputs.dask_arrays import (
     meta_module,
 )
 from dasklinalg._inputs.encodings import decoded_variable, needs_decoding
-from dasklinalg._inputs.frames import is_pandas, pandas_values
 from dasklinalg._inputs.labels import check_pairing, labels_of
 from dasklinalg._inputs.stored import StoredStack, as_stored, stacked_in_memory
 from dasklinalg._inputs.units import check_one_scale, collecting_units, drop_units
 from dasklinalg._inputs.wrappers import (
     check_dense,
+    is_pandas,
     is_wrapper,
     masked_block,
+    pandas_values,
     plain_block,
     unwrapped,
 )

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._codegen.lanes.algorithms.norms import summing
 from dasklinalg._codegen.lanes.algorithms.ordering import comparators
 from dasklinalg._codegen.lanes.algorithms.products import store_product
-from dasklinalg._codegen.lanes.algorithms.sums import summing
 from dasklinalg._codegen.lanes.arrays import every_index, tiles
 from dasklinalg._codegen.lanes.entries import Computed, Entries, Entry, Index, held
 from dasklinalg._codegen.lanes.fallback import fall_back

@@ -17,7 +17,18 @@ from dasklinalg._frontend.tracers.arranging import adjoint, hermitian_from_lower
 from dasklinalg._frontend.tracers.constants import literal, positions
 from dasklinalg._frontend.tracers.loops import repeat
 from dasklinalg._ir.operations import Options
-from dasklinalg._linalg.derivatives.systems import solved, substituted
+from dasklinalg._linalg.operations.conditioning import UNCHECKED
+
+
+def substituted(a: Any, b: Any, lower: bool, *passes: int, unit_diagonal: bool = False) -> Any:
+    options = {"lower": lower, "unit_diagonal": unit_diagonal, "passes": passes or (0,)}
+    return outputs_of("substitute", options, a=a, b=b)[0]
+
+
+def solved(a: Any, b: Any) -> Any:
+    """It fails no item. One factorization serves all the directions of a derivative."""
+    lu, piv = outputs_of("lu_factor", {"pivot": True}, a=a)
+    return outputs_of("lu_solve", {**UNCHECKED, "trans": 0}, lu=lu, piv=piv, b=b)[0]
 
 
 def _left_over(da: Any, x: Any, db: Any) -> Any:

@@ -24,8 +24,7 @@ from dasklinalg._frontend.tracers.arranging import adjoint, hermitian_from_lower
 from dasklinalg._frontend.tracers.constants import positions
 from dasklinalg._frontend.tracers.elementwise import from_parts, squared_magnitude
 from dasklinalg._ir.operations import NEARLY_LARGEST, Options
-from dasklinalg._linalg.derivatives.elimination import exponential_tangent
-from dasklinalg._linalg.derivatives.systems import solved
+from dasklinalg._linalg.derivatives.elimination import exponential_tangent, solved
 
 _ALL_FROM_LOWER = {"lower": True, "subset": None}
 

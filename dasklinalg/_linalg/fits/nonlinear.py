@@ -18,7 +18,6 @@ from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.refusals import at_one_line
 from dasklinalg._frontend.tracers.trace import active_trace
 from dasklinalg._linalg.fits.calls import Causes
-from dasklinalg._linalg.fits.covariance import covariance
 from dasklinalg._linalg.fits.levenberg_marquardt import (
     BAD_START,
     NOT_CONVERGED,
@@ -27,9 +26,13 @@ from dasklinalg._linalg.fits.levenberg_marquardt import (
     has_faded,
     noise_of,
 )
-from dasklinalg._linalg.fits.linearization import linearized
+from dasklinalg._linalg.fits.linearization import Local, linearized
 from dasklinalg._linalg.fits.problem import LOSSES, LeastSquares
 from dasklinalg._linalg.fits.restarts import NO_EFFECT, RUN_AWAY, minimize
+from dasklinalg._linalg.fits.triangles import identity_like, inverse_or_zero, solved
+
+#: The least part that a column has in a dependence, beside the largest.
+_INVOLVED = 1e-5
 
 OUT_OF_BOUNDS = 3
 
@@ -46,6 +49,20 @@ CAUSES: Causes = {
         "a parameter runs away, or has no effect any more; it needs a nearer first guess or bounds",
     ),
 }
+
+
+def _covariance(local: Local, deviation: Any, dependent: float, is_idle: Any) -> Any:
+    """Inf in the rows and columns of parameters that are idle, or that others can stand in for."""
+    units, identity = inverse_or_zero(local.norms), identity_like(local.upper)
+    upper = local.upper * units
+    is_void = upper.diagonal() == 0
+    inverse = solved(upper + np.where(is_void, identity, 0), identity)
+    # Its column j combines the first j columns of the Jacobian into a unit vector, or into nothing.
+    largest = abs(inverse).max(axis=0)
+    is_void = is_void | ~(largest * dependent < 1)
+    is_lost = (is_void & (abs(inverse) >= _INVOLVED * largest)).any(axis=1) | is_idle
+    root = np.where(is_void, 0, inverse) * (deviation * units)[:, None]
+    return np.where(is_lost | is_lost[:, None], math.inf, (root * root[:, None]).sum(axis=-1))
 
 
 def default_evaluations(parameters: int) -> int:
@@ -158,4 +175,4 @@ def fitted_curve(
         found.x, local, found.scales
     )
     is_idle = is_idle | (count == n) & (not absolute_sigma)
-    return found.x, covariance(local, deviation, problem.dependent, is_idle), found.code
+    return found.x, _covariance(local, deviation, problem.dependent, is_idle), found.code

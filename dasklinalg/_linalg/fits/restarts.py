@@ -19,7 +19,6 @@ import numpy as np
 
 from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._linalg.fits import confirmation
-from dasklinalg._linalg.fits.differences import magnitudes_of
 from dasklinalg._linalg.fits.levenberg_marquardt import (
     AT_KINK,
     BAD_START,
@@ -38,6 +37,7 @@ from dasklinalg._linalg.fits.levenberg_marquardt import (
     descend,
     nowhere,
 )
+from dasklinalg._linalg.fits.linearization import magnitudes_of
 from dasklinalg._linalg.fits.problem import LeastSquares
 
 NO_EFFECT, RUN_AWAY = 4, 5

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dasklinalg._codegen.lanes.algorithms.grading import Interchanges
+from dasklinalg._codegen.lanes.algorithms.norms import sum_of_squares, summing
 from dasklinalg._codegen.lanes.algorithms.products import mirror_lower, set_identity
-from dasklinalg._codegen.lanes.algorithms.sums import sum_of_squares, summing
 from dasklinalg._codegen.lanes.arrays import LaneArray, strips, tiles
 from dasklinalg._codegen.lanes.numbers import Mask, Number, elementwise, lanes, real, sqrt, where
 from dasklinalg._codegen.llvm.builder import (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dasklinalg._codegen.lanes.algorithms.sums import summing
+from dasklinalg._codegen.lanes.algorithms.norms import summing
 from dasklinalg._codegen.lanes.arrays import LaneArray, tiles
 from dasklinalg._codegen.lanes.numbers import lanes
 from dasklinalg._codegen.llvm.builder import Cell, smaller, span

@@ -8,10 +8,13 @@ from dasklinalg._codegen.doubts import SMALL_VALUE, doubts_values
 from dasklinalg._codegen.lanes.algorithms import schur
 from dasklinalg._codegen.lanes.algorithms.balancing import Balancing
 from dasklinalg._codegen.lanes.algorithms.grading import grading_of
-from dasklinalg._codegen.lanes.algorithms.norms import largest_part, scale_for_squaring
+from dasklinalg._codegen.lanes.algorithms.norms import (
+    largest_part,
+    scale_for_squaring,
+    sum_of_squares,
+)
 from dasklinalg._codegen.lanes.algorithms.ordering import make_canonical
 from dasklinalg._codegen.lanes.algorithms.products import store_product
-from dasklinalg._codegen.lanes.algorithms.sums import sum_of_squares
 from dasklinalg._codegen.lanes.arrays import LaneArray
 from dasklinalg._codegen.lanes.numbers import Real, minimum, normalizer, sqrt, where
 from dasklinalg._codegen.lanes.pack import Pack

@@ -9,9 +9,9 @@ from dasklinalg._codegen.lanes.algorithms.norms import (
     largest_part,
     scale_for_squaring,
     squaring_exponent,
+    sum_of_squares,
 )
 from dasklinalg._codegen.lanes.algorithms.products import clear_below_diagonal
-from dasklinalg._codegen.lanes.algorithms.sums import sum_of_squares
 from dasklinalg._codegen.lanes.numbers import (
     Mask,
     Number,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from dasklinalg._codegen.lanes.algorithms.sums import summing
+from dasklinalg._codegen.lanes.algorithms.norms import summing
 from dasklinalg._codegen.lanes.arrays import Workspace
 from dasklinalg._codegen.lanes.numbers import Real, is_nan, lanes, real, where
 from dasklinalg._codegen.llvm.builder import (

@@ -15,8 +15,8 @@ import numpy as np
 
 from dasklinalg._codegen.lanes.arrays import LaneArray
 from dasklinalg._codegen.lanes.integers import LaneInteger, resized
-from dasklinalg._codegen.lanes.numbers import Mask, Real, bits_of, lanes, using, where
-from dasklinalg._codegen.llvm.builder import Size, builder
+from dasklinalg._codegen.lanes.numbers import Mask, Real, bits_of, from_bits, lanes, using, where
+from dasklinalg._codegen.llvm.builder import Size
 from dasklinalg._ir.graph import Shape
 
 Index = tuple[Size, ...]
@@ -36,7 +36,7 @@ def blanking(failed: Mask) -> Finish:
 def encoded(entry: Entry) -> Any:
     """As an array holds it: integers and truth values lend their bits to reals."""
     if isinstance(entry, LaneInteger | Mask):
-        return Real(builder().bitcast(resized(entry.ir, lanes().bits), lanes().vector))
+        return from_bits(resized(entry.ir, lanes().bits))
     return entry
 
 

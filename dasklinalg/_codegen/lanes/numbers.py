@@ -334,6 +334,10 @@ def bits_of(x: Real) -> ir.Value:
     return builder().bitcast(x.ir, lanes().integers)
 
 
+def from_bits(integers: ir.Value) -> Real:
+    return Real(builder().bitcast(integers, lanes().vector))
+
+
 def larger_magnitude(magnitude: Real, x: Number) -> Real:
     """The largest of ``magnitude`` and the parts of ``x``, where NaN beats even infinity.
 
@@ -343,7 +347,7 @@ def larger_magnitude(magnitude: Real, x: Number) -> Real:
     largest = bits_of(magnitude)
     for part in x.parts:
         largest = call_intrinsic(name, lanes().integers, largest, bits_of(abs(Real(part))))
-    return Real(builder().bitcast(largest, lanes().vector))
+    return from_bits(largest)
 
 
 def inverse_sqrt(x: Real) -> Real:
@@ -351,10 +355,8 @@ def inverse_sqrt(x: Real) -> Real:
     # The bits of a float are nearly its logarithm, so halving them gives a guess within 3.5 %.
     limits, code = lanes().limits, builder()
     bias = int((1.5 * (limits.maxexp - 1) - 0.0675) * 2**limits.nmant)
-    guess = code.sub(
-        splat(lanes().integers, bias), code.lshr(bits_of(x), splat(lanes().integers, 1))
-    )
-    y = Real(code.bitcast(guess, lanes().vector))
+    half = code.lshr(bits_of(x), splat(lanes().integers, 1))
+    y = from_bits(code.sub(splat(lanes().integers, bias), half))
     # The answer is y / sqrt(1 - e). Its binomial series, cut short, gives 13 bits and then 63.
     for series in ((1 / 2, 3 / 8), (1 / 2, 3 / 8, 5 / 16, 35 / 128)):
         e = real(1) - x * y * y
@@ -371,8 +373,7 @@ def exponent_of(magnitude: Real) -> Real:
     biased = builder().lshr(bits_of(magnitude), splat(lanes().integers, limits.nmant))
     # Put into the mantissa of 2**nmant, an integer becomes a float on every instruction set.
     carrier = 2.0**limits.nmant
-    carried = builder().bitcast(builder().or_(biased, bits_of(real(carrier))), lanes().vector)
-    return Real(carried) - (carrier + limits.maxexp - 1)
+    return from_bits(builder().or_(biased, bits_of(real(carrier)))) - (carrier + limits.maxexp - 1)
 
 
 def clamp_exponent(exponent: Real) -> Real:
@@ -383,8 +384,7 @@ def clamp_exponent(exponent: Real) -> Real:
 def power_of_two(exponent: Real) -> Real:
     limits = lanes().limits
     carried = bits_of(clamp_exponent(exponent) + (2.0**limits.nmant + limits.maxexp - 1))
-    shifted = builder().shl(carried, splat(lanes().integers, limits.nmant))
-    return Real(builder().bitcast(shifted, lanes().vector))
+    return from_bits(builder().shl(carried, splat(lanes().integers, limits.nmant)))
 
 
 def normalizer(magnitude: Real, target_exponent: int = 0) -> Real:

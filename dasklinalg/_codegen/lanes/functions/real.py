@@ -19,6 +19,7 @@ from dasklinalg._codegen.lanes.numbers import (
     bits_of,
     elementwise,
     exponent_of,
+    from_bits,
     is_nan,
     lanes,
     maximum,
@@ -30,7 +31,6 @@ from dasklinalg._codegen.lanes.numbers import (
     sqrt,
     where,
 )
-from dasklinalg._codegen.llvm.builder import builder
 
 PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494459")
 with localcontext(prec=50):
@@ -154,7 +154,7 @@ def exp(x: Real, x_low: Real | None = None) -> Real:
     biased = LaneInteger(bits_of(carried)).combined("add", 2 * (limits.maxexp - 1))
     half = biased.combined("lshr", 1)
     first, second = (
-        Real(builder().bitcast(part.combined("shl", limits.nmant).ir, x.ir.type))
+        from_bits(part.combined("shl", limits.nmant).ir)
         for part in (half, biased.combined("sub", half))
     )
     return (p * first + first) * second
@@ -173,9 +173,7 @@ def _log_reduced(x: Real) -> tuple[Real, Real]:
     is_subnormal = x < float(limits.tiny)
     x = where(is_subnormal, x * 2.0**limits.nmant, x)
     fraction = LaneInteger(bits_of(x)).combined("and_", 2**limits.nmant - 1)
-    mantissa = Real(
-        builder().bitcast(fraction.combined("or_", LaneInteger(bits_of(real(1)))).ir, x.ir.type)
-    )
+    mantissa = from_bits(fraction.combined("or_", LaneInteger(bits_of(real(1)))).ir)
     is_large = mantissa > math.sqrt(2)
     e = exponent_of(x) + where(is_large, 1, 0) - where(is_subnormal, limits.nmant, 0)
     return e, where(is_large, mantissa * 0.5, mantissa) - 1.0

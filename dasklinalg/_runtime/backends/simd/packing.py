@@ -15,7 +15,7 @@ from llvmlite import ir
 from dasklinalg._codegen.lanes.arrays import LaneArray, every_index, offset_of
 from dasklinalg._codegen.lanes.entries import Finish, Watcher
 from dasklinalg._codegen.lanes.integers import resized
-from dasklinalg._codegen.lanes.numbers import Real, bits_of, lanes, shuffle
+from dasklinalg._codegen.lanes.numbers import Real, bits_of, from_bits, lanes, shuffle
 from dasklinalg._codegen.llvm.builder import (
     Integer,
     Size,
@@ -151,7 +151,7 @@ def interleave(
         blocks = [_concatenate(rows[i::width]) for i in range(width)]
         for i, vector in enumerate(transposed_blocks(blocks)):
             if stack.holds_integers:
-                vector = builder().bitcast(resized(vector, lanes().bits), lanes().vector)
+                vector = from_bits(resized(vector, lanes().bits)).ir
             vectors[i] = Real(vector)
             for watch in watchers:
                 watch(Real(vector))
@@ -190,7 +190,7 @@ def gather_soa(
         if array.is_complex:
             parts = [shuffle(parts[0], parts[0], range(part, 2 * count, 2)) for part in (0, 1)]
         elif entry.holds_integers:
-            parts = [builder().bitcast(resized(parts[0], lanes().bits), lanes().vector)]
+            parts = [from_bits(resized(parts[0], lanes().bits)).ir]
         for part, target in zip(parts, array.addresses(index), strict=True):
             builder().store(part, target)
             for watch in watchers:

@@ -199,11 +199,9 @@ def pieces(length: Size, each: Size) -> Integer:
     return Integer(_computed("udiv", operator.floordiv, length + (each - 1), each))
 
 
-@contextlib.contextmanager
-def at_entry() -> Iterator[None]:
+def at_entry() -> contextlib.AbstractContextManager[None]:
     """Write code that runs once, before the body of the function."""
-    with builder().goto_entry_block():
-        yield
+    return builder().goto_entry_block()
 
 
 def stack_slots(element: ir.Type, count: int = 1) -> ir.Value:

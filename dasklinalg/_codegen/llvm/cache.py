@@ -75,9 +75,7 @@ def fetch(
 in_every_child(_building.clear)
 
 
-def path_for(
-    name: str, sources: tuple[Path, ...], host: str, suffix: str = ".kernel"
-) -> Path | None:
+def path_for(name: str, sources: tuple[Path, ...], host: str, suffix: str) -> Path | None:
     """None if a source has no fingerprint, since a file of another release could be a hit."""
     key = f"{name} {host} {VERSION}".encode()
     for source in sources:

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 
 from dasklinalg._codegen.arrays.arithmetic import diagonal, identity_like, larger_part
-from dasklinalg._codegen.arrays.recipes.lu import (
-    Factors,
-    factorize,
-    report_zero_pivot,
-    upper_shift,
-)
+from dasklinalg._codegen.arrays.recipes.lu import Factors, factorize, report_zero_pivot, upper_shift
 from dasklinalg._codegen.arrays.scaling import (
     Balance,
     balance,
@@ -29,31 +25,29 @@ from dasklinalg._common.devices import Array
 
 
 def _solve_balanced(
-    shifts: Balance, trans: int, b: Screened, solve_shifted: Callable[[Array], Array]
+    shifts: Balance, trans: int, b: Screened, solve_shifted: Callable[[Array, int], Array]
 ) -> Array:
     """Solve through the balanced matrix, with each extreme right side shifted as well."""
     rows, columns, chosen = shifts.transposed() if trans else shifts
     extreme = is_extreme(b.largest) if chosen is None else is_extreme(b.largest) | chosen
     sides = column_shift(b.values, extreme, rows) if b.values.size and extreme.any() else None
-    solution = solve_shifted(scale_down(b.values, rows, sides))
+    solution = solve_shifted(scale_down(b.values, rows, sides), trans)
     return scale_up(solution, sides, negated(transposed(columns)))
 
 
 def _solve_factored(slab: Slab, factors: Factors, trans: int) -> None:
-    def solve_shifted(b: Array) -> Array:
-        return slab.library.lu_solve(factors.lu, factors.swaps, b, trans)
-
+    solve_shifted = functools.partial(slab.library.lu_solve, factors.lu, factors.swaps)
     slab.store(_solve_balanced(factors.balance, trans, slab.read_sides("b"), solve_shifted))
 
 
-def _read_for_substitution(slab: Slab, name: str, lower: bool, unit_diagonal: bool) -> Screened:
+def _read_for_substitution(slab: Slab, lower: bool, unit_diagonal: bool) -> Screened:
     """A copy of the triangle takes longer than the solve, so an ordinary operand serves as is."""
     if not unit_diagonal:
-        whole = slab.measure(slab.operands[name])
+        whole = slab.measure(slab.operands["a"])
         pivots = larger_part(diagonal(whole.values))
         if not (is_extreme(whole.largest).any() or is_tiny(pivots).any()):
             return whole
-    triangle = slab.read_triangle(name, lower, "none" if unit_diagonal else "whole")
+    triangle = slab.read_triangle("a", lower, "none" if unit_diagonal else "whole")
     if unit_diagonal:
         triangle.values[...] += identity_like(triangle.values)
     return triangle
@@ -64,22 +58,6 @@ def _doubt_given_pivots(slab: Slab, factor: Screened, lower: bool, share: float)
     if (sizes < (factor.largest * share)[:, None]).any():
         parts = larger_part(slab.triangle(factor.values, lower))
         slab.doubt((sizes < parts.max(axis=2 if lower else 1) * share).any(axis=1))
-
-
-def _triangular_solver(
-    slab: Slab, name: str, lower: bool, unit_diagonal: bool = False
-) -> Callable[[Screened, int], Array]:
-    """BLAS multiplies by reciprocals of the diagonal, so an extreme one must be balanced."""
-    a, largest = _read_for_substitution(slab, name, lower, unit_diagonal)
-    pivots = diagonal(a)
-    report_zero_pivot(slab, pivots)
-    if ratio := small_given_pivot(slab.problem):
-        _doubt_given_pivots(slab, Screened(a, largest), lower, math.sqrt(a.shape[1] * ratio))
-    shifts = balance(a, largest, pivots, rows=False)
-    a, library = scale_down(a, shifts.columns), slab.library
-    return lambda b, trans: _solve_balanced(
-        shifts, trans, b, lambda shifted: library.solve_triangular(a, shifted, lower, trans)
-    )
 
 
 def inv(slab: Slab) -> None:
@@ -110,10 +88,24 @@ def lu_solve(slab: Slab) -> None:
 
 
 def substitute(slab: Slab) -> None:
-    lower, unit_diagonal = slab.options["lower"], slab.options["unit_diagonal"]
-    solver = slab.once("solver", ["a"], lambda: _triangular_solver(slab, "a", lower, unit_diagonal))
-    first, *others = slab.options["passes"]
-    x = solver(slab.read_sides("b"), first)
+    lower, (first, *others) = slab.options["lower"], slab.options["passes"]
+
+    def prepare() -> tuple[Array, Balance]:
+        """BLAS multiplies by reciprocals of the diagonal, so an extreme one must be balanced."""
+        triangle = _read_for_substitution(slab, lower, slab.options["unit_diagonal"])
+        a, pivots = triangle.values, diagonal(triangle.values)
+        report_zero_pivot(slab, pivots)
+        if ratio := small_given_pivot(slab.problem):
+            _doubt_given_pivots(slab, triangle, lower, math.sqrt(a.shape[1] * ratio))
+        shifts = balance(a, triangle.largest, pivots, rows=False)
+        return scale_down(a, shifts.columns), shifts
+
+    a, shifts = slab.once("triangle", ["a"], prepare)
+
+    def solve_shifted(b: Array, trans: int) -> Array:
+        return slab.library.solve_triangular(a, b, lower, trans)
+
+    x = _solve_balanced(shifts, first, slab.read_sides("b"), solve_shifted)
     for trans in others:
-        x = solver(slab.measure(x), trans)
+        x = _solve_balanced(shifts, trans, slab.measure(x), solve_shifted)
     slab.store(x)

@@ -40,15 +40,11 @@ class Lapack:
     xp: ModuleType = np
     tolerates_wide_range = True
     flushes_subnormals = False
+    empty = staticmethod(BUFFERS.empty)
+    assign = staticmethod(copy_stack)
 
     def __init__(self) -> None:
         self._work_sizes: dict[tuple[Any, ...], int] = {}
-
-    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
-        return BUFFERS.empty(shape, dtype)
-
-    def assign(self, target: Array, source: Array) -> None:
-        copy_stack(target, source)
 
     def largest_part(self, a: Array) -> Array:
         return largest_in_rows(components(a))
@@ -112,33 +108,18 @@ class Lapack:
 
     def solve_triangular(self, a: Array, b: Array, lower: bool, trans: int) -> Array:
         _, n, sides = b.shape
-        a, uplo, is_conjugated = (
-            by_rows(self, a),
-            "U" if lower else "L",
-            trans == 2 and is_complex(a),
-        )
+        a, is_conjugated = by_rows(self, a), trans == 2 and is_complex(a)
+        uplo = "U" if lower else "L"
+        # As LAPACK reads it, the triangle is transposed already.
+        from_the_left = uplo, "N" if trans else "T", "N"
         if len(b) > 1 and _serves_many(len(a), n):
             x = copy_by_columns(self, b.conj() if is_conjugated else b)
             sides, together = _side_by_side(x, 1)
-            call(
-                "trsm",
-                a.dtype,
-                "L",
-                uplo,
-                "N" if trans else "T",
-                "N",
-                n,
-                sides,
-                1.0,
-                a,
-                n,
-                together,
-                n,
-            )
+            call("trsm", a.dtype, "L", *from_the_left, n, sides, 1.0, a, n, together, n)
             return x.conj() if is_conjugated else x
         x = copy_by_rows(self, b, len(a))
         if sides == 1 and not is_conjugated:
-            call("trsv", a.dtype, uplo, "N" if trans else "T", "N", n, a, n, x, 1)
+            call("trsv", a.dtype, *from_the_left, n, a, n, x, 1)
         elif sides:
             call("trsm", a.dtype, "R", uplo, _TRANS[trans], "N", sides, n, 1.0, a, n, x, sides)
         return x

@@ -51,7 +51,7 @@ class RowKernel(NamedTuple):
             b.shape[0], b.shape[1], is_shared
         ):
             options = substitution.Options.of(graph.problems[0])
-            width = substitution.vector_width(options, widest)
+            width = min(widest, substitution.LARGEST_TILE) if options.has_one_side else widest
             return cls(substitution.substitute, (options,), Format(a.dtype, width, target))
         return None
 

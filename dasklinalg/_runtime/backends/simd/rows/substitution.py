@@ -50,7 +50,7 @@ _LANES_FOR_ONE_SIDE, _LANES_FOR_MANY = 32, 64
 #: Beyond these, the triangle or the right sides fall out of the cache, and BLAS is faster.
 _LARGEST_ORDER, _MOST_ENTRIES_OF_SIDES = 1024, 1 << 16
 #: Each row of a tile takes a register for its address.
-_LARGEST_TILE = 8
+LARGEST_TILE = 8
 #: A matrix up to this size is fetched while the one before it is solved.
 _MOST_BYTES_AHEAD = 1 << 15
 
@@ -82,13 +82,9 @@ def suits(order: int, sides: int, is_shared: bool) -> bool:
     """Lanes can fill a vector with the sides of several systems that share their triangle."""
     if order > _LARGEST_ORDER or not 0 < order * sides <= _MOST_ENTRIES_OF_SIDES:
         return False
-    if is_shared and sides < _LARGEST_TILE:
+    if is_shared and sides < LARGEST_TILE:
         return False
     return order > (_LANES_FOR_ONE_SIDE if sides == 1 else _LANES_FOR_MANY)
-
-
-def vector_width(options: Options, widest: int) -> int:
-    return min(widest, _LARGEST_TILE) if options.has_one_side else widest
 
 
 def substitute(workspace: Workspace, t: Matrix, b: Matrix, x: Matrix, options: Options) -> Real:

@@ -48,7 +48,7 @@ def identity_like(a: Array) -> Array:
 
 
 def components(a: Array) -> Array:
-    """All real numbers of each matrix, in one contiguous row."""
+    """All real numbers of each item, in one contiguous row."""
     return (
         array_module(a).ascontiguousarray(a).reshape(len(a), a.size // len(a)).view(real_dtype(a))
     )
@@ -115,6 +115,6 @@ def first_place(mask: Array) -> Array:
 
 
 def with_ndim(x: Array, ndim: int) -> Array:
-    """With axes of length 1 after the first, so that each matrix has so many."""
+    """With axes of length 1 after the first, so that each item has so many."""
     missing = ndim + 1 - x.ndim
     return x.reshape(len(x), *(1,) * missing, *x.shape[1:]) if missing else x

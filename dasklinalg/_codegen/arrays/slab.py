@@ -70,7 +70,7 @@ class Slab:
         return known.value
 
     def report(self, codes: Array) -> None:
-        """Record codes. A matrix keeps the first that it gets."""
+        """A matrix keeps the first code that it gets."""
         self._codes.append(codes)
 
     def report_non_finite(self, mask: Array) -> None:

@@ -1,6 +1,6 @@
 """Reading and writing entries whose places are known only when the kernel runs.
 
-An index that all lanes have is an address like any other. Where lanes differ, each takes its turn.
+An index that all lanes have is an address like any other. Lanes that differ go one by one.
 Every index is clamped first, so that a lane which has failed, or takes another path, stays inside.
 """
 

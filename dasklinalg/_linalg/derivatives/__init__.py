@@ -1,4 +1,4 @@
-"""The derivative of each operation, written in the language."""
+"""The derivative of each operation, written on tracers."""
 
 from dasklinalg._linalg.derivatives import elimination, formulas, spectra
 

@@ -55,7 +55,7 @@ def _holes(b: Any) -> Any:
 
 
 class Rows:
-    """Which rows a matrix uses, and the roots of their weights, divided by ``2**exponent``."""
+    """Which rows an item uses, and the roots of their weights, divided by ``2**exponent``."""
 
     def __init__(self, verdict: Verdict, a: Any, b: Any, weights: Any, omit: bool) -> None:
         self._verdict, real = verdict, a.real.dtype

@@ -1,4 +1,4 @@
-"""The tails of Student's t distribution, in the language."""
+"""The tails of Student's t distribution, on tracers."""
 
 from __future__ import annotations
 

@@ -57,8 +57,8 @@ class Format:
         part_bytes = dtype.itemsize // (2 if dtype.kind == "c" else 1)
         return _format_of(part_bytes == 8, self.count, self.target)
 
-    def with_lanes(self, count: int) -> Format:
-        return _format_of(self.bits == 64, count, self.target)
+    def with_one_lane(self) -> Format:
+        return _format_of(self.bits == 64, 1, self.target)
 
     @property
     def limits(self) -> np.finfo[Any]:

@@ -92,14 +92,16 @@ class Pack:
 
     def read(self, name: str, *watchers: Watcher) -> tuple[LaneArray, Real]:
         """An operand that is screened as it is loaded, and its largest real or imaginary part."""
-        array, largest = self.measured(name, *watchers)
+        array, largest = self._measured(name, *watchers)
         return array, self._screened(largest)
 
-    def read_sides(self, name: str) -> tuple[LaneArray, Real]:
-        """The same for right sides. One that is not finite becomes all NaN, and does not count."""
+    def read_sides(self, name: str) -> LaneArray:
+        """Right sides, screened and in range. One that is not finite becomes all NaN."""
         if self.problem.sizes["r"] == 1:
-            return self.read(name)
-        b, of_all = self.measured(name)
+            b, of_all = self.read(name)
+            self.require_range(of_all)
+            return b
+        b, of_all = self._measured(name)
         largest, nan = Cell(of_all), Complex(math.nan, math.nan) if b.is_complex else math.nan
         self._incomplete.value = ~(of_all < math.inf)
         for _ in when(self._incomplete.value.any()):
@@ -110,9 +112,10 @@ class Pack:
                 for i in span(b.rows):
                     b[i, j] = where(own < math.inf, b[i, j], nan)
             self._non_finite.value |= largest.value < 0
-        return b, largest.value
+        self.require_range(largest.value)
+        return b
 
-    def measured(self, name: str, *watchers: Watcher) -> tuple[LaneArray, Real]:
+    def _measured(self, name: str, *watchers: Watcher) -> tuple[LaneArray, Real]:
         """An operand, not yet screened, and its largest real or imaginary part."""
         largest = Cell(real(0))
 
@@ -149,18 +152,15 @@ class Pack:
     def require_range(self, magnitude: Real, smallest: float | None = None) -> None:
         self.fall_back(is_out_of_range(magnitude, smallest))
 
-    def if_new(self, *names: str) -> Iterator[None]:
-        """``for _ in pack.if_new(...)`` skips its body while these operands stay the same.
+    def if_new(self, name: str) -> Iterator[None]:
+        """``for _ in pack.if_new(...)`` skips its body while this operand stays the same.
 
         It must come first in a recipe. What it leaves in arrays and cells is kept from pack to
         pack, and so are its verdicts.
         """
-        is_new = self._is_new[names[0]]
-        for name in names[1:]:
-            is_new |= self._is_new[name]
         verdicts: list[Cell[Number]] = [self._non_finite, self._unfinished, self._code]
         kept = []
-        for _ in when(is_new):
+        for _ in when(self._is_new[name]):
             yield
             kept = [Cell(verdict.value) for verdict in verdicts]
         for verdict, copy in zip(verdicts, kept, strict=True):

@@ -148,7 +148,6 @@ class Integer(Traced):
     __mul__ = __rmul__ = _arithmetic("mul", operator.mul, 1)
     __and__ = _arithmetic("and_", operator.and_)
     __or__ = _arithmetic("or_", operator.or_)
-    __xor__ = __rxor__ = _arithmetic("xor", operator.xor)
     __rshift__ = _arithmetic("lshr", operator.rshift, 0)
     __lt__ = _comparison("<", operator.lt)
     __le__ = _comparison("<=", operator.le)

@@ -30,12 +30,6 @@ from dasklinalg._codegen.lanes.pack import Pack
 from dasklinalg._codegen.llvm.builder import Cell, Size, span, when
 
 
-def _right_sides(pack: Pack) -> LaneArray:
-    b, largest = pack.read_sides("b")
-    pack.require_range(largest)
-    return b
-
-
 def _check_pivots(
     pack: Pack, factors: LaneArray, count: Size, smallest: float | None = None
 ) -> None:
@@ -138,7 +132,7 @@ def solve(pack: Pack) -> None:
     for _ in pack.if_new("a"):
         factors, swaps = _factor_lu(pack)
         factors = pack.compacted("a", factors)
-    b = _right_sides(pack)
+    b = pack.read_sides("b")
     elimination.lu_solve(factors, swaps, b)
     pack.write(b)
 
@@ -156,7 +150,7 @@ def lu_solve(pack: Pack) -> None:
         _check_pivots(pack, factors, factors.rows)
         if ratio := small_given_pivot(pack.problem):
             _doubt_given_pivots(pack, factors, largest, real(factors.rows) * ratio)
-    b = _right_sides(pack)
+    b = pack.read_sides("b")
     elimination.lu_solve(factors, pack.load("piv"), b, pack.options["trans"], any_order=True)
     pack.write(b)
 
@@ -171,7 +165,7 @@ def substitute(pack: Pack) -> None:
             _check_pivots(pack, t, t.rows)
         if ratio := small_given_pivot(pack.problem):
             _doubt_given_pivots(pack, t.T if is_lower else t, largest, sqrt(real(t.rows) * ratio))
-    b = _right_sides(pack)
+    b = pack.read_sides("b")
     for trans in pack.options["passes"]:
         triangle = (t, t.T, t.H)[trans]
         elimination.solve_triangular(triangle, b, is_lower == (trans == 0), unit_diagonal)

@@ -77,7 +77,7 @@ class RowKernel(NamedTuple):
                     Matrix(result + result_step * i, m, n, result_step),
                     *self.options,
                 )
-            with using(self.form.with_lanes(1)):
+            with using(self.form.with_one_lane()):
                 codes = LaneInteger.of_whole_real(code, CODE)
                 builder().store(codes.ir, (info + i * CODE.itemsize).pointer(), align=1)
                 note_kinds(kinds, codes)

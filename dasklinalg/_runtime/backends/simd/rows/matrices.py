@@ -89,7 +89,7 @@ def between(first: Size, start: Size, stop: Size) -> Mask:
 
 def one_lane() -> contextlib.AbstractContextManager[None]:
     """For what a matrix has only one of."""
-    return using(lanes().with_lanes(1))
+    return using(lanes().with_one_lane())
 
 
 def lane_of(x: Real, lane: int) -> Real:
@@ -105,4 +105,4 @@ def largest_lane(magnitudes: Real) -> Real:
     """In one lane. As in `larger_magnitude`, NaN beats infinity."""
     name = f"llvm.vector.reduce.smax.v{lanes().count}i{lanes().bits}"
     bits = call_intrinsic(name, lanes().integers.element, bits_of(magnitudes))
-    return Real(builder().bitcast(bits, lanes().with_lanes(1).vector))
+    return Real(builder().bitcast(bits, lanes().with_one_lane().vector))

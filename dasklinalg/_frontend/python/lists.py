@@ -1,4 +1,0 @@
-"""TEMPORARY."""
-
-# ruff: noqa
-from dasklinalg._frontend.python.objects.lists import *

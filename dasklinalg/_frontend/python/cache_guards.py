@@ -36,6 +36,8 @@ _MOST_THINGS, _MOST_BYTES = 2000, 1 << 22
 #: they are met, so that they are judged only once.
 _CONSTANTS: dict[int, Any] = {id(x): x for x in (None, ..., UNBOUND)}
 _MOST_CONSTANTS = 4096
+_GENERATED = {"_make", "_replace", "_asdict", "__replace__", "__repr__", "__getnewargs__"}
+_GENERATED |= {"__annotate__", "__annotate_func__"}
 _TAKE_ATTRIBUTES = "_ATTR", "_METHOD", "IMPORT_FROM"
 
 
@@ -96,12 +98,7 @@ def _reach_of(code: CodeType) -> _Reach | None:
 def _is_generated(name: str, value: Any) -> bool:
     """Whether Python itself has put this in a class, as it does for a named tuple."""
     is_special = name.startswith("__") and not isinstance(value, FunctionType | classmethod)
-    return (
-        is_special
-        or type(value).__name__ == "_tuplegetter"
-        or name in ("_make", "_replace", "__replace__", "_asdict")
-        or (name in ("__repr__", "__getnewargs__", "__annotate__", "__annotate_func__"))
-    )
+    return is_special or name in _GENERATED or type(value).__name__ == "_tuplegetter"
 
 
 class _Walk:
@@ -141,11 +138,7 @@ class _Walk:
                 self._libraries[x] = None
             return id(x), ...
         if isinstance(x, _ATOMS):
-            return (
-                type(x),
-                x.tobytes() if isinstance(x, np.generic) else repr(x),
-                getattr(x, "dtype", None),
-            )
+            return type(x), (x.dtype, x.tobytes()) if isinstance(x, np.generic) else repr(x)
         if id(x) in self._met:
             return self._met[id(x)][0]
         if len(self._met) > _MOST_THINGS:

@@ -1,4 +1,7 @@
-"""All that rewritten code calls."""
+"""All that rewritten code calls: what this module defines, and the functions that it imports."""
+
+# ruff: noqa: F401
+# mypy: implicit-reexport
 
 from __future__ import annotations
 
@@ -31,36 +34,6 @@ from dasklinalg._frontend.python.objects.items import bind, current, made, outer
 from dasklinalg._frontend.python.objects.operators import chain
 from dasklinalg._frontend.python.rewriting.patterns import pattern_names
 from dasklinalg._frontend.tracers.trace import refuse
-
-#: Those of other modules. All that this one defines are hooks too.
-__all__ = [
-    "and_",
-    "bind",
-    "break_",
-    "chain",
-    "consumed",
-    "continue_",
-    "current",
-    "either",
-    "for_",
-    "formatted",
-    "function",
-    "if_",
-    "joined",
-    "listed",
-    "made",
-    "not_",
-    "or_",
-    "outer",
-    "pattern_names",
-    "raise_",
-    "return_",
-    "truth",
-    "try_",
-    "where",
-    "while_",
-    "with_",
-]
 
 
 def _plain(name: str, *operands: Any) -> Any:

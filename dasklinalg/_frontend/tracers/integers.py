@@ -37,6 +37,16 @@ def unchecked(kind: str, *terms: Any) -> Any:
     return emit(kind, inputs, np.broadcast_shapes(*(x.shape for x in inputs)), INT64)
 
 
+def stepped(start: Any, step: Any, iteration: Any) -> Any:
+    """``start + step * iteration``, as one of Python's integers."""
+    if not any(isinstance(x, Value) for x in (start, step, iteration)):
+        return start + step * iteration
+    is_unit = isinstance(step, int) and step == 1
+    offset = iteration if is_unit else unchecked("multiply", iteration, step)
+    is_zero = isinstance(start, int) and not start and isinstance(offset, Value)
+    return (offset if is_zero else unchecked("add", start, offset)).as_python()
+
+
 def distance(low: Any, high: Any) -> Any:
     return high if isinstance(low, int) and not low else unchecked("subtract", high, low)
 

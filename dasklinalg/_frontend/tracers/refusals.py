@@ -64,8 +64,8 @@ class Refusal(BaseException):
 
     error_class: type[Exception] = TypeError
 
-    def __init__(self, what: str, way_round: str = "") -> None:
-        self.what, self.way_round, self.line = what, way_round, users_line()
+    def __init__(self, what: str, way_round: str = "", line: Line | None = None) -> None:
+        self.what, self.way_round, self.line = what, way_round, line or users_line()
         self._calling_line = calling_line()
 
     def complaint(self, function: str) -> str:

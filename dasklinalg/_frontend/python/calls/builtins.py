@@ -16,11 +16,10 @@ from dasklinalg._frontend.python.control.reach import holds_data
 from dasklinalg._frontend.python.control.special import call, followed, special
 from dasklinalg._frontend.python.loops.looping import for_
 from dasklinalg._frontend.python.merging.boxes import PYTHON_NUMBERS, is_object
-from dasklinalg._frontend.python.merging.trees import Leaf
-from dasklinalg._frontend.python.merging.uncertain import resolved
+from dasklinalg._frontend.python.merging.leaves import Leaf
+from dasklinalg._frontend.python.merging.uncertain import may_be_missing, resolved
 from dasklinalg._frontend.python.objects.attributes import attribute, set_attribute
 from dasklinalg._frontend.python.objects.classes import answer
-from dasklinalg._frontend.python.objects.dictionaries import may_be_missing
 from dasklinalg._frontend.python.objects.examples import called, raising_like
 from dasklinalg._frontend.python.objects.items import current, item, made
 from dasklinalg._frontend.python.objects.lists import GrownList, grown

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.python.control.branches import either, not_
+from dasklinalg._frontend.python.control.branches import in_each_case, not_
 from dasklinalg._frontend.python.control.special import advancing, call, followed, iterable, special
 from dasklinalg._frontend.python.merging.uncertain import ARITHMETIC, COMPARISONS, Perhaps
 from dasklinalg._frontend.python.objects import attributes, items, operators
@@ -124,7 +124,7 @@ def replacement(function: Any, arguments: Any) -> Callable[..., Any] | None:
 def _of_pandas(function: Any) -> Callable[[Any], Any] | None:
     def is_missing(x: Any) -> Any:
         if isinstance(x, Perhaps):
-            return either(x.is_present, lambda: is_missing(x.thing), lambda: True)
+            return in_each_case(x, lambda own: own is None or is_missing(own))
         found = followed(np.isnan)(x)
         return found if np.ndim(found) else not_(not_(found))
 

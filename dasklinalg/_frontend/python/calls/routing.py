@@ -22,7 +22,14 @@ from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, resolve
 from dasklinalg._frontend.python.objects.classes import showing_classes
 from dasklinalg._frontend.python.objects.dictionaries import PartialDict
 from dasklinalg._frontend.python.objects.float_errors import with_float_errors
-from dasklinalg._frontend.python.objects.items import changing, current, made, outer, taken_from
+from dasklinalg._frontend.python.objects.items import (
+    about_to_change,
+    current,
+    made,
+    outer,
+    taken_from,
+    to_write,
+)
 from dasklinalg._frontend.python.objects.lists import GrownList, grown
 from dasklinalg._frontend.python.objects.sequences import has_varying_length
 from dasklinalg._frontend.python.objects.side_effects import following_changes
@@ -116,7 +123,7 @@ def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any])
         refuse(f"{name}, by another name,", "Name the variables in the code itself.")
     has_data = isinstance(owner, Array) or holds_tracer([*arguments, *keywords.values()])
     the_effects().note_call(function, arguments, keywords)
-    target = writable if has_data else changing
+    target = writable if has_data else to_write
     if isinstance(keywords.get("out"), np.ndarray):
         keywords["out"] = target(keywords["out"])
     record = record_of(function)
@@ -174,10 +181,7 @@ def _container_method(function: Any, arguments: list[Any], keywords: dict[str, A
         if by_data or is_joined or isinstance(current(owner), GrownList):
             return getattr(grown(owner, in_place=True), name)(*arguments, **keywords)
     if name in _CHANGE_A_CONTAINER:
-        if isinstance(owner, list | dict):
-            the_paths().watch_items(owner)
-        else:
-            the_effects().use_up(owner)
+        about_to_change(owner)
     if name in ("extend", "update") and arguments:
         arguments[0] = arguments[0] if hasattr(arguments[0], "keys") else iterable(arguments[0])
     is_unlisted = name not in _CHANGE_A_CONTAINER and name not in _READ_A_CONTAINER

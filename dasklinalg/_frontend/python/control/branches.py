@@ -14,7 +14,13 @@ from dasklinalg._frontend.python.control.special import special
 from dasklinalg._frontend.python.control.text import Text
 from dasklinalg._frontend.python.merging.boxes import ContainerProxy
 from dasklinalg._frontend.python.merging.places import UNBOUND, Global, Place, Variable, declared
-from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, resolved
+from dasklinalg._frontend.python.merging.uncertain import (
+    Alternatives,
+    ArrayOrNumber,
+    Perhaps,
+    may_be_missing,
+    resolved,
+)
 from dasklinalg._frontend.python.state.function_trace import the_paths
 from dasklinalg._frontend.python.state.paths import (
     Barrier,
@@ -54,7 +60,7 @@ def truth(x: Any) -> Any:
     if x is True or x is False:
         return x
     if isinstance(x, Perhaps) and x.absent is None:
-        return either(x.is_present, lambda: truth(x.thing), bool)
+        return in_each_case(x, truth)
     x = current(resolved(x))
     if isinstance(x, ContainerProxy):
         return x.length > 0
@@ -117,10 +123,7 @@ def function(block: Any, own: Any, shared: Any, global_: Sequence[str]) -> Any:
         paths.until(frame, lambda: result.set(block()))
     finally:
         _forget(places)
-    returned = result.get()
-    return (
-        returned.thing if isinstance(returned, Perhaps) and returned.absent is UNBOUND else returned
-    )
+    return returned.thing if may_be_missing(returned := result.get()) else returned
 
 
 def return_(value: Any) -> NoReturn:
@@ -159,6 +162,12 @@ def either(test: Any, then: Block, otherwise: Block) -> Any:
     return result.get()
 
 
+def in_each_case(x: Alternatives, use: Callable[[Any], Any]) -> Any:
+    """What was never assigned counts as None."""
+    is_first, first, second = x.cases
+    return either(is_first, lambda: use(first), lambda: use(None if second is UNBOUND else second))
+
+
 def for_each_kind(function: Callable[..., Any], *arguments: Any) -> Any:
     """A call in which an `ArrayOrNumber` is an array on one path, and a number on another."""
     place, x = next(pair for pair in enumerate(arguments) if isinstance(pair[1], ArrayOrNumber))
@@ -183,12 +192,9 @@ def or_(first: Any, second: Block) -> Any:
 
 
 def not_(x: Any) -> Any:
-    condition = truth(x)
-    return (
-        emit("invert", [condition], (), bool).as_python()
-        if isinstance(condition, Value)
-        else not condition
-    )
+    if isinstance(condition := truth(x), Value):
+        return emit("invert", [condition], (), bool).as_python()
+    return not condition
 
 
 def raise_(error: Any = None, cause: Any = None) -> NoReturn:

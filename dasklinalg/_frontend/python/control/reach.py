@@ -17,17 +17,8 @@ from dasklinalg._frontend.tracers.trace import Trace
 from dasklinalg._inputs.forms import Tracer
 
 _ATOMS = frozenset({int, float, complex, bool, str, bytes, range, type(None), np.float64, np.ufunc})
-_CLOSED = (
-    type,
-    ModuleType,
-    CodeType,
-    FrameType,
-    TracebackType,
-    np.generic,
-    np.dtype,
-    Context,
-    Trace,
-)
+_OF_THE_INTERPRETER = type, ModuleType, CodeType, FrameType, TracebackType, Context
+_CLOSED = *_OF_THE_INTERPRETER, np.generic, np.dtype, Trace
 
 
 def reachable(things: Iterable[Any]) -> Iterator[Any]:

@@ -43,11 +43,9 @@ class Text(Deferring):
         return self._shown
 
     def __getattr__(self, name: str) -> Any:
-        return (
-            (lambda *_, **__: _of_data(self._shown))
-            if name in _EDITS
-            else super().__getattr__(name)
-        )
+        if name in _EDITS:
+            return lambda *_, **__: _of_data(self._shown)
+        return super().__getattr__(name)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from dasklinalg._frontend.python.control import special
 from dasklinalg._frontend.python.control.branches import Block, if_, truth
-from dasklinalg._frontend.python.loops.plans import Plan, has_written_exits
+from dasklinalg._frontend.python.loops.inference import Plan, has_written_exits
 from dasklinalg._frontend.python.loops.rolling import Course, roll
 from dasklinalg._frontend.python.objects.examples import raising_like
 from dasklinalg._frontend.python.objects.sequences import Iterations, abandon, iterations_of

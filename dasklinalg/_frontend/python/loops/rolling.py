@@ -14,21 +14,20 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.python.loops.may_alias import AliasAnalysis
-from dasklinalg._frontend.python.loops.plans import Plan
+from dasklinalg._frontend.python.loops.inference import AliasAnalysis, Plan
 from dasklinalg._frontend.python.merging.boxes import is_same
-from dasklinalg._frontend.python.merging.choosing import chosen
+from dasklinalg._frontend.python.merging.leaves import Leaf, Selection
 from dasklinalg._frontend.python.merging.listings import Listing
 from dasklinalg._frontend.python.merging.places import Place
-from dasklinalg._frontend.python.merging.trees import COUNT, Leaf, Selection, Slot, TreeDef
-from dasklinalg._frontend.python.objects.sequences import stepped
+from dasklinalg._frontend.python.merging.trees import COUNT, Slot, TreeDef
+from dasklinalg._frontend.python.merging.unifying import chosen
 from dasklinalg._frontend.python.state.budget import Share
 from dasklinalg._frontend.python.state.function_trace import the_function_trace, the_paths
 from dasklinalg._frontend.python.state.paths import Ended, JumpTarget, Path
 from dasklinalg._frontend.tracers.aliasing import owners, spoil
 from dasklinalg._frontend.tracers.constants import lifted, literal
 from dasklinalg._frontend.tracers.execution_masks import halves, within
-from dasklinalg._frontend.tracers.integers import INT64, bounds_of, unchecked
+from dasklinalg._frontend.tracers.integers import INT64, bounds_of, stepped, unchecked
 from dasklinalg._frontend.tracers.loops import Loop
 from dasklinalg._frontend.tracers.refusals import Mismatch, Refusal
 from dasklinalg._frontend.tracers.status import described, the_status

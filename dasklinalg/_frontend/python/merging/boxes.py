@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._frontend.python.merging.places import declared
-from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, Unusable
+from dasklinalg._frontend.python.merging.uncertain import Alternatives, Unusable
 from dasklinalg._frontend.tracers.aliasing import is_spoiled
 from dasklinalg._frontend.tracers.constants import WEAK_TYPES
 from dasklinalg._frontend.tracers.provenance import birth_of
@@ -78,12 +78,6 @@ class Box(NamedTuple):
         return self.rows.listing.most if self.rows else len(self.items)
 
 
-def presence(x: Any, absent: Any) -> tuple[Any, Any]:
-    """For which items a frozen thing is other than ``absent``, and what it is for those."""
-    is_perhaps = isinstance(x, Box) and x.kind is Perhaps and x.origin.absent is absent
-    return x.items if is_perhaps else (x is not absent, x)
-
-
 def identity(x: Any) -> Any:
     """The user's object, of what may stand for it."""
     if isinstance(x, Box | ContainerProxy | Value) and x.origin is not None:
@@ -130,10 +124,8 @@ def frozen(x: Any, contents: Contents = _present_contents, depth: int = 0) -> An
 
 def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
     """The keys and the elements of a container."""
-    if isinstance(x, Perhaps):
-        return None, [x.is_present, x.thing]
-    if isinstance(x, ArrayOrNumber):
-        return None, [x.is_array, x.array, x.number]
+    if isinstance(x, Alternatives):
+        return None, list(x.cases)
     if isinstance(x, Array | Unusable | ListRows):
         return None
     if isinstance(x, tuple):
@@ -149,7 +141,7 @@ def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
 def changeables(x: Any) -> Iterator[Any]:
     """The arrays and containers in a frozen thing."""
     if isinstance(x, Box):
-        if not issubclass(x.kind, tuple | Perhaps | ArrayOrNumber):
+        if not issubclass(x.kind, tuple | Alternatives):
             yield x.origin
         for item in x.items:
             yield from changeables(item)

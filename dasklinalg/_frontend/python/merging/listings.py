@@ -16,7 +16,8 @@ from dasklinalg._frontend.python.merging.boxes import (
     frozen,
     is_changeable,
 )
-from dasklinalg._frontend.python.merging.trees import COUNT, Leaf, Same, Slot, TreeDef
+from dasklinalg._frontend.python.merging.leaves import Leaf
+from dasklinalg._frontend.python.merging.trees import COUNT, Same, Slot, TreeDef
 from dasklinalg._frontend.tracers.aliasing import alias_set, link_aliases, note_copy
 from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.integers import assume

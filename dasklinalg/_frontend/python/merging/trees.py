@@ -9,23 +9,17 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._frontend.python.merging.boxes import PYTHON_NUMBERS, Box, is_same, presence
+from dasklinalg._frontend.python.merging.boxes import Box, is_same
 from dasklinalg._frontend.python.merging.places import UNBOUND
 from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, Unusable
-from dasklinalg._frontend.tracers.aliasing import note_copy
 from dasklinalg._frontend.tracers.arranging import full, spread
-from dasklinalg._frontend.tracers.constants import any_length, known_array, lifted, positions
-from dasklinalg._frontend.tracers.gap_rules import Gapped
-from dasklinalg._frontend.tracers.integers import INT64, assume, check_fits_a_float
-from dasklinalg._frontend.tracers.labelled import ObjectLabels, with_labels
-from dasklinalg._frontend.tracers.long_integers import Long, pieces_of
-from dasklinalg._frontend.tracers.masked import GAPS
+from dasklinalg._frontend.tracers.constants import lifted
+from dasklinalg._frontend.tracers.integers import INT64, check_fits_a_float
 from dasklinalg._frontend.tracers.provenance import note_made
-from dasklinalg._frontend.tracers.ragged import Extent, Ragged, resized
 from dasklinalg._frontend.tracers.refusals import Mismatch, Refusal
 from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value
@@ -88,179 +82,42 @@ class Clash(TreeDef):
         the_trace().stop(self.refusal())
 
 
-@dataclass(frozen=True)
-class Leaf(TreeDef):
-    slot: Slot
-    #: ``mixed`` is one of Python's numbers on some paths, and one of NumPy's on others.
-    form: Literal["python", "mixed", "scalar", "array"]
-    other_dtypes: frozenset[np.dtype[Any]] = field(default=frozenset(), compare=False, kw_only=True)
-
-    @property
-    def slots(self) -> list[Slot]:
-        return [self.slot, FLAG] if self.form == "mixed" else [self.slot]
-
-    def leaves(self, x: Any) -> list[Any]:
-        return [x, is_python(x)] if self.form == "mixed" else [x]
-
-    def built(self, leaves: Iterator[Any]) -> Any:
-        x = next(leaves)
-        where_python = next(leaves) if self.form == "mixed" else self.form == "python"
-        if not isinstance(x, Value):
-            return x
-        x = x.as_array() if self.form == "array" else x.as_python(where_python)
-        x.other_dtypes = self.other_dtypes
-        return x
-
-    def stacked(self, columns: Iterator[Any]) -> Any:
-        return next(columns)
-
-
-def is_python(x: Any) -> Any:
-    """A bool, or a value if the data decide."""
-    return type(x) in PYTHON_NUMBERS or getattr(x, "is_python", False)
+def clash(what: str) -> Clash:
+    way_round = "Give it one kind of thing, of one shape, on every path and in every iteration."
+    return Clash(lambda: Mismatch(what, way_round))
 
 
 @dataclass(frozen=True)
-class Selection(TreeDef):
-    """Arrays whose lengths differ."""
+class Choice(TreeDef):
+    """Things of one kind on some paths, and of another on the others."""
 
-    slot: Slot
-    #: For each axis: whether a count or a mask says which places count, or all do.
-    axes: tuple[Literal["count", "mask"] | None, ...]
-
-    @property
-    def slots(self) -> list[Slot]:
-        pairs = zip(self.axes, self.slot.shape, strict=True)
-        extents = (Slot((n,), FLAG.dtype) if kind == "mask" else COUNT for kind, n in pairs if kind)
-        return [self.slot, *extents]
-
-    def leaves(self, x: Any) -> list[Any]:
-        data, extents = data_and_extents(x)
-        found, padded = [], data
-        for axis, (kind, capacity) in enumerate(zip(self.axes, self.slot.shape, strict=True)):
-            extent, length = extents[axis], data.shape[axis]
-            if kind == "count":
-                found.append(extent.length if extent else length)
-            elif kind == "mask" and extent:
-                found.append(resized(extent.valid, 0, capacity))
-            elif kind == "mask":
-                found.append(positions(capacity) < length)
-            if length < capacity:
-                padded = resized(lifted(padded), axis, capacity)
-        if padded is not data:
-            note_copy(padded, data)
-        return [padded, *found]
-
-    def built(self, leaves: Iterator[Any]) -> Any:
-        data, extents = lifted(next(leaves)), list[Extent | None]()
-        for kind, capacity in zip(self.axes, self.slot.shape, strict=True):
-            if kind == "count":
-                count = assume(lifted(next(leaves), INT64), 0, capacity)
-                extents.append(Extent.first(count, capacity))
-            else:
-                extents.append(Extent(next(leaves).copy()) if kind else None)
-        return Ragged(data, extents)
-
-
-def data_and_extents(x: Any) -> tuple[Any, tuple[Extent | None, ...]]:
-    """NumPy's arrays stay as they are."""
-    return (x.data, x.extents) if isinstance(x, Ragged) else (x, (None,) * np.ndim(x))
-
-
-@dataclass(frozen=True)
-class Widened(TreeDef):
-    """Arrays of which some have a narrower kind of dtype, and would cast what is assigned."""
-
-    inner: TreeDef
+    kind: type[Perhaps | ArrayOrNumber]
+    first: TreeDef
+    second: TreeDef
 
     @property
     def slots(self) -> list[Slot]:
-        return self.inner.slots
+        return [FLAG, *self.first.slots, *self.second.slots]
 
     def leaves(self, x: Any) -> list[Any]:
-        return self.inner.leaves(x)
+        is_first, first, second = cases_of(x, self.kind, getattr(self.second, "thing", None))
+        found = [is_first]
+        for treedef, thing, is_unused in (self.first, first, False), (self.second, second, True):
+            found += [None] * len(treedef.slots) if is_first is is_unused else treedef.leaves(thing)
+        return found
 
     def built(self, leaves: Iterator[Any]) -> Any:
-        x = self.inner.built(leaves)
-        if isinstance(data := data_and_extents(x)[0], Value):
-            the_trace().widened[id(data)] = data
-        return x
+        is_first, first, second = next(leaves), self.first.built(leaves), self.second.built(leaves)
+        if isinstance(is_first, Value):
+            return self.kind(is_first, first, second)
+        return first if is_first else second
 
 
-@dataclass(frozen=True)
-class WithLabels(TreeDef):
-    """Arrays of which some stand for objects of pandas or xarray."""
-
-    inner: TreeDef
-    labels: ObjectLabels = field(compare=False)
-    #: Whether the labels are certain, and whether they are known.
-    standing: tuple[bool, bool]
-
-    @property
-    def slots(self) -> list[Slot]:
-        return self.inner.slots
-
-    def leaves(self, x: Any) -> list[Any]:
-        return self.inner.leaves(known_array(x))
-
-    def built(self, leaves: Iterator[Any]) -> Any:
-        return with_labels(any_length(self.inner.built(leaves)), self.labels)
-
-    def stacked(self, columns: Iterator[Any]) -> Any:
-        return self.inner.stacked(columns)
-
-
-@dataclass(frozen=True)
-class Optional(TreeDef):
-    #: None, or `UNBOUND`.
-    absent: Any
-    inner: TreeDef
-
-    @property
-    def slots(self) -> list[Slot]:
-        return [FLAG, *self.inner.slots]
-
-    def leaves(self, x: Any) -> list[Any]:
-        if x is self.absent:
-            return [False, *[None] * len(self.inner.slots)]
-        is_present, thing = presence(x, self.absent)
-        return [is_present, *self.inner.leaves(thing)]
-
-    def built(self, leaves: Iterator[Any]) -> Any:
-        is_present, thing = next(leaves), self.inner.built(leaves)
-        if isinstance(is_present, Value):
-            return Perhaps(is_present, thing, self.absent)
-        return thing if is_present else self.absent
-
-
-@dataclass(frozen=True)
-class Uneven(TreeDef):
-    """Arrays on some paths, and numbers on others."""
-
-    arrays: TreeDef
-    numbers: TreeDef
-
-    @property
-    def slots(self) -> list[Slot]:
-        return [FLAG, *self.arrays.slots, *self.numbers.slots]
-
-    def leaves(self, x: Any) -> list[Any]:
-        if isinstance(x, Box):
-            is_array, array, number = x.items
-            return [is_array, *self.arrays.leaves(array), *self.numbers.leaves(number)]
-        if np.ndim(x):
-            return [True, *self.arrays.leaves(x), *[None] * len(self.numbers.slots)]
-        return [False, *[None] * len(self.arrays.slots), *self.numbers.leaves(x)]
-
-    def built(self, leaves: Iterator[Any]) -> Any:
-        is_array, array, number = (
-            next(leaves),
-            self.arrays.built(leaves),
-            self.numbers.built(leaves),
-        )
-        if isinstance(is_array, Value):
-            return ArrayOrNumber(is_array, array, number)
-        return array if is_array else number
+def cases_of(x: Any, kind: type, absent: Any = None) -> tuple[Any, ...]:
+    """Those of a frozen thing, as an `Alternatives` of this kind would have them."""
+    if isinstance(x, Box) and x.kind is kind and (kind is ArrayOrNumber or x.items[2] is absent):
+        return x.items
+    return (x is not absent if kind is Perhaps else bool(np.ndim(x))), x, x
 
 
 @dataclass(frozen=True)
@@ -305,39 +162,3 @@ def items_for(keys: tuple[Any, ...] | None, x: Box) -> Sequence[Any]:
         return x.items
     own = dict(zip(x.keys, x.items, strict=True))
     return [own.get(key, UNBOUND) for key in keys]
-
-
-@dataclass(frozen=True)
-class LongLeaf(Leaf):
-    """One of Python's integers, which may be beyond int64."""
-
-    @property
-    def slots(self) -> list[Slot]:
-        return [self.slot, Slot((), np.dtype(np.float64))]
-
-    def leaves(self, x: Any) -> list[Any]:
-        return list(pieces_of(x))
-
-    def built(self, leaves: Iterator[Any]) -> Any:
-        return Long(lifted(next(leaves), self.slot.dtype), lifted(next(leaves), np.float64))
-
-
-@dataclass(frozen=True)
-class GappedLeaf(Leaf):
-    """A variable of a loop that comes of a masked operand in some iterations."""
-
-    has_mask: bool
-
-    def built(self, leaves: Iterator[Any]) -> Any:
-        GAPS.note(x := super().built(leaves), Gapped(self.has_mask))
-        return x
-
-
-@dataclass(frozen=True)
-class WholeLeaf(Leaf):
-    """An integer on some paths, and NaN or Inf on the others."""
-
-    def built(self, leaves: Iterator[Any]) -> Any:
-        if isinstance(x := super().built(leaves), Value):
-            the_trace().integers.whole_or_not_finite.add(x.number)
-        return x

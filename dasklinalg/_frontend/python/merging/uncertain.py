@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 import numpy as np
 
+from dasklinalg._frontend.python.merging.places import UNBOUND
 from dasklinalg._frontend.tracers.refusals import Refusal
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import the_trace
@@ -69,11 +70,18 @@ for _name in ARITHMETIC:
     setattr(Deferring, f"__r{_name}__", _forwarding(getattr(operator, f"__{_name}__"), -1))
 
 
-class Perhaps(Deferring):
+class Alternatives(Deferring):
+    """One of two things, as the data decide."""
+
+    #: Where it is the first, then the first, and the second.
+    cases: tuple[Value, Any, Any]
+
+
+class Perhaps(Alternatives):
     """A thing for some items. For the others it is None, or was never assigned."""
 
     def __init__(self, is_present: Value, thing: Any, absent: Any) -> None:
-        self.is_present, self.thing, self.absent = is_present, thing, absent
+        self.cases = self.is_present, self.thing, self.absent = is_present, thing, absent
 
     def resolved(self) -> Any:
         if self.absent is None:
@@ -83,11 +91,15 @@ class Perhaps(Deferring):
         return self.thing
 
 
-class ArrayOrNumber(Deferring):
+def may_be_missing(x: Any) -> TypeGuard[Perhaps]:
+    return type(x) is Perhaps and x.absent is UNBOUND
+
+
+class ArrayOrNumber(Alternatives):
     """As a sum is that starts as 0, and that arrays are added to on some paths."""
 
     def __init__(self, is_array: Value, array: Any, number: Any) -> None:
-        self.is_array, self.array, self.number = is_array, array, number
+        self.cases = self.is_array, self.array, self.number = is_array, array, number
 
     def resolved(self) -> Any:
         fail_where(~self.is_array, TypeError, "a number is used in place of an array")
@@ -101,7 +113,7 @@ def assignable(x: Any) -> Any:
     """Where a value is assigned or returned, a number broadcasts."""
     while isinstance(x, Perhaps):
         x = x.resolved()
-    return np.where(x.is_array, x.array, x.number) if isinstance(x, ArrayOrNumber) else x
+    return np.where(*x.cases) if isinstance(x, ArrayOrNumber) else x
 
 
 class Unusable(Deferring):

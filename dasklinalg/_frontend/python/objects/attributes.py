@@ -15,13 +15,12 @@ from dasklinalg._frontend.python.control.branches import either
 from dasklinalg._frontend.python.control.special import followed, is_followed, special
 from dasklinalg._frontend.python.control.text import Text
 from dasklinalg._frontend.python.merging.places import UNBOUND, Attribute, built_in, declared
-from dasklinalg._frontend.python.merging.uncertain import resolved
+from dasklinalg._frontend.python.merging.uncertain import may_be_missing, resolved
 from dasklinalg._frontend.python.objects.classes import answer
-from dasklinalg._frontend.python.objects.dictionaries import may_be_missing
-from dasklinalg._frontend.python.objects.items import changing, current, taken_from
+from dasklinalg._frontend.python.objects.items import current, taken_from, to_write
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
-from dasklinalg._frontend.tracers.aliasing import View, writable
-from dasklinalg._frontend.tracers.constants import HasLabels, holds_tracer
+from dasklinalg._frontend.tracers.aliasing import View
+from dasklinalg._frontend.tracers.constants import HasLabels
 from dasklinalg._frontend.tracers.provenance import is_outer
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled
@@ -149,7 +148,7 @@ def set_attribute(holder: Any, name: str, *value: Any) -> None:
     holder = current(resolved(holder))
     if isinstance(holder, np.ndarray):
         is_entries = name in ("flat", "real", "imag", "T")
-        holder = writable(holder) if holds_tracer(value) else changing(holder)
+        holder = to_write(holder, value)
         if not is_entries and isinstance(holder, np.ndarray):
             the_effects().use_up(holder)
     elif isinstance(holder, Tracer):

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.python.control.branches import and_, either, not_
+from dasklinalg._frontend.python.control.branches import and_, either, in_each_case, not_
 from dasklinalg._frontend.python.control.text import Text
 from dasklinalg._frontend.python.merging.boxes import PYTHON_NUMBERS, identity
-from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, resolved
+from dasklinalg._frontend.python.merging.uncertain import Alternatives, Perhaps, resolved
 from dasklinalg._frontend.python.objects.examples import example
 from dasklinalg._frontend.tracers.aliasing import may_be_one
 from dasklinalg._frontend.tracers.constants import HasLabels
@@ -28,12 +29,8 @@ def _dtypes(x: Array) -> list[np.dtype[Any]]:
 
 def answer(question: Callable[[Any], Any], x: Any) -> Any:
     """What the question gives for the object that the plain loop has here."""
-    if isinstance(x, Perhaps):
-        return either(x.is_present, lambda: answer(question, x.thing), lambda: question(None))
-    if isinstance(x, ArrayOrNumber):
-        return either(
-            x.is_array, lambda: answer(question, x.array), lambda: answer(question, x.number)
-        )
+    if isinstance(x, Alternatives):
+        return in_each_case(x, functools.partial(answer, question))
     if not isinstance(x, Array):
         return question(example(x) if isinstance(x, Proxy) else x)
     if isinstance(x, HasLabels):
@@ -89,16 +86,12 @@ def showing_classes() -> Iterator[None]:
 
 
 def is_(left: Any, right: Any) -> Any:
-    if isinstance(right, Perhaps | ArrayOrNumber) or not isinstance(left, Array | Proxy):
+    if isinstance(right, Alternatives) or not isinstance(left, Array | Proxy):
         left, right = right, left
-    if isinstance(left, Perhaps):
-        if right is None:
-            return not_(left.is_present)
-        return either(left.is_present, lambda: is_(left.thing, right), lambda: is_(right, None))
-    if isinstance(left, ArrayOrNumber):
-        return either(
-            left.is_array, lambda: is_(left.array, right), lambda: is_(left.number, right)
-        )
+    if isinstance(left, Perhaps) and right is None:
+        return not_(left.is_present)
+    if isinstance(left, Alternatives):
+        return in_each_case(left, lambda x: is_(x, right))
     if isinstance(left, Text) and isinstance(right, Text | str):
         resolved(left)
     if right is np.ma.masked and isinstance(left, Array):

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any, NoReturn, TypeGuard
+from typing import Any, NoReturn
 
 from dasklinalg._frontend.python.control.branches import either
 from dasklinalg._frontend.python.control.special import followed
 from dasklinalg._frontend.python.merging.boxes import ContainerProxy
-from dasklinalg._frontend.python.merging.places import UNBOUND
-from dasklinalg._frontend.python.merging.uncertain import Perhaps
+from dasklinalg._frontend.python.merging.uncertain import may_be_missing
 from dasklinalg._frontend.python.state.function_trace import the_paths
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._frontend.tracers.values import Proxy
-
-
-def may_be_missing(x: Any) -> TypeGuard[Perhaps]:
-    return type(x) is Perhaps and x.absent is UNBOUND
 
 
 class PartialDict(Proxy, ContainerProxy):
@@ -32,13 +27,11 @@ class PartialDict(Proxy, ContainerProxy):
         return either(self.has(key), lambda: self._present(key), lambda: default)
 
     def _present(self, key: Any) -> Any:
-        found = self.origin[key]
-        return found.thing if may_be_missing(found) else found
+        return found.thing if may_be_missing(found := self.origin[key]) else found
 
     def __getitem__(self, key: Any) -> Any:
         if type(self.origin) is defaultdict and (factory := self.origin.default_factory):
-            value = either(self.has(key), lambda: self._present(key), followed(factory))
-            self[key] = value
+            self[key] = value = either(self.has(key), lambda: self._present(key), followed(factory))
             return value
         if type(self.origin) is not dict:
             self.for_numpy()

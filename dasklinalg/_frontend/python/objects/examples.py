@@ -16,7 +16,7 @@ import numpy as np
 
 from dasklinalg._common.authors import Author, author_of_module
 from dasklinalg._frontend.python.control.text import Text
-from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Deferring, Perhaps
+from dasklinalg._frontend.python.merging.uncertain import Alternatives, Deferring
 from dasklinalg._frontend.python.objects.dictionaries import PartialDict
 from dasklinalg._frontend.python.objects.lists import GrownList
 from dasklinalg._frontend.python.objects.sequences import DataRange
@@ -47,8 +47,8 @@ def example(x: Any) -> Any:
         return slice(*example((x.start, x.stop, x.step)))
     if isinstance(x, MethodType) and isinstance(x.__self__, Tracer):
         return getattr(example(x.__self__), x.__name__)
-    if isinstance(x, Perhaps | ArrayOrNumber):
-        return example(x.thing if isinstance(x, Perhaps) else x.array)
+    if isinstance(x, Alternatives):
+        return example(x.cases[1])
     if isinstance(x, Text):
         return str(x)
     if isinstance(x, Deferring):

@@ -12,8 +12,13 @@ import numpy as np
 from dasklinalg._frontend.python.control.special import followed, special
 from dasklinalg._frontend.python.control.text import Text
 from dasklinalg._frontend.python.merging.places import Attribute
-from dasklinalg._frontend.python.merging.uncertain import Unusable, assignable, resolved
-from dasklinalg._frontend.python.objects.dictionaries import PartialDict, may_be_missing
+from dasklinalg._frontend.python.merging.uncertain import (
+    Unusable,
+    assignable,
+    may_be_missing,
+    resolved,
+)
+from dasklinalg._frontend.python.objects.dictionaries import PartialDict
 from dasklinalg._frontend.python.objects.lists import GrownList, grown, is_grown
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
 from dasklinalg._frontend.tracers import aliasing
@@ -127,9 +132,9 @@ def _chosen_by_data(holder: Any, key: Any) -> Any:
     return holder[key]
 
 
-def changing(array: np.ndarray[Any, Any], key: Any = ...) -> Any:
-    """What to write to, where plain numbers are written to a part of a NumPy array."""
-    if not changes_alike(array):
+def to_write(array: np.ndarray[Any, Any], values: Any = None, key: Any = ...) -> Any:
+    """What to write these values to, in place of a part of a NumPy array."""
+    if holds_tracer((key, values)) or not changes_alike(array):
         return writable(array)
     if array.flags.writeable:
         before = np.array(array[key])
@@ -150,11 +155,9 @@ def set_item(holder: Any, key: Any, value: Any) -> None:
     holder = current(resolved(holder))
     value = assignable(value) if isinstance(holder, Array | np.ndarray) else value
     if isinstance(holder, np.flatiter):
-        holder = (
-            writable(holder.base) if holds_tracer((key, value)) else changing(holder.base)
-        ).flat
+        holder = to_write(holder.base, (key, value)).flat
     elif isinstance(holder, np.ndarray):
-        holder = writable(holder) if holds_tracer((key, value)) else changing(holder, key)
+        holder = to_write(holder, value, key)
     elif type(holder) is list and holds_tracer(key):
         holder = grown(holder, in_place=True)
     elif own := special(holder, "__setitem__", key, value):

@@ -18,15 +18,16 @@ from dasklinalg._frontend.python.merging.boxes import (
     frozen,
     is_changeable,
 )
+from dasklinalg._frontend.python.merging.leaves import Leaf
 from dasklinalg._frontend.python.merging.listings import link_containers
 from dasklinalg._frontend.python.merging.places import ListItems
-from dasklinalg._frontend.python.merging.trees import Leaf, TreeDef
+from dasklinalg._frontend.python.merging.trees import TreeDef
 from dasklinalg._frontend.python.merging.uncertain import resolved
 from dasklinalg._frontend.python.merging.unifying import item_treedef, listing_of
 from dasklinalg._frontend.python.state.function_trace import the_function_trace, the_paths
 from dasklinalg._frontend.tracers.aliasing import alias_set, note_copy, spoil, write
 from dasklinalg._frontend.tracers.constants import holds_tracer, lifted, positions
-from dasklinalg._frontend.tracers.integers import INT64, as_index, bounds_of, unchecked
+from dasklinalg._frontend.tracers.integers import INT64, as_index, bounds_of, stepped, unchecked
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.provenance import note_made
 from dasklinalg._frontend.tracers.ragged import along, packed, parts, taken
@@ -210,12 +211,7 @@ class GrownList(Proxy, ContainerProxy):
         self[index] = change(item)
 
     def _resize(self, rows: ListRows, change: int) -> None:
-        most, length = max(rows.listing.most + change, 0), rows.length
-        length = (
-            length + change
-            if isinstance(length, int)
-            else unchecked("add", length, change).as_python()
-        )
+        most, length = max(rows.listing.most + change, 0), stepped(rows.length, 1, change)
         self._replace(ListRows(replace(rows.listing, most=most), length, rows.columns))
 
     def append(self, item: Any) -> None:

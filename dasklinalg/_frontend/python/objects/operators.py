@@ -14,8 +14,8 @@ from dasklinalg._frontend.python.control import text
 from dasklinalg._frontend.python.control.branches import (
     Block,
     and_,
-    either,
     for_each_kind,
+    in_each_case,
     not_,
     or_,
     truth,
@@ -30,15 +30,14 @@ from dasklinalg._frontend.python.objects.dictionaries import PartialDict
 from dasklinalg._frontend.python.objects.float_errors import with_float_errors
 from dasklinalg._frontend.python.objects.items import (
     about_to_change,
-    changing,
     current,
     item,
     made,
     set_item,
+    to_write,
 )
 from dasklinalg._frontend.python.objects.lists import GrownList, grown
 from dasklinalg._frontend.python.objects.sequences import has_varying_length
-from dasklinalg._frontend.tracers.aliasing import writable
 from dasklinalg._frontend.tracers.constants import HasLabels, holds_tracer, known_array
 from dasklinalg._frontend.tracers.labelled import labels_of, operate_on_labelled
 from dasklinalg._frontend.tracers.trace import modelled, refuse
@@ -77,11 +76,7 @@ def binary(name: str, left: Any, right: Any) -> Any:
         perhaps, other = (left, right) if isinstance(left, Perhaps) else (right, left)
         if other is None:
             return binary("is" if name == "eq" else "is not", left, right)
-        return either(
-            perhaps.is_present,
-            lambda: binary(name, perhaps.thing, other),
-            lambda: _compared_with_none(name, other),
-        )
+        return in_each_case(perhaps, lambda x: binary(name, x, other))
     left, right = current(resolved(left)), current(resolved(right))
     if not (_is_builtin_or_data(left) and _is_builtin_or_data(right)):
         if isinstance(right, Array) and _is_a_librarys_array(left):
@@ -92,7 +87,7 @@ def binary(name: str, left: Any, right: Any) -> Any:
             return _by_methods(name, left, right)
         other = left if right is None else right if left is None else None
         if name in ("eq", "ne") and isinstance(other, Array):
-            return _compared_with_none(name, other)
+            return np.full(other.shape, name == "ne")[()]
     if any(isinstance(x, np.ndarray | np.generic) for x in (left, right)):
         left, right = (
             known_array(x) if isinstance(x, list | tuple | GrownList) and holds_tracer(x) else x
@@ -168,12 +163,6 @@ def _makes_numpy_give_way(x: Any) -> bool:
     return bool(getattr(type(x), "__array_priority__", 0) > 0)
 
 
-def _compared_with_none(name: str, x: Any) -> Any:
-    if isinstance(x, Array):
-        return np.full(x.shape, name == "ne")[()]
-    return binary(name, None, x)
-
-
 def chain(left: Any, first: tuple[str, Block], *others: tuple[str, Block]) -> Any:
     result = binary(first[0], left, right := first[1]())
     return and_(result, lambda: chain(right, *others)) if others else result
@@ -228,7 +217,7 @@ def augmented(name: str, target: Any, value: Any) -> Any:
     if own := None if _is_builtin_or_data(target) else _method(target, method, value):
         return binary(name, target, value) if (new := own(value)) is NotImplemented else new
     if isinstance(target, np.ndarray):
-        target = writable(target) if holds_tracer(value) else changing(target)
+        target = to_write(target, value)
     elif type(target) is list and (has_varying_length(value)):
         target = grown(target, in_place=True)
     elif not hasattr(type(target), method) or (isinstance(target, Array) and target.is_scalar):

@@ -27,6 +27,7 @@ from dasklinalg._frontend.tracers.integers import (
     bounds_of,
     distance,
     exactly_as,
+    stepped,
     unchecked,
 )
 from dasklinalg._frontend.tracers.ragged import Ragged, packed
@@ -79,15 +80,6 @@ def _integer(x: Any) -> Any:
     if x.dtype.kind not in "biu" or x.ndim:
         raise TypeError(f"an array or a number of dtype {x.dtype} cannot be an end of a range")
     return exactly_as(lifted(x), INT64).copy()
-
-
-def stepped(start: Any, step: Any, iteration: Any) -> Any:
-    if not any(isinstance(x, Value) for x in (start, step, iteration)):
-        return start + step * iteration
-    is_unit = isinstance(step, int) and step == 1
-    offset = iteration if is_unit else unchecked("multiply", iteration, step)
-    is_zero = isinstance(start, int) and not start and isinstance(offset, Value)
-    return (offset if is_zero else unchecked("add", start, offset)).as_python()
 
 
 def iterations_of(iterable: Any) -> Iterations | None:

@@ -20,7 +20,7 @@ from dasklinalg._common.authors import Author, author_of_module
 from dasklinalg._frontend.python.control.reach import reachable
 from dasklinalg._frontend.python.merging.boxes import is_object
 from dasklinalg._frontend.python.merging.places import UNBOUND, Attribute, DictItems, ListItems
-from dasklinalg._frontend.python.objects.items import changing
+from dasklinalg._frontend.python.objects.items import to_write
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
 from dasklinalg._frontend.tracers.aliasing import owners
 from dasklinalg._frontend.tracers.provenance import is_outer
@@ -58,7 +58,7 @@ def _are_same(old: Any, new: Any) -> bool:
 def _change_again(x: Any, old: Any, new: Any) -> None:
     if isinstance(x, np.ndarray):
         x[...] = old
-        changing(x)[...] = new
+        to_write(x)[...] = new
     elif isinstance(x, list | dict):
         kind = ListItems if isinstance(x, list) else DictItems
         kind(x).set(old)

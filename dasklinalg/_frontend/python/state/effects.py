@@ -17,7 +17,10 @@ from dasklinalg._frontend.tracers.trace import refuse, the_trace
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 #: Without an argument, these take their seed from the system.
 _SEEDED = frozenset({"default_rng", "RandomState", "Random", "SeedSequence", "PCG64", "seed"})
-_WAY_ROUND = "Draw them outside and pass them as an operand, or give a seed inside the function."
+_RANDOM_NUMBERS = (
+    "Random numbers, which would be the same for all items,",
+    "Draw them outside and pass them as an operand, or give a seed inside the function.",
+)
 
 
 class Effects:
@@ -32,7 +35,7 @@ class Effects:
     def use_up(self, thing: Any) -> None:
         """Call this before an iterator, a generator or the like changes in a way of its own."""
         if isinstance(thing, GENERATORS) and birth_of(thing) is None:
-            refuse("Random numbers, which would be the same for all items,", _WAY_ROUND)
+            refuse(*_RANDOM_NUMBERS)
         if not changes_alike(thing):
             refuse(
                 f"Changing a {type(thing).__name__} in a branch or a loop that depends on the data",
@@ -47,13 +50,10 @@ class Effects:
     def note_call(self, function: Any, arguments: Any, keywords: Any) -> None:
         """Of a library's function."""
         name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
-        module, given = (
-            getattr(function, "__module__", None) or "",
-            (*arguments, *keywords.values()),
-        )
-        if name in _SEEDED and "random" in module + type(owner).__module__:
+        module, given = getattr(function, "__module__", ""), (*arguments, *keywords.values())
+        if name in _SEEDED and "random" in f"{module} {type(owner).__module__}":
             if all(x is None for x in given):
-                refuse("Random numbers, which would be the same for all items,", _WAY_ROUND)
+                refuse(*_RANDOM_NUMBERS)
             if name == "seed":
                 generator = owner if isinstance(owner, GENERATORS) else np.random.mtrand._rand
                 note_made(generator)

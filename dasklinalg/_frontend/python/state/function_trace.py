@@ -31,11 +31,13 @@ class Interpreter(NamedTuple):
 class FunctionTrace(Trace):
     is_users = True
 
-    def __init__(self, function: str, interpreter: Interpreter) -> None:
+    def __init__(
+        self, function: str, interpreter: Interpreter, avoids_copies: bool, may_roll: bool
+    ) -> None:
         super().__init__(function)
-        self.interpreter = interpreter
+        self.interpreter, self.avoids_copies = interpreter, avoids_copies
         self.effects = Effects()
-        self.paths = Paths(self, self.effects)
+        self.paths = Paths(self, self.effects, may_roll)
         self.budget = Budget()
         self.error_settings = ErrorSettings(self.paths)
 

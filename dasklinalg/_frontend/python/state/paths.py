@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from dasklinalg._common.authors import Author, author_of
 from dasklinalg._frontend.python.merging.boxes import frozen, is_same
-from dasklinalg._frontend.python.merging.choosing import merged
 from dasklinalg._frontend.python.merging.places import (
     UNBOUND,
     Bindings,
@@ -20,6 +19,7 @@ from dasklinalg._frontend.python.merging.places import (
     ListItems,
     Place,
 )
+from dasklinalg._frontend.python.merging.unifying import merged
 from dasklinalg._frontend.python.state.effects import Effects
 from dasklinalg._frontend.tracers.aliasing import spoil_aliases_of
 from dasklinalg._frontend.tracers.execution_masks import halves, telling_apart, union
@@ -127,7 +127,7 @@ class Checkpoint(NamedTuple):
 
 
 class Paths:
-    def __init__(self, trace: Trace, effects: Effects) -> None:
+    def __init__(self, trace: Trace, effects: Effects, may_roll: bool) -> None:
         self._trace, self._effects = trace, effects
         self.places: dict[tuple[int, str | None], Place] = {}
         #: Innermost last.
@@ -148,7 +148,7 @@ class Paths:
         #: The frame that runs the user's function.
         self.outermost: FrameType | None = None
         self.max_iterations = 0
-        self.may_roll, self.has_rolled = True, False
+        self.may_roll, self.has_rolled = may_roll, False
 
     def watch(self, kind: type[Place], holder: Any, name: str | None = None) -> Place:
         """Call this before a place is changed."""
@@ -223,11 +223,8 @@ class Paths:
             ] or paths
             bindings[place] = own[0].held_in(place)
             if any(self.differs(place, own[0], other) for other in own[1:]):
-                choices = (
-                    conditions
-                    if len(own) == len(paths)
-                    else telling_apart([x.execution_mask for x in own])
-                )
+                are_all = len(own) == len(paths)
+                choices = conditions if are_all else telling_apart([x.execution_mask for x in own])
                 bindings[place] = place.as_contents(
                     merged([self.frozen(place, x) for x in own], choices)
                 )
@@ -347,12 +344,8 @@ class Paths:
 
     def handler_for(self, error: Exception) -> Handler | None:
         if (handler := self._taker_of(error)) and not self.is_modelled(error):
-            refusal = Refusal(
-                f"What has raised {described(error)!r}, inside a try,",
-                "Move that step out of the try.",
-            )
-            refusal.line = line_of(error)
-            self._trace.stop(refusal)
+            what = f"What has raised {described(error)!r}, inside a try,"
+            self._trace.stop(Refusal(what, "Move that step out of the try.", line_of(error)))
         return handler
 
     def catch(self, failed: Value, error: Exception) -> bool:

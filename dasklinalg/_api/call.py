@@ -113,8 +113,7 @@ class Call:
         batch, program = batch_shape(function, self.operands), program_of(problem)
         if not fits_size_limit(program):
             raise size_error(function, program, _thin_remedy(problem))
-        blame = Blame.of(function, problem)
-        failures = Failures((blame,)) if policy.raises and blame.can_fail else None
+        failures = Failures.of_operation(Blame.of(function, problem), policy.raises)
         return BlockTask.of(
             function, program, self.operands, batch, self.outputs(problem), failures, policy
         )

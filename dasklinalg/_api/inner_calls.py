@@ -56,7 +56,8 @@ def _checked_pivots(function: str, pivots: Any, rows: int) -> Any:
     """Back ends would follow a wrong pivot out of the matrix's memory."""
     is_wrong = ((pivots < 0) | (pivots >= rows)).any()
     cause = f"pivots must be row numbers from 0 to {rows - 1}, as lu_factor gives them"
-    the_status().fail(is_wrong, Blame(function, cause))
+    status = the_status()
+    status.fail(is_wrong, status.fault_at(status.site(), "ValueError", cause, function))
     return np.where(is_wrong, 0, pivots)
 
 

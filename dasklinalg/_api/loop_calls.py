@@ -14,6 +14,7 @@ from dasklinalg._api.call import Policy
 from dasklinalg._api.lazy.callers import is_dasks_probe
 from dasklinalg._api.loop_functions import InLoop
 from dasklinalg._api.probing import by_a_made_up_matrix, probed
+from dasklinalg._api.raise_statements import foreseen_in
 from dasklinalg._api.results import packed
 from dasklinalg._api.user_function import UserFunction, dtype_inside
 from dasklinalg._api.written_returns import with_room_for_fractions
@@ -65,7 +66,12 @@ class LoopCall:
         results = dict(zip((x.name for x in layouts), returns.arrays(layouts), strict=True))
         if self._policy.return_info:
             results["info"] = info
-        return packed({name: xp.asarray(array)[()] for name, array in results.items()})
+        arrays = {name: xp.asarray(array)[()] for name, array in results.items()}
+        return packed(arrays, None, self._failures())
+
+    def _failures(self) -> Failures:
+        blames, sites = foreseen_in([self._function.pyfunc] if self._policy.return_info else [])
+        return Failures(tuple(blames), True, has_steps=True, open_sites=tuple(sites))
 
     def task(self) -> LoopTask:
         closure, sizes = Closure(self._with_keywords), dict(self._loop.sizes)
@@ -77,7 +83,7 @@ class LoopCall:
         return LoopTask.of(
             *(self._function.name, program, self._every_operand, self._batch, layouts),
             # A task with failures is told its place, which also sets its random numbers apart.
-            failures=Failures(()),
+            failures=self._failures(),
             policy=self._policy,
             loop=replace(self._loop, sizes=sizes),
             closure=closure,

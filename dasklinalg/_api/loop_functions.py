@@ -83,7 +83,9 @@ def _new_code(function: types.FunctionType) -> types.CodeType | None:
     try:
         source = source_of(function)
         _Asking().generic_visit(source.tree)
-        new = None if _REFLECTIVE & set(code.co_names) else compiled(source, code, [_HOOK])
+        new: types.CodeType | None = compiled(source, code, [_HOOK])
+        # Not those of the old code, in which pytest may have rewritten the assertions.
+        new = None if new and _REFLECTIVE & set(new.co_names) else new
     except NoSource:
         new = None
     if len(_new_codes) > _MOST_CODES:

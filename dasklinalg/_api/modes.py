@@ -48,7 +48,7 @@ def _outputs_of(function: str, call: Call, is_eager: bool) -> Any:
 
 
 def run_lazily(task: BlockTask, operands: Sequence[Operand]) -> Any:
-    result = packed(*lazy_results(task, operands))
+    result = packed(*lazy_results(task, operands), task.failures)
     if all(is_in_memory(operand.array) for operand in operands):
         refuse_as_a_block(task)
     return result
@@ -84,6 +84,7 @@ def _run(task: BlockTask, kept: Executable | None, arrays: Sequence[Any]) -> Any
     except BatchError:
         if not is_dasks_probe():
             raise
-        values = replace(task, failures=None)(None, *arrays)
+        values = replace(task, failures=replace(task.failures, raises=False))(None, *arrays)
     values = values if len(task.results) > 1 else [values]
-    return packed({result.name: value for result, value in zip(task.results, values, strict=True)})
+    named = {result.name: value for result, value in zip(task.results, values, strict=True)}
+    return packed(named, None, task.failures)

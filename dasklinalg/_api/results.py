@@ -6,12 +6,16 @@ import collections
 import functools
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import dask
+import numpy as np
 
 from dasklinalg._api.lazy import InPlacePlan
 from dasklinalg._api.tables import html_table
+from dasklinalg._common.devices import to_host
+from dasklinalg._runtime.causes import Causes
+from dasklinalg._runtime.failures import Failures
 from dasklinalg._runtime.names import FieldName, KeyName, output_names
 
 #: Those of our own operations.
@@ -25,7 +29,7 @@ class Result:
 
     def __init_subclass__(cls, is_users: bool = False) -> None:
         if not is_users:
-            _TYPES_BY_FIELDS[cls._fields] = cls  # type: ignore[attr-defined]
+            _TYPES_BY_FIELDS.setdefault(cls._fields, cls)  # type: ignore[attr-defined]
 
     def compute(self, **kwargs: Any) -> Self:
         """Compute all fields together, so that each block is factorized once."""
@@ -112,6 +116,31 @@ class LstsqResult(
 class ResultWithInfo(Result, NamedTuple("ResultWithInfo", [("result", Any), ("info", Any)])):
     """A function's usual result, and an info code for each item."""
 
+    _failures: ClassVar[Failures | None] = None
+
+    @functools.cached_property
+    def causes(self) -> Causes:
+        """A dictionary from each code to its cause: a text that ends with the line to blame."""
+        if self._failures is None:
+            raise AttributeError("the causes are not known inside a vectorized function")
+        arrays = self.info.values() if isinstance(self.info, Mapping) else [self.info]
+        at_hand = (np.asarray(to_host(x)) for x in arrays if not dask.is_dask_collection(x))
+        return self._failures.causes(code for x in at_hand for code in np.unique(x[x > 0]).tolist())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _with_info, (self._failures, *self)
+
+
+@functools.lru_cache(maxsize=256)
+def _type_with_info(failures: Failures | None) -> Any:
+    """Dask rebuilds a named tuple from its type and its fields, so the type holds the causes."""
+    attributes = {"_failures": failures, "__doc__": ResultWithInfo.__doc__, "__module__": __name__}
+    return type("ResultWithInfo", (ResultWithInfo,), attributes) if failures else ResultWithInfo
+
+
+def _with_info(failures: Failures | None, result: Any, info: Any) -> Any:
+    return _type_with_info(failures)(result, info)
+
 
 @dataclass(eq=False, repr=False)
 class KeyedOutputs(Result, Mapping[Hashable, Any], is_users=True):
@@ -181,11 +210,13 @@ def _together(outputs: Mapping[Any, Any]) -> Any:
     return _TYPES_BY_FIELDS[names](*values)
 
 
-def packed(arrays: Mapping[str, Any], plan: InPlacePlan | None = None) -> Any:
+def packed(
+    arrays: Mapping[str, Any], plan: InPlacePlan | None = None, failures: Failures | None = None
+) -> Any:
     """Outputs by name, perhaps with ``info``, as the caller gets them."""
     result = _together({name: array for name, array in arrays.items() if name != "info"})
     if "info" in arrays:
-        result = ResultWithInfo(result, arrays["info"])
+        result = _with_info(failures, result, arrays["info"])
     if plan and isinstance(result, Result):
         result._plan = plan
     return result

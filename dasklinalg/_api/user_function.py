@@ -13,6 +13,7 @@ import numpy as np
 
 from dasklinalg._api.call import Policy
 from dasklinalg._api.inner_calls import trace_for_each
+from dasklinalg._api.raise_statements import foreseen_in
 from dasklinalg._common.caches import LRU
 from dasklinalg._common.errors import IN_DOUBT, NON_FINITE
 from dasklinalg._common.parcels import Portable
@@ -43,8 +44,7 @@ from dasklinalg._runtime.names import check_count, measured, named_outputs
 class TracedFunction(NamedTuple):
     program: Program
     outputs: tuple[OutputLayout, ...]
-    #: None if nothing is raised.
-    failures: Failures | None
+    failures: Failures
     #: Whether the same trace will serve again, as long as its cache guards stay the same.
     is_kept: bool = False
 
@@ -140,7 +140,7 @@ class UserFunction(Portable):
             outputs = [np.where(is_missing, filling(x.dtype), x) for x in outputs]
             failure = np.where(is_missing, 0, failure)
         if not policy.raises:
-            outputs = _filled(outputs, failure > 0) if status.blames else outputs
+            outputs = _filled(outputs, failure > 0) if status.can_fail else outputs
             info = status.info if policy.return_info else literal(0, np.int32)
             if is_missing is not None and policy.return_info:
                 info = np.where(is_missing, NON_FINITE, info)
@@ -149,7 +149,10 @@ class UserFunction(Portable):
         layouts = (
             OutputLayout(name, x.shape, x.dtype) for name, x in zip(names, outputs, strict=True)
         )
-        failures = Failures(tuple(status.blames), True) if policy.raises and status.blames else None
+        foreseen, sites = foreseen_in(status.untraced if policy.return_info else ())
+        failures = Failures.of_function(
+            [*status.blames, *foreseen], policy.raises, [*status.callback_sites, *sites]
+        )
         return TracedFunction(
             Program(self.name, graph, tuple(trace.constants)), tuple(layouts), failures
         )

@@ -1,52 +1,65 @@
-"""Why a step may fail an item, and how a code tells that it has."""
+"""Why an item may fail, and which codes tell that it has."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from dasklinalg._common.errors import NON_FINITE
 from dasklinalg._ir.graph import Line
 from dasklinalg._ir.operations import Problem
+from dasklinalg._ir.sites import Site
 
-#: One int32 holds the number of a step's `Blame` below this, and the step's code above.
-MOST_BLAMES = 1 << 12
-MOST_CODE = (1 << 31) // MOST_BLAMES - 1
+#: A task keeps fewer than this many of the errors that its callbacks raise.
+MOST_TICKETS = 1 << 12
+
+_ZERO_PIVOT = "pivot {info} is zero, which is no failure"
 
 
 class Blame(NamedTuple):
-    #: The name of an operation, or empty for any other step.
+    #: The name of an operation or a callback, or empty for anything else.
     step: str
-    #: Empty if no positive code is a failure.
+    #: That of an operation may hold ``{info}``, which stands for the code.
     cause: str
-    raises_on_non_finite: bool = False
-    #: A code with a cause of its own.
-    exception: tuple[int, str] | None = None
+    #: The positive info codes that it gives. For a callback, these are the tickets of its errors.
+    codes: range
     line: Line | None = None
+    #: Whether the outputs are valid despite such a code.
+    is_harmless: bool = False
+    raises_on_non_finite: bool = False
+    #: The cause of the last code, if that has one of its own.
+    last_cause: str = ""
+    is_callback: bool = False
 
     @classmethod
     def of(cls, step: str, problem: Problem) -> Blame:
-        cause = "" if problem.allows_singular else problem.operation.cause
-        beyond = problem.operation.cause_beyond_pivots
-        exception = (problem.sizes["n"] + 1, beyond) if beyond else None
-        return cls(step, cause, problem.operation.raises_on_non_finite, exception)
+        operation, is_harmless = problem.operation, problem.allows_singular
+        cause = _ZERO_PIVOT if is_harmless else operation.cause
+        beyond = operation.cause_beyond_pivots
+        last = max(operation.places(problem), 1) + bool(beyond) if cause else 0
+        codes = range(1, last + 1)
+        return cls(step, cause, codes, None, is_harmless, operation.raises_on_non_finite, beyond)
 
-    def cause_of(self, code: int) -> str:
-        if code == NON_FINITE:
-            return "the input holds NaN or Inf"
-        if self.exception and code == self.exception[0]:
-            return self.exception[1]
-        return self.cause.format(info=code) if self.step else self.cause
+    @classmethod
+    def at(cls, site: Site, kind: str, cause: str, step: str = "") -> Blame:
+        code = site.code(kind)
+        return cls(step, cause, range(code, code + 1), site.line)
 
     @property
-    def can_fail(self) -> bool:
-        return bool(self.cause) or self.raises_on_non_finite
+    def fails(self) -> bool:
+        """Whether a positive code is a failure."""
+        return bool(self.cause) and not self.is_harmless
 
-    def fails(self, code: Any) -> Any:
-        return code != 0 if self.raises_on_non_finite else code > 0
+    def cause_of(self, code: int) -> str:
+        if self.last_cause and code == self.codes[-1]:
+            return self.last_cause
+        return self.cause.replace("{info}", str(code)) if self.step else self.cause
 
 
-def failed_step(failure: int, blames: Sequence[Blame]) -> tuple[Blame, int]:
-    """The step and its code, for a positive `Status.failure`."""
-    code, place = divmod(failure, MOST_BLAMES)
-    return blames[place - 1], code
+def blamed(failure: int, blames: Sequence[Blame]) -> tuple[Blame, int]:
+    """The blame and its code for a positive `Status.failure`, which counts through their codes."""
+    place = failure - 1
+    for blame in blames:
+        if place < len(blame.codes):
+            return blame, blame.codes[place]
+        place -= len(blame.codes)
+    raise IndexError(f"no step has the failure {failure}")

@@ -74,6 +74,8 @@ class Operation(Generic[_Options]):
 
     #: Why a matrix with the code ``n + 1`` failed, if not for the usual cause.
     cause_beyond_pivots: str = ""
+    #: How many pivots, columns or other places a code may name.
+    places: Callable[[Problem], int] = lambda problem: problem.order
 
     def __post_init__(self) -> None:
         OPERATIONS[self.name] = self

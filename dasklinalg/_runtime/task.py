@@ -74,8 +74,7 @@ class BlockTask:
     #: Those of the program, and then perhaps the mask of the items that are wanted.
     operands: tuple[OperandLayout, ...]
     outputs: tuple[OutputLayout, ...]
-    #: None if nothing is raised.
-    failures: Failures | None
+    failures: Failures
     return_info: bool
     backend: str
     sizes_known: bool
@@ -88,7 +87,7 @@ class BlockTask:
         operands: Sequence[Operand],
         batch: tuple[Any, ...],
         outputs: tuple[OutputLayout, ...],
-        failures: Failures | None,
+        failures: Failures,
         policy: Any,
         **further_fields: Any,
     ) -> Self:
@@ -172,7 +171,7 @@ class BlockTask:
     def _run(self, block: Block) -> Sequence[Array]:
         """The outputs and info."""
         results, codes = self._solve(block)
-        if codes and self.failures and self.failures.may_be_among(codes):
+        if codes and self.failures.may_be_among(codes):
             raise_failures(
                 self.function, self.failures, results[-1], block.origin, self.sizes_known
             )

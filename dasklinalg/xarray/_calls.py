@@ -10,6 +10,7 @@ from typing import Any
 import xarray as xr
 
 from dasklinalg._api.common import pair
+from dasklinalg._api.lazy.coordinates import labelling
 from dasklinalg._api.meaning import PAIRS, check_units, pairs_rows_with_columns
 from dasklinalg._api.results import unpacked, with_arrays
 from dasklinalg._inputs.forms import as_array
@@ -20,6 +21,7 @@ from dasklinalg.xarray._alignment import aligned, batch_dimensions, index_along,
 from dasklinalg.xarray._arrays import inherited_attributes, unlabelled, with_labels
 from dasklinalg.xarray._datasets import for_each_variable
 from dasklinalg.xarray._docstrings import labelled_docstring
+from dasklinalg.xarray._failures import flags, labels_along
 from dasklinalg.xarray._naming import Naming, check_not_repeated
 from dasklinalg.xarray._projections import with_projection
 from dasklinalg.xarray._records import RECORDS
@@ -75,10 +77,11 @@ def _call(
         check_units(name, given)
     for key, parts in pairs.items():
         arguments[key] = tuple(arguments.pop(part) for part in parts)
-    result = function(**arguments)
-
     arrays = list(operands.values())
     labels = merged_labels(arrays)
+    with labelling(labels_along(batch, labels, arrays)):
+        result = function(**arguments)
+
     k = min(array.sizes[dim] for array in arrays for dim in dims if dim in array.dims)
     # An option of the record that the function does not offer is off.
     produced = (*operation.outputs_for(defaultdict(bool, arguments)), Field("info", ""))
@@ -93,7 +96,7 @@ def _call(
         is_taken = any(field.name in (*array.coords, *array.dims) for array in arrays)
         title = f"{name}_{field.name}" if is_taken else field.name
         output = with_labels(title, data, batch + core, kept)
-        output = output if field.name == "info" else output.assign_attrs(attributes)
+        output = output.assign_attrs(flags(result.causes) if field.name == "info" else attributes)
         outputs.append(with_projection(output, sources))
     return with_arrays(result, iter(outputs))
 

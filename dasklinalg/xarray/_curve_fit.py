@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 import xarray as xr
 
+from dasklinalg._api.lazy.coordinates import labelling
 from dasklinalg._api.results import unpacked, with_arrays
 from dasklinalg._inputs.forms import as_array, nan_filled
 from dasklinalg._inputs.units import check_arithmetic, collecting_units
@@ -18,6 +19,7 @@ from dasklinalg._linalg.fits.calls import carried_out, real_array
 from dasklinalg.xarray._alignment import aligned, batch_dimensions, merged_labels
 from dasklinalg.xarray._arrays import decoded, inherited_attributes, unlabelled, with_labels
 from dasklinalg.xarray._datasets import for_each_variable
+from dasklinalg.xarray._failures import flags, labels_along
 from dasklinalg.xarray._projections import with_projection
 
 _PARAM, _PREDICTOR = "param", "curve_fit_predictor"
@@ -114,16 +116,19 @@ def curve_fit(
         batch = batch_dimensions(arrays, {key: [*dims, _PARAM, _PREDICTOR] for key in arrays})
         if clashing := {*batch, *data.dims} & {_PARAM, *_OUTPUTS["pcov"]}:
             raise ValueError(f"curve_fit: the results need the dimension {clashing.pop()!r}")
-        result = _unlabelled_fit(f, arrays, batch, dims, absolute_sigma=absolute_sigma, **options)
+        labels = merged_labels([arrays[key] for key in arrays if key != "x"])
+        with labelling(labels_along(batch, labels, arrays.values())):
+            result = _unlabelled_fit(
+                f, arrays, batch, dims, absolute_sigma=absolute_sigma, **options
+            )
     check_arithmetic("curve_fit", units)
 
-    labels = merged_labels([arrays[key] for key in arrays if key != "x"])
     labels = labels.drop_vars(_PARAM, errors="ignore").drop_dims(dims, errors="ignore")
     outputs = []
     for (name, core), values in zip(_OUTPUTS.items(), unpacked(result), strict=False):
         output = with_labels(name, values, [*batch, *core], labels)
         output = output.assign_coords(dict.fromkeys(core, names))
-        output = output.assign_attrs(inherited_attributes([data]) if core else {})
+        output = output.assign_attrs(inherited_attributes([data]) if core else flags(result.causes))
         outputs.append(with_projection(output, [data]))
     return with_arrays(result, iter(outputs))
 

@@ -10,6 +10,7 @@ import xarray as xr
 
 from dasklinalg._api.call import Policy
 from dasklinalg._api.datasets import merged
+from dasklinalg._api.lazy.coordinates import labelling
 from dasklinalg._api.results import Result, unpacked, with_arrays
 from dasklinalg._api.vectorize import MAX_ITERATIONS, Vectorized, check_mask_dtype
 from dasklinalg._inputs.forms import as_array
@@ -25,6 +26,7 @@ from dasklinalg.xarray._alignment import (
     merged_labels,
 )
 from dasklinalg.xarray._arrays import inherited_attributes, unlabelled, with_labels
+from dasklinalg.xarray._failures import flags, labels_along
 from dasklinalg.xarray._naming import check_not_repeated
 from dasklinalg.xarray._projections import with_projection
 
@@ -101,10 +103,11 @@ class LabelledVectorized(Vectorized):
             batch = batch_dimensions(arrays, cores)
             arguments |= {key: unlabelled(x, batch, cores[key]) for key, x in arrays.items()}
             mask = arguments.pop("where", None)
-            result = super()._call(list(arguments.values()), mask, keywords, policy)
+            labels = merged_labels(list(arrays.values()))
+            with labelling(labels_along(batch, labels, arrays.values())):
+                result = super()._call(list(arguments.values()), mask, keywords, policy)
         check_arithmetic(name, units)
         sources = [array for key, array in given.items() if key != "where"]
-        labels = merged_labels(list(arrays.values()))
         return self._labelled(result, policy.return_info, batch, labels, sources)
 
     def _check_operand(self, key: str, value: Any, core: list[Any]) -> None:
@@ -162,7 +165,8 @@ class LabelledVectorized(Vectorized):
             outputs = with_arrays(outputs, iter(arrays))
         if not has_info:
             return outputs
-        return result._make([outputs, labelled("info", result.info, (), keys)])
+        info = labelled("info", result.info, (), keys).assign_attrs(flags(result.causes))
+        return result._make([outputs, info])
 
 
 def _check_names(function: str, holder: str, axes: Sequence[str]) -> None:

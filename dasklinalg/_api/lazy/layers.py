@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from dask.base import tokenize
 from dask.layers import ArraySliceDep
 
+from dasklinalg._api.lazy.coordinates import batch_labels, labels_by_block, with_coordinates
 from dasklinalg._api.lazy.shared_blocks import in_working_form
 from dasklinalg._common.interrupts import Cancelled, state_on_worker
 from dasklinalg._common.parcels import Parcel
@@ -40,9 +42,16 @@ def build_layers(
         index = batch_index + core_index
         arguments += [operand, index[len(index) - operand.ndim :]]
 
-    token = tokenize(task, *(getattr(operand, "name", operand) for operand in operands))
+    run = functools.partial(_run_block, task)
+    labels = batch_labels(chunks) if task.failures.raises else ()
+    if labels:
+        run = functools.partial(with_coordinates, run, len(labels))
+        lookups = zip(map(labels_by_block, labels, chunks), zip(batch_index), strict=True)
+        arguments = [*itertools.chain(*lookups), *arguments]
+
+    token = tokenize(task, *(getattr(operand, "name", operand) for operand in operands), *labels)
     xp = meta_module(*operands)
-    work: Any = Parcel(functools.partial(_run_block, task))
+    work: Any = Parcel(run)
     if task.nbytes > _MOST_BYTES_IN_EACH_TASK and any(len(lengths) > 1 for lengths in chunks):
         # Dask's expressions could not depend on a delayed object.
         holder = da.from_array(np.array([work]), -1, name=f"{task.function}-program-{token}")
@@ -96,7 +105,7 @@ def _run_block(task: BlockTask, place: Any, *blocks: Any) -> Any:
 
 def _block_places(task: BlockTask, chunks: Chunks) -> ArraySliceDep | None:
     """What tells each task where its block lies, if it could need that for an error."""
-    if not task.failures or all(len(lengths) == 1 for lengths in chunks):
+    if not task.failures.raises or all(len(lengths) == 1 for lengths in chunks):
         return None
     # With chunks of length 1, offsets count blocks.
     return ArraySliceDep(chunks if task.sizes_known else tuple((1,) * len(c) for c in chunks))

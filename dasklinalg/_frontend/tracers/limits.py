@@ -7,10 +7,11 @@ from typing import Any
 from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.values import Value
-from dasklinalg._ir.blame import Blame
+from dasklinalg._ir.sites import LIMIT
 
 
 def give_up_where(condition: Any, cause: str) -> None:
     """Fail these items. The plain loop raises nothing here, so no ``except`` may take them."""
     if isinstance(condition, Value) or condition:
-        the_status().fail(lifted(condition, bool), Blame("", cause))
+        status = the_status()
+        status.fail(lifted(condition, bool), status.fault_at(status.site(), LIMIT, cause))

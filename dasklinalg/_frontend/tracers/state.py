@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from dasklinalg._frontend.tracers.gap_rules import Gapped
 from dasklinalg._frontend.tracers.scopes import ExecutionMask, Scope
 from dasklinalg._ir.blame import Blame
+from dasklinalg._ir.sites import Site
 
 
 class Birth(NamedTuple):
@@ -63,11 +64,15 @@ class GapTable:
 class StatusVariables:
     """Which items have failed so far, and where."""
 
-    #: 0, `IN_DOUBT`, `NON_FINITE`, or what `failed_step` takes. The first that is not 0 stays.
+    #: 0, `IN_DOUBT`, `NON_FINITE`, or what `blamed` takes. The first that is not 0 stays.
     failure: Any
     #: The first positive code, or else -1 if a step has met non-finite input.
     info: Any
+    #: With the first value of ``failure`` that stands for each.
     blames: dict[Blame, int] = field(default_factory=dict)
+    callback_sites: dict[Site, None] = field(default_factory=dict)
+    #: The user's functions that callbacks run as Python.
+    untraced: list[Any] = field(default_factory=list)
     #: If it is not None, operations fail only the items for which it holds.
     is_wanted: Any = None
     can_be_missing: bool = False

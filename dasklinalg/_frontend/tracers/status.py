@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import sys
 from collections.abc import Iterator
-from typing import Any
+from types import FrameType
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from dasklinalg._common.authors import is_users
 from dasklinalg._common.errors import IN_DOUBT, NON_FINITE
 from dasklinalg._frontend.tracers.aliasing import write
 from dasklinalg._frontend.tracers.constants import lifted, literal
@@ -16,7 +20,8 @@ from dasklinalg._frontend.tracers.refusals import users_line
 from dasklinalg._frontend.tracers.state import StatusVariables
 from dasklinalg._frontend.tracers.trace import active_trace, modelled, the_trace
 from dasklinalg._frontend.tracers.values import Value, emit
-from dasklinalg._ir.blame import MOST_BLAMES, MOST_CODE, Blame
+from dasklinalg._ir.blame import MOST_TICKETS, Blame
+from dasklinalg._ir.sites import FIRST_SITE_CODE, Site, kind_of, raised_at
 
 _ABOUT_MISSING_DATA = "Unless this is caught, the item counts as missing data."
 
@@ -31,34 +36,99 @@ def _variable() -> Any:
     return x
 
 
+class Fault(NamedTuple):
+    """What an error writes to the status of an item that it fails."""
+
+    failure: Any
+    code: Any
+
+    @classmethod
+    def variables(cls) -> Fault:
+        return cls(_code(0).as_array(), _code(0).as_array())
+
+    def assign(self, other: Fault, where: Any = None) -> None:
+        for variable, value in zip(self, other, strict=True):
+            write(variable, None, value, where)
+
+
 class Status(StatusVariables):
     def note_doubt(self, code: Value) -> None:
         """The first pass need not go on with an item that is left to the second."""
         write(self.failure, None, _code(IN_DOUBT), (code == IN_DOUBT) & (self.failure == 0))
 
+    def site(self) -> Site:
+        """The innermost place in the user's function that is running."""
+        entry = the_trace().entry_frame()
+        frame: FrameType | None = sys._getframe(1)
+        while frame and frame is not entry:
+            if is_users(frame.f_code.co_filename):
+                return Site.running_in(frame)
+            frame = frame.f_back
+        # The function is a library's. Where it is called from must not change its codes.
+        return Site(users_line())
+
+    def note(self, code: Any) -> None:
+        """Take a code for ``info`` alone."""
+        write(self.info, None, code, (self.info <= 0) & (code != 0))
+
     def check(
         self, blame: Blame, code: Any, error_class: type[Exception] = np.linalg.LinAlgError
     ) -> None:
-        """Take the code of an operation."""
+        """Take the code of an operation or a fit."""
         if blame.raises_on_non_finite:
-            missing_where(code == NON_FINITE, error_class, blame.cause_of(NON_FINITE))
-            blame = blame._replace(raises_on_non_finite=False)
-        if not (blame.cause and the_trace().catch(code > 0, error_class(blame.cause_of(1)))):
+            missing_where(code == NON_FINITE, error_class, "the input holds NaN or Inf")
+        blame = blame._replace(line=users_line())
+        fault = functools.partial(self._fault, blame, code)
+        error = error_class(blame.cause_of(1))
+        if not (blame.fails and the_trace().catch(code > 0, error, fault)):
             code = code if self.is_wanted is None else np.where(self.is_wanted, code, _code(0))
-            if blame.cause:
-                self.fail(code > 0, blame, code)
-        write(self.info, None, code, (self.info <= 0) & (code != 0))
+            if blame.fails:
+                write(self.failure, None, fault().failure, (code > 0) & (self.failure == 0))
+            elif blame.codes:
+                self._first_failure_of(blame)
+        self.note(code)
 
-    def fail(self, failed: Any, blame: Blame, code: Any = None) -> None:
-        """None stands for all that are here, and for the code 1."""
-        blame = blame if blame.line else blame._replace(line=users_line())
-        place = min(self.blames.setdefault(blame, len(self.blames) + 1), MOST_BLAMES - 1)
+    def fault_at(self, site: Site, kind: str, cause: str, step: str = "") -> Fault:
+        blame = Blame.at(site, kind, cause, step)
+        return Fault(_code(self._first_failure_of(blame)), _code(blame.codes[0]))
+
+    def fault_of(self, error: Exception) -> Fault:
+        site = raised_at(error) or self.site()
+        return self.fault_at(site, kind_of(type(error)), described(error))
+
+    def fault_in_callback(self, code: Any, ticket: Any, name: str, function: Any = None) -> Fault:
+        """The run tells the code, and keeps the error itself under the ticket.
+
+        ``function`` is the user's, if the callback runs that.
+        """
+        self.callback_sites[self.site()] = None
+        if function is not None:
+            self.untraced.append(function)
+        cause, tickets = "it has raised an exception", range(MOST_TICKETS)
+        blame = Blame(name, cause, tickets, users_line(), is_callback=True)
+        return Fault(self._fault(blame, ticket).failure, code)
+
+    def _fault(self, blame: Blame, code: Any) -> Fault:
+        shift = _code(self._first_failure_of(blame) - blame.codes[0])
+        return Fault(_raw("add", np.minimum(code, _code(blame.codes[-1])), shift), code)
+
+    def _first_failure_of(self, blame: Blame) -> int:
+        """The failures count through the codes of all blames, as `blamed` expects."""
+        if blame not in self.blames:
+            last = next(reversed(self.blames), None)
+            self.blames[blame] = 1 if last is None else self.blames[last] + len(last.codes)
+        return self.blames[blame]
+
+    def fail(self, failed: Any, fault: Fault) -> None:
+        """None stands for all that are here. A site's code replaces a harmless one of a step."""
         is_first = self.failure == 0 if failed is None else failed & (self.failure == 0)
-        if code is None:
-            write(self.info, None, _code(1), is_first & (self.info <= 0))
-            code = _code(1)
-        shifted = _raw("multiply", np.clip(code, 0, _code(MOST_CODE)), _code(MOST_BLAMES))
-        write(self.failure, None, _raw("add", shifted, _code(place)), is_first)
+        is_told = fault.code >= _code(FIRST_SITE_CODE)
+        write(self.info, None, fault.code, is_first & (is_told | (self.info <= 0)))
+        write(self.failure, None, fault.failure, is_first)
+
+    @property
+    def can_fail(self) -> bool:
+        return any(blame.fails for blame in self.blames)
 
     def mark_missing(self, is_missing: Any) -> None:
         """These items end here, as missing data, unless they have failed before."""
@@ -84,12 +154,12 @@ class Status(StatusVariables):
     @contextlib.contextmanager
     def fresh(self) -> Iterator[None]:
         """In this block no item has failed yet, and what does fail is forgotten at its end."""
-        outer = self.failure, self.info
-        self.failure, self.info = _code(0).as_array(), _code(0).as_array()
+        outer = self.failure, self.info, self.blames
+        (self.failure, self.info), self.blames = Fault.variables(), {}
         try:
             yield
         finally:
-            self.failure, self.info = outer
+            self.failure, self.info, self.blames = outer
 
     @contextlib.contextmanager
     def apart(self) -> Iterator[None]:
@@ -123,8 +193,8 @@ def fail_where(failed: Any, error_class: type[Exception], text: str) -> None:
             raise modelled(error_class(text))
         return
     status, error = the_status(), error_class(text)
-    if not the_trace().catch(failed, error):
-        status.fail(failed, Blame("", described(error)))
+    if not the_trace().catch(failed, error, lambda: status.fault_of(error)):
+        status.fail(failed, status.fault_of(error))
 
 
 def missing_where(condition: Any, error_class: type[Exception], text: str) -> None:

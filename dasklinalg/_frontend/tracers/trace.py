@@ -11,6 +11,7 @@ import enum
 import math
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from types import FrameType
 from typing import Any, NamedTuple, NoReturn, Self, TypeVar
 
 import numpy as np
@@ -121,9 +122,16 @@ class Trace:
         #: The instruction that asked for an index, if that was the first refusal.
         self.index_asked_at: object = None
 
-    def catch(self, failed: Any, error: Exception) -> bool:
-        """Whether an ``except`` takes the items that have failed with this error."""
+    def catch(self, failed: Any, error: Exception, fault: Callable[[], Any] | None = None) -> bool:
+        """Whether an ``except`` takes the items that have failed with this error.
+
+        ``fault`` gives what the error writes to the status, in case that it is raised again.
+        """
         return False
+
+    def entry_frame(self) -> FrameType | None:
+        """The frame that calls the user's function."""
+        return None
 
     def handled_classes(self) -> list[type[Exception]]:
         """Those that the enclosing handlers name, in the order in which Python would try them."""

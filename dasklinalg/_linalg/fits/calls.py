@@ -13,6 +13,7 @@ import numpy as np
 from dasklinalg._api.call import Policy
 from dasklinalg._api.common import check_keywords, twins
 from dasklinalg._api.loop_steps import is_in_a_loop
+from dasklinalg._api.raise_statements import OwnFunction
 from dasklinalg._api.vectorize import MAX_ITERATIONS, Vectorized
 from dasklinalg._common.dtypes import check_dtype
 from dasklinalg._frontend.tracers.constants import lifted
@@ -38,12 +39,15 @@ class Fit(NamedTuple):
     options: dict[str, Any]
     outputs: Sequence[Sequence[str]]
     policy: Policy
+    #: Of a fit that may run as Python, where no trace finds them.
+    causes: Causes = {}  # noqa: RUF012
 
 
-class _OneSeries:
+class _OneSeries(OwnFunction):
     def __init__(self, name: str, fit: Fit) -> None:
         self.__name__, self._line = name, str(users_line())
         self._function, self._names, self._options = fit.function, [*fit.operands], {**fit.options}
+        self.blames = [_blame(code, cause) for code, (_, cause) in fit.causes.items()]
 
     def traced_parts(self) -> tuple[Any, ...]:
         """With the line of the call, which errors quote."""
@@ -126,13 +130,17 @@ def count_option(function: str, name: str, value: Any, default: int, least: int 
     return count
 
 
+def _blame(code: int, cause: str) -> Blame:
+    return Blame("", cause, range(code, code + 1))
+
+
 def report(code: Any, causes: Causes) -> None:
     """Give the series its info code, and raise as SciPy would if that is positive."""
     if active_trace() is not None:
         code, status = lifted(code, np.int32), the_status()
         for number, (error_class, cause) in causes.items():
-            status.check(Blame("", cause), np.where(code == number, code, 0), error_class)
-        status.check(Blame("", ""), np.minimum(code, 0))
+            status.check(_blame(number, cause), np.where(code == number, code, 0), error_class)
+        status.note(np.minimum(code, 0))
         return
     turn = running_turn()
     assert turn is not None

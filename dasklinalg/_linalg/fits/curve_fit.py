@@ -287,7 +287,8 @@ def curve_fit(
         options["xdata"] = _own_copy(x)
     else:
         operands["xdata"] = x, [f"k{axis}" for axis in range(x.ndim)]
-    return Fit(_one_series, operands, options, ["n", "nn"], Policy(on_error, return_info, backend))
+    policy = Policy(on_error, return_info, backend)
+    return Fit(_one_series, operands, options, ["n", "nn"], policy, CAUSES)
 
 
 def _own_copy(x: Any) -> Any:

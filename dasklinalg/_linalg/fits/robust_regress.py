@@ -94,7 +94,7 @@ def _one_series(
     dependent = first_place((upper.diagonal() == 0) | ~(growth * tolerance < 1))
     code = np.where(is_finite & (rows >= min_count), dependent, NON_FINITE).astype(np.int32)
     cause = "column {info} (counted from 1) depends on earlier ones"
-    the_status().check(Blame("qr", cause), code)
+    the_status().check(Blame("qr", cause, range(1, n + 1)), code)
 
     start, nothing = solved(upper, reached), np.full_like(unit, math.nan)
     fit = Estimate(
@@ -112,7 +112,7 @@ def _one_series(
         [np.zeros_like(code)],
     )
     cause = "the rows that determine column {info} (counted from 1) all count as outliers"
-    the_status().check(Blame("qr", cause), unsupported)
+    the_status().check(Blame("qr", cause, range(1, n + 1)), unsupported)
 
     deviation, weights = _deviation(fit, NORMS[norm], is_gap, count)
     sensitivities = length_of(inverse, axis=1)

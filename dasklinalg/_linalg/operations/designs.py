@@ -14,6 +14,7 @@ from dasklinalg._frontend.tracers.elementwise import ldexp, times_real, unit_exp
 from dasklinalg._frontend.tracers.failure import Verdict
 from dasklinalg._frontend.tracers.reductions import first_place
 from dasklinalg._frontend.tracers.values import emit
+from dasklinalg._ir.operations import Problem
 from dasklinalg._linalg.operations.dependence import column_norms
 from dasklinalg._linalg.operations.factors import PROJECT, SCALED_QR, SUBSTITUTE
 
@@ -23,6 +24,11 @@ OMITS_NAN = {"propagate": False, "omit": True}
 def has_double_weights(a: Any, b: Any, weights: Any) -> bool:
     """Whether they are float64 beside data in single precision."""
     return weights is not None and weights.dtype.char == "d" and working_dtype(a, b).char in "fF"
+
+
+def rows_or_columns(problem: Problem) -> int:
+    """The code of a fit names a column, or the row of a weight."""
+    return max(problem.sizes["n"], problem.sizes["m"] if "weights" in problem.given else 0)
 
 
 def substituted(upper: Any, b: Any, adjoint: bool = False) -> Any:

@@ -107,6 +107,7 @@ SVD_VJP = Operation[NoOptions](
     (Field("gradient", "mn"),),
     "the gradient is undefined, because singular vector {info} has a cotangent but is not unique",
     _svd_vjp,
+    places=lambda problem: max(problem.sizes["p"], problem.sizes["q"]),
     shape_errors=VALUE_ERRORS,
 )
 

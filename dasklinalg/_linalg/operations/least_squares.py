@@ -24,6 +24,7 @@ from dasklinalg._linalg.operations.designs import (
     Projection,
     Rows,
     has_double_weights,
+    rows_or_columns,
 )
 from dasklinalg._linalg.operations.digits import lacks_digits
 from dasklinalg._linalg.operations.fields import RECTANGULAR, SOLUTION
@@ -120,6 +121,7 @@ LSTSQ = Operation[LstsqOptions](
     ),
     "weight {info} (counted from 1) is negative, or the SVD did not converge",
     _lstsq,
+    places=rows_or_columns,
     has_two_passes=always,
     shape_errors=(LinAlgError, LinAlgError),
     # Rows without columns still leave residuals, and can be omitted.

@@ -27,6 +27,7 @@ from dasklinalg._linalg.operations.designs import (
     Projection,
     Rows,
     has_double_weights,
+    rows_or_columns,
     substituted,
 )
 from dasklinalg._linalg.operations.digits import SAFE_CONDITION, lacks_digits
@@ -174,6 +175,7 @@ REGRESS = Operation[RegressOptions](
     ),
     "column {info} (counted from 1) depends on earlier ones, or weight {info} is negative",
     _regress,
+    places=rows_or_columns,
     has_two_passes=always,
     shape_errors=VALUE_ERRORS,
     trivial_if_empty="",

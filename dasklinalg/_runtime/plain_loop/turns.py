@@ -10,9 +10,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from dasklinalg._common.authors import Author, author_of
+from dasklinalg._common.authors import Author, author_of, is_users
 from dasklinalg._common.errors import NON_FINITE, BackendError
 from dasklinalg._frontend.tracers.status import is_about_missing_data
+from dasklinalg._ir.sites import FIRST_SITE_CODE, LIMIT, Site, code_of
 
 #: These say nothing about a matrix. The last is how a debugger quits.
 _FATAL = (MemoryError, BackendError, bdb.BdbQuit)
@@ -51,14 +52,15 @@ class Turn:
             if self._raised and self._raised[0] is error:
                 code, is_missing = self._raised[1], self._raised[1] == NON_FINITE
             else:
-                code, is_missing = 1, is_about_missing_data(error)
+                code, is_missing = code_of(error), is_about_missing_data(error)
             self.end(None if is_missing else error, code)
         finally:
             _running.reset(token)
 
-    def end(self, error: Exception | None, code: int = 1) -> None:
+    def end(self, error: Exception | None, code: int) -> None:
         """As a failure or, for None, as missing data. The first end counts."""
         if not self._has_ended:
+            self.code = 0 if code >= FIRST_SITE_CODE else self.code
             self.note(code)
             self.error, self.code = error, self.code if error else NON_FINITE
             self._has_ended = True
@@ -76,7 +78,8 @@ def end_turn(error: Exception | None) -> NoReturn:
     """For what only we raise, and no ``except`` may see. None stands for missing data."""
     if (turn := running_turn()) is None:
         raise error or ValueError("a gap in a masked operand leaves the answer open")
-    turn.end(error)
+    frames = (x for x, _ in traceback.walk_stack(None) if is_users(x.f_code.co_filename))
+    turn.end(error, next(map(Site.running_in, frames), Site()).code(LIMIT))
     raise _Ended
 
 

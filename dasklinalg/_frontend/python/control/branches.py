@@ -21,6 +21,7 @@ from dasklinalg._frontend.python.merging.uncertain import (
     may_be_missing,
     resolved,
 )
+from dasklinalg._frontend.python.rewriting.source import codes_in
 from dasklinalg._frontend.python.state.function_trace import the_paths
 from dasklinalg._frontend.python.state.paths import (
     Barrier,
@@ -202,7 +203,13 @@ def raise_(error: Any = None, cause: Any = None) -> NoReturn:
         error = sys.exception() or RuntimeError("No active exception to reraise")
     error = error() if isinstance(error, type) else error
     the_paths().raised.append(error)
+    if error is not sys.exception():
+        the_paths().caught.pop(id(error), None)
     raise error from cause or error.__cause__
+
+
+def _may_raise(block: Any) -> bool:
+    return any(raise_.__name__ in code.co_names for code in codes_in(block.__code__))
 
 
 def try_(
@@ -216,7 +223,8 @@ def try_(
         finally:
             final()
         return
-    entry, handlers = the_trace().execution_mask, [Handler(classes()) for classes, _ in clauses]
+    entry = the_trace().execution_mask
+    handlers = [Handler(classes(), _may_raise(block)) for classes, block in clauses]
 
     def attempt() -> None:
         with paths.inside(*reversed(handlers)):
@@ -232,6 +240,7 @@ def try_(
 
     def handle(catch: Catch, block: Any) -> None:
         paths.join(paths.arrivals(catch), entry)
+        paths.caught[id(catch.error)] = catch.error, catch.handler.fault
         if catch.is_ours:
             catch.error.args = tuple(map(_unlike_the_librarys, catch.error.args))
         try:

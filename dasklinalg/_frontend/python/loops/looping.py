@@ -20,9 +20,11 @@ from dasklinalg._frontend.python.state.function_trace import (
     the_paths,
 )
 from dasklinalg._frontend.python.state.paths import Checkpoint, Ended, Jump, JumpTarget, Path
-from dasklinalg._frontend.tracers.refusals import Aliased, Mismatch, Refusal, TooLong, users_line
+from dasklinalg._frontend.tracers.refusals import Aliased, Mismatch, Refusal, TooLong
+from dasklinalg._frontend.tracers.status import described, the_status
 from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value
+from dasklinalg._ir.sites import ENDLESS_LOOP
 
 #: By the trace's weight. A few iterations are written out more readily, since indices that are
 #: compiled in let small arrays stay in registers.
@@ -98,7 +100,11 @@ class _Loop:
         self, iterations: Iterations, body: Callable[[Any], Any], test: Block | None
     ) -> None:
         self._iterations, self._body, self._test = iterations, body, test
-        self._paths, self._trace, self._line = the_paths(), the_function_trace(), users_line()
+        self._paths, self._trace, self._site = (
+            the_paths(),
+            the_function_trace(),
+            the_status().site(),
+        )
         self._may_roll, self._peeled = self._paths.may_roll, 0
         #: Why the loop could not stay one, which is what to report if it cannot be unrolled either.
         self._obstacle: Refusal | None = None
@@ -132,7 +138,9 @@ class _Loop:
                 self._on_data(number, going)
                 return
             if self._iterations.is_limited and number >= self._paths.max_iterations:
-                self._paths.fail(self._too_many(), self._line)
+                error = self._too_many()
+                fault = the_status().fault_at(self._site, ENDLESS_LOOP, described(error))
+                self._paths.fail(error, self._site.line, fault)
                 raise Ended
             weight, waiting = trace.weight, len(self._paths.waiting)
             # Only an iteration that may be taken back needs a checkpoint, which is not free.
@@ -188,8 +196,9 @@ class _Loop:
                 # with.
                 self._peeled += 1
                 return False
-            limit = (self._too_many(), self._line) if self._iterations.is_limited else None
-            roll(Course(number, going, self._iterations.count, self._iteration, limit), plan)
+            limit = self._too_many() if self._iterations.is_limited else None
+            count = self._iterations.count
+            roll(Course(number, going, count, self._iteration, limit, self._site), plan)
         except (Refusal, Exception) as reason:
             if isinstance(reason, Aliased) and not is_careful:
                 raise

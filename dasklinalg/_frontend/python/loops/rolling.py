@@ -33,8 +33,7 @@ from dasklinalg._frontend.tracers.refusals import Mismatch, Refusal
 from dasklinalg._frontend.tracers.status import described, the_status
 from dasklinalg._frontend.tracers.trace import Dependence, refuse, the_trace
 from dasklinalg._frontend.tracers.values import Value
-from dasklinalg._ir.blame import Blame
-from dasklinalg._ir.graph import Line
+from dasklinalg._ir.sites import ENDLESS_LOOP, Site
 
 _MOST_TRIALS = 8
 #: Of the number of the target that an item has left the loop for, or 0.
@@ -55,7 +54,8 @@ class Course:
     #: Traces the iteration of that number, and tells whether the loop's test still holds.
     iteration: Callable[[Any], Any]
     #: What ``max_iterations`` raises, and where, if it applies.
-    limit: tuple[Exception, Line | None] | None
+    limit: Exception | None
+    site: Site
 
 
 def roll(course: Course, plan: Plan) -> None:
@@ -177,11 +177,11 @@ class _Trial:
         if self._count is not None:
             going = following < self._count
         if self._limit and going is not False:
-            error, line = self._limit
             is_over = (following >= literal(self._paths.max_iterations, INT64)) & going
-            the_status().fail(is_over, Blame("", described(error), line=line))
+            fault = the_status().fault_at(self._course.site, ENDLESS_LOOP, described(self._limit))
+            the_status().fail(is_over, fault)
         if is_shared and going is not False:
-            self._trace.budget.check(self._share(2), going, self._limit and self._limit[1])
+            self._trace.budget.check(self._share(2), going, self._course.site)
         self._goes_on = going
 
     def _share(self, iterations: int) -> Share:
@@ -272,7 +272,8 @@ class _Trial:
             self._trace.execution_mask.has_failed = True
             raise Ended
         if is_endless and self._goes_on is True:
-            self._paths.fatal = self._paths.fatal or self._course.limit
+            limit, line = self._course.limit, self._course.site.line
+            self._paths.fatal = self._paths.fatal or ((limit, line) if limit else None)
 
 
 def _common_first_axis(first: TreeDef, second: TreeDef) -> str | None:

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.python.state.function_trace import the_function_trace, the_paths
-from dasklinalg._frontend.tracers.constants import any_length, holds_tracer
-from dasklinalg._frontend.tracers.limits import give_up_where
-from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
+from dasklinalg._frontend.tracers.status import fail_where, the_status
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, name_of
 
@@ -62,7 +61,7 @@ def with_float_errors(function: Any, given: Sequence[Any], compute: Callable[[],
                 if is_exact or the_paths().may_be_caught(error):
                     fail_where(is_raised, type(error), str(error))
                 else:
-                    give_up_where(is_raised, f"{type(error).__name__}: {error}")
+                    the_status().fail(lifted(is_raised, bool), the_status().fault_of(error))
     return result
 
 

@@ -21,6 +21,7 @@ from dasklinalg._frontend.python.rewriting.notebooks import (
     parsed,
     rename_privates,
 )
+from dasklinalg._ir.sites import owner_of
 
 Function = ast.FunctionDef | ast.Lambda
 
@@ -156,6 +157,8 @@ def compiled(source: Source, original: CodeType, free: Sequence[str] = ()) -> Co
     # Leading underscores change no private name, and keep the class from hiding the real one.
     nested = f"class ___{source.owner}: pass" if source.owner else "pass"
     module: Any = ast.parse(f"def enclosing({names}):\n {nested}")
+    # The qualified names of the inner functions then start as they do in the original.
+    module.body[0].name = owner_of(original)
     (module.body[0].body[0] if source.owner else module.body[0]).body = [inner]
     flags = original.co_flags & __future__.annotations.compiler_flag
     code = compile(ast.fix_missing_locations(module), original.co_filename, "exec", flags, True)

@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dasklinalg._frontend.python.rewriting.patterns import WithoutMatch
+from dasklinalg._frontend.python.rewriting.raising import place_of
 from dasklinalg._frontend.python.rewriting.source import Function
 from dasklinalg._frontend.python.rewriting.syntax import in_scope, unmodelled
 from dasklinalg._frontend.tracers.unrewritten import HOOKS
@@ -35,6 +36,14 @@ _CONSUMERS = frozenset(
     {"next", "sum", "fsum", "prod", "min", "max", "any", "all", "list", "tuple", "sorted"}
 )
 _COMBINERS = "zip", "enumerate", "reversed"
+
+#: These hooks do what one instruction does in Python, and take its place in the source. That gives
+#: a failure the same `Site` as in the plain loop. The others stand for statements or their parts.
+_IN_PLACE = frozenset(
+    {"attribute", "attribute_to_update", "augmented", "binary", "call", "chain", "combined"}
+    | {"consumed", "current", "item", "item_to_update", "raise_", "unary", "where"}
+)
+
 _SAME_IN_A_GENERATOR = (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AugAssign, ast.AnnAssign)
 
 
@@ -112,8 +121,9 @@ def _at(origin: Any, node: Any) -> Any:
 
 
 def _hook(origin: ast.AST, name: str, *arguments: Any, keywords: Sequence[Any] = ()) -> Any:
-    function = ast.Attribute(_name(HOOKS), name, ast.Load())
-    return _at(origin, ast.Call(function, _tuple(arguments).elts, list(keywords)))
+    function = _at(origin, ast.Attribute(_name(HOOKS), name, ast.Load()))
+    call = ast.Call(function, _tuple(arguments).elts, list(keywords))
+    return ast.copy_location(call, origin) if name in _IN_PLACE else _at(origin, call)
 
 
 def _do(origin: ast.AST, name: str, *arguments: Any) -> Any:
@@ -397,13 +407,14 @@ class _Statements(_Expressions):
             return _at(node, ast.Assign([target], _hook(node, "augmented", operator, old, value)))
         if isinstance(target, ast.Attribute):
             place = _hook(
-                node, "attribute_to_update", self.visit(target.value), self._mangled(target.attr)
+                target, "attribute_to_update", self.visit(target.value), self._mangled(target.attr)
             )
         else:
             place = _hook(
-                node, "item_to_update", self.visit(target.value), self.visit(target.slice)
+                target, "item_to_update", self.visit(target.value), self.visit(target.slice)
             )
-        return _at(node, ast.Expr(_at(node, ast.Call(place, [ast.Constant(operator), value], []))))
+        update = ast.copy_location(ast.Call(place, [ast.Constant(operator), value], []), node)
+        return _at(node, ast.Expr(update))
 
     def visit_If(self, node: ast.If) -> Any:
         before: list[Any] = []
@@ -445,8 +456,9 @@ class _Statements(_Expressions):
         return _do(node, "raise_", *(self.visit(x) for x in (node.exc, node.cause) if x))
 
     def visit_Assert(self, node: ast.Assert) -> Any:
+        place = place_of(node)
         error = ast.Call(_name("AssertionError"), [self.visit(node.msg)] if node.msg else [], [])
-        failing = _later(_hook(node, "raise_", _at(node, error)))
+        failing = _later(_hook(place, "raise_", _at(node, error)))
         return (
             _do(node, "if_", self._test(node.test), None, failing)
             if __debug__

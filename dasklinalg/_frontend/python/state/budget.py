@@ -22,8 +22,7 @@ from dasklinalg._frontend.tracers.status import described, the_status
 from dasklinalg._frontend.tracers.trace import Dependence, the_trace
 from dasklinalg._frontend.tracers.unrewritten import is_in_solver
 from dasklinalg._frontend.tracers.values import Value, emit
-from dasklinalg._ir.blame import Blame
-from dasklinalg._ir.graph import Line
+from dasklinalg._ir.sites import NESTED_LOOPS, Site
 
 _FLOAT = np.dtype(np.float64)
 
@@ -67,7 +66,7 @@ class Budget:
             return contextlib.nullcontext()
         return self.shared(Share(None, count, max_iterations))
 
-    def check(self, innermost: Share, going: Any, line: Line | None) -> None:
+    def check(self, innermost: Share, going: Any, site: Site) -> None:
         """Fail those that are going on beyond the budget. No ``except`` can catch that."""
         shares = [*self._shares, innermost]
         # An inner function with a low limit of its own does not cut short its caller's loops.
@@ -80,4 +79,4 @@ class Budget:
             f"nested loops would take more iterations than the square of max_iterations={limit:,}"
         )
         is_over = (product > literal(float(limit**2), _FLOAT)) & going
-        the_status().fail(is_over, Blame("", described(error), line=line))
+        the_status().fail(is_over, the_status().fault_at(site, NESTED_LOOPS, described(error)))

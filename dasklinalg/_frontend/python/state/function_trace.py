@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, NamedTuple, cast
 
 from dasklinalg._frontend.python.state.budget import Budget
@@ -41,8 +41,11 @@ class FunctionTrace(Trace):
         self.budget = Budget()
         self.error_settings = ErrorSettings(self.paths)
 
-    def catch(self, failed: Any, error: Exception) -> bool:
-        return self.paths.catch(failed, error)
+    def catch(self, failed: Any, error: Exception, fault: Callable[[], Any] | None = None) -> bool:
+        return self.paths.catch(failed, error, fault)
+
+    def entry_frame(self) -> FrameType | None:
+        return self.paths.outermost
 
     def handled_classes(self) -> list[type[Exception]]:
         return [kind for handler in self.paths.handlers() for kind in _errors_in(handler.classes)]

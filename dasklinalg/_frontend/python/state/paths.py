@@ -26,11 +26,10 @@ from dasklinalg._frontend.tracers.execution_masks import halves, telling_apart, 
 from dasklinalg._frontend.tracers.provenance import birth_of, is_outer, made_at
 from dasklinalg._frontend.tracers.refusals import Refusal, line_of, quoted, users_line
 from dasklinalg._frontend.tracers.scopes import ExecutionMask
-from dasklinalg._frontend.tracers.status import described, is_about_missing_data, the_status
+from dasklinalg._frontend.tracers.status import Fault, described, is_about_missing_data, the_status
 from dasklinalg._frontend.tracers.trace import Trace, modelled, refuse
 from dasklinalg._frontend.tracers.unrewritten import is_rewritten, unfollowed_handler
 from dasklinalg._frontend.tracers.values import Value
-from dasklinalg._ir.blame import Blame
 from dasklinalg._ir.graph import Line
 
 #: What a path may meet because of its data. Any other error is a mistake in the function.
@@ -57,8 +56,10 @@ class JumpTarget:
 class Handler(JumpTarget):
     """An ``except`` clause."""
 
-    def __init__(self, classes: Any) -> None:
+    def __init__(self, classes: Any, may_raise: bool) -> None:
         self.classes = classes
+        #: Where each item's error has come from, if the clause may raise it again.
+        self.fault = Fault.variables() if may_raise else None
         #: The clause may look at its error, so it runs once for each that it could tell apart.
         self.catches: list[Catch] = []
 
@@ -135,6 +136,8 @@ class Paths:
         self.waiting: list[tuple[JumpTarget, Path]] = []
         #: Those that the user's own statements have raised.
         self.raised: list[Exception] = []
+        #: Those that a handler has taken, by identity, each with the handler's `Fault`.
+        self.caught: dict[int, tuple[Exception, Fault | None]] = {}
         #: What has failed a whole path, or would fail every item in a loop without an exit.
         self.fatal: tuple[Exception, Line | None] | None = None
         #: For errors that show only when the function has ended.
@@ -277,20 +280,26 @@ class Paths:
             self.wait_at(reason.target)
         elif isinstance(reason, Exception):
             if handler := self.handler_for(reason):
+                if handler.fault and not is_about_missing_data(reason):
+                    handler.fault.assign(self._fault_of(reason))
                 self.wait_at(handler.catch(reason))
             elif reason in self.raised or isinstance(reason, _ERRORS_OF_DATA):
                 self.fail(reason, line_of(reason))
             else:
                 raise reason
 
-    def fail(self, error: Exception, line: Line | None) -> None:
+    def fail(self, error: Exception, line: Line | None, fault: Fault | None = None) -> None:
         """All items of this path."""
         if is_about_missing_data(error):
             the_status().mark_missing(True)
         else:
-            the_status().fail(None, Blame("", described(error), line=line))
+            the_status().fail(None, fault or self._fault_of(error))
         self._trace.execution_mask.has_failed = True
         self.fatal = self.fatal or (error, line)
+
+    def _fault_of(self, error: Exception) -> Fault:
+        _, fault = self.caught.get(id(error), (error, None))
+        return fault or the_status().fault_of(error)
 
     def error_for_all(self) -> Exception | None:
         """For a function that no item gets through."""
@@ -348,13 +357,15 @@ class Paths:
             self._trace.stop(Refusal(what, "Move that step out of the try.", line_of(error)))
         return handler
 
-    def catch(self, failed: Value, error: Exception) -> bool:
+    def catch(self, failed: Value, error: Exception, fault: Callable[[], Fault] | None) -> bool:
         if unfollowed_handler(self.outermost):
             refuse(
                 "A step that may fail, inside a try of a generator or of code without source,",
                 "Move the try into a plain function, in a file or a notebook.",
             )
         if handler := self.handler_for(modelled(error)):
+            if handler.fault and not is_about_missing_data(error):
+                handler.fault.assign(fault() if fault else self._fault_of(error), failed)
             leaving, self._trace.execution_mask = halves(failed)
             self.wait_at(handler.catch(error, is_ours=True), leaving)
         return handler is not None

@@ -159,9 +159,9 @@ def converts_a_constant(x):
     ("function", "first", "code"),
     [
         (then_fails, 2, -1),
-        (fails_first, 2, 1),
+        (fails_first, 2, "AssertionError"),
         (raises_again, 4, -1),
-        (has_its_own_words, 2, 1),
+        (has_its_own_words, 2, "ValueError"),
         (converts_a_constant, 2, -1),
     ],
 )

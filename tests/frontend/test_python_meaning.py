@@ -25,6 +25,8 @@ import dasklinalg as dl
 from dasklinalg import eager
 from dasklinalg._api.user_function import UserFunction
 from dasklinalg._frontend.python.rewriting.source import source_of
+from dasklinalg._ir.sites import LIMIT
+from tests.frontend.one_answer import kinds
 from tests.frontend.oracle import assert_as_numpy, draw
 from tests.runtime.cluster.clusters import gather, worker_processes
 
@@ -362,7 +364,7 @@ def test_an_integer_never_loses_digits_to_a_float_in_its_variable(length):
 
     times = np.arange(length) + np.array([[5], [2**60]])
     result, info = run(spread, times, return_info=True)
-    assert (result[0], info.tolist()) == (length - 1, [0, 1])
+    assert (result[0], kinds(info)) == (length - 1, [0, LIMIT])
 
 
 @pytest.mark.parametrize(
@@ -375,7 +377,7 @@ def test_an_integer_never_loses_digits_to_a_float_in_its_variable(length):
 def test_overflow_fails_its_item(function, cpu_backend):
     x = np.array([[3, 4], [2**62, 2**62]])
     result, info = run(function, x, return_info=True, backend=cpu_backend)
-    assert (result.tolist(), info.tolist()) == ([function(x[0]), -1], [0, 1])
+    assert (result.tolist(), kinds(info)) == ([function(x[0]), -1], [0, LIMIT])
     with pytest.raises(dl.BatchError, match=r"\(1,\): OverflowError"):
         run(function, x, backend=cpu_backend)
 

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from dasklinalg import eager
+from dasklinalg._ir.sites import LIMIT
 from tests.frontend.one_answer import NAN, answers, assert_answers, on_lapack_and_python
 
 SINGLE = np.array([[1.5, 2], [-1, 3]], "f4")
@@ -81,7 +82,7 @@ def test_an_index_that_is_nan_on_another_path(backend):
 
 @on_lapack_and_python
 def test_only_its_integers_are_indices(route):
-    assert_answers(in_a_long_loop, SERIES, route, [2, NAN, 1], [0, 1, 0])
+    assert_answers(in_a_long_loop, SERIES, route, [2, NAN, 1], [0, "IndexError", 0])
 
 
 def exponential(x):
@@ -141,18 +142,20 @@ def test_its_digits_fail_the_item_whatever_would_catch_that(digits):
         except Exception:
             return 0
 
-    assert_answers(guarded, np.array([[5.0], [40]]), "lapack", [digits(7**5), -1], [0, 1])
+    assert_answers(guarded, np.array([[5.0], [40]]), "lapack", [digits(7**5), -1], [0, LIMIT])
 
 
 @on_lapack_and_python
 def test_a_shift_takes_no_negative_count(route):
     x = np.array([[3.0], [-1], [70]])
-    assert_answers(lambda x: (1 << int(x[0])) / 4, x, route, [2, NAN, 2.0**68], [0, 1, 0])
+    assert_answers(
+        lambda x: (1 << int(x[0])) / 4, x, route, [2, NAN, 2.0**68], [0, "ValueError", 0]
+    )
 
 
 def test_a_power_that_may_be_negative_gives_no_digits_that_it_lacks():
     x = np.array([[5.0], [-1], [25]])
-    assert_answers(lambda x: 7 ** int(x[0]) % 10, x, "lapack", [7, 1 / 7, NAN], [0, 0, 1])
+    assert_answers(lambda x: 7 ** int(x[0]) % 10, x, "lapack", [7, 1 / 7, NAN], [0, 0, LIMIT])
 
 
 @on_lapack_and_python
@@ -163,7 +166,7 @@ def test_no_handler_sees_an_overflow_of_int64(route):
         except:  # noqa: E722
             return 0
 
-    assert_answers(guarded, np.array([[2, 3], [2**40, 2**40]]), route, [6, -1], [0, 1])
+    assert_answers(guarded, np.array([[2, 3], [2**40, 2**40]]), route, [6, -1], [0, LIMIT])
 
 
 @on_lapack_and_python

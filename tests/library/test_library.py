@@ -18,6 +18,7 @@ from dasklinalg._frontend.tracers.registry import (
 )
 from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import name_of
+from dasklinalg._ir.sites import LIMIT
 from tests.frontend.expressions import (
     MODULES,
     SELECTIONS,
@@ -26,6 +27,7 @@ from tests.frontend.expressions import (
     cases_in,
     traced,
 )
+from tests.frontend.one_answer import kinds
 from tests.frontend.oracle import assert_as_numpy, draw
 from tests.library.library_cases import TABLES
 
@@ -262,7 +264,7 @@ def test_a_limit_of_ours_fails_its_item_and_reaches_no_handler(function, fine, b
     vectorized = eager.vectorize(careful, signature="(n)->()")
     found, info = vectorized(np.array([fine, beyond]), backend="lapack", return_info=True)
     assert found[0] == pytest.approx(function(np.array(fine)))
-    assert info.tolist() == [0, 1]
+    assert kinds(info) == [0, LIMIT]
 
 
 @pytest.mark.parametrize(

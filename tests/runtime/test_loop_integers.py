@@ -11,6 +11,8 @@ from numpy.testing import assert_array_equal
 
 import dasklinalg as dl
 from dasklinalg import eager
+from dasklinalg._ir.sites import LIMIT
+from tests.frontend.one_answer import kinds
 
 BANDS = np.array([[100, 60_000, 7], [50_000, 40_000, 2]], np.uint16)
 
@@ -132,7 +134,8 @@ def scaled_in_place(x):
 def test_overflow_fails_the_item(function):
     x = np.array([[1, 1], [2**62, 2**62]])
     values, info = in_loop(function, "(n)->()", x, return_info=True)
-    assert_array_equal([values, info], [[function(x[0].copy()), -1], [0, 1]])
+    assert_array_equal(values, [function(x[0].copy()), -1])
+    assert kinds(info) == [0, LIMIT]
 
 
 def test_large_integers_are_exact_and_small_arrays_never_wrap():

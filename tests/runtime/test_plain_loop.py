@@ -19,6 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dasklinalg as dl
 from dasklinalg import eager
 from tests.api.calls.helpers import never_computing, stack
+from tests.frontend.one_answer import kinds
 from tests.runtime.cluster.clusters import gather, worker_processes
 
 X = np.arange(24.0).reshape(8, 3)
@@ -64,7 +65,7 @@ def picky(x):
 def test_an_exception_costs_only_its_item(run):
     (scaled, one, true), info = run(picky, "(n)->(n),(),()", X, return_info=True)
     failed = np.isin(np.arange(8), (4, 5))
-    assert_array_equal(info, failed.astype(np.int32), strict=True)
+    assert info.dtype == np.int32 and kinds(info) == ["KeyError" if x else 0 for x in failed]
     assert_array_equal(scaled.imag, np.where(failed[:, None], np.nan, X))
     assert_array_equal([one, true], [np.where(failed, -1, 1), ~failed])
     assert_array_equal(run(picky, "(n)->(n),(),()", X, on_error="nan")[1], one)

@@ -46,16 +46,16 @@ class Fit(NamedTuple):
 class _OneSeries(OwnFunction):
     def __init__(self, name: str, fit: Fit) -> None:
         self.__name__, self._line = name, str(users_line())
-        self._function, self._names, self._options = fit.function, [*fit.operands], {**fit.options}
+        self._function, self._names, self.options = fit.function, [*fit.operands], {**fit.options}
         self.blames = [_blame(code, cause) for code, (_, cause) in fit.causes.items()]
 
     def traced_parts(self) -> tuple[Any, ...]:
         """With the line of the call, which errors quote."""
-        return self._function, self._names, self._options, self._line
+        return self._function, self._names, self.options, self._line
 
     def __call__(self, *operands: Any) -> Any:
         with _knowing_about_nan():
-            return self._function(**dict(zip(self._names, operands, strict=True)), **self._options)
+            return self._function(**dict(zip(self._names, operands, strict=True)), **self.options)
 
 
 @contextlib.contextmanager

@@ -9,9 +9,6 @@ from dasklinalg._ir.graph import Line
 from dasklinalg._ir.operations import Problem
 from dasklinalg._ir.sites import Site
 
-#: A task keeps fewer than this many of the errors that its callbacks raise.
-MOST_TICKETS = 1 << 12
-
 _ZERO_PIVOT = "pivot {info} is zero, which is no failure"
 
 

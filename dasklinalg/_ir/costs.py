@@ -27,6 +27,8 @@ ITERATIVE = {
 }
 _GIVEN_FACTORS = ("substitute", "lu_solve", "lu_unpack", "project")
 _LEAST_WORK_OF_A_CALL = 200
+#: A guess, since the function is unknown: a share of the way into Python, and a special function.
+_WORK_OF_A_CALLBACK, _WORK_OF_AN_ENTRY_CALLED_BACK = 2000, 200
 
 #: Of a primitive, and of one that is real and does not iterate. Unrolling a longer axis takes
 #: seconds, and gains little.
@@ -52,6 +54,8 @@ def work(step: Step, inputs: Sequence[Step]) -> int:
         return total_work(step.body) * (USUAL_ITERATIONS if step.kind == "loop" else 1)
     if step.kind == "call":
         return max(_LEAST_WORK_OF_A_CALL, int(_WORK_PER_NANOSECOND * _call_time(step.detail)))
+    if step.kind == "callback":
+        return _WORK_OF_A_CALLBACK + _WORK_OF_AN_ENTRY_CALLED_BACK * _exchanged(step, inputs)
     is_complex = _is_complex(step, inputs)
     if step.kind == "matmul":
         return step.size * inputs[0].shape[-1] * (1 + 2 * is_complex)
@@ -90,6 +94,12 @@ def _call_time(problem: Problem) -> float:
         each = 1.2 + 0.05 * depth
     entries = math.prod(problem.shape_of(problem.operands[0]))
     return each * entries * (3 if problem.dtype.kind == "c" else 1)
+
+
+def _exchanged(callback: Step, inputs: Sequence[Step]) -> int:
+    """The entries of its inputs and outputs."""
+    sizes = (math.prod(shape) for shape, _ in callback.detail.outputs)
+    return sum(sizes) + sum(x.size for x in inputs)
 
 
 def _is_complex(step: Step, inputs: Sequence[Step]) -> bool:
@@ -137,6 +147,8 @@ def code(graph: Graph, step: Step, most_entries: int = MOST_UNROLLED_ENTRIES) ->
         longest = max((problem.sizes[axis] for axis in axes), default=0)
         own = 300 + 25 * longest**3 + (2000 if len(axes) < len(problem.sizes) else 0)
         return own * (3 if problem.name in ITERATIVE else 1) * (1 + is_complex)
+    if step.kind == "callback":
+        return 60 * (len(inputs) + len(step.detail.outputs))
     if step.body:
         return total_code(step.body, most_entries) + 100 * len(step.body.results)
     if step.kind == "matmul":

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dasklinalg._ir.callbacks import Callback
 from dasklinalg._ir.operations import Problem
 
 Shape = tuple[int, ...]
@@ -134,6 +135,10 @@ class Graph:
         return tuple(step.detail for step in self.every_step() if step.kind == "call")
 
     @cached_property
+    def callbacks(self) -> tuple[Callback, ...]:
+        return tuple(step.detail for step in self.every_step() if step.kind == "callback")
+
+    @cached_property
     def sole_call(self) -> Problem | None:
         """If the graph has no step but one call, with its operands and its results."""
         steps = [step for step in self.steps if step.kind not in ("operand", "pick")]
@@ -154,6 +159,8 @@ class Graph:
         """The steps that depend on no operands but these."""
         found: set[int] = set()
         for number, step in enumerate(self.steps):
+            if step.kind == "each_item":
+                continue
             if number in operands if step.kind == "operand" else found.issuperset(step.inputs):
                 found.add(number)
         return frozenset(found)

@@ -29,6 +29,10 @@ def _is_sound(number: int, step: Step, graph: Graph) -> bool:
         return bool(step.detail == number)
     if step.kind == "pick" and (body := inputs[0].body):
         return _types([step]) == _types([body.steps[body.results[step.detail]]])
+    if step.kind == "pick" and inputs[0].kind == "callback":
+        return _types([step]) == [inputs[0].detail.outputs[step.detail]]
+    if step.kind == "callback":
+        return _types(inputs[:1]) == [((), np.dtype(bool))]
     if body is None:
         return (kind.family == "source") == (not inputs) and kind.fits(step, inputs)
     if _types(inputs[:1]) != [((), np.dtype(bool))]:
@@ -50,7 +54,7 @@ def _rows(graph: Graph) -> Iterator[str]:
         if step.kind == "literal":
             arguments.append(str(np.frombuffer(step.detail, step.dtype)[0]))
         elif step.detail is not None and not step.body:
-            arguments.append(step.detail.name if step.kind == "call" else str(step.detail))
+            arguments.append(getattr(step.detail, "name", str(step.detail)))
         line = graph.lines[number] if graph.lines else None
         origin = f"  # line {line.number}" if line else ""
         call = f"{step.kind}({', '.join(arguments)})"

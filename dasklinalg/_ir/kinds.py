@@ -97,6 +97,8 @@ KINDS: dict[str, Kind] = {
     "literal": Kind("source", _free, rounding="moved"),
     # arange(length)
     "positions": Kind("source", _free, rounding="moved"),
+    # True. Unlike a literal it is never taken to be shared, so what takes it runs for each item.
+    "each_item": Kind("source", _free, rounding="moved"),
     # NumPy's ufuncs, on inputs that have their dtypes.
     **_entrywise("add subtract less less_equal equal not_equal isnan isfinite", rounding="exact"),
     **_entrywise("bitwise_and bitwise_or bitwise_xor invert floor rint", rounding="exact"),
@@ -164,6 +166,9 @@ KINDS: dict[str, Kind] = {
     # The detail is a graph, which takes the inputs after the first. Its results mean nothing for an
     # item whose first input is false.
     "branch": Kind("large", _free),
-    # The result of that number, of a call, a loop or a branch.
+    # The detail is a `Callback`, whose function takes the inputs after the first. It sees only the
+    # items whose first input is true, and its results mean nothing for the others.
+    "callback": Kind("large", _free),
+    # The result of that number, of a call, a loop, a branch or a callback.
     "pick": Kind("large", _free),
 }

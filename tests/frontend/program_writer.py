@@ -168,6 +168,16 @@ FORMS = {
         "int": "z.count(); z[:6].argmin(); (z > <number>).sum(); z.mask[:6].sum()",
         "test": "np.ma.is_masked(z[:<small> + 1]); (z[:3] > <number>).all(); <datum> != <number>",
     },
+    "callbacks": {
+        "float": "halved(<float>); special.round(<float>); special.exp2(<int> % 3); "
+        "np.modf(<float>)[0]; special.round(x[x > <number>]).sum()",
+        "int": "np.gcd(<int>, 6)",
+        "vector": "special.round(<vector>)",
+        "risk": "<f> = fussy(<float>, <int>); <f> = wary(<datum>); <v> = turned(<vector>); "
+        "<f> = fussy(<datum>, <counter>); <f> = float(wary(x[x > -1.5]).sum()) % 4",
+        "error": "KeyError; LookupError; ArithmeticError; AssertionError; Exception; "
+        "(IndexError, ZeroDivisionError)",
+    },
     "helpers": {"float": "helper(x, z, k, <float> % 4, <int> % 5, <v>)"},
 }
 
@@ -205,7 +215,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, optimize, signal
+from scipy import linalg, optimize, signal, special
 
 LEVEL, TIMES = np.ones((6, 1)), np.arange(6.0)
 
@@ -334,13 +344,17 @@ def has_masks(seed):
     return seed % 5 == 3
 
 
+def has_callbacks(seed):
+    return seed % 5 == 1
+
+
 def program(seed):
     """The functions that follow `PRELUDE`."""
     rng = random.Random(seed)
     # In a variable that may hold a gap, any NaN counts as one.
-    left_out = {"core", "masks", *(["gaps", "numbers"] if has_masks(seed) else [])}
+    left_out = {"core", "masks", "callbacks", *(["gaps", "numbers"] if has_masks(seed) else [])}
     features = rng.sample(sorted(FORMS.keys() - left_out), rng.randint(1, 3))
-    features += ["masks"] * has_masks(seed)
+    features += ["masks"] * has_masks(seed) + ["callbacks"] * has_callbacks(seed)
     text = ""
     if "helpers" in features:
         own = [x for x in features if x != "helpers"]

@@ -25,6 +25,7 @@ from dasklinalg import BackendError, eager
 from dasklinalg._api.user_function import UserFunction
 from dasklinalg._frontend.tracers.expansion import expanded
 from dasklinalg._ir.inspection import verify
+from tests.frontend import spies
 from tests.frontend.program_writer import PRELUDE, SIGNATURE, has_masks, program
 from tests.runtime.cuda.emulation import emulated_gpu
 
@@ -44,12 +45,12 @@ class Outcome(NamedTuple):
 HARMLESS = ("agrees", "fails for all", "refused", "has no kernel")
 
 
-def defined(text):
+def defined(text, callbacks=spies.PLAIN):
     """The function of a program, with a source that the tracer can find."""
     source = f"{PRELUDE}\n\n{text}"
     file = f"<program {hashlib.sha256(source.encode()).hexdigest()[:12]}>"
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
-    names = {"__name__": "random_program"}
+    names = {"__name__": "random_program", **callbacks}
     exec(compile(source, file, "exec"), names)
     return names["function"]
 
@@ -146,13 +147,17 @@ def _bits(x):
 
 
 def outcome_of(text, seed, backend, with_neighbours=True):
-    function, operands = defined(text), operands_for(seed)
-    expected = by_plain_loop(function, operands)
+    function, operands = defined(text, spies.CALLED_BACK), operands_for(seed)
+    spies.SEEN.clear()
+    expected = by_plain_loop(defined(text), operands)
+    in_plain_loop = set(spies.SEEN)
     try:
         if (found := _vectorized(function, operands, backend)) is None:
             return Outcome("has no kernel")
         # A masked array shows what lies under its mask to np.where and the like, and we do not.
         fault = None if has_masks(seed) else _difference(found, expected)
+        if not fault and (strays := set(spies.SEEN) - in_plain_loop):
+            fault = Outcome("stray callback", str(sorted(strays)[:3]))
         if not fault and (has_masks(seed) or backend == "python"):
             other = "lapack" if backend == "python" else "python"
             fault = _disagreement(found, _vectorized(function, operands, other))
@@ -250,8 +255,9 @@ def main():
     parser.add_argument("--backend", choices=BACKENDS, default="lapack")
     parser.add_argument("--shrink", action="store_true", help="faults, which takes longer")
     parser.add_argument("--refusals", action="store_true", help="print these too")
+    parser.add_argument("--step", type=int, default=1, help="between seeds; 5 keeps to one kind")
     options, tally = parser.parse_args(), collections.Counter()
-    for seed in itertools.islice(itertools.count(options.first), options.count):
+    for seed in itertools.islice(itertools.count(options.first, options.step), options.count):
         text = program(seed)
         kind, detail = outcome_of(text, seed, options.backend, with_neighbours=seed % 4 == 0)
         tally[kind, _reason(detail)] += 1

@@ -12,9 +12,11 @@ import numpy as np
 from dasklinalg._codegen.arrays import flushing, indexed, steps
 from dasklinalg._codegen.arrays.library import Library
 from dasklinalg._codegen.arrays.recipes import recipe_solver
-from dasklinalg._common.devices import Array
+from dasklinalg._codegen.callbacks import run_for_active
+from dasklinalg._common.devices import Array, to_host
 from dasklinalg._common.interrupts import stop_if_abandoned
 from dasklinalg._ir import costs
+from dasklinalg._ir.callbacks import Callback
 from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.program import Program
 
@@ -24,9 +26,7 @@ class ArraySolver:
 
     def __init__(self, program: Program, library: Library) -> None:
         self.program, self._library = program, library
-        self._evaluation = _Evaluation(
-            program.graph, program.constants, library, flushing.is_scaled(program)
-        )
+        self._evaluation = _Evaluation(program.graph, program, library)
 
     @property
     def flushed(self) -> Array | None:
@@ -76,13 +76,12 @@ def _written_in_place(body: Graph) -> frozenset[int]:
 class _Evaluation:
     """A value that all items share has batch length 1, and is kept from slab to slab."""
 
-    def __init__(
-        self, graph: Graph, constants: Sequence[Array], library: Library, is_scaled: bool
-    ) -> None:
-        self._graph, self._constants, self._library = graph, constants, library
-        self._is_scaled = is_scaled
+    def __init__(self, graph: Graph, program: Program, library: Library) -> None:
+        self._graph, self._program, self._library = graph, program, library
+        self._is_scaled = library.flushes_subnormals and flushing.is_scaled(program)
         self.flushed: Array | None = None
         self._flushed_for_all: Array | None = None
+        self._count = 0
         self._solvers: dict[int, Any] = {}
         self._lone_operands: dict[int, Array] = {}
         self._shared: set[int] | None = None
@@ -93,7 +92,7 @@ class _Evaluation:
 
     def __call__(self, operands: Sequence[Array], destinations: Sequence[Array]) -> list[Array]:
         """The results. Where it saves a copy, they are worked out in their destinations."""
-        is_known = self._find_shared(operands)
+        is_known, self._count = self._find_shared(operands), len(destinations[-1])
         self.flushed = self._flushed_for_all if is_known else None
         results = self._run(operands, set(), self._targets(destinations), is_known, True)
         self._is_complete = True
@@ -195,11 +194,15 @@ class _Evaluation:
     ) -> Any:
         match step.kind:
             case "constant":
-                return self._library.xp.asarray(self._constants[step.detail][np.newaxis])
+                return self._library.xp.asarray(self._program.constants[step.detail][np.newaxis])
             case "pick":
                 return inputs[0][step.detail]
             case "call":
                 return self._call(number, step, inputs, targets)
+            case "each_item":
+                return self._library.xp.ones(self._count, bool)
+            case "callback":
+                return self._callback(step.detail, *inputs)
             case "branch":
                 return self._branch(number, step, *inputs)
             case _ if not step.size:
@@ -223,9 +226,17 @@ class _Evaluation:
         self._solvers[number](operands, results[:-1], results[-1])
         return results
 
+    def _callback(self, callback: Callback, is_active: Array, *inputs: Array) -> list[Array]:
+        count = max(map(len, (is_active, *inputs)))
+        is_active = np.broadcast_to(to_host(is_active), count)
+        outputs = [np.empty((count, *shape), dtype) for shape, dtype in callback.outputs]
+        function = self._program.callbacks[callback.number]
+        run_for_active(callback, function, is_active, list(map(to_host, inputs)), outputs)
+        return list(map(self._library.xp.asarray, outputs))
+
     def _body(self, number: int, step: Step) -> _Evaluation:
         if number not in self._solvers:
-            self._solvers[number] = _Evaluation(step.detail, (), self._library, self._is_scaled)
+            self._solvers[number] = _Evaluation(step.detail, self._program, self._library)
         return self._solvers[number]
 
     def _adopt_doubts(

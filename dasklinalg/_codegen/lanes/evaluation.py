@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._codegen.lanes import control, indexed, reductions, views
+from dasklinalg._codegen.lanes import callbacks, control, indexed, reductions, views
 from dasklinalg._codegen.lanes.entries import (
     Computed,
     Entries,
@@ -190,6 +190,8 @@ class Evaluation:
                 return held(
                     number(np.frombuffer(step.detail, step.dtype)[0], step.dtype), step.dtype
                 )
+            case "each_item":
+                return held(number(True, step.dtype), step.dtype)
             case "positions":
                 kind = real if step.dtype.kind == "f" else lambda i: LaneInteger.of(i, step.dtype)
                 return Computed(step.shape, step.dtype, lambda index: kind(index[0]))
@@ -210,6 +212,9 @@ class Evaluation:
                 return held(self._largest[step.inputs[0]], step.dtype)
             case "call" | "matmul":
                 return self._large_step(step, inputs)
+            case "callback":
+                are_uniform = [j in self._uniform for j in step.inputs]
+                return callbacks.call_back(storage, step.detail, inputs, are_uniform)
             case "loop":
                 return control.loop(storage, step.detail, inputs, self._inner(step, 0))
             case "branch":
@@ -307,7 +312,7 @@ def _shares_a_slow_divisor(step: Step, divisor: Entries) -> bool:
 
 
 def _flat(values: Iterable[Any]) -> Iterator[Entries]:
-    """A call or a loop has a list of values."""
+    """A step with several results has a list of values."""
     return (x for value in values for x in (value if isinstance(value, list) else [value]))
 
 

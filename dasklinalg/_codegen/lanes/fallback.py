@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import operator
 from collections.abc import Iterator
 from contextvars import ContextVar
 
@@ -12,11 +14,17 @@ from dasklinalg._codegen.llvm.builder import Cell
 #: The info code of such a lane. It never leaves a back end.
 UNFINISHED = -2
 
-_unfinished: ContextVar[Cell[Mask]] = ContextVar("unfinished")
+#: A cell for the pack, and one for each loop and branch that is being written, the innermost last.
+_unfinished: ContextVar[tuple[Cell[Mask], ...]] = ContextVar("unfinished", default=())
 
 
 def fall_back(mask: Mask) -> None:
-    _unfinished.get().value |= mask
+    _unfinished.get()[-1].value |= mask
+
+
+def fallen_back() -> Mask:
+    """The lanes that have so far, of those that are here."""
+    return functools.reduce(operator.or_, (cell.value for cell in _unfinished.get()))
 
 
 def is_out_of_range(magnitude: Real, smallest: float | None = None) -> Mask:
@@ -32,7 +40,7 @@ def is_out_of_range(magnitude: Real, smallest: float | None = None) -> Mask:
 @contextlib.contextmanager
 def collecting_unfinished() -> Iterator[Cell[Mask]]:
     cell = Cell(Mask.none())
-    token = _unfinished.set(cell)
+    token = _unfinished.set((*_unfinished.get(), cell))
     try:
         yield cell
     finally:

@@ -7,6 +7,7 @@ import functools
 import os
 import re
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import llvmlite
@@ -89,15 +90,18 @@ class Compiled:
         self._function = signature(self._engine.get_function_address(ENTRY_POINT))
         self._idle_listeners: list[Listener] = []
 
-    def __call__(self, *arguments: int) -> int:
+    def __call__(self, *arguments: int, in_pauses: Callable[[], None] | None = None) -> int:
         try:
             listener = self._idle_listeners.pop()
         except IndexError:
             listener = Listener()
+        if in_pauses:
+            listener.chores.append(in_pauses)
         result: int = self._function(
             struct.pack(f"{2 + len(arguments)}q", *listener.arguments, *arguments)
         )
         if result == ENDED:
             raise listener.reason()
+        listener.chores.clear()
         self._idle_listeners.append(listener)
         return result

@@ -1,4 +1,4 @@
-"""Pauses in long machine code, in which Python handles signals and may end the call.
+"""Pauses in machine code, in which Python handles signals and callbacks, and may end the call.
 
 Traced code says how much work it does, and where it may pause. It counts that work down in a
 register, so a short call never pauses. The unit is an instruction, by an estimate that errs high.
@@ -7,7 +7,7 @@ register, so a short call never pauses. The unit is an instruction, by an estima
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import NamedTuple
 
@@ -33,8 +33,8 @@ ENDED = -(1 << 63)
 
 class _Countdown(NamedTuple):
     work_left: Cell[Integer]
-    #: The address of `Listener.callback`, and what to give it.
-    callback: Integer
+    #: The address of `Listener.entry`, and what to give it.
+    entry: Integer
     answers: Integer
 
 
@@ -68,44 +68,59 @@ def pause_if_due() -> None:
     if not (countdown := _countdown.get()):
         return
     code = builder()
-    pause, ending, onwards = (code.append_basic_block() for _ in range(3))
+    due, onwards = code.append_basic_block(), code.append_basic_block()
     # The weights make LLVM save its registers in the pause, and not all through the loop.
-    code.cbranch((countdown.work_left.value < 0).ir, pause, onwards).set_weights([1, 1 << 20])
-    code.position_at_end(pause)
+    code.cbranch((countdown.work_left.value < 0).ir, due, onwards).set_weights([1, 1 << 20])
+    code.position_at_end(due)
+    # If it might write to memory, a loop would load its constants anew in each iteration.
+    _write_pause(countdown, _asking("pause", "cold", "inaccessiblememonly"), onwards)
+
+
+def pause() -> None:
+    """One in which Python may read and write the code's memory. Not for a subroutine either."""
+    countdown = _countdown.get()
+    assert countdown, "the code of a GPU cannot pause"
+    _write_pause(countdown, _asking("request"), builder().append_basic_block())
+
+
+def _write_pause(countdown: _Countdown, asking: ir.Function, onwards: ir.Block) -> None:
+    code = builder()
+    ending = code.append_basic_block()
     countdown.work_left.value = at_run_time(WORK_BETWEEN_PAUSES)
-    goes_on = Integer(code.call(_asking(), [countdown.callback.ir, countdown.answers.ir])) != 0
+    goes_on = Integer(code.call(asking, [countdown.entry.ir, countdown.answers.ir])) != 0
     code.cbranch(goes_on.ir, onwards, ending)
     code.position_at_end(ending)
     code.ret(INT64(ENDED))
     code.position_at_end(onwards)
 
 
-def _asking() -> ir.Function:
-    """The function of this module that calls back."""
-    module, name = builder().module, "pause"
+def _asking(name: str, *attributes: str) -> ir.Function:
+    """The function of this module that enters Python."""
+    module = builder().module
     if name not in module.globals:
         function = ir.Function(module, ir.FunctionType(INT64, [INT64, INT64]), name)
         function.linkage = "internal"
-        # If it might write to memory, a loop would load its constants anew in each iteration.
-        for attribute in "noinline", "cold", "inaccessiblememonly":
+        for attribute in "noinline", *attributes:
             function.attributes.add(attribute)
         with writing(function) as code:
             address, answers = function.args
-            callback = code.inttoptr(address, ir.FunctionType(INT64, [INT64]).as_pointer())
-            code.ret(code.call(callback, [answers]))
+            entry = code.inttoptr(address, ir.FunctionType(INT64, [INT64]).as_pointer())
+            code.ret(code.call(entry, [answers]))
     return module.globals[name]
 
 
-def _answers(errors: list[BaseException]) -> Iterator[bool]:
+def _answers(errors: list[BaseException], chores: list[Callable[[], None]]) -> Iterator[bool]:
     """For each pause, whether to go on.
 
-    Python runs a signal's handler as soon as it gets control, and ctypes drops what a callback
-    raises. A function would get control before its ``try``, but a generator resumes inside.
+    Python runs a signal's handler as soon as it gets control, and ctypes drops what is then
+    raised. A function would get control before its ``try``, but a generator resumes inside.
     """
     try:
         while True:
             yield True
             stop_if_abandoned()
+            for chore in chores:
+                chore()
     except GeneratorExit:
         return
     except BaseException as error:
@@ -116,15 +131,17 @@ def _answers(errors: list[BaseException]) -> Iterator[bool]:
 class Listener:
     """Answers the pauses of one call at a time."""
 
-    _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.py_object)(next)
+    _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.py_object)(next)
 
     def __init__(self) -> None:
         self._errors: list[BaseException] = []
-        self._answers = _answers(self._errors)
+        #: What else to do in each pause.
+        self.chores: list[Callable[[], None]] = []
+        self._answers = _answers(self._errors, self.chores)
         next(self._answers)
-        # This reference keeps the callback alive for a daemon thread, while Python exits.
-        self.callback = self._CALLBACK
-        self.arguments = ctypes.cast(self.callback, ctypes.c_void_p).value, id(self._answers)
+        # This reference keeps it alive for a daemon thread, while Python exits.
+        self.entry = self._ENTRY
+        self.arguments = ctypes.cast(self.entry, ctypes.c_void_p).value, id(self._answers)
 
     def reason(self) -> BaseException:
         """Why the call has `ENDED`. A second Ctrl-C can come before the first is noted."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dasklinalg._frontend.derivatives.differences import tangents_of_callback
 from dasklinalg._frontend.derivatives.rules import (
     CALL_RULES,
     FORMULAS,
@@ -16,12 +17,14 @@ from dasklinalg._frontend.derivatives.rules import (
 )
 from dasklinalg._frontend.derivatives.subgraphs import Subgraph, subgraph_of
 from dasklinalg._frontend.tracers.arranging import spread
+from dasklinalg._frontend.tracers.callbacks import emit_callback
 from dasklinalg._frontend.tracers.calls import emit_call
 from dasklinalg._frontend.tracers.constants import converted, literal, positions
 from dasklinalg._frontend.tracers.execution_masks import only_where
 from dasklinalg._frontend.tracers.loops import Loop
 from dasklinalg._frontend.tracers.nesting import replaying
 from dasklinalg._frontend.tracers.values import emit
+from dasklinalg._ir.callbacks import Callback
 from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.operations import Problem
 
@@ -73,6 +76,8 @@ def _replayed(graph: Graph, operands: Sequence[Dual]) -> list[Dual]:
                 found.append(inputs[0][step.detail])
             case "call":
                 found.append(_call(step.detail, inputs, [graph.steps[i].detail for i in users]))
+            case "callback":
+                found.append(_callback(step.detail, inputs[0].value, inputs[1:], directions))
             case "branch":
                 with only_where(inputs[0].value):
                     results = _replayed(step.detail, inputs[1:])
@@ -132,6 +137,16 @@ def _call(problem: Problem, operands: Sequence[Dual], picked: Collection[int]) -
     return list(map(_dual, results, found))
 
 
+def _callback(
+    callback: Callback, is_active: Any, operands: Sequence[Dual], directions: int
+) -> list[Dual]:
+    values = [x.value for x in operands]
+    results = emit_callback(callback, is_active, values)
+    given = [[x.tangent(direction) for x in operands] for direction in range(directions)]
+    found = tangents_of_callback(callback, is_active, values, given)
+    return [_dual(x, [tangents[i] for tangents in found]) for i, x in enumerate(results)]
+
+
 def _moving_results(graph: Graph, operands: Sequence[bool]) -> list[bool]:
     """Which may have a tangent, if these operands have."""
     moves: list[Any] = []
@@ -140,7 +155,7 @@ def _moving_results(graph: Graph, operands: Sequence[bool]) -> list[bool]:
         match step.kind:
             case "operand":
                 moves.append(operands[step.detail])
-            case "call":
+            case "call" | "callback":
                 moves.append([any(inputs)] * (len(step.detail.outputs) + 1))
             case "branch":
                 moves.append(_moving_results(step.detail, inputs[1:]))

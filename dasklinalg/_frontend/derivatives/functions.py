@@ -20,7 +20,9 @@ from dasklinalg._frontend.python.merging.uncertain import assignable, resolved
 from dasklinalg._frontend.python.state.function_trace import the_paths
 from dasklinalg._frontend.python.state.paths import Border, Ended
 from dasklinalg._frontend.tracers.arranging import full
+from dasklinalg._frontend.tracers.callbacks import has_not_failed
 from dasklinalg._frontend.tracers.constants import any_length, converted, literal, positions
+from dasklinalg._frontend.tracers.execution_masks import only_where
 from dasklinalg._frontend.tracers.loops import for_each
 from dasklinalg._frontend.tracers.provenance import made_at
 from dasklinalg._frontend.tracers.ragged import filled, parts
@@ -86,6 +88,7 @@ class Differentiable:
 
         with to_be_differentiated():
             self._subgraph = subgraph_of(values_and_failure, [example])
+        self._has_callbacks = any(x.kind == "callback" for x in self._subgraph.graph.every_step())
         if not all(map(_is_known_here, self.extents)):
             refuse(
                 "A function that is differentiated, and whose length depends on its argument,",
@@ -101,7 +104,9 @@ class Differentiable:
         return roughness_of(self._subgraph.graph)
 
     def _pushed(self, x: Any, directions: Sequence[Any]) -> tuple[Any, list[Any], Any]:
+        # A fresh status does not know the items that have failed, which no callback may see.
         with (
+            only_where(has_not_failed()) if self._has_callbacks else contextlib.nullcontext(),
             the_trace().gaps.ignored(),
             the_status().fresh(),
             the_paths().inside(Border()),

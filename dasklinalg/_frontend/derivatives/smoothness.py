@@ -27,7 +27,8 @@ def _roughness(graph: Graph, operands: Sequence[bool]) -> Roughness:
     for step in graph.steps:
         inputs, is_float = [moves[i] for i in step.inputs], step.dtype.kind in "fc"
         moves.append(operands[step.detail] if step.kind == "operand" else any(inputs))
-        if not moves[-1] or step.kind in ("operand", "call"):
+        is_formula = step.kind == "callback" and step.detail.is_pure
+        if not moves[-1] or is_formula or step.kind in ("operand", "call"):
             continue
         if step.body:
             # Each float of a loop's state may come to depend on any input.

@@ -20,7 +20,8 @@ from dasklinalg._frontend.tracers.refusals import users_line
 from dasklinalg._frontend.tracers.state import StatusVariables
 from dasklinalg._frontend.tracers.trace import active_trace, modelled, the_trace
 from dasklinalg._frontend.tracers.values import Value, emit
-from dasklinalg._ir.blame import MOST_TICKETS, Blame
+from dasklinalg._ir.blame import Blame
+from dasklinalg._ir.callbacks import MOST_TICKETS
 from dasklinalg._ir.sites import FIRST_SITE_CODE, Site, kind_of, raised_at
 
 _ABOUT_MISSING_DATA = "Unless this is caught, the item counts as missing data."

@@ -19,6 +19,7 @@ from dasklinalg._runtime.backends import Codes, Objection, Solver
 from dasklinalg._runtime.backends.redo import redo
 from dasklinalg._runtime.backends.simd import tuning
 from dasklinalg._runtime.backends.simd.kernel import Kernel
+from dasklinalg._runtime.backends.simd.large_steps import for_lanes, loss_by_sharing
 
 SLAB_BYTES: int | None = None
 TAKES_SOA = True
@@ -26,7 +27,7 @@ SLICES_ITSELF = False
 
 
 def refusal(program: Program) -> str | None:
-    obstacle = None if tuning.row_kernel(program) else tuning.obstacle(program.graph)
+    obstacle = None if tuning.row_kernel(program) else tuning.obstacle(for_lanes(program).graph)
     return f'{obstacle.text}; use backend="cpu" or "lapack"' if obstacle else None
 
 
@@ -34,18 +35,23 @@ def objection(program: Program, count: int, shared: frozenset[int]) -> Objection
     """Why array code is the better choice for this block."""
     if tuning.row_kernel(program) and host().vector_bytes > 16:
         return tuning.loss_if_shared(program) if 0 in shared else None
-    return tuning.obstacle(program.graph) or tuning.loss(program, count)
+    own = for_lanes(program)
+    if own is program or tuning.obstacle(own.graph) or tuning.loss(own, count):
+        return tuning.obstacle(program.graph) or tuning.loss(program, count)
+    return loss_by_sharing(program, shared)
 
 
 def merit(program: Program) -> str:
     """What speaks for this back end where nothing speaks against it."""
     if tuning.row_kernel(program):
         return "it has a kernel for this size, with vectors along the rows of each matrix"
+    if for_lanes(program) is not program:
+        return "one compiled kernel runs the loops, and calls back to LAPACK for the large matrices"
     return "every step fits one compiled kernel, with an item in each vector lane"
 
 
 def is_affordable(program: Program) -> bool:
-    graph = program.graph
+    graph = for_lanes(program).graph
     return not (tuning.obstacle(graph) or tuning.expense(graph, program.as_traced.sole_call))
 
 
@@ -59,7 +65,7 @@ def solver(program: Program, count: int) -> contextlib.nullcontext[Solver]:
 
 def new_solver(program: Program) -> Solver:
     """It holds nothing but memory, so an executable may keep it for further blocks."""
-    kernel = Kernel(program)
+    kernel = Kernel(for_lanes(program))
 
     def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> Codes:
         codes, any_unfinished = kernel.run(operands, outputs, info)

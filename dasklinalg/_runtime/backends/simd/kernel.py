@@ -7,7 +7,7 @@ import functools
 import hashlib
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ import numpy as np
 
 from dasklinalg._codegen.lanes import SOURCES
 from dasklinalg._codegen.lanes.arrays import Workspace
+from dasklinalg._codegen.lanes.callbacks import calling_back
 from dasklinalg._codegen.lanes.entries import Entries, Unread
 from dasklinalg._codegen.lanes.numbers import Format, Target, lanes, using
 from dasklinalg._codegen.lanes.sharing import GraphCode, constant_addresses, constant_bytes
@@ -30,6 +31,7 @@ from dasklinalg._ir.operations import Problem
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Codes
 from dasklinalg._runtime.backends.simd import packing, tuning
+from dasklinalg._runtime.backends.simd.callbacks import Exchange, write_call
 from dasklinalg._runtime.backends.simd.codes import note_kinds, noted_kinds
 from dasklinalg._runtime.backends.simd.rows import RowKernel
 
@@ -47,6 +49,7 @@ class Kernel:
     def __init__(self, program: Program, target: Target | None = None) -> None:
         self._program, self._target = program, target or tuning.target()
         self._code: _Code | _RowCode | None = None
+        self._exchange: Exchange | None = None
         #: The operands from which the shared work in the workspace was done.
         self._shared: list[Array] | None = None
 
@@ -58,8 +61,21 @@ class Kernel:
         The kernel of a vectorized function may be `TooSlow` to compile.
         """
         stop_if_abandoned()
-        count = len(info)
-        code = self._code_for(self._layouts(operands, count))
+        code, count = self._code_for(self._layouts(operands, len(info))), len(info)
+        results, cut = [*outputs, info], count - count % code.lane_count
+        if not (self._exchange and 0 < cut < count):
+            return noted_kinds(self._call(code, operands, results))
+        # A last pack that moved back would show some items to the callbacks twice.
+        bits = 0
+        for part in slice(cut), slice(cut, None):
+            own = [x if len(x) == 1 else x[part] for x in operands]
+            bits |= self._call(code, own, [x[part] for x in results])
+        return noted_kinds(bits)
+
+    def _call(
+        self, code: _Code | _RowCode, operands: Sequence[Array], results: Sequence[Array]
+    ) -> int:
+        count = len(results[-1])
         whole = max(count, code.lane_count)
         shared, copies = [], []
         arguments: list[int] = []
@@ -74,14 +90,15 @@ class Kernel:
         is_new = self._shared is None or not all(map(operator.is_, shared, self._shared))
         self._shared = shared
 
-        results = roomy = [*outputs, info]
+        roomy = results
         if count < whole:
             roomy = [np.empty((whole, *x.shape[1:]), x.dtype) for x in results]
-        bits = code(whole, is_new, *self._addresses, *arguments, *map(_address, roomy))
+        arguments = [whole, is_new, *self._addresses, *arguments, *map(_address, roomy)]
+        bits = self._exchange.serve(code, arguments, count) if self._exchange else code(*arguments)
         if count < whole:
             for result, longer in zip(results, roomy, strict=True):
                 result[...] = longer[:count]
-        return noted_kinds(bits)
+        return bits
 
     def _layouts(self, operands: Sequence[Array], count: int) -> tuple[Packing, ...]:
         if count > 1:
@@ -113,6 +130,7 @@ class Kernel:
             end = len(self._memory) - len(constants)
             self._memory.data[end:] = constants
             self._addresses = start + -start % alignment, start + end, *map(_address, self._tables)
+            self._exchange = Exchange(program, code.lane_count) if program.graph.callbacks else None
             self._code, self._shared = code, None
         return self._code
 
@@ -166,10 +184,10 @@ class _Code:
             is_bounded=not call,
         )
         most_arguments = sum(1 + len(step.shape) for step in graph.operands) + len(graph.results)
-        self.workspace_bytes = self(0, 0, 0, 0, *[0] * (len(self.tables) + most_arguments))
+        self.workspace_bytes = self(*[0] * (5 + len(self.tables) + most_arguments))
 
-    def __call__(self, *arguments: int) -> int:
-        return self._function(*self._symbols, self._pack_time, *arguments)
+    def __call__(self, *arguments: int, in_pauses: Callable[[], None] | None = None) -> int:
+        return self._function(*self._symbols, self._pack_time, *arguments, in_pauses=in_pauses)
 
     def _body(self, arguments: Iterator[Integer]) -> Size:
         """Without items, the compiled function returns the bytes of workspace that it needs."""
@@ -186,7 +204,8 @@ class _Code:
         destinations = [next(arguments) for _ in graph.results]
 
         kinds = Cell(at_run_time(0))
-        with using(self._format):
+        exchange = next(arguments) if graph.callbacks else at_run_time(0)
+        with using(self._format), calling_back(functools.partial(write_call, exchange)):
             code = GraphCode(graph, workspace, sizes, shared, is_new != 0)
             for start in span(0, count, lanes().count):
                 pause_if_due()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from dasklinalg._codegen.lanes.numbers import Target
 from dasklinalg._codegen.lanes.recipes import RECIPES
@@ -18,6 +18,8 @@ from dasklinalg._runtime.backends import REPRODUCIBLE_SIZE, Objection
 from dasklinalg._runtime.backends.simd.rows import RowKernel
 
 MOST_LANES = 64
+#: Of one number in all lanes. They share the way into Python, which takes microseconds.
+_BYTES_CALLED_BACK = 256
 # These bound the workspace, and the sums of squares that must not overflow.
 _MOST_PIVOTS = 128
 _MOST_ENTRIES = 1 << 16
@@ -35,6 +37,8 @@ _MOST_INSTRUCTIONS = 130_000
 #: LLVM's time grows as the square of their number, to about as much.
 _MOST_LOOPS = 1000
 _FEW_ENTRIES = 24
+#: How many times as long small steps take as array code.
+_SLOWNESS_OF_ARRAY_CODE = 8
 #: Beyond this, the values of a pack take more than 16 MiB or so.
 _MOST_PEAK_BYTES = 1 << 21
 _MOST_PEAK_BYTES_OF_LOOPS = 1 << 25
@@ -72,6 +76,8 @@ def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
     registers = min(map(_registers, deciding), default=for_right_sides if calls else 1)
     if graph.has_loop:
         registers = 1  # More lanes would wait longer for the slowest.
+    if any(callback.role != "library" for callback in graph.callbacks):
+        registers = _BYTES_CALLED_BACK // host().vector_bytes
     floats = [step for step in graph.steps if step.dtype.kind in "fc"]
     in_single = sum(step.size for step in floats if step.dtype.char in "fF")
     itemsize = 4 if 2 * in_single > sum(step.size for step in floats) else 8
@@ -103,6 +109,23 @@ def loss_if_shared(program: Program) -> Objection | None:
     )
 
 
+def largest_order() -> int:
+    """Of the matrices on which a kernel beats LAPACK."""
+    return _CROSSOVER[host().vector_bytes > 16]
+
+
+def is_too_large(step: Step, inputs: Sequence[Step]) -> bool:
+    """Whether it is a factorization or a product that LAPACK or BLAS should do."""
+    if step.kind not in ("call", "matmul"):
+        return False
+    is_long = step.kind == "call" and _largest_array(step.detail) > _MOST_ENTRIES
+    return is_long or min(inputs[0].shape[-2:]) > largest_order()
+
+
+def _largest_array(problem: Problem) -> int:
+    return max(math.prod(problem.shape_of(x)) for x in (*problem.operands, *problem.outputs))
+
+
 @functools.lru_cache(maxsize=256)
 def obstacle(graph: Graph) -> Objection | None:
     """Why there can be no kernel with an item in each lane."""
@@ -116,8 +139,7 @@ def obstacle(graph: Graph) -> Objection | None:
             problem = step.detail
             if problem.name not in RECIPES:
                 return Objection(f"it has no kernel for {problem.name}", place)
-            shapes = map(problem.shape_of, (*problem.operands, *problem.outputs))
-            if problem.order > _MOST_PIVOTS or max(map(math.prod, shapes)) > _MOST_ENTRIES:
+            if problem.order > _MOST_PIVOTS or _largest_array(problem) > _MOST_ENTRIES:
                 shape = problem.shape_of(problem.operands[0])
                 return Objection(f"{limits}, but a matrix has the shape {shape}", place)
     largest = max(graph.every_step(), key=lambda step: step.size)
@@ -140,7 +162,22 @@ def loss(program: Program, count: int) -> Objection | None:
     if order > REPRODUCIBLE_SIZE and count < (lanes := lane_count(graph)):
         text = f"a block of {count} with min(m, n) = {order} does not fill its {lanes} lanes"
         return Objection(text, place)
-    return expense(graph, call)
+    return _mostly_callbacks(graph) or expense(graph, call)
+
+
+@functools.lru_cache(maxsize=256)
+def _mostly_callbacks(graph: Graph) -> Objection | None:
+    """Array code calls back once for a slab, and a kernel once for each pack."""
+    if not graph.callbacks or graph.has_loop:
+        return None
+
+    def called_back(own: Graph, step: Step) -> int:
+        return costs.own_work(own, step) if step.kind == "callback" else 0
+
+    total = sum(called_back(own, step) for own in graph.every_graph() for step in own.steps)
+    if costs.total_work(graph) - total > total // _SLOWNESS_OF_ARRAY_CODE:
+        return None
+    return Objection("nearly all of the work is in callbacks", _largest_step(graph, called_back))
 
 
 @functools.lru_cache(maxsize=256)

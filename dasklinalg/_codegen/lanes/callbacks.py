@@ -1,0 +1,40 @@
+"""A callback in a kernel. The lanes say which items are active, and the target makes the call."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+
+import numpy as np
+
+from dasklinalg._codegen.lanes.entries import Entries, Stored, held
+from dasklinalg._codegen.lanes.fallback import fallen_back
+from dasklinalg._codegen.lanes.storage import Storage
+from dasklinalg._ir.callbacks import Callback
+
+#: ``call(callback, inputs, are_uniform, outputs)`` writes code that fills the outputs. The first
+#: input says which lanes are active. A uniform input is the same in all lanes.
+Call = Callable[[Callback, Sequence[Stored], Sequence[bool], Sequence[Stored]], None]
+
+_call: ContextVar[Call] = ContextVar("call")
+
+
+@contextlib.contextmanager
+def calling_back(call: Call) -> Iterator[None]:
+    token = _call.set(call)
+    try:
+        yield
+    finally:
+        _call.reset(token)
+
+
+def call_back(
+    storage: Storage, callback: Callback, inputs: Sequence[Entries], are_uniform: Sequence[bool]
+) -> list[Stored]:
+    stored = [storage.whole(x) for x in inputs[1:]]
+    # A lane that has fallen back holds numbers that its item never has.
+    is_active = storage.copy(held(inputs[0].at(()) & ~fallen_back(), np.dtype(bool)))
+    outputs = [storage.empty(*output) for output in callback.outputs]
+    _call.get()(callback, [is_active, *stored], [False, *are_uniform[1:]], outputs)
+    return outputs

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.tracers.constants import WEAK_TYPES, any_length, lifted, literal
-from dasklinalg._frontend.tracers.elementwise import common_type, from_parts, loop_dtypes
+from dasklinalg._frontend.tracers.elementwise import from_parts, loop_dtypes
 from dasklinalg._frontend.tracers.integers import widened
 from dasklinalg._frontend.tracers.ragged import entrywise
 from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
@@ -200,7 +200,7 @@ def _fmin(x: Any, y: Any) -> Any:
 @implements(np.fmod, masks=Masks.WIDENED)
 def _fmod(x: Any, y: Any) -> Any:
     x, y = widened([number_or_array(x), number_or_array(y)])
-    x, y = (lifted(own, common_type(x, y)) for own in (x, y))
+    x, y = (lifted(own, loop_dtypes(np.fmod, x, y)[0]) for own in (x, y))
     left = np.remainder(abs(x), abs(y))
     return np.copysign(left, x) if left.dtype.kind == "f" else np.sign(x) * left
 

@@ -28,8 +28,6 @@ class _Ordered:
     """The lines of an array, sorted, with NaN and the places that do not count last."""
 
     def __init__(self, a: Any, axis: Any, skips_nan: bool) -> None:
-        if a.dtype.kind == "c":
-            refuse("Complex numbers", "Take their magnitudes, or each part by itself.")
         self._axes = axes = axes_of(a, axis)
         kept = [i for i in range(a.ndim) if i not in axes]
         data = filled(a, sorted_last(a.dtype), axes).transpose([*kept, *axes])
@@ -38,7 +36,7 @@ class _Ordered:
         self._lines = np.sort(resized(lines, len(kept), max(lines.shape[-1], 1)))
         self._extents = [parts(a)[1][i] for i in kept]
         self.ndim = len(kept)
-        if skips_nan and a.dtype.kind == "f":
+        if skips_nan and a.dtype.kind in "fc":
             self.count = (~np.isnan(data)).sum(tuple(range(len(kept), a.ndim)))
             self._is_undefined = self.count == 0
         else:
@@ -56,7 +54,7 @@ class _Ordered:
         return part.taken_from(self._lines)
 
     def finished(self, result: Any, keepdims: bool) -> Any:
-        if result.dtype.kind == "f":
+        if result.dtype.kind in "fc":
             result = np.where(self._is_undefined, math.nan, result)
         leading = result.ndim - self.ndim
         result = ragged(result, [None] * leading + self._extents)
@@ -82,6 +80,8 @@ def _quantile(
     if method not in ("linear", "midpoint", *_ROUNDINGS):
         refuse(f"The method {method!r}", f"Give one of {['linear', 'midpoint', *_ROUNDINGS]}.")
     a = any_length(a) if method in _ROUNDINGS else floating(a)
+    if a.dtype.kind == "c":
+        raise TypeError("a must be an array of real numbers")
     lines, shares = _Ordered(a, axis, skips_nan), np.divide(q, whole, dtype=float)
     if np.ndim(shares) > 2:
         raise ValueError("q must be a scalar or 1d")

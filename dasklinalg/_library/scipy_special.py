@@ -10,13 +10,12 @@ import scipy.special as theirs
 
 from dasklinalg._frontend.tracers.arranging import axes_of
 from dasklinalg._frontend.tracers.registry import Padding, implements
-from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.common import floating
 from dasklinalg._library.elementary import of_floats
 from dasklinalg._linalg.operations import special
 
 for _name in "erf", "erfc", "ndtr", "gamma", "gammaln":
-    implements(getattr(theirs, _name))(getattr(special, _name))
+    implements(getattr(theirs, _name), takes_complex=False)(getattr(special, _name))
 
 
 @of_floats(theirs.expit)
@@ -38,13 +37,14 @@ def _xlogy(x: Any, y: Any) -> Any:
 
 @implements(theirs.logsumexp, padding=Padding.OWN)
 def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
-    if (a := floating(a)).dtype.kind == "c":
-        refuse("A complex argument", "Write it with np.log and np.exp.")
+    a = floating(a)
     counted = a if b is None else np.where(np.equal(b, 0), -math.inf, a)
-    largest = counted.max(axis, keepdims=True, initial=-math.inf)
+    largest = counted.real.max(axis, keepdims=True, initial=-math.inf)
     shift = np.where(np.isfinite(largest), largest, 0)
     terms = np.exp(a - shift)
-    if b is None:
+    if b is None and a.dtype.kind == "c":
+        result = np.log(terms.sum(axis, keepdims=True)) + shift
+    elif b is None:
         # The largest term is 1, which would swamp the digits of the others.
         is_largest = (a == largest) & np.isfinite(largest)
         others = np.where(is_largest, terms - 1, terms).sum(axis, keepdims=True)

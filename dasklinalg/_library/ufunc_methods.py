@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import itertools
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._frontend.tracers.arranging import axes_of, with_axis
-from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.integers import INT64
-from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged
-from dasklinalg._frontend.tracers.registry import Padding, implements
+from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged, validity
+from dasklinalg._frontend.tracers.registry import Padding, implementation_of, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.unknown_ufuncs import call_ufunc
 from dasklinalg._library.building import full_of
 from dasklinalg._library.common import cut, indexed
 
@@ -46,7 +48,41 @@ def _in_dtype_of(ufunc: np.ufunc, array: Any, dtype: Any) -> Any:
     x = any_length(array)
     if dtype is None and x.dtype.kind in "iu" and ufunc not in _CLOSED:
         x = x.astype(INT64)
-    return x.astype(dtype or ufunc.reduce(np.ones(1, x.dtype)).dtype)
+    dtype = np.dtype(dtype or ufunc.reduce(np.ones(1, x.dtype), keepdims=True).dtype)
+    # What a ufunc of Python objects gives is held as float64.
+    return x.astype(np.float64 if dtype.kind == "O" else dtype)
+
+
+@dataclass(frozen=True)
+class _Accumulation:
+    """``accumulate`` as a generalized ufunc, of lines and the counts of their entries."""
+
+    __self__: Any
+    __name__ = "accumulate"
+    signature = "(n),()->(n)"
+
+    def __call__(self, lines: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        shape = np.broadcast_shapes(lines.shape[:-1], counts.shape)
+        lines, counts = (
+            np.broadcast_to(lines, shape + lines.shape[-1:]),
+            np.broadcast_to(counts, shape),
+        )
+        results = np.zeros(lines.shape, self.__self__.accumulate(lines[..., :0], -1).dtype)
+        for count in np.unique(counts):
+            chosen = counts == count, slice(count)
+            results[chosen] = self.__self__.accumulate(lines[chosen], -1)
+        return results
+
+
+def _by_callback(ufunc: Any, x: Any, axis: int) -> Any:
+    """One callback does the whole of it, where one for each entry would be slow."""
+    lines = x.swapaxes(axis, -1)
+    (data, extents), counts = parts(lines), lifted(lines.shape[-1], INT64).copy()
+    if (valid := validity(extents[:-1])) is not None:
+        counts = np.where(valid, counts, 0)
+    return (
+        ragged(call_ufunc(_Accumulation(ufunc), [data, counts]), extents).swapaxes(axis, -1).copy()
+    )
 
 
 def _scanned(ufunc: np.ufunc, x: Any, axis: int) -> Any:
@@ -70,6 +106,8 @@ def _accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) -
         return _ACCUMULATIONS[ufunc](any_length(array), axis, dtype)
     x, axis = with_axis(_in_dtype_of(ufunc, array, dtype), axis)
     x = packed(x, axis)
+    if implementation_of(ufunc) is None:
+        return _by_callback(ufunc, x, axis)
     return ragged(_scanned(ufunc, filled(x, 1), axis), parts(x)[1])
 
 
@@ -88,7 +126,8 @@ def _reduce(
         options = {} if initial is None else {"initial": initial}
         return _REDUCTIONS[ufunc](x, axis, keepdims=keepdims, **options).astype(x.dtype)
     axes = axes_of(x, axis)
-    if len(axes) > 1 and (ufunc not in _ASSOCIATIVE or initial is not None):
+    is_in_any_order = ufunc in _ASSOCIATIVE or ufunc.identity is not None
+    if len(axes) > 1 and (not is_in_any_order or initial is not None):
         refuse("Several axes", "Reduce one after the other.")
     start = ufunc.identity if initial is None else initial
     for own in axes:

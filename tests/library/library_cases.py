@@ -312,6 +312,7 @@ TABLES["options, for any length"] = Table(NUMBERS, takes_selections=True, text="
     np.stack([a, b], 1) @ b[:, :, None], np.vecdot(a, b, axis=0)
     np.zeros_like(s, shape=len(x)), np.ones_like(q, shape=(2, len(x))), np.angle(z=x, deg=True)
     np.sum(a=a, axis=0), np.max(x, where=True), np.cumsum(a=x, dtype=complex), np.real(val=x)
+    np.fmod(k > 0, k >= 0).astype(int)
 """)  # fmt: skip
 
 TABLES["any order"] = Table(FLOATS, takes_selections=True, is_finite=True, fewest=1, text="""
@@ -393,6 +394,26 @@ TABLES["special"] = Table(REALS, takes_selections=True, text="""
     stats.median_abs_deviation(a, scale="normal"), stats.median_abs_deviation(a, None, np.median)
     stats.median_abs_deviation(x, nan_policy="omit"), stats.zscore(x), stats.zscore(a, 1, ddof=1)
     stats.zscore(x, nan_policy="omit"), signal.detrend(a, 0, "constant")
+""")  # fmt: skip
+
+TABLES["complex numbers"] = Table(("c16", "c8"), takes_selections=True, is_finite=True, text="""
+    special.erf(x), special.erfc(x), special.ndtr(x), special.gamma(x), special.logsumexp(x)
+    special.logsumexp(a, 1, V), np.median(x), np.nanmedian(a, 1)
+""")  # fmt: skip
+
+TABLES["ufuncs without steps"] = Table(FLOATS, takes_selections=True, is_finite=True, text="""
+    special.j0(x), special.jv(k, x), special.jv(V, abs(a)), special.airy(x), np.modf(a)
+    np.nextafter(x, y[:1] * 0 + s), special.j1(x, dtype=float), np.gcd.reduce(6 * k + 4)
+    special.agm.accumulate(abs(x)), special.agm.accumulate(abs(a), 1), special.agm.reduce(abs(a))
+    np.gcd.reduce(np.outer(k, [2, 4]), None), special.beta.outer(abs(x), abs(V))
+    np.logaddexp2.reduce(a, 1, keepdims=True), np.logaddexp2.reduce(x, initial=2)
+    np.spacing(x, out=y, where=k > 0); y
+    np.logaddexp2(2, s, out=y, where=k > 0); y
+    special.j0(V, a); a
+    np.modf(x, out=(None, y)), y
+    r = np.zeros((2, 3)); np.modf(q[0], *r); r
+    r = np.zeros((2, 3)); np.modf(q[0], out=tuple(r)); r
+    special.j0(x, out=k, casting="unsafe"); k
 """)  # fmt: skip
 
 TABLES["trends"] = Table(NUMBERS, takes_selections=True, is_finite=True, text="""

@@ -177,7 +177,6 @@ def test_graphs_grow_with_no_more_than_the_logarithm_of_the_length():
         ("np.pad(x, 1, 'mean')", "the mode 'mean'"),
         ("np.quantile(x, 0.5, method='hazen')", "the method 'hazen'"),
         ("np.histogram(x, 'auto')", "a rule for the number of bins"),
-        ("np.median(x * 1j)", "complex numbers"),
         ("(np.poly1d(x) / np.poly1d(V))[0].c", "Long division with an np.poly1d"),
         ("stats.norm(s).ppf(0.3)", "scipy.stats.norm.ppf"),
         ("ndimage.gaussian_filter(k, 1)", "an array of integers"),
@@ -214,6 +213,7 @@ INVALID = """
     np.copyto(x, y, where=k), np.gradient(x, 1, 2), x[m][np.ones(8, bool)], np.digitize(x * 1j, V)
     np.r_[a, x], np.r_[x, "0"], np.r_["a", x], np.r_[x.astype("i1"), 300], np.c_[x, V]
     np.matmul(s, x[m]), np.bincount(a), np.histogram(x * 0 + 1e300, 3), np.poly1d(a)
+    np.quantile(x * 1j, 0.5), special.gammaln(x * 1j), np.gcd(x), np.gcd(x / 2, 2)
     np.concatenate([a[m], x[m]]), np.stack([a[m], x[m]]), np.transpose(a[m], [0]), np.stack(a[:0])
     np.diag(t[:, m]), np.trace(x[m]), la.multi_dot([x[m]]), la.norm(x[m], "fro"), np.size(x[m], 1)
     np.einsum("ii", a[m][:1]), np.max(x[m], where=m[m]), la.multi_dot([x[m], x[m], x[m]])

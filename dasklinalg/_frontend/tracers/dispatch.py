@@ -18,10 +18,19 @@ from dasklinalg._frontend.tracers.labelled import meets_labels, on_labelled
 from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.long_integers import on_long_integers, with_long_as_floats
 from dasklinalg._frontend.tracers.masked import GAPS
-from dasklinalg._frontend.tracers.ragged import Ragged, entrywise
-from dasklinalg._frontend.tracers.registry import Padding, record_of
+from dasklinalg._frontend.tracers.ragged import Extent, Ragged, aligned, entrywise, ragged, validity
+from dasklinalg._frontend.tracers.registry import (
+    Padding,
+    Record,
+    implementation_of,
+    is_entrywise,
+    is_ufunc,
+    record_of,
+    record_of_method,
+)
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
+from dasklinalg._frontend.tracers.unknown_ufuncs import call_ufunc
 from dasklinalg._frontend.tracers.values import Array, Proxy, Run, Value, name_of, refuse_unknown
 
 _WITHOUT_THE_OPTION = "Leave that argument out, and get its effect by a step of its own."
@@ -58,33 +67,51 @@ def _fixed(item: Any) -> Any:
     return item.fixed() if isinstance(item, Ragged) else item
 
 
+def _as_windows(function: Any, items: Sequence[Any]) -> Any:
+    """For a function that has no padding rule."""
+    if not all(x.is_window for x in _ragged_in(items)):
+        refuse(
+            f"{name_of(function)} of an array whose length depends on the data",
+            "Use np.where to keep the shape.",
+        )
+    return _fixed(items)
+
+
+def can_apply(function: Any) -> bool:
+    """Whether it is registered, or is a ufunc, or a method of one that is traced."""
+    has_record = implementation_of(function) or record_of_method(function).implementation
+    return bool(has_record) or is_ufunc(function)
+
+
 def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
     the_trace()
-    record = record_of(function)
-    if (implementation := record.implementation) is None:
-        refuse_unknown(name_of(function))
+    record, is_a_ufunc = record_of(function), is_ufunc(function)
+    if record.implementation is None and not is_a_ufunc:
+        record = record_of_method(function)
+        if record.implementation is None:
+            refuse_unknown(name_of(function))
     if meets_labels(function, arguments, keywords):
         return on_labelled(apply, function, arguments, keywords)
     arguments = [_prepared(x, record.takes_sequences) for x in arguments]
-    has_options = keywords.keys() - {"axis"} or len(arguments) > getattr(function, "nin", 0)
-    if isinstance(function, np.ufunc) and has_options:
+    if is_a_ufunc and (
+        keywords.keys() - {"axis"}
+        or len(arguments) > function.nin
+        or _needs_callback(record, arguments)
+    ):
         return _with_keywords(function, *arguments, **keywords)
+    implementation: Any = record.implementation
     if lacking := record.lacking(len(arguments), keywords):
         refuse(f"{name_of(function)} with {lacking}", _WITHOUT_THE_OPTION)
     keywords = {
         name: _prepared(x, record.takes_sequences or name == "shape")
         for name, x in keywords.items()
     }
-    if found := _ragged_in([*arguments, *keywords.values()]):
+    if _ragged_in([*arguments, *keywords.values()]):
         if record.padding is Padding.ENTRYWISE:
             return entrywise(function, *arguments)
         if record.padding is Padding.ONLY_WINDOWS:
-            if not all(x.is_window for x in found):
-                refuse(
-                    f"{name_of(function)} of an array whose length depends on the data",
-                    "Use np.where to keep the shape.",
-                )
-            arguments, keywords = _fixed(arguments), {k: _fixed(x) for k, x in keywords.items()}
+            arguments, values = _as_windows(function, [arguments, list(keywords.values())])
+            keywords = dict(zip(keywords, values, strict=True))
         elif record.padding is not Padding.OWN:
             implementation = functools.partial(_by_padding_rule, record)
     result = GAPS.applied(function, implementation, arguments, keywords)
@@ -123,32 +150,83 @@ def _on_each_path(x: Any) -> list[Any]:
     return [x, *(y.item() if is_weak and y.dtype in _OF_PYTHON else y for y in zeros)]
 
 
+def _needs_callback(record: Record, items: Sequence[Any]) -> bool:
+    """Whether we have no steps for a ufunc on these operands."""
+    if record.implementation is None:
+        return True
+    return not record.takes_complex and any(map(np.iscomplexobj, items))
+
+
 def _with_keywords(
-    ufunc: np.ufunc,
-    *items: Any,
-    out: Any = None,
-    where: Any = True,
-    dtype: Any = None,
-    **others: Any,
+    ufunc: Any, *items: Any, out: Any = None, where: Any = True, **options: Any
 ) -> Any:
+    """Any call of a ufunc but the plainest."""
     items, out = items[: ufunc.nin], items[ufunc.nin :] or out
-    (target,) = out if isinstance(out, tuple) else (out,)
-    if others or (target is None and where is not True):
-        refuse(
-            f"{name_of(ufunc)} with the keyword {next(iter(others), 'where')}", _WITHOUT_THE_OPTION
-        )
+    targets = out if isinstance(out, tuple) else (out,)
+    targets += (None,) * (ufunc.nout - len(targets))
+    if len(items) != ufunc.nin or len(targets) != ufunc.nout:
+        raise modelled(TypeError(f"{name_of(ufunc)} does not take this number of arguments"))
+    if where is not True:
+        if any(target is None for target in targets):
+            refuse(f"{name_of(ufunc)} with the keyword where", _WITHOUT_THE_OPTION)
+        where = known_array(where)
+    if _needs_callback(record_of(ufunc), items):
+        results = _by_callback(ufunc, items, where, options)
+    else:
+        results = (_by_steps(ufunc, items, **options),)
+    casting = options.get("casting", "same_kind")
+    outputs = tuple(
+        result if target is None else _stored(ufunc, result, target, where, casting)
+        for result, target in zip(results, targets, strict=True)
+    )
+    return outputs if ufunc.nout > 1 else outputs[0]
+
+
+def _by_steps(ufunc: np.ufunc, items: Sequence[Any], dtype: Any = None, **others: Any) -> Any:
+    if others:
+        refuse(f"{name_of(ufunc)} with the keyword {next(iter(others))}", _WITHOUT_THE_OPTION)
     if dtype is not None:
-        items = tuple(x if type(x) in WEAK_TYPES else known_array(x) for x in items)
+        items = [x if type(x) in WEAK_TYPES else known_array(x) for x in items]
         signature = (*[None] * ufunc.nin, np.dtype(dtype))
         loop = ufunc.resolve_dtypes((*map(weak_type, items), None), signature=signature)
-        items = tuple(known_array(x).astype(own) for x, own in zip(items, loop, strict=False))
-    result = apply(ufunc, items, {})
-    if target is None:
-        return result
+        items = [known_array(x).astype(own) for x, own in zip(items, loop, strict=False)]
+    return apply(ufunc, items, {})
+
+
+def _by_callback(
+    ufunc: Any, items: Sequence[Any], where: Any, options: Mapping[str, Any]
+) -> Sequence[Any]:
+    """The results of its own loop, which sees neither padding nor what ``where`` leaves out."""
+    chosen = None if where is True else where
+    extents: Sequence[Extent | None] = ()
+    if not is_entrywise(ufunc):
+        if chosen is not None:
+            raise modelled(TypeError(f"{name_of(ufunc)} does not take the keyword where"))
+        items = _as_windows(ufunc, items)
+    elif _ragged_in([*items, chosen]):
+        (*items, chosen), extents = aligned([*items, chosen])
+        if (valid := validity(extents)) is not None:
+            chosen = valid if chosen is None else valid & chosen
+
+    def in_its_loop(*given: Any) -> Any:
+        if chosen is not None:
+            # An operand has to span the entries that are chosen among.
+            place = max(range(len(given)), key=lambda i: type(given[i]) not in WEAK_TYPES)
+            shape = np.broadcast_shapes(chosen.shape, *map(np.shape, given))
+            if shape != np.broadcast_shapes(*map(np.shape, given)):
+                spread = np.broadcast_to(lifted(given[place]), shape)
+                given = (*given[:place], spread, *given[place + 1 :])
+        return call_ufunc(ufunc, given, chosen, **options)
+
+    results = GAPS.applied(ufunc, in_its_loop, items, {})
+    return [ragged(x, extents) for x in (results if ufunc.nout > 1 else [results])]
+
+
+def _stored(ufunc: Any, result: Any, target: Any, where: Any, casting: Any) -> Any:
     if not isinstance(target, Array):
         refuse("Writing data to a NumPy array")
     is_exact = result.dtype.kind in "iu" and target.dtype.kind in "iu"
-    if not (is_exact or np.can_cast(result.dtype, target.dtype, "same_kind")):
+    if not (is_exact or np.can_cast(result.dtype, target.dtype, casting)):
         raise modelled(
             TypeError(f"{name_of(ufunc)} cannot cast {result.dtype} to {target.dtype} in place")
         )

@@ -67,8 +67,11 @@ class GapRules:
         """``own`` is the function as it works on arrays without gaps."""
         function = record_of(function).synonym_of or function
         rule = record_of(function).masks
-        if is_entrywise(function) and rule is not Masks.SEEN and function.nout == 1:
-            return self._entrywise(function, own(*given, **keywords), given)
+        if is_entrywise(function) and rule is not Masks.SEEN:
+            result = own(*given, **keywords)
+            if function.nout > 1:
+                return tuple(self._entrywise(function, each, given) for each in result)
+            return self._entrywise(function, result, given)
         x, *others = given or [None]
         gaps = self.gaps_of(x)
         if gaps is not None:

@@ -145,7 +145,10 @@ def on_labelled(
         )
     if is_entrywise(function) or function in (abs, pow):
         has_labels = any(map(labels_of, given))
-        return with_labels(result, _common_labels(given) if has_labels else None)
+        labels = _common_labels(given) if has_labels else None
+        if isinstance(result, tuple):
+            return tuple(with_labels(each, labels) for each in result)
+        return with_labels(result, labels)
     return with_labels(result, labels_of(x)) if rule is Labels.KEPT else result
 
 

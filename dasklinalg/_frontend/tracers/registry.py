@@ -80,6 +80,8 @@ class Record:
     skipping_nan: Callable[..., Any] | None = None
     #: The function whose rules for masked arrays hold for this one.
     synonym_of: Any = None
+    #: Of a ufunc: whether its implementation takes complex numbers. If not, they go to a callback.
+    takes_complex: bool = True
     #: Whether it takes lists and tuples as such. For other functions, a list is an array.
     takes_sequences: bool = False
     #: Whether it may meet data through a function alone, as a solver does.
@@ -129,8 +131,14 @@ _BLANK = Record()
 _load = functools.cache(importlib.import_module)
 
 
+def is_ufunc(function: Any) -> bool:
+    """NumPy's own class, or one of Numba's, which hold such a ufunc."""
+    kind = type(function)
+    return kind is np.ufunc or (kind.__module__.startswith("numba.") and hasattr(kind, "nin"))
+
+
 def is_entrywise(function: Any) -> bool:
-    return isinstance(function, np.ufunc) and function.signature is None
+    return is_ufunc(function) and not getattr(function, "signature", None)
 
 
 def implements(*functions: Any, **fields: Any) -> Callable[[_Function], _Function]:
@@ -172,7 +180,7 @@ def record_of(function: Any) -> Record:
     except TypeError:  # It cannot be hashed.
         return _BLANK
     if isinstance(function, BuiltinMethodType) and isinstance(function.__self__, np.ufunc):
-        return _of_method(function.__self__, function.__name__)
+        return record_of_method(function) if implementation_of(function.__self__) else _BLANK
     module = getattr(function, "__module__", None)
     if isinstance(function, np.ufunc) or (isinstance(module, str) and module.startswith("scipy")):
         for theirs in filter(sys.modules.__contains__, ON_IMPORT):
@@ -180,11 +188,13 @@ def record_of(function: Any) -> Record:
     return RECORDS.get(function, _BLANK)
 
 
-def _of_method(ufunc: np.ufunc, name: str) -> Record:
-    """``reduce`` and its like are registered once, as the methods of the class."""
-    record = record_of(getattr(np.ufunc, name))
-    is_binary = ufunc.nin == 2 and is_entrywise(ufunc) and implementation_of(ufunc)
-    if record.implementation is None or not is_binary:
+def record_of_method(method: Any) -> Record:
+    """Of any binary ufunc. ``reduce`` and its like are registered once, as methods of the class."""
+    ufunc: Any = method.__self__ if isinstance(method, BuiltinMethodType) else None
+    if not (is_entrywise(ufunc) and (ufunc.nin, ufunc.nout) == (2, 1)):
+        return _BLANK
+    record = RECORDS.get(getattr(np.ufunc, method.__name__, None), _BLANK)
+    if record.implementation is None:
         return _BLANK
     return replace(record, implementation=functools.partial(record.implementation, ufunc))
 

@@ -36,10 +36,10 @@ from dasklinalg._frontend.python.objects.side_effects import following_changes
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
 from dasklinalg._frontend.tracers.aliasing import writable
 from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
-from dasklinalg._frontend.tracers.dispatch import apply
+from dasklinalg._frontend.tracers.dispatch import apply, can_apply
 from dasklinalg._frontend.tracers.provenance import is_outer
 from dasklinalg._frontend.tracers.refusals import Aliased, Refusal, line_of, users_line
-from dasklinalg._frontend.tracers.registry import implementation_of, record_of
+from dasklinalg._frontend.tracers.registry import is_ufunc, record_of
 from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, Proxy, Value, name_of, refuse_unknown
@@ -92,7 +92,7 @@ def _python_behind(function: Any, *first: Any) -> tuple[list[FunctionType], Call
         return _python_behind(function.__func__, function.__self__, *first)
     if type(function) is FunctionType:
         return [function], lambda given, named: run(function, (*first, *given), named)
-    if type(own := declared(type(function), "__call__")) is FunctionType:
+    if type(own := declared(type(function), "__call__")) is FunctionType and not is_ufunc(function):
         return _python_behind(own, function, *first)
     # That is ``super().__call__`` in a metaclass.
     is_bound = getattr(function, "__objclass__", None) is type and function.__name__ == "__call__"
@@ -124,13 +124,20 @@ def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any])
     has_data = isinstance(owner, Array) or holds_tracer([*arguments, *keywords.values()])
     the_effects().note_call(function, arguments, keywords)
     target = writable if has_data else to_write
-    if isinstance(keywords.get("out"), np.ndarray):
-        keywords["out"] = target(keywords["out"])
+
+    def written(x: Any) -> Any:
+        if type(x) is tuple:
+            return tuple(map(written, x))
+        return target(x) if isinstance(x, np.ndarray) else x
+
+    if "out" in keywords:
+        keywords["out"] = written(keywords["out"])
     record = record_of(function)
     is_changing = record.writes_first or function is np.place or name in ("at", "shuffle")
-    place = function.nin if isinstance(function, np.ufunc) else 0 if is_changing else len(arguments)
-    if place < len(arguments) and isinstance(arguments[place], np.ndarray):
-        arguments[place] = target(arguments[place])
+    if is_ufunc(function):
+        arguments[function.nin :] = map(written, arguments[function.nin :])
+    elif is_changing and arguments and isinstance(arguments[0], np.ndarray):
+        arguments[0] = target(arguments[0])
     if isinstance(owner, np.ndarray) and (has_data or name in _CHANGE_AN_ARRAY):
         owner = target(owner) if name in _CHANGE_AN_ARRAY else lifted(owner)
         function = getattr(owner, name)
@@ -194,7 +201,7 @@ def _on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> A
     owner = getattr(function, "__self__", None)
     if (message := text.by_call(function, owner, arguments, keywords)) is not None:
         return message
-    is_known = implementation_of(function) is not None
+    is_known = can_apply(function)
     if not (is_known or _is_ours(function)):
         return _unknown_on_data(function, arguments, keywords)
 

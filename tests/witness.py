@@ -108,7 +108,7 @@ def note_array_code(record, result, solver, *arrays):
     record.ran.add((backend, _key(solver.program)))
 
 
-@after(PlainLoop, "matrices")
+@after(PlainLoop, "run")
 def note_plain_loop(record, result, loop, *arrays):
     record.ran.add(("python", None))
 

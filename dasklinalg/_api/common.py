@@ -9,10 +9,11 @@ from typing import Any, Literal, TypedDict, TypeVar, cast
 
 from dasklinalg._api import meaning
 from dasklinalg._api.call import Policy
-from dasklinalg._api.loop_steps import is_in_a_loop, operation_in_loop
+from dasklinalg._api.loop_steps import operation_in_loop
 from dasklinalg._api.modes import carry_out
 from dasklinalg._inputs.labels import labels_of
 from dasklinalg._inputs.units import collecting_units
+from dasklinalg._runtime.plain_loop.iterations import is_in_a_loop
 
 #: A dask, NumPy, CuPy or stored array, a container of one, or nested lists of them.
 ArrayLike = Any

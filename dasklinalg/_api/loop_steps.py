@@ -1,4 +1,4 @@
-"""A call inside the plain loop: it runs at once, and its code counts for the loop's matrix."""
+"""A call inside the plain loop: it runs at once, and its code counts for the loop's item."""
 
 from __future__ import annotations
 
@@ -10,18 +10,11 @@ from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.modes import carry_out
 from dasklinalg._common.devices import to_host
 from dasklinalg._common.errors import BatchError
-from dasklinalg._frontend.tracers.trace import active_trace
-from dasklinalg._runtime.plain_loop.turns import first_code, running_turn
-
-
-def is_in_a_loop() -> bool:
-    return running_turn() is not None and active_trace() is None
+from dasklinalg._runtime.plain_loop.iterations import first_code, note_code, with_code
 
 
 def step_in_loop(run: Callable[[Policy], Any], policy: Policy) -> Any:
     """``run`` has no side effects, so it may run for the codes and again for the error."""
-    turn = running_turn()
-    assert turn is not None
     if not policy.raises:
         return run(policy)
     result, info = run(policy._replace(return_info=True))
@@ -29,9 +22,9 @@ def step_in_loop(run: Callable[[Policy], Any], policy: Policy) -> Any:
         try:
             run(policy)
         except BatchError as error:
-            turn.note_failure(error, code)
+            with_code(error, code)
             raise
-        turn.note(code)
+        note_code(code)
     return result
 
 

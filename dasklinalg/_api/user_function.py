@@ -39,6 +39,7 @@ from dasklinalg._ir.program import Program
 from dasklinalg._ir.shapes import Operand
 from dasklinalg._runtime import Failures, OutputLayout
 from dasklinalg._runtime.names import check_count, measured, named_outputs
+from dasklinalg._runtime.plain_loop.loop import Form
 
 
 class TracedFunction(NamedTuple):
@@ -49,17 +50,11 @@ class TracedFunction(NamedTuple):
     is_kept: bool = False
 
 
-class _Form(NamedTuple):
-    """All that a trace knows of an operand."""
-
-    core: tuple[int, ...]
-    dtype: np.dtype[Any]
-    is_single: bool
-    may_be_masked: bool
-
-
-def _form(x: Operand) -> _Form:
-    return _Form(x.core, dtype_inside(x.array), math.prod(x.batch) == 1, may_be_masked(x.array))
+def form_of(x: Operand) -> Form:
+    """Masked integers need room for NaN."""
+    is_masked, dtype = may_be_masked(x.array), x.array.dtype
+    dtype = np.dtype(np.float64 if is_masked and dtype.kind in "iu" else dtype.char)
+    return Form(x.core, dtype, is_masked, math.prod(x.batch) == 1)
 
 
 _recent: LRU[Any, TracedFunction] = LRU(32)
@@ -76,12 +71,11 @@ class UserFunction(Portable):
 
     def traced(
         self,
-        operands: Sequence[Operand],
-        sizes: dict[str, int],
+        forms: tuple[Form, ...],
+        sizes: Mapping[str, int],
         keywords: Mapping[str, Any],
         policy: Policy,
     ) -> TracedFunction:
-        forms = tuple(map(_form, operands))
         cache_guards = self.cache_guards(keywords)
         key = cache_guards, forms, tuple(sizes.items()), policy.raises, policy.return_info
         if cache_guards is None or (found := _recent.get(key)) is None:
@@ -91,6 +85,7 @@ class UserFunction(Portable):
             if (
                 cache_guards is not None
                 and is_pure
+                and not found.program.graph.calls_python
                 and sum(x.nbytes for x in found.program.constants) < _MOST_KEPT_BYTES
             ):
                 _recent[key] = found = found._replace(is_kept=True)
@@ -114,7 +109,7 @@ class UserFunction(Portable):
 
     def _trace(
         self,
-        forms: Sequence[_Form],
+        forms: Sequence[Form],
         sizes: dict[str, int],
         keywords: Mapping[str, Any],
         policy: Policy,
@@ -126,15 +121,14 @@ class UserFunction(Portable):
         arrays = [
             operand(i, x.core, x.dtype, is_batch and x.is_single) for i, x in enumerate(forms)
         ]
-        gaps = GAPS
         if masked := [x for x, form in zip(arrays, forms, strict=True) if form.may_be_masked]:
-            gaps.follow(*masked)
+            GAPS.follow(*masked)
         for x in (self.pyfunc, getattr(self.pyfunc, "__self__", None), *keywords.values()):
             hooks.outer(x)
         names, outputs = self._run_once(arrays, sizes, keywords)
         trace.lift_limit()
         trace.execution_mask = trace.top.base
-        is_missing = gaps.conclude(outputs)
+        is_missing = GAPS.conclude(outputs)
         failure = status.failure.copy()
         if is_missing is not None:
             outputs = [np.where(is_missing, filling(x.dtype), x) for x in outputs]
@@ -153,9 +147,8 @@ class UserFunction(Portable):
         failures = Failures.of_function(
             [*status.blames, *foreseen], policy.raises, [*status.callback_sites, *sites]
         )
-        return TracedFunction(
-            Program(self.name, graph, tuple(trace.constants)), tuple(layouts), failures
-        )
+        program = Program(self.name, graph, tuple(trace.constants), tuple(trace.callbacks))
+        return TracedFunction(program, tuple(layouts), failures)
 
     def inlined(
         self,
@@ -227,9 +220,3 @@ class UserFunction(Portable):
 
 def _filled(outputs: Sequence[Any], failed: Any) -> list[Any]:
     return [np.where(failed, filling(output.dtype), output) for output in outputs]
-
-
-def dtype_inside(array: Any) -> np.dtype[Any]:
-    """Masked integers need room for NaN."""
-    is_widened = array.dtype.kind in "iu" and may_be_masked(array)
-    return np.dtype(np.float64 if is_widened else array.dtype.char)

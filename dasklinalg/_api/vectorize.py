@@ -16,21 +16,27 @@ import numpy as np
 
 from dasklinalg._api import modes
 from dasklinalg._api.call import Policy, fits_size_limit, size_error, size_limit
-from dasklinalg._api.common import ArrayLike, BackendName, OnError, given
+from dasklinalg._api.common import ArrayLike, BackendName, OnError
 from dasklinalg._api.inner_calls import is_traced
 from dasklinalg._api.lazy.callers import is_dasks_probe
-from dasklinalg._api.loop_calls import LoopCall
-from dasklinalg._api.loop_steps import is_in_a_loop, step_in_loop
+from dasklinalg._api.loop_steps import step_in_loop
+from dasklinalg._api.plain_loop.callbacks import can_call_back, traced_with_loops
+from dasklinalg._api.plain_loop.eager import run_plain_loop
+from dasklinalg._api.plain_loop.inner import traced_inner_loop
+from dasklinalg._api.plain_loop.selections import unselected
 from dasklinalg._api.user_function import UserFunction
+from dasklinalg._api.vectorized_call import VectorizedCall
 from dasklinalg._common.dtypes import check_dtype
 from dasklinalg._common.parcels import Portable
+from dasklinalg._frontend.tracers.trace import active_trace
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.labels import check_named_places, check_pairing
 from dasklinalg._inputs.units import check_arithmetic, collecting_units
 from dasklinalg._ir.operations import Field
-from dasklinalg._ir.shapes import Operand, batch_shape, measure
+from dasklinalg._ir.shapes import Operand, measure
 from dasklinalg._runtime import BlockTask
 from dasklinalg._runtime.executable import MOST_KEPT_BYTES
+from dasklinalg._runtime.plain_loop.iterations import is_in_a_loop
 
 MAX_ITERATIONS = 10_000
 
@@ -70,7 +76,8 @@ def vectorize(
 
         ``where`` is a boolean mask that broadcasts with the batch. Outside it, results are those of
         missing data, and nothing fails. ``backend="python"`` runs any function as a plain loop, in
-        which an exception fails only its item.
+        which an exception fails only its item. Inside another vectorized function, it does so for
+        that call alone, and the rest is still compiled.
 
     Notes
     -----
@@ -189,51 +196,57 @@ class Vectorized(Portable):
                 f"{self.__name__} takes {len(self._inputs)} operands by position, as its signature "
                 f"says, but got {len(operands)}"
             )
-        if backend is None and is_in_a_loop():
-            backend = "python"
-        policy = Policy(on_error, return_info, backend).checked(self.__name__, is_vectorized=True)
-        return function._call(operands, where, keywords, policy)
+        return function._call(operands, where, keywords, Policy(on_error, return_info, backend))
 
     def _call(
-        self, values: Sequence[Any], where: Any, keywords: Mapping[str, Any], policy: Policy
+        self,
+        values: Sequence[Any],
+        where: Any,
+        keywords: Mapping[str, Any],
+        policy: Policy,
+        may_loop: bool = True,
     ) -> Any:
-        name, is_eager = self.__name__, self._IS_EAGER or is_in_a_loop()
-        key = self._repeat_key(values, keywords, policy) if where is None else None
+        name, is_step = self.__name__, is_in_a_loop()
+        # The configuration is for the outermost call, and makes no callback of an inner one.
+        calls_back = policy.backend == "python" and active_trace() is not None and can_call_back()
+        if may_loop and is_step and policy.backend is None:
+            policy = policy._replace(backend="python")
+        policy = policy.checked(name, is_vectorized=may_loop)
+        key = None if is_step or where is not None else self._repeat_key(values, keywords, policy)
         if key and (found := modes.run_again(key, values)) is not None:
             return found
+        if calls_back:
+            (*values, where), extents = unselected(name, [*values, where], [*self._inputs, ()])
         with collecting_units() as units:
             operands, mask, sizes = self._checked_operands(values, where)
-        every = [*operands, mask] if mask else operands
-        if is_traced(every, is_eager):
-            masking = given(where=mask.array if mask else None)
-            return self._function.inlined(operands, sizes, keywords, policy, **masking)
-        if is_eager:
-            modes.check_in_memory(name, every)
+        is_eager = self._IS_EAGER or is_step
+        call = VectorizedCall(self._function, operands, mask, sizes, keywords, policy, is_eager)
+        if calls_back:
+            return traced_inner_loop(call, extents)
+        if is_traced(call.every_operand, is_eager):
+            return call.inlined()
+        if not is_eager:
+            return modes.run_lazily(task_of(call, units)[0], call.every_operand)
+        modes.check_in_memory(name, call.every_operand)
+        if policy.backend == "python":
+            check_arithmetic(name, units)
+            return run_plain_loop(call)
 
-        def task_for(policy: Policy) -> tuple[BlockTask, bool]:
-            with collecting_units() as closed_over:
-                found = self._task(operands, mask, dict(sizes), keywords, policy)
-            check_arithmetic(name, units + closed_over)
-            return found
-
-        def run_eagerly(policy: Policy) -> Any:
-            (task, is_kept), arrays = task_for(policy), [operand.array for operand in every]
+        def run_eagerly(call: VectorizedCall) -> Any:
+            (task, is_kept), arrays = task_of(call, units), call.arrays
             if key and is_kept and all(map(operator.is_, arrays, values)):
                 return modes.run_eagerly(task, arrays, key)
             return modes.run_eagerly(task, arrays)
 
-        if not is_eager:
-            return modes.run_lazily(task_for(policy)[0], every)
-        if policy.backend == "python":
-            check_arithmetic(name, units)
-            return LoopCall(self._function, operands, mask, sizes, keywords, policy).run_eagerly()
-        return step_in_loop(run_eagerly, policy) if is_in_a_loop() else run_eagerly(policy)
+        if is_step:
+            return step_in_loop(lambda own: run_eagerly(replace(call, policy=own)), policy)
+        return run_eagerly(call)
 
     def _repeat_key(
         self, values: Sequence[Any], keywords: Mapping[str, Any], policy: Policy
     ) -> Hashable | None:
         """For an eager call on a few items in plain arrays, which is mostly checks."""
-        if not self._IS_EAGER or policy.backend == "python" or is_in_a_loop():
+        if not self._IS_EAGER or policy.backend == "python":
             return None
         if any(type(x) is not np.ndarray or x.nbytes > MOST_KEPT_BYTES for x in values):
             return None
@@ -268,33 +281,20 @@ class Vectorized(Portable):
         check_pairing(name, labelled)
         return operands, mask, sizes
 
-    def _task(
-        self,
-        operands: Sequence[Operand],
-        mask: Operand | None,
-        sizes: dict[str, int],
-        keywords: Mapping[str, Any],
-        policy: Policy,
-    ) -> tuple[BlockTask, bool]:
-        """With whether it serves again while the cache guards stay the same."""
-        name, is_kept = self.__name__, False
-        task: BlockTask
-        if policy.backend == "python":
-            task = LoopCall(self._function, operands, mask, sizes, keywords, policy).task()
-        else:
-            every = [*operands, mask] if mask else operands
-            batch = batch_shape(name, every)
-            program, layouts, failures, is_kept = self._function.traced(
-                operands, sizes, keywords, policy
-            )
-            task = BlockTask.of(name, program, every, batch, layouts, failures, policy)
-        if not fits_size_limit(task.program):
-            raise size_error(name, task.program)
-        return task, is_kept
-
 
 class EagerVectorized(Vectorized):
     _IS_EAGER = True
+
+
+def task_of(call: VectorizedCall, units: Sequence[Any] = ()) -> tuple[BlockTask, bool]:
+    """What each block runs, and whether it serves again while the cache guards stay the same."""
+    name, _ = call.function.name, call.batch  # Operands that do not broadcast come first.
+    with collecting_units() as closed_over:
+        traced = traced_with_loops(call)
+    if not fits_size_limit(traced.program):
+        raise size_error(name, traced.program)
+    check_arithmetic(name, [*units, *closed_over])
+    return call.task(traced), traced.is_kept
 
 
 def check_mask_dtype(function: str, dtype: np.dtype[Any]) -> None:

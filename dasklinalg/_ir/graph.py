@@ -139,6 +139,11 @@ class Graph:
         return tuple(step.detail for step in self.every_step() if step.kind == "callback")
 
     @cached_property
+    def calls_python(self) -> bool:
+        """Whether a user's function runs, which may notice each item and the order of them."""
+        return not all(callback.is_pure for callback in self.callbacks)
+
+    @cached_property
     def sole_call(self) -> Problem | None:
         """If the graph has no step but one call, with its operands and its results."""
         steps = [step for step in self.steps if step.kind not in ("operand", "pick")]

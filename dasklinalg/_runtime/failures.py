@@ -16,7 +16,8 @@ from dasklinalg._ir.sites import Site, raised_at
 from dasklinalg._runtime.backends import Codes
 from dasklinalg._runtime.causes import Cause, Causes
 
-_LISTED_INDICES = 100
+#: A `BatchError` has so many indices. A plain loop that is going to raise stops at as many.
+MOST_LISTED = 100
 _ADVICE = " Pass on_error="
 
 
@@ -106,7 +107,7 @@ def raise_failures(
         return
 
     failed = np.argwhere(to_host(has_failed))
-    listed = failed[:_LISTED_INDICES]
+    listed = failed[:MOST_LISTED]
     step, cause, error = failures.explained(int(info[tuple(listed[0])]), raised)
     if sizes_known:
         listed = listed + np.array(origin, dtype=np.intp)
@@ -117,7 +118,8 @@ def raise_failures(
     else:
         place = f" at batch index {indices[0]}" if origin else ""
     step = step and f", in its step {step}"
-    others = f" {len(failed) - 1} more in the same block failed." if len(failed) > 1 else ""
+    at_least = "At least " * (error is not None and len(failed) >= MOST_LISTED)
+    others = f" {at_least}{len(failed) - 1} more in the same block failed." * (len(failed) > 1)
     filling = "-1" if failures.failed(NON_FINITE) else "NaN"
     raise BatchError(
         f"{function} failed{place}{step}: {cause.text.rstrip('.')}.{others}{_ADVICE}'nan' to get "

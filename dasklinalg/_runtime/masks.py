@@ -44,7 +44,8 @@ def solve_chosen(
     """As `solve_block`, but each result holds its fill where an item is not chosen."""
     count, codes = int(np.count_nonzero(chosen)), Codes(0)
     # An item that is not wanted may be the very one that takes all the iterations.
-    if count >= _NEARLY_ALL * chosen.size and not executable.program.as_traced.has_loop:
+    graph = executable.program.as_traced
+    if count >= _NEARLY_ALL * chosen.size and not (graph.has_loop or graph.callbacks):
         codes = solve_block(executable, blocks, results)
         for places in _pieces(~chosen, _STRETCH):
             for result, fill in zip(results, fills, strict=True):

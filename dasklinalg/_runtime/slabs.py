@@ -63,7 +63,8 @@ def runs(
     run = math.prod(batch) // math.prod(feeds[0].distinct)
     # A back end that asks for large slabs has a high cost per call, which sharing must outweigh.
     least = max(_RUN_BYTES, (executable.backend.SLAB_BYTES or 0) // 16)
-    if not axes or run == 1 or run * steps[0].nbytes < least:
+    keeps_order = executable.program.graph.calls_python
+    if keeps_order or not axes or run == 1 or run * steps[0].nbytes < least:
         yield feeds, results
         return
     for index in np.ndindex(*(batch[axis] for axis in axes)):

@@ -16,6 +16,7 @@ from dasklinalg._common.errors import NON_FINITE, BackendError, TooSlow
 from dasklinalg._common.metering import metered
 from dasklinalg._frontend.tracers.failure import fill_value
 from dasklinalg._inputs.wrappers import plain_block
+from dasklinalg._ir.callbacks import keeping_errors
 from dasklinalg._ir.graph import Step
 from dasklinalg._ir.program import Program
 from dasklinalg._ir.shapes import Operand
@@ -24,6 +25,7 @@ from dasklinalg._runtime.chooser import Request, load_backend
 from dasklinalg._runtime.executable import Executable
 from dasklinalg._runtime.failures import Failures, raise_failures
 from dasklinalg._runtime.masks import chosen_by, solve_chosen
+from dasklinalg._runtime.plain_loop.closures import running_block
 from dasklinalg._runtime.slabs import solve_block, solve_whole
 
 
@@ -89,13 +91,11 @@ class BlockTask:
         outputs: tuple[OutputLayout, ...],
         failures: Failures,
         policy: Any,
-        **further_fields: Any,
     ) -> Self:
         layouts = tuple(OperandLayout(x.field.name, x.core, x.spans(batch)) for x in operands)
         return cls(
             *(function, program, layouts, outputs, failures, policy.return_info, policy.backend),
             sizes_known=not any(map(math.isnan, batch)),
-            **further_fields,
         )
 
     def __dask_tokenize__(self) -> str:
@@ -104,7 +104,8 @@ class BlockTask:
     @property
     def nbytes(self) -> int:
         """About what it holds of the user's data."""
-        return sum(constant.nbytes for constant in self.program.constants)
+        held = *self.program.constants, *self.program.callbacks
+        return sum(getattr(x, "nbytes", 0) for x in held)
 
     @cached_property
     def _rooms(self) -> list[tuple[tuple[int, ...], np.dtype[Any]]]:
@@ -170,10 +171,15 @@ class BlockTask:
 
     def _run(self, block: Block) -> Sequence[Array]:
         """The outputs and info."""
-        results, codes = self._solve(block)
+        raised: Sequence[Exception] = ()
+        if self.program.callbacks:
+            with keeping_errors() as raised, running_block(block.origin):
+                results, codes = self._solve(block)
+        else:
+            results, codes = self._solve(block)
         if codes and self.failures.may_be_among(codes):
             raise_failures(
-                self.function, self.failures, results[-1], block.origin, self.sizes_known
+                self.function, self.failures, results[-1], block.origin, self.sizes_known, raised
             )
         return results
 
@@ -184,8 +190,13 @@ class BlockTask:
             # A plain number has lost its dtype on the way into the task.
             block = np.asarray(block, step.dtype)
         block = self._checked(layout, block, step.dtype, "safe" if is_exact else "same_kind")
-        if is_exact:
-            check_unmasked(self.function, layout.name, block)
+        if is_exact and np.ma.is_masked(block):
+            is_boolean = block.dtype.kind == "b"
+            kind = "booleans" if is_boolean else "integers that its array did not declare"
+            raise ValueError(
+                f"{self.function}: {layout.name} holds masked {kind}, which cannot become NaN. "
+                "Fill them, or convert them with astype(float)."
+            )
         return block.reshape(block.shape[: len(layout.spans)] + step.shape)
 
     def _mask(self, block: Any) -> Array:
@@ -278,13 +289,3 @@ class BlockTask:
         ]
         with metered(executable.choice.backend, int(np.count_nonzero(chosen))):
             return results, solve_chosen(executable, arrays, results, chosen, fills)
-
-
-def check_unmasked(function: str, name: str, block: Array) -> None:
-    """For an operand that keeps a dtype without NaN."""
-    if np.ma.is_masked(block):
-        kind = "booleans" if block.dtype.kind == "b" else "integers that its array did not declare"
-        raise ValueError(
-            f"{function}: {name} holds masked {kind}, which cannot become NaN. "
-            "Fill them, or convert them with astype(float)."
-        )

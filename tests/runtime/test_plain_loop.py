@@ -73,7 +73,7 @@ def test_an_exception_costs_only_its_item(run):
 
 def test_the_error_has_indices_the_users_line_and_the_cause(run):
     line = picky.__code__.co_firstlineno + 2
-    message = rf"picky failed at batch index \(4,\), at .*test_plain_loop.py:{line}: KeyError: 'no "
+    message = rf"picky failed at batch index \(4,\): KeyError: 'no .*\n.*_loop.py\", line {line}\n"
     with pytest.raises(dl.BatchError, match=message) as caught:
         run(picky, "(n)->(n),(),()", X)
     assert caught.value.indices == [(4,), (5,)]
@@ -123,7 +123,7 @@ def test_our_functions_inside_act_at_once_and_give_their_codes(step):
     for run in lazily, eagerly:
         values, info = run(corner, "(n,n)->()", a, return_info=True)
         assert_array_equal([values, info], [[0.5, np.nan, np.nan], [0, 2, -1]])
-        with pytest.raises(dl.BatchError, match=r"\(1,\), at .*test_plain_loop.*pivot 2 is zero"):
+        with pytest.raises(dl.BatchError, match=r"\(1,\).*pivot 2 is zero.*\n.*test_plain_loop"):
             run(corner, "(n,n)->()", a)
 
 
@@ -347,7 +347,7 @@ def test_a_function_from_a_notebook_cell_runs_on_a_cluster():
     assert model.scale() == 3
     with worker_processes(1) as client:
         scaled, noise = gather(client, filled.values())
-        with pytest.raises(dl.BatchError, match=r"\(5,\), at <string>:9: Refused: too warm"):
+        with pytest.raises(dl.BatchError, match=r'\(5,\): Refused: too warm.*\n.*g>", line 9'):
             gather(client, model.apply(x, backend="python").values())
     assert_allclose(scaled, np.where(X[:, 0] == 15, np.nan, 2 * X.sum(1)))
     assert len(set(noise)) == 8

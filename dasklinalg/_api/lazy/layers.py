@@ -104,8 +104,9 @@ def _run_block(task: BlockTask, place: Any, *blocks: Any) -> Any:
 
 
 def _block_places(task: BlockTask, chunks: Chunks) -> ArraySliceDep | None:
-    """What tells each task where its block lies, if it could need that for an error."""
-    if not task.failures.raises or all(len(lengths) == 1 for lengths in chunks):
+    """What tells each task where its block lies, if an error or random numbers could need that."""
+    is_needed = task.failures.raises or task.program.graph.calls_python
+    if not is_needed or all(len(lengths) == 1 for lengths in chunks):
         return None
     # With chunks of length 1, offsets count blocks.
     return ArraySliceDep(chunks if task.sizes_known else tuple((1,) * len(c) for c in chunks))

@@ -94,6 +94,10 @@ class Reporting:
     handled: tuple[type[Exception], ...]
     site: Site
 
+    @property
+    def nbytes(self) -> int:
+        return getattr(self.function, "nbytes", 0)
+
     def __call__(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
         results, report = outputs[:-1], outputs[-1]
         report.fill(0)

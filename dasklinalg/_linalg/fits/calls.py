@@ -12,7 +12,6 @@ import numpy as np
 
 from dasklinalg._api.call import Policy
 from dasklinalg._api.common import check_keywords, twins
-from dasklinalg._api.loop_steps import is_in_a_loop
 from dasklinalg._api.raise_statements import OwnFunction
 from dasklinalg._api.vectorize import MAX_ITERATIONS, Vectorized
 from dasklinalg._common.dtypes import check_dtype
@@ -23,7 +22,7 @@ from dasklinalg._frontend.tracers.trace import active_trace
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.units import check_arithmetic, collecting_units
 from dasklinalg._ir.blame import Blame
-from dasklinalg._runtime.plain_loop.turns import running_turn
+from dasklinalg._runtime.plain_loop.iterations import note_code, with_code
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -75,12 +74,9 @@ class _VectorizedFit(Vectorized):
 
 
 def carried_out(name: str, fit: Fit, is_eager: bool) -> Any:
-    policy, takes_a_function = fit.policy, "f" in fit.options
-    if takes_a_function and policy.backend is None and is_in_a_loop():
-        policy = policy._replace(backend="python")
-    policy = policy.checked(name, is_vectorized=takes_a_function)
     operands = [x for x, _ in fit.operands.values()]
-    return _VectorizedFit(name, fit, is_eager)._call(operands, None, {}, policy)
+    vectorized = _VectorizedFit(name, fit, is_eager)
+    return vectorized._call(operands, None, {}, fit.policy, may_loop="f" in fit.options)
 
 
 def public_fit(describe: _Function) -> _Function:
@@ -142,10 +138,7 @@ def report(code: Any, causes: Causes) -> None:
             status.check(_blame(number, cause), np.where(code == number, code, 0), error_class)
         status.note(np.minimum(code, 0))
         return
-    turn = running_turn()
-    assert turn is not None
     if code > 0:
         error_class, cause = causes[int(code)]
-        turn.note_failure(error := error_class(cause), int(code))
-        raise error
-    turn.note(int(code))
+        raise with_code(error_class(cause), int(code))
+    note_code(int(code))

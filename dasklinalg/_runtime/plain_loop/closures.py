@@ -1,8 +1,10 @@
-"""A user's function as a lazy call keeps it for the plain loop, with what it closes over."""
+"""A user's function as a call keeps it for the plain loop, with what it closes over."""
 
 from __future__ import annotations
 
+import contextlib
 import copy
+import hashlib
 import io
 import marshal
 import pickle
@@ -10,14 +12,30 @@ import random
 import threading
 import types
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
+from dasklinalg._frontend.python.rewriting.source import receive, sources_to_send
+
 _Function = Callable[..., Any]
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
+
+
+#: The origin of the block that is running. Each run has a list of its own.
+_block: ContextVar[list[int]] = ContextVar("block")
+
+
+@contextlib.contextmanager
+def running_block(origin: tuple[int, ...]) -> Iterator[None]:
+    token = _block.set(list(origin))
+    try:
+        yield
+    finally:
+        _block.reset(token)
 
 
 class Closure:
@@ -30,23 +48,49 @@ class Closure:
     def __init__(self, function: _Function) -> None:
         # What the function reaches by import has no hash, so no two calls share a name.
         self._token = uuid.uuid4().hex
-        self._function, self.nbytes = _copied(function, lambda generator: generator)
+        self._function, self._kept, self._text = function, list[Any](), b""
+        self._sources: Any = None
         self._parcel: tuple[Any, ...] | None = None
+        with contextlib.suppress(Exception):  # Whatever an object raises that will not be pickled.
+            # To unpickle a class of a notebook would replace the methods of the original.
+            self._text, self._kept = _pickled(function, (*_GENERATORS, type))
+        self.nbytes = len(self._text)
+        #: It is the same for the same function in the same state. None if there is no copy.
+        self.state = (
+            (hashlib.sha256(self._text).digest(), *map(id, self._kept)) if self._text else None
+        )
 
     def __repr__(self) -> str:
         return f"Closure({self._token})"
 
     def for_trials(self) -> _Function:
-        """Another copy, whose draws and counts the real run does not notice."""
-        return _copied(self._function, copy.deepcopy)[0]
+        """A copy whose draws and counts the real run does not notice."""
+        return self._copy([x if isinstance(x, type) else copy.deepcopy(x) for x in self._kept])
 
-    def for_block(self, origin: tuple[int, ...]) -> _Function:
+    def settle(self, is_eager: bool) -> None:
+        """At the end of the call. An eager one runs the original, unless that has changed."""
+        if not (is_eager and Closure(self._function).state == self.state):
+            self._function = self._copy(self._kept)
+        self._text = b""
+
+    def for_this_block(self) -> _Function:
         return self._function
+
+    def _copy(self, kept: Sequence[Any]) -> _Function:
+        if self._sources is None:
+            # A copy no longer finds the cells of its notebook.
+            self._sources = sources_to_send(self._function)
+            receive(self._sources)
+        try:
+            return _unpickled(self._text, kept)
+        except Exception:
+            return self._function
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._parcel is None:
             text, generators = _pickled(self._function, _GENERATORS)
-            self._parcel = self._token, text, [(x, _seed_from(x)) for x in generators]
+            seeded = [(x, _seed_from(x)) for x in generators]
+            self._parcel = self._token, text, seeded, self._sources
         return _Shipped, self._parcel
 
 
@@ -57,39 +101,32 @@ class _Shipped(Closure):
     closes over.
     """
 
-    def __init__(self, token: str, text: bytes, seeded: Sequence[tuple[Any, int]]) -> None:
-        self._token, self._parcel = token, (token, text, seeded)
+    def __init__(
+        self, token: str, text: bytes, seeded: Sequence[tuple[Any, int]], sources: Any
+    ) -> None:
+        self._token, self._parcel = token, (token, text, seeded, sources)
         self._text, self._seeded, self.nbytes = text, seeded, len(text)
-        self._copies: dict[int, tuple[_Function, list[Any]]] = {}
+        self._thread = threading.local()
+        receive(sources)
 
-    def for_block(self, origin: tuple[int, ...]) -> _Function:
-        generators = [
-            _reseeded(generator, np.random.SeedSequence(seed, spawn_key=origin))
-            for generator, seed in self._seeded
-        ]
-        thread = threading.get_ident()
-        if thread not in self._copies:
-            self._copies[thread] = _unpickled(self._text, generators), generators
-        function, own = self._copies[thread]
-        for generator, fresh in zip(own, generators, strict=True):
-            _engine(generator).__setstate__(_engine(fresh).__getstate__())
-        return function
+    def for_this_block(self) -> _Function:
+        own, origin = self._thread, _block.get()
+        if getattr(own, "origin", None) is not origin:
+            generators = [
+                _reseeded(generator, np.random.SeedSequence(seed, spawn_key=origin))
+                for generator, seed in self._seeded
+            ]
+            if not hasattr(own, "function"):
+                own.function, own.generators = _unpickled(self._text, generators), generators
+            for generator, fresh in zip(own.generators, generators, strict=True):
+                _engine(generator).__setstate__(_engine(fresh).__getstate__())
+            own.origin = origin
+        return own.function
 
 
 def _engine(generator: Any) -> Any:
     """What holds the state."""
     return generator.bit_generator if isinstance(generator, np.random.Generator) else generator
-
-
-def _copied(function: _Function, for_generator: Callable[[Any], Any]) -> tuple[_Function, int]:
-    """The copy, and the bytes of its pickle."""
-    try:
-        # To unpickle a class of a notebook would replace the methods of the original.
-        text, kept = _pickled(function, (*_GENERATORS, type))
-        kept = [x if isinstance(x, type) else for_generator(x) for x in kept]
-        return _unpickled(text, kept), len(text)
-    except Exception:  # Whatever an object raises that will not be pickled.
-        return function, 0
 
 
 def _pickled(function: _Function, kinds: tuple[type, ...]) -> tuple[bytes, list[Any]]:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._common.errors import NON_FINITE
 from dasklinalg._frontend.tracers.gap_rules import Gapped, GapRules
 from dasklinalg._runtime.names import named_outputs
-from dasklinalg._runtime.plain_loop.turns import end_turn
+from dasklinalg._runtime.plain_loop.iterations import end_iteration
 
 _REDUCTIONS = "sum prod mean var std max min argmax argmin any all cumsum cumprod"
 
@@ -31,7 +32,7 @@ class _OneCall(GapRules):
 
     def end_as_missing(self, condition: Any) -> None:
         if condition:
-            end_turn(None)
+            end_iteration(ValueError("a gap leaves the answer open"), NON_FINITE)
 
     def plain(self, x: Any) -> Any:
         if type(x) in (list, tuple):
@@ -85,11 +86,17 @@ def as_masked_array(x: Any) -> Any:
     return np.ma.array(plain, mask=x._mask) if x.known.has_mask else plain
 
 
-def check_outputs(returned: Any) -> None:
-    call = _OneCall()
+def masked_item(x: Any) -> Any:
+    """Of an operand in which gaps are NaN."""
+    return with_gaps(np.asarray(x), Gapped(True)) if x.ndim or x != x else x
+
+
+def checking_outputs(function: Callable[..., Any], /, *operands: Any, **keywords: Any) -> Any:
+    call, returned = _OneCall(), function(*operands, **keywords)
     for x in named_outputs(returned)[1]:
         if isinstance(x, WithGaps):
             call.check_output(call.plain(x))
+    return returned
 
 
 class WithGaps(np.ndarray):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import functools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from dasklinalg._runtime.plain_loop.turns import end_turn
+from dasklinalg._runtime.plain_loop.iterations import end_iteration
 
 _COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
 _UFUNCS_THAT_GROW = {
@@ -26,14 +26,16 @@ _OPERATORS = [
     *(f"__{side}{name}__" for name in (*_BINARY, "and", "or", "xor") for side in ("", "r")),
     *("__neg__", "__abs__", "__invert__"),
 ]
+_EXACT = {f"__{name}__": getattr(operator, name) for name in ("add", "sub", "mul")}
+_EXACT |= {"__radd__": operator.add, "__rmul__": operator.mul}
 
 
 def widening(value: Any) -> Any:
     """Integer arrays and NumPy scalars with that arithmetic, and all else as it is."""
     if type(value) is tuple:
         return tuple(map(widening, value))
-    if isinstance(value, np.integer) and value.dtype.kind in "iu":
-        return _scalar_type(value.dtype.char)(value)
+    if type(value) in _SCALAR_TYPES:
+        return _SCALAR_TYPES[type(value)](value)
     if type(value) is np.ndarray and value.dtype.kind in "iu":
         return value.view(Integers)
     return value
@@ -69,7 +71,7 @@ def _in_int64(value: Any) -> Any:
 def _fitted(integers: Any, dtype: np.dtype[Any]) -> Any:
     cast = integers.astype(dtype, copy=False)
     if not np.can_cast(integers.dtype, dtype) and (cast != integers).any():
-        end_turn(OverflowError(f"an integer does not fit {dtype}"))
+        end_iteration(OverflowError(f"an integer does not fit {dtype}"))
     return cast
 
 
@@ -81,7 +83,7 @@ def _checked(function: Callable[..., Any], inputs: list[Any], keywords: dict[str
         if function is np.left_shift:
             function, floats = np.ldexp, [np.asarray(inputs[0], float), inputs[1]]
         if np.any(abs(function(*floats, **keywords) - result) > 2.0**63):
-            end_turn(OverflowError("an integer does not fit int64"))
+            end_iteration(OverflowError("an integer does not fit int64"))
     return result
 
 
@@ -133,21 +135,30 @@ class Integers(np.ndarray):
 
 
 def _scalar_operator(name: str) -> Callable[..., Any]:
-    by_ufunc = getattr(NDArrayOperatorsMixin, name)
+    by_ufunc, exactly = getattr(NDArrayOperatorsMixin, name), _EXACT.get(name)
 
-    def operator(self: Any, *others: Any) -> Any:
+    def method(self: Any, *others: Any) -> Any:
+        if exactly and (type(others[0]) is int or type(others[0]) in _SCALAR_TYPES):
+            # Python's own integers are many times as fast as the check by floats.
+            numbers = int(self), int(others[0])
+            if max(map(abs, (*numbers, result := exactly(*numbers)))) < 2**63:
+                return _SCALAR_TYPES[np.int64](result)
         # As in [0.0] * n.
         if name in ("__mul__", "__rmul__") and isinstance(others[0], list | tuple | str):
             return others[0] * int(self)
         return by_ufunc(self, *others)
 
-    return operator
+    return method
 
 
-@functools.cache
-def _scalar_type(char: str) -> Any:
+def _scalar_types() -> dict[type, Any]:
     """A subclass of NumPy's scalar can still be a key, an index or a length."""
-    base = np.dtype(char).type
-    methods = {name: _scalar_operator(name) for name in _OPERATORS}
-    protocols = {"__array_ufunc__": _array_ufunc, "__array_function__": _array_function}
-    return type(base.__name__, (base,), {**methods, **protocols})
+    methods: dict[str, Any] = {name: _scalar_operator(name) for name in _OPERATORS}
+    methods |= {"__array_ufunc__": _array_ufunc, "__array_function__": _array_function}
+    bases = {np.dtype(char).type for char in np.typecodes["AllInteger"]}
+    ours = {base: type(base.__name__, (base,), methods) for base in bases}
+    return ours | {own: own for own in ours.values()}
+
+
+#: Ours, for each of NumPy's and of ours.
+_SCALAR_TYPES = _scalar_types()

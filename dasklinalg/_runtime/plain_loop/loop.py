@@ -1,149 +1,151 @@
-"""The ``python`` back end: a plain loop over the user's function."""
+"""The callback of ``backend="python"``: the user's function, for one item after the other."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import bdb
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from time import monotonic
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._common.devices import Array, to_host
-from dasklinalg._common.errors import NON_FINITE, BatchError
-from dasklinalg._common.interrupts import stop_if_abandoned
-from dasklinalg._common.metering import metered
-from dasklinalg._frontend.tracers.gap_rules import Gapped
+from dasklinalg._common.errors import NON_FINITE, BackendError
+from dasklinalg._common.interrupts import SECONDS_BETWEEN_LOOKS, stop_if_abandoned
+from dasklinalg._ir.callbacks import Outcome
+from dasklinalg._runtime.failures import MOST_LISTED
 from dasklinalg._runtime.plain_loop.closures import Closure
-from dasklinalg._runtime.plain_loop.gaps import with_gaps
+from dasklinalg._runtime.plain_loop.functions import Callees
+from dasklinalg._runtime.plain_loop.gaps import checking_outputs, masked_item
 from dasklinalg._runtime.plain_loop.integers import widening
-from dasklinalg._runtime.plain_loop.returns import Returns
-from dasklinalg._runtime.plain_loop.turns import Turn, first_code, running_turn, users_line
-from dasklinalg._runtime.task import Block, BlockTask, check_unmasked
+from dasklinalg._runtime.plain_loop.iterations import IterationEnded, iterating
+from dasklinalg._runtime.plain_loop.returns import Returns, Taker
+from dasklinalg._runtime.task import OutputLayout
 
-#: A loop that is going to raise stops once it has this many to list.
-_MOST_FAILURES = 100
+_Function = Callable[..., Any]
+#: These say nothing about an item. The last is how a debugger quits.
+_FATAL = (MemoryError, BackendError, bdb.BdbQuit)
+
+
+class Form(NamedTuple):
+    """All that a trace, or a plain loop, knows of an operand."""
+
+    core: tuple[int, ...]
+    dtype: np.dtype[Any]
+    may_be_masked: bool
+    is_single: bool = False
 
 
 @dataclass(frozen=True)
 class PlainLoop:
     name: str
-    #: For each operand, its core shape and the dtype that the function sees.
-    operands: tuple[tuple[tuple[int, ...], np.dtype[Any]], ...]
+    operands: tuple[Form, ...]
     #: The core axes of each output, by the signature.
     outputs: Sequence[tuple[str, ...]]
     #: The lengths of core axes, as far as they are known.
     sizes: Mapping[str, int]
-    raises: bool
-    #: The numbers of the operands that may be masked.
-    masked: tuple[int, ...]
+    #: Whether any failure ends the call, so that the loop need not go on after many.
+    raises: bool = False
+    #: ``caller(function, *operands)`` makes the call, if the function takes them in another form.
+    caller: _Function | None = None
 
-    def returns(self, batch: tuple[int, ...], names: Sequence[str] = ()) -> Returns:
-        return Returns(self.name, self.outputs, self.sizes, batch, names)
+    def returns(self, count: int, names: Sequence[str] = ()) -> Returns:
+        return Returns(self.name, self.outputs, self.sizes, count, names)
 
-    def matrices(
-        self, arrays: Sequence[Array], batch: tuple[int, ...]
-    ) -> Callable[[tuple[int, ...]], list[Any]]:
-        """What gives the function's own copy of the operands at a batch index."""
-        sources = []
-        for number, (array, (core, dtype)) in enumerate(zip(arrays, self.operands, strict=True), 1):
-            array, mask = to_host(array), None
-            if dtype.kind in "biu":
-                check_unmasked(self.name, f"operand {number}", array)
-            elif np.ma.is_masked(array):
-                mask = np.broadcast_to(array.mask, batch + core)
-            sources.append((np.broadcast_to(np.asarray(array), batch + core), mask, dtype))
-
-        def at(index: tuple[int, ...]) -> list[Any]:
-            copies = []
-            for number, (data, mask, dtype) in enumerate(sources):
-                copy = np.array(data[index], dtype, order="C")
-                if mask is not None:
-                    np.copyto(copy, np.nan, where=mask[index])
-                if number in self.masked and dtype.kind in "fc" and (copy.ndim or np.isnan(copy)):
-                    copies.append(with_gaps(copy, Gapped(True)))
-                else:
-                    copies.append(widening(copy if copy.ndim else copy[()]))
-            return copies
-
-        return at
+    def prepared(self, function: _Function) -> _Function:
+        """The function, with the rules that a kernel has for integers, gaps and linear algebra."""
+        has_gaps = any(x.may_be_masked for x in self.operands)
+        is_special = has_gaps or any(x.dtype.kind in "iu" for x in self.operands)
+        function = Callees(function, is_special).replacement_for(function)
+        if has_gaps:
+            function = functools.partial(checking_outputs, function)
+        return functools.partial(self.caller, function) if self.caller else function
 
     def run(
-        self, function: Callable[..., Any], block: Block, returns: Returns, sizes_known: bool
-    ) -> np.ndarray:
-        """Add the outputs to ``returns``, and give the info codes."""
-        matrices = self.matrices(block.arrays, block.batch)
-        info = np.full(block.batch, NON_FINITE, np.int32)
-        failed: list[tuple[int, ...]] = []
-        first_error = None
-        with metered("python") as tally:
-            for index in _chosen_indices(block):
-                stop_if_abandoned()
-                turn = Turn()
-                turn.run(function, matrices(index))
-                info[index] = turn.code
-                tally.matrices += 1
-                if turn.has_returned:
-                    returns.add(index, turn.returned)
-                elif turn.error is not None and self.raises:
-                    first_error = first_error if failed else turn.error
-                    failed.append(index)
-                    if len(failed) == _MOST_FAILURES:
-                        break
-        enclosing = running_turn() if self.raises else None
-        if first_error is not None:
-            error = self._error(failed, first_error, block.origin, sizes_known)
-            if enclosing:
-                enclosing.note_failure(error, int(info[failed[0]]))
-            raise error from first_error
-        if enclosing:
-            enclosing.note(first_code(info if block.chosen is None else info[block.chosen]))
-        return info
-
-    def _error(
-        self,
-        failed: list[tuple[int, ...]],
-        cause: Exception,
-        origin: tuple[int, ...],
-        sizes_known: bool,
-    ) -> BatchError:
-        if sizes_known:
-            failed = [tuple(int(i + j) for i, j in zip(x, origin, strict=True)) for x in failed]
-            place = f" at batch index {failed[0]}" if origin else ""
-        else:
-            place = f" at index {failed[0]} within block {origin} (chunk sizes are unknown)"
-        # The error of an inner call ends with the same advice.
-        text = str(cause).partition(" Pass on_error=")[0].rstrip(".")
-        at_least = "At least " * (len(failed) == _MOST_FAILURES)
-        others = f" {at_least}{len(failed) - 1} more in the same block failed." * (len(failed) > 1)
-        return BatchError(
-            f"{self.name} failed{place}, at {users_line(cause)}: {type(cause).__name__}"
-            f"{': ' * bool(text)}{text}.{others} Pass on_error='nan' to get NaN for such matrices, "
-            "or return_info=True to get a code for each as well.",
-            failed,
-        )
+        self, prepared: _Function, inputs: Sequence[np.ndarray], rows: range, returns: Returns
+    ) -> dict[int, Outcome]:
+        """Fill these rows of ``returns``. Each input has as many rows, or one for all."""
+        columns = map(_items, inputs, self.operands, itertools.repeat(len(rows)))
+        outcomes: dict[int, Outcome] = {}
+        failures_left = MOST_LISTED if self.raises else math.inf
+        takes: Taker = _takes_nothing
+        first_taken, next_look = rows.start, 0.0
+        # To unpack a tuple into a call takes as long as all the checks here.
+        is_one = len(inputs) == 1
+        items = next(columns) if is_one else zip(*columns, strict=True)
+        with iterating() as iteration:
+            for row, item in enumerate(items, rows.start):
+                if monotonic() > next_look:
+                    stop_if_abandoned()
+                    next_look = monotonic() + SECONDS_BETWEEN_LOOKS
+                try:
+                    returned = prepared(item) if is_one else prepared(*item)
+                except _FATAL:
+                    raise
+                except (Exception, IterationEnded) as error:
+                    outcome = iteration.outcome(error)
+                else:
+                    if not iteration.is_eventful and takes(returned):
+                        continue
+                    outcome = iteration.outcome(None)
+                returns.store_waiting(first_taken, row)
+                first_taken = row + 1
+                if outcome.error is None:
+                    takes = returns.add(row, returned)
+                if outcome.code or outcome.error is not None:
+                    outcomes[row - rows.start] = outcome
+                    failures_left -= outcome.error is not None and outcome.code != NON_FINITE
+                    if not failures_left:
+                        return outcomes
+        returns.store_waiting(first_taken, rows.stop)
+        return outcomes
 
 
-def _chosen_indices(block: Block) -> Iterator[tuple[int, ...]]:
-    if block.chosen is None:
-        return np.ndindex(block.batch)
-    return (tuple(index.tolist()) for index in np.argwhere(block.chosen))
+def _takes_nothing(returned: Any) -> bool:
+    return False
 
 
-@dataclass(frozen=True, eq=False)
-class LoopTask(BlockTask):
-    """Its program is never run. It has the operands and outputs, by which chunks are planned."""
+def _items(rows: np.ndarray, form: Form, count: int) -> Iterable[Any]:
+    """Each is the function's own, which it may write to and keep."""
+    own = np.array(rows, form.dtype, order="C")
+    items: Iterable[Any] = own
+    if len(own) < count:
+        items = itertools.repeat(own[0], count)
+        items = map(np.ndarray.copy, items) if form.core else items
+    if form.may_be_masked and form.dtype.kind in "fc":
+        return map(masked_item, items)
+    return map(widening, items) if form.dtype.kind in "iu" else items
 
-    loop: PlainLoop
-    closure: Closure
+
+class LoopCallback:
+    """For outputs that are known before the loop runs."""
+
+    def __init__(self, loop: PlainLoop, closure: Closure, layouts: Sequence[OutputLayout]) -> None:
+        self._loop, self._closure, self._layouts = loop, closure, layouts
+        self._names = [layout.name for layout in layouts]
+        #: By the identity of the closure's function, of which each thread may have its own copy.
+        self._prepared: dict[int, _Function] = {}
+
+    def __repr__(self) -> str:
+        return f"LoopCallback({self._loop}, {self._closure}, {self._layouts})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LoopCallback, (self._loop, self._closure, self._layouts)
 
     @property
     def nbytes(self) -> int:
-        return self.closure.nbytes
+        return self._closure.nbytes
 
-    def _run(self, block: Block) -> Sequence[Array]:
-        returns = self.loop.returns(block.batch, [output.name for output in self.outputs])
-        info = self.loop.run(self.closure.for_block(block.origin), block, returns, self.sizes_known)
-        results = [*returns.arrays(self.outputs), info]
-        for memory, result in zip(block.into, results, strict=False):
-            memory[...] = result
-        return list(map(block.xp.asarray, results))
+    def __call__(
+        self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
+    ) -> dict[int, Outcome]:
+        if id(function := self._closure.for_this_block()) not in self._prepared:
+            self._prepared[id(function)] = self._loop.prepared(function)
+        returns = self._loop.returns(count := len(outputs[0]), self._names)
+        outcomes = self._loop.run(self._prepared[id(function)], inputs, range(count), returns)
+        for output, values in zip(outputs, returns.arrays(self._layouts), strict=True):
+            output[...] = values
+        return outcomes

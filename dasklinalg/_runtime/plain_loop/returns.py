@@ -1,8 +1,12 @@
-"""What a function returns in the plain loop, matrix by matrix, gathered into arrays."""
+"""What a function returns in the plain loop, item by item, gathered into arrays.
+
+The checks of one return take longer than many a function. So a return that is like an earlier one
+only joins a list, and the lists become arrays in one go.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +14,6 @@ import numpy as np
 from dasklinalg._common.devices import to_host
 from dasklinalg._common.digits import holds_digits
 from dasklinalg._common.dtypes import is_supported
-from dasklinalg._frontend.tracers.failure import fill_value
 from dasklinalg._inputs.forms import nan_filled
 from dasklinalg._runtime.names import (
     FieldName,
@@ -24,47 +27,88 @@ from dasklinalg._runtime.task import OutputLayout
 
 #: As in NumPy's arithmetic, these have a kind but no precision.
 _WEAK = (bool, int, float, complex)
+#: Keeps a value for the next row if it needs no checks, and tells whether it has.
+Taker = Callable[[Any], bool]
 
 
 class _Column:
-    """The values of one output, in a dtype that holds them all."""
+    """The values of one output, in a dtype that holds them all. Other rows hold zeros."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.values = np.zeros(shape, bool)
+    def __init__(self, label: str, count: int, first: np.ndarray) -> None:
+        self.label, self.values = label, np.zeros((count, *first.shape), first.dtype)
         #: Dtypes, and a zero for each of Python's types, which is how `np.result_type` takes them.
         self._kinds: dict[Any, Any] = {}
-        self._is_weak = np.zeros(shape, bool)
+        self._number_types: set[type] = set()
+        #: Numbers, or the bytes of arrays of the latest dtype, since an array may be used again.
+        self.waiting: list[Any] = []
+        self._latest = first.dtype
 
-    def put(self, index: tuple[int, ...], returned: Any, array: np.ndarray) -> None:
-        is_weak = type(returned) in _WEAK
-        if (kind := (is_weak, array.dtype)) not in self._kinds:
-            self._kinds[kind] = type(returned)() if is_weak else array.dtype
-            self.values = self.values.astype(np.result_type(self.values, array), copy=False)
-        self.values[index] = array
-        if is_weak:
-            self._is_weak[index] = True
+    def put(self, row: int, value: Any, array: np.ndarray) -> Taker:
+        is_weak, self._latest = type(value) in _WEAK, array.dtype
+        self._kinds[is_weak, array.dtype] = type(value)() if is_weak else array.dtype
+        self._store(row, array[None])
+        if is_weak or isinstance(value, np.generic):
+            self._number_types.add(type(value))
+        is_array = isinstance(value, np.ndarray | list) and not np.ma.isMaskedArray(value)
+        numbers, keep = self._number_types, self.waiting.append
+        kind, dtype, core = type(value) if is_array else None, array.dtype, array.shape
+
+        def takes(value: Any) -> bool:
+            if type(value) in numbers:
+                keep(value)
+                return True
+            if type(value) is not kind:
+                return False
+            if kind is not np.ndarray:
+                value = np.asarray(value)
+            if value.dtype is not dtype or value.shape != core:
+                return False
+            keep(value.tobytes() if core else value[()])
+            return True
+
+        return takes
+
+    def store_waiting(self, row: int, count: int) -> None:
+        """Any beyond the count is of a return whose other outputs were not taken."""
+        waiting, core = self.waiting[:count], self.values.shape[1:]
+        self.waiting.clear()
+        if waiting and core:
+            self._store(row, np.frombuffer(b"".join(waiting), self._latest).reshape(count, *core))
+        elif waiting:
+            self._store(row, _numbers(self.label, waiting))
+
+    def _store(self, row: int, rows: np.ndarray) -> None:
+        self.values = self.values.astype(np.result_type(self.values, rows), copy=False)
+        self.values[row : row + len(rows)] = rows
 
     @property
     def dtype(self) -> np.dtype[Any]:
         narrow = np.result_type(*self._kinds.values())
-        return self.values.dtype if self.misfits(narrow).size else narrow
+        return self.values.dtype if self.misfits(narrow) else narrow
 
     def cast(self, dtype: np.dtype[Any]) -> np.ndarray:
+        if dtype == self.values.dtype:
+            return self.values
         with np.errstate(all="ignore"):
             return (self.values if dtype.kind == "c" else self.values.real).astype(dtype)
 
-    def misfits(self, dtype: np.dtype[Any]) -> np.ndarray:
+    def misfits(self, dtype: np.dtype[Any]) -> list[Any]:
         """The values that this dtype would change by more than NumPy's arithmetic rounds them."""
         values, cast = self.values, self.cast(dtype)
+        if cast is values:
+            return []
         fits = (cast == values) | (np.isnan(cast) & np.isnan(values))
-        if dtype.kind in "fc" and np.result_type(dtype, *self._kinds.values()) == dtype:
+        if values.dtype.kind in "iu":
+            # The comparison itself would round a long integer.
+            with np.errstate(all="ignore"):
+                fits &= cast.real.astype(values.dtype) == values
+        elif dtype.kind in "fc" and np.result_type(dtype, *self._kinds.values()) == dtype:
             is_rounded = ~fits & np.isfinite(cast)
-            fits = np.asarray(fits | is_rounded)
             # Floats alone may be those of a library, for which a kernel has the shorter dtype.
-            if list(self._kinds.values()) != [0.0] or values.dtype.kind != "f":
-                is_in_doubt = is_rounded & self._is_weak
-                fits[is_in_doubt] = [holds_digits(dtype, x) for x in values[is_in_doubt].tolist()]
-        return values[~fits]
+            is_all_floats = list(self._kinds.values()) == [0.0] and values.dtype.kind == "f"
+            rounded = values[is_rounded].tolist()
+            fits[is_rounded] = is_all_floats or [holds_digits(dtype, x) for x in rounded]
+        return list(values[~fits])
 
 
 class Returns:
@@ -75,75 +119,113 @@ class Returns:
         function: str,
         axes: Sequence[tuple[str, ...]],
         sizes: Mapping[str, int],
-        batch: tuple[int, ...],
+        count: int,
         names: Sequence[str] = (),
     ) -> None:
         self._function, self._axes, self._sizes, self._names = function, axes, sizes, names
-        self._columns: list[_Column] = []
-        self._is_given = np.zeros(batch, bool)
+        self._count, self._columns = count, list[_Column]()
+        #: The entries of plain tuples of numbers, one after the other, and the types in those.
+        self._entries: list[Any] = []
+        self._rows_of_types: set[tuple[type, ...]] = set()
 
-    def add(self, index: tuple[int, ...], returned: Any) -> None:
-        """Raises, and keeps nothing of it, if it does not fit the signature or the others."""
+    def add(self, row: int, returned: Any) -> Taker:
+        """Raises if it does not fit the signature or the others.
+
+        The taker is for the rows that follow.
+        """
         if returned is None:
             raise TypeError(f"{self._function} returned None, and not its outputs")
-        names, values = named_outputs(returned)
-        check_count(self._function, values, self._axes)
-        values = self._in_order(names, values) if self._names else values
-        arrays = [self._numbers(number, value) for number, value in enumerate(values, 1)]
+        names, given = named_outputs(returned)
+        check_count(self._function, given, self._axes)
+        order = self._order(names)
+        labels = [f"{self._function}: output {number + 1}" for number in range(len(order))]
+        arrays = [_numbers(label, given[place]) for label, place in zip(labels, order, strict=True)]
         self._sizes = measured(self._function, arrays, self._axes, self._sizes)
-        self._names = self._names or names
         if not self._columns:
-            self._columns = [_Column(self._is_given.shape + array.shape) for array in arrays]
-        for column, value, array in zip(self._columns, values, arrays, strict=True):
-            column.put(index, value, array)
-        self._is_given[index] = True
+            self._names = self._names or names
+            self._columns = list(map(_Column, labels, [self._count] * len(arrays), arrays))
+        takers = list[Any](given)
+        for column, place, array in zip(self._columns, order, arrays, strict=True):
+            takers[place] = column.put(row, given[place], array)
+        if type(returned) is tuple and all(isinstance(x, (*_WEAK, np.generic)) for x in given):
+            self._rows_of_types.add(tuple(map(type, returned)))
+            return self._takes_numbers
+        return takers[0] if given[0] is returned else _taking_all(returned, takers)
+
+    def _takes_numbers(self, returned: Any) -> bool:
+        if type(returned) is not tuple or (*map(type, returned),) not in self._rows_of_types:
+            return False
+        self._entries += returned
+        return True
+
+    def store_waiting(self, start: int, stop: int) -> None:
+        """The rows that a taker has taken."""
+        for place, column in enumerate(self._columns):
+            column.waiting += self._entries[place :: len(self._columns)]
+            column.store_waiting(start, stop - start)
+        self._entries.clear()
 
     def layouts(self) -> tuple[OutputLayout, ...]:
         """Those that hold all that was returned. There are none if nothing was."""
-        return tuple(
-            OutputLayout(name, column.values.shape[self._is_given.ndim :], column.dtype)
-            for name, column in zip(self._names, self._columns, strict=False)
-        )
+        pairs = zip(self._names, self._columns, strict=False)
+        return tuple(OutputLayout(name, x.values.shape[1:], x.dtype) for name, x in pairs)
 
     def arrays(self, layouts: Sequence[OutputLayout]) -> list[np.ndarray]:
-        """The outputs, filled where nothing was returned."""
-        arrays = []
-        for number, (_, core, dtype) in enumerate(layouts):
-            column = (
-                self._columns[number] if self._columns else _Column(self._is_given.shape + core)
-            )
-            if (misfits := column.misfits(dtype)).size:
+        if not self._columns:
+            return [np.zeros((self._count, *x.core), x.dtype) for x in layouts]
+        pairs = list(zip(self._columns, (x.dtype for x in layouts), strict=True))
+        for column, dtype in pairs:
+            if misfits := column.misfits(dtype):
                 raise ValueError(
-                    f"{self._function}: output {number + 1} was found at the call to be {dtype}, "
-                    f"which cannot hold the {misfits[0]} of one matrix. Return it as "
+                    f"{column.label} was found at the call to be {dtype}, "
+                    f"which cannot hold the {misfits[0]} of one item. Return it as "
                     f"{column.values.dtype} on every path, as by "
                     f"np.asarray(value, '{column.values.dtype}')."
                 )
-            arrays.append(column.cast(dtype))
-            arrays[-1][~self._is_given] = fill_value(dtype)
-        return arrays
+        return [column.cast(dtype) for column, dtype in pairs]
 
-    def _in_order(self, names: Sequence[str], values: list[Any]) -> list[Any]:
+    def _order(self, names: Sequence[str]) -> list[int]:
+        """For each output, its place among those that have these names."""
         known, given = (
             [name.given for name in own if isinstance(name, GivenName)]
             for own in (self._names, names)
         )
         if known and set(known) == set(given):
-            return [values[given.index(key)] for key in known]
-        kinds = {type(self._names[0]), type(names[0])}
+            return [given.index(key) for key in known]
+        kinds = {type(self._names[0]), type(names[0])} if self._names else set()
         # A plain tuple can stand for a named one, as NumPy's lstsq does for ours.
         if KeyName in kinds or kinds == {FieldName}:
             raise ValueError(
-                f"{self._function} must name its outputs alike for every matrix, but the names "
+                f"{self._function} must name its outputs alike for every item, but the names "
                 f"were first found to be {known}, and are then {given}"
             )
-        return values
+        return list(range(len(names)))
 
-    def _numbers(self, number: int, value: Any) -> np.ndarray:
-        array = nan_filled(value) if np.ma.is_masked(value) else np.asarray(to_host(value))
-        if not is_supported(array.dtype):
-            raise TypeError(
-                f"{self._function}: output {number} must be numbers, but is a "
-                f"{type(value).__name__} of dtype {array.dtype}"
-            )
-        return array
+
+def _numbers(label: str, value: Any) -> np.ndarray:
+    array = nan_filled(value) if np.ma.is_masked(value) else np.asarray(to_host(value))
+    if not is_supported(array.dtype):
+        raise TypeError(
+            f"{label} must be numbers, but is a {type(value).__name__} of dtype {array.dtype}"
+        )
+    return array
+
+
+def _taking_all(earlier: Any, takers: Sequence[Taker]) -> Taker:
+    """For outputs that come in a tuple or a dictionary like this one."""
+    kind, count = type(earlier), len(takers)
+    keys = list(earlier) if isinstance(earlier, Mapping) else None
+
+    def takes(returned: Any) -> bool:
+        if type(returned) is not kind or len(returned) != count:
+            return False
+        if keys and list(returned) != keys:
+            return False
+        place = 0
+        for value in returned.values() if keys else returned:
+            if not takers[place](value):
+                return False
+            place += 1  # noqa: SIM113 (zip and enumerate take longer than all the rest)
+        return True
+
+    return takes

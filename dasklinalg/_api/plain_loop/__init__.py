@@ -1,0 +1,1 @@
+"""Calls with ``backend="python"``, whose graphs hand the items to the user's own function."""

@@ -1,0 +1,26 @@
+"""The ``python`` back end: array code for a graph that is mostly the user's own Python.
+
+That may start processes and use all the threads of BLAS, which ``lapack`` would hold back.
+"""
+
+from __future__ import annotations
+
+import contextlib
+
+from dasklinalg._codegen.arrays.evaluation import ArraySolver
+from dasklinalg._ir.program import Program
+from dasklinalg._runtime.backends import Solver
+from dasklinalg._runtime.backends.lapack.library import Lapack
+
+#: The copies of a slab of this size stay in the cache.
+SLAB_BYTES: int | None = 1 << 19
+TAKES_SOA = False
+SLICES_ITSELF = False
+
+
+def refusal(program: Program) -> str | None:
+    return None
+
+
+def solver(program: Program, count: int) -> contextlib.AbstractContextManager[Solver]:
+    return contextlib.nullcontext(ArraySolver(program, Lapack()))

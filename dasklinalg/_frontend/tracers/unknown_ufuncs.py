@@ -22,17 +22,13 @@ from dasklinalg._ir.callbacks import Outcome, Role
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 
-def is_ufunc(function: Any) -> bool:
-    """NumPy's own class, or one of Numba's, which hold such a ufunc."""
-    is_numbas = type(function).__module__.startswith("numba.np.ufunc")
-    return isinstance(function, np.ufunc) or (is_numbas and hasattr(type(function), "nin"))
-
-
 def call_ufunc(ufunc: Any, items: Sequence[Any], where: Any = None, **options: Any) -> Any:
     """One result, or a tuple of them. The ufunc sees only the entries at which ``where`` holds."""
     name = name_of(ufunc)
     if unknown := options.keys() - {"dtype", "signature", "casting"}:
         refuse(f"{name} with the keyword {min(unknown)}", "Arrange the operands beforehand.")
+    if getattr(ufunc, "is_dynamic", False):
+        refuse(f"{name}, whose outputs have no declared dtypes,", "Give guvectorize their types.")
     items = widened([x if type(x) in WEAK_TYPES else known_array(x) for x in items])
     shapes = _aligned_shapes(ufunc, [np.shape(x) for x in items])
     kinds = list(map(weak_type, items))

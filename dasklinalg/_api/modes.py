@@ -8,6 +8,7 @@ from typing import Any
 
 from dasklinalg._api.call import Call, size_limit
 from dasklinalg._api.inner_calls import is_traced, trace_operation
+from dasklinalg._api.interception import Intercepted, is_intercepting
 from dasklinalg._api.lazy import lazy_results
 from dasklinalg._api.lazy.callers import is_dasks_probe, refuse_as_a_block
 from dasklinalg._api.results import packed
@@ -23,6 +24,8 @@ _prepared: LRU[Hashable, tuple[BlockTask, Executable | None]] = LRU(128)
 
 
 def carry_out(function: str, call: Call, is_eager: bool) -> Any:
+    if is_intercepting():
+        raise Intercepted(function, call, is_eager)
     result = _outputs_of(function, call, is_eager)
     if call.finish is None:
         return result

@@ -18,6 +18,7 @@ from dasklinalg._api import modes
 from dasklinalg._api.call import Policy, fits_size_limit, size_error, size_limit
 from dasklinalg._api.common import ArrayLike, BackendName, OnError
 from dasklinalg._api.inner_calls import is_traced
+from dasklinalg._api.interception import Intercepted, is_intercepting
 from dasklinalg._api.lazy.callers import is_dasks_probe
 from dasklinalg._api.loop_steps import step_in_loop
 from dasklinalg._api.plain_loop.callbacks import can_call_back, traced_with_loops
@@ -212,7 +213,8 @@ class Vectorized(Portable):
         if may_loop and is_step and policy.backend is None:
             policy = policy._replace(backend="python")
         policy = policy.checked(name, is_vectorized=may_loop)
-        key = None if is_step or where is not None else self._repeat_key(values, keywords, policy)
+        is_plain = not (is_step or is_intercepting()) and where is None
+        key = self._repeat_key(values, keywords, policy) if is_plain else None
         if key and (found := modes.run_again(key, values)) is not None:
             return found
         if calls_back:
@@ -221,6 +223,8 @@ class Vectorized(Portable):
             operands, mask, sizes = self._checked_operands(values, where)
         is_eager = self._IS_EAGER or is_step
         call = VectorizedCall(self._function, operands, mask, sizes, keywords, policy, is_eager)
+        if is_intercepting():
+            raise Intercepted(call, units)
         if calls_back:
             return traced_inner_loop(call, extents)
         if is_traced(call.every_operand, is_eager):

@@ -1,12 +1,14 @@
-"""Time and matrix counts per back end, for distributed's fine performance metrics."""
+"""What the back ends do: for distributed's fine performance metrics, and for `explain`."""
 
 from __future__ import annotations
 
 import sys
+import time
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass
@@ -14,24 +16,64 @@ class Tally:
     matrices: int
 
 
+@dataclass
+class Activity:
+    """Of the calls that have run while it was being watched."""
+
+    #: By back end, the items that it has finished. A fallback counts for the one that took over.
+    items: Counter[str] = field(default_factory=Counter)
+    second_passes: int = 0
+    compile_seconds: float = 0.0
+    is_compiling: bool = False
+
+
 _enclosing: ContextVar[Tally | None] = ContextVar("enclosing", default=None)
+_watched: ContextVar[Activity | None] = ContextVar("watched", default=None)
+
+
+@contextmanager
+def watching(activity: Activity) -> Iterator[None]:
+    token = _watched.set(activity)
+    try:
+        yield
+    finally:
+        _watched.reset(token)
 
 
 @contextmanager
 def metered(backend: str, matrices: int = 0) -> Iterator[Tally]:
-    """Credit a back end. What it hands over inside, time and matrices alike, is taken off."""
-    tally = Tally(matrices)
+    """Credit a back end. What it leaves to a fallback, time and items alike, is taken off."""
+    tally, activity = Tally(matrices), _watched.get()
     # A worker has imported distributed, and elsewhere nobody listens.
     meter = getattr(sys.modules.get("distributed.metrics"), "context_meter", None)
-    if meter is None:
+    if meter is None and activity is None:
         yield tally
         return
-    activity, token = f"dasklinalg-{backend}", _enclosing.set(tally)
+    label, token = f"dasklinalg-{backend}", _enclosing.set(tally)
     try:
-        with meter.meter(activity):
+        with meter.meter(label) if meter else nullcontext():
             yield tally
     finally:
         _enclosing.reset(token)
-    meter.digest_metric(activity, tally.matrices, "matrices")
+    if meter:
+        meter.digest_metric(label, tally.matrices, "matrices")
     if enclosing := _enclosing.get():
         enclosing.matrices -= tally.matrices
+    if activity:
+        activity.items[backend] += tally.matrices
+
+
+def note_second_pass(items: int) -> None:
+    if activity := _watched.get():
+        activity.second_passes += items
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    activity, start = _watched.get() or Activity(), time.perf_counter()
+    activity.is_compiling = True
+    try:
+        yield
+    finally:
+        activity.compile_seconds += time.perf_counter() - start
+        activity.is_compiling = False

@@ -10,6 +10,7 @@ from typing import Any
 
 from dasklinalg._common.devices import Array
 from dasklinalg._common.errors import IN_DOUBT
+from dasklinalg._common.metering import note_second_pass
 from dasklinalg._frontend.tracers.expansion import expanded, has_two_passes
 from dasklinalg._ir import costs
 from dasklinalg._ir.graph import Shape
@@ -102,4 +103,5 @@ class _SecondPass(contextlib.ExitStack):
             careful = expanded(self._executable.unexpanded, "second")
             backend = chooser.for_second_pass(self._executable.choice, careful)
             self._solver = careful, self.enter_context(backend.solver(careful, self._count))
+        note_second_pass(int(chosen.sum()))
         return (codes | redo(*self._solver, chosen, operands, outputs, info)) & ~Codes.DOUBT

@@ -21,6 +21,7 @@ from dasklinalg._codegen.llvm.pruning import count_towards_limit
 from dasklinalg._common.caches import LRU
 from dasklinalg._common.errors import TooSlow
 from dasklinalg._common.forks import delaying_forks, in_every_child
+from dasklinalg._common.metering import compiling
 from dasklinalg._common.version import VERSION
 
 _logger = logging.getLogger("dasklinalg")
@@ -55,7 +56,8 @@ def fetch(
         if reason := _given_up.get(key):
             raise TooSlow(reason)
         try:
-            code = build()
+            with compiling():
+                code = build()
         except TooSlow as error:
             _given_up[key] = str(error)
             _logger.warning(

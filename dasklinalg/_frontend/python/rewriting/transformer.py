@@ -459,11 +459,7 @@ class _Statements(_Expressions):
         place = place_of(node)
         error = ast.Call(_name("AssertionError"), [self.visit(node.msg)] if node.msg else [], [])
         failing = _later(_hook(place, "raise_", _at(node, error)))
-        return (
-            _do(node, "if_", self._test(node.test), None, failing)
-            if __debug__
-            else self.visit_Global(node)
-        )
+        return _do(node, "if_", self._test(node.test) if __debug__ else True, None, failing)
 
 
 def rewritten(tree: Function, owner: str | None) -> Function:

@@ -127,14 +127,19 @@ def missing_points(
     return curve_fit(model, data_of(x), series, p0, sigma, *others, **options)
 
 
+def _square(a: Any) -> Any:
+    """With the same places for its rows and its columns, so that its diagonal is the data's."""
+    rows, columns = extents_of(a := _matrix(a))
+    if rows and columns:
+        return moved(a, 1, rows)
+    return moved(a, 0, a.shape[1]) if rows else moved(a, 1, a.shape[0])
+
+
 def _padded_square(a: Any) -> tuple[Any, Any]:
     """A square matrix with the identity in the places that do not count, and its extent."""
-    rows, columns = extents_of(a := _matrix(a))
-    if not (rows and columns):
-        axis = 0 if rows else 1
-        return moved(a, axis, a.shape[1 - axis]), None
-    identity = np.eye(rows.capacity, dtype=a.dtype)
-    return np.where(validity([rows, rows]), moved(a, 1, rows).data, identity), rows
+    if (extent := extents_of(a := _square(a))[0]) is None:
+        return a, None
+    return np.where(validity(a.extents), a.data, np.eye(extent.capacity, dtype=a.dtype)), extent
 
 
 def identity(function: Any, a: Any, *others: Any, **options: Any) -> Any:
@@ -154,15 +159,18 @@ def identity_in_factor(cho_solve: Any, c_and_lower: Any, b: Any, **options: Any)
     return identity_and_zeros(lambda c, b: cho_solve((c, lower), b, **options), factor, b)
 
 
-def zeros_transposed(pinv: Any, a: Any, *others: Any, **options: Any) -> Any:
-    return _with_extents(pinv(filled(_matrix(a), 0), *others, **options), *extents_of(a)[::-1])
+def zeros_transposed(pinv: Any, a: Any, rcond: Any, hermitian: bool, **options: Any) -> Any:
+    a = _square(a) if hermitian else _matrix(a)
+    return _with_extents(pinv(filled(a, 0), rcond, hermitian, **options), *extents_of(a)[::-1])
 
 
-def zeros_uncounted(rank: Any, a: Any, tol: Any, *others: Any, rtol: Any, **options: Any) -> Any:
+def zeros_uncounted(
+    rank: Any, a: Any, tol: Any, hermitian: bool, *, rtol: Any, **options: Any
+) -> Any:
     """The default tolerance goes by the true lengths."""
     if tol is None and rtol is None:
         rtol = np.maximum(*_matrix(a).shape) * np.finfo(floating(a).dtype).eps
-    return rank(filled(a, 0), tol, *others, rtol=rtol, **options)
+    return rank(filled(_square(a) if hermitian else a, 0), tol, hermitian, rtol=rtol, **options)
 
 
 def zeros_cut_off(svdvals: Any, a: Any, **options: Any) -> Any:
@@ -182,6 +190,7 @@ def zero_rows(
     svd: Any, a: Any, full_matrices: bool, compute_uv: bool, hermitian: bool, **options: Any
 ) -> Any:
     """For a tall matrix, as of points that a plane is fitted to."""
+    a = _square(a) if hermitian else a
     if not compute_uv:
         return zeros_cut_off(lambda x, **own: svd(x, False, False, hermitian, **own), a, **options)
     _refuse_selected_columns(_matrix(a), way_round="Transpose the matrix.")
@@ -189,5 +198,5 @@ def zero_rows(
     return _replaced(
         svd(filled(a, 0), False, True, hermitian, **options),
         options,
-        U=lambda u: Unusable(_lacking_full_u) if full_matrices else ragged(u, a.extents),
+        U=lambda u: Unusable(_lacking_full_u) if full_matrices else ragged(u, extents_of(a)),
     )

@@ -312,7 +312,7 @@ TABLES["options, for any length"] = Table(NUMBERS, takes_selections=True, text="
     np.stack([a, b], 1) @ b[:, :, None], np.vecdot(a, b, axis=0)
     np.zeros_like(s, shape=len(x)), np.ones_like(q, shape=(2, len(x))), np.angle(z=x, deg=True)
     np.sum(a=a, axis=0), np.max(x, where=True), np.cumsum(a=x, dtype=complex), np.real(val=x)
-    np.fmod(k > 0, k >= 0).astype(int)
+    np.fmod(k > 0, k >= 0).astype(int), np.tril(a), np.triu(np.outer(x, y), 1), np.triu(x)
 """)  # fmt: skip
 
 TABLES["any order"] = Table(FLOATS, takes_selections=True, is_finite=True, fewest=1, text="""
@@ -341,6 +341,9 @@ TABLES["fits"] = Table(FLOATS, takes_selections=True, is_finite=True, roundings=
     la.svd(a, compute_uv=False)
     g = a @ a.T + np.eye(len(a)); la.solve(g, x), la.inv(g), la.cholesky(g), la.det(g)
     g = a @ a.T + np.eye(len(a)); la.slogdet(g), linalg.solve(g, b, assume_a="pos")
+    g = np.outer(np.sort(x), y); la.svd(g, compute_uv=False, hermitian=True)
+    g = np.outer(x, np.sort(y)) + np.eye(len(a)); la.pinv(g, hermitian=True)
+    g = np.outer(np.sort(x), x); la.matrix_rank(g, hermitian=True, tol=1e-3)
     la.eigh(a.T @ a)[0], la.eigvalsh(a.T @ a)
     g = a @ a.T + np.eye(len(a)); linalg.cho_solve(linalg.cho_factor(g), x)
     g = a @ a.T + np.eye(len(a)); linalg.solve_triangular(la.cholesky(g), x, lower=True)

@@ -321,10 +321,14 @@ def _last_diagonal(x: Value, *, offset: int = 0) -> Any:
     return _diagonal(x, offset, -2, -1)
 
 
-def _offsets(a: Value) -> Any:
+def _offsets(a: Any) -> Any:
     """For each entry, the number of the diagonal that it lies on."""
-    rows, columns = (a.shape * 2)[-2:]
-    return positions(columns) - positions(rows)[:, None]
+    axes = [*zip(data_of(a).shape, extents_of(a), strict=True)] * 2
+    columns, rows = (
+        Ragged(extent.ranks, [extent]) if extent else positions(length)
+        for length, extent in (axes[-1], axes[-2])
+    )
+    return columns - rows[:, None]
 
 
 def _diagonal_number(k: Any) -> Any:
@@ -351,11 +355,11 @@ def diagonal_entries(x: Value) -> Any:
     return the_trace().diagonals.get(x.number)
 
 
-@implements(np.tril)
+@implements(np.tril, padding=Padding.OWN)
 def _tril(m: Any, k: Any = 0) -> Any:
     return np.where(_offsets(m) <= _diagonal_number(k), m, literal(0, m.dtype))
 
 
-@implements(np.triu)
+@implements(np.triu, padding=Padding.OWN)
 def _triu(m: Any, k: Any = 0) -> Any:
     return np.where(_offsets(m) >= _diagonal_number(k), m, literal(0, m.dtype))

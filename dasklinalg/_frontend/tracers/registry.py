@@ -134,7 +134,7 @@ _load = functools.cache(importlib.import_module)
 def is_ufunc(function: Any) -> bool:
     """NumPy's own class, or one of Numba's, which hold such a ufunc."""
     kind = type(function)
-    return kind is np.ufunc or (kind.__module__.startswith("numba.") and hasattr(kind, "nin"))
+    return kind is np.ufunc or (hasattr(kind, "nin") and kind.__module__.startswith("numba."))
 
 
 def is_entrywise(function: Any) -> bool:

@@ -1,19 +1,20 @@
 """Measure dasklinalg and print Markdown tables. Progress goes to standard error.
 
-table    each function beside NumPy, SciPy, PyTorch and JAX (the default)
-jobs     whole jobs under vectorize, beside batched NumPy and jax.jit
-loops    functions with loops and branches under vectorize, beside Numba and JAX
-fits     curve_fit, nnls and robust_regress beside SciPy, statsmodels, xarray, Numba and Optimistix
-windows  the traffic and memory of sliding windows on a cluster
-duels    eager calls against what a user would write in their place, on one core
-eager    eager calls on ten and on a thousand matrices
-report   the tables again, from --json
-plot     speed-up against n, from --json
-sweep    auto against simd and lapack at every size, and where those two cross
-dirty    NaN, rank-deficient and graded matrices against clean ones; hard designs for lstsq
-latency  calls on NumPy arrays, and the first result in a new process
-gpu      in a few minutes, our kernels beside cuSOLVER and CuPy, and the thresholds to set
-scaling  large graphs, large batches and more worker processes
+table      each function beside NumPy, SciPy, PyTorch and JAX (the default)
+jobs       whole jobs under vectorize, beside batched NumPy and jax.jit
+loops      functions with loops and branches under vectorize, beside Numba and JAX
+fits       curve_fit, nnls and robust_regress beside SciPy, statsmodels, Numba and others
+callbacks  backend="python" and callbacks beside the plain loop
+windows    the traffic and memory of sliding windows on a cluster
+duels      eager calls against what a user would write in their place, on one core
+eager      eager calls on ten and on a thousand matrices
+report     the tables again, from --json
+plot       speed-up against n, from --json
+sweep      auto against simd and lapack at every size, and where those two cross
+dirty      NaN, rank-deficient and graded matrices against clean ones; hard designs for lstsq
+latency    calls on NumPy arrays, and the first result in a new process
+gpu        in a few minutes, our kernels beside cuSOLVER and CuPy, and the thresholds to set
+scaling    large graphs, large batches and more worker processes
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ from pathlib import Path
 import dask
 
 from benchmarks import fits, gpu_thresholds, loops, peers, results, sweep, targets
+from benchmarks.callbacks import callbacks
 from benchmarks.cases import CASES, Case
 from benchmarks.compare import Effort, compare
 from benchmarks.dirty import dirty
@@ -55,6 +57,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "jobs",
         "loops",
         "fits",
+        "callbacks",
         "windows",
         "duels",
         "eager",
@@ -161,6 +164,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 libraries = options.peers or list(fits.PEERS)
                 text, correct = fits.fits(wanted, effort, libraries, options.scale)
                 print(results.describe_machine([*libraries, "statsmodels"]), text, sep="\n\n")
+                return int(not correct)
+            case "callbacks":
+                text, correct = callbacks(options.scale, options.budget)
+                print(results.describe_machine([]), text, sep="\n\n")
                 return int(not correct)
             case "windows":
                 print(windows(options.scale))

@@ -91,9 +91,9 @@ def _input_dtypes(ufunc: Any, kinds: Sequence[Any], has_objects: bool) -> list[n
 
 
 def _errors_of_scipy() -> dict[str, str]:
-    """Empty unless `scipy.special.errstate` has asked for an error."""
-    special = sys.modules.get("scipy.special")
-    return special.geterr() if special and "raise" in special.geterr().values() else {}
+    """Those that `scipy.special.errstate` has asked for. A lack of memory always raises."""
+    state = special.geterr() if (special := sys.modules.get("scipy.special")) else {}
+    return {kind: "raise" for kind in state if state[kind] == "raise" and kind != "memory"}
 
 
 @dataclass(frozen=True)

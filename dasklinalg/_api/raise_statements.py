@@ -74,7 +74,10 @@ def _users_functions(callables: Iterable[Any]) -> Iterator[tuple[FunctionType, d
             entries = x.values() if type(x) is dict else x
             waiting += filter(callable, itertools.islice(entries, _MOST_ENTRIES))
         elif isinstance(x, type):
-            waiting += (own for own in vars(x).values() if isinstance(own, FunctionType))
+            kinds = FunctionType | property | classmethod | staticmethod
+            waiting += (own for own in vars(x).values() if isinstance(own, kinds))
+        elif isinstance(x, property | classmethod):
+            waiting.append(x.fget if isinstance(x, property) else x.__func__)
         elif callable(x):
             waiting += [inspect.getattr_static(x, "__wrapped__", None), type(x)]
 

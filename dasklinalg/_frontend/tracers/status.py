@@ -42,14 +42,16 @@ class Fault(NamedTuple):
 
     failure: Any
     code: Any
+    #: Whether the code is known to be that of a site.
+    is_at_site: bool = False
 
     @classmethod
     def variables(cls) -> Fault:
         return cls(_code(0).as_array(), _code(0).as_array())
 
     def assign(self, other: Fault, where: Any = None) -> None:
-        for variable, value in zip(self, other, strict=True):
-            write(variable, None, value, where)
+        write(self.failure, None, other.failure, where)
+        write(self.code, None, other.code, where)
 
 
 class Status(StatusVariables):
@@ -91,7 +93,7 @@ class Status(StatusVariables):
 
     def fault_at(self, site: Site, kind: str, cause: str, step: str = "") -> Fault:
         blame = Blame.at(site, kind, cause, step)
-        return Fault(_code(self._first_failure_of(blame)), _code(blame.codes[0]))
+        return Fault(_code(self._first_failure_of(blame)), _code(blame.codes[0]), True)
 
     def fault_of(self, error: Exception) -> Fault:
         site = raised_at(error) or self.site()
@@ -123,8 +125,10 @@ class Status(StatusVariables):
     def fail(self, failed: Any, fault: Fault) -> None:
         """None stands for all that are here. A site's code replaces a harmless one of a step."""
         is_first = self.failure == 0 if failed is None else failed & (self.failure == 0)
-        is_told = fault.code >= _code(FIRST_SITE_CODE)
-        write(self.info, None, fault.code, is_first & (is_told | (self.info <= 0)))
+        is_told = is_first
+        if not fault.is_at_site:
+            is_told = is_first & ((fault.code >= _code(FIRST_SITE_CODE)) | (self.info <= 0))
+        write(self.info, None, fault.code, is_told)
         write(self.failure, None, fault.failure, is_first)
 
     @property
@@ -156,7 +160,7 @@ class Status(StatusVariables):
     def fresh(self) -> Iterator[None]:
         """In this block no item has failed yet, and what does fail is forgotten at its end."""
         outer = self.failure, self.info, self.blames
-        (self.failure, self.info), self.blames = Fault.variables(), {}
+        self.failure, self.info, self.blames = _code(0).as_array(), _code(0).as_array(), {}
         try:
             yield
         finally:

@@ -40,7 +40,7 @@ _COMBINERS = "zip", "enumerate", "reversed"
 #: These hooks do what one instruction does in Python, and take its place in the source. That gives
 #: a failure the same `Site` as in the plain loop. The others stand for statements or their parts.
 _IN_PLACE = frozenset(
-    {"attribute", "attribute_to_update", "augmented", "binary", "call", "chain", "combined"}
+    {"attribute", "attribute_to_update", "augmented", "binary", "call", "chain"}
     | {"consumed", "current", "item", "item_to_update", "raise_", "unary", "where"}
 )
 

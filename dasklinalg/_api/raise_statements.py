@@ -49,6 +49,13 @@ def foreseen_in(callables: Sequence[Any]) -> tuple[list[Blame], list[Site]]:
     return blames, sites
 
 
+def completed(blames: Iterable[Blame], further: Iterable[Blame]) -> list[Blame]:
+    """With those further ones that have a code of their own."""
+    known = list(blames)
+    taken = {blame.codes for blame in known if not blame.is_callback}
+    return known + [blame for blame in further if blame.codes not in taken]
+
+
 def _users_functions(callables: Iterable[Any]) -> Iterator[tuple[FunctionType, dict[str, Any]]]:
     """Those that are reached by name, each with the outer names that it uses."""
     waiting, seen = list(callables), dict[int, Any]()
@@ -124,6 +131,10 @@ def _statements_of(function: FunctionType) -> list[tuple[Site, ast.expr, str]]:
 def _text_of(message: ast.expr | None) -> str:
     if isinstance(message, ast.Constant):
         return str(message.value)
+    if isinstance(message, ast.JoinedStr):
+        return "".join(
+            str(x.value) if isinstance(x, ast.Constant) else "..." for x in message.values
+        )
     return ast.unparse(message) if message else ""
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from dasklinalg._api.call import Policy
 from dasklinalg._api.inner_calls import trace_for_each
-from dasklinalg._api.raise_statements import foreseen_in
+from dasklinalg._api.raise_statements import completed, foreseen_in
 from dasklinalg._common.caches import LRU
 from dasklinalg._common.errors import IN_DOUBT, NON_FINITE
 from dasklinalg._common.parcels import Portable
@@ -144,9 +144,8 @@ class UserFunction(Portable):
             OutputLayout(name, x.shape, x.dtype) for name, x in zip(names, outputs, strict=True)
         )
         foreseen, sites = foreseen_in(status.untraced if policy.return_info else ())
-        failures = Failures.of_function(
-            [*status.blames, *foreseen], policy.raises, [*status.callback_sites, *sites]
-        )
+        blames = [*status.blames, *completed(status.foreseen * policy.return_info, foreseen)]
+        failures = Failures.of_function(blames, policy.raises, [*status.callback_sites, *sites])
         program = Program(self.name, graph, tuple(trace.constants), tuple(trace.callbacks))
         return TracedFunction(program, tuple(layouts), failures)
 

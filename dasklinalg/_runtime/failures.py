@@ -83,11 +83,15 @@ class Failures:
         blame, code = blamed(written, self.blames)
         if not (blame.is_callback and 0 < code <= len(raised)):
             return blame.step, Cause.of([(blame.cause_of(code), blame.line)]), None
-        error = raised[code - 1]
-        # The error of an inner call ends with the same advice as this one's will.
-        text, site = described(error).partition(_ADVICE)[0], raised_at(error)
-        step = "" if site else blame.step
-        return step, Cause.of([(text, site.line if site else blame.line)]), error
+        own = blame_for(error := raised[code - 1], code)
+        step, line = ("", own.line) if own.line else (blame.step, blame.line)
+        return step, Cause.of([(own.cause, line)]), error
+
+
+def blame_for(error: Exception, code: int) -> Blame:
+    """For an exception that was really raised. That of an inner call loses its advice."""
+    text, site = described(error).partition(_ADVICE)[0], raised_at(error)
+    return Blame("", text, range(code, code + 1), site.line if site else None)
 
 
 def raise_failures(

@@ -48,9 +48,12 @@ def labels_along(
 
 
 def _compact(index: Any) -> Any:
-    """Evenly spaced integers need not travel one by one."""
-    if isinstance(index.dtype, np.dtype) and index.dtype.kind == "i" and len(index) > 1:
-        first, step = int(index[0]), int(index[1]) - int(index[0])
-        if step and (np.diff(index) == step).all():
-            return range(first, first + step * len(index), step)
-    return index
+    """Plain numbers are cut faster as an array, and evenly spaced integers travel as a range."""
+    if not isinstance(index.dtype, np.dtype) or index.dtype.kind not in "iuf":
+        return index
+    labels = index.to_numpy()
+    if labels.dtype.kind == "i" and len(labels) > 1:
+        first, step = int(labels[0]), int(labels[1]) - int(labels[0])
+        if step and (np.diff(labels) == step).all():
+            return range(first, first + step * len(labels), step)
+    return labels

@@ -73,6 +73,8 @@ class StatusVariables:
     callback_sites: dict[Site, None] = field(default_factory=dict)
     #: The user's functions that callbacks run as Python.
     untraced: list[Any] = field(default_factory=list)
+    #: What traces of those functions have found, where they could be traced.
+    foreseen: list[Blame] = field(default_factory=list)
     #: If it is not None, operations fail only the items for which it holds.
     is_wanted: Any = None
     can_be_missing: bool = False

@@ -103,6 +103,8 @@ def vectorize(
 
 class Vectorized(Portable):
     _IS_EAGER = False
+    #: Whether it takes ``backend="python"``.
+    _MAY_LOOP = True
     #: What the name of an axis must match, once the spaces around it are gone.
     _AXIS = r"\w+"
 
@@ -200,19 +202,14 @@ class Vectorized(Portable):
         return function._call(operands, where, keywords, Policy(on_error, return_info, backend))
 
     def _call(
-        self,
-        values: Sequence[Any],
-        where: Any,
-        keywords: Mapping[str, Any],
-        policy: Policy,
-        may_loop: bool = True,
+        self, values: Sequence[Any], where: Any, keywords: Mapping[str, Any], policy: Policy
     ) -> Any:
         name, is_step = self.__name__, is_in_a_loop()
         # The configuration is for the outermost call, and makes no callback of an inner one.
         calls_back = policy.backend == "python" and active_trace() is not None and can_call_back()
-        if may_loop and is_step and policy.backend is None:
+        if self._MAY_LOOP and is_step and policy.backend is None:
             policy = policy._replace(backend="python")
-        policy = policy.checked(name, is_vectorized=may_loop)
+        policy = policy.checked(name, is_vectorized=self._MAY_LOOP)
         is_plain = not (is_step or is_intercepting()) and where is None
         key = self._repeat_key(values, keywords, policy) if is_plain else None
         if key and (found := modes.run_again(key, values)) is not None:

@@ -25,7 +25,7 @@ from dasklinalg._runtime.chooser import Request, load_backend
 from dasklinalg._runtime.executable import Executable
 from dasklinalg._runtime.failures import Failures, raise_failures
 from dasklinalg._runtime.masks import chosen_by, solve_chosen
-from dasklinalg._runtime.plain_loop.closures import running_block
+from dasklinalg._runtime.origins import running_block
 from dasklinalg._runtime.slabs import solve_block, solve_whole
 
 

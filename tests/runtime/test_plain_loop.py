@@ -351,3 +351,81 @@ def test_a_function_from_a_notebook_cell_runs_on_a_cluster():
             gather(client, model.apply(x, backend="python").values())
     assert_allclose(scaled, np.where(X[:, 0] == 15, np.nan, 2 * X.sum(1)))
     assert len(set(noise)) == 8
+
+
+def test_an_array_that_is_used_again_keeps_each_items_values(run):
+    scratch, total = np.zeros(3), np.zeros(())
+
+    def doubled(x):
+        total[...] = opaque(x)
+        return np.multiply(x, 2, out=scratch), total
+
+    twice, first = run(doubled, "(n)->(n),()", X)
+    assert_array_equal(twice, 2 * X)
+    assert_array_equal(first, X[:, 0])
+
+
+@pytest.mark.parametrize("holder", [lambda *x: x, lambda *x: dict(zip("abc", x, strict=False))])
+@pytest.mark.parametrize("count", [2, 3])
+def test_returns_may_change_their_types_from_item_to_item(holder, count):
+    numbers = [1, 2, np.float32(0.5), np.float32(3), True, 2.25, np.array(7), np.array(8), 3, 2**40]
+
+    def outputs(i):
+        if i % 7 == 3:
+            raise StopIteration
+        pair = [[i, 1], np.float32([i, 2]), np.ma.masked_equal([i, 3.0], 3)][i // 4 % 3]
+        return holder(*(numbers[i % 10], numbers[i // 3 % 10], pair)[:count])
+
+    signature = "()->(),(),(2)"[: 9 if count == 2 else None]
+    found = eagerly(lambda i: outputs(int(i)), signature, np.arange(60), on_error="nan")
+    for place, column in enumerate(found.values() if hasattr(found, "keys") else found):
+        for i, value in enumerate(column):
+            own = [np.nan] * 3 if i % 7 == 3 else outputs(i)
+            own = [*own.values()] if isinstance(own, dict) else own
+            assert_array_equal(value, np.ma.filled(own[place], np.nan))
+
+
+def test_a_call_that_is_going_to_raise_stops_early():
+    tried = []
+    with pytest.raises(dl.BatchError, match="At least 99 more") as caught:
+        eagerly(lambda x: tried.append(x)[0], "()->()", np.arange(1000.0))
+    assert len(tried) == len(caught.value.indices) == 100
+
+
+def test_items_come_in_order_and_only_where_they_are_wanted():
+    seen, wanted = [], np.arange(6).reshape(3, 2) != 3
+    wide, rows = np.arange(2.0)[:, None] * np.ones(20_000), np.arange(3.0)[:, None]
+    eagerly(lambda x, y: seen.append(2 * y + x[0]) or 0, "(n),()->()", wide, rows, where=wanted)
+    assert seen == [0, 1, 2, 4, 5]
+
+
+def test_the_caller_of_an_inner_loop_can_catch_either_class():
+    inner = dl.vectorize(picky, signature="(n)->(n),(),()")
+
+    def guarded(x, kind):
+        try:
+            return inner(x)[1]
+        except kind:
+            return 0
+
+    for kind in KeyError, dl.BatchError:
+        assert_array_equal(eagerly(guarded, "(n)->()", X, kind=kind), [1, 1, 1, 1, 0, 0, 1, 1])
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (3, 3), (12, 12), (5, 3), (3, 5)])
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda a: np.linalg.eigh(a @ a.T + np.diag(np.arange(len(a)) + 1.0)),
+        lambda a: scipy.linalg.eigh(a.T @ a + np.diag(np.arange(a.shape[1]) + 1.0), lower=False),
+        lambda a: np.linalg.svd(a, full_matrices=False),
+        lambda a: scipy.linalg.svd(a[:, : len(a) + 1] if len(a) < 4 else a[: a.shape[1] + 1]),
+    ],
+)
+def test_signs_are_those_of_a_kernel(step, shape):
+    a = np.random.default_rng(0).normal(size=(20, *shape))
+    a[0, :2, :2] = [[2, 1], [1, 2]]
+    flat = eager.vectorize(
+        lambda a: np.concatenate([x.ravel() for x in step(a)]), signature="(m,n)->(k)"
+    )
+    assert_allclose(flat(a, backend="python"), flat(a, backend="lapack"), atol=1e-9)

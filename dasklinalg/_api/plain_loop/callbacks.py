@@ -171,11 +171,9 @@ class _LoopStep:
         for axes, layout in zip(loop.outputs, layouts, strict=True):
             sizes.update(zip(axes, layout.core, strict=True))
         loop = replace(loop, sizes=sizes, raises=loops.raises)
-        outputs = call_back(
-            *(name, "python", LoopCallback(loop, closure, layouts), inputs),
-            [(x.core, x.dtype) for x in layouts],
-            users_function=pyfunc,
-        )
+        callback = LoopCallback(loop, closure, layouts, are_assumed=key in loops.unreached)
+        types = [(x.core, x.dtype) for x in layouts]
+        outputs = call_back(name, "python", callback, inputs, types, users_function=pyfunc)
         return packed({x.name: output for x, output in zip(layouts, outputs, strict=True)})
 
 

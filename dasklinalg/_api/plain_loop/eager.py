@@ -50,11 +50,25 @@ class _Run:
         self._prepared, self._rows = self._loop.prepared(self._function), range(0)
         # One more row is for the filling.
         self.returns = self._loop.returns(math.prod(call.batch) + 1)
-        self.traced = _graph_of_rows(name, forms, call.policy)
+        self._call, self.traced = call, _graph_of_rows(name, forms, call.policy)
+        self._known: dict[int, Outcome] = {}
         #: What the call counts for as a step of a plain loop: if it returns, and if it raises.
         self.code = self.failure = 0
 
+    def rows_and_codes(self, is_step: bool) -> list[Any]:
+        call, row = self._call, np.zeros(1, np.intp)
+        # Another plain loop makes such a call for each of its items, and a task takes far longer.
+        # So the task is left for the item whose outcome it must tell.
+        if is_step and not (call.batch or call.mask) and {*map(type, call.arrays)} == {np.ndarray}:
+            self._known = self([x[None] for x in call.arrays], row)
+            if not self._known:
+                return [row.reshape(())]
+        return unpacked(modes.run_eagerly(call.task(self.traced), call.arrays))
+
     def __call__(self, inputs: Sequence[np.ndarray], kept_in: np.ndarray) -> dict[int, Outcome]:
+        if self._known:
+            kept_in[...] = 0
+            return self._known
         self._rows = rows = range(self._rows.stop, self._rows.stop + len(kept_in))
         kept_in[...] = np.arange(rows.start, rows.stop)
         outcomes = self._loop.run(self._prepared, inputs, rows, self.returns)
@@ -95,7 +109,7 @@ def run_plain_loop(call: VectorizedCall) -> Any:
     is_step = call.policy.raises and is_in_a_loop()
     token = _run.set(run := _Run(call))
     try:
-        rows, *info = unpacked(modes.run_eagerly(call.task(run.traced), call.arrays))
+        rows, *info = run.rows_and_codes(is_step)
     except BatchError as error:
         if not is_step:
             raise
@@ -131,7 +145,8 @@ def _as_its_cause(error: BatchError) -> BatchError:
     """In a kernel, the caller's handler meets the inner function's own exception."""
     if error.__cause__ is not None and not isinstance(error, kind := type(error.__cause__)):
         with contextlib.suppress(TypeError):  # Not all classes can be combined.
-            both = type("BatchError", (_Twofold, kind), {})
-            vars(own := both.__new__(both, str(error))).update(vars(error))
+            both: Any = type("BatchError", (_Twofold, kind), {})
+            own: BatchError = both.__new__(both, str(error))
+            vars(own).update(vars(error))
             return own
     return error

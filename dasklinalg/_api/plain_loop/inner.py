@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import operator
 from collections.abc import Hashable, Mapping
@@ -87,5 +88,6 @@ def _for_all_items(call: VectorizedCall) -> Any:
     trial = replace(call.function, pyfunc=pyfunc)
     if (cache_guards := trial.cache_guards({})) is None:
         return None
-    result = run_plain_loop(replace(call, function=trial, keywords={}))
+    # What it calls must not become steps of the trace.
+    result = contextvars.Context().run(run_plain_loop, replace(call, function=trial, keywords={}))
     return result if trial.cache_guards({}) == cache_guards else None

@@ -27,7 +27,7 @@ def unselected(
     """
     if not any(holds_tracer(x) and isinstance(any_length(x), Ragged) for x in values):
         return list(values), {}
-    arrays = [x if x is None else any_length(x) for x in values]
+    arrays: list[Any] = [x if x is None else any_length(x) for x in values]
     names = [
         () if x is None else (*range(len(core) - x.ndim, 0), *core)
         for x, core in zip(arrays, cores, strict=True)
@@ -44,10 +44,9 @@ def unselected(
     for x, axes in zip(arrays, names, strict=True):
         whole = x.data if isinstance(x, Ragged) else x
         for number, (axis, extent) in enumerate(zip(axes, _extents(x), strict=False)):
-            goal = places.get(axis)
-            goal = Extent.first(goal, goal) if extent and isinstance(goal, int) else goal
-            if extent and not extent.is_same(goal):
-                count = goal.count if goal is places[axis] else places[axis]
+            is_fixed = isinstance(own := places.get(axis, 1), int)
+            if extent and (is_fixed or not extent.is_same(own)):
+                goal, count = (Extent.first(own, own), own) if is_fixed else (own, own.count)
                 fail_where(extent.count != count, ValueError, f"{function}: operands do not fit")
                 whole = taken(whole, extent.place_of(goal.ranks), number)
         wholes.append(whole)
@@ -83,10 +82,14 @@ class Caller(NamedTuple):
         return getattr(type(returned), "_make", tuple)(values)
 
 
+def _along(axis: int, mask: np.ndarray) -> Any:
+    return *[slice(None)] * axis, mask
+
+
 def _taken(x: Any, axes: Axes, masks: Mapping[str, np.ndarray]) -> Any:
     for number, axis in enumerate(axes):
         if axis in masks:
-            x = x[(*[slice(None)] * number, masks[axis])]
+            x = x[_along(number, masks[axis])]
     return x
 
 
@@ -98,5 +101,5 @@ def _spread(x: Any, axes: Axes, masks: Mapping[str, np.ndarray]) -> Any:
             if shape[number] != (count := np.count_nonzero(mask)):
                 raise ValueError(f"an output has the shape {shape}, but {axis} is {count}")
             whole = np.zeros_like(x, shape=(*shape[:number], len(mask), *shape[number + 1 :]))
-            whole[(*[slice(None)] * number, mask)], x = x, whole
+            whole[_along(number, mask)], x = x, whole
     return x

@@ -71,12 +71,12 @@ class _VectorizedFit(Vectorized):
             _OneSeries(name, fit), inputs, list(map(tuple, fit.outputs)), MAX_ITERATIONS
         )
         self._IS_EAGER, self._operand_names = is_eager, list(fit.operands)
+        self._MAY_LOOP = "f" in fit.options
 
 
 def carried_out(name: str, fit: Fit, is_eager: bool) -> Any:
     operands = [x for x, _ in fit.operands.values()]
-    vectorized = _VectorizedFit(name, fit, is_eager)
-    return vectorized._call(operands, None, {}, fit.policy, may_loop="f" in fit.options)
+    return _VectorizedFit(name, fit, is_eager)._call(operands, None, {}, fit.policy)
 
 
 def public_fit(describe: _Function) -> _Function:

@@ -12,30 +12,17 @@ import random
 import threading
 import types
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextvars import ContextVar
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
 from dasklinalg._frontend.python.rewriting.source import receive, sources_to_send
+from dasklinalg._runtime.origins import running_origin
 
 _Function = Callable[..., Any]
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
-
-
-#: The origin of the block that is running. Each run has a list of its own.
-_block: ContextVar[list[int]] = ContextVar("block")
-
-
-@contextlib.contextmanager
-def running_block(origin: tuple[int, ...]) -> Iterator[None]:
-    token = _block.set(list(origin))
-    try:
-        yield
-    finally:
-        _block.reset(token)
 
 
 class Closure:
@@ -110,7 +97,7 @@ class _Shipped(Closure):
         receive(sources)
 
     def for_this_block(self) -> _Function:
-        own, origin = self._thread, _block.get()
+        own, origin = self._thread, running_origin()
         if getattr(own, "origin", None) is not origin:
             generators = [
                 _reseeded(generator, np.random.SeedSequence(seed, spawn_key=origin))

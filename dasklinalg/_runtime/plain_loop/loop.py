@@ -50,7 +50,7 @@ class PlainLoop:
     #: Whether any failure ends the call, so that the loop need not go on after many.
     raises: bool = False
     #: ``caller(function, *operands)`` makes the call, if the function takes them in another form.
-    caller: _Function | None = None
+    caller: Any = None
 
     def returns(self, count: int, names: Sequence[str] = ()) -> Returns:
         return Returns(self.name, self.outputs, self.sizes, count, names)
@@ -123,8 +123,11 @@ def _items(rows: np.ndarray, form: Form, count: int) -> Iterable[Any]:
 class LoopCallback:
     """For outputs that are known before the loop runs."""
 
-    def __init__(self, loop: PlainLoop, closure: Closure, layouts: Sequence[OutputLayout]) -> None:
-        self._loop, self._closure, self._layouts = loop, closure, layouts
+    def __init__(
+        self, loop: PlainLoop, closure: Closure, layouts: Sequence[OutputLayout], are_assumed: bool
+    ) -> None:
+        self._loop, self._closure = loop, closure
+        self._layouts, self._are_assumed = layouts, are_assumed
         self._names = [layout.name for layout in layouts]
         #: By the identity of the closure's function, of which each thread may have its own copy.
         self._prepared: dict[int, _Function] = {}
@@ -133,7 +136,7 @@ class LoopCallback:
         return f"LoopCallback({self._loop}, {self._closure}, {self._layouts})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LoopCallback, (self._loop, self._closure, self._layouts)
+        return LoopCallback, (self._loop, self._closure, self._layouts, self._are_assumed)
 
     @property
     def nbytes(self) -> int:
@@ -146,6 +149,8 @@ class LoopCallback:
             self._prepared[id(function)] = self._loop.prepared(function)
         returns = self._loop.returns(count := len(outputs[0]), self._names)
         outcomes = self._loop.run(self._prepared[id(function)], inputs, range(count), returns)
+        if self._are_assumed:
+            returns.check_are_floats()
         for output, values in zip(outputs, returns.arrays(self._layouts), strict=True):
             output[...] = values
         return outcomes

@@ -98,11 +98,7 @@ class _Column:
         if cast is values:
             return []
         fits = (cast == values) | (np.isnan(cast) & np.isnan(values))
-        if values.dtype.kind in "iu":
-            # The comparison itself would round a long integer.
-            with np.errstate(all="ignore"):
-                fits &= cast.real.astype(values.dtype) == values
-        elif dtype.kind in "fc" and np.result_type(dtype, *self._kinds.values()) == dtype:
+        if dtype.kind in "fc" and np.result_type(dtype, *self._kinds.values()) == dtype:
             is_rounded = ~fits & np.isfinite(cast)
             # Floats alone may be those of a library, for which a kernel has the shorter dtype.
             is_all_floats = list(self._kinds.values()) == [0.0] and values.dtype.kind == "f"
@@ -183,6 +179,18 @@ class Returns:
                     f"np.asarray(value, '{column.values.dtype}')."
                 )
         return [column.cast(dtype) for column, dtype in pairs]
+
+    def check_are_floats(self) -> None:
+        """Or that floats are exact for them."""
+        for column in self._columns:
+            values = column.values
+            is_long = values.dtype.kind in "iu" and (abs(values.astype(float)) >= 2**53).any()
+            if is_long or column.misfits(np.dtype(float)):
+                raise ValueError(
+                    f"{column.label} was taken to be float64, which cannot hold its "
+                    f"{values.dtype}. No item of a sample had reached this call. Make it for every "
+                    "item, outside the branch, or return the value as several floats."
+                )
 
     def _order(self, names: Sequence[str]) -> list[int]:
         """For each output, its place among those that have these names."""

@@ -121,9 +121,10 @@ def _answers(errors: list[BaseException], chores: list[Callable[[], None]]) -> I
             stop_if_abandoned()
             for chore in chores:
                 chore()
-    except GeneratorExit:
-        return
     except BaseException as error:
+        # This generator is being closed, unless the error comes from the code of a chore.
+        if isinstance(error, GeneratorExit) and not getattr(error.__traceback__, "tb_next", None):
+            return
         errors.append(error)
     yield False
 

@@ -17,6 +17,7 @@ from dasklinalg._codegen.lanes.fallback import UNFINISHED
 from dasklinalg._frontend.tracers.expansion import expanded
 from dasklinalg._runtime.backends import simd
 from dasklinalg._runtime.backends.cuda import kernel as cuda_kernel
+from dasklinalg._runtime.backends.simd.large_steps import for_lanes
 from dasklinalg._runtime.chooser import BACKENDS
 from dasklinalg._runtime.plain_loop.loop import PlainLoop
 from dasklinalg._runtime.task import BlockTask
@@ -81,7 +82,9 @@ def note_request(record, result, task, block):
     if 0 in block.batch or not (block.chosen is None or block.chosen.any()):
         record.ran.add((task.backend, None))  # All that there was to do.
     elif task.backend in BACKENDS:
-        record.asked.add((task.backend, _key(expanded(task.program))))
+        program = expanded(task.program)
+        program = for_lanes(program) if task.backend == "simd" else program
+        record.asked.add((task.backend, _key(program)))
 
 
 @after(simd.Kernel, "run")

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import pickle
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from dasklinalg._common.errors import PivotError
@@ -39,7 +42,34 @@ class Program:
         values = hashlib.sha256()
         for constant in self.constants:
             values.update(np.ascontiguousarray(constant).data)
-        return f"Program({self.name}, {self.graph}, {values.hexdigest()}, {self.callbacks})"
+        identity = f", {self._identity}" if self.callbacks else ""
+        return f"Program({self.name}, {self.graph}, {values.hexdigest()}{identity})"
+
+    @cached_property
+    def _identity(self) -> str:
+        """Two callbacks may look alike in every way that we could hash, and yet differ."""
+        return uuid.uuid4().hex
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Dask would bury the error of a callback that cannot be pickled, so the task raises it."""
+        names = {x.number: x.name for x in self.graph.callbacks}
+        # The graph may have dropped the steps of some.
+        used = tuple(x if i in names else None for i, x in enumerate(self.callbacks))
+        if not isinstance(sent := _pickled(used), bytes):
+            culprits = (names[i] for i in names if not isinstance(_pickled(used[i]), bytes))
+            sent = (
+                f"{self.name} cannot be sent to another process, because its callback "
+                f"{next(culprits, 'function')} cannot be pickled ({sent}). Compute it with "
+                "scheduler='threads', or make that callback of what can be pickled or imported. A "
+                "ufunc of np.frompyfunc never can be: vectorize its function, and call that with "
+                "backend='python'."
+            )
+        return {**vars(self), "callbacks": sent}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(state["callbacks"], str):
+            raise TypeError(state["callbacks"])
+        vars(self).update(state, callbacks=pickle.loads(state["callbacks"]))
 
     @property
     def operands(self) -> tuple[Step, ...]:
@@ -77,3 +107,11 @@ class Program:
                 f"{self.name}: pivots must be row numbers from 0 to "
                 f"{self.operands[0].shape[0] - 1}, as lu_factor gives them"
             )
+
+
+def _pickled(value: Any) -> bytes | str:
+    """Or else the reason why it cannot be."""
+    try:
+        return cloudpickle.dumps(value)
+    except Exception as error:  # An object may raise anything.
+        return f"{type(error).__name__}: {error}"

@@ -15,7 +15,8 @@ from dask.layers import ArraySliceDep
 
 from dasklinalg._api.lazy.coordinates import batch_labels, labels_by_block, with_coordinates
 from dasklinalg._api.lazy.shared_blocks import in_working_form
-from dasklinalg._common.interrupts import Cancelled, state_on_worker
+from dasklinalg._api.lazy.worker_errors import reporting_to_a_client
+from dasklinalg._common.interrupts import state_on_worker
 from dasklinalg._common.parcels import Parcel
 from dasklinalg._inputs.dask_arrays import Chunks, meta_module, plans_queries
 from dasklinalg._inputs.patches import call_opened
@@ -91,16 +92,12 @@ def _call_held(holder: Any, *arguments: Any) -> Any:
 
 
 def _run_block(task: BlockTask, place: Any, *blocks: Any) -> Any:
-    if state_on_worker():
-        pairs = zip(blocks, task.operands, strict=True)
-        blocks = tuple(x if any(layout.spans) else in_working_form(x) for x, layout in pairs)
-    try:
+    if not state_on_worker():
         return call_opened(task, place, *blocks)
-    except Cancelled:
-        from distributed import Reschedule
-
-        # A failure would be reported to a client that has asked for the task again by now.
-        raise Reschedule from None
+    pairs = zip(blocks, task.operands, strict=True)
+    blocks = tuple(x if any(layout.spans) else in_working_form(x) for x, layout in pairs)
+    with reporting_to_a_client(task.function):
+        return call_opened(task, place, *blocks)
 
 
 def _block_places(task: BlockTask, chunks: Chunks) -> ArraySliceDep | None:

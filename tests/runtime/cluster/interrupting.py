@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import dask
 import dask.array as da
 import numpy as np
+from scipy import special
 
 import dasklinalg as dl
 
@@ -28,6 +29,17 @@ def counting(package):
     return package.vectorize(count_to, signature="()->()", max_iterations=10**18)
 
 
+def count_by_callbacks(limit):
+    total = 0.0
+    while total < limit:
+        total += special.i0e(0 * total)
+    return total
+
+
+def calling_back(package):
+    return package.vectorize(count_by_callbacks, signature="()->()", max_iterations=10**18)
+
+
 @functools.cache
 def matrices():
     return np.random.default_rng(0).random((12_000, 32, 64)).view(complex)
@@ -36,6 +48,7 @@ def matrices():
 #: The function, the back end, and an operand for a short and for a long job.
 JOBS = {
     "one pack": (counting, "simd", lambda: (np.ones(4), np.full(4, 1e18))),
+    "callbacks": (calling_back, "simd", lambda: (np.ones(4), np.full(4, 1e18))),
     "array code": (counting, "lapack", lambda: (np.ones(4), np.full(4, 1e18))),
     "plain loop": (counting, "python", lambda: (np.ones(4), np.r_[np.ones(99), [3e4] * 10**5])),
     "many packs": (lambda package: package.eigvals, "simd", lambda: (matrices()[:4], matrices())),

@@ -26,7 +26,14 @@ def refusal(program: Program) -> str | None:
 def objection(
     program: Program, count: int, is_resident: bool, shared: frozenset[int]
 ) -> Objection | None:
-    """Why "auto" does not take this block to the GPU. One that is resident there stays."""
+    """Why "auto" does not take this block to the GPU. One that is resident there stays.
+
+    But a callback runs on the host, so each of its calls would cost two transfers and a wait.
+    """
+    if program.graph.callbacks:
+        steps = enumerate(program.graph.every_step())
+        place, step = next((i, x) for i, x in steps if x.kind == "callback")
+        return Objection(f"the callback {step.detail.name} runs on the CPU", place)
     # The data decide how long a loop or a fit takes, and no GPU has been timed on one.
     if program.graph.has_loop and not is_resident:
         return Objection("the time of a loop cannot be foreseen")

@@ -26,6 +26,10 @@ def by_vendor(program: Program) -> Solver:
     """Array code around cuSOLVER. What it lacks, or CuPy's flushing may spoil, goes to the CPU."""
     on_device = ArraySolver(program, Cusolver())
     needs_geev = any(problem.name in ("eig", "eigvals") for problem in program.graph.problems)
+    # An item that flushing has spoilt is run again, which a user's function could notice.
+    may_repeat = program.graph.calls_python and any(
+        step.dtype.char in "fF" for step in program.graph.every_step()
+    )
 
     def on_host(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
         with delaying_forks():
@@ -39,7 +43,7 @@ def by_vendor(program: Program) -> Solver:
 
     def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
         program.check_pivots(operands)
-        if needs_geev and not has_geev():
+        if may_repeat or (needs_geev and not has_geev()):
             on_host(operands, outputs, info)
             return
         on_device(operands, outputs, info)

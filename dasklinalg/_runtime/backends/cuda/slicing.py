@@ -28,6 +28,10 @@ _WATCHED_NANOSECONDS = 250_000_000
 _NO_ROOM = (
     "the GPU is out of memory even for one matrix at a time; free some, or pass backend='cpu'"
 )
+_NO_SECOND_TRY = (
+    "the GPU is out of memory, and a shorter slice would call back to Python a second time for "
+    "some items; free some, or pass backend='cpu'"
+)
 
 
 def slice_length(program: Program, free_bytes: int, in_one_launch: bool = False) -> int:
@@ -95,6 +99,8 @@ class SlicingSolver:
         device.cupy().get_default_memory_pool().free_all_blocks()
         if length <= 1:
             raise BackendError(_NO_ROOM)
+        if self._program.graph.calls_python:
+            raise BackendError(_NO_SECOND_TRY)
         self._length = length // 2
 
     def _solve_rows(

@@ -35,7 +35,8 @@ def has_kernel(graph: Graph) -> bool:
     sizes = [step.nbytes for step in graph.every_step() if step.kind != "constant"]
     if 0 in sizes or max(*sizes, costs.peak_bytes(graph)) > FRAME_BYTES:
         return False
-    if any(problem.order > KERNEL_ORDER for problem in graph.problems):
+    # A thread cannot pause for a callback.
+    if graph.callbacks or any(problem.order > KERNEL_ORDER for problem in graph.problems):
         return False
     return costs.total_code(graph, with_subroutines=False) <= _KERNEL_INSTRUCTIONS
 

@@ -9,6 +9,7 @@ from dasklinalg._common import installation as _installation  # noqa: F401
 from dasklinalg import _library as _library
 from dasklinalg import _linalg
 from dasklinalg import eager as eager
+from dasklinalg._api.explain import explain
 from dasklinalg._api.jacobian import jacobian
 from dasklinalg._api.report import backends
 from dasklinalg._api.vectorize import vectorize
@@ -18,5 +19,13 @@ from dasklinalg._linalg import *  # noqa: F403
 
 __version__ = _version.VERSION
 
-__all__ = ["BackendError", "BatchError", "LinAlgError", "backends", "jacobian", "vectorize"]
+__all__ = [
+    "BackendError",
+    "BatchError",
+    "LinAlgError",
+    "backends",
+    "explain",
+    "jacobian",
+    "vectorize",
+]
 __all__ += _linalg.__all__  # type: ignore[attr-defined]

@@ -59,16 +59,19 @@ def backends(client: Any = None) -> BackendReport:
     >>> [status.backend for status in dl.backends()]
     ['simd', 'lapack', 'cuda']
     """
-    if client is None:
-        # On a cluster, dask's scheduler function is a method of the client.
-        client = getattr(get_scheduler(), "__self__", None)
-    if client is None:
+    if (client := client or current_client()) is None:
         found = {"local": _describe_backends()}
     else:
         found = client.run(Parcel(_describe_backends))
     return BackendReport(
         BackendStatus(worker, *status) for worker in sorted(found) for status in found[worker]
     )
+
+
+def current_client() -> Any:
+    """That of the cluster which dask would compute on, if any."""
+    # On a cluster, dask's scheduler function is a method of the client.
+    return getattr(get_scheduler(), "__self__", None)
 
 
 def _describe_backends() -> list[tuple[str, bool, str]]:

@@ -27,6 +27,7 @@ def test_every_function_is_there_with_its_signature():
         "BatchError",
         "LinAlgError",
         "backends",
+        "explain",
     }
     for name in eager.__all__:
         function = getattr(eager, name)

@@ -87,8 +87,7 @@ class InPlacePlan:
     ) -> Callable[[_Work], Sequence[Any]] | None:
         if [a.name for a in arrays] != self.names or keywords.keys() - {"scheduler", "num_workers"}:
             return None
-        get = _scheduler(keywords.get("scheduler"), arrays)
-        if get not in (dask.threaded.get, dask.local.get_sync):
+        if not (get := local_scheduler(keywords.get("scheduler"), arrays)):
             return None
         name = f"{self.task.function}-{uuid.uuid4().hex}"
 
@@ -135,8 +134,10 @@ class Array(da.Array):
         return arrays[0] if arrays else super().persist(**kwargs)
 
 
-def _scheduler(given: Any, arrays: Sequence[da.Array]) -> Any:
+def local_scheduler(given: Any, arrays: Sequence[da.Array]) -> Any:
+    """The scheduler that would compute the arrays, or None if its tasks share no memory."""
     # Dask would spend half a second on importing distributed, to look for a client that cannot be.
     if not (given or dask.config.get("scheduler", None) or "distributed" in sys.modules):
         return dask.threaded.get
-    return get_scheduler(scheduler=given, collections=arrays)
+    get = get_scheduler(scheduler=given, collections=arrays)
+    return get if get in (dask.threaded.get, dask.local.get_sync) else None

@@ -25,7 +25,9 @@ from dasklinalg._frontend.python.state.paths import Ended
 from dasklinalg._frontend.tracers.callbacks import call_back
 from dasklinalg._frontend.tracers.masked import GAPS
 from dasklinalg._frontend.tracers.refusals import users_line
+from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
+from dasklinalg._ir.blame import Blame
 from dasklinalg._runtime.plain_loop.closures import Closure
 from dasklinalg._runtime.plain_loop.loop import Form, LoopCallback, PlainLoop
 
@@ -48,6 +50,8 @@ class _Loops:
         #: By their states, so that all calls of a function share its counters.
         self.closures: dict[Hashable, Closure] = {}
         self.layouts: dict[Hashable, probing.Layouts] = {}
+        #: The ways to fail that the traces of their functions have shown.
+        self.blames: list[Blame] = []
         #: Those that no item of the samples has reached.
         self.unreached: dict[Hashable, _Unknown] = {}
         #: For a trace that leads a sample to one loop.
@@ -71,8 +75,10 @@ class _Loops:
     def _learned(self, unknown: _Unknown) -> probing.Layouts:
         loop, trial = unknown.loop, unknown.closure.for_trials()
         with _knowing(None):
-            if layouts := probing.by_tracing(loop, trial):
-                return layouts
+            layouts, blames = probing.by_tracing(loop, trial)
+        if layouts:
+            self.blames += blames
+            return layouts
         if layouts := self._probed(unknown.key, probing.Probe(loop, trial)):
             return layouts
         is_real = all(x.dtype.kind != "c" for x in loop.operands)
@@ -171,6 +177,7 @@ class _LoopStep:
         for axes, layout in zip(loop.outputs, layouts, strict=True):
             sizes.update(zip(axes, layout.core, strict=True))
         loop = replace(loop, sizes=sizes, raises=loops.raises)
+        the_status().foreseen = loops.blames
         callback = LoopCallback(loop, closure, layouts, are_assumed=key in loops.unreached)
         types = [(x.core, x.dtype) for x in layouts]
         outputs = call_back(name, "python", callback, inputs, types, users_function=pyfunc)

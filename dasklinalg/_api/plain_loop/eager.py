@@ -20,7 +20,7 @@ from dasklinalg._api import modes
 from dasklinalg._api.call import Policy
 from dasklinalg._api.lazy.callers import is_dasks_probe
 from dasklinalg._api.plain_loop.probing import assumed, by_a_made_up_item, by_tracing, is_open
-from dasklinalg._api.raise_statements import foreseen_in
+from dasklinalg._api.raise_statements import completed, foreseen_in
 from dasklinalg._api.results import packed, unpacked
 from dasklinalg._api.user_function import TracedFunction, UserFunction, form_of
 from dasklinalg._api.vectorized_call import VectorizedCall
@@ -28,9 +28,11 @@ from dasklinalg._common.devices import array_module, to_host
 from dasklinalg._common.errors import NON_FINITE, BatchError
 from dasklinalg._frontend.tracers.callbacks import call_back
 from dasklinalg._frontend.tracers.failure import fill_value
+from dasklinalg._ir.blame import Blame
 from dasklinalg._ir.callbacks import Outcome
 from dasklinalg._ir.sites import code_of
 from dasklinalg._runtime import Failures, OutputLayout
+from dasklinalg._runtime.failures import blame_for
 from dasklinalg._runtime.plain_loop.closures import Closure
 from dasklinalg._runtime.plain_loop.iterations import (
     first_code,
@@ -54,6 +56,8 @@ class _Run:
         self._known: dict[int, Outcome] = {}
         #: What the call counts for as a step of a plain loop: if it returns, and if it raises.
         self.code = self.failure = 0
+        #: For each code, the first exception that has given it.
+        self.blames: dict[int, Blame] = {}
 
     def rows_and_codes(self, is_step: bool) -> list[Any]:
         call, row = self._call, np.zeros(1, np.intp)
@@ -76,14 +80,16 @@ class _Run:
             self.code = first_code([self.code, *(x.code for x in outcomes.values())])
         for code, error, _ in outcomes.values():
             if error is not None and code != NON_FINITE:
-                self.failure = self.failure or code or code_of(error)
+                if (code := code or code_of(error)) not in self.blames:
+                    self.blames[code] = blame_for(error, code)
+                self.failure = self.failure or code
         return outcomes
 
     def layouts(self) -> Sequence[OutputLayout]:
         if layouts := self.returns.layouts():
             return layouts
         loop, trial = self._loop, Closure(self._function).for_trials()
-        layouts = by_tracing(loop, trial)
+        layouts, _ = by_tracing(loop, trial)
         return layouts or (is_open(loop) and by_a_made_up_item(loop, trial)) or assumed(loop)
 
 
@@ -128,6 +134,7 @@ def run_plain_loop(call: VectorizedCall) -> Any:
     if not info:
         return packed(results)
     blames, sites = foreseen_in([call.function.pyfunc])
+    blames = completed(blames, run.blames.values())
     failures = Failures.of_function(blames, False, [*sites, *run.traced.failures.open_sites])
     return packed({**results, "info": info[0]}, None, failures)
 

@@ -17,11 +17,14 @@ from dasklinalg._api.plain_loop.written_returns import with_room_for_fractions
 from dasklinalg._api.user_function import UserFunction
 from dasklinalg._api.vectorized_call import VectorizedCall
 from dasklinalg._common.devices import to_host
+from dasklinalg._frontend.python import hooks
+from dasklinalg._ir.blame import Blame
+from dasklinalg._ir.operations import Field
 from dasklinalg._ir.shapes import Operand
 from dasklinalg._runtime import OutputLayout
 from dasklinalg._runtime.masks import chosen_by
 from dasklinalg._runtime.names import output_names
-from dasklinalg._runtime.plain_loop.loop import PlainLoop
+from dasklinalg._runtime.plain_loop.loop import Form, PlainLoop
 
 Layouts = tuple[OutputLayout, ...]
 
@@ -30,16 +33,24 @@ _WANTED, _MOST_TRIED, _MOST_SEEN = 5, 50, 1000
 _MOST_SAMPLE_BYTES = 1 << 22
 
 
-def by_tracing(loop: PlainLoop, function: Callable[..., Any]) -> Layouts:
-    """This alone sees all paths."""
-    traceable = UserFunction(function, loop.name, loop.outputs)
+def by_tracing(loop: PlainLoop, function: Callable[..., Any]) -> tuple[Layouts, Sequence[Blame]]:
+    """This alone sees all paths, and so also the ways in which they can fail."""
+    if loop.caller is not None:
+        return (), ()
+    inner, policy = UserFunction(function, loop.name, loop.outputs), Policy("raise", False, None)
+
+    def in_a_branch(is_taken: Any, *arrays: Any) -> Any:
+        """There it prints nothing, and is refused before it changes anything outside itself."""
+        hooks.outer(function)
+        operands = [Operand(Field("", ""), x, ("",) * x.ndim) for x in arrays]
+        return inner.inlined(operands, dict(loop.sizes), {}, policy, is_taken)
+
+    forms = Form((), np.dtype(bool), False), *loop.operands
     # Whatever tracers make a function raise, it may still run on numbers.
-    with contextlib.suppress(Exception), np.errstate(all="ignore"):
-        if loop.caller is None:
-            return traceable.traced(
-                loop.operands, loop.sizes, {}, Policy("nan", False, None)
-            ).outputs
-    return ()
+    with contextlib.suppress(Exception, SystemExit), np.errstate(all="ignore"):
+        traced = replace(inner, pyfunc=in_a_branch).traced(forms, loop.sizes, {}, policy)
+        return traced.outputs, traced.failures.blames
+    return (), ()
 
 
 class Probe:

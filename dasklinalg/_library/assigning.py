@@ -57,17 +57,29 @@ def _put(a: Any, ind: Any, v: Any) -> None:
         a.flat[places] = _cycled(assigned_as(v, a.dtype), places.size)
 
 
-@implements(np.putmask, padding=Padding.OWN, takes_sequences=True, writes_first=True)
-def _putmask(a: Any, mask: Any, values: Any) -> None:
+def _checked_mask(a: Any, mask: Any, values: Any) -> Any:
     mask = any_length(mask).astype(bool)
     fail_where(a.size != mask.size, ValueError, "the mask and the array differ in size")
-    if not isinstance(a, Ragged):
-        mask = mask.reshape(a.shape)
     if isinstance(values, np.ndarray) or (isinstance(values, Array) and not values.is_scalar):
         check_castable([values], a.dtype, "safe")
+    return mask if isinstance(a, Ragged) else mask.reshape(a.shape)
+
+
+@implements(np.putmask, padding=Padding.OWN, takes_sequences=True, writes_first=True)
+def _putmask(a: Any, mask: Any, values: Any) -> None:
+    mask = _checked_mask(a, mask, values)
     if not _is_empty(values):
         values = assigned_as(values, a.dtype)
         a[mask] = _cycled(values, a.size)[mask.ravel()] if values.ndim else values
+
+
+@implements(np.place, padding=Padding.OWN, takes_sequences=True, writes_first=True)
+def _place(arr: Any, mask: Any, vals: Any) -> None:
+    mask = _checked_mask(arr, mask, vals)
+    is_lacking = mask.any() & (any_length(vals).size == 0)
+    fail_where(is_lacking, ValueError, "Cannot insert from an empty array!")
+    if not _is_empty(vals):
+        arr[mask] = _cycled(assigned_as(vals, arr.dtype), np.count_nonzero(mask))
 
 
 @implements(np.put_along_axis, writes_first=True)

@@ -31,8 +31,15 @@ def _copy_in(order: Any, x: Any) -> Any:
     np.array, padding=Padding.OWN, takes_sequences=True, masks=Masks.CONVERTED, makes_array=True
 )
 def _array(
-    object: Any, dtype: Any = None, *, copy: Any = True, order: Any = None, ndmin: int = 0
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: Any = True,
+    order: Any = None,
+    subok: bool = False,
+    ndmin: int = 0,
 ) -> Any:
+    copy = None if copy is np._CopyMode.IF_NEEDED else copy if copy is None else bool(copy)
     x = given = any_length(object)
     if dtype is not None and x.dtype != dtype:
         # Unlike an array or a lone number of NumPy's, these are converted one by one.
@@ -102,7 +109,7 @@ def _ones(shape: Any, dtype: Any = float, order: Any = None) -> Any:
     return full_of(shape, 1, dtype or float, order)
 
 
-@implements(np.full_like, padding=Padding.OWN)
+@implements(np.full_like, padding=Padding.OWN, makes_array=True)
 def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
     data, extents = parts(a)
     if shape is not None:

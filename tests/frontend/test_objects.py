@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.integrate
-import scipy.special
+import scipy.linalg
 import scipy.stats
 from scipy.spatial.transform import Rotation
 
@@ -504,9 +504,9 @@ def test_what_is_not_modelled_is_refused(function):
     ("function", "name"),
     [
         (lambda x, z, k: scipy.stats.gamma.fit(z)[0], r"scipy\.stats\.gamma\.fit"),
-        (lambda x, z, k: scipy.special.digamma(x[0]), r"scipy\.special\.digamma"),
-        (lambda x, z, k: scipy.special.psi(x[0]), r"scipy\.special\.psi"),
-        (lambda x, z, k: np.fft.fftshift(np.emath.sqrt(x))[0], r"np\.(emath|lib\.scimath)\.sqrt"),
+        (lambda x, z, k: scipy.linalg.hankel(x)[0], r"scipy\.linalg\.hankel"),
+        (lambda x, z, k: np.fft.fftshift(np.fft.rfft(x))[0], r"np\.fft\.rfft"),
+        (lambda x, z, k: np.may_share_memory(x, z), r"np\.may_share_memory"),
     ],
 )
 def test_a_refusal_names_what_the_user_wrote(function, name):

@@ -224,7 +224,7 @@ def test_no_except_swallows_a_refusal():
 
     def bare(x):
         try:
-            return scipy.stats.skew(x)
+            return scipy.stats.gamma.fit(x)[0]
         except:  # noqa: E722
             return 0.0
 

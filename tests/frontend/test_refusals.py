@@ -25,11 +25,14 @@ def without_source(text):
     [
         (lambda a: np.fft.fft(a), r"np\.fft\.fft cannot .*the manual lists"),
         (lambda a: scipy.linalg.schur(a), r"^scipy\.linalg\.schur cannot"),
-        (lambda a: np.gcd.reduce(a), r"np\.gcd\.reduce cannot"),
+        (lambda a: np.add.reduceat(a, [0]), r"np\.add\.reduceat cannot"),
         (lambda a: a.tobytes(), r"attribute tobytes"),
         (lambda a: np.sort(a, order="x"), r"np\.sort with the keyword order"),
         (lambda a: np.exp(a, where=a > 0), r"np\.exp with the keyword where"),
-        (lambda a: np.tril(a[a[0] > 0]), r"np\.tril of an array whose length depends"),
+        (
+            lambda a: np.broadcast_to(a[a[0] > 0], a.shape),
+            r"np\.broadcast_to of an array whose length depends",
+        ),
         (lambda a: a[a > 0], r"output whose shape depends on the data"),
         (lambda a: np.zeros(int(a[0, 0])).sum(), r"np\.zeros, with a length .* no bound"),
         (lambda a: {0: 1.0}[a[0].argmax()], r"A key or a member of a set"),

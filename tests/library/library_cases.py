@@ -33,6 +33,7 @@ TABLES["making"] = Table(NUMBERS, takes_selections=True, text="""
     np.copyto(x, y, where=k > 0); x
     np.putmask(x, k > 0, y); x
     np.putmask(a, a != 0, 2); a
+    np.place(x, k > 0, y[:2]); x
 """)  # fmt: skip
 
 TABLES["making fixed shapes"] = Table(NUMBERS, """

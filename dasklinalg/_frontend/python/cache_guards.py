@@ -23,10 +23,11 @@ from dasklinalg._frontend.python.merging.places import UNBOUND, Variable
 from dasklinalg._frontend.python.purity import (
     IMPURE_ATTRIBUTES,
     is_library,
+    is_prange,
     is_pure,
     offers_only_pure,
 )
-from dasklinalg._frontend.python.rewriting.source import codes_in
+from dasklinalg._frontend.python.rewriting.source import codes_in, numba_source
 
 _ATOMS = (int, float, complex, bool, str, bytes, type(None), range, slice, np.generic, np.dtype)
 _MOST_THINGS, _MOST_BYTES = 2000, 1 << 22
@@ -173,6 +174,9 @@ class _Walk:
             return self._each((x.func, x.args, x.keywords))
         if isinstance(x, staticmethod | classmethod | property):
             return self._key(x.fget if isinstance(x, property) else x.__func__)
+        if function := numba_source(x):
+            # Its options never change, but to compile it freezes what it closes over.
+            return x, len(getattr(x, "overloads", ())), self._key(function)
         if hasattr(type(x), "traced_parts"):
             return self._each(x.traced_parts())
         return self._named(x)
@@ -192,7 +196,10 @@ class _Walk:
     def _named(self, x: Any) -> Hashable:
         """A module, a class, an instance, or a function of a library."""
         module = x.__name__ if isinstance(x, ModuleType) else getattr(x, "__module__", None)
-        if not isinstance(x, np.ufunc) and author_of_module(module) >= Author.PACKAGE:
+        if (
+            not (isinstance(x, np.ufunc) or module == "numba" or is_prange(x))
+            and author_of_module(module) >= Author.PACKAGE
+        ):
             return self._users(x)
         if isinstance(x, ModuleType):
             self._libraries[x] = None

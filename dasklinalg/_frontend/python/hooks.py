@@ -88,7 +88,7 @@ class Attributes:
 def _updating(find: Any, holder: Any, key: Any) -> Any:
     """Python reads the old value before it evaluates the right side."""
     update = find(holder, key)
-    return lambda name, value: update(lambda old: augmented(name, old, value))
+    return lambda operate, name, value: update(lambda old: operate(name, old, value))
 
 
 item_to_update = functools.partial(_updating, _item_to_update)

@@ -16,7 +16,7 @@ from dasklinalg._frontend.tracers.registry import implementation_of
 
 _STANDARD = "math|cmath|_?operator|_?functools|itertools|_?collections|typing|dataclasses|copy|abc"
 #: The modules that code may hold. What it takes from them is judged thing by thing.
-_LIBRARIES = re.compile(rf"(numpy|scipy|dasklinalg|{_STANDARD})(\..+)?")
+_LIBRARIES = re.compile(rf"(numpy|scipy|dasklinalg|{_STANDARD})(\..+)?|numba")
 #: By where a thing is defined, which is often not where it is exported.
 _PURE_MODULES = re.compile(
     rf"""
@@ -60,13 +60,18 @@ def is_library(module: str) -> bool:
     return bool(_LIBRARIES.fullmatch(module))
 
 
+def is_prange(x: Any) -> bool:
+    """Outside compiled code, it just gives a `range`."""
+    return x is getattr(sys.modules.get("numba"), "prange", range)
+
+
 def is_pure(x: Any) -> bool:
     """For a function or a class. Any other object may have a state, unless we model it."""
     if isinstance(x, np.ufunc):
         # Any other may call a function of the user's, as those of `np.frompyfunc` do.
         exporters = np, sys.modules.get("scipy.special", np)
         return any(x is own for module in exporters for own in vars(module).values())
-    if implementation_of(x) is not None:
+    if is_prange(x) or implementation_of(x) is not None:
         return True
     is_routine = isinstance(x, type | FunctionType | BuiltinFunctionType | type(np.sum))
     # A closure may hold a function of the user's.

@@ -88,6 +88,13 @@ def view(base: Value, read: Callable[[], Value], part: Part | None) -> Any:
     return read().copy() if is_number else View(base, read, part)
 
 
+def is_writeable(x: Any) -> bool:
+    """False also where that is not known."""
+    if not isinstance(x, View):
+        return isinstance(x, Value) or bool(x.flags.writeable)
+    return (x._part is not None or type(x) is not View) and all(map(is_writeable, x.bases))
+
+
 def strides_of(x: Any) -> list[int]:
     """Those that NumPy would have, in entries."""
     part = x._part if isinstance(x, View) else None

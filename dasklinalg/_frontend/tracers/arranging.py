@@ -211,8 +211,8 @@ def _like(number: int, a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
     return ragged(full(capacities, number, a.dtype if dtype is None else dtype), extents)
 
 
-implements(np.zeros_like, np.empty_like, padding=Padding.OWN)(functools.partial(_like, 0))
-implements(np.ones_like, padding=Padding.OWN)(functools.partial(_like, 1))
+for _function, _number in (np.zeros_like, 0), (np.empty_like, 0), (np.ones_like, 1):
+    implements(_function, padding=Padding.OWN, makes_array=True)(functools.partial(_like, _number))
 
 
 def identity(rows: int, columns: int, dtype: Any) -> Any:

@@ -88,13 +88,14 @@ class Refusal(BaseException):
 
 
 class Unknown(Refusal):
-    """A function that is not in the registry."""
+    """Something that is not in the registry, and cannot be traced either."""
 
-    def __init__(self, what: str) -> None:
+    def __init__(self, what: str, function: str = "f") -> None:
         super().__init__(
             what,
-            "Write it with the functions that the manual lists under whole jobs, or apply it "
-            "outside the function.",
+            f'Wrap that call alone, as dl.vectorize({function}, signature=...)(x, backend="python")'
+            ", and the rest stays compiled. Or write it with the functions that the manual lists "
+            "under whole jobs.",
         )
 
 

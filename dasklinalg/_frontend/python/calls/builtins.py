@@ -17,6 +17,7 @@ from dasklinalg._frontend.python.control.special import call, followed, special
 from dasklinalg._frontend.python.loops.looping import for_
 from dasklinalg._frontend.python.merging.boxes import PYTHON_NUMBERS, is_object
 from dasklinalg._frontend.python.merging.leaves import Leaf
+from dasklinalg._frontend.python.merging.messages import UnknownClass
 from dasklinalg._frontend.python.merging.uncertain import may_be_missing, resolved
 from dasklinalg._frontend.python.objects.attributes import attribute, set_attribute
 from dasklinalg._frontend.python.objects.classes import answer
@@ -26,6 +27,7 @@ from dasklinalg._frontend.python.objects.lists import GrownList, grown
 from dasklinalg._frontend.python.objects.operators import binary
 from dasklinalg._frontend.python.objects.sequences import DataRange, has_varying_length
 from dasklinalg._frontend.python.state.function_trace import the_paths
+from dasklinalg._frontend.tracers.callbacks import UnknownError
 from dasklinalg._frontend.tracers.constants import holds_tracer, known_array
 from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.registry import interprets, record_of
@@ -67,7 +69,16 @@ def _mapped(function: Callable[[Any], Any] | None, items: Any) -> Any:
 def _about_class(function: Any, x: Any, *others: Any) -> Any:
     if function in (np.iscomplexobj, np.isrealobj) and isinstance(x, list | tuple | GrownList):
         x = known_array(x)
+    if isinstance(x, UnknownError) and function in (isinstance, type):
+        return UnknownClass(x) if function is type else UnknownClass(x).is_subclass_of(*others)
     return answer(lambda own: function(own, *others), current(x))
+
+
+@interprets(issubclass)
+def _issubclass(kind: Any, classes: Any) -> Any:
+    if isinstance(kind, UnknownClass):
+        return kind.is_subclass_of(classes)
+    return issubclass(resolved(kind), resolved(classes))
 
 
 def _with_attribute(holder: Any, name: str, use: Callable[[Any], Any], default: Any) -> Any:

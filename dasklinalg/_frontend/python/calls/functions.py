@@ -14,7 +14,7 @@ from dasklinalg._common.authors import is_users
 from dasklinalg._common.caches import LRU
 from dasklinalg._frontend.python.control.reach import reachable
 from dasklinalg._frontend.python.control.special import followed, is_followed
-from dasklinalg._frontend.python.merging.places import Variable, declared
+from dasklinalg._frontend.python.merging.places import UNBOUND, Variable, declared
 from dasklinalg._frontend.python.objects.attributes import own_setter
 from dasklinalg._frontend.python.objects.classes import showing_classes
 from dasklinalg._frontend.python.objects.items import current, made, outer
@@ -67,7 +67,10 @@ def _like(function: FunctionType, code: CodeType, names: Any, closure: Any) -> F
     return new
 
 
-def run(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+def run(
+    function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any], hooks: Any = None
+) -> Any:
+    """Without other ``hooks``, its constructs mean what they do in Python."""
     if function.__code__.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
         refuse("An async function", "Write it with def alone.")
     if not is_rewritten(function.__code__):
@@ -78,7 +81,9 @@ def run(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) ->
         defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
         for x in (*cells.values(), *defaults):
             outer(x)
-        cells[HOOKS] = CellType(the_function_trace().interpreter.hooks)
+        trace = the_function_trace()
+        trace.original_codes.add(function.__code__)
+        cells[HOOKS] = CellType(hooks or trace.interpreter.hooks)
         function = _like(function, code, function.__globals__, map(cells.get, code.co_freevars))
     try:
         return made(function(*arguments, **keywords))
@@ -86,6 +91,34 @@ def run(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) ->
         if error.__traceback__ and not error.__traceback__.tb_next:  # The arguments do not fit.
             modelled(error)
         raise
+
+
+def as_written(function: Any, copies: dict[int, Any] | None = None) -> Any:
+    """A function that rewritten code has defined, in a form that can run after the trace.
+
+    It keeps what it closes over now. It is given back as it is if its code cannot be told from
+    another's, as with two lambdas on one line.
+    """
+    copies = {} if copies is None else copies
+    if type(function) is not FunctionType or not is_rewritten(own := function.__code__):
+        return function
+    if id(function) not in copies:
+        codes = (x for code in the_function_trace().original_codes for x in codes_in(code))
+        found = {code for code in codes if _heading(code) == _heading(own)}
+        cells = dict(zip(own.co_freevars, function.__closure__ or (), strict=True))
+        if len(found) != 1 or not cells.keys() >= set((code := found.pop()).co_freevars):
+            return function
+        closure = [CellType() for _ in code.co_freevars]
+        copies[id(function)] = _like(function, code, function.__globals__, closure)
+        for name, cell in zip(code.co_freevars, closure, strict=True):
+            if (held := Variable(cells[name]).original) is not UNBOUND:
+                cell.cell_contents = as_written(held, copies)
+    return copies[id(function)]
+
+
+def _heading(code: CodeType) -> Any:
+    parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return code.co_filename, code.co_firstlineno, code.co_name, parameters
 
 
 def like_a_users(function: _Function) -> _Function:

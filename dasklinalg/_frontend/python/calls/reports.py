@@ -12,7 +12,8 @@ from typing import Any
 
 from dasklinalg._frontend.python.control.branches import raise_
 from dasklinalg._frontend.python.control.reach import holds_data
-from dasklinalg._frontend.python.control.text import Text, by_operator
+from dasklinalg._frontend.python.control.text import by_operator
+from dasklinalg._frontend.python.merging.messages import Text
 from dasklinalg._frontend.python.state.function_trace import the_function_trace
 from dasklinalg._frontend.tracers.trace import the_trace
 

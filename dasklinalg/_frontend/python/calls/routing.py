@@ -6,13 +6,14 @@ import functools
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import FunctionType, MethodType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from dasklinalg._common.authors import Author, author_of, author_of_module
 from dasklinalg._frontend.python.calls import builtins, reports, routines
 from dasklinalg._frontend.python.calls.functions import instance_of, run
+from dasklinalg._frontend.python.calls.numba_helpers import call_like_numba
 from dasklinalg._frontend.python.control import text
 from dasklinalg._frontend.python.control.branches import Block, for_each_kind
 from dasklinalg._frontend.python.control.reach import holds_data
@@ -33,16 +34,17 @@ from dasklinalg._frontend.python.objects.items import (
 from dasklinalg._frontend.python.objects.lists import GrownList, grown
 from dasklinalg._frontend.python.objects.sequences import has_varying_length
 from dasklinalg._frontend.python.objects.side_effects import following_changes
+from dasklinalg._frontend.python.rewriting.source import numba_source
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
 from dasklinalg._frontend.tracers.aliasing import writable
 from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
 from dasklinalg._frontend.tracers.dispatch import apply, can_apply
 from dasklinalg._frontend.tracers.provenance import is_outer
-from dasklinalg._frontend.tracers.refusals import Aliased, Refusal, line_of, users_line
+from dasklinalg._frontend.tracers.refusals import Aliased, Refusal, Unknown, line_of, users_line
 from dasklinalg._frontend.tracers.registry import is_ufunc, record_of
 from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
-from dasklinalg._frontend.tracers.values import Array, Proxy, Value, name_of, refuse_unknown
+from dasklinalg._frontend.tracers.values import Array, Proxy, Value, name_of
 from dasklinalg._inputs.forms import Tracer
 
 _CHANGE_AN_ARRAY = frozenset({"fill", "sort", "put", "partition", "resize"})
@@ -62,6 +64,8 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         bound = map(outer if is_outer(function) else current, function.args)
         return call(function.func, *bound, *arguments, **function.keywords | keywords)
     given = function, *arguments, *keywords.values()
+    if numba_source(function) and holds_data(*given[1:]):
+        return call_like_numba(function, arguments, keywords)
     behind, run_python = _python_behind(function)
     # To look an object of the user's up would run its __hash__ and __eq__.
     is_routine = (type(function) is FunctionType or not behind) and isinstance(function, Hashable)
@@ -133,7 +137,7 @@ def _library_call(function: Any, arguments: list[Any], keywords: dict[str, Any])
     if "out" in keywords:
         keywords["out"] = written(keywords["out"])
     record = record_of(function)
-    is_changing = record.writes_first or function is np.place or name in ("at", "shuffle")
+    is_changing = record.writes_first or name in ("at", "shuffle")
     if is_ufunc(function):
         arguments[function.nin :] = map(written, arguments[function.nin :])
     elif is_changing and arguments and isinstance(arguments[0], np.ndarray):
@@ -229,18 +233,20 @@ def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, An
     if isinstance(getattr(function, "__self__", None), tuple) and function.__name__ == "_replace":
         # Our solvers do this in every iteration, and it only fills in a new tuple.
         return made(function(*arguments, **keywords))
-    behind, run_python = _python_behind(function)
+    # NumPy's functions ask their arguments first, and are mostly Python behind that.
+    own = function._implementation if type(function) is type(np.sum) else function
+    behind, run_python = _python_behind(own)
     if behind:
         line = users_line()
         try:
             return run_python(arguments, keywords)
         except Refusal as refusal:
             if refusal.line == line and not isinstance(refusal, Aliased):
-                refuse_unknown(name_of(function))
+                _refuse(function)
             raise
         except Exception as error:
             if line_of(error) == line and not the_paths().is_modelled(error):
-                refuse_unknown(name_of(function))
+                _refuse(function)
             raise
     given = [function, *arguments, *keywords.values()]
     if type(function) is _CACHED and not holds_tracer(given):
@@ -250,10 +256,16 @@ def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, An
         return current(made(function(*arguments, **keywords)))
     is_about_the_holder = function is id and not holds_tracer(given)
     if not (routines.may_take_data(function) or is_about_the_holder):
-        refuse_unknown(name_of(function))
+        _refuse(function)
     with following_changes(given), showing_classes():
         result = function(*arguments, **keywords)
     return current(made(result))
+
+
+def _refuse(function: Any) -> NoReturn:
+    name = name_of(function)
+    is_writable = all(map(str.isidentifier, name.split(".")))
+    the_trace().stop(Unknown(name, name) if is_writable else Unknown(name))
 
 
 def where(function: Any, condition: Any, *choices: Block) -> Any:

@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 from dasklinalg._frontend.python.control.reach import holds_data
 from dasklinalg._frontend.python.control.special import special
-from dasklinalg._frontend.python.control.text import Text
 from dasklinalg._frontend.python.merging.boxes import ContainerProxy
+from dasklinalg._frontend.python.merging.messages import Text
 from dasklinalg._frontend.python.merging.places import UNBOUND, Global, Place, Variable, declared
 from dasklinalg._frontend.python.merging.uncertain import (
     Alternatives,
@@ -37,7 +37,7 @@ from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.execution_masks import halves
 from dasklinalg._frontend.tracers.provenance import note_outer
 from dasklinalg._frontend.tracers.ragged import Ragged
-from dasklinalg._frontend.tracers.refusals import users_line
+from dasklinalg._frontend.tracers.refusals import Refusal, users_line
 from dasklinalg._frontend.tracers.scopes import ExecutionMask
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
@@ -261,6 +261,5 @@ def try_(
 
 def _unlike_the_librarys(message: Any) -> Text:
     """The message of an error that we raise in a library's place."""
-    return Text(
-        str(message), ("The text of a library's error", "Tell errors apart by their class.")
-    )
+    what = "The text of a library's error"
+    return Text(str(message), lambda: Refusal(what, "Tell errors apart by their class."))

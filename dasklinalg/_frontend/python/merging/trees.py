@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._frontend.python.merging.boxes import Box, is_same
+from dasklinalg._frontend.python.merging.messages import BLANK, Text
 from dasklinalg._frontend.python.merging.places import UNBOUND
 from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, Unusable
 from dasklinalg._frontend.tracers.arranging import full, spread
@@ -74,17 +75,19 @@ class Same(TreeDef):
 @dataclass(frozen=True)
 class Clash(TreeDef):
     refusal: Callable[[], Refusal] = field(compare=False)
+    #: Strings that differ can still go into a message.
+    is_text: bool = False
 
     def built(self, leaves: Iterator[Any]) -> Any:
-        return Unusable(self.refusal)
+        return Text(BLANK, self.refusal) if self.is_text else Unusable(self.refusal)
 
     def stacked(self, columns: Iterator[Any]) -> Any:
         the_trace().stop(self.refusal())
 
 
-def clash(what: str) -> Clash:
+def clash(what: str, is_text: bool = False) -> Clash:
     way_round = "Give it one kind of thing, of one shape, on every path and in every iteration."
-    return Clash(lambda: Mismatch(what, way_round))
+    return Clash(lambda: Mismatch(what, way_round), is_text)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from dasklinalg._frontend.python.merging.boxes import (
 )
 from dasklinalg._frontend.python.merging.leaves import Meeting, treedef_of_data
 from dasklinalg._frontend.python.merging.listings import ANY_LENGTH, Listing
+from dasklinalg._frontend.python.merging.messages import Text
 from dasklinalg._frontend.python.merging.places import UNBOUND
 from dasklinalg._frontend.python.merging.trees import (
     Choice,
@@ -65,7 +66,8 @@ def treedef_of(things: Sequence[Any], meeting: Meeting = "branch") -> TreeDef:
     if all(isinstance(x, Box) and x.kind is first.kind for x in things):
         return _of_containers(things, meeting)
     kinds = dict.fromkeys("array" if _is_data(x) else type(identity(x)).__name__ for x in things)
-    return clash(f"A variable that the data make one of several things ({', '.join(kinds)})")
+    what = f"A variable that the data make one of several things ({', '.join(kinds)})"
+    return clash(what, is_text=all(type(x) in (str, Text) for x in things))
 
 
 def item_treedef(items: Sequence[Any]) -> TreeDef:

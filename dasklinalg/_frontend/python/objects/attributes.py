@@ -7,25 +7,26 @@ import operator
 from collections.abc import Callable
 from inspect import isroutine
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from dasklinalg._frontend.python.control.branches import either
 from dasklinalg._frontend.python.control.special import followed, is_followed, special
-from dasklinalg._frontend.python.control.text import Text
+from dasklinalg._frontend.python.merging.messages import Text, UnknownClass
 from dasklinalg._frontend.python.merging.places import UNBOUND, Attribute, built_in, declared
 from dasklinalg._frontend.python.merging.uncertain import may_be_missing, resolved
 from dasklinalg._frontend.python.objects.classes import answer
 from dasklinalg._frontend.python.objects.items import current, taken_from, to_write
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
-from dasklinalg._frontend.tracers.aliasing import View
+from dasklinalg._frontend.tracers.aliasing import View, is_writeable
+from dasklinalg._frontend.tracers.callbacks import UnknownError
 from dasklinalg._frontend.tracers.constants import HasLabels
 from dasklinalg._frontend.tracers.provenance import is_outer
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled
 from dasklinalg._frontend.tracers.unrewritten import is_in_solver
-from dasklinalg._frontend.tracers.values import Array, refuse_unknown
+from dasklinalg._frontend.tracers.values import Array, Value, refuse_unknown
 from dasklinalg._inputs.forms import Tracer
 
 #: Tracers have the first two in another sense, and the one for ``x.flat`` lacks the last.
@@ -46,6 +47,8 @@ def attribute(holder: Any, name: str) -> Any:
         return getattr(holder, name)
     if isinstance(holder := resolved(holder), Tracer):
         return _of_data(holder, name)
+    if isinstance(holder, UnknownError):
+        return _of_unknown_error(holder, name)
     fallback = special(holder, "__getattr__")
     try:
         own = special(holder, "__getattribute__")
@@ -67,8 +70,35 @@ def _of_data(x: Any, name: str) -> Any:
             fail_where(np.logical_not(has), AttributeError, f"there is no attribute {name!r}")
         if is_hidden:
             refuse_unknown(f"The attribute {name}")
+        if name == "flags" and isinstance(x, Value):
+            return _Flags(x)
     found = getattr(x, name)
     return found if isinstance(x, Array) else current(found)
+
+
+class _Flags:
+    """SciPy asks whether it may write to an array. The other flags are about memory."""
+
+    def __init__(self, x: Value) -> None:
+        if x.is_scalar or is_writeable(x):
+            vars(self)["writeable"] = not x.is_scalar
+
+    def __getattr__(self, name: str) -> NoReturn:
+        refuse_unknown(f"The attribute flags.{name}")
+
+    __getitem__ = __getattr__
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        refuse_unknown(f"Assignment to flags.{name}")
+
+
+def _of_unknown_error(error: UnknownError, name: str) -> Any:
+    if name == "__class__":
+        return UnknownClass(error)
+    if name == "args":
+        return error.args[0]
+    is_known = name in ("add_note", "with_traceback", "__traceback__")
+    return getattr(error, name) if is_known else error.__getattr__(name.strip("_"))
 
 
 def _descriptor_of(holder: Any, name: str) -> tuple[Any, Any]:

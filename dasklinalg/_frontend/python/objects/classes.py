@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.python.control.branches import and_, either, in_each_case, not_
-from dasklinalg._frontend.python.control.text import Text
 from dasklinalg._frontend.python.merging.boxes import PYTHON_NUMBERS, identity
+from dasklinalg._frontend.python.merging.messages import Text
 from dasklinalg._frontend.python.merging.uncertain import Alternatives, Perhaps, resolved
 from dasklinalg._frontend.python.objects.examples import example
 from dasklinalg._frontend.tracers.aliasing import may_be_one
@@ -92,7 +92,7 @@ def is_(left: Any, right: Any) -> Any:
         return not_(left.is_present)
     if isinstance(left, Alternatives):
         return in_each_case(left, lambda x: is_(x, right))
-    if isinstance(left, Text) and isinstance(right, Text | str):
+    if isinstance(left, Text) and isinstance(right, Text | str | type):
         resolved(left)
     if right is np.ma.masked and isinstance(left, Array):
         return answer(lambda x: x is right, left)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dasklinalg._frontend.python.control.branches import if_, raise_, try_
-from dasklinalg._frontend.python.control.special import is_followed, special
+from dasklinalg._frontend.python.control.special import call, is_followed, special
 from dasklinalg._frontend.python.merging.places import declared
 from dasklinalg._frontend.python.merging.uncertain import Unusable, resolved
 from dasklinalg._frontend.python.objects.items import current
@@ -66,7 +66,8 @@ def with_(manager: Any, body: Callable[[Any], Any]) -> None:
     def handle(error: Exception) -> None:
         if generator := _generator_of(manager):
             the_effects().use_up(generator)
-        if_(leave(type(error), error, error.__traceback__), None, lambda: raise_(error))
+        kind = type(error) if generator else call(type, error)
+        if_(leave(kind, error, error.__traceback__), None, lambda: raise_(error))
 
     def attempt() -> None:
         _run_and_leave(lambda: body(entered), leave, False)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._common.authors import Author, author_of_module
-from dasklinalg._frontend.python.control.text import Text
+from dasklinalg._frontend.python.merging.messages import Text
 from dasklinalg._frontend.python.merging.uncertain import Alternatives, Deferring
 from dasklinalg._frontend.python.objects.dictionaries import PartialDict
 from dasklinalg._frontend.python.objects.lists import GrownList

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.python.control.special import followed, special
-from dasklinalg._frontend.python.control.text import Text
+from dasklinalg._frontend.python.merging.messages import Text
 from dasklinalg._frontend.python.merging.places import Attribute
 from dasklinalg._frontend.python.merging.uncertain import (
     Unusable,

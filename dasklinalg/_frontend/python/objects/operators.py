@@ -22,6 +22,7 @@ from dasklinalg._frontend.python.control.branches import (
 )
 from dasklinalg._frontend.python.control.reach import holds_data
 from dasklinalg._frontend.python.control.special import iterable, special
+from dasklinalg._frontend.python.merging.messages import Text
 from dasklinalg._frontend.python.merging.places import declared
 from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, resolved
 from dasklinalg._frontend.python.objects.attributes import attribute, set_attribute
@@ -170,7 +171,7 @@ def chain(left: Any, first: tuple[str, Block], *others: tuple[str, Block]) -> An
 
 def _is_in(x: Any, container: Any) -> Any:
     container = current(resolved(container))
-    x = resolved(x) if isinstance(x, text.Text) else x
+    x = resolved(x) if isinstance(x, Text) else x
     if isinstance(container, HasLabels):
         refuse("in, of what comes of a pandas or xarray object,", "Take its .to_numpy() first.")
     if isinstance(container, PartialDict):

@@ -111,6 +111,12 @@ def _last_column(code: CodeType) -> int:
     return max(end or 0 for own in codes_in(code) for *_, end in own.co_positions())
 
 
+def numba_source(x: Any) -> FunctionType | None:
+    """The Python function behind what ``numba.njit`` or ``numba.jit`` has made."""
+    is_numbas = str(type(x).__module__).partition(".")[0] == "numba"
+    return getattr(x, "py_func", None) if is_numbas else None
+
+
 def sources_to_send(function: Any) -> list[Source]:
     """Those of the functions that a pickle of this one carries as bare code, as from a notebook."""
     found, seen, waiting = [], set(), [function]
@@ -123,7 +129,7 @@ def sources_to_send(function: Any) -> list[Source]:
         elif isinstance(x, staticmethod | classmethod | property):
             waiting.append(x.fget if isinstance(x, property) else x.__func__)
         elif not isinstance(x, type | FunctionType):
-            waiting.append(type(x))
+            waiting.append(numba_source(x) or type(x))
         elif x is not function and x.__module__ != "__main__" and "<" not in x.__qualname__:
             continue
         elif isinstance(x, type):

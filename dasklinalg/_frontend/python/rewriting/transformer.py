@@ -56,6 +56,10 @@ def _runs_as_loops(node: ast.ListComp | ast.GeneratorExp) -> bool:
     return not _holds(node, ast.Lambda)
 
 
+def _is_literal(node: ast.expr) -> bool:
+    return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
+
+
 def _is_unpacking(target: ast.expr) -> bool:
     return isinstance(target, ast.Tuple | ast.List)
 
@@ -164,6 +168,9 @@ class _Expressions(ast.NodeTransformer):
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
+        if _is_literal(node.left) and _is_literal(node.right):
+            # Python works it out when it compiles, so it means the same even under Numba.
+            return node
         operands = self.visit(node.left), self.visit(node.right)
         return _hook(node, "binary", _OPERATORS[type(node.op)], *operands)
 
@@ -405,6 +412,7 @@ class _Statements(_Expressions):
         if isinstance(target, ast.Name):
             old = self.visit(ast.copy_location(_name(target.id), target))
             return _at(node, ast.Assign([target], _hook(node, "augmented", operator, old, value)))
+        operate = ast.Attribute(_name(HOOKS), "augmented", ast.Load())
         if isinstance(target, ast.Attribute):
             place = _hook(
                 target, "attribute_to_update", self.visit(target.value), self._mangled(target.attr)
@@ -413,7 +421,9 @@ class _Statements(_Expressions):
             place = _hook(
                 target, "item_to_update", self.visit(target.value), self.visit(target.slice)
             )
-        update = ast.copy_location(ast.Call(place, [ast.Constant(operator), value], []), node)
+        update = ast.copy_location(
+            ast.Call(place, [operate, ast.Constant(operator), value], []), node
+        )
         return _at(node, ast.Expr(update))
 
     def visit_If(self, node: ast.If) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple, cast
 
 from dasklinalg._frontend.python.state.budget import Budget
@@ -36,6 +36,8 @@ class FunctionTrace(Trace):
     ) -> None:
         super().__init__(function)
         self.interpreter, self.avoids_copies = interpreter, avoids_copies
+        #: The code of each function that has been rewritten for it, as Python had compiled it.
+        self.original_codes: set[CodeType] = set()
         self.effects = Effects()
         self.paths = Paths(self, self.effects, may_roll)
         self.budget = Budget()

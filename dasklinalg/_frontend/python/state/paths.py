@@ -315,7 +315,7 @@ class Paths:
         try:
             block(*arguments)
         except (Jump, Ended, Exception) as reason:
-            if getattr(reason, "target", None) is not target:
+            if not (isinstance(reason, Jump) and reason.target is target):
                 if not self.is_awaited(target):
                     raise
                 self.leave(reason)

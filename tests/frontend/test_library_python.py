@@ -1,0 +1,106 @@
+"""A function of NumPy or SciPy that is written in Python is traced, or refused with its remedy."""
+
+import numpy as np
+import pytest
+from numpy.polynomial import chebyshev, legendre
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import integrate, linalg, signal, spatial, special, stats
+
+import dasklinalg as dl
+from dasklinalg import eager
+from dasklinalg._frontend.tracers.registry import implementation_of
+from tests.frontend.oracle import assert_as_numpy, by_numpy, draw
+
+#: Each function, with what makes its arguments of a series, a positive series and a matrix.
+CASES = {
+    np.rollaxis: lambda x, p, a: (a, 1),
+    np.i0: lambda x, p, a: (5 * x,),
+    np.resize: lambda x, p, a: (x, (2, 5)),
+    np.apply_over_axes: lambda x, p, a: (np.sum, a, [0]),
+    np.atleast_3d: lambda x, p, a: (a,),
+    np.sort_complex: lambda x, p, a: (x,),
+    np.fft.fftshift: lambda x, p, a: (x,),
+    np.linalg.tensorinv: lambda x, p, a: (a, 1),
+    np.histogram_bin_edges: lambda x, p, a: (x, 3),
+    chebyshev.chebval: lambda x, p, a: (x, p),
+    legendre.legvander: lambda x, p, a: (x, 3),
+    linalg.khatri_rao: lambda x, p, a: (a, a),
+    linalg.cosm: lambda x, p, a: (a,),
+    linalg.leslie: lambda x, p, a: (x, p[1:]),
+    linalg.orthogonal_procrustes: lambda x, p, a: (a, a @ a),
+    integrate.simpson: lambda x, p, a: (x, np.cumsum(p)),
+    integrate.cumulative_trapezoid: lambda x, p, a: (x,),
+    integrate.romb: lambda x, p, a: (x[:5],),
+    special.log_softmax: lambda x, p, a: (x,),
+    signal.sawtooth: lambda x, p, a: (9 * x, 0.3),
+    signal.vectorstrength: lambda x, p, a: (x, 2.0),
+    spatial.procrustes: lambda x, p, a: (a, a @ a),
+    stats.sem: lambda x, p, a: (x,),
+    stats.zmap: lambda x, p, a: (x, p),
+    stats.trim_mean: lambda x, p, a: (x, 0.2),
+}
+OPERANDS = draw((7, 6), float), abs(draw((7, 6), float, 1)) + 0.1, draw((7, 3, 3), float, 2)
+
+
+@pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
+def test_it_is_traced_like_the_users_own(function):
+    assert implementation_of(function) is None
+    arguments = CASES[function]
+    assert_as_numpy(
+        lambda *own: function(*arguments(*own)), *OPERANDS, backend="lapack", roundings=1e4
+    )
+
+
+def test_a_decorated_statistic_keeps_its_rule_for_nan(cpu_backend):
+    x = OPERANDS[0].copy()
+    x[2, 3] = np.nan
+    assert_as_numpy(lambda x: stats.sem(x), x, backend=cpu_backend)
+
+
+def test_place_takes_its_values_in_order_and_starts_over(cpu_backend):
+    def placed(x, p):
+        x, y = x.copy(), np.zeros((2, 3))
+        np.place(x, x > -0.5, p[:2])
+        np.place(y, p > 0.7, 3 * p[p > 0.7])
+        return x, y
+
+    assert_as_numpy(placed, *OPERANDS[:2], backend=cpu_backend)
+
+
+def test_a_string_that_the_data_choose_may_go_into_a_message_only():
+    def complaining(x):
+        why = "too low" if x < 0 else "too high"
+        if abs(x) > 1:
+            raise ValueError(why)
+        return x
+
+    def comparing(x):
+        return float(("low" if x < 0 else "high") == "low")
+
+    x = np.array([-2, 0.5, 2])
+    found = eager.vectorize(complaining, signature="()->()")(x, on_error="nan")
+    assert_array_equal(found, [np.nan, 0.5, np.nan])
+    with pytest.raises(TypeError, match=r"one of several things \(str\)"):
+        eager.vectorize(comparing, signature="()->()")(x)
+
+
+def test_only_the_flag_that_does_not_depend_on_memory_is_known():
+    def writeable(x):
+        return x.copy()[1:].flags.writeable, x[0].flags.writeable
+
+    assert_as_numpy(writeable, OPERANDS[0], backend="lapack")
+    for function in lambda x: x.flags.c_contiguous, lambda x: np.broadcast_to(x, 6).flags.writeable:
+        with pytest.raises(TypeError, match=r"The attribute flags\.\w+ cannot"):
+            eager.vectorize(function, signature="(n)->()")(OPERANDS[0])
+
+
+def test_a_refusal_shows_how_to_wrap_the_call(cpu_backend):
+    remedy = r'dl\.vectorize\(scipy\.linalg\.hankel, signature=\.\.\.\)\(x, backend="python"\)'
+    with pytest.raises(TypeError, match=remedy):
+        eager.vectorize(lambda x: linalg.hankel(x) + 1, signature="(n)->(n,n)")(OPERANDS[0])
+
+    def wrapped(x):
+        return dl.vectorize(linalg.hankel, signature="(n)->(n,n)")(x, backend="python") + 1
+
+    found = eager.vectorize(wrapped, signature="(n)->(n,n)")(OPERANDS[0], backend=cpu_backend)
+    assert_allclose(found, by_numpy(linalg.hankel, "(n)->(n,n)", OPERANDS[0])[0] + 1)

@@ -1,6 +1,7 @@
 """Clients and workers with different releases, and a release that changes under a process."""
 
 import os
+import pickle
 import re
 import shutil
 import sys
@@ -13,6 +14,7 @@ import zarr
 from numpy.lib.stride_tricks import sliding_window_view
 
 import dasklinalg as dl
+from dasklinalg._common import parcels
 from tests.runtime.cluster.clusters import PATIENCE, gather, worker_processes
 from tests.runtime.cluster.interpreters import PROJECT, run_interpreter
 
@@ -76,6 +78,17 @@ def test_a_scheduler_of_another_release_passes_tasks_on(tmp_path):
             for result, values in zip(results, expected, strict=True):
                 np.testing.assert_array_equal(gather(client, [result])[0], values)
         assert scheduler.call_count == len(results)
+
+
+def test_a_task_of_a_release_with_other_private_names_names_both(monkeypatch):
+    """Release 0.3.0 has its parcels in a module that is gone."""
+    parcel = parcels.Parcel(abs)
+    with monkeypatch.context() as older:
+        older.setattr(parcels, "VERSION", "0.3.0")
+        older.setattr(parcels.Parcel, "__module__", "dasklinalg._parcels")
+        sent = pickle.dumps(parcel)
+    with pytest.raises(RuntimeError, match=rf"0\.3\.0, but .* {re.escape(dl.__version__)}\."):
+        pickle.loads(sent)(-1)
 
 
 UPGRADE = """

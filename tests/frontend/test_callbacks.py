@@ -223,7 +223,8 @@ def test_second_derivatives_of_a_ufunc():
 def test_the_derivative_of_python_on_arrays():
     norm = eager.vectorize(lambda v: np.sqrt(v @ v), signature="(n)->()")
     found = dl.jacobian(lambda v: norm(v * v, backend="python"))(v := np.array([1.0, 2e-3, 30]))
-    assert_allclose(found, 2 * v**3 / np.sqrt((v**4).sum()), 1e-7, 1e-8)
+    # Differences lose a third of the digits of the value itself, which is 900.
+    assert_allclose(found, 2 * v**3 / np.sqrt((v**4).sum()), 1e-7, 900 * 1e-10)
 
 
 def test_a_model_with_an_unknown_ufunc_is_fitted(cpu_backend):

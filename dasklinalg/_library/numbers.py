@@ -31,13 +31,17 @@ def _real(x: Any) -> Any:
     return (x if isinstance(x, Long) else _number(x)).astype(float)
 
 
+def as_in_python(x: Any) -> Any:
+    """In the dtype of Python's own number of its kind."""
+    return x.astype({"b": bool, "f": float, "c": complex}.get(x.dtype.kind, INT64))
+
+
 @implements(np.ndarray.item, padding=Padding.OWN)
 def _item(x: Any, *index: Any) -> Any:
     if index:
         key = index if len(index) > 1 else index[0]
         x = x[key] if isinstance(key, tuple) else x.ravel()[key]
-    dtype = {"b": bool, "f": float, "c": complex}.get(x.dtype.kind, INT64)
-    return _number(x, ValueError).astype(dtype).as_python()
+    return as_in_python(_number(x, ValueError)).as_python()
 
 
 @implements(float, padding=Padding.OWN)

@@ -104,7 +104,7 @@ def test_every_registered_function_has_a_case():
     called = {eval(x, roots) for x in names if x.split(".")[0] in roots and "(" not in x}
     # These are written as syntax, or as methods.
     called |= {operator.getitem, operator.setitem, type(np.r_).__getitem__}
-    called |= {np.ndarray.item, np.ndarray.flat}
+    called |= {np.ndarray.item, np.ndarray.flat, np.vectorize.__call__}
     tested_elsewhere = "dasklinalg", "scipy.optimize", "np.ma."
     theirs = [
         x for x in RECORDS if implementation_of(x) and not name_of(x).startswith(tested_elsewhere)

@@ -78,7 +78,7 @@ def _as_windows(function: Any, items: Sequence[Any]) -> Any:
 
 
 def can_apply(function: Any) -> bool:
-    """Whether it is registered, or is a ufunc, or a method of one that is traced."""
+    """Whether it is registered, or is a ufunc, or has the record of a method."""
     has_record = implementation_of(function) or record_of_method(function).implementation
     return bool(has_record) or is_ufunc(function)
 

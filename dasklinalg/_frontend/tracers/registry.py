@@ -188,15 +188,21 @@ def record_of(function: Any) -> Record:
     return RECORDS.get(function, _BLANK)
 
 
-def record_of_method(method: Any) -> Record:
-    """Of any binary ufunc. ``reduce`` and its like are registered once, as methods of the class."""
-    ufunc: Any = method.__self__ if isinstance(method, BuiltinMethodType) else None
-    if not (is_entrywise(ufunc) and (ufunc.nin, ufunc.nout) == (2, 1)):
+def record_of_method(function: Any) -> Record:
+    """For a method of any binary ufunc, and for what ``np.vectorize`` has made.
+
+    These are registered once, as methods of their class. They may run any code of the user's.
+    """
+    owner: Any = function.__self__ if isinstance(function, BuiltinMethodType) else None
+    if is_entrywise(owner) and (owner.nin, owner.nout) == (2, 1):
+        record = RECORDS.get(getattr(np.ufunc, function.__name__, None), _BLANK)
+    elif type(function) is np.vectorize and callable(function.pyfunc):
+        owner, record = function, RECORDS[np.vectorize.__call__]
+    else:
         return _BLANK
-    record = RECORDS.get(getattr(np.ufunc, method.__name__, None), _BLANK)
     if record.implementation is None:
         return _BLANK
-    return replace(record, implementation=functools.partial(record.implementation, ufunc))
+    return replace(record, implementation=functools.partial(record.implementation, owner))
 
 
 def implementation_of(function: Any) -> Any:

@@ -40,6 +40,8 @@ def name_of(function: Any) -> str:
     """As users write it."""
     name = getattr(function, "__name__", type(function).__name__)
     owner = getattr(function, "__self__", None)
+    if type(function) is np.vectorize:
+        return f"np.vectorize({name})"
     if isinstance(owner, Array):
         return f"The method {name}"
     if owner is not None and not isinstance(owner, ModuleType):

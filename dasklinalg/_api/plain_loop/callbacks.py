@@ -141,8 +141,7 @@ def traced_with_loops(call: VectorizedCall) -> TracedFunction:
 
 def as_callback(call: VectorizedCall, caller: Caller | None = None, **data: Any) -> VectorizedCall:
     """The same call of a function that only hands its operands, and this data, to a plain loop."""
-    constants = {name: x for name, x in call.keywords.items() if name not in data}
-    step = _LoopStep(call.function, constants, call.sizes, caller)
+    step = _LoopStep(call.function, call.keywords, call.sizes, caller)
     return replace(call, function=replace(call.function, pyfunc=step), keywords=data)
 
 

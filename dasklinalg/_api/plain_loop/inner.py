@@ -15,6 +15,7 @@ from dasklinalg._api.plain_loop.eager import run_plain_loop
 from dasklinalg._api.plain_loop.selections import Caller
 from dasklinalg._api.results import unpacked, with_arrays
 from dasklinalg._api.vectorized_call import VectorizedCall
+from dasklinalg._frontend.python.calls.functions import as_written
 from dasklinalg._frontend.python.control.reach import holds_data, reachable
 from dasklinalg._frontend.tracers.aliasing import current
 from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
@@ -31,9 +32,12 @@ from dasklinalg._runtime.plain_loop.closures import Closure
 def traced_inner_loop(call: VectorizedCall, extents: Mapping[Hashable, Extent]) -> Any:
     """``extents`` are those of the selected axes, as `unselected` gives them."""
     data = {name: x for name, x in call.keywords.items() if isinstance(current(x), Value)}
-    held = [call.function.pyfunc, *(x for name, x in call.keywords.items() if name not in data)]
+    pyfunc = _runnable(call.function.pyfunc)
+    constants = {name: _runnable(x) for name, x in call.keywords.items() if name not in data}
+    held = [pyfunc, *constants.values()]
     if holds_data(*held) or any(map(_is_defined_inside, reachable(held))):
         return _inlined(call, extents)
+    call = replace(call, function=replace(call.function, pyfunc=pyfunc), keywords=constants)
     if call.is_eager and not data and (found := _for_all_items(call)) is not None:
         return found
 
@@ -65,11 +69,15 @@ def _is_defined_inside(x: Any) -> bool:
     return type(x) is FunctionType and is_rewritten(x.__code__)
 
 
+def _runnable(x: Any) -> Any:
+    return as_written(x) if _is_defined_inside(x) else x
+
+
 def _inlined(call: VectorizedCall, extents: Mapping[Hashable, Extent]) -> Any:
-    """A function that is part of the trace cannot run after it, but it may be traceable."""
+    """A function that holds tracers cannot run after the trace, but it may be traceable."""
     way_round = (
-        'For backend="python", define the function outside the one that calls it. Pass data as '
-        "operands, or as keywords that are arrays of fixed shapes or numbers."
+        'With backend="python", a function cannot close over data. Pass data as operands, or as '
+        "keywords that are numbers or arrays of fixed shapes."
     )
     if extents:
         the_trace().stop(Refusal("A selection for this plain loop", way_round))

@@ -254,6 +254,42 @@ def test_functions_in_c_without_source_or_with_a_lock():
     assert_array_equal(found, X[:, 2] + np.packbits(X > 0, axis=1)[:, 0] + FIRST)
 
 
+def test_a_function_that_is_defined_on_the_spot():
+    def job(x):
+        scale = 2
+
+        def first(own):
+            return opaque(own)[0]
+
+        @dl.vectorize(signature="(n)->()")
+        def inner(own):
+            return scale * first(own) if own[0] > 3 else 0.5
+
+        over_data = dl.vectorize(lambda v: v + x[1], signature="()->()")
+        return over_data(inner(x, backend="python"), backend="python")
+
+    assert_array_equal(run(job, "(n)->()", X), np.where(FIRST > 3, 2 * FIRST, 0.5) + X[:, 1])
+
+
+#: No copy of a function of this module hides what it notes here.
+NOTES = []
+
+
+def noting(x):
+    NOTES.append(x[0])
+    print("noted")
+    return x.sum()
+
+
+def test_its_effects_come_of_real_items_only(capsys):
+    NOTES.clear()
+    total = looped(noting, "(n)->()")
+    found = run(lambda x: total(x) if x[0] > 10 else 0.0, "(n)->()", X)
+    assert_array_equal(found, X.sum(1) * (FIRST > 10))
+    assert set(NOTES) == {12, 15, 18, 21}
+    assert capsys.readouterr().out.count("noted") == len(NOTES)
+
+
 def test_in_a_model_and_under_a_derivative():
     decay = looped(lambda t, rate: np.exp(-opaque(rate) * opaque(t)), "(n),()->(n)")
     times, truth = np.linspace(0, 2, 9), np.array([[2, 0.5], [3, 1.5]])

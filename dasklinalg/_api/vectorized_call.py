@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,12 @@ class VectorizedCall:
     @property
     def batch(self) -> tuple[Any, ...]:
         return batch_shape(self.function.name, self.every_operand)
+
+    @property
+    def with_keywords(self) -> Callable[..., Any]:
+        """The user's function, of the operands alone."""
+        pyfunc = self.function.pyfunc
+        return functools.partial(pyfunc, **self.keywords) if self.keywords else pyfunc
 
     def traced(self) -> TracedFunction:
         forms = tuple(map(form_of, self.operands))

@@ -6,6 +6,7 @@ import pickle
 import random
 import threading
 import warnings
+import weakref
 from fractions import Fraction
 
 import dask
@@ -390,6 +391,18 @@ def test_a_call_that_is_going_to_raise_stops_early():
     with pytest.raises(dl.BatchError, match="At least 99 more") as caught:
         eagerly(lambda x: tried.append(x)[0], "()->()", np.arange(1000.0))
     assert len(tried) == len(caught.value.indices) == 100
+
+
+def test_failed_items_do_not_keep_their_variables():
+    alive, counts = weakref.WeakSet(), []
+
+    def failing(x):
+        alive.add(scratch := threading.Event())
+        counts.append(len(alive))
+        raise KeyError(scratch.is_set())
+
+    eagerly(failing, "()->()", np.zeros(300), on_error="nan")
+    assert max(counts) < 5
 
 
 def test_items_come_in_order_and_only_where_they_are_wanted():

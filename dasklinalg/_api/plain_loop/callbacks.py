@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,7 +18,7 @@ from dasklinalg._api.call import Policy
 from dasklinalg._api.plain_loop import probing
 from dasklinalg._api.plain_loop.selections import Caller
 from dasklinalg._api.results import packed
-from dasklinalg._api.user_function import TracedFunction, UserFunction
+from dasklinalg._api.user_function import TracedFunction
 from dasklinalg._api.vectorized_call import VectorizedCall
 from dasklinalg._frontend.python import hooks
 from dasklinalg._frontend.python.state.function_trace import the_paths
@@ -56,6 +57,10 @@ class _Loops:
         self.unreached: dict[Hashable, _Unknown] = {}
         #: For a trace that leads a sample to one loop.
         self.probes: dict[Hashable, probing.Probe] = {}
+
+    @functools.cached_property
+    def name(self) -> str:
+        return uuid.uuid4().hex
 
     def traced(self) -> TracedFunction:
         while True:
@@ -141,25 +146,25 @@ def traced_with_loops(call: VectorizedCall) -> TracedFunction:
 
 def as_callback(call: VectorizedCall, caller: Caller | None = None, **data: Any) -> VectorizedCall:
     """The same call of a function that only hands its operands, and this data, to a plain loop."""
-    step = _LoopStep(call.function, call.keywords, call.sizes, caller)
+    step = _LoopStep(call, caller)
     return replace(call, function=replace(call.function, pyfunc=step), keywords=data)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _LoopStep:
-    function: UserFunction
-    keywords: Mapping[str, Any]
-    sizes: Mapping[str, int]
+    call: VectorizedCall
     caller: Caller | None
 
     def __call__(self, /, *operands: Any, **data: Any) -> Any:
-        name, pyfunc, loops = self.function.name, self.function.pyfunc, _loops.get()
+        call, name, loops = self.call, self.call.function.name, _loops.get()
         assert loops is not None
         inputs = [*operands, *data.values()]
         forms = tuple(Form(x.shape, x.dtype, _may_have_gaps(x)) for x in inputs)
-        loop = PlainLoop(name, forms, self.function.outputs, self.sizes, caller=self.caller)
-        closure = Closure(functools.partial(pyfunc, **self.keywords) if self.keywords else pyfunc)
-        state = closure.state or (name, users_line(), repr(self.keywords))
+        loop = PlainLoop(name, forms, call.function.outputs, call.sizes, caller=self.caller)
+        closure = Closure(call.with_keywords, loops.name)
+        pyfunc = call.function.pyfunc
+        kind = getattr(pyfunc, "__code__", type(pyfunc))
+        state = closure.state or (name, kind, users_line(), repr(call.keywords))
         key = state, repr(loop)
         if key not in loops.layouts:
             if loops.probes:
@@ -172,7 +177,7 @@ class _LoopStep:
             closure = Closure(closure.for_trials())
         elif closure.state:
             closure = loops.closures.setdefault(state, closure)
-        sizes = dict(self.sizes)
+        sizes = dict(call.sizes)
         for axes, layout in zip(loop.outputs, layouts, strict=True):
             sizes.update(zip(axes, layout.core, strict=True))
         loop = replace(loop, sizes=sizes, raises=loops.raises)

@@ -45,10 +45,9 @@ from dasklinalg._runtime.plain_loop.loop import Form, PlainLoop
 
 class _Run:
     def __init__(self, call: VectorizedCall) -> None:
-        name, pyfunc = call.function.name, call.function.pyfunc
+        name, self._function = call.function.name, call.with_keywords
         forms = tuple(map(form_of, call.operands))
         self._loop = PlainLoop(name, forms, call.function.outputs, call.sizes, call.policy.raises)
-        self._function = functools.partial(pyfunc, **call.keywords) if call.keywords else pyfunc
         self._prepared, self._rows = self._loop.prepared(self._function), range(0)
         # One more row is for the filling.
         self.returns = self._loop.returns(math.prod(call.batch) + 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import dis
 import functools
 import operator
 from collections.abc import Hashable, Mapping
@@ -19,6 +20,7 @@ from dasklinalg._frontend.python.calls.functions import as_written
 from dasklinalg._frontend.python.control.reach import holds_data, reachable
 from dasklinalg._frontend.tracers.aliasing import current
 from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
+from dasklinalg._frontend.tracers.provenance import birth_of
 from dasklinalg._frontend.tracers.ragged import Extent, ragged
 from dasklinalg._frontend.tracers.refusals import Refusal
 from dasklinalg._frontend.tracers.trace import the_trace
@@ -26,7 +28,7 @@ from dasklinalg._frontend.tracers.unrewritten import is_rewritten
 from dasklinalg._frontend.tracers.values import Value
 from dasklinalg._ir.operations import Field
 from dasklinalg._ir.shapes import Operand
-from dasklinalg._runtime.plain_loop.closures import Closure
+from dasklinalg._runtime.plain_loop.closures import Borrowing, Closure
 
 
 def traced_inner_loop(call: VectorizedCall, extents: Mapping[Hashable, Extent]) -> Any:
@@ -35,8 +37,11 @@ def traced_inner_loop(call: VectorizedCall, extents: Mapping[Hashable, Extent]) 
     pyfunc = _runnable(call.function.pyfunc)
     constants = {name: _runnable(x) for name, x in call.keywords.items() if name not in data}
     held = [pyfunc, *constants.values()]
-    if holds_data(*held) or any(map(_is_defined_inside, reachable(held))):
+    if holds_data(*held) or any(map(_is_part_of_the_trace, reachable(held))):
         return _inlined(call, extents)
+    if borrowed := [x for x in reachable(held) if birth_of(x) and not callable(x)]:
+        pyfunc, constants = Borrowing(pyfunc, **constants), {}
+        pyfunc.borrowed = borrowed
     call = replace(call, function=replace(call.function, pyfunc=pyfunc), keywords=constants)
     if call.is_eager and not data and (found := _for_all_items(call)) is not None:
         return found
@@ -65,12 +70,18 @@ def traced_inner_loop(call: VectorizedCall, extents: Mapping[Hashable, Extent]) 
     return with_arrays(result, (ragged(x, [*map(extents.get, (*batch, *y))]) for x, y in pairs))
 
 
-def _is_defined_inside(x: Any) -> bool:
+def _is_part_of_the_trace(x: Any) -> bool:
     return type(x) is FunctionType and is_rewritten(x.__code__)
 
 
 def _runnable(x: Any) -> Any:
-    return as_written(x) if _is_defined_inside(x) else x
+    """A function that is defined in the traced one, as written, unless it sets a nonlocal."""
+    if not _is_part_of_the_trace(x):
+        return x
+    written = as_written(x)
+    code = written.__code__
+    stores = {y.argval for y in dis.get_instructions(code) if y.opname == "STORE_DEREF"}
+    return written if stores.isdisjoint(code.co_freevars) else x
 
 
 def _inlined(call: VectorizedCall, extents: Mapping[Hashable, Extent]) -> Any:
@@ -92,7 +103,7 @@ def _for_all_items(call: VectorizedCall) -> Any:
     """The result for constants, as plain arrays. None unless it is the same for every item."""
     if holds_tracer(call.arrays) or the_trace().is_conditional:
         return None
-    pyfunc = Closure(functools.partial(call.function.pyfunc, **call.keywords)).for_trials()
+    pyfunc = Closure(call.with_keywords).for_trials()
     trial = replace(call.function, pyfunc=pyfunc)
     if (cache_guards := trial.cache_guards({})) is None:
         return None

@@ -12,8 +12,8 @@ from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Solver
 from dasklinalg._runtime.backends.lapack.library import Lapack
 
-#: The copies of a slab of this size stay in the cache.
-SLAB_BYTES: int | None = 1 << 19
+#: Each slab costs as much as a hundred items of a quick function.
+SLAB_BYTES: int | None = 1 << 23
 TAKES_SOA = False
 SLICES_ITSELF = False
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import hashlib
 import io
 import marshal
@@ -11,7 +12,6 @@ import pickle
 import random
 import threading
 import types
-import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,6 +25,21 @@ _Function = Callable[..., Any]
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 
 
+class Borrowing(functools.partial[Any]):
+    """A function with its keywords, which holds objects that a traced function has made.
+
+    In a plain loop each item would have its own of those, and its caller would see them change.
+    Here there is one for all, so they must stay as they are.
+    """
+
+    borrowed: Sequence[Any]
+
+    def state(self) -> bytes:
+        with contextlib.suppress(Exception):  # Whatever an object raises that will not be pickled.
+            return _pickled(self.borrowed, (type,))[0]
+        return b""
+
+
 class Closure:
     """A copy as of the call, since the owner may go on to change what the function reads.
 
@@ -32,9 +47,8 @@ class Closure:
     cannot be pickled is not copied at all, and runs in this process only.
     """
 
-    def __init__(self, function: _Function) -> None:
-        # What the function reaches by import has no hash, so no two calls share a name.
-        self._token = uuid.uuid4().hex
+    def __init__(self, function: _Function, call: str = "") -> None:
+        """No two calls may share a name, since what the function imports has no hash."""
         self._function, self._kept, self._text = function, list[Any](), b""
         self._sources: Any = None
         self._parcel: tuple[Any, ...] | None = None
@@ -46,6 +60,7 @@ class Closure:
         self.state = (
             (hashlib.sha256(self._text).digest(), *map(id, self._kept)) if self._text else None
         )
+        self._token = f"{call}, {hash(self.state)}"
 
     def __repr__(self) -> str:
         return f"Closure({self._token})"
@@ -116,7 +131,7 @@ def _engine(generator: Any) -> Any:
     return generator.bit_generator if isinstance(generator, np.random.Generator) else generator
 
 
-def _pickled(function: _Function, kinds: tuple[type, ...]) -> tuple[bytes, list[Any]]:
+def _pickled(function: Any, kinds: tuple[type, ...]) -> tuple[bytes, list[Any]]:
     """The pickle, and the objects of these kinds, which are left out of it."""
     kept: dict[int, tuple[int, Any]] = {}
 

@@ -16,8 +16,9 @@ import numpy as np
 from dasklinalg._common.errors import NON_FINITE, BackendError
 from dasklinalg._common.interrupts import SECONDS_BETWEEN_LOOKS, stop_if_abandoned
 from dasklinalg._ir.callbacks import Outcome
+from dasklinalg._ir.sites import raised_at
 from dasklinalg._runtime.failures import MOST_LISTED
-from dasklinalg._runtime.plain_loop.closures import Closure
+from dasklinalg._runtime.plain_loop.closures import Borrowing, Closure
 from dasklinalg._runtime.plain_loop.functions import Callees
 from dasklinalg._runtime.plain_loop.gaps import checking_outputs, masked_item
 from dasklinalg._runtime.plain_loop.integers import widening
@@ -28,6 +29,8 @@ from dasklinalg._runtime.task import OutputLayout
 _Function = Callable[..., Any]
 #: These say nothing about an item. The last is how a debugger quits.
 _FATAL = (MemoryError, BackendError, bdb.BdbQuit)
+#: An item of this size is copied just before its call, which then finds it in the cache.
+_LARGE_BYTES = 1 << 13
 
 
 class Form(NamedTuple):
@@ -70,6 +73,7 @@ class PlainLoop:
         """Fill these rows of ``returns``. Each input has as many rows, or one for all."""
         columns = map(_items, inputs, self.operands, itertools.repeat(len(rows)))
         outcomes: dict[int, Outcome] = {}
+        first_of: dict[Any, Outcome] = {}
         failures_left = MOST_LISTED if self.raises else math.inf
         takes: Taker = _takes_nothing
         first_taken, next_look = rows.start, 0.0
@@ -95,11 +99,15 @@ class PlainLoop:
                 first_taken = row + 1
                 if outcome.error is None:
                     takes = returns.add(row, returned)
-                if outcome.code or outcome.error is not None:
-                    outcomes[row - rows.start] = outcome
-                    failures_left -= outcome.error is not None and outcome.code != NON_FINITE
-                    if not failures_left:
-                        return outcomes
+                    if outcome.code:
+                        outcomes[row - rows.start] = outcome
+                    continue
+                # An error holds all the variables of its frames, so the first of a kind serves all.
+                kind = outcome.code, type(outcome.error), raised_at(outcome.error)
+                outcomes[row - rows.start] = first_of.setdefault(kind, outcome)
+                failures_left -= outcome.code != NON_FINITE
+                if not failures_left:
+                    return outcomes
         returns.store_waiting(first_taken, rows.stop)
         return outcomes
 
@@ -110,11 +118,12 @@ def _takes_nothing(returned: Any) -> bool:
 
 def _items(rows: np.ndarray, form: Form, count: int) -> Iterable[Any]:
     """Each is the function's own, which it may write to and keep."""
-    own = np.array(rows, form.dtype, order="C")
-    items: Iterable[Any] = own
-    if len(own) < count:
-        items = itertools.repeat(own[0], count)
-        items = map(np.ndarray.copy, items) if form.core else items
+    items: Iterable[Any]
+    shape = count, *form.core
+    if form.core and (len(rows) < count or rows[0].nbytes >= _LARGE_BYTES):
+        items = map(np.ndarray.copy, np.broadcast_to(np.asarray(rows, form.dtype), shape))
+    else:
+        items = np.broadcast_to(rows, shape).astype(form.dtype, order="C")
     if form.may_be_masked and form.dtype.kind in "fc":
         return map(masked_item, items)
     return map(widening, items) if form.dtype.kind in "iu" else items
@@ -148,7 +157,14 @@ class LoopCallback:
         if id(function := self._closure.for_this_block()) not in self._prepared:
             self._prepared[id(function)] = self._loop.prepared(function)
         returns = self._loop.returns(count := len(outputs[0]), self._names)
+        state = function.state if isinstance(function, Borrowing) else bytes
+        before = state()
         outcomes = self._loop.run(self._prepared[id(function)], inputs, range(count), returns)
+        if state() != before:
+            raise ValueError(
+                f"{self._loop.name} has changed an object that its caller has made, which it "
+                'cannot do with backend="python". Make that object inside it, or return the values.'
+            )
         if self._are_assumed:
             returns.check_are_floats()
         for output, values in zip(outputs, returns.arrays(self._layouts), strict=True):

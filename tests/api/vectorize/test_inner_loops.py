@@ -235,6 +235,27 @@ def test_so_does_each_of_two_calls_in_one_function():
     assert_array_equal(run(job, "(n)->()", X), 5 * FIRST)
 
 
+def test_it_cannot_change_what_its_caller_has_made():
+    added = looped(lambda x, terms: terms.append(opaque(x)[0]) or sum(terms), "(n)->()")
+    with pytest.raises(ValueError, match="changed an object that its caller has made"):
+        run(lambda x: added(x, terms=[1.0]), "(n)->()", X)
+
+
+def test_a_function_that_sets_its_callers_variable_is_compiled_with_it():
+    def job(x):
+        calls = 0
+
+        @dl.vectorize(signature="(n)->()")
+        def first(own):
+            nonlocal calls
+            calls += 1
+            return own[0]
+
+        return first(x, backend="python") + calls
+
+    assert_array_equal(run(job, "(n)->()", X), FIRST + 1)
+
+
 def test_random_numbers_differ_between_the_blocks_of_other_processes():
     rng = np.random.default_rng(0)
     noise = looped(lambda v: rng.random(), "()->()")

@@ -29,7 +29,7 @@ from dasklinalg._frontend.tracers.failure import filling
 from dasklinalg._frontend.tracers.masked import GAPS
 from dasklinalg._frontend.tracers.nesting import graph_of
 from dasklinalg._frontend.tracers.ragged import Ragged
-from dasklinalg._frontend.tracers.refusals import Refusal
+from dasklinalg._frontend.tracers.refusals import Refusal, at_one_line
 from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import operand
@@ -128,18 +128,20 @@ class UserFunction(Portable):
         names, outputs = self._run_once(arrays, sizes, keywords)
         trace.lift_limit()
         trace.execution_mask = trace.top.base
-        is_missing = GAPS.conclude(outputs)
-        failure = status.failure.copy()
-        if is_missing is not None:
-            outputs = [np.where(is_missing, filling(x.dtype), x) for x in outputs]
-            failure = np.where(is_missing, 0, failure)
-        if not policy.raises:
-            outputs = _filled(outputs, failure > 0) if status.can_fail else outputs
-            info = status.info if policy.return_info else literal(0, np.int32)
-            if is_missing is not None and policy.return_info:
-                info = np.where(is_missing, NON_FINITE, info)
-            failure = np.where(failure == IN_DOUBT, failure, info)
-        graph = graph_of(trace, [result.number for result in (*outputs, failure)])
+        # The line of this call would outlast it, in a trace that later calls use too.
+        with at_one_line(the_paths().last_return):
+            is_missing = GAPS.conclude(outputs)
+            failure = status.failure.copy()
+            if is_missing is not None:
+                outputs = [np.where(is_missing, filling(x.dtype), x) for x in outputs]
+                failure = np.where(is_missing, 0, failure)
+            if not policy.raises:
+                outputs = _filled(outputs, failure > 0) if status.can_fail else outputs
+                info = status.info if policy.return_info else literal(0, np.int32)
+                if is_missing is not None and policy.return_info:
+                    info = np.where(is_missing, NON_FINITE, info)
+                failure = np.where(failure == IN_DOUBT, failure, info)
+            graph = graph_of(trace, [result.number for result in (*outputs, failure)])
         layouts = (
             OutputLayout(name, x.shape, x.dtype) for name, x in zip(names, outputs, strict=True)
         )

@@ -23,8 +23,13 @@ def test_the_tour_runs_and_shows_what_it_says(monkeypatch):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     printed = "".join(output.get("text", "") for output in outputs)
     shown = [output["data"] for output in outputs if "data" in output]
-    factors, backends = (data["text/html"] for data in shown if "text/html" in data)
+    factors, compiled, refused, backends = (
+        data["text/html"] for data in shown if "text/html" in data
+    )
     assert "(32, 32, 16, 16)" in factors
+    assert "compressed() compiled, agrees with the plain loop" in compiled
+    assert "np.linalg.svd(tile)" in compiled
+    assert "digits() did not compile" in refused and "len(str(tile.sum()))" in refused
     assert backends.count("lapack") == 2
     assert sum("image/png" in data for data in shown) == 2
     assert "[0, 0, -1, 0, 0, 2, 0, 0]" in [data["text/plain"] for data in shown]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import contextvars
 import ctypes
@@ -17,10 +18,12 @@ from dasklinalg._common.metering import Activity, watching
 _SECONDS_BETWEEN_LOOKS = 0.02
 #: For a thread to unwind. One that waits in a library ends by itself, once that returns.
 _SECONDS_TO_END = 0.05
+#: Libraries are unloaded when Python exits, which would crash a thread that is still in one.
+_SECONDS_AT_EXIT = 10
 
 
 class Clock:
-    """It stands still while a kernel is compiled."""
+    """It stands still while a kernel is compiled, or the work imports a module."""
 
     def __init__(self) -> None:
         self.activity = Activity()
@@ -72,18 +75,22 @@ class Clock:
                         ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Abandoned)
                     )
             thread.join(_SECONDS_TO_END if is_late else None)
+            if thread.is_alive():
+                atexit.register(thread.join, _SECONDS_AT_EXIT)
         if errors and not is_late:
             raise errors[0]
         return not is_late
 
     def _wait_for(self, thread: threading.Thread, deadline: float) -> None:
-        """An interrupt could leave a module half made, so an import may finish."""
-        while thread.is_alive():
-            if not self.activity.is_compiling and self.now() > deadline:
-                if not _is_importing(thread):
-                    return
-                deadline += _SECONDS_TO_END + _SECONDS_BETWEEN_LOOKS
+        is_importing = False
+        while thread.is_alive() and (
+            self.activity.is_compiling or is_importing or self.now() <= deadline
+        ):
+            start = time.perf_counter()
             thread.join(_SECONDS_BETWEEN_LOOKS)
+            # An interrupt could leave a module half made.
+            if (is_importing := _is_importing(thread)) and not self.activity.is_compiling:
+                self._start += time.perf_counter() - start
 
 
 def _is_importing(thread: threading.Thread) -> bool:

@@ -17,7 +17,7 @@ _CELL = "text-align: left; vertical-align: top; padding: 3px 12px 3px 0; border:
 #: Colours come from the page, so that light and dark themes both serve.
 _ROW = '<tr style="background: none; border: none">'
 _TABLE = '<table style="border-collapse: collapse; border: none; margin: 0; font-size: inherit">'
-_CODE = "font-family: monospace; white-space: pre-wrap; overflow-wrap: anywhere"
+_CODE = "font-family: monospace; font-size: 93%; white-space: pre-wrap; overflow-wrap: anywhere"
 
 
 class Topic(NamedTuple):
@@ -84,7 +84,7 @@ class Explanation:
         )
         # MathJax would take what stands between a user's dollar signs for a formula.
         return (
-            '<div class="tex2jax_ignore mathjax_ignore" style="max-width: 62em; line-height: 1.4">'
+            '<div class="tex2jax_ignore mathjax_ignore" style="max-width: 72em; line-height: 1.4">'
             f'<div style="font-weight: bold; margin: 4px 0 8px">{_escaped(self._headline)}</div>'
             f"{_TABLE}{body}</table></div>"
         )

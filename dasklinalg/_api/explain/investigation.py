@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from dasklinalg._api.explain.agreement import has_gaps, is_blank
 from dasklinalg._api.explain.clock import Clock
 from dasklinalg._api.explain.comparison import Case, Comparison
 from dasklinalg._api.explain.explanation import Explanation
+from dasklinalg._api.explain.reference import Reference
 from dasklinalg._api.explain.sample import Grid, Item, Sample
 from dasklinalg._api.explain.subjects import FunctionSubject, OperationSubject, Subject, subject_of
 from dasklinalg._api.explain.trial import CompiledTrial, PlainTrial, Results, Trial
@@ -34,6 +36,7 @@ def investigated(
     if subject.is_eager:
         modes.check_in_memory(subject.name, subject.operands)
     facts = Facts(subject, users_line(), is_configured=keywords.get("backend") is None)
+    facts.has_dataset = any(hasattr(type(x), "data_vars") for x in (*operands, *keywords.values()))
     with clock.stopped():
         if 0 not in subject.batch:
             sample = Sample.of(subject.operands, subject.has_mask, subject.batch)
@@ -69,35 +72,42 @@ def _trial(facts: Facts, clock: Clock) -> Trial | None:
 
 
 def _compare(facts: Facts, sample: Sample, clock: Clock) -> None:
-    subject, trial = facts.subject, facts.trial
+    trial = facts.trial
     results = trial.results if trial else None
     run = trial.timing.compared if trial and trial.timing else None
     grid = run.grid if run else sample.grid(min(sample.size, _ITEMS_WITHOUT_A_RUN))
     facts.items, sound = sample.items(grid), list[Item]()
     for item in facts.items:
         if results and results.has_failed[item.place]:
-            code = int(results.codes[item.place])
-            facts.failed.setdefault(code, []).append(item)
+            facts.failed.setdefault(int(results.codes[item.place]), []).append(item)
         else:
             sound.append(item)
-    # Only a function that was traced to its end is known to change nothing outside itself.
+    eps = _eps(grid, trial)
+    with clock.stopped():
+        reference = _reference(facts, eps)
+    # These take about as long in the plain loop as they have taken here.
+    is_alike = isinstance(trial, PlainTrial) or isinstance(facts.subject, OperationSubject)
+    guess = (facts.seconds or math.inf) if trial and is_alike else 0
+    facts.comparison = Comparison(reference, eps, clock, guess)
+    cases = functools.partial(_cases, facts.subject, sample, grid, results)
+    facts.comparison.run(cases(sound), list(map(cases, facts.failed.values())), _LOOP_DEADLINE)
+
+
+def _reference(facts: Facts, eps: float) -> Reference:
+    subject = facts.subject
     graph = facts.compiled.executable.program.graph if facts.compiled else None
+    # Only a function that was traced to its end is known to change nothing outside itself.
     if isinstance(subject, FunctionSubject) and (graph is None or graph.calls_python):
         subject = subject.for_trials()
-    eps, reference = _eps(grid, trial), subject.reference()
+    reference = subject.reference()
     if reference.is_users and graph and graph.problems:
         # The condition of a matrix that the function makes, or closes over, shows in no operand.
-        reference = replace(reference, tolerance=10 * math.sqrt(eps))
-    guess = (facts.seconds or 0) * isinstance(trial, PlainTrial)
-    facts.comparison = Comparison(reference, eps, clock, guess)
-    sound_cases, *failed = (
-        _cases(subject, sample, grid, items, results) for items in (sound, *facts.failed.values())
-    )
-    facts.comparison.run(sound_cases, failed, _LOOP_DEADLINE)
+        return replace(reference, tolerance=10 * math.sqrt(eps))
+    return reference
 
 
 def _cases(
-    subject: Subject, sample: Sample, grid: Grid, items: Iterable[Item], results: Results | None
+    subject: Subject, sample: Sample, grid: Grid, results: Results | None, items: Iterable[Item]
 ) -> Iterator[Case]:
     operands_at = sample.operands_at(grid)
     for place, name in items:

@@ -72,7 +72,7 @@ class Timing:
     @property
     def has_fixed_cost(self) -> bool:
         """Whether no run was large enough to tell the time of its items from that of a call."""
-        return self._slope() is None and len(self._times) > 1
+        return self._slope() is None
 
     def _slope(self) -> float | None:
         if not (times := sorted(self._times.items())):

@@ -31,6 +31,7 @@ from dasklinalg._ir.sites import raised_at
 from dasklinalg._runtime.backends.simd.large_steps import for_lanes
 
 _MOST_LINES, _MOST_NAMED, _MOST_CAUSES = 12, 3, 5
+_FIRST_VARIABLE = " Each variable of a Dataset is a call of its own, and this is the first."
 _ROLES = {
     "ufunc": "runs in its own loop, as a ufunc",
     "python": "runs in Python, item by item",
@@ -45,6 +46,7 @@ class Facts:
     line: Line | None
     #: Whether the back end that is asked for comes from dask's configuration.
     is_configured: bool
+    has_dataset: bool = False
     #: None if the call has no items, or none was found.
     sample: Sample | None = None
     #: None if the call cannot run, because of the obstacle.
@@ -93,7 +95,7 @@ def explanation_of(facts: Facts) -> Explanation:
         "Agreement": _agreement(facts),
         "Failures": _failures(facts),
         "Callbacks": _callbacks(facts.compiled) if facts.compiled else (),
-        "Plan": [plan.text] if plan else (),
+        "Plan": [plan.text + _FIRST_VARIABLE * facts.has_dataset] if plan else (),
     }
     texts = {label: "\n".join(paragraphs) for label, paragraphs in topics.items()}
     return Explanation(
@@ -105,7 +107,7 @@ def explanation_of(facts: Facts) -> Explanation:
 
 
 def _headline(facts: Facts) -> str:
-    name, seconds, loop_seconds = facts.subject.name, facts.seconds, facts.loop_seconds
+    name, seconds, loop_seconds = f"{facts.subject.name}()", facts.seconds, facts.loop_seconds
     if facts.trial is None:
         cannot_run = isinstance(facts.obstacle, BackendError)
         return f"{name} {'cannot run on this back end' if cannot_run else 'did not compile'}."

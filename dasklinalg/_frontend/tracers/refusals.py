@@ -27,9 +27,9 @@ def users_line() -> Line | None:
 
 
 @contextlib.contextmanager
-def at_one_line() -> Iterator[None]:
+def at_one_line(line: Line | None = None) -> Iterator[None]:
     """For long code of ours that calls none of the user's, so that its steps need no search."""
-    token = _PINNED_LINE.set(users_line())
+    token = _PINNED_LINE.set(line or users_line())
     try:
         yield
     finally:

@@ -141,7 +141,7 @@ def test_a_function_that_is_refused():
     report = dl.explain(digits, X)
     assert (report.backend, report.seconds, report.matches_loop) == (None, None, None)
     assert report.loop_seconds > 0
-    assert str(report).startswith("digits did not compile.")
+    assert str(report).startswith("digits() did not compile.")
     with pytest.raises(TypeError) as refusal:
         digits(X)
     assert report.reason == str(refusal.value)
@@ -254,6 +254,19 @@ def test_a_gpu_that_gives_a_block_up(monkeypatch):
         assert explained(dl.inv, stack(6, 3, 3)).backend == "simd"
 
 
+def test_a_callback_keeps_a_function_on_the_cpu(monkeypatch):
+    @dl.vectorize(signature="(n)->()")
+    def job(x):
+        bessel = scipy.special.i0e(x[0])
+        return bessel * np.sort(np.exp(x)).sum()
+
+    monkeypatch.setattr(offload, "repays_transfer", lambda *block: True)
+    with emulated_gpu():
+        report = explained(job, X)
+    assert report.backend != "cuda"
+    assert re.search(r"decided it:\n.*\n +bessel = ", report.reason)
+
+
 def test_on_a_cluster_the_workers_choose(on_lapack):
     a = stack(8, 2, 2)
     assert "workers" not in text_of(dl.explain(dl.det, a))
@@ -296,6 +309,17 @@ class TestPlans:
         with dask.config.set(num_workers=4):
             blocks, report = dl.det(a).npartitions, dl.explain(dl.det, a)
         assert blocks > 1 and f"300,000 items in {blocks} blocks" in text_of(report)
+
+
+@pytest.mark.parametrize("policy", [{}, {"on_error": "nan"}], ids=str)
+def test_an_earlier_call_is_no_line_of_the_function(policy, on_lapack):
+    @dl.vectorize(signature="(n,n)->(n)")
+    def diagonal(a):
+        return np.linalg.inv(a).diagonal()
+
+    diagonal(a := np.ma.masked_invalid(stack(4, 2, 2)), **policy)
+    shares = str(dl.explain(diagonal, a, **policy)).partition("Estimated share of the work")[2]
+    assert re.findall(r"line \d+ +(.*)", shares) == ["return np.linalg.inv(a).diagonal()"]
 
 
 def test_the_shares_follow_the_work(on_lapack):

@@ -15,26 +15,17 @@ from dasklinalg._common.devices import Array, array_module, on_device, to_host
 from dasklinalg._common.errors import NON_FINITE, BackendError, TooSlow
 from dasklinalg._common.metering import metered
 from dasklinalg._frontend.tracers.failure import fill_value
-from dasklinalg._inputs.wrappers import plain_block
 from dasklinalg._ir.callbacks import keeping_errors
-from dasklinalg._ir.graph import Step
 from dasklinalg._ir.program import Program
 from dasklinalg._ir.shapes import Operand
 from dasklinalg._runtime.backends import Codes, shared_among
+from dasklinalg._runtime.blocks import OperandLayout, checked_blocks
 from dasklinalg._runtime.chooser import Request, load_backend
 from dasklinalg._runtime.executable import Executable
 from dasklinalg._runtime.failures import Failures, raise_failures
 from dasklinalg._runtime.masks import chosen_by, solve_chosen
 from dasklinalg._runtime.origins import running_block
 from dasklinalg._runtime.slabs import solve_block, solve_whole
-
-
-class OperandLayout(NamedTuple):
-    name: str
-    #: The core shape as the caller gave it: a vector lacks its unit axis.
-    core: tuple[int, ...]
-    #: For each batch axis of the call, whether the operand has it rather than broadcasts along it.
-    spans: tuple[bool, ...]
 
 
 class OutputLayout(NamedTuple):
@@ -134,9 +125,8 @@ class BlockTask:
     def kept_for(self, arrays: Sequence[Any]) -> Executable | None:
         """The executable to `repeat`, if it is worth keeping for arrays like these."""
         pairs = zip(self.outputs, self.program.outputs, strict=True)
-        if any(type(x) is not np.ndarray for x in arrays) or any(
-            x.dtype != y.dtype for x, y in pairs
-        ):
+        is_converted = any(layout.dtype != step.dtype for layout, step in pairs)
+        if is_converted or any(type(x) is not np.ndarray for x in arrays):
             return None
         executable = self.prepared(*arrays)
         return executable if executable.keep() else None
@@ -149,13 +139,11 @@ class BlockTask:
     def _block(
         self, place: tuple[slice, ...] | None, blocks: Sequence[Any], into: Sequence[np.ndarray]
     ) -> Block:
-        steps = self.program.operands
-        arrays = list(map(self._normalized, steps, self.operands, blocks))
-        masks = [self._mask(block) for block in blocks[len(steps) :]]
-        batch = self._common_batch(arrays + masks)
+        every, batch = checked_blocks(self.function, self.program, self.operands, blocks)
+        arrays = every[: len(self.program.operands)]
         origin = tuple(axis.start for axis in place) if place else (0,) * len(batch)
-        chosen = chosen_by(masks[0], batch) if masks else None
-        return Block(arrays, batch, origin, chosen, array_module(*arrays, *masks), into)
+        chosen = chosen_by(every[-1], batch) if len(every) > len(arrays) else None
+        return Block(arrays, batch, origin, chosen, array_module(*every), into)
 
     def _results(self, block: Block) -> Any:
         try:
@@ -182,64 +170,6 @@ class BlockTask:
                 self.function, self.failures, results[-1], block.origin, self.sizes_known, raised
             )
         return results
-
-    def _normalized(self, step: Step, layout: OperandLayout, block: Any) -> Array:
-        """A view of the block with every batch axis of the call, and the program's core shape."""
-        is_exact = step.dtype.kind in "biu" and step.detail not in self.program.pivots
-        if is_exact and type(block) is int:
-            # A plain number has lost its dtype on the way into the task.
-            block = np.asarray(block, step.dtype)
-        block = self._checked(layout, block, step.dtype, "safe" if is_exact else "same_kind")
-        if is_exact and np.ma.is_masked(block):
-            is_boolean = block.dtype.kind == "b"
-            kind = "booleans" if is_boolean else "integers that its array did not declare"
-            raise ValueError(
-                f"{self.function}: {layout.name} holds masked {kind}, which cannot become NaN. "
-                "Fill them, or convert them with astype(float)."
-            )
-        return block.reshape(block.shape[: len(layout.spans)] + step.shape)
-
-    def _mask(self, block: Any) -> Array:
-        return self._checked(self.operands[-1], block, np.dtype(bool), "safe")
-
-    def _checked(
-        self, layout: OperandLayout, block: Any, dtype: np.dtype[Any], casting: Any
-    ) -> Array:
-        """A view of the block with every batch axis of the call."""
-        # Blockwise wraps a block in one list for each core axis.
-        while isinstance(block, list):
-            (block,) = block
-        block = plain_block(block)
-
-        # Back ends work on raw memory, so a dask array that misstates its blocks must stop here.
-        own_ndim = block.ndim - len(layout.core)
-        if not 0 <= own_ndim <= len(layout.spans) or block.shape[own_ndim:] != layout.core:
-            raise ValueError(
-                f"{self.function}: a block of {layout.name} has shape {block.shape}, "
-                f"but its dask array promised a shape that ends in {layout.core}"
-            )
-        if not np.can_cast(block.dtype, dtype, casting):
-            raise TypeError(
-                f"{self.function}: a block of {layout.name} has dtype {block.dtype}, "
-                "which is not what its dask array promised"
-            )
-        return block.reshape((1,) * (len(layout.spans) - own_ndim) + block.shape)
-
-    def _common_batch(self, arrays: Sequence[Array]) -> tuple[int, ...]:
-        """The block's batch shape. Only what broadcast when the graph was built does so now."""
-        pairs = list(zip(arrays, self.operands, strict=True))
-        batch = []
-        for axis in range(len(self.operands[0].spans)):
-            lengths = {array.shape[axis] for array, layout in pairs if layout.spans[axis]}
-            broadcast = {array.shape[axis] for array, layout in pairs if not layout.spans[axis]}
-            if len(lengths) != 1 or broadcast - {1}:
-                shapes = ", ".join(f"{layout.name} {array.shape}" for array, layout in pairs)
-                raise ValueError(
-                    f"{self.function}: blocks disagree along batch axis {axis}: {shapes}. Operands "
-                    "of unknown size must be selected alike; or call compute_chunk_sizes() first."
-                )
-            batch.append(lengths.pop())
-        return tuple(batch)
 
     def _executable(self, block: Block) -> Executable:
         # A mask has no say in the choice of the back end, so that it changes no bit.

@@ -119,6 +119,6 @@ def test_the_inverse_square_root_is_within_an_ulp(new_process):
 
 def test_a_host_with_avx512_can_compile_for_avx2(monkeypatch):
     features = SimpleNamespace(flatten=lambda: "+avx,+avx2,+avx512f,+avx512vl,+evex512,+fma")
-    monkeypatch.setattr(jit.llvm.binding, "get_host_cpu_features", lambda: features)
+    monkeypatch.setattr(jit.cpu.binding, "get_host_cpu_features", lambda: features)
     monkeypatch.setenv("DASKLINALG_CPU", "avx2")
-    assert jit.llvm.host.__wrapped__().features == "+avx,+avx2,-avx512f,-avx512vl,-evex512,+fma"
+    assert jit.cpu.host.__wrapped__().features == "+avx,+avx2,-avx512f,-avx512vl,-evex512,+fma"

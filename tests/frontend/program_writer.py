@@ -173,7 +173,8 @@ FORMS = {
         "np.modf(<float>)[0]; special.round(x[x > <number>]).sum()",
         "int": "np.gcd(<int>, 6)",
         "vector": "special.round(<vector>)",
-        "risk": "<f> = fussy(<float>, <int>); <f> = wary(x[<place>] + <f>); <v> = turned(<vector>); "
+        "risk": "<f> = fussy(<float>, <int>); <f> = wary(x[<place>] + <f>); "
+        "<v> = turned(<vector>); "
         "<f> = fussy(<datum>, <counter>); <f> = float(wary(x[x > -1.5]).sum()) % 4",
         "error": "KeyError; LookupError; ArithmeticError; AssertionError; Exception; "
         "(IndexError, ZeroDivisionError)",

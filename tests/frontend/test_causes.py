@@ -314,3 +314,47 @@ def test_an_error_tells_a_place_beyond_half_a_million():
     weights[-1] = -1
     with pytest.raises(dl.BatchError, match="weight 600000 "):
         fit(weights, backend="lapack")
+
+
+def factorizes(x):
+    return np.linalg.cholesky(np.diag(np.array([1, x])))[0, 0] + picky(x)
+
+
+def test_a_lazy_plain_loop_has_the_causes_of_the_kernel_before_it_runs():
+    vectorized = dl.vectorize(factorizes, signature="()->()")
+    results = [
+        vectorized(np.arange(6.0), return_info=True, backend=x) for x in ("lapack", "python")
+    ]
+    assert results[0].causes == results[1].causes
+    assert_array_equal(*(x.info.compute() for x in results))
+
+
+def test_an_eager_plain_loop_has_the_text_of_each_exception():
+    def untraceable(x):
+        return factorizes(x) + {"1.0": 1, "2.0": 2}[str(x)]
+
+    found = with_info(untraceable, [0.0, 4, 6], "python")
+    causes = [found.causes[code] for code in found.info]
+    assert "leading minor 2" in causes[0].text and "np.linalg.cholesky(" in causes[0]
+    assert causes[1].text.startswith("IndexError: index 4 is out of bounds")
+    assert causes[2].text == "KeyError: '6.0'" and "[str(x)]" in causes[2]
+
+
+def test_a_call_of_a_plain_loop_inside_a_kernel_keeps_its_codes(cpu_backend):
+    inner = eager.vectorize(picky, signature="()->()")
+
+    def outer(x):
+        try:
+            return inner(x, backend="python")
+        except AssertionError:
+            raise
+
+    found, expected = (
+        with_info(outer, np.arange(6.0), cpu_backend),
+        with_info(picky, np.arange(6.0)),
+    )
+    assert_array_equal(found.info, expected.info)
+    assert found.causes == expected.causes
+    with pytest.raises(dl.BatchError, match="AssertionError: three") as caught:
+        eager.vectorize(outer, signature="()->()")([0.0, 3.0], backend=cpu_backend)
+    assert type(caught.value.__cause__) is AssertionError

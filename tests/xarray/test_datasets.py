@@ -77,7 +77,7 @@ def test_attributes_are_kept_if_the_option_says_so(keep):
         params = dlx.regress(DESIGN, DATA, **FIT).params
     expected = [A.attrs, DATA.attrs, DATA.heat.attrs] if keep is True else [{}] * 3
     assert [inverse.attrs, params.attrs, params.heat.attrs] == expected
-    assert not info.attrs
+    assert set(info.attrs) == {"flag_values", "flag_meanings"}
 
 
 @pytest.mark.parametrize("decode_coords", [True, "all"])

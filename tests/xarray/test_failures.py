@@ -12,6 +12,7 @@ import xarray as xr
 
 import dasklinalg as dl
 import dasklinalg.xarray as dlx
+from tests.runtime.cluster.clusters import worker_processes
 
 IJ = {"dims": ("i", "j"), "backend": "lapack"}
 TIMES = pd.date_range("2020-01-01", periods=3)
@@ -108,9 +109,9 @@ def test_an_error_gives_coordinates(call, chunks):
     assert (a.sel(error.coords[0]) == 0).all()
 
 
-def failure_of(a, **keywords):
+def failure_of(a):
     with pytest.raises(dl.BatchError) as caught:
-        dlx.inv(a, **IJ).variable.compute(**keywords)
+        dlx.inv(a, **IJ).variable.compute()
     return caught.value
 
 
@@ -152,6 +153,11 @@ def test_a_task_carries_only_the_labels_of_its_block():
     assert largest_task(a.assign_coords(site=np.arange(count) * 3)) < without + 100
 
 
+@pytest.mark.unwitnessed
 def test_coordinates_come_back_from_a_worker_process():
-    error = failure_of(stack().chunk(site=1, time=2)[:, :2], scheduler="processes", num_workers=1)
-    assert error.coords == [{"site": "c", "time": TIMES[1]}] and "site='c'" in str(error)
+    with worker_processes(1):
+        for call in CALLS["operation"], CALLS["plain loop"]:
+            with pytest.raises(dl.BatchError, match="site='c'") as caught:
+                call(stack().chunk(site=1)[:, :2]).compute()
+            assert caught.value.coords == [{"site": "c", "time": TIMES[1]}]
+    assert type(caught.value.__cause__) is ValueError

@@ -210,10 +210,10 @@ def test_an_overflow_has_one_code_in_a_kernel_and_in_the_plain_loop():
     assert infos[0][0] == 0 and len(set(infos[0])) == 3
 
 
-def module_at(path, name="check"):
+def module_at(path, name="check", above=""):
     path.parent.mkdir(exist_ok=True)
     path.write_text(
-        f"def {name}(x):\n    if x < 0:\n        raise ValueError('no')\n    return x\n"
+        f"{above}def {name}(x):\n    if x < 0:\n        raise ValueError('no')\n    return x\n"
     )
     spec = importlib.util.spec_from_file_location(path.stem, path)
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
@@ -231,6 +231,11 @@ def test_a_code_depends_on_the_source_and_not_on_its_file(tmp_path, route):
         modules[0].__file__,
         other.__file__,
     ]
+
+
+def test_a_trace_that_is_kept_does_not_serve_a_function_that_has_moved(tmp_path):
+    modules = module_at(tmp_path / "a.py"), module_at(tmp_path / "b.py", above="\n\n")
+    assert [with_info(x.check, -1.0).info for x in modules] == [1_0003_01_153, 1_0005_01_153]
 
 
 def test_the_codes_of_a_library_function_do_not_depend_on_its_caller():

@@ -9,8 +9,8 @@ from typing import Any, Literal, TypedDict, TypeVar, cast
 
 from dasklinalg._api import meaning
 from dasklinalg._api.call import Policy
-from dasklinalg._api.loop_steps import operation_in_loop
 from dasklinalg._api.modes import carry_out
+from dasklinalg._api.plain_loop.steps import operation_in_loop
 from dasklinalg._inputs.labels import labels_of
 from dasklinalg._inputs.units import collecting_units
 from dasklinalg._runtime.plain_loop.iterations import is_in_a_loop

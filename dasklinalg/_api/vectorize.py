@@ -20,11 +20,11 @@ from dasklinalg._api.common import ArrayLike, BackendName, OnError
 from dasklinalg._api.inner_calls import is_traced
 from dasklinalg._api.interception import Intercepted, is_intercepting
 from dasklinalg._api.lazy.callers import is_dasks_probe
-from dasklinalg._api.loop_steps import step_in_loop
 from dasklinalg._api.plain_loop.callbacks import can_call_back, traced_with_loops
 from dasklinalg._api.plain_loop.eager import run_plain_loop
 from dasklinalg._api.plain_loop.inner import traced_inner_loop
 from dasklinalg._api.plain_loop.selections import unselected
+from dasklinalg._api.plain_loop.steps import step_in_loop
 from dasklinalg._api.user_function import UserFunction
 from dasklinalg._api.vectorized_call import VectorizedCall
 from dasklinalg._common.dtypes import check_dtype

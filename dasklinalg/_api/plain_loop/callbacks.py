@@ -164,7 +164,7 @@ class _LoopStep:
         closure = Closure(call.with_keywords, loops.name)
         pyfunc = call.function.pyfunc
         kind = getattr(pyfunc, "__code__", type(pyfunc))
-        state = closure.state or (name, kind, users_line(), repr(call.keywords))
+        state: Any = closure.state or (name, kind, users_line(), repr(call.keywords))
         key = state, repr(loop)
         if key not in loops.layouts:
             if loops.probes:

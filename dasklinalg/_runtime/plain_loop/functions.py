@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import builtins
 import contextlib
+import copy
 import functools
 import types
 from collections.abc import Callable
@@ -41,20 +42,24 @@ class _Asking(ast.NodeTransformer):
         self._own = {*code.co_varnames, *code.co_cellvars, *code.co_freevars}
         self._globals = function.__globals__
 
-    def visit_Call(self, node: ast.Call) -> ast.Call:
+    def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         # Asking takes time, so it is settled here for what a library's module holds.
         callee = self._of_a_library(node.func)
         if callee is not None and _for_library(callee, self._has_special_operands) is callee:
             return node
-        method, node.func = node.func, self._asking(node.func)
-        if isinstance(method, ast.Attribute) and isinstance(method.value, ast.Name):
-            is_plain = ast.parse(f"{method.value.id}.__class__ in {_PLAIN}", mode="eval").body
-            for each in ast.walk(is_plain):
-                ast.copy_location(each, method.value)
-            if callee is None and method.attr != "astype":
-                node.func = ast.copy_location(ast.IfExp(is_plain, method, node.func), method)
-        return node
+        asking, method = copy.copy(node), node.func
+        asking.func = self._asking(method)
+        owner = method.value if isinstance(method, ast.Attribute) and callee is None else None
+        if not isinstance(owner, ast.Name) or getattr(method, "attr", "") == "astype":
+            return asking
+        # The call is written twice, which calls among its arguments would multiply.
+        if any(isinstance(x, ast.Call) and x is not node for x in ast.walk(node)):
+            return asking
+        is_plain = ast.parse(f"{owner.id}.__class__ in {_PLAIN}", mode="eval").body
+        for each in ast.walk(is_plain):
+            ast.copy_location(each, owner)
+        return ast.copy_location(ast.IfExp(is_plain, node, asking), node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.Compare:
         self.generic_visit(node)

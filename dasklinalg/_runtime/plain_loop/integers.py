@@ -34,8 +34,8 @@ def widening(value: Any) -> Any:
     """Integer arrays and NumPy scalars with that arithmetic, and all else as it is."""
     if type(value) is tuple:
         return tuple(map(widening, value))
-    if type(value) in _SCALAR_TYPES:
-        return _SCALAR_TYPES[type(value)](value)
+    if type(value) in SCALAR_TYPES:
+        return SCALAR_TYPES[type(value)](value)
     if type(value) is np.ndarray and value.dtype.kind in "iu":
         return value.view(Integers)
     return value
@@ -138,11 +138,11 @@ def _scalar_operator(name: str) -> Callable[..., Any]:
     by_ufunc, exactly = getattr(NDArrayOperatorsMixin, name), _EXACT.get(name)
 
     def method(self: Any, *others: Any) -> Any:
-        if exactly and (type(others[0]) is int or type(others[0]) in _SCALAR_TYPES):
+        if exactly and (type(others[0]) is int or type(others[0]) in SCALAR_TYPES):
             # Python's own integers are many times as fast as the check by floats.
             numbers = int(self), int(others[0])
             if max(map(abs, (*numbers, result := exactly(*numbers)))) < 2**63:
-                return _SCALAR_TYPES[np.int64](result)
+                return SCALAR_TYPES[np.int64](result)
         # As in [0.0] * n.
         if name in ("__mul__", "__rmul__") and isinstance(others[0], list | tuple | str):
             return others[0] * int(self)
@@ -161,4 +161,4 @@ def _scalar_types() -> dict[type, Any]:
 
 
 #: Ours, for each of NumPy's and of ours.
-_SCALAR_TYPES = _scalar_types()
+SCALAR_TYPES = _scalar_types()

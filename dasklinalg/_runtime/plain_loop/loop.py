@@ -139,7 +139,8 @@ class LoopCallback:
         self._layouts, self._are_assumed = layouts, are_assumed
         self._names = [layout.name for layout in layouts]
         #: By the identity of the closure's function, of which each thread may have its own copy.
-        self._prepared: dict[int, _Function] = {}
+        #: That is kept too, so that no other takes its identity.
+        self._prepared: dict[int, tuple[_Function, _Function]] = {}
 
     def __repr__(self) -> str:
         return f"LoopCallback({self._loop}, {self._closure}, {self._layouts})"
@@ -155,11 +156,12 @@ class LoopCallback:
         self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
     ) -> dict[int, Outcome]:
         if id(function := self._closure.for_this_block()) not in self._prepared:
-            self._prepared[id(function)] = self._loop.prepared(function)
+            self._prepared[id(function)] = function, self._loop.prepared(function)
+        _, prepared = self._prepared[id(function)]
         returns = self._loop.returns(count := len(outputs[0]), self._names)
         state = function.state if isinstance(function, Borrowing) else bytes
         before = state()
-        outcomes = self._loop.run(self._prepared[id(function)], inputs, range(count), returns)
+        outcomes = self._loop.run(prepared, inputs, range(count), returns)
         if state() != before:
             raise ValueError(
                 f"{self._loop.name} has changed an object that its caller has made, which it "

@@ -23,10 +23,12 @@ from dasklinalg._runtime.names import (
     measured,
     named_outputs,
 )
+from dasklinalg._runtime.plain_loop.integers import SCALAR_TYPES
 from dasklinalg._runtime.task import OutputLayout
 
 #: As in NumPy's arithmetic, these have a kind but no precision.
 _WEAK = (bool, int, float, complex)
+_NUMBERS = frozenset({*_WEAK, *SCALAR_TYPES}) | {np.dtype(x).type for x in "?efdFD"}
 #: Keeps a value for the next row if it needs no checks, and tells whether it has.
 Taker = Callable[[Any], bool]
 
@@ -38,19 +40,16 @@ class _Column:
         self.label, self.values = label, np.zeros((count, *first.shape), first.dtype)
         #: Dtypes, and a zero for each of Python's types, which is how `np.result_type` takes them.
         self._kinds: dict[Any, Any] = {}
-        self._number_types: set[type] = set()
         #: Numbers, or the bytes of arrays of the latest dtype, since an array may be used again.
         self.waiting: list[Any] = []
         self._latest = first.dtype
 
     def put(self, row: int, value: Any, array: np.ndarray) -> Taker:
-        is_weak, self._latest = type(value) in _WEAK, array.dtype
-        self._kinds[is_weak, array.dtype] = type(value)() if is_weak else array.dtype
+        self._latest = array.dtype
+        self._note_kind(value, array.dtype)
         self._store(row, array[None])
-        if is_weak or isinstance(value, np.generic):
-            self._number_types.add(type(value))
         is_array = isinstance(value, np.ndarray | list) and not np.ma.isMaskedArray(value)
-        numbers, keep = self._number_types, self.waiting.append
+        numbers, keep = () if array.ndim else _NUMBERS, self.waiting.append
         kind, dtype, core = type(value) if is_array else None, array.dtype, array.shape
 
         def takes(value: Any) -> bool:
@@ -76,6 +75,12 @@ class _Column:
             self._store(row, np.frombuffer(b"".join(waiting), self._latest).reshape(count, *core))
         elif waiting:
             self._store(row, _numbers(self.label, waiting))
+            for kind in set(map(type, waiting)):
+                self._note_kind(kind(), np.dtype(kind))
+
+    def _note_kind(self, value: Any, dtype: np.dtype[Any]) -> None:
+        is_weak = type(value) in _WEAK
+        self._kinds[is_weak, dtype] = type(value)() if is_weak else dtype
 
     def _store(self, row: int, rows: np.ndarray) -> None:
         self.values = self.values.astype(np.result_type(self.values, rows), copy=False)
@@ -120,9 +125,8 @@ class Returns:
     ) -> None:
         self._function, self._axes, self._sizes, self._names = function, axes, sizes, names
         self._count, self._columns = count, list[_Column]()
-        #: The entries of plain tuples of numbers, one after the other, and the types in those.
+        #: The entries of plain tuples of numbers, one after the other.
         self._entries: list[Any] = []
-        self._rows_of_types: set[tuple[type, ...]] = set()
 
     def add(self, row: int, returned: Any) -> Taker:
         """Raises if it does not fit the signature or the others.
@@ -143,14 +147,16 @@ class Returns:
         takers = list[Any](given)
         for column, place, array in zip(self._columns, order, arrays, strict=True):
             takers[place] = column.put(row, given[place], array)
-        if type(returned) is tuple and all(isinstance(x, (*_WEAK, np.generic)) for x in given):
-            self._rows_of_types.add(tuple(map(type, returned)))
+        if type(returned) is tuple and _NUMBERS.issuperset(map(type, given)):
             return self._takes_numbers
         return takers[0] if given[0] is returned else _taking_all(returned, takers)
 
     def _takes_numbers(self, returned: Any) -> bool:
-        if type(returned) is not tuple or (*map(type, returned),) not in self._rows_of_types:
+        if type(returned) is not tuple or len(returned) != len(self._columns):
             return False
+        for x in returned:
+            if type(x) not in _NUMBERS:
+                return False
         self._entries += returned
         return True
 

@@ -235,3 +235,24 @@ def test_a_model_with_an_unknown_ufunc_is_fitted(cpu_backend):
     series = np.array([peak(t, *row) for row in truth])
     fit = eager.curve_fit(peak, t, series, p0=[1, 1, 1], backend=cpu_backend)
     assert_allclose(fit[0], truth, 1e-6)
+
+
+def a_bessel_iteration(x):
+    while abs(special.j0(x)) > 1e-9:
+        x = x + special.j0(x) / special.j1(x)
+    return x
+
+
+def a_filter(x):
+    for _ in range(200):
+        x = 0.9 * x + 0.1
+    return special.i0e(x)
+
+
+@pytest.mark.parametrize(
+    ("function", "chosen"),
+    [(lambda x: special.i0e(x), "lapack"), (a_bessel_iteration, "lapack"), (a_filter, "simd")],
+)
+def test_a_kernel_is_chosen_only_where_its_own_steps_outweigh_the_callbacks(function, chosen):
+    report = dl.explain(dl.vectorize(function, signature="()->()"), X / 10 + 2, backend="cpu")
+    assert (report.backend, report.matches_loop) == (chosen, True)

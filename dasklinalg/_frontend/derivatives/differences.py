@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,8 @@ from dasklinalg._ir.callbacks import Callback, Function, keeping_errors
 
 #: A function's values are taken to be right within so many units of their precision.
 _ULPS = 64
+#: Of two steps that differ by no more than this factor, only the shorter is tried.
+_ALIKE = 16
 
 
 def tangents_of_callback(
@@ -83,17 +86,22 @@ class Slopes:
         count, split = len(outputs[0]), len(inputs) - len(self.moving)
         point, direction = inputs[:split], inputs[split:]
         relative, absolute = self._steps([point[i] for i in self.moving], direction)
-        shortest = relative * self._share
-        steps = np.maximum(np.minimum(relative, absolute), shortest), np.maximum(relative, absolute)
-        centres = self._values(point, count)
-        near, far = (self._slopes(point, direction, h, centres) for h in map(_power_of_two, steps))
+        short = _power_of_two(np.maximum(np.minimum(relative, absolute), relative * self._share))
+        long = _power_of_two(np.maximum(relative, absolute))
+        long = np.where(long <= _ALIKE * short, short, long)
+        centres = functools.cache(lambda: self._values(point, count))
+        slopes = self._slopes(point, direction, short, count, centres)
+        if (long != short).any():
+            others = self._slopes(point, direction, long, count, centres)
+            for slope, other, centre in zip(slopes, others, centres(), strict=True):
+                # The function rounds its value, and the step rounds the point.
+                sizes = abs(centre) + abs(slope) * _beside(relative, slope) / self._share
+                rounding = _ULPS * self.precision * sizes / _beside(short, slope)
+                np.copyto(slope, other, where=abs(other - slope) <= rounding)
         for output in outputs:
             output.fill(0)
-        for output, centre, short, long in zip(_floats(outputs), centres, near, far, strict=True):
-            # The function rounds its value, and the step rounds the point.
-            sizes = abs(centre) + abs(short) * _beside(relative, short) / self._share
-            rounding = _ULPS * self.precision * sizes / _beside(steps[0], short)
-            output[...] = np.where(abs(long - short) <= rounding, long, short)
+        for output, slope in zip(_floats(outputs), slopes, strict=True):
+            output[...] = slope
 
     @property
     def _share(self) -> float:
@@ -106,7 +114,7 @@ class Slopes:
         def largest(arrays: Sequence[Any]) -> Any:
             if not self.callback.is_entrywise:
                 arrays = [x.reshape(len(x), -1).max(axis=1, initial=0) for x in arrays]
-            found = np.max(np.broadcast_arrays(*arrays), axis=0).astype(float)
+            found = functools.reduce(np.maximum, arrays).astype(float)
             return np.where(found == 0, 1, found)
 
         sizes = (np.where(x == 0, self._share, abs(x)) for x in point)
@@ -114,19 +122,27 @@ class Slopes:
         return self._share / largest(shares), self._share / largest(list(map(abs, direction)))
 
     def _slopes(
-        self, point: Sequence[Any], direction: Sequence[Any], step: Any, centres: Sequence[Any]
+        self,
+        point: Sequence[Any],
+        direction: Sequence[Any],
+        step: Any,
+        count: int,
+        centres: Callable[[], Sequence[Any]],
     ) -> list[Any]:
         def moved_by(h: Any) -> list[Any]:
             moved = list(point)
             for i, d in zip(self.moving, direction, strict=True):
-                moved[i] = (point[i] + _beside(h, d) * d).astype(point[i].dtype)
-            return self._values(moved, len(centres[0]))
+                moved[i] = (point[i] + _beside(h, d) * d).astype(point[i].dtype, copy=False)
+            return self._values(moved, count)
 
         slopes = []
-        for centre, ahead, behind in zip(centres, moved_by(step), moved_by(-step), strict=True):
+        for place, (ahead, behind) in enumerate(zip(moved_by(step), moved_by(-step), strict=True)):
+            rise = (ahead - behind) / 2
             # At an edge of the function's domain, one side has to do.
-            one_sided = np.where(np.isfinite(ahead), ahead - centre, centre - behind)
-            rise = np.where(np.isfinite(ahead - behind), (ahead - behind) / 2, one_sided)
+            if not (is_inside := np.isfinite(rise)).all():
+                centre = centres()[place]
+                one_sided = np.where(np.isfinite(ahead), ahead - centre, centre - behind)
+                rise = np.where(is_inside, rise, one_sided)
             slopes.append(rise / _beside(step, rise))
         return slopes
 

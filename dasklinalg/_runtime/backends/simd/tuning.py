@@ -168,16 +168,28 @@ def loss(program: Program, count: int) -> Objection | None:
 @functools.lru_cache(maxsize=256)
 def _mostly_callbacks(graph: Graph) -> Objection | None:
     """Array code calls back once for a slab, and a kernel once for each pack."""
-    if not graph.callbacks or graph.has_loop:
+    if not graph.callbacks:
         return None
+    # Only the run tells how long a loop is, so each is judged by itself.
+    loops = (step.detail for step in graph.every_step() if step.kind == "loop")
+    for own in graph, *loops:
+        in_callbacks = _work_in_callbacks(own)
+        if (costs.total_work(own) - in_callbacks) * _SLOWNESS_OF_ARRAY_CODE >= in_callbacks:
+            return None
+    place = _largest_step(graph, lambda own, x: costs.own_work(own, x) * (x.kind == "callback"))
+    return Objection("nearly all of the work is in callbacks", place)
 
-    def called_back(own: Graph, step: Step) -> int:
-        return costs.own_work(own, step) if step.kind == "callback" else 0
 
-    total = sum(called_back(own, step) for own in graph.every_graph() for step in own.steps)
-    if costs.total_work(graph) - total > total // _SLOWNESS_OF_ARRAY_CODE:
-        return None
-    return Objection("nearly all of the work is in callbacks", _largest_step(graph, called_back))
+def _work_in_callbacks(graph: Graph) -> int:
+    """That of a library does not count, since it is long beside the way into Python."""
+    total = 0
+    for step in graph.steps:
+        if step.body:
+            repeats = costs.USUAL_ITERATIONS if step.kind == "loop" else 1
+            total += repeats * _work_in_callbacks(step.body)
+        elif step.kind == "callback" and step.detail.role != "library":
+            total += costs.own_work(graph, step)
+    return total
 
 
 @functools.lru_cache(maxsize=256)

@@ -104,3 +104,19 @@ def test_a_refusal_shows_how_to_wrap_the_call(cpu_backend):
 
     found = eager.vectorize(wrapped, signature="(n)->(n,n)")(OPERANDS[0], backend=cpu_backend)
     assert_allclose(found, by_numpy(linalg.hankel, "(n)->(n,n)", OPERANDS[0])[0] + 1)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: integrate.simpson(x),
+        lambda x: spatial.distance.cityblock(x, x[::-1]),
+        lambda x: np.apply_over_axes(np.sum, x, [0])[0],
+    ],
+)
+@pytest.mark.parametrize("backend", ["lapack", "python"])
+def test_the_gap_of_a_masked_operand_flows_through_it_as_nan(function, backend):
+    x = np.ma.masked_greater(OPERANDS[0], 1)
+    found = eager.vectorize(function, signature="(n)->()")(x, backend=backend)
+    assert_allclose(found, [function(row) for row in x.filled(np.nan)])
+    assert 0 < np.isnan(found).sum() < len(x)

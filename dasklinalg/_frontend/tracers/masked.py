@@ -44,13 +44,13 @@ class Gaps(GapRules):
         with gaps.ignored():
             if not are_followed:
                 return own(*given, **keywords)
-            if self._reaches(given) or self._reaches(list(keywords.values())):
+            if self.reaches(given) or self.reaches(list(keywords.values())):
                 return self.result_of(function, own, given, keywords)
             self.note(result := own(*given, **keywords), None)
             return result
 
-    def _reaches(self, x: Any) -> bool:
-        return any(map(self._reaches, x)) if isinstance(x, list | tuple) else bool(self.known(x))
+    def reaches(self, x: Any) -> bool:
+        return any(map(self.reaches, x)) if isinstance(x, list | tuple) else bool(self.known(x))
 
     def known(self, x: Any) -> Gapped | None:
         if not (the_trace().gaps.noted and _can_have_gaps(x)):

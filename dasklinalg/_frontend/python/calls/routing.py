@@ -16,7 +16,7 @@ from dasklinalg._frontend.python.calls.functions import instance_of, run
 from dasklinalg._frontend.python.calls.numba_helpers import call_like_numba
 from dasklinalg._frontend.python.control import text
 from dasklinalg._frontend.python.control.branches import Block, for_each_kind
-from dasklinalg._frontend.python.control.reach import holds_data
+from dasklinalg._frontend.python.control.reach import holds_data, reachable
 from dasklinalg._frontend.python.control.special import is_followed, iterable
 from dasklinalg._frontend.python.merging.places import ListItems, declared
 from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, resolved
@@ -39,6 +39,7 @@ from dasklinalg._frontend.python.state.function_trace import the_effects, the_pa
 from dasklinalg._frontend.tracers.aliasing import writable
 from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
 from dasklinalg._frontend.tracers.dispatch import apply, can_apply
+from dasklinalg._frontend.tracers.masked import GAPS
 from dasklinalg._frontend.tracers.provenance import is_outer
 from dasklinalg._frontend.tracers.refusals import Aliased, Refusal, Unknown, line_of, users_line
 from dasklinalg._frontend.tracers.registry import is_ufunc, record_of
@@ -239,6 +240,8 @@ def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, An
     if behind:
         line = users_line()
         try:
+            if _lets_nan_flow(function, [*arguments, *keywords.values()]):
+                return GAPS.applied(function, lambda *x, **y: run_python(x, y), arguments, keywords)
             return run_python(arguments, keywords)
         except Refusal as refusal:
             if refusal.line == line and not isinstance(refusal, Aliased):
@@ -260,6 +263,17 @@ def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, An
     with following_changes(given), showing_classes():
         result = function(*arguments, **keywords)
     return current(made(result))
+
+
+def _lets_nan_flow(function: Any, given: Sequence[Any]) -> bool:
+    """A function of NumPy or SciPy takes the masks off, whatever it is written with.
+
+    The user's own functions, which it may call, must still see them.
+    """
+    module = getattr(function, "__module__", None) or ""
+    if module.partition(".")[0] not in ("numpy", "scipy") or module.startswith("numpy.ma."):
+        return False
+    return GAPS.reaches(given) and not any(map(is_followed, reachable(given)))
 
 
 def _refuse(function: Any) -> NoReturn:

@@ -8,6 +8,7 @@ import os
 import sys
 import sysconfig
 from pathlib import PurePath
+from types import FunctionType
 from typing import Any
 
 import numpy
@@ -58,3 +59,12 @@ def author_of_module(name: str | None) -> Author:
 def is_users(file: str) -> bool:
     """Whether its lines are those that an error names."""
     return author_of(file) >= Author.PACKAGE
+
+
+def is_users_function(function: Any, package: str) -> bool:
+    """The package of the vectorized function counts as the user's, even if it is installed."""
+    if type(function) is not FunctionType:
+        return False
+    author = author_of(function.__code__.co_filename)
+    own_package = function.__globals__.get("__name__", "").partition(".")[0]
+    return author is Author.USER or (author is Author.PACKAGE and own_package == package)

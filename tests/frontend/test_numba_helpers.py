@@ -153,3 +153,19 @@ def test_cache_guards_see_through_it(numba):
     assert before is not None and key_of(helper) == before
     table[0] = 2
     assert key_of(helper) not in (before, None)
+
+
+def test_one_that_is_defined_inside_the_function_has_numbas_meaning_too(numba):
+    def function(x):
+        @numba.njit
+        def count(y):
+            return (y > -1) + (y > 1)
+
+        return count(x)
+
+    assert_array_equal(run(function, [-4.0, 0, 4]), [0, 1, 2])
+
+
+def test_one_without_source_is_refused(numba):
+    with pytest.raises(TypeError, match=r"under Numba.*has no source"):
+        run(numba.njit(eval("lambda x: (x > -1) + (x > 1)")), [4.0])

@@ -76,6 +76,8 @@ def run(
     if not is_rewritten(function.__code__):
         code = _new_code(function)
         if isinstance(code, str):
+            if hooks:
+                refuse("A function under Numba", f"It cannot be traced, since {code}.")
             return _run_as_it_is(function, code, arguments, keywords)
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._common.authors import is_users
-from dasklinalg._frontend.python.calls.functions import run
+from dasklinalg._frontend.python.calls.functions import as_written, run
 from dasklinalg._frontend.python.control.branches import for_each_kind, in_each_case
 from dasklinalg._frontend.python.control.special import call
 from dasklinalg._frontend.python.merging.boxes import PYTHON_NUMBERS, is_same
@@ -34,7 +34,7 @@ from dasklinalg._frontend.python.state.function_trace import the_function_trace
 from dasklinalg._frontend.tracers.integers import bounds_of
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import Array, Value
+from dasklinalg._frontend.tracers.values import Array, Value, name_of
 
 #: NumPy's function for each of `math` that raises outside its domain, or where it overflows.
 _NEVER_RAISING: dict[Any, np.ufunc] = {
@@ -61,7 +61,7 @@ def call_like_numba(dispatcher: Any, arguments: Sequence[Any], keywords: Mapping
     hooks = _hooks(raises=options.get("error_model") != "numpy")
     # Compiled code sets no flag of NumPy's.
     with np.errstate(all="ignore"):
-        result = run(function, arguments, bound.kwargs, hooks)
+        result = run(as_written(function), arguments, bound.kwargs, hooks)
     return _for_python(result if returned is None else call(returned.type, result))
 
 
@@ -74,9 +74,10 @@ def _check_frozen_values(dispatcher: Any) -> None:
         # A version from Numba's cache on disk has no statements.
         blocks = getattr(getattr(version, "type_annotation", None), "blocks", {})
         for read in (vars(x).get("value") for block in blocks.values() for x in block.body):
-            is_frozen = type(read).__name__ in ("Global", "FreeVar") and read.name in now
+            if type(read).__name__ not in ("Global", "FreeVar") or read.name not in now:
+                continue
             # Numba swaps some functions, such as prange, for its own.
-            is_frozen = is_frozen and (numba_source(read.value) or not callable(read.value))
+            is_frozen = numba_source(read.value) or not callable(read.value)
             if is_frozen and not is_same(read.value, now[read.name]):
                 refuse(
                     f"{function.__name__}, which Numba compiled for another value of {read.name},",
@@ -133,11 +134,13 @@ def _hooks(raises: bool) -> SimpleNamespace:
         return python.unary(name, _of_numpy(x) if name == "invert" else x)
 
     def call_inside(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        if isinstance(function, BuiltinFunctionType) and function in _NEVER_RAISING:
+        if isinstance(function, BuiltinFunctionType) and (own := _NEVER_RAISING.get(function)):
+            if len(arguments) != own.nin:
+                refuse(f"{name_of(function)} with {len(arguments)} arguments, under Numba,")
             numbers = (
                 call(float, x) if _dtype(x).kind in "biu" else x for x in map(resolved, arguments)
             )
-            return python.call(_NEVER_RAISING[function], *numbers)
+            return python.call(own, *numbers)
         if type(function) is FunctionType and is_users(function.__code__.co_filename):
             # That is what ``register_jitable`` leaves.
             return run(function, arguments, keywords, hooks)

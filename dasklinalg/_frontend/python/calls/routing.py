@@ -55,6 +55,7 @@ _CHANGE_A_CONTAINER = frozenset(
 )
 _READ_A_CONTAINER = frozenset({"get", "keys", "values", "items", "copy", "index", "count"})
 _CACHED: Any = type(functools.cache(print))
+_DISPATCHING: Any = type(np.sum)
 
 
 def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -235,7 +236,7 @@ def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, An
         # Our solvers do this in every iteration, and it only fills in a new tuple.
         return made(function(*arguments, **keywords))
     # NumPy's functions ask their arguments first, and are mostly Python behind that.
-    own = function._implementation if type(function) is type(np.sum) else function
+    own = function._implementation if type(function) is _DISPATCHING else function
     behind, run_python = _python_behind(own)
     if behind:
         line = users_line()

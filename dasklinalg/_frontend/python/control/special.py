@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
 
-from dasklinalg._common.authors import Author, author_of
+from dasklinalg._common.authors import Author, author_of, is_users_function
 from dasklinalg._frontend.python.control.reach import holds_data
 from dasklinalg._frontend.python.merging.places import declared
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_function_trace
@@ -17,16 +17,12 @@ from dasklinalg._frontend.tracers.provenance import note_made
 
 def is_followed(function: Any, *given: Any) -> bool:
     """Whether a function must be rewritten: the user's always, and others' where they meet data."""
-    if type(function) is not FunctionType:
+    if (
+        type(function) is not FunctionType
+        or author_of(function.__code__.co_filename) is Author.OURS
+    ):
         return False
-    author = author_of(function.__code__.co_filename)
-    if author is Author.OURS:
-        return False
-    package = function.__globals__.get("__name__", "").partition(".")[0]
-    is_own = author is Author.USER or (
-        author is Author.PACKAGE and package == the_effects().package
-    )
-    return is_own or holds_data(function, *given)
+    return is_users_function(function, the_effects().package) or holds_data(function, *given)
 
 
 def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:

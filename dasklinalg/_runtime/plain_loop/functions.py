@@ -11,14 +11,13 @@ import builtins
 import contextlib
 import copy
 import functools
-import types
 from collections.abc import Callable
-from types import BuiltinMethodType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._common.authors import Author, author_of, author_of_module
+from dasklinalg._common.authors import Author, author_of_module, is_users_function
 from dasklinalg._common.caches import LRU
 from dasklinalg._frontend.python.rewriting.source import NoSource, compiled, source_of
 from dasklinalg._runtime.plain_loop.gaps import as_masked_array, by_the_rules, holds_gaps
@@ -30,14 +29,14 @@ _HOOK, _PLAIN = "_dl_callee", "_dl_plain"
 _PLAIN_CLASSES = frozenset({np.ndarray, np.float64, float, list, dict, set, str})
 #: Code that looks at its own variables would find the hook among them.
 _REFLECTIVE = frozenset({"locals", "vars"})
-_ROUTINES = (types.FunctionType, types.BuiltinFunctionType, type(np.sum))
+_ROUTINES = (FunctionType, BuiltinFunctionType, type(np.sum))
 _HASHED_BY_IDENTITY = frozenset({*_ROUTINES, np.ufunc, type})
 
 
 class _Asking(ast.NodeTransformer):
     """An inner function is rewritten when it is called, so that it can also be traced."""
 
-    def __init__(self, function: types.FunctionType, has_special_operands: bool) -> None:
+    def __init__(self, function: FunctionType, has_special_operands: bool) -> None:
         code, self._has_special_operands = function.__code__, has_special_operands
         self._own = {*code.co_varnames, *code.co_cellvars, *code.co_freevars}
         self._globals = function.__globals__
@@ -93,10 +92,10 @@ class _Asking(ast.NodeTransformer):
 
 
 #: By the code, its file and the kind of operands. It is the code itself if that runs as it is.
-_new_codes: LRU[tuple[types.CodeType, str, bool], types.CodeType] = LRU(1024)
+_new_codes: LRU[tuple[CodeType, str, bool], CodeType] = LRU(1024)
 
 
-def _new_code(function: types.FunctionType, has_special_operands: bool) -> types.CodeType:
+def _new_code(function: FunctionType, has_special_operands: bool) -> CodeType:
     code = function.__code__
     if (new := _new_codes.get(key := (code, code.co_filename, has_special_operands))) is None:
         new, asking = code, _Asking(function, has_special_operands)
@@ -125,7 +124,7 @@ class Callees:
 
     def replacement_for(self, callee: Any) -> Any:
         kind = type(callee)
-        if kind is BuiltinMethodType and type(callee.__self__) is not ModuleType:
+        if kind is BuiltinFunctionType and type(callee.__self__) is not ModuleType:
             return functools.partial(_converted, callee) if callee.__name__ == "astype" else callee
         return self._kept_for(callee) if kind in _HASHED_BY_IDENTITY else self._made_for(callee)
 
@@ -133,33 +132,29 @@ class Callees:
         if isinstance(callee, functools.partial):
             inner = self.replacement_for(callee.func)
             return functools.partial(inner, *callee.args, **callee.keywords)
-        if isinstance(callee, types.MethodType):
+        if isinstance(callee, MethodType):
             if not self._is_users(callee.__func__):
                 return callee
-            return types.MethodType(self.replacement_for(callee.__func__), callee.__self__)
+            return MethodType(self.replacement_for(callee.__func__), callee.__self__)
         if self._is_users(callee):
             return self._rewritten(callee)
         if type(callee) is type and callee.__new__ is object.__new__:
             is_users = self._is_users(callee.__init__)  # type: ignore[misc]
             return functools.partial(self._instance, callee) if is_users else callee
         if self._is_users(own := getattr(type(callee), "__call__", None)):  # noqa: B004
-            return types.MethodType(self.replacement_for(own), callee)
+            return MethodType(self.replacement_for(own), callee)
         return _for_library(callee, self._has_special_operands)
 
     def _is_users(self, function: Any) -> bool:
-        if type(function) is not types.FunctionType:
-            return False
-        package = function.__globals__.get("__name__", "").partition(".")[0]
-        author = author_of(function.__code__.co_filename)
-        return author is Author.USER or (author is Author.PACKAGE and package == self._package)
+        return is_users_function(function, self._package)
 
-    def _rewritten(self, function: types.FunctionType) -> Any:
+    def _rewritten(self, function: FunctionType) -> Any:
         if (code := _new_code(function, self._has_special_operands)) == function.__code__:
             return function
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        cells |= {_HOOK: types.CellType(self), _PLAIN: types.CellType(_PLAIN_CLASSES)}
+        cells |= {_HOOK: CellType(self), _PLAIN: CellType(_PLAIN_CLASSES)}
         closure = tuple(cells[name] for name in code.co_freevars)
-        new = types.FunctionType(
+        new = FunctionType(
             code, function.__globals__, function.__name__, function.__defaults__, closure
         )
         new.__kwdefaults__ = function.__kwdefaults__

@@ -137,6 +137,13 @@ def is_whole_or_not_finite(x: Any) -> bool:
     return False
 
 
+def is_far_from_floats(result: Any, function: Any, inputs: Sequence[Any], **keywords: Any) -> Any:
+    """Wrapping moves a result by 2**64 at least, which no rounding does."""
+    function = (lambda x, y: x * 2.0**y) if function is np.left_shift else function
+    floats = (x.astype(np.float64) if _is_integer(x) or isinstance(x, Value) else x for x in inputs)
+    return abs(function(*floats, **keywords) - result.astype(np.float64)) > 2.0**62
+
+
 def checked(result: Value, function: Callable[..., Any], inputs: Sequence[Value]) -> Any:
     """The result of a function of integers, which fails the item if it has wrapped around."""
     if result.dtype != INT64 or result.number not in the_trace().integers.may_overflow:
@@ -151,9 +158,6 @@ def checked(result: Value, function: Callable[..., Any], inputs: Sequence[Value]
     elif function in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.sign):
         return result
     else:
-        # Wrapping moves a result by 2**64 at least, which no rounding does.
-        function = (lambda x, y: x * 2.0**y) if function is np.left_shift else function
-        estimate = function(*(x.astype(np.float64) for x in inputs))
-        has_wrapped = abs(estimate - result.astype(np.float64)) > 2.0**62
+        has_wrapped = is_far_from_floats(result, function, inputs)
     check_fits(has_wrapped.any(), INT64)
     return result

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from dasklinalg._frontend.tracers.integers import is_far_from_floats
 from dasklinalg._runtime.plain_loop.iterations import end_iteration
 
 _COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
@@ -76,14 +77,9 @@ def _fitted(integers: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def _checked(function: Callable[..., Any], inputs: list[Any], keywords: dict[str, Any]) -> Any:
-    """A result that has wrapped around is a multiple of 2**64 away from that in floats."""
     result = function(*inputs, **keywords)
-    if _is_integer(result):
-        floats = [x.astype(float) if _is_integer(x) else x for x in inputs]
-        if function is np.left_shift:
-            function, floats = np.ldexp, [np.asarray(inputs[0], float), inputs[1]]
-        if np.any(abs(function(*floats, **keywords) - result) > 2.0**63):
-            end_iteration(OverflowError("an integer does not fit int64"))
+    if _is_integer(result) and np.any(is_far_from_floats(result, function, inputs, **keywords)):
+        end_iteration(OverflowError("an integer does not fit int64"))
     return result
 
 

@@ -22,6 +22,14 @@ def appended_in_a_branch(x, z, k):
 
 
 @agrees
+def an_array_is_added_and_not_appended(x, z, k):
+    plain, grown = [1.0], [e for e in z if e > 0]
+    plain += z[z > 0]
+    grown += x[:1]
+    return np.array([len(plain), plain[0], len(grown), grown[0]])
+
+
+@agrees
 def of_tuples(x, z, k):
     found = [(t, e) for t, e in enumerate(z) if e > 0]
     return found[-1][0] + found[0][1]

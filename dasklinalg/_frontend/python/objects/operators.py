@@ -22,6 +22,7 @@ from dasklinalg._frontend.python.control.branches import (
 )
 from dasklinalg._frontend.python.control.reach import holds_data
 from dasklinalg._frontend.python.control.special import iterable, special
+from dasklinalg._frontend.python.merging.leaves import is_python
 from dasklinalg._frontend.python.merging.messages import Text
 from dasklinalg._frontend.python.merging.places import declared
 from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, resolved
@@ -219,7 +220,10 @@ def augmented(name: str, target: Any, value: Any) -> Any:
         return binary(name, target, value) if (new := own(value)) is NotImplemented else new
     if isinstance(target, np.ndarray):
         target = to_write(target, value)
-    elif type(target) is list and (has_varying_length(value)):
+    elif name == "add" and isinstance(target, list | GrownList) and _is_numpys(value):
+        # Python asks NumPy first, which adds the numbers and leaves the list as it is.
+        return binary(name, target, value)
+    elif type(target) is list and has_varying_length(value):
         target = grown(target, in_place=True)
     elif not hasattr(type(target), method) or (isinstance(target, Array) and target.is_scalar):
         return binary(name, target, value)
@@ -227,6 +231,10 @@ def augmented(name: str, target: Any, value: Any) -> Any:
         about_to_change(target)
     value = iterable(value) if isinstance(target, list) and name == "add" else value
     return made(_applied(name, getattr(operator, method), target, value))
+
+
+def _is_numpys(x: Any) -> bool:
+    return isinstance(x, Array | np.ndarray | np.generic) and is_python(x) is not True
 
 
 def item_to_update(holder: Any, key: Any) -> Callable[[Callable[[Any], Any]], None]:

@@ -89,6 +89,21 @@ def test_it_is_called_exactly_as_in_the_plain_loop(function, backend):
         assert collections.Counter(spies.SEEN) == calls
 
 
+def test_learning_its_outputs_shows_it_no_constants_of_a_path_that_no_item_takes():
+    def function(x):
+        b = 0.0
+        for count in range(3):
+            try:
+                b = fussy(b, count) + 0.5
+            except KeyError:
+                x = -x
+        return x + b
+
+    spies.SEEN.clear()
+    assert_array_equal(eager.vectorize(function, signature="()->()")(X), X + 1.5)
+    assert {seen[1:] for seen in spies.SEEN} == {("0.0", "0.0"), ("0.5", "1.0"), ("1.0", "2.0")}
+
+
 def test_it_sees_no_item_outside_the_mask(cpu_backend):
     spies.SEEN.clear()
     is_chosen = X > -1.5

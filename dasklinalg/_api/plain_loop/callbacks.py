@@ -134,6 +134,11 @@ def has_assumed_floats() -> bool:
     return bool((loops := _loops.get()) and loops.unreached)
 
 
+def is_beyond_probe() -> bool:
+    """Whether a trace for a probe has ended some path, so that no item may really get here."""
+    return bool((loops := _loops.get()) and loops.probes and the_paths().fatal)
+
+
 def traced_with_loops(call: VectorizedCall) -> TracedFunction:
     if call.policy.backend == "python":
         call = as_callback(call)

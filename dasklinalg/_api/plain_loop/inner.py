@@ -11,7 +11,7 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
-from dasklinalg._api.plain_loop.callbacks import as_callback, has_assumed_floats
+from dasklinalg._api.plain_loop.callbacks import as_callback, has_assumed_floats, is_beyond_probe
 from dasklinalg._api.plain_loop.eager import run_plain_loop
 from dasklinalg._api.plain_loop.selections import Caller
 from dasklinalg._api.results import unpacked, with_arrays
@@ -101,7 +101,7 @@ def _inlined(call: VectorizedCall, extents: Mapping[Hashable, Extent]) -> Any:
 
 def _for_all_items(call: VectorizedCall) -> Any:
     """The result for constants, as plain arrays. None unless it is the same for every item."""
-    if holds_tracer(call.arrays) or the_trace().is_conditional:
+    if holds_tracer(call.arrays) or the_trace().is_conditional or is_beyond_probe():
         return None
     pyfunc = Closure(call.with_keywords).for_trials()
     trial = replace(call.function, pyfunc=pyfunc)

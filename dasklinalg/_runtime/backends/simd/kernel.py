@@ -41,6 +41,7 @@ _MOST_COPIED_BYTES = 1 << 14
 
 #: A C-ordered stack, one item that all share, or a structure of arrays.
 Packing = Literal["stack", "shared", "soa"]
+_FOR_ONE_ITEM: dict[Packing, Packing] = {"stack": "stack", "shared": "shared", "soa": "stack"}
 
 
 class Kernel:
@@ -102,10 +103,10 @@ class Kernel:
 
     def _layouts(self, operands: Sequence[Array], count: int) -> tuple[Packing, ...]:
         if count > 1:
-            return tuple(self._layout(x) for x in operands)
+            return tuple(map(self._layout, operands))
         # For one item any layout would do, so it is the one that likely has a kernel already.
         if self._code:
-            return tuple("shared" if known == "shared" else "stack" for known in self._code.layouts)
+            return tuple(map(_FOR_ONE_ITEM.__getitem__, self._code.layouts))
         has_arrays = any(x.ndim > 1 for x in operands)
         return tuple("shared" if has_arrays and x.ndim == 1 else "stack" for x in operands)
 

@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 
 from dasklinalg._api.lazy.at_hand import blocks_at_hand
-from dasklinalg._inputs.dask_arrays import is_in_memory
+from dasklinalg._inputs.dask_arrays import is_in_memory, plans_queries
 from dasklinalg._inputs.wrappers import plain_block
 from dasklinalg._ir.shapes import Operand
 
@@ -45,7 +45,8 @@ def parts_of(
     if not lazy:
         yield Part(arrays, batch, tuple(map(range, batch)))
         return
-    is_at_hand = all(isinstance(x, da.Array) for x in lazy) and blocks_at_hand(lazy) is not None
+    has_graphs = not plans_queries() and all(isinstance(x, da.Array) for x in lazy)
+    is_at_hand = has_graphs and blocks_at_hand(lazy) is not None
     anchors = [] if first is None else [[(i + 0.5) / n for i, n in zip(first, batch, strict=True)]]
     anchors += [[share] * len(batch) for share in _SHARES]
     windows = (_window(operands, batch, shares, most, is_at_hand) for shares in anchors)

@@ -27,7 +27,7 @@ def test_the_tour_runs_and_shows_what_it_says(monkeypatch):
         data["text/html"] for data in shown if "text/html" in data
     )
     assert "(32, 32, 16, 16)" in factors
-    assert "compressed() compiled, agrees with the plain loop" in compiled
+    assert "compressed() compiled. It agrees with the plain loop" in compiled
     assert "np.linalg.svd(tile)" in compiled
     assert "digits() did not compile" in refused and "len(str(tile.sum()))" in refused
     assert backends.count("lapack") == 2

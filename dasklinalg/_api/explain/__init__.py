@@ -20,7 +20,7 @@ def explain(function: Callable[..., Any], /, *operands: Any, **keywords: Any) ->
         A vectorized function, or any operation or fit, in its lazy, eager or xarray form.
     *operands, **keywords
         The arguments of the call. Of a dask array or a file, only the blocks that the sample needs
-        are computed or read. No operand is changed.
+        are computed or read. No operand is changed. Of a Dataset, the first variable is taken.
 
     Returns
     -------
@@ -37,6 +37,8 @@ def explain(function: Callable[..., Any], /, *operands: Any, **keywords: Any) ->
             that of a plain Python loop. They are None if no item has been run to its end.
         matches_loop : bool or None
             Whether the sample agrees with the plain loop, or None if nothing could be compared.
+        graph : str or None
+            The steps that were traced, printed.
 
         The report adds the largest difference, the compile time, the items that failed, the
         callbacks, the blocks and tasks, and each line's estimated share of the work.
@@ -59,8 +61,11 @@ def explain(function: Callable[..., Any], /, *operands: Any, **keywords: Any) ->
     >>> report.backend, report.matches_loop
     ('simd', True)
     """
-    # The rest needs much of SciPy, which `import dasklinalg` should not wait for.
+    # `import dasklinalg` should not wait for these.
     with delaying_forks():
-        from dasklinalg._api.explain.investigation import investigated
+        from dasklinalg._api.explain.investigation import Investigation
+        from dasklinalg._api.explain.subject import Subject
+        from dasklinalg._api.explain.wording import explanation_of
 
-    return investigated(function, operands, keywords)
+    found = Investigation(Subject(function, operands, keywords))
+    return explanation_of(found, is_configured=keywords.get("backend") is None)

@@ -1,18 +1,17 @@
-"""Each operation as a user of NumPy and SciPy would compute it for one item.
+"""Each function as a user of NumPy and SciPy would compute it for one item.
 
 Signs, orders and pivots are free, so factors compare by their product and their structure.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
-import scipy.special
+import scipy
 
-from dasklinalg._api.explain.reference import Outputs, Reference
+import dasklinalg._api.explain.fit_namesakes as fits
 
 _Options = Mapping[str, Any]
 
@@ -21,20 +20,12 @@ class Namesake(NamedTuple):
     name: str
     #: ``function(options, **operands)``
     function: Callable[..., Any]
-    #: ``comparable(outputs, options, **operands)``
-    comparable: Callable[..., Outputs] = lambda outputs, options, **operands: outputs
-
-
-def operation_reference(name: str, operands: Collection[str], options: _Options) -> Reference:
-    """For the operation of this name, with the operands of these names."""
-    namesake = NAMESAKES[name.removeprefix("checked_")]
-    return Reference(
-        namesake.name,
-        lambda given: namesake.function(options, **given),
-        lambda outputs, given: namesake.comparable(outputs, options, **given),
-        # No namesake takes a limit on the condition number, or holds given factors against one.
-        fails_differently="rcond" in operands or name.endswith("_solve"),
-    )
+    #: ``comparable(outputs, options, **operands)`` is the same for all right outputs.
+    comparable: Callable[..., Any] = lambda outputs, options, **operands: outputs
+    #: The relative difference that a stopping rule leaves.
+    tolerance: float = 0.0
+    #: Whether the function also takes ``start``. A fit is right if it stays where it starts.
+    restarts: bool = False
 
 
 def _adjoint(a: Any) -> Any:
@@ -52,7 +43,7 @@ def _read(options: _Options, a: Any) -> Any:
     return _hermitian(a) if options["hermitian"] else a
 
 
-def _svd_product(outputs: Outputs, options: _Options, a: Any) -> Outputs:
+def _svd_product(outputs: Any, options: _Options, a: Any) -> Any:
     u, s, vh = outputs
     return s, u[:, : len(s)] * s @ vh[: len(s)], _adjoint(u) @ u, vh @ _adjoint(vh)
 
@@ -108,7 +99,7 @@ def _lu_unpack(options: _Options, lu: Any, piv: Any) -> Any:
     return np.eye(len(lu))[:, rows], lower, np.triu(lu[:k])
 
 
-def _lu_product(outputs: Outputs, options: _Options, a: Any) -> Outputs:
+def _lu_product(outputs: Any, options: _Options, a: Any) -> Any:
     if options.get("permute_l"):
         return outputs[0] @ outputs[1], np.tril(outputs[1], -1)
     p, lower, upper = outputs
@@ -116,11 +107,7 @@ def _lu_product(outputs: Outputs, options: _Options, a: Any) -> Outputs:
     return product, np.triu(lower), np.tril(upper, -1)
 
 
-def _cho_factor(options: _Options, a: Any) -> Any:
-    return scipy.linalg.cho_factor(a, not options["upper"], check_finite=False)[0]
-
-
-def _qr_product(outputs: Outputs, options: _Options, a: Any) -> Outputs:
+def _qr_product(outputs: Any, options: _Options, a: Any) -> Any:
     if options["mode"] == "r":
         r = outputs[0] / (abs(a).max(initial=0) or 1)
         return _adjoint(r) @ r, np.tril(r, -1)
@@ -128,23 +115,15 @@ def _qr_product(outputs: Outputs, options: _Options, a: Any) -> Outputs:
     return q @ r, _adjoint(q) @ q, np.tril(r, -1)
 
 
-def _eigh(has_vectors: bool) -> Callable[..., Any]:
-    def eigh(options: _Options, a: Any, b: Any = None) -> Any:
-        lower, subset = options["lower"], options["subset"]
-        if b is None and subset is None:
-            return (np.linalg.eigh if has_vectors else np.linalg.eigvalsh)(a, "L" if lower else "U")
-        return scipy.linalg.eigh(
-            *(a, b),
-            lower=lower,
-            eigvals_only=not has_vectors,
-            subset_by_index=subset,
-            check_finite=False,
-        )
-
-    return eigh
+def _eigh(options: _Options, a: Any, b: Any = None, only_values: bool = False) -> Any:
+    lower, subset = options["lower"], options["subset"]
+    if b is None and subset is None:
+        return (np.linalg.eigvalsh if only_values else np.linalg.eigh)(a, "L" if lower else "U")
+    keywords = {"lower": lower, "eigvals_only": only_values, "subset_by_index": subset}
+    return scipy.linalg.eigh(a, b, check_finite=False, **keywords)
 
 
-def _eigh_product(outputs: Outputs, options: _Options, a: Any, b: Any = None) -> Outputs:
+def _eigh_product(outputs: Any, options: _Options, a: Any, b: Any = None) -> Any:
     w, v = outputs
     if options["subset"] is None:
         return w, v * w @ _adjoint(v), v @ _adjoint(v)
@@ -154,7 +133,7 @@ def _eigh_product(outputs: Outputs, options: _Options, a: Any, b: Any = None) ->
     return w, a @ v - bv * w + size, _adjoint(v) @ bv
 
 
-def _spectrum(outputs: Outputs, options: _Options, a: Any) -> Outputs:
+def _spectrum(outputs: Any, options: _Options, a: Any) -> Any:
     """Sorted along three directions, since sorting complex numbers is not continuous."""
     w = outputs[0]
     shadows = np.sort([w.real, w.imag, w.real + 0.7 * w.imag])
@@ -164,74 +143,32 @@ def _spectrum(outputs: Outputs, options: _Options, a: Any) -> Outputs:
     return shadows, a + (a @ v - v * w), np.linalg.norm(v, axis=0)
 
 
-def _kept_rows(omits: bool, a: Any, b: Any, weights: Any) -> tuple[Any, Any, Any]:
-    """The rows that a fit uses, and the roots of their weights."""
-    roots = np.ones(len(a), a.real.dtype) if weights is None else np.sqrt(weights)
-    if weights is not None and (weights < 0).any():
-        raise ValueError("a weight is negative")
-    is_kept = roots != 0
-    if omits:
-        is_kept &= ~np.isnan(np.column_stack([a, b, roots])).any(axis=1)
-    if not is_kept.any():
-        raise ValueError("no row is left")
-    return a[is_kept], b[is_kept], roots[is_kept]
+def _of_eigenvalues(function: Any, a: Any, *exponent: Any) -> Any:
+    w, v = np.linalg.eigh(a)
+    if (w < -(8 + 2 * len(w)) * np.finfo(w.dtype).eps * abs(w).max(initial=0)).any():
+        raise ValueError("an eigenvalue is negative")
+    return v * function(np.maximum(w, 0), *exponent) @ _adjoint(v)
 
 
-def _lstsq(options: _Options, a: Any, b: Any, weights: Any = None) -> Any:
-    count = min(a.shape)
-    if options["omit"] or weights is not None:
-        a, b, roots = _kept_rows(options["omit"], a, b, weights)
-        a, b = a * roots[:, None], (b.T * roots).T
-    x, residuals, rank, s = np.linalg.lstsq(a, b, options["rcond"])
-    if not residuals.size:
-        residuals = np.atleast_1d(np.square(abs(b - a @ x)).sum(axis=0))
-    return x, residuals, rank, s if len(s) == count else np.pad(s, (0, count - len(s)))
-
-
-def _lstsq_scaled(outputs: Outputs, options: _Options, a: Any, b: Any, **weights: Any) -> Outputs:
-    """Residuals may be nothing but the rounding errors of the data."""
-    x, residuals, rank, s = outputs
-    return x, np.sqrt(residuals) + np.nanmax(abs(b), axis=0, initial=0), rank, s
-
-
-def _regress(options: _Options, a: Any, b: Any, weights: Any = None) -> Any:
-    a, b, roots = _kept_rows(options["omit"], a.astype(float), b.astype(float), weights)
-    m, n = a.shape
-    if m < max(n, options["min_count"]):
-        raise ValueError("too few rows are left")
-    q, r = np.linalg.qr(a * roots[:, None])
-    inverse = np.linalg.inv(r)
-    params = inverse @ (b * roots @ q)
-    left = np.square(b * roots - q @ (b * roots @ q)).sum()
-    bse = np.sqrt(np.square(inverse).sum(axis=1) * (left / (m - n) if m > n else np.nan))
-    has_constant = np.allclose(q @ (roots @ q), roots, rtol=1e-6, atol=0)
-    centre = np.average(b, weights=roots**2) if has_constant else 0
-    total = np.square((b - centre) * roots).sum()
-    t = params / bse
-    return params, bse, t, 2 * scipy.special.stdtr(m - n, -abs(t)), 1 - left / total, m
-
-
-def _of_eigenvalues(function: Callable[..., Any]) -> Callable[..., Any]:
-    def of_matrix(options: _Options, a: Any, **exponent: Any) -> Any:
-        w, v = np.linalg.eigh(a)
-        rounding = (8 + 2 * len(w)) * np.finfo(w.dtype).eps * abs(w).max(initial=0)
-        if (w < -rounding).any():
-            raise ValueError("an eigenvalue is negative")
-        return v * function(np.maximum(w, 0), *exponent.values()) @ _adjoint(v)
-
-    return of_matrix
-
-
-def _polar_product(outputs: Outputs, options: _Options, a: Any) -> Outputs:
+def _polar(outputs: Any, options: _Options, a: Any) -> Any:
     u, p = outputs
     gram = _adjoint(u) @ u if len(u) >= len(u.T) else u @ _adjoint(u)
     return u @ p if options["side"] == "right" else p @ u, p, gram
 
 
+def _numpy(name: str, *comparable: Any) -> Namesake:
+    """For a function of one matrix whose keywords are our options."""
+    call = lambda o, a: getattr(np.linalg, name)(a, **o)  # noqa: E731
+    return Namesake(f"numpy.linalg.{name}", call, *comparable)
+
+
 _FORMULA = "its formula in NumPy"
 
-#: By the name of the operation.
+#: By the name of the operation or the fit.
 NAMESAKES = {
+    **{name: _numpy(name) for name in ("cholesky", "det", "slogdet")},
+    **{name: _numpy(name, _spectrum) for name in ("eig", "eigvals")},
+    "qr": _numpy("qr", _qr_product),
     "svd": Namesake("numpy.linalg.svd", lambda o, a: np.linalg.svd(_read(o, a), **o), _svd_product),
     "svdvals": Namesake(
         "numpy.linalg.svd", lambda o, a: np.linalg.svd(_read(o, a), compute_uv=False, **o)
@@ -243,25 +180,15 @@ NAMESAKES = {
         lambda o, a, rtol=None: np.linalg.pinv(_read(o, a), rtol, o["hermitian"]),
     ),
     "lu_factor": Namesake(
-        "scipy.linalg.lu_factor",
-        _lu_factor,
-        lambda outputs, o, a: _lu_product(_lu_unpack(o, *outputs), o, a),
+        "scipy.linalg.lu_factor", _lu_factor, lambda x, o, a: _lu_product(_lu_unpack(o, *x), o, a)
     ),
     "lu": Namesake("scipy.linalg.lu", lambda o, a: scipy.linalg.lu(a, **o), _lu_product),
     "lu_unpack": Namesake(_FORMULA, _lu_unpack),
-    "cholesky": Namesake("numpy.linalg.cholesky", lambda o, a: np.linalg.cholesky(a, **o)),
     "cho_factor": Namesake(
-        "scipy.linalg.cho_factor",
-        _cho_factor,
-        lambda outputs, o, a: [(np.triu if o["upper"] else np.tril)(outputs[0])],
+        "scipy.linalg.cholesky", lambda o, a: scipy.linalg.cholesky(a, not o["upper"], False, False)
     ),
-    "qr": Namesake("numpy.linalg.qr", lambda o, a: np.linalg.qr(a, **o), _qr_product),
-    "det": Namesake("numpy.linalg.det", lambda o, a: np.linalg.det(a)),
-    "slogdet": Namesake("numpy.linalg.slogdet", lambda o, a: np.linalg.slogdet(a)),
     "cond": Namesake("numpy.linalg.cond", lambda o, a: np.linalg.cond(a, o["order"])),
-    "matrix_norm": Namesake(
-        "numpy.linalg.matrix_norm", lambda o, a: np.linalg.matrix_norm(a, ord=o["order"])
-    ),
+    "matrix_norm": Namesake("numpy.linalg.norm", lambda o, a: np.linalg.norm(a, o["order"])),
     "solve": Namesake("numpy.linalg.solve", lambda o, a, b, rcond=0: np.linalg.solve(a, b)),
     "inv": Namesake("numpy.linalg.inv", lambda o, a, rcond=0: np.linalg.inv(a)),
     "lu_solve": Namesake(
@@ -276,21 +203,22 @@ NAMESAKES = {
         "scipy.linalg.solve_triangular",
         lambda o, a, b: scipy.linalg.solve_triangular(a, b, check_finite=False, **o),
     ),
-    "lstsq": Namesake("numpy.linalg.lstsq", _lstsq, _lstsq_scaled),
-    "regress": Namesake(_FORMULA, _regress),
-    "eigh": Namesake("numpy.linalg.eigh", _eigh(has_vectors=True), _eigh_product),
-    "eigvalsh": Namesake("numpy.linalg.eigvalsh", _eigh(has_vectors=False)),
-    "eig": Namesake("numpy.linalg.eig", lambda o, a: np.linalg.eig(a), _spectrum),
-    "eigvals": Namesake("numpy.linalg.eigvals", lambda o, a: np.linalg.eigvals(a), _spectrum),
+    "eigh": Namesake("numpy.linalg.eigh", _eigh, _eigh_product),
+    "eigvalsh": Namesake("numpy.linalg.eigvalsh", lambda o, a, b=None: _eigh(o, a, b, True)),
     "matmul": Namesake("numpy.matmul", lambda o, a, b: a @ b),
     "matrix_power": Namesake(
         "numpy.linalg.matrix_power", lambda o, a: np.linalg.matrix_power(a, o["exponent"])
     ),
     "expm": Namesake("scipy.linalg.expm", lambda o, a: scipy.linalg.expm(a)),
-    "sqrtmh": Namesake(_FORMULA, _of_eigenvalues(np.sqrt)),
-    "logmh": Namesake(_FORMULA, _of_eigenvalues(np.log)),
-    "powmh": Namesake(_FORMULA, _of_eigenvalues(np.power)),
-    "polar": Namesake(
-        "scipy.linalg.polar", lambda o, a: scipy.linalg.polar(a, **o), _polar_product
+    "sqrtmh": Namesake(_FORMULA, lambda o, a: _of_eigenvalues(np.sqrt, a)),
+    "logmh": Namesake(_FORMULA, lambda o, a: _of_eigenvalues(np.log, a)),
+    "powmh": Namesake(_FORMULA, lambda o, a, t: _of_eigenvalues(np.power, a, t)),
+    "polar": Namesake("scipy.linalg.polar", lambda o, a: scipy.linalg.polar(a, **o), _polar),
+    "lstsq": Namesake("numpy.linalg.lstsq", fits.lstsq, fits.lstsq_beside_data),
+    "regress": Namesake(_FORMULA, fits.regress),
+    "robust_regress": Namesake(_FORMULA, fits.robust_regress, tolerance=1e-5, restarts=True),
+    "nnls": Namesake(
+        "scipy.optimize.nnls", lambda o, a, b: scipy.optimize.nnls(a, b), fits.nnls_fitted, 1e-9
     ),
+    "curve_fit": Namesake("scipy.optimize.curve_fit", fits.curve_fit, fits.curve, 3e-3, True),
 }

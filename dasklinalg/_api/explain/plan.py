@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask.array as da
 
@@ -13,90 +13,64 @@ from dasklinalg._api.lazy import lazy_results
 from dasklinalg._api.lazy.chunks import operand_chunks
 from dasklinalg._api.lazy.in_place import local_scheduler
 from dasklinalg._api.lazy.windows import windows_of
-from dasklinalg._common.devices import array_module
-from dasklinalg._inputs.dask_arrays import Chunks, is_in_memory, plans_queries
-from dasklinalg._ir.shapes import Operand
+from dasklinalg._inputs.dask_arrays import Chunks, is_in_memory, meta_module, plans_queries
+from dasklinalg._ir.shapes import Operand, batch_shape
 from dasklinalg._runtime import BlockTask
 
 
-class Plan(NamedTuple):
-    #: Of the batch.
-    chunks: Chunks
-    text: str
-
-
-def eager_plan(batch: tuple[int, ...]) -> Plan:
-    text = f"An eager call runs its {counted(math.prod(batch), 'item')} at once, without tasks."
-    return Plan(tuple((length,) for length in batch), text)
-
-
-def lazy_plan(task: BlockTask, operands: Sequence[Operand], batch: tuple[Any, ...]) -> Plan:
-    arrays, in_place = lazy_results(task, list(map(_weightless, operands)))
+def plan_of(task: BlockTask, operands: Sequence[Operand], is_eager: bool) -> tuple[Chunks, str]:
+    """The chunks of the batch, and the plan in words."""
+    batch = batch_shape(task.function, operands)
+    items = counted(math.prod(batch), "item") if task.sizes_known else "an unknown number of items"
+    if is_eager:
+        return tuple((n,) for n in batch), f"An eager call runs its {items} at once, without tasks."
+    # A lazy call copies an array in memory, but not what a broadcast repeats.
+    light = [
+        x._replace(array=weightless(x.array, x.array.shape))
+        if is_in_memory(x.array) and x.array.ndim and not windows_of(x.array)
+        else x
+        for x in operands
+    ]
+    arrays, in_place = lazy_results(task, light)
     results = list(arrays.values())
     chunks = results[0].chunks[: len(batch)]
     blocks = math.prod(map(len, chunks))
-    if any(map(math.isnan, batch)):
-        sentences = [f"The call has {counted(blocks, 'block')} of unknown size."]
-    else:
-        largest = tuple(map(max, chunks))
-        sentences = [
-            f"The call has {counted(math.prod(batch), 'item')} in {counted(blocks, 'block')}"
-            + f" of up to {_shape(largest)}" * (blocks > 1)
-            + "."
-        ]
+    size = f" of up to {_shape(map(max, chunks))}" * (blocks > 1)
+    text = f"The call has {items} in {counted(blocks, 'block')}{size}. "
     if in_place and local_scheduler(None, results):
-        sentences.append(
-            f"Its own compute() runs {counted(blocks, 'task')} in place, straight into the result."
-        )
+        text += f"Its own compute() runs {counted(blocks, 'task')} in place. "
+    elif plans_queries():
+        text += f"It has {counted(blocks, 'task')} of its own. "
     else:
-        tasks = _task_count(results, operands)
-        sentences.append(f"It adds {counted(tasks, 'task')} to the graph.")
-    changes = [_change(x, operand_chunks(x, batch, chunks)) for x in operands]
-    sentences += filter(None, changes) if any(changes) else ["Nothing is rechunked."]
-    return Plan(chunks, " ".join(sentences))
-
-
-def _weightless(operand: Operand) -> Operand:
-    """A lazy call copies an array in memory, but not what a broadcast repeats."""
-    array = operand.array
-    if not (is_in_memory(array) and array.ndim) or windows_of(array):
-        return operand
-    xp = array_module(array)
-    return operand._replace(array=xp.broadcast_to(xp.zeros((), array.dtype), array.shape))
-
-
-def _task_count(results: Sequence[da.Array], operands: Sequence[Operand]) -> int:
-    """Without those of the operands, and without the data that a graph holds under keys."""
-    if plans_queries():
-        return results[0].npartitions * (1 + len(results) * (len(results) > 1))
-    layers = {name: x for result in results for name, x in result.dask.layers.items()}
-    given = {
-        name for x in operands if isinstance(x.array, da.Array) for name in x.array.dask.layers
-    }
-    needs = {name: x for result in results for name, x in result.dask.dependencies.items()}
-    is_read = any(not (isinstance(x.array, da.Array) or is_in_memory(x.array)) for x in operands)
-    return sum(
-        len(x) for name, x in layers.items() if name not in given and (needs[name] or is_read)
-    )
+        text += f"It adds {counted(_added_tasks(results, operands), 'task')} to the graph. "
+    changes = (_change(x, operand_chunks(x, batch, chunks)) for x in operands)
+    return chunks, text + (" ".join(filter(None, changes)) or "Nothing is rechunked.")
 
 
 def _change(operand: Operand, chunks: Chunks) -> str:
-    array, name = (
-        operand.array,
-        operand.field.name.capitalize()
-        if " " in operand.field.name
-        else f"The operand {operand.field.name}",
-    )
+    name, array = operand.field.name, operand.array
+    # NaN differs from itself, but its text does not.
     if not isinstance(array, da.Array) or str(array.chunks) == str(chunks):
         return ""
     if windows_of(array):
-        return f"{name} is cut anew from the image behind its windows."
-    is_split = any(len(lengths) > 1 for lengths in array.chunks[operand.batch_ndim :])
+        return f"It cuts {name} anew from the image behind its windows."
     return (
-        f"{name} is rechunked from {_shape(array.chunksize)} to {_shape(map(max, chunks))}"
-        + ", since each item must lie in one block" * is_split
-        + "."
+        f"It rechunks {name} from {_shape(map(max, array.chunks))} to {_shape(map(max, chunks))}."
     )
+
+
+def weightless(like: Any, shape: Sequence[int]) -> Any:
+    xp = meta_module(like)
+    return xp.broadcast_to(xp.zeros((), like.dtype), shape)
+
+
+def _added_tasks(results: Sequence[da.Array], operands: Sequence[Operand]) -> int:
+    """A layer that depends on no other holds data."""
+    given = {name for x in operands for name in getattr(getattr(x.array, "dask", 0), "layers", ())}
+    layers = {
+        name: x for y in results for name, x in y.dask.layers.items() if y.dask.dependencies[name]
+    }
+    return sum(len(layer) for name, layer in layers.items() if name not in given)
 
 
 def _shape(lengths: Iterable[Any]) -> str:

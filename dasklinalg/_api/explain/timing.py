@@ -1,104 +1,80 @@
-"""Our time per item, from runs of the call on samples that grow while the time allows."""
+"""Our time per item, from runs on samples that grow while the time allows."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 from dasklinalg._api.explain.clock import Clock
-from dasklinalg._api.explain.sample import Grid, Sample
+from dasklinalg._api.explain.sample import Sample
+from dasklinalg._common.metering import Activity
 
+#: For all runs after the first.
+_SECONDS_TO_SPEND = 0.25
 #: A run of this length outweighs the fixed cost of a call, and the noise of the clock.
 _LONG_ENOUGH = 0.015
-#: For all runs together, but for the first, which also loads whatever the call needs.
-_SECONDS_TO_SPEND = 0.25
 _MOST_BYTES, _MOST_ITEMS = 1 << 24, 1 << 20
 _GROWTH, _REPEATS = 16, 3
 
 
-class Run(NamedTuple):
-    grid: Grid
-    #: The outputs, and then the codes.
-    results: Any
-    #: As in `Activity`.
-    items: Counter[str]
-    second_passes: int
-
-
 class Timing:
-    def __init__(self, run: Callable[[Grid], Any], sample: Sample, clock: Clock) -> None:
-        self._run, self._sample, self._clock = run, sample, clock
-        #: The shortest time by the number of items.
+    def __init__(self, clock: Clock, deadline: float) -> None:
+        self._clock, self._deadline = clock, deadline
+        #: The shortest time, by the number of items.
         self._times: dict[int, float] = {}
-        #: The largest run that holds no item twice, or else the first.
-        self.compared: Run | None = None
-        #: The number of items in a run that has not ended in time.
+        #: Of the largest run that holds no item twice: its results, and what the back ends did.
+        self.results: Any = None
+        self.activity = Activity()
+        #: The number of items in a run that has been stopped.
         self.unfinished = 0
 
-    def measure(
-        self, first: int, item_bytes: int, deadline: float, has_long_calls: bool = False
-    ) -> None:
-        """Start with so many items, of so many bytes each.
-
-        If it ``has_long_calls``, the time of a small run says nothing of what more items add.
-        """
-        most = min(_MOST_ITEMS, max(2, _MOST_BYTES // item_bytes))
-        count, distinct, end = min(first, most), self._sample.size, math.inf
-        while True:
-            grid = self._sample.grid(count)
-            is_compared = count <= distinct or self.compared is None
-            if (shortest := self._shortest(grid, is_compared, deadline)) is None:
-                self.unfinished = grid.size
-                return
-            now = self._clock.now()
-            end = min(end, now + _SECONDS_TO_SPEND)
-            # An item that takes far longer than the others must leave time for the plain loop.
-            deadline = min(deadline, end + _SECONDS_TO_SPEND)
-            each = self._slope() or shortest / count / (_GROWTH**2 if has_long_calls else 1)
-            larger = min(_GROWTH * count, count + int((end - now - shortest) / each), most)
-            larger = distinct if count < distinct < larger else larger
-            if larger <= count or (count >= distinct and self._slope() and shortest > _LONG_ENOUGH):
-                return
-            count = larger
-
     @property
-    def seconds(self) -> float | None:
-        return self._slope() or min(
-            (time / count for count, time in self._times.items()), default=None
-        )
-
-    @property
-    def has_fixed_cost(self) -> bool:
-        """Whether no run was large enough to tell the time of its items from that of a call."""
-        return self._slope() is None
-
-    def _slope(self) -> float | None:
-        if not (times := sorted(self._times.items())):
-            return None
+    def slope(self) -> float | None:
+        """The time that one more item adds, if the runs have differed enough to tell."""
+        times = sorted(self._times.items()) or [(0, 0.0)]
         (few, short), (many, long) = times[0], times[-1]
         return (long - short) / (many - few) if long > 1.5 * short else None
 
-    def _shortest(self, grid: Grid, is_compared: bool, deadline: float) -> float | None:
-        clock, times = self._clock, list[float]()
+    @property
+    def seconds(self) -> float | None:
+        return self.slope or min((x / count for count, x in self._times.items()), default=None)
 
-        def repeat() -> None:
-            while len(times) < _REPEATS and (not times or self._is_worth_repeating(times)):
-                clock.activity.items, clock.activity.second_passes = Counter(), 0
-                start = clock.now()
-                results = self._run(grid)
-                times.append(max(clock.now() - start, 1e-9))
-                if is_compared:
-                    items, second_passes = clock.activity.items, clock.activity.second_passes
-                    self.compared = Run(grid, results, items.copy(), second_passes)
+    def measure(
+        self,
+        run: Callable[[Any], Any],
+        sample: Sample,
+        count: int,
+        output_bytes: int = 0,
+        has_long_calls: bool = False,
+    ) -> None:
+        """From ``count`` items up. If it ``has_long_calls``, a small run is mostly fixed cost."""
+        clock, deadline, end = self._clock, self._deadline, math.inf
+        most = min(_MOST_ITEMS, 2 + _MOST_BYTES // (1 + sample.item_bytes + output_bytes))
+        while clock.finishes(lambda: self._repeat(run, sample, count), deadline):  # noqa: B023
+            seconds, end = self._times[count], min(end, clock.now() + _SECONDS_TO_SPEND)
+            # An item that takes far longer than the others must leave time for the plain loop.
+            deadline = min(deadline, end + _SECONDS_TO_SPEND)
+            each = self.slope or seconds / count / (_GROWTH**2 if has_long_calls else 1)
+            affordable = count + int((end - clock.now() - seconds) / each)
+            larger = min(_GROWTH * count, affordable, most)
+            if larger <= count or (count >= sample.size and self.slope and seconds > _LONG_ENOUGH):
+                break
+            count = sample.size if count < sample.size < larger else larger
+        self.unfinished = count * (count not in self._times)
 
-        clock.finishes(repeat, deadline)
-        if times:
-            self._times[grid.size] = min(times)
-        return min(times, default=None)
-
-    def _is_worth_repeating(self, times: list[float]) -> bool:
-        """The very first run may have spent its time on loading a kernel."""
-        is_first = not self._times and len(times) == 1
-        return min(times) < (2 * _SECONDS_TO_SPEND if is_first else 3 * _LONG_ENOUGH)
+    def _repeat(self, run: Callable[[Any], Any], sample: Sample, count: int) -> None:
+        clock, blocks = self._clock, sample.blocks(count)
+        for _ in range(_REPEATS):
+            # The very first run may spend its time on loading a kernel.
+            limit = 3 * _LONG_ENOUGH if self._times else 2 * _SECONDS_TO_SPEND
+            clock.activity.items, clock.activity.second_passes = Counter(), 0
+            start, results = clock.now(), run(blocks)
+            seconds = max(clock.now() - start, 1e-9)
+            self._times[count] = min(seconds, self._times.get(count, seconds))
+            if self.results is None or count <= sample.size:
+                self.results, self.activity = results, replace(clock.activity)
+            if seconds > limit:
+                return

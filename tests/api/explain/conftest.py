@@ -3,7 +3,7 @@
 import dask
 import pytest
 
-from dasklinalg._api.explain import comparison, investigation, sample, timing
+from dasklinalg._api.explain import investigation, sample, timing
 
 
 @pytest.fixture(autouse=True)
@@ -14,8 +14,8 @@ def unhurried(monkeypatch):
     for module, name in (
         (timing, "_SECONDS_TO_SPEND"),
         (sample, "_SECONDS_TO_SEARCH"),
-        (comparison, "_SECONDS_TO_SPEND"),
-        (comparison, "_SECONDS_PER_CAUSE"),
+        (investigation, "_SECONDS_TO_SPEND"),
+        (investigation, "_SECONDS_PER_CAUSE"),
         (investigation, "_OUR_DEADLINE"),
         (investigation, "_LOOP_DEADLINE"),
     ):

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import dasklinalg as dl
-from dasklinalg._api.explain.fit_namesakes import FIT_REFERENCES
 from dasklinalg._api.explain.namesakes import NAMESAKES
 from dasklinalg._runtime import BlockTask
 from tests.api.explain.helpers import normal, text_of
@@ -60,7 +59,7 @@ def awkward(stack):
 
 def test_every_function_has_a_plain_loop():
     functions = set(dl.eager.__all__) - {"jacobian", "vectorize"}
-    assert functions == NAMESAKES.keys() | FIT_REFERENCES.keys()
+    assert functions == NAMESAKES.keys()
 
 
 @for_calls()
@@ -184,6 +183,23 @@ def test_a_documented_difference_hides_no_other(function, a, spoil):
     assert dl.explain(dl.vectorize(function, signature="(n,n)->(n)"), a).matches_loop is False
 
 
+@pytest.mark.parametrize(
+    ("function", "signature", "x"),
+    [
+        (lambda a: np.linalg.eig(a)[1], "(n,n)->(n,n)", A),
+        (lambda x: np.partition(x, 3), "(n)->(n)", normal(4, 300)),
+        (lambda x: np.argsort(x)[:9], "(n)->(k)", normal(4, 300).round().astype(int)),
+    ],
+)
+def test_an_order_that_is_free_is_not_called_wrong(function, signature, x):
+    assert dl.explain(dl.vectorize(function, signature=signature), x).matches_loop is not False
+
+
+def test_a_wrong_function_that_sorts_disagrees(spoil):
+    spoil(by_a_few_percent)
+    assert dl.explain(dl.vectorize(np.sort, signature="(n)->(n)"), A).matches_loop is False
+
+
 @dl.vectorize(signature="(n)->(n),()")
 def scaled(x):
     if x[0] > 9:
@@ -192,29 +208,37 @@ def scaled(x):
 
 
 def one_small_entry(values, places, codes):
-    values[-1, 2] *= 1 + 1e-6
+    values[values[:, 1] == 7, 2] *= 1 + 1e-6
 
 
 def one_index(values, places, codes):
-    places[-1] = (places[-1] + 1) % 3
+    places[values[:, 1] == 7] = 2
 
 
 def one_nan(values, places, codes):
-    values[-1, 0] = np.nan
+    values[values[:, 1] == 7, 0] = np.nan
+
+
+def with_a_seven():
+    x = np.ones((20, 3))
+    x[13, 1] = 7
+    return x
 
 
 @pytest.mark.parametrize("change", [one_small_entry, one_index, one_nan])
 def test_one_wrong_number_among_many_is_found(change, spoil):
     spoil(change)
-    report = dl.explain(scaled, 1 + normal(20, 3) ** 2 / 10)
+    report = dl.explain(scaled, with_a_seven())
     assert report.matches_loop is False
-    assert "for 1 of 20 items: [19]" in text_of(report)
+    assert "20 items compared. The plain loop gives something else for item [13]." in text_of(
+        report
+    )
 
 
 def test_the_largest_difference_is_given(spoil):
-    spoil(lambda values, *_: values[-1].__iadd__([0, 0.25, 0]))
-    text = text_of(dl.explain(scaled, np.ones((5, 3))))
-    assert "The largest difference is 0.25, in values up to 1e+06, at item [4]" in text
+    spoil(lambda values, *_: np.putmask(values, values == 7, 7.25))
+    text = text_of(dl.explain(scaled, with_a_seven()))
+    assert "The largest difference is 0.25, in values up to 1e+06, at item [13]" in text
 
 
 def test_an_exception_that_is_lost_disagrees(spoil):
@@ -234,7 +258,7 @@ def test_an_item_that_needs_more_iterations_than_it_may_have_disagrees():
 
     report = dl.explain(halvings, [3.0, 1000.0])
     assert report.matches_loop is False
-    assert "At item [1], it fails here, but not in the loop" in text_of(report)
+    assert "For item [1], only the loop gives an answer" in text_of(report)
 
 
 def test_a_function_that_draws_random_numbers_is_not_compared():

@@ -16,6 +16,7 @@ import dasklinalg as dl
 import dasklinalg.xarray as dlx
 from dasklinalg._runtime import BlockTask
 from tests.api.calls.helpers import lazy, never_computing, selected, stack
+from tests.api.calls.test_schedulers import run_python
 from tests.api.explain.helpers import normal, text_of
 
 pytestmark = pytest.mark.usefixtures("on_lapack")
@@ -90,7 +91,8 @@ def test_operands_that_broadcast(x, w, count, name):
     assert f"{count} item{'s' * (count > 1)} compared" in text_of(report)
 
 
-def test_what_items_share_is_shared_in_the_sample_too(monkeypatch):
+@pytest.mark.parametrize("a", [stack(3, 3), np.broadcast_to(stack(3, 3), (500, 3, 3))])
+def test_what_all_items_share_is_shared_in_the_sample_too(a, monkeypatch):
     shapes, run = [], BlockTask.__call__
 
     def noting(task, place, *blocks):
@@ -98,9 +100,8 @@ def test_what_items_share_is_shared_in_the_sample_too(monkeypatch):
         return run(task, place, *blocks)
 
     monkeypatch.setattr(BlockTask, "__call__", noting)
-    assert dl.explain(dl.solve, stack(4, 1, 3, 3), normal(4, 500, 3), vector=True).matches_loop
-    a, b = shapes[-1]
-    assert a == (4, 1, 3, 3) and b[0] == 4 and b[1] > 4
+    assert dl.explain(dl.solve, a, normal(500, 3), vector=True).matches_loop
+    assert shapes[-1] == [(1, 3, 3), (64, 3)]
 
 
 @pytest.mark.parametrize("make", [np.lib.stride_tricks, da.lib.stride_tricks])
@@ -109,7 +110,7 @@ def test_windows(make):
     windows = make.sliding_window_view(image, (3, 3))
     report = dl.explain(dl.vectorize(np.std, signature="(h,w)->()"), windows)
     assert report.matches_loop is True and "100 items in" in text_of(report)
-    assert "is rechunked from" not in text_of(report)
+    assert "It rechunks" not in text_of(report)
 
 
 def counting(x, chunk):
@@ -144,7 +145,7 @@ def test_blocks_of_unknown_size():
     report = dl.explain(weighted, x[lazy(np.arange(30) != 15, 5)], np.ones(4))
     assert report.matches_loop is True and computed == [3]
     assert "At item [1 of block 3]" in text_of(report)
-    assert "6 blocks of unknown size" in text_of(report)
+    assert "an unknown number of items in 6 blocks" in text_of(report)
 
 
 @pytest.mark.parametrize("form", [np.asarray, lambda mask: lazy(mask, 200)])
@@ -262,3 +263,18 @@ def test_wrong_arguments_raise_as_in_the_call(function, operands, error):
 def test_importing_the_package_loads_none_of_it():
     code = "import sys, dasklinalg; print([x for x in sys.modules if '.explain.' in x])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+@pytest.mark.skipif(not hasattr(da, "array_expr_enabled"), reason="this dask cannot plan queries")
+def test_with_query_planning():
+    run_python(
+        """
+        import dask.array as da, numpy as np, dasklinalg as dl
+        a = np.random.default_rng(0).random((6, 3, 3))
+        for x in a, da.from_array(a, chunks=2) * 1:
+            assert dl.explain(dl.svd, x).matches_loop is not False
+            assert "The call has 6 items" in str(dl.explain(dl.det, x))
+        """,
+        DASK_ARRAY__QUERY_PLANNING="True",
+        DASK_DASKLINALG__BACKEND="lapack",
+    )

@@ -6,7 +6,7 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 
 import dasklinalg as dl
-from dasklinalg._api.explain.explanation import duration
+from dasklinalg._api.explain.wording import duration
 from tests.api.explain.helpers import normal
 
 pytestmark = pytest.mark.usefixtures("on_lapack")

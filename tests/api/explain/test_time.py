@@ -71,7 +71,7 @@ def test_our_time_is_without_the_fixed_cost_of_a_call(costs, on_lapack):
     costs(2e-3, 3e-6)
     report = dl.explain(dl.det, normal(100, 2, 2))
     assert report.seconds == pytest.approx(3e-6)
-    assert "3 \N{MICRO SIGN}s per item, or 300 \N{MICRO SIGN}s for all" in text_of(report)
+    assert "Time 3 \N{MICRO SIGN}s per item." in text_of(report)
 
 
 @pytest.mark.parametrize("each", [1e-4, 0.01, 0.1, 0.5])
@@ -133,13 +133,13 @@ def ends_only_by_the_clock(monkeypatch, is_stuck):
 
 
 def test_an_item_without_end_fails_here_and_is_stopped_in_the_loop(monkeypatch):
-    running, run = [], comparison.Comparison._run
+    running, timed = [], comparison.Comparison._timed
 
-    def noting(self, case):
-        running[:] = [case.name] * (case.name == "7")
-        run(self, case)
+    def noting(self, operands):
+        running[:] = [x for x in operands.values() if x == 99]
+        return timed(self, operands)
 
-    monkeypatch.setattr(comparison.Comparison, "_run", noting)
+    monkeypatch.setattr(comparison.Comparison, "_timed", noting)
     ends_only_by_the_clock(monkeypatch, lambda: running)
     x = np.full(20, 8.0)
     x[7] = 99

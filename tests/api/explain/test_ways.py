@@ -55,12 +55,17 @@ def test_a_kernel_with_an_item_in_each_lane():
     assert "Callbacks None." in text_of(report)
 
 
+def test_the_graph_is_that_of_the_trace(on_lapack):
+    assert re.search(r"= sort\(.*# line \d+", dl.explain(spread, X).graph)
+    assert dl.explain(spread, X, backend="python").graph is None
+
+
 def test_the_compile_time_and_then_the_cache(monkeypatch, tmp_path):
     monkeypatch.setenv("DASKLINALG_CACHE_DIR", str(tmp_path))
     function = dl.vectorize(lambda x: x[3] * x[1] - x[4], signature="(n)->()")
     # The real call of a cube with its bands first needs a kernel of its own kind.
     cube = np.moveaxis(normal(5, 10, 30), 0, -1)
-    assert re.search(r"Compiling [\d.,]+ m?s\. Later calls", text_of(dl.explain(function, cube)))
+    assert re.search(r"Compiling [\d.,]+ m?s\. Tracing", text_of(dl.explain(function, cube)))
     kernels = list(tmp_path.iterdir())
     function(cube).compute()
     assert len(kernels) == 1 and list(tmp_path.iterdir()) == kernels
@@ -83,7 +88,7 @@ def test_a_step_that_is_too_large_is_quoted():
     report = explained(volume, stack(2, 130, 130))
     assert report.backend == "lapack"
     assert re.search(r"decided it:\n.*\n +sign, _ = np.linalg.slogdet", report.reason)
-    assert "Array code needs no kernel" in text_of(report)
+    assert str(report).startswith("volume() runs as array code.")
 
 
 def test_a_function_that_is_too_long_to_compile(monkeypatch):
@@ -221,7 +226,7 @@ def test_the_items_that_fail_are_named_with_their_causes(policy, cpu_backend):
     a[1, 2], a[3, 0], a[0, 4] = -1, 10, np.nan
     report = dl.explain(checked, a, backend=cpu_backend, **policy)
     text = text_of(report)
-    assert report.matches_loop is True and "Of 20 items in the sample, 2 failed" in text
+    assert report.matches_loop is True and "Failures 2 of 20 items in the sample" in text
     assert re.search(r"At item \[1, 2\]: cholesky: the matrix is not positive definite", text)
     assert re.search(
         r"At item \[3, 0\]: AssertionError: out of range File \S+ line \d+ assert", text
@@ -231,9 +236,9 @@ def test_the_items_that_fail_are_named_with_their_causes(policy, cpu_backend):
 
 def test_a_singular_matrix_is_no_failure_of_a_determinant(on_lapack):
     a = np.ones((3, 2, 2))
-    assert "Failures None among 3" in text_of(explained(dl.det, a))
+    assert "Failures None of 3" in text_of(explained(dl.det, a))
     determinant = dl.vectorize(np.linalg.det, signature="(n,n)->()")
-    assert "Failures None among 3" in text_of(explained(determinant, a, return_info=True))
+    assert "Failures None of 3" in text_of(explained(determinant, a, return_info=True))
 
 
 @pytest.mark.parametrize("kernels", [False, True])
@@ -301,7 +306,7 @@ class TestPlans:
         added = len({key for graph in graphs for key in graph} - set(a.dask))
         text = text_of(explained(dl.qr, a))
         assert f"It adds {added} tasks" in text
-        assert ("a is rechunked from 4 x 2 x 3 to 4 x 3 x 3" in text) == (chunks[1] == 2)
+        assert ("rechunks a from 4 x 2 x 3 to 4 x 3 x 3" in text) == (chunks[1] == 2)
         assert ("Nothing is rechunked" in text) == (chunks[1] == 3)
 
     def test_an_array_in_memory_gets_the_blocks_of_the_real_call(self):
@@ -318,7 +323,7 @@ def test_an_earlier_call_is_no_line_of_the_function(policy, on_lapack):
         return np.linalg.inv(a).diagonal()
 
     diagonal(a := np.ma.masked_invalid(stack(4, 2, 2)), **policy)
-    shares = str(dl.explain(diagonal, a, **policy)).partition("Estimated share of the work")[2]
+    shares = str(dl.explain(diagonal, a, **policy)).partition("estimated share")[2]
     assert re.findall(r"line \d+ +(.*)", shares) == ["return np.linalg.inv(a).diagonal()"]
 
 
@@ -332,12 +337,10 @@ def test_the_shares_follow_the_work(on_lapack):
         return cheap
 
     def shares(*operands):
-        rows = re.findall(
-            r"^ +(?:< )?(\d+) %  line \d+ +(\w+ \S+)", str(dl.explain(job, *operands)), re.M
-        )
+        rows = re.findall(r"^ +(\d+) %  line \d+ +(\w+ \S+)", str(dl.explain(job, *operands)), re.M)
         return {source: int(percent) for percent, source in rows}
 
     shared, own = shares(stack(9, 9), X), shares(stack(40, 9, 9), X)
     assert "once =" not in shared and shared["cheap +="] > 90
-    assert own["once ="] > 10 and own["cheap ="] == 1
+    assert own["once ="] > 10 and own["cheap ="] == 0
     assert 97 <= sum(own.values()) <= 104

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import inspect
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from dasklinalg._api.results import ResultWithInfo
 from dasklinalg._frontend.derivatives.functions import result_of
 from dasklinalg._frontend.python.merging.uncertain import Unusable
 from dasklinalg._frontend.tracers.constants import any_length
@@ -40,11 +42,17 @@ def _with_extents(result: Any, *extents: Any) -> Any:
     return ragged(result, extents) if np.ndim(result) == len(extents) else result
 
 
-def _replaced(result: Any, options: dict[str, Any], **changes: Any) -> Any:
+def _beside_info(result: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(result, ResultWithInfo):
+        return result._replace(result=change(result.result))
+    return change(result)
+
+
+def _replaced(result: Any, **changes: Callable[[Any], Any]) -> Any:
     """With each of these fields changed by its function."""
-    if options["return_info"]:
-        return result._replace(result=_replaced(result.result, {"return_info": False}, **changes))
-    return result._replace(**{name: f(getattr(result, name)) for name, f in changes.items()})
+    return _beside_info(
+        result, lambda x: x._replace(**{name: f(getattr(x, name)) for name, f in changes.items()})
+    )
 
 
 def _weighted_rows(a: Any, b: Any, weights: Any = None) -> tuple[Any, Any, Any]:
@@ -67,7 +75,6 @@ def zero_weights(lstsq: Any, a: Any, b: Any, rcond: Any, *, weights: Any, **opti
     columns, sides = extents_of(a)[1], extents_of(b)[1:]
     return _replaced(
         lstsq(filled(a, 0), filled(b, 0), rcond, weights=weights, **options),
-        options,
         x=lambda x: ragged(x, (columns, *sides)),
         residuals=lambda x: ragged(x, sides or [None]),
         s=lambda s: s[: np.minimum(*a.shape)],
@@ -101,7 +108,7 @@ def missing_rows(robust_regress: Any, a: Any, b: Any, **options: Any) -> Any:
     a, b, _ = _weighted_rows(a, b)
     _refuse_selected_columns(a)
     fit = robust_regress(filled(a, 0), _with_gaps(b, options["nan_policy"]), **options)
-    return _replaced(fit, options, weights=lambda x: ragged(x, extents_of(b)))
+    return _replaced(fit, weights=lambda x: ragged(x, extents_of(b)))
 
 
 def missing_points(
@@ -176,10 +183,7 @@ def zeros_uncounted(
 def zeros_cut_off(svdvals: Any, a: Any, **options: Any) -> Any:
     """The singular values that the padding adds are the last."""
     count = np.minimum(*_matrix(a).shape)
-    result = svdvals(filled(a, 0), **options)
-    return (
-        result._replace(result=result.result[:count]) if options["return_info"] else result[:count]
-    )
+    return _beside_info(svdvals(filled(a, 0), **options), lambda s: s[:count])
 
 
 def _lacking_full_u() -> Refusal:
@@ -197,6 +201,5 @@ def zero_rows(
     give_up_where(a.shape[0] < a.shape[1], "svd needs as many selected rows as columns")
     return _replaced(
         svd(filled(a, 0), False, True, hermitian, **options),
-        options,
         U=lambda u: Unusable(_lacking_full_u) if full_matrices else ragged(u, extents_of(a)),
     )

@@ -1,12 +1,15 @@
 """The one record of a function, and what follows from it."""
 
+import dask
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 from dasklinalg import eager
 from dasklinalg._frontend.tracers import registry
 from dasklinalg._frontend.tracers.registry import Padding, implements, interprets, record_of
 from tests.frontend.expressions import assert_as_plain_loop, traced
+from tests.frontend.oracle import draw
 
 
 @pytest.fixture
@@ -62,3 +65,27 @@ def test_a_mistake_in_a_function_that_a_library_calls_is_no_lacking_option():
     )
     with pytest.raises(TypeError, match="unexpected keyword argument 'factor'"):
         function(np.ones((2, 3, 3)), backend="lapack")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a, **options: eager.svdvals(a, **options),
+        lambda a, **options: eager.svd(a, False, **options),
+        lambda a, **options: eager.pinv(a, **options),
+        lambda a, **options: eager.lstsq(a, a[:, 0], **options),
+        lambda a, **options: eager.nnls(a.T, np.ones(2), **options),
+        lambda a, **options: eager.robust_regress(a, a[:, 0] ** 3, **options),
+        lambda a, **options: eager.cho_factor(a @ a.T + np.eye(len(a)), **options),
+        lambda a, **options: eager.solve(a @ a.T + np.eye(len(a)), a, **options),
+    ],
+)
+def test_a_padding_rule_gives_the_true_shapes_beside_the_codes(call):
+    def sizes(a):
+        result, info = call(a[a[:, 0] > -1], return_info=True)
+        return info + sum(map(np.size, result if isinstance(result, tuple) else [result]))
+
+    a = draw((2, 12, 2), "d")
+    found = eager.vectorize(sizes, signature="(m,n)->()")(a, backend="lapack")
+    with dask.config.set({"dasklinalg.backend": "lapack"}):
+        assert_allclose(found, [sizes(each) for each in a])

@@ -84,7 +84,7 @@ def can_apply(function: Any) -> bool:
 
 
 def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    the_trace()
+    the_trace()  # It raises for a tracer that has outlived its trace.
     record, is_a_ufunc = record_of(function), is_ufunc(function)
     if record.implementation is None and not is_a_ufunc:
         record = record_of_method(function)

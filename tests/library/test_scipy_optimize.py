@@ -176,7 +176,7 @@ def the_last_of_a_loop_is_asked(y):
     return np.ones(1) * found.success
 
 
-def that_of_the_turn_before_is_asked(y):
+def that_of_the_iteration_before_is_asked(y):
     found, iterations = slow_fit(y), 0
     while iterations < y[0]:
         iterations += 1 + found.success
@@ -192,7 +192,7 @@ def test_to_ask_one_fit_for_success_excuses_no_other(function):
 
 @pytest.mark.parametrize(
     "function",
-    [the_chosen_one_is_asked, the_last_of_a_loop_is_asked, that_of_the_turn_before_is_asked],
+    [the_chosen_one_is_asked, the_last_of_a_loop_is_asked, that_of_the_iteration_before_is_asked],
 )
 def test_each_fit_that_a_result_may_come_from_is_excused(function):
     found, info = run(function, WHOLE)

@@ -59,7 +59,9 @@ class Failures:
         """Which of the codes that the program has written are failures."""
         if self._raises_on_non_finite:
             return written != 0
-        return (written > 0) & any(blame.fails for blame in self.blames)
+        # One comparison is one launch on a GPU.
+        can_fail = any(blame.fails for blame in self.blames)
+        return written > (0 if can_fail else np.iinfo(np.int32).max)
 
     def causes(self, occurring: Iterable[int] = ()) -> Causes:
         return Causes(self.blames, self.has_steps, self.open_sites, occurring)

@@ -6,7 +6,7 @@ import bdb
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, NamedTuple
@@ -31,6 +31,7 @@ _Function = Callable[..., Any]
 _FATAL = (MemoryError, BackendError, bdb.BdbQuit)
 #: An item of this size is copied just before its call, which then finds it in the cache.
 _LARGE_BYTES = 1 << 13
+_LONGEST_STRIDE = 32
 
 
 class Form(NamedTuple):
@@ -76,15 +77,14 @@ class PlainLoop:
         first_of: dict[Any, Outcome] = {}
         failures_left = MOST_LISTED if self.raises else math.inf
         takes: Taker = _takes_nothing
-        first_taken, next_look = rows.start, 0.0
+        first_taken, next_look, strides = rows.start, 0, _strides_between_looks()
         # To unpack a tuple into a call takes as long as all the checks here.
         is_one = len(inputs) == 1
         items = next(columns) if is_one else zip(*columns, strict=True)
         with iterating() as iteration:
             for row, item in enumerate(items, rows.start):
-                if monotonic() > next_look:
-                    stop_if_abandoned()
-                    next_look = monotonic() + SECONDS_BETWEEN_LOOKS
+                if row >= next_look:
+                    next_look = row + next(strides)
                 try:
                     returned = prepared(item) if is_one else prepared(*item)
                 except _FATAL:
@@ -110,6 +110,20 @@ class PlainLoop:
                     return outcomes
         returns.store_waiting(first_taken, rows.stop)
         return outcomes
+
+
+def _strides_between_looks() -> Iterator[int]:
+    """How many items may run before the next look whether they are still wanted.
+
+    To read the clock for each item would add a tenth to a short function.
+    """
+    stride = 1
+    while True:
+        stop_if_abandoned()
+        start = monotonic()
+        yield stride
+        is_quick = monotonic() - start < SECONDS_BETWEEN_LOOKS / _LONGEST_STRIDE
+        stride = min(2 * stride, _LONGEST_STRIDE) if is_quick else 1
 
 
 def _takes_nothing(returned: Any) -> bool:

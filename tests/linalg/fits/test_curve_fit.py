@@ -1,6 +1,7 @@
 """``curve_fit`` beside SciPy's, and where that goes wrong."""
 
 import math
+import struct
 
 import dask.array as da
 import numpy as np
@@ -267,9 +268,9 @@ def test_single_precision_is_fitted_in_double():
 
 def test_a_model_that_cannot_be_compiled_runs_as_a_plain_loop():
     def bessel(t, height, rate):
-        return height * scipy.special.j0(rate * t)
+        return height * scipy.special.j0(struct.unpack("d", struct.pack("d", rate))[0] * t)
 
-    with pytest.raises(TypeError, match=r'j0.*backend="python"'):
+    with pytest.raises(TypeError, match=r'pack.*backend="python"'):
         dl.curve_fit(bessel, TIMES, Y)
     lazy = dl.curve_fit(bessel, TIMES, [bessel(TIMES, 2, 1.2)] * 2, backend="python")
     assert_allclose(lazy.popt.compute(), [[2, 1.2]] * 2)

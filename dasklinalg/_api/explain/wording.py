@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 
 from dasklinalg._api.explain.explanation import Explanation, counted
 from dasklinalg._api.explain.investigation import Investigation
+from dasklinalg._api.explain.steps import placed_steps
 from dasklinalg._api.report import current_client
 from dasklinalg._common.errors import BackendError
 from dasklinalg._frontend.tracers.refusals import quoted, users_line
-from dasklinalg._ir import costs
-from dasklinalg._ir.graph import Graph, Line, Step
+from dasklinalg._ir.graph import Line
 from dasklinalg._ir.sites import raised_at
 from dasklinalg._runtime.backends.simd.large_steps import for_lanes
 
@@ -176,33 +176,21 @@ def _failures(found: Investigation) -> Iterator[str]:
 def _callbacks(found: Investigation) -> Iterator[str]:
     if (executable := found.executable) and not found.subject.is_operation:
         program = executable.program
-        graph = (for_lanes(program) if executable.choice.backend == "simd" else program).graph
+        steps = placed_steps(for_lanes(program) if executable.choice.backend == "simd" else program)
         yield from dict.fromkeys(
             f"{step.detail.name} {_ROLES[step.detail.role]}{':' if line else '.'}{quoted(line)}"
-            for _, step, line, _ in _steps(graph)
+            for step, line, _ in steps
             if step.kind == "callback"
         ) or ["None."]
-
-
-def _steps(
-    graph: Graph, left_out: frozenset[int] = frozenset(), outer: Line | None = None, times: int = 1
-) -> Iterator[tuple[Graph, Step, Line | None, int]]:
-    """Each with its graph, its line, and how often it is taken to run."""
-    for number, step in enumerate(graph.steps):
-        if number not in left_out:
-            line = (graph.lines[number] if graph.lines else None) or outer
-            yield graph, step, line, times
-            if step.body:
-                repeats = costs.USUAL_ITERATIONS if step.kind == "loop" else 1
-                yield from _steps(step.body, frozenset(), line, times * repeats)
 
 
 def _work_by_line(found: Investigation) -> Counter[Line | None]:
     """Without what all items share. Our own steps, as those of a fit, have the caller's line."""
     work, caller = Counter[Line | None](), users_line()
-    if found.executable and (graph := found.graph) and not found.subject.is_operation:
-        for own, step, line, times in _steps(graph, graph.steps_on(found.executable.shared)):
-            work[None if line == caller else line] += times * costs.own_work(own, step)
+    if (executable := found.executable) and not found.subject.is_operation:
+        shared = executable.program.graph.steps_on(executable.shared)
+        for _, line, own in placed_steps(executable.program, shared):
+            work[None if line == caller else line] += own
     return work
 
 

@@ -344,3 +344,20 @@ def test_the_shares_follow_the_work(on_lapack):
     assert "once =" not in shared and shared["cheap +="] > 90
     assert own["once ="] > 10 and own["cheap ="] == 0
     assert 97 <= sum(own.values()) <= 104
+
+
+def test_a_loop_counts_with_its_length_unless_the_data_may_end_it(on_lapack):
+    @dl.vectorize(signature="(n)->()")
+    def job(x):
+        whole = early = 0.0
+        for value in x:
+            whole = math.log(2 + whole + value**2)
+        for value in x:
+            early = math.log(2 + early + value**2)
+            if early > 1:
+                break
+        return whole + early
+
+    text = str(dl.explain(job, normal(2, 400)))
+    whole, early = (int(re.search(rf"(\d+) % .* {x} = math", text)[1]) for x in ("whole", "early"))
+    assert whole > 80 and 1 <= early <= 4

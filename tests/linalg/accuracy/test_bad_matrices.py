@@ -52,7 +52,9 @@ def _break(call, operands):
 def test_every_function_has_a_row_and_a_trial():
     in_tests_of_fits = {"curve_fit", "nnls", "robust_regress", "jacobian"}
     functions = (
-        {x for x in dl.__all__ if x.islower()} - {"backends", "vectorize"} - in_tests_of_fits
+        {x for x in dl.__all__ if x.islower()}
+        - {"backends", "explain", "vectorize"}
+        - in_tests_of_fits
     )
     assert {call.function for call in CALLS} == {trial.name for trial in TRIALS} == functions
 

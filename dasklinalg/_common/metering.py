@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
+
+from dasklinalg._common.contexts import setting
 
 
 @dataclass
@@ -31,13 +34,8 @@ _enclosing: ContextVar[Tally | None] = ContextVar("enclosing", default=None)
 _watched: ContextVar[Activity | None] = ContextVar("watched", default=None)
 
 
-@contextmanager
-def watching(activity: Activity) -> Iterator[None]:
-    token = _watched.set(activity)
-    try:
-        yield
-    finally:
-        _watched.reset(token)
+def watching(activity: Activity) -> setting[Any]:
+    return setting(_watched, activity)
 
 
 @contextmanager

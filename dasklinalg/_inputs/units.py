@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
+from dasklinalg._common.contexts import setting
+
 _met: ContextVar[list[Any] | None] = ContextVar("units", default=None)
 
 
@@ -16,11 +18,8 @@ _met: ContextVar[list[Any] | None] = ContextVar("units", default=None)
 def collecting_units() -> Iterator[list[Any]]:
     """Those that are taken off arrays meanwhile. An enclosing collection gets them too."""
     units: list[Any] = []
-    token = _met.set(units)
-    try:
+    with setting(_met, units):
         yield units
-    finally:
-        _met.reset(token)
     if (enclosing := _met.get()) is not None:
         enclosing += units
 

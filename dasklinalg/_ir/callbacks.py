@@ -6,12 +6,13 @@ function of the same shapes needs no other kernel.
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+
+from dasklinalg._common.contexts import setting
 
 #: ``python`` is a user's function, which may give something else each time. The others give the
 #: same for the same inputs: a ``ufunc`` that we do not know, and a step of ours that a ``library``
@@ -59,14 +60,9 @@ Fallible = Callable[[Sequence[np.ndarray], Sequence[np.ndarray]], Mapping[int, O
 _kept: ContextVar[list[Exception] | None] = ContextVar("kept_errors", default=None)
 
 
-@contextlib.contextmanager
-def keeping_errors() -> Iterator[list[Exception]]:
+def keeping_errors() -> setting[list[Exception]]:
     """A kernel carries only integers, so an item's error travels as its place in this list."""
-    token = _kept.set(errors := list[Exception]())
-    try:
-        yield errors
-    finally:
-        _kept.reset(token)
+    return setting(_kept, list[Exception]())
 
 
 def ticket_for(error: Exception, is_caught: bool) -> int:

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from contextvars import ContextVar
+from typing import Any
+
+from dasklinalg._common.contexts import setting
 
 #: Each run of a block has a list of its own.
 _origin: ContextVar[list[int]] = ContextVar("origin")
 running_origin = _origin.get
 
 
-@contextlib.contextmanager
-def running_block(origin: tuple[int, ...]) -> Iterator[None]:
-    token = _origin.set(list(origin))
-    try:
-        yield
-    finally:
-        _origin.reset(token)
+def running_block(origin: tuple[int, ...]) -> setting[Any]:
+    return setting(_origin, list(origin))

@@ -5,16 +5,16 @@ A task carries the labels of its own block alone, and unpacks them only if an it
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 from dask.layers import ArrayValuesDep
 
+from dasklinalg._common.contexts import setting
 from dasklinalg._common.errors import BatchError
 from dasklinalg._common.parcels import Parcel
 from dasklinalg._inputs.dask_arrays import Chunks
@@ -27,14 +27,9 @@ _SHOWN_ITEMS = 5
 _batch_labels: ContextVar[Sequence[AxisLabels]] = ContextVar("batch_labels", default=())
 
 
-@contextlib.contextmanager
-def labelling(labels: Sequence[AxisLabels]) -> Iterator[None]:
+def labelling(labels: Sequence[AxisLabels]) -> setting[Any]:
     """For the lazy call in this block."""
-    token = _batch_labels.set(labels)
-    try:
-        yield
-    finally:
-        _batch_labels.reset(token)
+    return setting(_batch_labels, labels)
 
 
 def batch_labels(chunks: Chunks) -> Sequence[AxisLabels]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import uuid
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,6 +20,7 @@ from dasklinalg._api.plain_loop.selections import Caller
 from dasklinalg._api.results import packed
 from dasklinalg._api.user_function import TracedFunction
 from dasklinalg._api.vectorized_call import VectorizedCall
+from dasklinalg._common.contexts import setting
 from dasklinalg._frontend.python import hooks
 from dasklinalg._frontend.python.state.function_trace import the_paths
 from dasklinalg._frontend.python.state.paths import Ended
@@ -115,13 +116,8 @@ class _Loops:
 _loops: ContextVar[_Loops | None] = ContextVar("loops", default=None)
 
 
-@contextlib.contextmanager
-def _knowing(loops: _Loops | None) -> Iterator[None]:
-    token = _loops.set(loops)
-    try:
-        yield
-    finally:
-        _loops.reset(token)
+def _knowing(loops: _Loops | None) -> setting[Any]:
+    return setting(_loops, loops)
 
 
 def can_call_back() -> bool:

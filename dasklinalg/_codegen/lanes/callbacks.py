@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 
 from dasklinalg._codegen.lanes.entries import Entries, Stored, held
 from dasklinalg._codegen.lanes.fallback import fallen_back
 from dasklinalg._codegen.lanes.storage import Storage
+from dasklinalg._common.contexts import setting
 from dasklinalg._ir.callbacks import Callback
 
 #: ``call(callback, inputs, are_uniform, outputs)`` writes code that fills the outputs. The first
@@ -20,13 +21,8 @@ Call = Callable[[Callback, Sequence[Stored], Sequence[bool], Sequence[Stored]], 
 _call: ContextVar[Call] = ContextVar("call")
 
 
-@contextlib.contextmanager
-def calling_back(call: Call) -> Iterator[None]:
-    token = _call.set(call)
-    try:
-        yield
-    finally:
-        _call.reset(token)
+def calling_back(call: Call) -> setting[Any]:
+    return setting(_call, call)
 
 
 def call_back(

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 
 from dasklinalg._codegen.lanes.numbers import Mask, Real, lanes
 from dasklinalg._codegen.llvm.builder import Cell
+from dasklinalg._common.contexts import setting
 
 #: The info code of such a lane. It never leaves a back end.
 UNFINISHED = -2
@@ -39,9 +40,5 @@ def is_out_of_range(magnitude: Real, smallest: float | None = None) -> Mask:
 
 @contextlib.contextmanager
 def collecting_unfinished() -> Iterator[Cell[Mask]]:
-    cell = Cell(Mask.none())
-    token = _unfinished.set((*_unfinished.get(), cell))
-    try:
-        yield cell
-    finally:
-        _unfinished.reset(token)
+    with setting(_unfinished, (*_unfinished.get(), Cell(Mask.none()))) as cells:
+        yield cells[-1]

@@ -6,10 +6,9 @@ rather than at LLVM's discretion. That is why a result cannot depend on its neig
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Self
@@ -27,6 +26,7 @@ from dasklinalg._codegen.llvm.builder import (
     builder,
     call_intrinsic,
 )
+from dasklinalg._common.contexts import setting
 
 #: A `Real` or a `Complex`. Algorithms are written once for both.
 Number = Any
@@ -107,13 +107,8 @@ def lanes() -> Format:
     return _format.get()
 
 
-@contextlib.contextmanager
-def using(chosen: Format) -> Iterator[None]:
-    token = _format.set(chosen)
-    try:
-        yield
-    finally:
-        _format.reset(token)
+def using(chosen: Format) -> setting[Any]:
+    return setting(_format, chosen)
 
 
 class _Splat(ir.Constant):

@@ -17,6 +17,8 @@ from typing import Any, Generic, Self, TypeVar
 
 from llvmlite import ir
 
+from dasklinalg._common.contexts import setting
+
 ENTRY_POINT = "kernel"
 INT64 = ir.IntType(64)
 POINTER = ir.PointerType()
@@ -299,11 +301,8 @@ def writing(function: ir.Function, address_space: int = 0) -> Iterator[ir.IRBuil
     code.pointer_type = ir.PointerType(addrspace=address_space)
     code.branch(start)
     code.position_at_end(start)
-    token = _builder.set(code)
-    try:
+    with setting(_builder, code):
         yield code
-    finally:
-        _builder.reset(token)
 
 
 def subroutine(body: Body, arity: int) -> Callable[..., Integer]:

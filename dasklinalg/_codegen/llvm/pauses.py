@@ -23,6 +23,7 @@ from dasklinalg._codegen.llvm.builder import (
     builder,
     writing,
 )
+from dasklinalg._common.contexts import setting
 from dasklinalg._common.interrupts import stop_if_abandoned
 
 #: Between 5 ms and a quarter of a second. Each pause may have to wait for the GIL.
@@ -47,11 +48,8 @@ def pausable(body: Body) -> Body:
 
     def with_countdown(arguments: Iterator[Integer]) -> Size:
         work_left = Cell(at_run_time(WORK_BETWEEN_PAUSES))
-        token = _countdown.set(_Countdown(work_left, next(arguments), next(arguments)))
-        try:
+        with setting(_countdown, _Countdown(work_left, next(arguments), next(arguments))):
             return body(arguments)
-        finally:
-            _countdown.reset(token)
 
     return with_countdown
 

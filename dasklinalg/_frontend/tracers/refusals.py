@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from types import FrameType
 
 from dasklinalg._common.authors import Author, author_of, is_users
+from dasklinalg._common.contexts import setting
 from dasklinalg._ir.graph import Line
 
 _PINNED_LINE: ContextVar[Line | None] = ContextVar("pinned_line", default=None)
@@ -29,11 +30,8 @@ def users_line() -> Line | None:
 @contextlib.contextmanager
 def at_one_line(line: Line | None = None) -> Iterator[None]:
     """For long code of ours that calls none of the user's, so that its steps need no search."""
-    token = _PINNED_LINE.set(line or users_line())
-    try:
+    with setting(_PINNED_LINE, line or users_line()):
         yield
-    finally:
-        _PINNED_LINE.reset(token)
 
 
 def line_of(error: BaseException) -> Line | None:

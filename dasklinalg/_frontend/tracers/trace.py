@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, NoReturn, Self, TypeVar
 
 import numpy as np
 
+from dasklinalg._common.contexts import setting
 from dasklinalg._frontend.tracers.bounds import IntegerFacts
 from dasklinalg._frontend.tracers.refusals import Refusal, TooLong, users_line
 from dasklinalg._frontend.tracers.scopes import ExecutionMask, Scope
@@ -141,13 +142,8 @@ class Trace:
         """Which of NumPy's floating-point flags raise here, and as which class."""
         return {}
 
-    @contextlib.contextmanager
-    def activated(self) -> Iterator[Self]:
-        token = _active.set(self)
-        try:
-            yield self
-        finally:
-            _active.reset(token)
+    def activated(self) -> setting[Self]:
+        return setting(_active, self)
 
     @property
     def is_conditional(self) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from dasklinalg._common.contexts import setting
 from dasklinalg._common.errors import NON_FINITE
 from dasklinalg._frontend.tracers.status import is_about_missing_data
 from dasklinalg._frontend.tracers.trace import active_trace
@@ -54,12 +55,8 @@ class Iteration:
 @contextlib.contextmanager
 def iterating() -> Iterator[Iteration]:
     """In this block our functions act at once, and NaN and Inf arise without a warning."""
-    token = _running.set(iteration := Iteration())
-    try:
-        with np.errstate(all="ignore"):
-            yield iteration
-    finally:
-        _running.reset(token)
+    with setting(_running, Iteration()) as iteration, np.errstate(all="ignore"):
+        yield iteration
 
 
 def is_in_a_loop() -> bool:

@@ -88,7 +88,7 @@ def counting_matrices():
 
     def counting(kernel, operands, outputs, info):
         any_unfinished = run_kernel(kernel, operands, outputs, info)
-        counts.update(taken=len(info), handed_over=int((info == simd.UNFINISHED).sum()))
+        counts.update(taken=len(info), fell_back=int((info == simd.UNFINISHED).sum()))
         return any_unfinished
 
     with mock.patch.object(simd.Kernel, "run", counting):
@@ -149,12 +149,12 @@ def _soak_test_types(pool, arguments):
             cells[batch.dtype] = np.maximum(cells.get(batch.dtype, 0), ratios)
 
     def row(heading, cells):
-        share = counts[heading[0]]["handed_over"] / max(counts[heading[0]]["taken"], 1)
+        share = counts[heading[0]]["fell_back"] / max(counts[heading[0]]["taken"], 1)
         return *heading, *("{:.1f} / {:.1f}".format(*cells[t]) for t in DTYPES), f"{share:.1%}"
 
     total = sum(batch.count for batch in batches)
     print(f"Worst ratios over {total:,} matrices, as {arguments.backend} / lapack.\n")
-    headings = ["Function", "Ratio", "Threshold", *DTYPES, "Handed over"]
+    headings = ["Function", "Ratio", "Threshold", *DTYPES, "Fell back"]
     _print_table(headings, itertools.starmap(row, table.items()))
     return all_faults
 

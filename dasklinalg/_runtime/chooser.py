@@ -11,6 +11,7 @@ from dasklinalg._common.errors import BackendError, TooSlow
 from dasklinalg._common.forks import delaying_forks
 from dasklinalg._ir.graph import Line
 from dasklinalg._ir.program import Program
+from dasklinalg._runtime.backends import Objection
 
 BACKENDS = ("simd", "lapack", "cuda")
 BACKEND_CHOICES = ("auto", "cpu", *BACKENDS)
@@ -37,6 +38,8 @@ class Choice(NamedTuple):
     reason: str
     #: Of the step that decided, if one did.
     line: Line | None = None
+    #: Why ``auto`` has not taken the block to a GPU.
+    against_gpu: Objection | None = None
 
 
 @functools.cache
@@ -60,9 +63,16 @@ def choose_backend(request: Request, program: Program) -> Choice:
     if objection is None:
         why = "lies on the GPU" if request.is_resident else "is worth taking to the GPU"
         return Choice("cuda", f"the block {why}")
-    backend, reason, line = choose_cpu(request, program)
-    reason = f"{reason}; no GPU is used, since {objection.text}"
-    return Choice(backend, reason, line or program.graph.line_of(objection.step))
+    return choose_cpu(request, program)._replace(against_gpu=objection)
+
+
+def reason_in_full(choice: Choice, program: Program) -> tuple[str, Line | None]:
+    """With what spoke against the GPU, if there is one. The choice itself seldom has to look."""
+    if choice.against_gpu is None or load_backend("cuda").refusal(program):
+        return choice.reason, choice.line
+    text, step = choice.against_gpu
+    line = choice.line or program.graph.line_of(step)
+    return f"{choice.reason}; the GPU is not used, since {text}", line
 
 
 def choose_cpu(request: Request, program: Program) -> Choice:

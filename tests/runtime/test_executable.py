@@ -10,8 +10,10 @@ from scipy import special
 import dasklinalg as dl
 from dasklinalg import eager
 from dasklinalg._runtime.backends import simd
+from dasklinalg._runtime.chooser import reason_in_full
 from dasklinalg._runtime.task import BlockTask
 from tests.api.calls.helpers import stack
+from tests.runtime.cuda.emulation import emulated_gpu
 
 
 def prepared(function, *shapes, **keywords):
@@ -46,17 +48,19 @@ def calling_back(x):
 )
 @pytest.mark.unwitnessed
 def test_the_choice_names_the_line_that_decides(function, length, expected, reason):
-    choice = prepared(dl.vectorize(function, signature="(n)->()"), (40, length)).choice
+    executable = prepared(dl.vectorize(function, signature="(n)->()"), (40, length))
+    with emulated_gpu():
+        text, line = reason_in_full(executable.choice, executable.program)
     lines, first = inspect.getsourcelines(function)
-    assert choice.backend == expected
-    assert reason in choice.reason
-    assert "This decides" in lines[choice.line.number - first]
+    assert executable.choice.backend == expected
+    assert reason in text
+    assert "This decides" in lines[line.number - first]
 
 
 @pytest.mark.parametrize(
     ("shape", "keywords", "reason"),
     [
-        ((9, 3, 3), {}, "an item in each vector lane; no GPU is used"),
+        ((9, 3, 3), {}, "an item in each vector lane"),
         ((9, 3, 3), {"backend": "lapack"}, "backend='lapack' asks for it"),
         ((1, 65, 65), {"backend": "cpu"}, "does not fill its"),
     ],

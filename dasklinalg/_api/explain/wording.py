@@ -16,6 +16,7 @@ from dasklinalg._frontend.tracers.refusals import quoted, users_line
 from dasklinalg._ir.graph import Line
 from dasklinalg._ir.sites import raised_at
 from dasklinalg._runtime.backends.simd.large_steps import for_lanes
+from dasklinalg._runtime.chooser import reason_in_full
 
 _MOST_LINES, _MOST_NAMED, _MOST_CAUSES = 12, 3, 5
 _ENDLESS = "it is slow, or does not end"
@@ -77,8 +78,10 @@ def _reason(found: Investigation, work: Counter[Line | None], is_configured: boo
             if site
             else str(error)
         )
-    plain = "python", "backend='python' asks for the plain loop", None
-    backend, reason, line = found.executable.choice if found.executable else plain
+    backend, reason, line = "python", "backend='python' asks for the plain loop", None
+    if executable := found.executable:
+        backend = executable.choice.backend
+        reason, line = reason_in_full(executable.choice, executable.program)
     text, requested = f"{backend}, because {reason}.", found.subject.policy.backend
     if is_configured and requested != "auto":
         text += f" Dask's configuration sets dasklinalg.backend to {requested!r}."
@@ -222,6 +225,7 @@ def _named(found: Investigation, numbers: Sequence[int]) -> str:
 
 
 def duration(seconds: float) -> str:
+    seconds = float(f"{seconds:.2g}")
     units = ("s", 1), ("ms", 1e-3), ("\N{MICRO SIGN}s", 1e-6), ("ns", 1e-9)
     unit, size = next((x for x in units if seconds >= x[1]), units[-1])
     return f"{_figure(seconds / size)} {unit}"

@@ -11,6 +11,7 @@ import scipy.special
 
 import dasklinalg as dl
 from dasklinalg._common.errors import TooSlow
+from dasklinalg._runtime.backends import cuda
 from dasklinalg._runtime.backends.cuda import offload
 from dasklinalg._runtime.backends.simd import kernel, tuning
 from tests import witness
@@ -270,6 +271,13 @@ def test_a_callback_keeps_a_function_on_the_cpu(monkeypatch):
         report = explained(job, X)
     assert report.backend != "cuda"
     assert re.search(r"decided it:\n.*\n +bessel = ", report.reason)
+
+
+def test_the_gpu_is_spoken_of_only_where_there_is_one(monkeypatch):
+    with emulated_gpu():
+        assert "the GPU is not used, since" in explained(dl.det, stack(6, 3, 3)).reason
+    monkeypatch.setattr(cuda.device, "absence", lambda: "CuPy is not installed")
+    assert "GPU" not in explained(dl.det, stack(6, 3, 3)).reason
 
 
 def test_on_a_cluster_the_workers_choose(on_lapack):

@@ -88,7 +88,6 @@ CASES = {
     "reduce": lambda x: special.agm.reduce(abs(x)) + np.gcd.reduce((abs(x) * 9).astype(int)),
     "accumulate": lambda x: special.agm.accumulate(abs(x)),
     "a selection": lambda x: special.k0(x[x > 0]).sum(),
-    "no entries": lambda x: special.k0(x[:0]).sum() + x,
     "wrapped in Python": lambda x: special.zeta(abs(x) + 1.5, 2) + special.jvp(1, x),
     "in place": in_place,
     "where": where_positive,
@@ -99,9 +98,11 @@ CASES = {
 @pytest.mark.parametrize("dtype", ["f", "d"])
 @pytest.mark.parametrize("case", CASES)
 def test_the_ways_to_call_one(case, dtype, cpu_backend):
-    if case == "no entries":
-        cpu_backend = "cpu"
     assert_as_numpy(CASES[case], draw((19, 4), dtype), backend=cpu_backend, eps=np.finfo(dtype).eps)
+
+
+def test_no_entries():
+    assert_as_numpy(lambda x: special.k0(x[:0]).sum() + x, draw((19, 4), "d"), backend="cpu")
 
 
 def test_a_generalized_ufunc(backend):
@@ -158,6 +159,18 @@ def test_it_raises_where_the_error_state_says(function, cpu_backend):
     found = eager.vectorize(function, signature="()->()")(x, backend=cpu_backend)
     assert_array_equal(found, [function(each) for each in x])
     assert (found == -1).sum() == 11
+
+
+def test_numpys_error_state_does_not_reach_what_scipy_keeps_quiet():
+    def function(x):
+        with np.errstate(all="raise"):
+            try:
+                return special.k0(x)
+            except FloatingPointError:
+                return -1.0
+
+    x = np.array([-1.0, 0, 1])
+    assert_array_equal(eager.vectorize(function, signature="()->()")(x), list(map(function, x)))
 
 
 def test_operands_that_have_no_loop_raise_as_in_numpy():

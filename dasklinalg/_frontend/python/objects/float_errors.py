@@ -11,6 +11,7 @@ import numpy as np
 
 from dasklinalg._frontend.python.state.function_trace import the_function_trace, the_paths
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
+from dasklinalg._frontend.tracers.registry import implementation_of, is_ufunc
 from dasklinalg._frontend.tracers.status import fail_where, the_status
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, name_of
@@ -34,26 +35,27 @@ _QUIET = frozenset(
 def with_float_errors(function: Any, given: Sequence[Any], compute: Callable[[], Any]) -> Any:
     """The result of ``compute``, which applies the function to what is given."""
     settings = the_function_trace().error_settings
-    if not settings.may_matter():
+    # A callback runs under the error state itself.
+    if not settings.may_matter() or _is_called_back(function):
         return compute()
     name, gaps = getattr(function, "__name__", ""), the_trace().gaps
-    is_ufunc = isinstance(function, np.ufunc) and getattr(np, name, None) is function
+    is_numpys = isinstance(function, np.ufunc) and getattr(np, name, None) is function
     is_quiet = name in _QUIET or getattr(function, "__module__", None) in ("math", "builtins")
     flags = {} if is_quiet else settings.of_flags()
-    is_exact = (is_ufunc or name in _SUMS) and not gaps.are_followed
+    is_exact = (is_numpys or name in _SUMS) and not gaps.are_followed
     others = [] if is_exact or is_quiet else [*flags.values(), *settings.of_library(function)]
     if awaited := [x.error for x in others if x.is_awaited]:
         refuse(
             f"{name_of(function)}, where a handler waits for its {type(awaited[0]).__name__},",
             "Test its result with np.isfinite.",
         )
-    given = given[: function.nin] if is_ufunc else given
+    given = given[: function.nin] if is_numpys else given
     # An operation in place is about to change them.
     inputs = [any_length(x).copy() for x in given if flags and _is_numeric(x)]
     with settings.inside_a_library():
         result = compute()
     if inputs and isinstance(result, Array) and not gaps.are_followed:
-        is_entrywise = is_ufunc and function.signature is None
+        is_entrywise = is_numpys and function.signature is None
         raised = _flags_of(function if is_entrywise else None, inputs, result)
         for flag, (error, _) in flags.items():
             if flag in raised and (is_python := getattr(result, "is_python", False)) is not True:
@@ -63,6 +65,12 @@ def with_float_errors(function: Any, given: Sequence[Any], compute: Callable[[],
                 else:
                     the_status().fail(lifted(is_raised, bool), the_status().fault_of(error))
     return result
+
+
+def _is_called_back(function: Any) -> bool:
+    """Whether it is a ufunc that we have no steps for, or a method of one."""
+    owner = getattr(function, "__self__", function)
+    return is_ufunc(owner) and implementation_of(owner) is None
 
 
 def _is_numeric(x: Any) -> bool:

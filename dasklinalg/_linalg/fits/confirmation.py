@@ -136,14 +136,14 @@ def surveyed(problem: LeastSquares, found: Minimum, is_lost: Any, sizes: Any, le
     """
     x, length, lowest = found.x, found.local.length, length_to_beat(found, level)
     best, unit, noise = x, unit_of(length), 100 * noise_of(x, found.local, level)
-    is_faint, is_alone = np.zeros_like(length, bool), is_lost.sum() == 1
+    is_faint, is_alone = np.zeros_like(length, bool)[()], is_lost.sum() == 1
     is_open_below = is_open_above = is_lost
     if problem.lower is not None:
         is_open_below = is_lost & (problem.lower == -math.inf)
         is_open_above = is_lost & (problem.upper == math.inf)
 
     # The factor 0 stands for the end itself, whose length a descent may only have forecast.
-    factor, first = np.zeros_like(length), _RUNG**-_RUNGS
+    factor, first = np.zeros_like(length)[()], _RUNG**-_RUNGS
     while is_lost.any():
         is_tried = (np.arange(len(x)) == is_lost.argmax()) & (factor != 0)
         point = problem.clipped(np.where(is_tried, factor * sizes, x))

@@ -32,7 +32,7 @@ def non_negative(upper: Any, b: Any, units: Any, most_solutions: int) -> tuple[A
     # From zero, the first iterations drop all that come out negative, which is most of the work.
     is_passive = np.full_like(entering, rows == n)
     is_refining: Any = False
-    is_unsure, is_first_fit = np.zeros_like(length, bool), np.ones_like(length, bool)
+    is_unsure, is_first_fit = np.zeros_like(length, bool)[()], np.ones_like(length, bool)[()]
 
     for _ in range(most_solutions):
         side = b - upper @ x if is_refining else b
@@ -57,7 +57,7 @@ def non_negative(upper: Any, b: Any, units: Any, most_solutions: int) -> tuple[A
         else:
             x, gradient, length = z, residuals @ upper, left
             is_futile, blur = np.zeros_like(is_futile), rounding
-            is_first_fit = np.zeros_like(is_first_fit)
+            is_first_fit = np.zeros_like(is_first_fit)[()]
 
         is_candidate = ~is_passive & ~is_futile & (gradient > -blur * norms)
         if not (is_candidate.any() & (length > rounding)):

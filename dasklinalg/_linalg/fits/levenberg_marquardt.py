@@ -116,8 +116,8 @@ def descend(
     here, trial, scales = nowhere(x), x, np.zeros_like(x)
     pivots = scales
     was_stopped = is_to_park = np.zeros_like(is_parked)
-    radius = size = damping = slope = np.zeros_like(spent)
-    promise, code = slope + 1, np.full_like(spent, NOT_CONVERGED, np.int32)
+    radius = size = damping = slope = np.zeros_like(spent)[()]
+    promise, code = slope + 1, np.full_like(spent, NOT_CONVERGED, np.int32)[()]
     is_going = spent < settings.max_nfev
 
     while is_going:
@@ -145,20 +145,20 @@ def descend(
 
         is_done = np.square(linear.reached).sum() <= settings.tolerance + floor
         if not here.length < math.inf:
-            code = np.full_like(code, BAD_START)
+            code = np.full_like(code, BAD_START)[()]
         elif is_done:
-            code = np.full_like(code, CONVERGED)
+            code = np.full_like(code, CONVERGED)[()]
         elif (spent == 1) & ((extent < 1 / _FAR_OFF) | (level > 0) & (level * unit < 1 / _FAR_OFF)):
-            code = np.full_like(code, FAR_OFF)
+            code = np.full_like(code, FAR_OFF)[()]
         elif (promise <= STALL + floor) & ~(ratio >= 0.75) & (damping > 0):
             slopes, is_level = abs(_gradient(linear)), abs(gain) <= STALL + floor
             if (np.square(slopes.max()) <= _STEEP + floor) & (is_level | is_short):
-                code = np.full_like(code, STALLED)
+                code = np.full_like(code, STALLED)[()]
             elif is_level & ~(promise > floor):
-                code = np.full_like(code, STUCK)
+                code = np.full_like(code, STUCK)[()]
             elif is_short:
                 jumps = _gradient(_unit_free(there, units)) - _gradient(_unit_free(before, units))
-                code, is_to_park = np.full_like(code, AT_KINK), _at_kink(slopes, abs(jumps))
+                code, is_to_park = np.full_like(code, AT_KINK)[()], _at_kink(slopes, abs(jumps))
 
         # The next step, and what the linear model promises for it.
         radius = np.where(
@@ -185,6 +185,6 @@ def descend(
         is_full = (damping == 0) & ~was_stopped.any() & (promise > 0) & (code == NOT_CONVERGED)
         if is_fast & is_full & (promise * promise <= settings.tolerance * last_promise):
             x, here = trial, here._replace(length=here.length * (1 - promise / 2))
-            code = np.full_like(code, CONVERGED)
+            code = np.full_like(code, CONVERGED)[()]
         is_going = (code == NOT_CONVERGED) & (spent < settings.max_nfev)
     return Minimum(x, code, here, scales, pivots, spent), is_to_park

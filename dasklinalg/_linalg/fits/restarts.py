@@ -99,9 +99,9 @@ def minimize(
     """The end, and whether it has needed differences. A ``refusal`` other than 0 is the code."""
     best, start = _unfinished(x, refusal), _start_at(x, 0)
     is_nonlinear = problem.is_nonlinear(len(x))
-    attempt, ends = np.where(refusal == 0, _FIRST, _NONE), np.zeros_like(refusal)
+    attempt, ends = np.where(refusal == 0, _FIRST, _NONE), np.zeros_like(refusal)[()]
     sizes, norms_nearby = magnitudes_of(x), np.zeros_like(x)
-    length_at_parking, is_differenced = np.full_like(x[0], math.inf), problem.is_differenced
+    length_at_parking, is_differenced = np.full_like(x[0], math.inf)[()], problem.is_differenced
     spent = max(settings.max_nfev - _CONFIRMING * (len(x) + 1), 1)
 
     while attempt != _NONE:
@@ -138,11 +138,11 @@ def minimize(
 
             is_settled = confirmation.is_evident(problem, best, x, sizes)
             is_settled = is_settled | confirmation.is_exact(best, level)
-            length_at_parking = np.full_like(x[0], math.inf)
+            length_at_parking = np.full_like(x[0], math.inf)[()]
             if (attempt == _FIRST) & _is_doubtful(found, level):
                 start, attempt = _second_start(problem, x, found), attempt + 1
             elif is_settled | ~_has_ended(best) | (ends > _MOST_ENDS):
-                attempt = np.full_like(attempt, _NONE)
+                attempt = np.full_like(attempt, _NONE)[()]
             elif is_better | (attempt < _OTHER_SIDE):
                 attempt = np.where(is_better | (attempt < _ONE_SIDE), _ONE_SIDE, _OTHER_SIDE)
                 sign = np.where(attempt == _ONE_SIDE, 1, -1)

@@ -73,7 +73,7 @@ def reweighted(columns: Any, b: Any, is_gap: Any, count: Any, x: Any, norm: Norm
     least = np.where(b == 0, 1, abs(b)).min() * 1e-12
     sizes, scale = (
         length_of(np.where(is_gap, 0, columns), axis=1) / np.sqrt(count),
-        np.zeros_like(least),
+        np.zeros_like(least)[()],
     )
     residuals, rounding, change = b, least, least + math.inf
     drift, stride, waited = scale, scale + 1, 0
@@ -83,7 +83,7 @@ def reweighted(columns: Any, b: Any, is_gap: Any, count: Any, x: Any, norm: Norm
         rounding = noise + least
         found = _median_magnitude(residuals, is_gap, count) * (1 / _QUARTILE)
         if found <= rounding and iteration > 0:
-            return Estimate(x, residuals, np.zeros_like(scale), rounding, True)
+            return Estimate(x, residuals, np.zeros_like(scale)[()], rounding, True)
         if np.maximum(change, abs(found - scale)) <= _TOLERANCE * found + noise:
             return Estimate(x, residuals, found, rounding, True)
         if iteration < _PLAIN_ITERATIONS:

@@ -31,7 +31,7 @@ def _damped(upper: Any, side: Any, damping: Any) -> Triangle:
 @like_a_users
 def step_within(radius: Any, linear: Triangle) -> tuple[Any, Any]:
     """The step, and the damping that brings it to the radius, by Newton's method from zero."""
-    factor, step, damping = linear.upper, -solved(*linear), np.zeros_like(radius)
+    factor, step, damping = linear.upper, -solved(*linear), np.zeros_like(radius)[()]
     size = length_of(step)
     for _ in range(_MOST_DAMPINGS):
         if not size > 1.1 * radius:

@@ -114,9 +114,12 @@ class Graph:
 
     def every_graph(self) -> Iterator[Graph]:
         yield self
-        for step in self.steps:
-            if step.body:
-                yield from step.body.every_graph()
+        for body in self._bodies:
+            yield from body.every_graph()
+
+    @cached_property
+    def _bodies(self) -> tuple[Graph, ...]:
+        return tuple(step.body for step in self.steps if step.body)
 
     def line_of(self, place: int | None) -> Line | None:
         """Of the step at this place in `every_step`."""

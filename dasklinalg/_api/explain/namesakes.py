@@ -83,8 +83,10 @@ def _rank(options: _Options, a: Any, tol: Any, rtol: Any) -> Any:
 def _lu_factor(options: _Options, a: Any) -> Any:
     if options["pivot"]:
         return scipy.linalg.lu_factor(a)
+    # Whether such a pivot comes out as exactly zero depends on the order of the arithmetic.
+    rounding = 2 * np.finfo(a.dtype).eps * abs(a.diagonal())
     for k in range(min(a.shape)):
-        if not a[k, k]:
+        if abs(a[k, k]) <= rounding[k]:
             raise ZeroDivisionError(f"pivot {k + 1} is zero")
         a[k + 1 :, k] /= a[k, k]
         a[k + 1 :, k + 1 :] -= np.outer(a[k + 1 :, k], a[k, k + 1 :])

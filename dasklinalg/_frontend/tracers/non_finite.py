@@ -34,7 +34,7 @@ def turns_down_nan(error: BaseException) -> bool:
     frames = list(itertools.takewhile(_is_a_librarys, inside_out))
     if frames and isinstance(error, TypeError | ValueError) and _lacks_points(frames[0]):
         return True
-    if not isinstance(error, ValueError) or isinstance(error, BatchError):
+    if not isinstance(error, ValueError) or isinstance(error, BatchError | np.exceptions.AxisError):
         return False
     # The text of a traced function's error may hold data, and refuse to be compared.
     if all(type(x) is str for x in error.args) and error.args == _OF_A_CONVERSION:

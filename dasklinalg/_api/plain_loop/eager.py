@@ -24,6 +24,7 @@ from dasklinalg._api.raise_statements import completed, foreseen_in
 from dasklinalg._api.results import packed, unpacked
 from dasklinalg._api.user_function import TracedFunction, UserFunction, form_of
 from dasklinalg._api.vectorized_call import VectorizedCall
+from dasklinalg._common.contexts import setting
 from dasklinalg._common.devices import array_module, to_host
 from dasklinalg._common.errors import NON_FINITE, BatchError
 from dasklinalg._frontend.tracers.callbacks import call_back
@@ -112,15 +113,14 @@ def run_plain_loop(call: VectorizedCall) -> Any:
     if is_dasks_probe():
         call = replace(call, policy=call.policy._replace(on_error="nan"))
     is_step = call.policy.raises and is_in_a_loop()
-    token = _run.set(run := _Run(call))
+    run = _Run(call)
     try:
-        rows, *info = run.rows_and_codes(is_step)
+        with setting(_run, run):
+            rows, *info = run.rows_and_codes(is_step)
     except BatchError as error:
         if not is_step:
             raise
         raise with_code(_as_its_cause(error), run.failure) from error.__cause__
-    finally:
-        _run.reset(token)
     if is_step:
         note_code(run.code)
     xp, rows, layouts = array_module(rows), to_host(rows), run.layouts()

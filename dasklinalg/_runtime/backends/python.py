@@ -1,6 +1,6 @@
 """The ``python`` back end: array code for a graph that is mostly the user's own Python.
 
-That may start processes and use all the threads of BLAS, which ``lapack`` would hold back.
+That may use all the threads of BLAS, which ``lapack`` would hold back.
 """
 
 from __future__ import annotations

@@ -27,6 +27,13 @@ def squared_if_small(a, x):
     return a[0] + x
 
 
+def solved_then_filtered(a, x):
+    x, level = np.linalg.solve(a, x), 0.0
+    for value in x:
+        level = 0.9 * level + value
+    return x * level
+
+
 @pytest.fixture
 def operands():
     rng = np.random.default_rng(0)
@@ -35,7 +42,7 @@ def operands():
     return a, rng.normal(size=(7, N))
 
 
-@pytest.mark.parametrize("function", [inverse_iteration, squared_if_small])
+@pytest.mark.parametrize("function", [inverse_iteration, squared_if_small, solved_then_filtered])
 def test_it_gives_the_results_and_codes_of_array_code(function, operands):
     run = eager.vectorize(function, signature="(n,n),(n)->(n)")
     found, info = run(*operands, return_info=True, backend="simd")
@@ -47,8 +54,14 @@ def test_it_gives_the_results_and_codes_of_array_code(function, operands):
 
 def test_auto_takes_the_kernel_unless_all_items_share_the_matrix(operands):
     with traced_programs() as programs:
-        eager.vectorize(squared_if_small, signature="(n,n),(n)->(n)")(*operands)
+        eager.vectorize(solved_then_filtered, signature="(n,n),(n)->(n)")(*operands, on_error="nan")
     (program,) = programs
     assert [x.role for x in for_lanes(program).graph.callbacks] == ["library"]
     assert simd.objection(program, 100, frozenset()) is None
     assert "all items share" in simd.objection(program, 100, frozenset([0])).text
+
+
+def test_auto_takes_array_code_for_a_loop_that_is_little_but_the_large_step(operands):
+    with traced_programs() as programs:
+        eager.vectorize(squared_if_small, signature="(n,n),(n)->(n)")(*operands)
+    assert "LAPACK is faster" in simd.objection(programs[0], 100, frozenset()).text

@@ -41,8 +41,6 @@ def _has_large_steps(graph: Graph) -> bool:
 def loss_by_sharing(program: Program, shared: frozenset[int]) -> Objection | None:
     """Array code keeps the factors of a shared matrix, and a callback would not."""
     graph = program.graph
-    if not _has_large_steps(graph):
-        return None
     common = graph.steps_on(shared)
     for number in sorted(common):
         is_large = min((*graph.steps[number].shape[-2:], 0)[:2]) > tuning.largest_order()

@@ -181,13 +181,12 @@ def _mostly_callbacks(graph: Graph) -> Objection | None:
 
 
 def _work_in_callbacks(graph: Graph) -> int:
-    """That of a library does not count, since it is long beside the way into Python."""
     total = 0
     for step in graph.steps:
         if step.body:
             repeats = costs.USUAL_ITERATIONS if step.kind == "loop" else 1
             total += repeats * _work_in_callbacks(step.body)
-        elif step.kind == "callback" and step.detail.role != "library":
+        elif step.kind == "callback":
             total += costs.own_work(graph, step)
     return total
 

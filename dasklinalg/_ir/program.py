@@ -42,13 +42,15 @@ class Program:
         values = hashlib.sha256()
         for constant in self.constants:
             values.update(np.ascontiguousarray(constant).data)
-        identity = f", {self._identity}" if self.callbacks else ""
-        return f"Program({self.name}, {self.graph}, {values.hexdigest()}{identity})"
+        return f"Program({self.name}, {self.graph}, {values.hexdigest()}, {self.callbacks})"
 
     @cached_property
-    def _identity(self) -> str:
-        """Two callbacks may look alike in every way that we could hash, and yet differ."""
-        return uuid.uuid4().hex
+    def identity(self) -> str:
+        """For dask's keys. Two callbacks may look alike in all that we could hash, yet differ.
+
+        It is no part of the text, by which two traces of one function are compared.
+        """
+        return uuid.uuid4().hex if self.callbacks else ""
 
     def __getstate__(self) -> dict[str, Any]:
         """Dask would bury the error of a callback that cannot be pickled, so the task raises it."""

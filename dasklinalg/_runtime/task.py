@@ -90,7 +90,7 @@ class BlockTask:
         )
 
     def __dask_tokenize__(self) -> str:
-        return repr(self)
+        return repr(self) + self.program.identity
 
     @property
     def nbytes(self) -> int:

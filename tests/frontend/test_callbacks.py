@@ -204,6 +204,26 @@ def test_another_function_of_the_same_name_and_shapes_is_not_taken_for_it(cpu_ba
         assert_array_equal(run(X, backend=cpu_backend).compute(), X * factor + 1)
 
 
+def test_a_function_that_is_traced_twice_may_have_callbacks():
+    log = []
+
+    def logging(x):
+        log.append("called")
+        return special.j0(x) + halved(x, backend="python") + dl.jacobian(special.i0)(x)
+
+    def counting(x):
+        log.append("called")
+        return special.j0(x + len(log))
+
+    halved = eager.vectorize(spies.halved, signature="()->()")
+    without_source = eval("lambda x: special.j0(x)")
+    expected = special.j0(X) + X // 2 + special.i1(X)
+    assert_allclose(eager.vectorize(logging, signature="()->()")(X), expected, atol=1e-8)
+    assert_array_equal(eager.vectorize(without_source, signature="()->()")(X), special.j0(X))
+    with pytest.raises(TypeError, match="from one call to the next"):
+        eager.vectorize(counting, signature="()->()")(X)
+
+
 POINTS = np.array([0, 1e-12, 1e-6, 0.01, 1, 7.5, 300, 1e5])
 
 

@@ -88,9 +88,7 @@ def task_sizes(dask_scheduler):
     return sorted(len(dumps(task.run_spec)) for task in tasks)
 
 
-@pytest.mark.unwitnessed
-@pytest.mark.filterwarnings("ignore:Sending large graph")
-@pytest.mark.parametrize(
+every_way_to_hold_a_table = pytest.mark.parametrize(
     ("call", "backend"),
     [
         (closed_over, "auto"),
@@ -102,10 +100,14 @@ def task_sizes(dask_scheduler):
         (as_transposed_operand, "auto"),
     ],
 )
-def test_a_table_travels_once_and_is_not_copied_for_each_block(call, backend, client):
+
+
+@pytest.mark.unwitnessed
+@pytest.mark.filterwarnings("ignore:Sending large graph")
+@every_way_to_hold_a_table
+def test_a_table_travels_once(call, backend, client):
     result = call(da.from_array(PLACES, 4), backend)
     assert result.npartitions == BLOCKS
-    client.run(count_allocations)
 
     kept = client.persist(result)
     np.testing.assert_array_equal(gather(client, [kept])[0], TABLE[PLACES])
@@ -113,9 +115,24 @@ def test_a_table_travels_once_and_is_not_copied_for_each_block(call, backend, cl
     sizes = client.run_on_scheduler(task_sizes)
     client.cancel(kept)
     assert len(sizes) > BLOCKS and sum(sizes) < 1.2 * TABLE.nbytes
-    rises = [rise for own in client.run(allocations).values() for rise in own]
-    # The first block of each worker may unpickle it, or compile.
-    assert len(rises) == BLOCKS and sorted(rises)[-3] < TABLE.nbytes / 10
+
+
+@pytest.mark.unwitnessed
+@pytest.mark.filterwarnings("ignore:Sending large graph")
+@every_way_to_hold_a_table
+def test_a_table_is_not_copied_for_each_block(call, backend, client):
+    # Allocations are counted for a whole process. With a second worker, the copy that is sent
+    # there would be charged to whichever block runs at that moment.
+    worker = min(client.nthreads())
+    places = PLACES[::-1]  # No result of the test above can stand in for these.
+    result = call(da.from_array(places, 4), backend)
+    client.run(count_allocations, workers=[worker])
+
+    np.testing.assert_array_equal(gather(client, [result], workers=[worker])[0], TABLE[places])
+
+    # The first block may unpickle it, or compile.
+    _, *later = client.run(allocations, workers=[worker])[worker]
+    assert len(later) == BLOCKS - 1 and max(later) < TABLE.nbytes / 10
 
 
 @pytest.mark.unwitnessed

@@ -442,3 +442,37 @@ def test_signs_are_those_of_a_kernel(step, shape):
         lambda a: np.concatenate([x.ravel() for x in step(a)]), signature="(m,n)->(k)"
     )
     assert_allclose(flat(a, backend="python"), flat(a, backend="lapack"), atol=1e-9)
+
+
+def ranks_by_function(x):
+    return np.argsort(np.argsort(x, kind="quicksort"))
+
+
+def ranks_by_method(x):
+    order = x.argsort()
+    return order.argsort()
+
+
+def ranks_along_an_axis(x):
+    return x.reshape(-1, 1).argsort(axis=0).ravel().argsort()
+
+
+@pytest.mark.parametrize("length", [60, 600])
+@pytest.mark.parametrize("form", ["ties", "no ties", "nan", "integers", "masked"])
+@pytest.mark.parametrize("ranks", [ranks_by_function, ranks_by_method, ranks_along_an_axis])
+def test_argsort_is_stable_as_in_a_kernel(ranks, form, length):
+    noise = np.random.default_rng(0).random((3, length))
+    x = {
+        "ties": noise.round(1),
+        "no ties": noise,
+        "nan": np.where(noise < 0.3, np.nan, noise),
+        "integers": (3 * noise).astype(np.int32),
+        "masked": np.ma.masked_array(noise.round(1), noise < 0),
+    }[form]
+    expected = np.asarray(x).argsort(kind="stable").argsort()
+    assert_array_equal(eagerly(ranks, "(n)->(n)", x), expected)
+
+
+def test_argsort_still_checks_its_kind():
+    with pytest.raises(ValueError, match="kind"):
+        eagerly(lambda x: x.argsort(kind="best"), "(n)->(n)", X)

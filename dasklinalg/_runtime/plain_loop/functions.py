@@ -23,9 +23,11 @@ from dasklinalg._frontend.python.rewriting.source import NoSource, compiled, sou
 from dasklinalg._runtime.plain_loop.gaps import as_masked_array, by_the_rules, holds_gaps
 from dasklinalg._runtime.plain_loop.integers import holds_integers, widening, widening_list
 from dasklinalg._runtime.plain_loop.linalg import with_our_rules
+from dasklinalg._runtime.plain_loop.sorting import stable_argsort
 
 _HOOK, _PLAIN = "_dl_callee", "_dl_plain"
-#: Of their methods, nothing replaces any but ``astype``.
+_REPLACED_METHODS = frozenset({"astype", "argsort"})
+#: Nothing replaces any other of their methods.
 _PLAIN_CLASSES = frozenset({np.ndarray, np.float64, float, list, dict, set, str})
 #: Code that looks at its own variables would find the hook among them.
 _REFLECTIVE = frozenset({"locals", "vars"})
@@ -50,7 +52,7 @@ class _Asking(ast.NodeTransformer):
         asking, method = copy.copy(node), node.func
         asking.func = self._asking(method)
         owner = method.value if isinstance(method, ast.Attribute) and callee is None else None
-        if not isinstance(owner, ast.Name) or getattr(method, "attr", "") == "astype":
+        if not isinstance(owner, ast.Name) or getattr(method, "attr", "") in _REPLACED_METHODS:
             return asking
         # The call is written twice, which calls among its arguments would multiply.
         if any(isinstance(x, ast.Call) and x is not node for x in ast.walk(node)):
@@ -125,7 +127,7 @@ class Callees:
     def replacement_for(self, callee: Any) -> Any:
         kind = type(callee)
         if kind is BuiltinFunctionType and type(callee.__self__) is not ModuleType:
-            return functools.partial(_converted, callee) if callee.__name__ == "astype" else callee
+            return _for_method(callee)
         return self._kept_for(callee) if kind in _HASHED_BY_IDENTITY else self._made_for(callee)
 
     def _made_for(self, callee: Any) -> Any:
@@ -171,9 +173,19 @@ class Callees:
         return instance
 
 
+def _for_method(method: BuiltinFunctionType) -> Any:
+    if method.__name__ == "astype":
+        return functools.partial(_converted, method)
+    if method.__name__ == "argsort" and isinstance(method.__self__, np.ndarray):
+        return functools.partial(stable_argsort, method.__self__)
+    return method
+
+
 def _for_library(callee: Any, has_special_operands: bool) -> Any:
     module = _module_of(callee)
     own = (type(callee) in _ROUTINES and module and with_our_rules(callee)) or callee
+    if callee is np.argsort:
+        own = stable_argsort
     if not has_special_operands:
         return own
     is_vectorized = hasattr(type(callee), "traced_parts")

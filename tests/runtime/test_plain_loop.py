@@ -458,7 +458,7 @@ def ranks_along_an_axis(x):
 
 
 @pytest.mark.parametrize("length", [60, 600])
-@pytest.mark.parametrize("form", ["ties", "no ties", "nan", "integers", "masked"])
+@pytest.mark.parametrize("form", ["ties", "no ties", "nan", "extremes", "integers", "masked"])
 @pytest.mark.parametrize("ranks", [ranks_by_function, ranks_by_method, ranks_along_an_axis])
 def test_argsort_is_stable_as_in_a_kernel(ranks, form, length):
     noise = np.random.default_rng(0).random((3, length))
@@ -466,6 +466,7 @@ def test_argsort_is_stable_as_in_a_kernel(ranks, form, length):
         "ties": noise.round(1),
         "no ties": noise,
         "nan": np.where(noise < 0.3, np.nan, noise),
+        "extremes": np.array([np.nan, -np.inf, -0.0, 0.0, np.inf])[(5 * noise).astype(int)],
         "integers": (3 * noise).astype(np.int32),
         "masked": np.ma.masked_array(noise.round(1), noise < 0),
     }[form]

@@ -27,7 +27,7 @@ from dasklinalg._runtime.plain_loop.sorting import stable_argsort
 
 _HOOK, _PLAIN = "_dl_callee", "_dl_plain"
 _REPLACED_METHODS = frozenset({"astype", "argsort"})
-#: Nothing replaces any other of their methods.
+#: Nothing replaces their methods, except for those named above.
 _PLAIN_CLASSES = frozenset({np.ndarray, np.float64, float, list, dict, set, str})
 #: Code that looks at its own variables would find the hook among them.
 _REFLECTIVE = frozenset({"locals", "vars"})

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._codegen.lanes import callbacks, control, indexed, reductions, views
+from dasklinalg._codegen.lanes import callbacks, control, indexed, reductions, sorting, views
 from dasklinalg._codegen.lanes.entries import (
     Computed,
     Entries,
@@ -54,7 +54,7 @@ _ON_WHOLE_ARRAYS: dict[str, Callable[..., Entries]] = {
         ("sum", "prod", "max", "min", "largest", "argmax", "argmin"), reductions.reduce
     ),
     **dict.fromkeys(("cumsum", "cumprod"), reductions.accumulate),
-    **dict.fromkeys(("sort", "argsort"), reductions.sort),
+    **dict.fromkeys(("sort", "argsort"), sorting.sort),
     "reshape": views.reshape,
     "concatenate": views.concatenate,
 }

@@ -3,6 +3,7 @@
 table      each function beside NumPy, SciPy, PyTorch and JAX (the default)
 jobs       whole jobs under vectorize, beside batched NumPy and jax.jit
 loops      functions with loops and branches under vectorize, beside Numba and JAX
+lengths    each function of the vocabulary and each job, at all lengths, beside the plain loop
 fits       curve_fit, nnls and robust_regress beside SciPy, statsmodels, Numba and others
 callbacks  backend="python" and callbacks beside the plain loop
 windows    the traffic and memory of sliding windows on a cluster
@@ -28,7 +29,7 @@ from pathlib import Path
 
 import dask
 
-from benchmarks import fits, gpu_thresholds, loops, peers, results, sweep, targets
+from benchmarks import fits, gpu_thresholds, lengths, loops, peers, results, sweep, targets
 from benchmarks.callbacks import callbacks
 from benchmarks.cases import CASES, Case
 from benchmarks.compare import Effort, compare
@@ -56,6 +57,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "table",
         "jobs",
         "loops",
+        "lengths",
         "fits",
         "callbacks",
         "windows",
@@ -76,7 +78,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         nargs="+",
         default=[""],
         metavar="WORD",
-        help="the jobs, fits or duels with such a word in their name",
+        help="the jobs, cases, fits or duels with such a word in their name",
     )
     add(
         "--jobs",
@@ -158,6 +160,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 libraries = options.peers or list(loops.PEERS)
                 text, correct = loops.loops(chosen, effort, libraries, options.scale)
                 print(results.describe_machine(libraries), text, sep="\n\n")
+                return int(not correct)
+            case "lengths":
+                grid = options.only, options.sizes or lengths.LENGTHS, options.budget / 40
+                text, correct = lengths.lengths(*grid, options.backend, options.details)
+                print(results.describe_machine([]), text, sep="\n\n")
                 return int(not correct)
             case "fits":
                 wanted = [x for x in fits.BY_NAME if any(word in x for word in options.only)]

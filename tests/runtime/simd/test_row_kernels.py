@@ -35,7 +35,7 @@ def both_ways(monkeypatch):
                 made, uncached = [], kernel._code.__wrapped__
                 patch.setattr(kernel, "_code", lambda *x: made.append(uncached(*x)) or made[-1])  # noqa: B023
                 results.append(run(function, *operands, backend="simd", **keywords))
-            assert isinstance(made[0], kernel._RowCode) == (len(results) == 1)
+            assert isinstance(made[0], kernel.RowCode) == (len(results) == 1)
         assert_same(*results, "simd")
         return results[0]
 

@@ -33,7 +33,7 @@ from dasklinalg._runtime.backends import Codes
 from dasklinalg._runtime.backends.simd import packing, tuning
 from dasklinalg._runtime.backends.simd.callbacks import Exchange, write_call
 from dasklinalg._runtime.backends.simd.codes import note_kinds, noted_kinds
-from dasklinalg._runtime.backends.simd.rows import RowKernel
+from dasklinalg._runtime.backends.simd.rows import RowCode, RowKernel
 
 _SOURCES = (Path(__file__).parent, *SOURCES)
 #: A larger constant is a table, which is read where it lies and not copied for each block.
@@ -49,7 +49,7 @@ class Kernel:
 
     def __init__(self, program: Program, target: Target | None = None) -> None:
         self._program, self._target = program, target or tuning.target()
-        self._code: _Code | _RowCode | None = None
+        self._code: _Code | RowCode | None = None
         self._exchange: Exchange | None = None
         #: The operands from which the shared work in the workspace was done.
         self._shared: list[Array] | None = None
@@ -74,7 +74,7 @@ class Kernel:
         return noted_kinds(bits)
 
     def _call(
-        self, code: _Code | _RowCode, operands: Sequence[Array], results: Sequence[Array]
+        self, code: _Code | RowCode, operands: Sequence[Array], results: Sequence[Array]
     ) -> int:
         count = len(results[-1])
         whole = max(count, code.lane_count)
@@ -116,7 +116,7 @@ class Kernel:
         # Less than a pack is copied into a stack, so it needs no other kernel.
         return "stack" if len(x) < tuning.MOST_LANES or x.flags.c_contiguous else "soa"
 
-    def _code_for(self, layouts: tuple[Packing, ...]) -> _Code | _RowCode:
+    def _code_for(self, layouts: tuple[Packing, ...]) -> _Code | RowCode:
         if self._code is None or self._code.layouts != layouts:
             program = self._program
             code = _code(
@@ -242,33 +242,12 @@ def _operand(step: Step, place: Any, first: Integer, sizes: Sizes) -> Unread:
     return Unread(step.shape, step.dtype, load)
 
 
-class _RowCode:
-    """The same for a kernel that takes one matrix at a time."""
-
-    lane_count = 1
-    tables: Sequence[int] = ()
-
-    def __init__(
-        self, title: str, graph: Graph, layouts: tuple[Packing, ...], kernel: RowKernel
-    ) -> None:
-        self.layouts, self.alignment = layouts, 8 * kernel.form.count
-        a, b = graph.operands
-        steps = (x.nbytes * (layout == "stack") for x, layout in zip((a, b), layouts, strict=True))
-        self._sizes = (*a.shape, b.shape[1], *steps)
-        variant = hashlib.sha256(repr(kernel).encode()).hexdigest()
-        self._function = compiled(f"{title} {variant}", _SOURCES, kernel.body)
-        self.workspace_bytes = self(*[0] * 8)
-
-    def __call__(self, *arguments: int) -> int:
-        return self._function(*self._sizes, *arguments)
-
-
 @functools.lru_cache(maxsize=2 * MOST_LOADED)
 def _code(
     title: str, graph: Graph, call: Problem | None, layouts: tuple[Packing, ...], target: Target
-) -> _Code | _RowCode:
+) -> _Code | RowCode:
     kernel = RowKernel.of(call, graph, target, layouts[0] == "shared")
     # A structure of arrays is interleaved already.
     if kernel and "soa" not in layouts:
-        return _RowCode(title, graph, layouts, kernel)
+        return RowCode(title, graph, layouts, kernel, _SOURCES)
     return _Code(title, graph, call, layouts, target)

@@ -7,12 +7,15 @@ the same bits.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from dasklinalg._codegen.lanes.arrays import Workspace
 from dasklinalg._codegen.lanes.integers import LaneInteger
 from dasklinalg._codegen.lanes.numbers import Format, Real, Target, using
+from dasklinalg._codegen.llvm import compiled
 from dasklinalg._codegen.llvm.builder import Cell, Integer, Size, at_run_time, builder, choose, span
 from dasklinalg._codegen.llvm.pauses import pause_if_due, spend
 from dasklinalg._ir.graph import Graph
@@ -82,3 +85,29 @@ class RowKernel(NamedTuple):
                 builder().store(codes.ir, (info + i * CODE.itemsize).pointer(), align=1)
                 note_kinds(kinds, codes)
         return choose(count == 0, workspace.bytes_used, kinds.value)
+
+
+class RowCode:
+    """The compiled function of such a kernel, for a graph and the layouts of its operands."""
+
+    lane_count = 1
+    tables: Sequence[int] = ()
+
+    def __init__(
+        self,
+        title: str,
+        graph: Graph,
+        layouts: tuple[Any, ...],
+        kernel: RowKernel,
+        sources: tuple[Path, ...],
+    ) -> None:
+        self.layouts, self.alignment = layouts, 8 * kernel.form.count
+        a, b = graph.operands
+        steps = (x.nbytes * (layout == "stack") for x, layout in zip((a, b), layouts, strict=True))
+        self._sizes = (*a.shape, b.shape[1], *steps)
+        variant = hashlib.sha256(repr(kernel).encode()).hexdigest()
+        self._function = compiled(f"{title} {variant}", sources, kernel.body)
+        self.workspace_bytes = self(*[0] * 8)
+
+    def __call__(self, *arguments: int) -> int:
+        return self._function(*self._sizes, *arguments)

@@ -1,4 +1,7 @@
-"""Time per-item functions with loops and branches beside Numba, JAX and the plain Python loop."""
+"""Time per-item functions with loops and branches beside Numba, JAX and the plain Python loop.
+
+Numba runs each twice: as it is written, and as an expert rewrites it.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,7 @@ from benchmarks.stacks import Blocks
 from benchmarks.timing import best_of, once, wait_until_idle
 
 BY_NAME = {job.name: job for job in JOBS}
-PEERS = {"numba": "Numba", "jax": "JAX"}
+PEERS = {"numba": "Numba", "expert": "expert Numba", "jax": "JAX"}
 KALMAN_STEPS = (100, 10_000)
 
 _DISTINCT_ITEMS = 10_007
@@ -121,7 +124,10 @@ def measure(job: Job, effort: Effort, libraries: Sequence[str], scale: float) ->
         with threadpool_limits(1, "blas"), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*is faster on contiguous arrays")
             enter("numba", function(*sample), on_each(function, blocks, dask_threads=True))
-    if "jax" in libraries:
+    if "expert" in libraries:
+        function = _peer("expert").on_blocks(job, sample, expected)
+        enter("expert", function(*sample), on_each(function, blocks, dask_threads=True))
+    if "jax" in libraries and _peer("jax").has(job):
         function = _peer("jax").on_blocks(job, batched)
         loaded = importlib.import_module("jax").device_put(blocks)
         # It has threads of its own, and deadlocks if two of dask's call it.
@@ -131,6 +137,10 @@ def measure(job: Job, effort: Effort, libraries: Sequence[str], scale: float) ->
 
 def _peer(library: str) -> Any:
     return importlib.import_module(f"benchmarks.loop_jobs.{library}_peer")
+
+
+def _is_installed(peer: str) -> bool:
+    return importlib.util.find_spec("numba" if peer == "expert" else peer) is not None
 
 
 def first_call_here(name: str, **sizes: int) -> float:
@@ -172,7 +182,9 @@ def _row(outcome: Outcome, libraries: Sequence[str]) -> list[str]:
     def time(name: str) -> str:
         if name in outcome.seconds:
             return figure(1e9 * outcome.seconds[name] / outcome.items)
-        return "WRONG" if name in outcome.wrong else f"refused {MISS}"
+        if name in outcome.wrong:
+            return "WRONG"
+        return f"refused {MISS}" if name == "ours" else ""
 
     def speed_up(peer: str) -> str:
         ratio = outcome.speed_up(peer)
@@ -212,7 +224,7 @@ def loops(
     jobs: Sequence[Job], effort: Effort, libraries: Sequence[str], scale: float
 ) -> tuple[str, bool]:
     """The tables, and whether all results were right. A refusal is only a missed target."""
-    libraries = [name for name in PEERS if name in libraries and importlib.util.find_spec(name)]
+    libraries = [name for name in PEERS if name in libraries and _is_installed(name)]
     outcomes, rows = [], []
     for job in jobs:
         outcomes.append(measure(job, effort, libraries, scale))

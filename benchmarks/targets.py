@@ -42,8 +42,8 @@ SMALL_JOB_SPEED_UP = 3
 JOB_FIRST_CALL_SECONDS = 5
 
 #: Functions with loops and branches, over each peer: the geometric mean, and the least for any job.
-LOOPS_GEOMETRIC_MEAN = {"numba": 15, "jax": 3}
-LOOP_SPEED_UP = {"numba": 2, "jax": 1}
+LOOPS_GEOMETRIC_MEAN = {"numba": 15, "expert": 2, "jax": 3}
+LOOP_SPEED_UP = {"numba": 2, "expert": 1, "jax": 1}
 LOOP_FIRST_CALL_SECONDS = 5
 #: Traffic and peak memory, in multiples of the bytes of the image and the result.
 WINDOWS_OVER_IMAGE = 3

@@ -6,10 +6,11 @@ Do not adapt them to it: a function that it refuses is a finding.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from . import data, estimation, imaging, materials, navigation, signals, vegetation
+from . import data, estimation, imaging, materials, navigation, signals, trends, vegetation
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Job:
 
 
 JOBS = (
+    Job("kalman-filter", navigation.kalman_filter, "(t,m)->(t,n)", data.positions, 8_000),
     Job(
         "kalman",
         navigation.kalman_smoother,
@@ -135,4 +137,15 @@ JOBS = (
     ),
     Job("viterbi", signals.viterbi, "(t),(s,s),(s)->(t),()", data.traces, 40_000),
     Job("levinson", signals.linear_prediction, "(n)->(p),()", data.frames, 600_000),
+    *(
+        Job(
+            f"mann-kendall-{length}",
+            trends.mann_kendall,
+            "(n)->(),(),()",
+            partial(data.anomalies, length=length),
+            count,
+            changed_for_numba=True,
+        )
+        for length, count in [(40, 100_000), (400, 2_000)]
+    ),
 )

@@ -13,6 +13,10 @@ def tracks(count, rng, steps=200):
     return measured, transition, np.eye(2, 4), process, 0.25 * np.eye(2)
 
 
+def positions(count, rng):
+    return tracks(count, rng)[:1]
+
+
 def pendulums(count, rng):
     start = np.stack([rng.uniform(0.3, 1.2, count), rng.normal(0, 0.3, count)], axis=1)
     angle, rate = start.T
@@ -142,3 +146,12 @@ def frames(count, rng):
         sound[t] += feedback * sound[t - 1] - radius**2 * sound[t - 2]
     sound[:, rng.random(count) < 0.05] = 0
     return (np.ascontiguousarray(sound.T),)
+
+
+def anomalies(count, rng, length):
+    """A tenth of the pixels are mostly gaps, as along a coast or under lasting cloud."""
+    trend = rng.normal(0, 1, (count, 1)) * np.linspace(0, 1, length)
+    values = trend + rng.normal(0, 0.5, (count, length))
+    missing = np.where(rng.random((count, 1)) < 0.1, 0.5, rng.uniform(0, 0.1, (count, 1)))
+    values[rng.random(values.shape) < missing] = np.nan
+    return (values,)

@@ -20,6 +20,10 @@ _IN_GROUPS = {"geomedian", "logistic", "mixture", "icp", "structure-tensor", "le
 _GROUP = 64
 
 
+def has(job):
+    return job.function.__name__ in globals()
+
+
 def on_blocks(job, batched):
     """A function of one block's operands, which waits for its outputs."""
     function = globals()[job.function.__name__]

@@ -3,6 +3,30 @@
 import numpy as np
 from numpy.linalg import inv
 
+DT = 0.1
+
+
+def kalman_filter(zs):
+    """The states of a target of nearly constant velocity. Missing positions are NaN."""
+    F = np.array([[1.0, 0, DT, 0], [0.0, 1, 0, DT], [0.0, 0, 1, 0], [0.0, 0, 0, 1]])
+    H = np.array([[1.0, 0, 0, 0], [0.0, 1, 0, 0]])
+    Q = 0.5 * np.kron(np.array([[DT**3 / 3, DT**2 / 2], [DT**2 / 2, DT]]), np.eye(2))
+    R = 0.25 * np.eye(2)
+    x = np.zeros(4)
+    P = 100.0 * np.eye(4)
+
+    states = np.empty((len(zs), 4))
+    for t, z in enumerate(zs):
+        x = F @ x
+        P = F @ P @ F.T + Q
+        if not np.isnan(z).any():
+            S = H @ P @ H.T + R
+            K = P @ H.T @ inv(S)
+            x = x + K @ (z - H @ x)
+            P = (np.eye(4) - K @ H) @ P
+        states[t] = x
+    return states
+
 
 def kalman_smoother(zs, F, H, Q, R):
     """Kalman filter and Rauch-Tung-Striebel smoother. Missing measurements are NaN."""

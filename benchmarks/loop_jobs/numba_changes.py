@@ -410,3 +410,16 @@ def season_dates(ndvi, days):
             end = crossing(i)
             break
     return start, days[peak], end
+
+
+def mann_kendall(y):
+    """Sen's slope, and the score and p-value of the Mann-Kendall test. Gaps are NaN."""
+    i, j = np.triu_indices(len(y), k=1)
+    differences = y[j] - y[i]
+    s = np.nansum(np.sign(differences))
+    n = np.isfinite(y).sum()
+    variance = n * (n - 1) * (2 * n + 5) / 18
+    z = (s - np.sign(s)) / np.sqrt(variance)
+    slope = np.nanmedian(differences / (j - i))
+    # Numba: no scipy.stats.
+    return slope, z, math.erfc(abs(z) / math.sqrt(2))

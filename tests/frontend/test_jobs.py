@@ -8,9 +8,12 @@ from numpy.testing import assert_allclose
 import dasklinalg as dl
 from benchmarks.loop_jobs import JOBS
 
+#: Of the jobs that differ only in their length, the shortest.
+SHORTEST = {job.function: job for job in reversed(JOBS)}.values()
+
 
 @pytest.mark.parametrize("backend", ["simd", "lapack", "python"])
-@pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
+@pytest.mark.parametrize("job", SHORTEST, ids=lambda job: job.name)
 def test_a_job_gives_what_the_plain_loop_gives(job, backend):
     operands = job.operands(21, np.random.default_rng(0))
     result = dl.vectorize(job.function, signature=job.signature)(*operands, backend=backend)

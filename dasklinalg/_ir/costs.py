@@ -61,7 +61,7 @@ def work(step: Step, inputs: Sequence[Step]) -> int:
         return step.size * inputs[0].shape[-1] * (1 + 2 * is_complex)
     if KINDS[step.kind].family in ("source", "view", "large"):
         return 0
-    return _traversed(step, inputs).size * KINDS[step.kind].entry_cost(is_complex)
+    return traversed(step, inputs).size * KINDS[step.kind].entry_cost(is_complex)
 
 
 def own_work(graph: Graph, step: Step) -> int:
@@ -106,7 +106,7 @@ def _is_complex(step: Step, inputs: Sequence[Step]) -> bool:
     return any(x.dtype.kind == "c" for x in (step, *inputs))
 
 
-def _traversed(step: Step, inputs: Sequence[Step]) -> Step:
+def traversed(step: Step, inputs: Sequence[Step]) -> Step:
     """The largest of the arrays whose entries the step goes through."""
     arrays = {"take": [step], "put": inputs[1:2]}.get(step.kind, [step, *inputs])
     return max(arrays, key=lambda x: x.size)
@@ -155,7 +155,7 @@ def code(graph: Graph, step: Step, most_entries: int = MOST_UNROLLED_ENTRIES) ->
         return 6 * min(math.prod(step.shape[-2:]) * inputs[0].shape[-1], 200) * (1 + 2 * is_complex)
     if step.kind in ("literal", "constant", "pick") or KINDS[step.kind].family == "view":
         return 2
-    shape = _traversed(step, inputs).shape
+    shape = traversed(step, inputs).shape
     entries = math.prod(itertools.compress(shape, unrolled(shape, most_entries)))
     cost = KINDS[step.kind].entry_cost(is_complex)
     return min(entries * (cost + 6), max(cost, 1000)) + (40 if entries < math.prod(shape) else 0)
@@ -190,7 +190,7 @@ def loop_count(graph: Graph, most_entries: int) -> int:
         for own in graph.every_graph()
         for step in own.steps
         if step.kind == "matmul" or (KINDS[step.kind].family == "whole" and step.kind != "reshape")
-        if not all(unrolled(_traversed(step, own.inputs_of(step)).shape, most_entries))
+        if not all(unrolled(traversed(step, own.inputs_of(step)).shape, most_entries))
     )
 
 

@@ -23,7 +23,8 @@ def prepared(function, *shapes, **keywords):
 
 def too_long(x):
     first = x[0] + 1
-    return np.sort(np.outer(x, x).ravel())[7] * first  # This decides.
+    tall = np.outer(x, x).reshape(-1, 2)
+    return np.linalg.svdvals(tall)[0] * first  # This decides.
 
 
 def too_wide(x):

@@ -52,7 +52,7 @@ def merit(program: Program) -> str:
 
 def is_affordable(program: Program) -> bool:
     graph = for_lanes(program).graph
-    return not (tuning.obstacle(graph) or tuning.expense(graph, program.as_traced.sole_call))
+    return not (tuning.obstacle(graph) or tuning.expense(graph))
 
 
 def describe() -> str:

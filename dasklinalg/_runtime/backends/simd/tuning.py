@@ -16,11 +16,12 @@ from dasklinalg._ir.operations import Problem
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import REPRODUCIBLE_SIZE, Objection
 from dasklinalg._runtime.backends.simd.rows import RowKernel
+from dasklinalg._runtime.backends.simd.workspace import lane_bytes
 
 MOST_LANES = 64
 #: Of one number in all lanes. They share the way into Python, which takes microseconds.
 _BYTES_CALLED_BACK = 256
-# These bound the workspace, and the sums of squares that must not overflow.
+# Of a primitive. These bound its workspace, and the sums of squares that must not overflow.
 _MOST_PIVOTS = 128
 _MOST_ENTRIES = 1 << 16
 
@@ -39,9 +40,12 @@ _MOST_LOOPS = 1000
 _FEW_ENTRIES = 24
 #: How many times as long small steps take as array code.
 _SLOWNESS_OF_ARRAY_CODE = 8
-#: Beyond this, the values of a pack take more than 16 MiB or so.
-_MOST_PEAK_BYTES = 1 << 21
-_MOST_PEAK_BYTES_OF_LOOPS = 1 << 25
+#: Of the workspace of a pack, unless it has one lane. Each thread has its own.
+_MOST_PACK_BYTES = 1 << 24
+#: In instructions, what array code takes to start a step, and to store an entry and load it again.
+_WORK_OF_AN_ARRAY_STEP, _WORK_OF_A_STORED_ENTRY = 10_000, 3
+#: Beside the lanes, on a matrix that is beyond the cache.
+_SPEED_OF_BLAS = 2
 
 
 def target(has_slow_divider: bool | None = None) -> Target:
@@ -78,13 +82,27 @@ def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
         registers = 1  # More lanes would wait longer for the slowest.
     if any(callback.role != "library" for callback in graph.callbacks):
         registers = _BYTES_CALLED_BACK // host().vector_bytes
-    floats = [step for step in graph.steps if step.dtype.kind in "fc"]
-    in_single = sum(step.size for step in floats if step.dtype.char in "fF")
-    itemsize = 4 if 2 * in_single > sum(step.size for step in floats) else 8
+    itemsize = _usual_itemsize(graph)
     # What the other steps hold must stay in the cache too.
     while registers > 1 and costs.peak_bytes(graph, shared) // itemsize * registers > 16384:
         registers //= 2
-    return registers * host().vector_bytes // itemsize
+    lanes = registers * host().vector_bytes // itemsize
+    while lanes > 1 and not _has_room(graph, shared, lanes):
+        lanes //= 2
+    return lanes
+
+
+def _usual_itemsize(graph: Graph) -> int:
+    floats = [step for step in graph.steps if step.dtype.kind in "fc"]
+    in_single = sum(step.size for step in floats if step.dtype.char in "fF")
+    return 4 if 2 * in_single > sum(step.size for step in floats) else 8
+
+
+def _has_room(graph: Graph, shared: frozenset[int], lanes: int) -> bool:
+    room = _MOST_PACK_BYTES // lanes
+    # Most graphs would fit if they stored every step, and so are spared the exact count.
+    is_small = sum(step.size * max(step.dtype.itemsize, 4) for step in graph.every_step()) <= room
+    return is_small or lane_bytes(graph, shared) <= room
 
 
 @functools.lru_cache(maxsize=256)
@@ -129,8 +147,6 @@ def _largest_array(problem: Problem) -> int:
 @functools.lru_cache(maxsize=256)
 def obstacle(graph: Graph) -> Objection | None:
     """Why there can be no kernel with an item in each lane."""
-    # Array code would iterate in Python, so a long series is no reason to leave.
-    takes_any_length = graph.has_loop and costs.peak_bytes(graph) <= _MOST_PEAK_BYTES_OF_LOOPS
     limits = f"it takes min(m, n) up to {_MOST_PIVOTS} and up to {_MOST_ENTRIES} entries"
     for place, step in enumerate(graph.every_step()):
         if not step.size:
@@ -142,13 +158,7 @@ def obstacle(graph: Graph) -> Objection | None:
             if problem.order > _MOST_PIVOTS or _largest_array(problem) > _MOST_ENTRIES:
                 shape = problem.shape_of(problem.operands[0])
                 return Objection(f"{limits}, but a matrix has the shape {shape}", place)
-    largest = max(graph.every_step(), key=lambda step: step.size)
-    if largest.size <= _MOST_ENTRIES or takes_any_length:
-        return None
-    place = _largest_step(
-        graph, lambda own, step: max(x.size for x in (step, *own.inputs_of(step)))
-    )
-    return Objection(f"{limits}, but an array has the shape {largest.shape}", place)
+    return None
 
 
 def loss(program: Program, count: int) -> Objection | None:
@@ -162,7 +172,43 @@ def loss(program: Program, count: int) -> Objection | None:
     if order > REPRODUCIBLE_SIZE and count < (lanes := lane_count(graph)):
         text = f"a block of {count} with min(m, n) = {order} does not fill its {lanes} lanes"
         return Objection(text, place)
-    return _mostly_callbacks(graph) or expense(graph, call)
+    return _mostly_callbacks(graph) or expense(graph) or _too_long_arrays(graph, call)
+
+
+@functools.lru_cache(maxsize=256)
+def _too_long_arrays(graph: Graph, call: Problem | None) -> Objection | None:
+    """Array code has its vectors along the arrays of an item, so they are full however long those
+    are. But it fuses no steps, and starts each from Python."""
+    largest = max(graph.every_step(), key=lambda step: step.size)
+    if largest.size <= _MOST_ENTRIES:
+        return None
+    if not call:
+        lanes, width = lane_count(graph), host().vector_bytes // _usual_itemsize(graph)
+        # Only the run tells how long a loop is, so each is judged by itself.
+        loops = (step.detail for step in graph.every_step() if step.kind == "loop")
+        if any(_gain_of_kernel(own, lanes, width) >= 0 for own in (graph, *loops)):
+            return None
+    place = _largest_step(
+        graph, lambda own, step: max(x.size for x in (step, *own.inputs_of(step)))
+    )
+    return Objection(f"array code is faster on an array of the shape {largest.shape}", place)
+
+
+def _gain_of_kernel(graph: Graph, lanes: int, width: int) -> float:
+    """In instructions for one item, over array code whose vectors have that width."""
+    gain = 0.0
+    for own in graph.every_graph():
+        for step in own.steps:
+            work, inputs = costs.own_work(own, step), own.inputs_of(step)
+            if not work or step.kind == "callback":
+                continue
+            if step.kind == "matmul" and step.size > 1:
+                as_arrays = work / width / _SPEED_OF_BLAS + step.size * _WORK_OF_A_STORED_ENTRY
+            else:
+                stored = costs.traversed(step, inputs).size
+                as_arrays = work / width + stored * _WORK_OF_A_STORED_ENTRY
+            gain += _WORK_OF_AN_ARRAY_STEP + as_arrays - work / lanes
+    return gain
 
 
 @functools.lru_cache(maxsize=256)
@@ -210,8 +256,8 @@ def _largest_matrix(graph: Graph, call: Problem | None) -> tuple[int, int | None
 
 
 @functools.lru_cache(maxsize=256)
-def expense(graph: Graph, call: Problem | None) -> Objection | None:
-    """Why the kernel would take too long to compile, or too much memory."""
+def expense(graph: Graph) -> Objection | None:
+    """Why the kernel would take too long to compile."""
     entries = most_unrolled(graph)
     if (
         costs.total_code(graph, entries) > _MOST_INSTRUCTIONS
@@ -219,11 +265,6 @@ def expense(graph: Graph, call: Problem | None) -> Objection | None:
     ):
         longest = _largest_step(graph, lambda own, step: costs.code(own, step, entries))
         return Objection("the function is too long to compile in a few seconds", longest)
-    peak = costs.peak_bytes(graph)
-    # What one operation holds is bounded by its operands, and so by `_MOST_ENTRIES`.
-    if not call and peak > (_MOST_PEAK_BYTES_OF_LOOPS if graph.has_loop else _MOST_PEAK_BYTES):
-        text = f"each lane would hold {peak / 2**20:.1f} MiB of values at a time"
-        return Objection(text, _largest_step(graph, lambda own, step: step.nbytes))
     return None
 
 

@@ -1,0 +1,98 @@
+"""A large item stays in a kernel, which has fewer lanes for it, down to one."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import dasklinalg as dl
+from dasklinalg import eager
+from dasklinalg._runtime.backends.simd import kernel, tuning
+from dasklinalg._runtime.backends.simd.workspace import lane_bytes
+from tests.runtime.test_executable import prepared
+
+
+def warping_distance(x):
+    y = x[::-1]
+    table = np.full((len(x) + 1, len(y) + 1), np.inf)
+    table[0, 0] = 0.0
+    for i in range(len(x)):
+        for j in range(len(y)):
+            best = min(table[i, j], table[i, j + 1], table[i + 1, j])
+            table[i + 1, j + 1] = abs(x[i] - y[j]) + best
+    return table[-1, -1]
+
+
+def mean_difference(x):
+    return np.abs(x[:, None] - x).mean()
+
+
+def largest_excursion(x):
+    return np.abs(np.cumsum(x - x.mean())).max()
+
+
+def mostly_functions(x):
+    waves = np.sin(x)
+    return np.sin(waves * waves.max()).sum()
+
+
+def projected(x):
+    return (np.ones((100, len(x))) @ x).max()
+
+
+def assorted(x):
+    design = np.stack([np.ones_like(x), x[::-1], x * x], axis=1)
+    weights = np.linalg.solve(design.T @ design, design.T @ x)
+    return weights @ weights + np.linalg.det(x[:9].reshape(3, 3)) + x[x > 0].std() + x[x.argmax()]
+
+
+def executable_for(function, length, count=8):
+    return prepared(dl.vectorize(function, signature="(n)->()"), (count, length))
+
+
+@pytest.mark.parametrize(
+    ("function", "length", "expected"),
+    [
+        (warping_distance, 3000, "simd"),
+        (mean_difference, 3000, "simd"),
+        (largest_excursion, 100_000, "simd"),
+        (mostly_functions, 1_100_000, "lapack"),
+        (projected, 20_000, "lapack"),
+    ],
+)
+@pytest.mark.unwitnessed
+def test_it_leaves_the_kernel_only_for_faster_array_code(function, length, expected):
+    for count in 1, 4:
+        assert executable_for(function, length, count).choice.backend == expected
+
+
+def test_lanes_get_fewer_as_the_item_grows():
+    graphs = [executable_for(warping_distance, n).program.graph for n in (100, 900, 3000)]
+    full, fewer, fewest = map(tuning.lane_count, graphs)
+    assert full == tuning.host().vector_bytes // 8
+    assert (fewer, fewest) == (2, 1)
+
+
+def test_fused_steps_hold_nothing():
+    graph = executable_for(mean_difference, 3000).program.graph
+    assert lane_bytes(graph, frozenset()) == 3000 * 8
+    assert tuning.lane_count(graph) == tuning.host().vector_bytes // 8
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_sum_of_millions_of_like_terms_stays_accurate(dtype):
+    x = np.tile(np.array([0, 0.1], dtype), (2, 1000))
+    found = eager.vectorize(mean_difference, signature="(n)->()")(x, backend="simd")
+    assert_allclose(found, x[0, 1] / 2, 4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_bits_do_not_depend_on_the_lanes(dtype, monkeypatch):
+    x, results = np.random.default_rng(0).normal(size=(5, 150)).astype(dtype), []
+    for lanes in 1, 2, 8:
+        monkeypatch.setattr(tuning, "lane_count", lambda *_, lanes=lanes: lanes)
+        monkeypatch.setattr(kernel, "_code", kernel._code.__wrapped__)
+        results.append(dl.vectorize(assorted, signature="(n)->()")(x, backend="simd").compute())
+        monkeypatch.undo()
+    assert_allclose(results[0], [assorted(row) for row in x], 1e3 * np.finfo(dtype).eps)
+    assert_array_equal(results[1], results[0])
+    assert_array_equal(results[2], results[0])

@@ -220,18 +220,20 @@ T = TypeVar("T", bound=Traced)
 class Cell(Generic[T]):
     """A variable of the compiled code."""
 
-    def __init__(self, initial: T) -> None:
+    def __init__(self, initial: T, is_static: bool = False) -> None:
+        """A static one gets its constant initial value once for each call of the function."""
         self._kind = type(initial)
-        self._slots = [(stack_slots(part.type), part.type) for part in initial.parts]
-        self.value = initial
+        self.slots = [(stack_slots(part.type), part.type) for part in initial.parts]
+        with at_entry() if is_static else contextlib.nullcontext():
+            self.value = initial
 
     @property
     def value(self) -> T:
-        return self._kind.from_parts([builder().load(slot, typ=typ) for slot, typ in self._slots])
+        return self._kind.from_parts([builder().load(slot, typ=typ) for slot, typ in self.slots])
 
     @value.setter
     def value(self, new: T) -> None:
-        for part, (slot, _) in zip(new.parts, self._slots, strict=True):
+        for part, (slot, _) in zip(new.parts, self.slots, strict=True):
             builder().store(part, slot)
 
 

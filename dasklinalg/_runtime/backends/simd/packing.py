@@ -43,6 +43,8 @@ class _Stack:
     address: Integer
     dtype: np.dtype[Any]
     entries_per_item: Size
+    #: For each lane, how many items after the address its own lies, unless they are in order.
+    rows: Sequence[Size] | None = None
 
     @property
     def scalars_per_item(self) -> Size:
@@ -64,7 +66,7 @@ class _Stack:
         """Where each lane's item has its scalar number ``position``."""
         first = (self.address + position * self.scalar_bytes).pointer()
         step = self.scalars_per_item * self.scalar_bytes
-        return [_bytes_on(first, step * lane) for lane in range(lanes().count)]
+        return [_bytes_on(first, step * row) for row in self.rows or range(lanes().count)]
 
 
 def _bytes_on(pointer: ir.Value, count: Size) -> ir.Value:
@@ -158,9 +160,13 @@ def interleave(
 
 
 def deinterleave(
-    array: LaneArray, address: Integer, dtype: np.dtype[Any], finish: Finish | None
+    array: LaneArray,
+    address: Integer,
+    dtype: np.dtype[Any],
+    finish: Finish | None,
+    rows: Sequence[Size] | None = None,
 ) -> None:
-    stack = _Stack(address, dtype, array.size)
+    stack = _Stack(address, dtype, array.size, rows)
     for position, vectors, width in _tiles(stack, array):
         values = [(finish(vectors[i]) if finish else vectors[i]).ir for i in range(width)]
         if stack.holds_integers:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from dasklinalg._codegen.lanes import refill
+from dasklinalg._codegen.lanes.divergence import Refill
 from dasklinalg._codegen.lanes.entries import Computed, Entries, Stored, held
 from dasklinalg._codegen.lanes.fallback import collecting_unfinished, fall_back
 from dasklinalg._codegen.lanes.functions.table import number
 from dasklinalg._codegen.lanes.integers import LaneInteger
+from dasklinalg._codegen.lanes.numbers import Mask
 from dasklinalg._codegen.lanes.storage import Storage
 from dasklinalg._codegen.llvm.builder import Cell, at_run_time, repeat, when
 from dasklinalg._codegen.llvm.pauses import pause_if_due
@@ -35,6 +40,10 @@ class _Variable:
     def value(self) -> Entries:
         return self.array or held(self._cell.value, self._dtype)  # type: ignore[union-attr]
 
+    @property
+    def belonging(self) -> refill.Belonging:
+        return self.array or self._cell  # type: ignore[return-value]
+
     def set(self, storage: Storage, x: Entries) -> None:
         if self._cell:
             self._cell.value = x.at(())
@@ -43,36 +52,50 @@ class _Variable:
 
 
 def loop(
-    storage: Storage, body: Graph, inputs: Sequence[Entries], evaluate: Evaluate
+    storage: Storage,
+    body: Graph,
+    inputs: Sequence[Entries],
+    evaluate: Evaluate,
+    plan: Refill | None,
 ) -> list[Entries]:
     """The arrays among the first inputs are the loop's to write to."""
     state = [_Variable(x) for x in inputs[: len(body.results)]]
     fixed = [storage.copy(x) if x.cost > _CHEAP else x for x in inputs[len(state) :]]
-    iteration, changing = Cell(at_run_time(0)), {x.array.array for x in state if x.array}
-    for _ in repeat(lambda: state[0].value.at(()).any()):
+    changing = {x.array.array for x in state if x.array}
+    # Items that change lanes are at different iterations.
+    iteration: Cell[Any] = Cell(LaneInteger.of(0, _COUNTER) if plan else at_run_time(0))
+
+    def going() -> Mask:
+        return state[0].value.at(())
+
+    own = [iteration, *(x.belonging for x in state)]
+    for _ in refill.rounds(storage, going, own, plan) if plan else repeat(lambda: going().any()):
         inner, before = Storage(storage.workspace, storage.sizes), [x.value for x in state]
         inner.lent = changing
-        with collecting_unfinished() as unfinished:
-            counter = held(LaneInteger.of(iteration.value, _COUNTER), _COUNTER)
+        counter = iteration.value if plan else LaneInteger.of(iteration.value, _COUNTER)
+        with _taken_by(going()), refill.carrying([iteration] if plan else []):
             ends = [
                 # It would read what is being replaced.
                 inner.copy(new) if new.shape and new is not old and new.buffers & changing else new
                 for old, new in zip(
-                    before, evaluate(inner, [counter, *before, *fixed]), strict=True
+                    before, evaluate(inner, [held(counter, _COUNTER), *before, *fixed]), strict=True
                 )
             ]
             for variable, new in zip(state, ends, strict=True):
                 variable.set(inner, new)
-        fall_back(unfinished.value & before[0].at(()))
-        iteration.value += 1
+        iteration.value = iteration.value.combined("add", 1) if plan else iteration.value + 1
         pause_if_due()
     return [x.value for x in state]
 
 
 def branch(
-    storage: Storage, body: Graph, inputs: Sequence[Entries], evaluate: Evaluate
+    storage: Storage,
+    body: Graph,
+    inputs: Sequence[Entries],
+    evaluate: Evaluate,
+    plan: Refill | None,
 ) -> list[Entries]:
-    condition, results = inputs[0].at(()), []
+    condition, results = Cell(inputs[0].at(())), []
     for step in (body.steps[i] for i in body.results):
         zero = held(number(0, step.dtype), step.dtype)
         results.append(_Variable(storage.empty(step.shape, step.dtype) if step.shape else zero))
@@ -80,10 +103,20 @@ def branch(
         if step.shape and all(isinstance(n, int) for n in storage.sizes.loops(step.shape)):
             zeros = Computed(step.shape, step.dtype, lambda index, zero=zero: zero.at(()))  # type: ignore[misc]
             results[-1].set(storage, zeros)
-    for _ in when(condition.any()):
+    once = plan and refill.rounds(storage, lambda: condition.value, [condition], plan)
+    for _ in once or when(condition.value.any()):
         inner = Storage(storage.workspace, storage.sizes)
-        with collecting_unfinished() as unfinished:
+        with _taken_by(condition.value):
             for variable, new in zip(results, evaluate(inner, inputs[1:]), strict=True):
                 variable.set(inner, new)
-        fall_back(unfinished.value & condition)
+        condition.value = Mask.none()
     return [x.value for x in results]
+
+
+@contextlib.contextmanager
+def _taken_by(mask: Mask) -> Iterator[None]:
+    """Around a body, in which only these lanes may fall back."""
+    takers = Cell(mask)
+    with collecting_unfinished() as unfinished, refill.carrying([takers]):
+        yield
+    fall_back(unfinished.value & takers.value)

@@ -9,7 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._codegen.lanes import callbacks, control, indexed, reductions, sorting, views
+from dasklinalg._codegen.lanes import (
+    callbacks,
+    control,
+    indexed,
+    reductions,
+    refill,
+    sorting,
+    views,
+)
+from dasklinalg._codegen.lanes.divergence import Refill, uniform_operands
 from dasklinalg._codegen.lanes.entries import (
     Computed,
     Entries,
@@ -68,10 +77,11 @@ class Evaluation:
         constants: Mapping[int, Integer],
         uniform: Collection[int] = (),
         is_new: Callable[[int], Flag | bool] = lambda number: True,
+        refills: Mapping[int, Refill] | None = None,
     ) -> None:
         """``constants`` are addresses by step. The ``uniform`` operands are the same in all lanes.
         ``is_new`` tells of a step whether it may differ from what it was in the pack before."""
-        self._graph, self._storage = graph, storage
+        self._graph, self._storage, self._refills = graph, storage, refills or {}
         self._constants, self._is_new = constants, is_new
         self._uniform = graph.steps_on(uniform)
         self._outlined = costs.subroutines(graph) if storage.sizes.has_subroutines else {}
@@ -92,8 +102,10 @@ class Evaluation:
             if self._may_overwrite(steps[i]) and users[first := steps[i].inputs[0]][0] == i:
                 others = _flat(value for j, value in values.items() if j != first)
                 values[first] = self._storage.spared(values[first], others)
+            carried = self._made_movable(i, values)
             inputs = self._inputs(i, values, users)
-            with using(lanes().holding(steps[i].dtype)):
+            belongings = _flat(values[j] for j in carried)
+            with using(lanes().holding(steps[i].dtype)), refill.carrying(belongings):
                 values[i] = self._settled(
                     self._step(i, inputs),
                     [steps[u] for u in users[i] if u < len(steps)],
@@ -111,6 +123,15 @@ class Evaluation:
                 stretch = 0
         spend(stretch + _LEAST_STRETCH)
         return [values[i] for i in wanted]
+
+    def _made_movable(self, i: int, values: dict[int, Any]) -> list[int]:
+        """The values that items take along, if they may change lanes during this step."""
+        if i not in self._refills:
+            return []
+        self._largest.clear()
+        carried = [j for j in self._refills[i].carried if j in values]
+        values.update({j: refill.movable(self._storage, values[j]) for j in carried})
+        return carried
 
     def _inputs(self, i: int, values: dict[int, Any], users: Mapping[int, list[int]]) -> list[Any]:
         """Those that the step writes to are in memory that nothing else needs."""
@@ -215,10 +236,9 @@ class Evaluation:
             case "callback":
                 are_uniform = [j in self._uniform for j in step.inputs]
                 return callbacks.call_back(storage, step.detail, inputs, are_uniform)
-            case "loop":
-                return control.loop(storage, step.detail, inputs, self._inner(step, 0))
-            case "branch":
-                return control.branch(storage, step.detail, inputs, self._inner(step, 1))
+            case "loop" | "branch":
+                write = control.loop if step.kind == "loop" else control.branch
+                return write(storage, step.detail, inputs, self._inner(i), self._refills.get(i))
         if views.is_view(step, inputs[0].shape):
             return views.view(storage, step, self._for_shape(inputs[0], step.size))
         if step.kind in _ON_WHOLE_ARRAYS:
@@ -230,16 +250,16 @@ class Evaluation:
         are_uniform = [i in self._uniform for i in step.inputs[first:]]
         return indexed.Places(self._storage, step.detail, shapes, inputs[first:], are_uniform)
 
-    def _inner(self, step: Step, skipped: int) -> control.Evaluate:
-        """What evaluates the body of a loop or a branch, which takes all but so many inputs."""
-        body, is_loop = step.detail, step.kind == "loop"
-        taken = enumerate(step.inputs[skipped:], is_loop)
-        changing = range(1, 1 + len(body.results) * is_loop)
-        uniform = {0} if is_loop else set()
-        uniform |= {own for own, i in taken if i in self._uniform and own not in changing}
+    def _inner(self, i: int) -> control.Evaluate:
+        """What evaluates the body of a loop or a branch."""
+        step, plan = self._graph.steps[i], self._refills.get(i)
+        body, uniform = step.detail, uniform_operands(step, self._uniform)
+        if step.kind == "loop" and not plan:
+            uniform.add(0)
 
         def evaluate(storage: Storage, operands: Sequence[Entries]) -> list[Entries]:
-            return Evaluation(body, storage, {}, uniform)(dict(enumerate(operands)), body.results)
+            own = Evaluation(body, storage, {}, uniform, refills=plan.inner if plan else None)
+            return own(dict(enumerate(operands)), body.results)
 
         return evaluate
 

@@ -28,6 +28,10 @@ def fallen_back() -> Mask:
     return functools.reduce(operator.or_, (cell.value for cell in _unfinished.get()))
 
 
+def unfinished_cells() -> tuple[Cell[Mask], ...]:
+    return _unfinished.get()
+
+
 def is_out_of_range(magnitude: Real, smallest: float | None = None) -> Mask:
     """Whether it is neither zero nor between ``smallest`` and its reciprocal.
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from dasklinalg._codegen.lanes import views
 from dasklinalg._codegen.lanes.arrays import Workspace
+from dasklinalg._codegen.lanes.divergence import refills_of
 from dasklinalg._codegen.lanes.entries import Entries, Stored, held
 from dasklinalg._codegen.lanes.evaluation import Evaluation
 from dasklinalg._codegen.lanes.fallback import UNFINISHED, collecting_unfinished, fall_back
@@ -81,6 +82,8 @@ class GraphCode:
         steps, before = graph.steps, Storage(workspace, sizes)
         self._shared = operands = [i for i in shared if steps[i].kind == "operand"]
         self._common = graph.steps_on(operands)
+        #: A kernel for a class of sizes cannot tell whether a refill would pay.
+        self.refills = {} if sizes.symbols else refills_of(graph, operands)
         self._given = {
             i: before.shared(shared[i], steps[i].shape, steps[i].dtype) for i in operands
         }
@@ -105,6 +108,7 @@ class GraphCode:
             self._addresses,
             self._shared,
             lambda i: is_first if i in common else True,
+            self.refills,
         )
         unfinished = self._unfinished.at(()) if self._unfinished else Mask.none()
         given = {**self._given, **operands}

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dasklinalg._codegen.lanes import SOURCES
+from dasklinalg._codegen.lanes import SOURCES, refill
 from dasklinalg._codegen.lanes.arrays import Workspace
 from dasklinalg._codegen.lanes.callbacks import calling_back
 from dasklinalg._codegen.lanes.entries import Entries, Unread
@@ -208,7 +208,7 @@ class _Code:
         exchange = next(arguments) if graph.callbacks else at_run_time(0)
         with using(self._format), calling_back(functools.partial(write_call, exchange)):
             code = GraphCode(graph, workspace, sizes, shared, is_new != 0)
-            for start in span(0, count, lanes().count):
+            for start in refill.packs(count) if code.refills else span(0, count, lanes().count):
                 pause_if_due()
                 spend(pack_time)
                 # A partial pack at the end moves back over items that are already done.
@@ -216,11 +216,13 @@ class _Code:
                 operands = {
                     i: _operand(graph.steps[i], place, first, sizes) for i, place in places.items()
                 }
-                results = code.pack(operands, at_run_time(start) == 0)
+                with refill.keeping_rows(first) as rows:
+                    results = code.pack(operands, at_run_time(start) == 0)
+                own = rows() if code.refills else None
                 for result, address in zip(results, destinations, strict=True):
                     with using(lanes().holding(result.dtype)):
                         place = address + first * _item_bytes(result, sizes)
-                        packing.deinterleave(result.array, place, result.dtype, result.finish)
+                        packing.deinterleave(result.array, place, result.dtype, result.finish, own)
                 note_kinds(kinds, results[-1].at(()))
         return choose(count == 0, workspace.bytes_used, kinds.value)
 

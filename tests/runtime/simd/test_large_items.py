@@ -1,5 +1,7 @@
 """A large item stays in a kernel, which has fewer lanes for it, down to one."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -76,6 +78,17 @@ def test_fused_steps_hold_nothing():
     graph = executable_for(mean_difference, 3000).program.graph
     assert lane_bytes(graph, frozenset()) == 3000 * 8
     assert tuning.lane_count(graph) == tuning.host().vector_bytes // 8
+
+
+def test_a_huge_item_is_not_copied():
+    x = np.random.default_rng(0).normal(size=(1, 1_500_000))
+    run = eager.vectorize(largest_excursion, signature="(n)->()")
+    assert_allclose(run(x, backend="simd"), largest_excursion(x[0]), 1e-9)
+    tracemalloc.start()
+    run(x, backend="simd")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.1 * x.nbytes  # The running sum takes as much as the item.
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -20,6 +20,7 @@ from dasklinalg._codegen.lanes.entries import Entries, Unread
 from dasklinalg._codegen.lanes.numbers import Format, Target, lanes, using
 from dasklinalg._codegen.lanes.sharing import GraphCode, constant_addresses, constant_bytes
 from dasklinalg._codegen.lanes.sizes import Sizes, outline, symbols_of
+from dasklinalg._codegen.lanes.storage import Storage
 from dasklinalg._codegen.llvm import MOST_LOADED, compiled
 from dasklinalg._codegen.llvm.builder import Cell, Integer, Size, at_run_time, choose, smaller, span
 from dasklinalg._codegen.llvm.pauses import pause_if_due, spend
@@ -214,7 +215,8 @@ class _Code:
                 # A partial pack at the end moves back over items that are already done.
                 first = at_run_time(smaller(start, count - lanes().count))
                 operands = {
-                    i: _operand(graph.steps[i], place, first, sizes) for i, place in places.items()
+                    i: _operand(graph.steps[i], place, first, Storage(workspace, sizes))
+                    for i, place in places.items()
                 }
                 with refill.keeping_rows(first) as rows:
                     results = code.pack(operands, at_run_time(start) == 0)
@@ -231,11 +233,12 @@ def _item_bytes(x: Step | Entries, sizes: Sizes) -> Size:
     return math.prod(map(sizes.exact, x.shape), start=x.dtype.itemsize)
 
 
-def _operand(step: Step, place: Any, first: Integer, sizes: Sizes) -> Unread:
+def _operand(step: Step, place: Any, first: Integer, storage: Storage) -> Entries:
     if isinstance(place, Integer):
-        load = functools.partial(
-            packing.interleave, place + first * _item_bytes(step, sizes), step.dtype
-        )
+        address = place + first * _item_bytes(step, storage.sizes)
+        if lanes().count == 1:  # There is nothing to interleave, so it is read where it lies.
+            return storage.shared(address, step.shape, step.dtype)
+        load = functools.partial(packing.interleave, address, step.dtype)
     else:
         address, strides = place
         load = functools.partial(

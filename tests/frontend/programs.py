@@ -132,8 +132,9 @@ def _disagreement(found, others):
 
 
 def _dependence_on_neighbours(function, operands, found, backend, seed):
-    order = np.random.default_rng(seed).permutation(_ITEMS)
-    for rows in order, order[:1]:
+    # A kernel takes so many items to refill its lanes.
+    order = np.random.default_rng(seed).permutation(_ITEMS * (15 if backend == "simd" else 1))
+    for rows in order % _ITEMS, order[:1] % _ITEMS:
         again = _vectorized(function, [x[rows] for x in operands], backend)
         for first, second in zip(found, again, strict=True):
             if _bits(first[rows]) != _bits(second):

@@ -54,7 +54,7 @@ def refills_of(graph: Graph, uniform: Collection[int], around: int = 0) -> dict[
             continue
         inner = refills_of(step.body, uniform_operands(step, common), entries)
         patience = _patience(step, entries)
-        # A branch round a loop that refills would only do the same again.
+        # A branch around a loop that refills would only do the same again.
         patience = None if inner and not is_loop else patience
         if inner or patience is not None:
             found[number] = Refill(carried, patience, inner)

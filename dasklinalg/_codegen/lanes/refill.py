@@ -68,7 +68,7 @@ _belongings: ContextVar[tuple[Belonging, ...]] = ContextVar("belongings", defaul
 
 
 def packs(count: Integer) -> Iterator[Integer]:
-    """The number of the first item of each pack. Those that fetch a reserve are beyond the count."""
+    """The number of the first item of each pack. That of one that fetches is beyond the count."""
     progress = _Progress(Cell(count), Cell(at_run_time(0)), Cell(at_run_time(0)))
     with setting(_progress, progress):
         for _ in repeat(lambda: (progress.items_left.value > 0) | (progress.reserves.value > 0)):
@@ -80,7 +80,7 @@ def packs(count: Integer) -> Iterator[Integer]:
 
 @contextlib.contextmanager
 def keeping_rows(first: Integer) -> Iterator[Callable[[], list[Size]]]:
-    """Round a pack. Gives what then tells for each lane how far its item's row is from the first."""
+    """Around a pack. Afterwards its function gives the row of each lane, counted from ``first``."""
     code, vector = builder(), ir.VectorType(INT64, lanes().count)
     rows = Cell(Traced(code.add(in_every_lane(first.ir), vector(list(range(vector.count))))))
     with carrying([rows]):

@@ -42,7 +42,10 @@ _CODE_OF_ANY_STEP = 8
 #: A step that comes again is compiled once if that saves this many instructions.
 _WORTH_A_SUBROUTINE = 3000
 _CODE_TO_CALL = 300
-_LOOPS_OF_A_SORT = 4
+#: The network of a longer line is not written out, since its code would grow faster than its gain.
+LONGEST_UNROLLED_SORT = 16
+_CODE_OF_A_SORTED_ENTRY, _CODE_OF_A_SELECTION = 30, 800
+_LOOPS = {"sort": 2, "argsort": 2, "ranked": 6}
 
 #: Slabs are sized for factorizations, whose temporaries take about this many times their bytes.
 _TEMPORARIES = 3
@@ -153,6 +156,10 @@ def code(graph: Graph, step: Step, most_entries: int = MOST_UNROLLED_ENTRIES) ->
         return total_code(step.body, most_entries) + 100 * len(step.body.results)
     if step.kind == "matmul":
         return 6 * min(math.prod(step.shape[-2:]) * inputs[0].shape[-1], 200) * (1 + 2 * is_complex)
+    if step.kind in ("sort", "argsort"):
+        return _CODE_OF_A_SORTED_ENTRY * min(step.size, LONGEST_UNROLLED_SORT)
+    if step.kind == "ranked":
+        return _CODE_OF_A_SELECTION
     if step.kind in ("literal", "constant", "pick") or KINDS[step.kind].family == "view":
         return 2
     shape = traversed(step, inputs).shape
@@ -186,7 +193,7 @@ def subroutines(graph: Graph) -> dict[Hashable, int]:
 def loop_count(graph: Graph, most_entries: int) -> int:
     """How many loops the steps on whole arrays become. Elementwise steps fuse with those."""
     return sum(
-        _LOOPS_OF_A_SORT if step.kind in ("sort", "argsort") else 1
+        _LOOPS.get(step.kind, 1)
         for own in graph.every_graph()
         for step in own.steps
         if step.kind == "matmul" or (KINDS[step.kind].family == "whole" and step.kind != "reshape")

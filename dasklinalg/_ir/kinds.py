@@ -67,6 +67,11 @@ def _product(step: Any, inputs: Sequence[Any]) -> bool:
     return bool(a[-1] == b[-2] and step.shape == (*a[:-1], b[-1]))
 
 
+def _ranked(step: Any, inputs: Sequence[Any]) -> bool:
+    x, ranks = (y.shape for y in inputs)
+    return bool(x[:-1] == ranks[:-1] and step.shape == (*ranks, 2))
+
+
 def _within(shape: Sequence[int], reaches: Sequence[Any], whole: Sequence[int]) -> bool:
     """Whether the part of each place that is known beforehand stays in the array."""
     return not math.prod(shape) or all(
@@ -154,7 +159,12 @@ KINDS: dict[str, Kind] = {
     **dict.fromkeys(("max", "min", "largest"), Kind("whole", _reduced, rounding="moved")),
     # Along the last axis.
     **dict.fromkeys(("cumsum", "cumprod"), Kind("whole", _broadcast)),
+    # NaN comes last. `argsort` is stable, and `sort` puts negative zeros before positive ones. With
+    # ranks as its detail, either need only partition there.
     **dict.fromkeys(("sort", "argsort"), Kind("whole", _broadcast, 60, 60, rounding="moved")),
+    # ranked(x, ranks), of reals with a vector of ranks for each line: for each rank, the entry that
+    # `sort` would put there and the next. The last is its own next. One out of range gives any.
+    "ranked": Kind("whole", _ranked, 15, rounding="moved"),
     # Of two stacks of floating matrices with the same leading axes.
     "matmul": Kind("large", _product),
     # The detail is a `Problem`. It gives its outputs and then its info code.

@@ -1,4 +1,4 @@
-"""Medians, quantiles and partitions, all by sorting."""
+"""Medians, quantiles and partitions. Short lines are sorted, and long ones are not."""
 
 from __future__ import annotations
 
@@ -15,36 +15,62 @@ from dasklinalg._frontend.tracers.integers import INT64
 from dasklinalg._frontend.tracers.padding import sorted_last
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import filled, parts, ragged, resized
+from dasklinalg._frontend.tracers.reductions import along_lines
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.values import Value, emit
 from dasklinalg._ir.graph import Reach
 from dasklinalg._library.common import floating, number_or_array
 
 _ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
+#: For each rank that is wanted, a line must be this long for selection to beat a sort.
+_LENGTH_PER_SELECTION = 400
+_MOST_SELECTIONS = 5
+#: Beyond this length, NumPy's partition beats a sort in the lanes.
+_LONGEST_SORTED_PARTITION = 256
 
 
 class _Ordered:
-    """The lines of an array, sorted, with NaN and the places that do not count last."""
+    """The lines of an array by rank, with NaN and the places that do not count last."""
 
-    def __init__(self, a: Any, axis: Any, skips_nan: bool) -> None:
+    def __init__(self, a: Any, axis: Any, skips_nan: bool, rank_count: int = 1) -> None:
         self._axes = axes = axes_of(a, axis)
         kept = [i for i in range(a.ndim) if i not in axes]
         data = filled(a, sorted_last(a.dtype), axes).transpose([*kept, *axes])
         lines = data.reshape(*data.shape[: len(kept)], math.prod(data.shape[len(kept) :]))
+        self._selects = a.dtype.kind == "f" and 0 < rank_count <= min(
+            lines.shape[-1] // _LENGTH_PER_SELECTION, _MOST_SELECTIONS
+        )
         # A line without entries still gives one, which is never used.
-        self._lines = np.sort(resized(lines, len(kept), max(lines.shape[-1], 1)))
+        lines = resized(lines, len(kept), max(lines.shape[-1], 1))
+        self._lines = lines if self._selects else np.sort(lines)
         self._extents = [parts(a)[1][i] for i in kept]
         self.ndim = len(kept)
+        numbers = (~np.isnan(data)).sum(tuple(range(len(kept), a.ndim)))
         if skips_nan and a.dtype.kind in "fc":
-            self.count = (~np.isnan(data)).sum(tuple(range(len(kept), a.ndim)))
-            self._is_undefined = self.count == 0
-        else:
-            self.count = math.prod(a.shape[i] for i in axes)
-            self._is_undefined = np.isnan(self.at(self.count - 1)) | (self.count == 0)
+            self.count, self._is_undefined = numbers, numbers == 0
+            return
+        self.count = count = math.prod(a.shape[i] for i in axes)
+        has_nan = numbers < count if self._selects else np.isnan(self._at(count - 1))
+        self._is_undefined = has_nan | (count == 0)
 
-    def at(self, rank: Any) -> Any:
-        """The ranks may have leading axes of their own. One out of range gives some entry."""
+    def neighbours(self, rank: Any, later: Any) -> tuple[Any, Any]:
+        """The entries of a rank, and of one that is the same or the next.
+
+        The ranks may have leading axes of their own. One out of range gives some entry.
+        """
+        if not self._selects:
+            return self._at(rank), self._at(later)
+        lines = self._lines
+        shape = np.broadcast_shapes(np.shape(rank), lines.shape[:-1])
+        ranks = np.broadcast_to(lifted(rank, INT64), shape).reshape(-1, *lines.shape[:-1])
+        ranks = np.moveaxis(ranks, 0, -1)
+        pairs = emit("ranked", [lines, ranks], (*ranks.shape, 2), lines.dtype)
+        low, high = (np.moveaxis(pairs[..., i], -1, 0).reshape(shape) for i in range(2))
+        return low, np.where(later == rank, low, high)
+
+    def _at(self, rank: Any) -> Any:
         if not holds_tracer(rank) and not np.ndim(rank):
             return self._lines[..., int(rank)]
         rank = lifted(rank, INT64)
@@ -63,7 +89,7 @@ class _Ordered:
 
 def _median(skips_nan: bool, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     lines = _Ordered(floating(a), axis, skips_nan)
-    low, high = lines.at((lines.count - 1) >> 1), lines.at(lines.count >> 1)
+    low, high = lines.neighbours((lines.count - 1) >> 1, lines.count >> 1)
     return lines.finished(np.where(low == high, low, (low + high) / 2), keepdims)
 
 
@@ -82,7 +108,8 @@ def _quantile(
     a = any_length(a) if method in _ROUNDINGS else floating(a)
     if a.dtype.kind == "c":
         raise TypeError("a must be an array of real numbers")
-    lines, shares = _Ordered(a, axis, skips_nan), np.divide(q, whole, dtype=float)
+    shares = np.divide(q, whole, dtype=float)
+    lines = _Ordered(a, axis, skips_nan, math.prod(parts(shares)[0].shape))
     if np.ndim(shares) > 2:
         raise ValueError("q must be a scalar or 1d")
     is_proper, error = np.all((shares >= 0) & (shares <= 1)), f"q must be from 0 to {whole}"
@@ -93,11 +120,12 @@ def _quantile(
         fail_where(lines.count == 0, IndexError, "an array without entries has no quantiles")
     place = shares[(..., *[None] * lines.ndim)] * (lines.count - 1)
     if method in _ROUNDINGS:
-        return lines.finished(lines.at(_ROUNDINGS[method](place)), keepdims)
+        rank = _ROUNDINGS[method](place)
+        return lines.finished(lines.neighbours(rank, rank)[0], keepdims)
     if method == "midpoint":
         place = (np.floor(place) + np.ceil(place)) / 2
     below = np.floor(place)
-    low, high = lines.at(below), lines.at(np.minimum(below + 1, lines.count - 1))
+    low, high = lines.neighbours(below, np.minimum(below + 1, lines.count - 1))
     share, gap = lifted(place - below, common_type(a, number_or_array(q))), high - low
     result = np.where(share < 0.5, low + gap * share, high - gap * (1 - share))
     return lines.finished(result, keepdims)
@@ -125,6 +153,10 @@ def _partitioned(sort: Any, a: Any, kth: Any, axis: Any = -1) -> Any:
         raise TypeError("Partition index must be integer")
     is_outside = np.any((kth < -length) | (kth >= length)) & (length > 0)
     fail_where(is_outside, ValueError, "kth is out of bounds")
+    is_fixed = isinstance(a, Value) and not holds_tracer(kth) and kth.size == 1
+    if is_fixed and length > _LONGEST_SORTED_PARTITION and not is_outside:
+        dtype = np.intp if sort is np.argsort else a.dtype
+        return along_lines(sort.__name__, a, axis, dtype, (kth.item() % length,))
     return sort(a, axis)
 
 

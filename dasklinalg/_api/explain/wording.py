@@ -29,7 +29,7 @@ _WAYS = {
 _ROLES = {
     "ufunc": "runs in its own loop, as a ufunc",
     "python": "runs in Python, item by item",
-    "library": "is too large for the lanes, and runs in LAPACK",
+    "library": "is too large for the lanes, and runs in LAPACK or NumPy",
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._codegen.arrays import arithmetic, indexed
+from dasklinalg._codegen.arrays import arithmetic, indexed, sorting
 from dasklinalg._codegen.arrays.library import Library
 from dasklinalg._common.devices import Array
 from dasklinalg._ir.graph import Step
@@ -137,7 +137,8 @@ _ON_WHOLE_ARRAYS: dict[str, Callable[..., Array]] = {
     "largest": _largest,
     "cumsum": lambda library, step, x: x.cumsum(axis=-1, dtype=step.dtype),
     "cumprod": _cumprod,
-    "argsort": lambda library, step, x: library.xp.argsort(x, axis=-1, kind="stable"),
-    "sort": lambda library, step, x: library.xp.sort(x, axis=-1, kind="stable"),
+    "sort": lambda library, step, x: sorting.ordered(library.xp, step, x),
+    "argsort": lambda library, step, x: sorting.ordered(library.xp, step, x),
+    "ranked": lambda library, step, x, ranks: sorting.ranked(library.xp, step, x, ranks),
     "matmul": _matmul,
 }

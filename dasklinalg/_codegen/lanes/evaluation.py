@@ -15,6 +15,7 @@ from dasklinalg._codegen.lanes import (
     indexed,
     reductions,
     refill,
+    selection,
     sorting,
     views,
 )
@@ -64,6 +65,7 @@ _ON_WHOLE_ARRAYS: dict[str, Callable[..., Entries]] = {
     ),
     **dict.fromkeys(("cumsum", "cumprod"), reductions.accumulate),
     **dict.fromkeys(("sort", "argsort"), sorting.sort),
+    "ranked": selection.ranked,
     "reshape": views.reshape,
     "concatenate": views.concatenate,
 }

@@ -1,47 +1,154 @@
-"""The steps that sort."""
+"""The steps that sort. NaN comes last, and ``sort`` puts negative zeros before positive ones."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._codegen.lanes.algorithms import networks
+from dasklinalg._codegen.lanes.algorithms.networks import Record, last_key
 from dasklinalg._codegen.lanes.algorithms.ordering import comparators
 from dasklinalg._codegen.lanes.arrays import every_index
-from dasklinalg._codegen.lanes.entries import Computed, Entries, Entry
+from dasklinalg._codegen.lanes.entries import Entries, Entry, Index, Stored
 from dasklinalg._codegen.lanes.fallback import fall_back
-from dasklinalg._codegen.lanes.functions.table import apply, select
+from dasklinalg._codegen.lanes.functions.real import copysign, has_sign_bit
+from dasklinalg._codegen.lanes.functions.table import converted, number, select
 from dasklinalg._codegen.lanes.integers import LaneInteger
-from dasklinalg._codegen.lanes.numbers import Mask, is_nan
+from dasklinalg._codegen.lanes.numbers import (
+    Mask,
+    Real,
+    from_bits,
+    is_nan,
+    lanes,
+    minimum,
+    using,
+    where,
+)
 from dasklinalg._codegen.lanes.storage import Storage, assign
-from dasklinalg._codegen.llvm.builder import span
+from dasklinalg._codegen.llvm.builder import Cell, Size, span
+from dasklinalg._ir.costs import LONGEST_UNROLLED_SORT
 from dasklinalg._ir.graph import Step
+
+#: Added to the place of a NaN, which puts it behind the infinities that have the same key.
+_NAN_MARK = 1 << 30
+#: A costlier formula is not written out for each entry of a short line.
+_CHEAP = 4
+
+
+def counting_dtype() -> np.dtype[Any]:
+    """The integers that are as wide as the numbers at hand."""
+    return np.dtype(f"i{lanes().bits // 8}")
+
+
+class Count:
+    """How often something has held, in each lane."""
+
+    def __init__(self) -> None:
+        self._cell = Cell(LaneInteger.of(0, counting_dtype()))
+
+    @property
+    def value(self) -> LaneInteger:
+        return self._cell.value
+
+    def add(self, holds: Mask) -> None:
+        # A true comparison gives all ones, so this is one instruction.
+        minus_one = LaneInteger.of(0, counting_dtype()).replaced(holds, -1)
+        self._cell.value = self.value.combined("sub", minus_one)
+
+
+class RealKeys:
+    """Comparisons cannot order NaN or the two zeros. So these are counted, and put back by rank."""
+
+    def __init__(self) -> None:
+        self._nans, self._negatives = Count(), Count()
+
+    def key_of(self, x: Real) -> Real:
+        key = minimum(x, math.inf)
+        self._nans.add(is_nan(x))
+        self._negatives.add(has_sign_bit(key))
+        return key
+
+    def value_of(self, key: Real, rank: LaneInteger, length: int) -> Real:
+        sign = from_bits(rank.combined("sub", self._negatives.value).ir)
+        is_number = rank.combined("add", self._nans.value).compared("<", length)
+        return where(is_number, copysign(key, sign), math.nan)
+
+
+class _Records:
+    """How one line becomes records for a network, and those the entries of the result."""
+
+    def __init__(self, step: Step, dtype: np.dtype[Any]) -> None:
+        self._step, self._dtype = step, dtype
+        # A narrow integer takes as much room as one of 32 bits.
+        self.dtypes = [dtype if dtype.itemsize >= 4 else np.dtype(np.int32)]
+        self._has_places = step.kind == "argsort" or dtype.kind == "c"
+        if self._has_places:
+            self.dtypes.append(counting_dtype())
+        self._reals = RealKeys() if dtype.kind == "f" and not self._has_places else None
+
+    def record(self, x: Entry, index: Size) -> Record:
+        if self._reals:
+            return (self._reals.key_of(x),)
+        place = LaneInteger.of(index, counting_dtype())
+        if self._dtype.kind not in "fc":
+            return (converted(x, self._dtype, self.dtypes[0]), place)[: len(self.dtypes)]
+        if self._dtype.kind == "c":
+            # NumPy orders these by which of their parts is NaN.
+            fall_back(is_nan(x) & ~(is_nan(x.real) & is_nan(x.imag)))
+        marked = place.replaced(is_nan(x), place.combined("or_", _NAN_MARK))
+        return select(is_nan(x), last_key(self._dtype), x), marked
+
+    def entry(self, record: Record, index: Size) -> Entry:
+        step, key, place = self._step, record[0], record[-1]
+        if self._reals:
+            rank = LaneInteger.of(index, counting_dtype())
+            return self._reals.value_of(key, rank, step.shape[-1])
+        if step.kind == "argsort":
+            return converted(place.combined("and_", _NAN_MARK - 1), counting_dtype(), step.dtype)
+        if step.dtype.kind == "c":
+            nan = number(complex(math.nan, math.nan), step.dtype)
+            return select(place.compared(">=", _NAN_MARK), nan, key)
+        return converted(key, self.dtypes[0], step.dtype)
 
 
 def sort(storage: Storage, step: Step, x: Entries) -> Entries:
-    """For an argsort, the places move with the values, and break their ties."""
-    values, places = storage.copy(x), None
-    if step.kind == "argsort":
-        places = storage.copy(
-            Computed(x.shape, step.dtype, lambda index: LaneInteger.of(index[-1], step.dtype))
-        )
-    *leading, length = storage.sizes.loops(x.shape, 30)
+    is_short = x.shape[-1] <= LONGEST_UNROLLED_SORT
+    return (_sort_in_registers if is_short else _sort_in_memory)(storage, step, x)
 
-    def _is_nan(entry: Entry) -> Mask:
-        return is_nan(entry) if x.dtype.kind in "fc" else Mask.none()
 
-    def precedes(first: Entry, second: Entry) -> Mask:
-        is_before_nan = _is_nan(second) & (~_is_nan(first) if places else True)
-        return apply("less", x.dtype, first, second) | is_before_nan
+def _lines(storage: Storage, step: Step, x: Entries) -> Iterator[tuple[Index, _Records]]:
+    with using(lanes().holding(x.dtype)):
+        for start in every_index(storage.sizes.loops(x.shape[:-1], 30 * x.shape[-1])):
+            yield start, _Records(step, x.dtype)
 
-    for start in every_index(leading):
-        for i in span(length) if x.dtype.kind == "c" else ():
-            # NumPy orders these by which of their parts is NaN.
-            z = values.at((*start, i))
-            fall_back(is_nan(z) & ~(is_nan(z.real) & is_nan(z.imag)))
-        for i, j in comparators(length):
-            pairs = [(y, y.at((*start, i)), y.at((*start, j))) for y in (values, places) if y]
-            _, first, second = pairs[0]
-            is_misplaced = precedes(second, first)
-            if places:
-                is_misplaced |= ~precedes(first, second) & pairs[1][2].compared("<", pairs[1][1])
-            for y, first, second in pairs:
-                assign(y, (*start, i), select(is_misplaced, second, first))
-                assign(y, (*start, j), select(is_misplaced, first, second))
-    return places or values
+
+def _sort_in_registers(storage: Storage, step: Step, x: Entries) -> Entries:
+    x, length = storage.copy(x) if x.cost > _CHEAP else x, x.shape[-1]
+    if len(x.shape) > 1:
+        result = storage.empty(step.shape, step.dtype)
+    else:
+        # On the stack, so that LLVM drops the comparisons on which no rank depends that is used.
+        array = storage.workspace.empty((length,), step.dtype.kind == "c")
+        result = Stored(step.shape, step.dtype, array)
+    for start, records in _lines(storage, step, x):
+        line = [records.record(x.at((*start, i)), i) for i in range(length)]
+        networks.exchange(records.dtypes[0], line, comparators(length))
+        for i, record in enumerate(line):
+            assign(result, (*start, i), records.entry(record, i))
+    return result
+
+
+def _sort_in_memory(storage: Storage, step: Step, x: Entries) -> Entries:
+    length, room = storage.sizes.looped(x.shape[-1]), (networks.room_for(storage, x.shape[-1]),)
+    result = storage.empty(step.shape, step.dtype)
+    for start, records in _lines(storage, step, x):
+        columns = [storage.empty(room, dtype) for dtype in records.dtypes]
+        for i in span(length):
+            networks.store(columns, i, records.record(x.at((*start, i)), i))
+        networks.sort_in_memory(storage, columns, length)
+        for i in span(length):
+            assign(result, (*start, i), records.entry(networks.load(columns, i), i))
+    return result

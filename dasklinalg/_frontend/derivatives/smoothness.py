@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from dasklinalg._ir.graph import Graph
 
-_KINKS = ("maximum", "minimum", "max", "min", "largest", "sort", "absolute", "hypot")
+_KINKS = ("maximum", "minimum", "max", "min", "largest", "sort", "ranked", "absolute", "hypot")
 #: Any step that makes a truth or an integer is a decision too.
 _DECISIONS = ("copysign", "sign", "floor", "rint", "floor_divide", "remainder")
 

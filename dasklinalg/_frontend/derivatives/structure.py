@@ -60,7 +60,17 @@ def _extreme(step: Step, inputs: Sequence[Any], tangents: Sequence[Any], result:
 
 @entered(STEP_RULES, "sort")
 def _sort(step: Step, inputs: Sequence[Any], tangents: Sequence[Any], result: Any) -> Any:
-    return _along_lines(tangents[0], inputs[0].argsort())
+    ordered = _along_lines(tangents[0], inputs[0].argsort())
+    # A partition has the entries in an order of its own.
+    return _along_lines(ordered, result.argsort().argsort()) if step.detail else ordered
+
+
+@entered(STEP_RULES, "ranked")
+def _ranked(step: Step, inputs: Sequence[Any], tangents: Sequence[Any], result: Any) -> Any:
+    x, ranks = inputs
+    pairs = np.minimum(ranks[..., None] + np.arange(2), x.shape[-1] - 1)
+    places = _along_lines(x.argsort(), pairs.reshape(*x.shape[:-1], -1))
+    return _along_lines(tangents[0], places).reshape(step.shape)
 
 
 def _running_product(x: Any, d: Any) -> Any:

@@ -229,34 +229,34 @@ def _std(*arguments: Any, **options: Any) -> Any:
     return np.sqrt(_var(*arguments, **options))
 
 
-def _along(kind: str, a: Value, axis: Any, dtype: Any = None) -> Any:
+def along_lines(kind: str, a: Value, axis: Any, dtype: Any = None, detail: Any = None) -> Any:
     if axis is None or not a.ndim:
         a, axis = a.ravel(), 0
     lines = a.swapaxes(axis, -1)
-    return emit(kind, [lines], lines.shape, dtype or a.dtype).swapaxes(axis, -1).copy()
+    return emit(kind, [lines], lines.shape, dtype or a.dtype, detail).swapaxes(axis, -1).copy()
 
 
 @_reduction(np.cumsum, padding=with_neutral(0))
 def _cumsum(a: Value, axis: Any = None, dtype: Any = None) -> Any:
-    return _exactly(lambda x: _along("cumsum", x, axis), a, dtype)
+    return _exactly(lambda x: along_lines("cumsum", x, axis), a, dtype)
 
 
 @_reduction(np.cumprod, padding=with_neutral(1))
 def _cumprod(a: Value, axis: Any = None, dtype: Any = None) -> Any:
-    return _exactly(lambda x: _along("cumprod", x, axis), a, dtype)
+    return _exactly(lambda x: along_lines("cumprod", x, axis), a, dtype)
 
 
 @implements(np.argsort, padding=with_last(gives_places=True))
 def _argsort(a: Value, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     """It is always stable. NumPy's other kinds leave the order of ties open."""
     np.argsort([], kind=kind, stable=stable)  # It checks the arguments.
-    return _along("argsort", a, axis, np.intp)
+    return along_lines("argsort", a, axis, np.intp)
 
 
 @implements(np.sort, padding=with_last(gives_places=False), masks=Masks.KEPT)
 def _sort(a: Value, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     np.sort(np.zeros((0,) * a.ndim), axis, kind, stable=stable)  # It checks the arguments.
-    return _along("sort", a, axis)
+    return along_lines("sort", a, axis)
 
 
 @implements(np.linalg.norm, padding=Padding.OWN)

@@ -199,7 +199,9 @@ def test_a_large_step_in_a_loop_is_a_callback():
     report = explained(
         iterated, stack(2, 130, 130), normal(2, 130), backend="simd", also=["lapack"]
     )
-    assert re.search(r"runs in LAPACK: File \S+ line \d+ x = np.linalg.solve", text_of(report))
+    assert re.search(
+        r"runs in LAPACK or NumPy: File \S+ line \d+ x = np.linalg.solve", text_of(report)
+    )
 
 
 def test_second_passes_are_counted():

@@ -85,6 +85,13 @@ def test_where_a_formula_changes(text):
     assert_as_differences(along_a_line(text, z=np.array([0, -0.0, 0.5, -0.5, 1, -1, 2, -2])))
 
 
+def test_selections_in_long_lines():
+    # So far apart that no difference changes their order.
+    x = np.random.default_rng(0).permutation(1620).reshape(2, 810) * 0.1
+    text = "np.median(x), np.quantile(x, [0.3, 1], 1), np.partition(x[0], 50)[40:60]"
+    assert_as_differences(along_a_line(text, x=x), step=3e-4)
+
+
 MORE_CALLS = [
     Call("qr", {"a": Operand("mn")}, {"mode": "r"}),
     Call("lu", {"a": Operand("mn")}, {"permute_l": True}),

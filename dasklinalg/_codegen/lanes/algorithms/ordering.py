@@ -25,7 +25,7 @@ def comparators(count: Size) -> Iterator[tuple[Size, Size]]:
 
     The letters are those of Knuth's Algorithm 5.2.2M.
     """
-    levels = _bit_length(count - 1)
+    levels = bit_length(count - 1)
     for level in backwards(levels):
         p = 1 << level
         for stage in span(levels - level):
@@ -34,7 +34,7 @@ def comparators(count: Size) -> Iterator[tuple[Size, Size]]:
                 yield i + r, i + r + d
 
 
-def _bit_length(number: Size) -> Size:
+def bit_length(number: Size) -> Size:
     if (fixed := known(number)) is not None:
         return fixed.bit_length() if isinstance(number, int) else at_run_time(fixed.bit_length())
     length = Cell(at_run_time(0))

@@ -19,7 +19,11 @@ from dasklinalg._runtime.backends import Codes, Objection, Solver
 from dasklinalg._runtime.backends.redo import redo
 from dasklinalg._runtime.backends.simd import tuning
 from dasklinalg._runtime.backends.simd.kernel import Kernel
-from dasklinalg._runtime.backends.simd.large_steps import for_lanes, loss_by_sharing
+from dasklinalg._runtime.backends.simd.large_steps import (
+    for_lanes,
+    loss_by_sharing,
+    loss_by_sorting,
+)
 
 SLAB_BYTES: int | None = None
 TAKES_SOA = True
@@ -37,7 +41,8 @@ def objection(program: Program, count: int, shared: frozenset[int]) -> Objection
         return tuning.loss_if_shared(program) if 0 in shared else None
     own = for_lanes(program)
     if own is program or tuning.obstacle(own.graph) or tuning.loss(own, count):
-        return tuning.obstacle(program.graph) or tuning.loss(program, count)
+        graph = program.graph
+        return tuning.obstacle(graph) or tuning.loss(program, count) or loss_by_sorting(graph)
     return loss_by_sharing(program, shared)
 
 
@@ -46,7 +51,9 @@ def merit(program: Program) -> str:
     if tuning.row_kernel(program):
         return "it has a kernel for this size, with vectors along the rows of each matrix"
     if for_lanes(program) is not program:
-        return "one compiled kernel runs the loops, and calls back to LAPACK for the large matrices"
+        return (
+            "one compiled kernel runs all but large matrices and long sorts, and calls those back"
+        )
     return "every step fits one compiled kernel, with an item in each vector lane"
 
 

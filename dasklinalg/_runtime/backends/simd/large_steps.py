@@ -1,6 +1,7 @@
-"""Steps that are too large for the lanes become callbacks to LAPACK, so that loops stay compiled.
+"""Steps that are too large for the lanes become callbacks, so that the rest stays compiled.
 
-Without a loop there is nothing to gain: array code then takes each step once for a whole slab.
+Those are long sorts, for NumPy, and large matrices, for LAPACK. A matrix gains nothing by it
+without a loop: array code then takes each step once for a whole slab.
 """
 
 from __future__ import annotations
@@ -11,31 +12,66 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dasklinalg._codegen.arrays import sorting
+from dasklinalg._codegen.llvm.cpu import host
 from dasklinalg._common.forks import delaying_forks
-from dasklinalg._frontend.tracers.passes import with_callbacks
-from dasklinalg._ir.graph import Graph
+from dasklinalg._frontend.tracers.passes import Choice, with_callbacks
+from dasklinalg._ir.callbacks import Function
+from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Objection
 from dasklinalg._runtime.backends.simd import tuning
+
+#: The longest line on which a network beats NumPy, with vectors of 256 bits or more. Its time grows
+#: faster than NumPy's, and a comparison costs more with places or with 64-bit integers.
+_LONGEST_SORT, _LONGEST_COSTLY_SORT, _LONGEST_COMPLEX_SORT = 2048, 512, 8192
 
 
 def for_lanes(program: Program) -> Program:
     """The program that a kernel runs for this one."""
     graph = program.graph
-    if program.as_traced.sole_call or not graph.has_loop or not _has_large_steps(graph):
+    if program.as_traced.sole_call or not _has_large_steps(graph):
         return program
-    graph, taken_out = with_callbacks(graph, len(program.callbacks), tuning.is_too_large)
-    functions = (_ByLapack(Program(program.name, own)) for own in taken_out)
+    graph, taken_out = with_callbacks(graph, len(program.callbacks), _choice_for(graph))
+    functions = (_function_of(Program(program.name, own)) for own in taken_out)
     return replace(program, graph=graph, callbacks=(*program.callbacks, *functions))
+
+
+def _is_long_sort(step: Step, inputs: Sequence[Step]) -> bool:
+    if step.kind not in ("sort", "argsort"):
+        return False
+    dtype, longest = inputs[0].dtype, _LONGEST_SORT
+    if dtype.kind == "c":
+        longest = _LONGEST_COMPLEX_SORT
+    elif step.kind == "argsort" or (dtype.kind != "f" and dtype.itemsize == 8):
+        longest = _LONGEST_COSTLY_SORT
+    # A partition has NumPy's order, which no network would give.
+    return bool(step.detail) or step.shape[-1] > longest // (1 if host().vector_bytes > 16 else 4)
+
+
+def _is_large(step: Step, inputs: Sequence[Step]) -> bool:
+    return _is_long_sort(step, inputs) or tuning.is_too_large(step, inputs)
+
+
+def _choice_for(graph: Graph) -> Choice:
+    return _is_large if graph.has_loop else _is_long_sort
+
+
+def _first_place(graph: Graph, is_chosen: Choice) -> int | None:
+    steps = ((step, own.inputs_of(step)) for own in graph.every_graph() for step in own.steps)
+    return next((place for place, found in enumerate(steps) if is_chosen(*found)), None)
 
 
 @functools.lru_cache(maxsize=256)
 def _has_large_steps(graph: Graph) -> bool:
-    return any(
-        tuning.is_too_large(step, own.inputs_of(step))
-        for own in graph.every_graph()
-        for step in own.steps
-    )
+    return _first_place(graph, _choice_for(graph)) is not None
+
+
+@functools.lru_cache(maxsize=256)
+def loss_by_sorting(graph: Graph) -> Objection | None:
+    """Of a graph whose kernel does not pay with callbacks."""
+    place = _first_place(graph, _is_long_sort)
+    return None if place is None else Objection("NumPy is faster on so long a sort", place)
 
 
 def loss_by_sharing(program: Program, shared: frozenset[int]) -> Objection | None:
@@ -47,6 +83,22 @@ def loss_by_sharing(program: Program, shared: frozenset[int]) -> Objection | Non
         if is_large and not common.issuperset(graph.users[number]):
             return Objection("LAPACK is faster on a large matrix that all items share", number)
     return None
+
+
+def _function_of(program: Program) -> Function:
+    step = program.graph.steps[program.graph.results[0]]
+    return _ByNumPy(step) if step.kind in ("sort", "argsort") else _ByLapack(program)
+
+
+@dataclass(frozen=True)
+class _ByNumPy:
+    step: Step
+
+    def __call__(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
+        if self.step.kind == "sort":
+            sorting.sort_into(self.step, inputs[0], outputs[0])
+        else:
+            outputs[0][...] = sorting.ordered(np, self.step, inputs[0])
 
 
 @dataclass(frozen=True)

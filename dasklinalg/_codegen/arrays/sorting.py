@@ -1,0 +1,118 @@
+"""Sorting and selecting along the last axis, to the same results as in a kernel.
+
+NumPy's default sort and its partition are many times as fast as its stable sort. But they leave the
+order of ties open, which shows in an argsort and in the signs of zeros, so that is settled here.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dasklinalg._common.devices import Array
+from dasklinalg._ir.graph import Step
+
+#: Up to this length of a line, or this size of all, a stable argsort takes less time than keys.
+_SHORT_LINE, _FEW_ENTRIES = 16, 400
+_SIGN_BIT = -(1 << 63)
+
+
+def ordered(xp: Any, step: Step, x: Array) -> Array:
+    """The result of a ``sort`` or an ``argsort``."""
+    if step.kind == "argsort":
+        is_partial = step.detail and xp is np
+        return np.argpartition(x, step.detail) if is_partial else argsort(xp, x)
+    if xp is not np:
+        return _with_signed_zeros(xp, xp.sort(x, axis=-1, kind="stable"), x, xp.arange(x.shape[-1]))
+    sort_into(step, x, out := np.empty(x.shape, x.dtype))
+    return out
+
+
+def sort_into(step: Step, x: np.ndarray, out: np.ndarray) -> None:
+    out[...] = x
+    if step.detail:
+        out.partition(step.detail)
+        return
+    # Complex numbers that are equal may differ in the sign of either part.
+    out.sort(kind="stable" if x.dtype.kind == "c" else None)
+    if _has_negative_zero(x):
+        out[...] = _with_signed_zeros(np, out, x, np.arange(x.shape[-1]))
+
+
+def _bits(x: Array) -> tuple[Array, int]:
+    """As integers, and the sign bit of those."""
+    return x.view(f"i{x.dtype.itemsize}"), -(1 << 8 * x.dtype.itemsize - 1)
+
+
+def _has_negative_zero(x: np.ndarray) -> bool:
+    if x.dtype.kind != "f":
+        return False
+    bits, sign_bit = _bits(x)
+    return bool(bits.min(initial=0) == sign_bit)
+
+
+def _with_signed_zeros(xp: Any, found: Array, x: Array, ranks: Array) -> Array:
+    """The entries that were found for these ranks in ``x``, where negative zeros come first."""
+    if x.dtype.kind != "f":
+        return found
+    bits, sign_bit = _bits(x)
+    negatives = ((bits < 0) & ~xp.isnan(x)).sum(axis=-1, keepdims=True)
+    magnitudes = _bits(found)[0] & ~sign_bit
+    return xp.where(ranks < negatives, magnitudes | sign_bit, magnitudes).view(x.dtype)
+
+
+def ranked(xp: Any, step: Step, x: Array, ranks: Array) -> Array:
+    count, length = max(len(x), len(ranks)), x.shape[-1]
+    pairs = xp.minimum(xp.clip(ranks, 0, length - 1)[..., None] + xp.arange(2), length - 1)
+    pairs = xp.broadcast_to(pairs, (count, *step.shape)).reshape(count, *x.shape[1:-1], -1)
+    if xp is not np:
+        found = xp.take_along_axis(xp.sort(x, axis=-1), pairs, -1)
+        return _with_signed_zeros(xp, found, x, pairs).reshape(count, *step.shape)
+    found, lines = np.empty(pairs.shape, x.dtype), np.broadcast_to(x, (count, *x.shape[1:]))
+    for index in np.ndindex(pairs.shape[:-1]):
+        line, wanted = lines[index].copy(), pairs[index].tolist()
+        # NumPy's partition is several times as slow for two ranks as for one.
+        for i in range(0, len(wanted), 2):
+            line.partition(wanted[i])
+            found[index][i : i + 2] = line[wanted[i]], np.fmin.reduce(line[wanted[i + 1] :])
+    if not found.all():
+        found = _with_signed_zeros(np, found, x, pairs)
+    return found.reshape(count, *step.shape)
+
+
+def argsort(xp: Any, x: Array) -> Array:
+    """It is stable."""
+    is_small = x.size <= _FEW_ENTRIES or x.shape[-1] <= _SHORT_LINE
+    # NumPy's stable sort of narrow integers is a radix sort.
+    if xp is not np or is_small or x.dtype.char not in "fdiIlLqQ":
+        return x.argsort(-1, "stable") if xp is np else xp.argsort(x, axis=-1, kind="stable")
+    # The last bits of each key give way to its place, so that a plain sort orders both.
+    keys, length = _integer_keys(x), x.shape[-1]
+    last_bits = (1 << (length - 1).bit_length()) - 1
+    keys &= ~last_bits
+    keys |= np.arange(length)
+    keys.sort()
+    lines = keys.reshape(-1, length)
+    may_tie = ((lines[:, 1:] ^ lines[:, :-1]).view(np.uint64) <= last_bits).any()
+    keys &= last_bits
+    if may_tie and not (x.dtype.itemsize == 4 and last_bits < 1 << 20):
+        # Values that differ in those bits alone may still be out of order.
+        values = x.take(lines + np.arange(0, x.size, length)[:, None], mode="clip")
+        for i in (values[:, 1:] < values[:, :-1]).any(1).nonzero()[0]:
+            lines[i] = lines[i, values[i].argsort(kind="stable")]
+    return keys
+
+
+def _integer_keys(x: np.ndarray) -> np.ndarray:
+    """They are equal for equal values, and never in the other order."""
+    with np.errstate(invalid="ignore"):
+        # Adding zero clears the sign of a zero.
+        doubles = np.add(x, 0.0, dtype=np.float64, order="C")
+    doubles[np.isnan(doubles)] = np.nan
+    keys = doubles.view(np.int64)
+    # The bits of a negative number count away from zero.
+    flipped = keys >> 63
+    flipped &= ~_SIGN_BIT
+    keys ^= flipped
+    return keys

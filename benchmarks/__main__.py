@@ -162,7 +162,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 print(results.describe_machine(libraries), text, sep="\n\n")
                 return int(not correct)
             case "lengths":
-                grid = options.only, options.sizes or lengths.LENGTHS, options.budget / 40
+                grid = options.only, options.sizes or lengths.LENGTHS, options.budget / 15
                 text, correct = lengths.lengths(*grid, options.backend, options.details)
                 print(results.describe_machine([]), text, sep="\n\n")
                 return int(not correct)

@@ -43,7 +43,8 @@ _JOBS = {job.name: job for job in JOBS if job.name not in _FIXED_JOBS}
 NAMES = (*_JOBS, *CASES)
 
 #: A block has this many items at least, and as many more as the plain loop does in the time given.
-_FEWEST_ITEMS, _MOST_ENTRIES = 8, 1 << 21
+_FEWEST_ITEMS, _MOST_ENTRIES = 8, 1 << 23
+_DISTINCT_ENTRIES = 1 << 20
 #: Longer lengths are left out after such a speed-up, or if one item would take the loop so long.
 _HOPELESS, _MOST_SECONDS_OF_AN_ITEM = 0.02, 10
 _MOST_SECONDS_OF_A_CELL, _MOST_BYTES_OF_A_PROCESS = 60, 8 << 30
@@ -100,9 +101,14 @@ def namespace() -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=40)
-def _operand(name: str, length: int) -> np.ndarray:
-    count = max(_FEWEST_ITEMS, min(_MOST_ENTRIES // length, 20_000))
+def _distinct_items(name: str, length: int) -> np.ndarray:
+    count = max(_FEWEST_ITEMS, min(_DISTINCT_ENTRIES // length, 5_000))
     return OPERANDS[name](np.random.default_rng(ord(name)), count, length)
+
+
+def _operand(name: str, length: int, count: int) -> np.ndarray:
+    items = _distinct_items(name, length)
+    return items[:count] if count <= len(items) else items[np.arange(count) % len(items)]
 
 
 def _case(text: str, length: int) -> _Subject:
@@ -115,7 +121,7 @@ def _case(text: str, length: int) -> _Subject:
     scope: dict[str, Any] = {"__name__": "__main__"}
     exec(compile(source, path, "exec"), scope)
     return _Subject(
-        scope["case"], lambda n: [_operand(x, length)[:n] for x in names], [True] * len(names)
+        scope["case"], lambda n: [_operand(x, length, n) for x in names], [True] * len(names)
     )
 
 
@@ -133,7 +139,6 @@ def _job(name: str, length: int) -> _Subject:
         return x
 
     def operands(count: int) -> list[np.ndarray]:
-        count = max(_FEWEST_ITEMS, min(count, _MOST_ENTRIES // length))
         return list(map(stretched, job.operands(count, np.random.default_rng(0)), cores))
 
     return _Subject(job.function, operands, job.batched(job.operands(2, rng)))
@@ -161,7 +166,7 @@ def measure(name: str, length: int, seconds: float, backend: str) -> Cell:
         each, expected = _timed(lambda: subject.loop(operands, 1))
         if each < seconds:
             each = _timed(lambda: subject.loop(operands, 2))[0] / 2
-        wanted = max(1, int(seconds / max(each, 1e-6)))
+        wanted = max(1, min(int(seconds / max(each, 1e-6)), _MOST_ENTRIES // length))
         operands = subject.operands(-(-wanted // _FEWEST_ITEMS) * _FEWEST_ITEMS)
         count = len(operands[0])
         # On fewer items, a quick loop would find them in the cache.
@@ -188,7 +193,7 @@ def measure(name: str, length: int, seconds: float, backend: str) -> Cell:
     memory = tracemalloc.get_traced_memory()[1] / (MOST_BLOCKS * block_bytes + SPARE_BYTES)
     tracemalloc.stop()
     # In turns, so that both find the memory and the processor in the same state.
-    while len(times) < 2 or (len(times) < 4 and sum(times) + sum(loop_times) < 10 * seconds):
+    while len(times) < 2 or (len(times) < 4 and sum(times) + sum(loop_times) < 6 * seconds):
         times.append(_timed(run)[0])
         if each < 20 * seconds:
             loop_times.append(_timed(lambda: subject.loop(operands, sample))[0])

@@ -12,12 +12,13 @@ import numpy as np
 from dasklinalg._codegen.arrays import flushing, indexed, steps
 from dasklinalg._codegen.arrays.library import Library
 from dasklinalg._codegen.arrays.recipes import recipe_solver
+from dasklinalg._codegen.arrays.ufuncs import evaluate_into, ufunc_steps
 from dasklinalg._codegen.callbacks import run_for_active
 from dasklinalg._common.devices import Array, to_host
 from dasklinalg._common.interrupts import stop_if_abandoned
 from dasklinalg._ir import costs
 from dasklinalg._ir.callbacks import Callback
-from dasklinalg._ir.graph import Graph, Step
+from dasklinalg._ir.graph import Graph, Shape, Step
 from dasklinalg._ir.program import Program
 
 
@@ -73,6 +74,13 @@ def _written_in_place(body: Graph) -> frozenset[int]:
     )
 
 
+@functools.lru_cache(maxsize=256)
+def _last_taken(graph: Graph) -> list[set[int]]:
+    """For each step, the inputs that no later one takes."""
+    steps = enumerate(graph.steps)
+    return [{i for i in step.inputs if graph.users[i][-1] == number} for number, step in steps]
+
+
 class _Evaluation:
     """A value that all items share has batch length 1, and is kept from slab to slab."""
 
@@ -83,6 +91,8 @@ class _Evaluation:
         self._flushed_for_all: Array | None = None
         self._count = 0
         self._solvers: dict[int, Any] = {}
+        self._ufuncs = ufunc_steps(graph) if library.xp is np else {}
+        self._last_taken = _last_taken(graph)
         self._lone_operands: dict[int, Array] = {}
         self._shared: set[int] | None = None
         self._common: frozenset[int] = frozenset()
@@ -121,6 +131,8 @@ class _Evaluation:
             inputs = [values[i] for i in step.inputs]
             if step.kind == "operand":
                 values[number] = operands[step.detail]
+            elif number in self._ufuncs:
+                values[number] = self._by_ufunc(number, step, inputs, targets.get(number))
             elif step.kind in ("put", "loop"):
                 values[number] = self._in_place(number, step, inputs, ours)
             else:
@@ -137,9 +149,19 @@ class _Evaluation:
             if number in self._common and not self._common.issuperset(graph.users[number]):
                 self._kept[number] = values[number]
                 ours.discard(number)
-            for ended in (i for i in set(step.inputs) if graph.users[i][-1] == number):
+            for ended in self._last_taken[number]:
                 del values[ended]
         return [values[number] for number in graph.results]
+
+    def _by_ufunc(self, number: int, step: Step, inputs: list[Array], target: Array) -> Array:
+        ufunc = self._ufuncs[number]
+        if target is None and ufunc.spare is not None:
+            target = None if step.inputs[ufunc.spare] in self._common else inputs[ufunc.spare]
+        return ufunc(inputs, self._room(target, max(map(len, inputs)), step.shape, step.dtype))
+
+    def _room(self, target: Array, count: int, shape: Shape, dtype: Any) -> Array:
+        fits = target is not None and len(target) == count
+        return target if fits else self._library.empty((count, *shape), dtype)
 
     def _in_place(self, number: int, step: Step, inputs: list[Array], ours: set[int]) -> Any:
         def is_free(i: int) -> bool:
@@ -181,9 +203,14 @@ class _Evaluation:
         """The destinations by their steps, or for a pick by the call and its place there."""
         targets: dict[Any, Array] = {}
         for number, destination in zip(self._graph.results, destinations, strict=False):
+            is_only_blanked = True
             while (step := self._graph.steps[number]).kind == "blank":
                 number = step.inputs[-1]
-            if number not in self._common:
+                is_only_blanked &= len(self._graph.users[number]) == 1
+            # Blanking a destination must not change another result. Definitions see to that.
+            if number not in self._common and (
+                is_only_blanked or self._program.as_traced.sole_call
+            ):
                 targets[(*step.inputs, step.detail) if step.kind == "pick" else number] = (
                     destination
                 )
@@ -202,13 +229,16 @@ class _Evaluation:
             case "each_item":
                 return self._library.xp.ones(self._count, bool)
             case "callback":
-                return self._callback(step.detail, *inputs)
+                return self._callback(number, step.detail, targets, *inputs)
             case "branch":
                 return self._branch(number, step, *inputs)
             case _ if not step.size:
                 return self._library.xp.empty((1, *step.shape), step.dtype)
             case "matmul":
                 inputs = [*inputs, targets.get(number)]
+            case "astype" | "concatenate" | "cumsum" if self._library.xp is np:
+                out = self._room(targets.get(number), max(map(len, inputs)), step.shape, step.dtype)
+                return evaluate_into(out, step, inputs)
         return steps.evaluate(self._library, step, inputs)
 
     def _call(self, number: int, step: Step, inputs: list[Array], targets: dict[Any, Array]) -> Any:
@@ -216,20 +246,26 @@ class _Evaluation:
         if number not in self._solvers:
             self._solvers[number] = recipe_solver(problem, library)
         layouts = [(problem.shape_of(field), problem.dtype_of(field)) for field in problem.outputs]
-        results = []
-        for place, (shape, dtype) in enumerate([*layouts, ((), np.int32)]):
-            target = targets.get((number, place))
-            fits = target is not None and len(target) == count
-            results.append(target if fits else library.empty((count, *shape), dtype))
+        results = [
+            self._room(targets.get((number, place)), count, *layout)
+            for place, layout in enumerate([*layouts, ((), np.int32)])
+        ]
         ready = (x if x.flags.c_contiguous else library.xp.ascontiguousarray(x) for x in inputs)
         operands = dict(zip(problem.given, ready, strict=True))
         self._solvers[number](operands, results[:-1], results[-1])
         return results
 
-    def _callback(self, callback: Callback, is_active: Array, *inputs: Array) -> list[Array]:
+    def _callback(
+        self, number: int, callback: Callback, targets: Any, is_active: Array, *inputs: Array
+    ) -> list[Array]:
         count = max(map(len, (is_active, *inputs)))
         is_active = np.broadcast_to(to_host(is_active), count)
-        outputs = [np.empty((count, *shape), dtype) for shape, dtype in callback.outputs]
+        outputs = [
+            self._room(targets.get((number, place)), count, shape, dtype)
+            if self._library.xp is np
+            else np.empty((count, *shape), dtype)
+            for place, (shape, dtype) in enumerate(callback.outputs)
+        ]
         function = self._program.callbacks[callback.number]
         run_for_active(callback, function, is_active, list(map(to_host, inputs)), outputs)
         return list(map(self._library.xp.asarray, outputs))

@@ -69,7 +69,8 @@ def _last_of_each(xp: Any, key: Sequence[Array], whole: Shape) -> Array:
 def take(library: Library, step: Step, x: Array, *indices: Array) -> Array:
     key = _slices(step.detail, step.shape, x.shape[1:], indices)
     found = x[key or tuple(_places(library.xp, step.detail, step.shape, x, indices))]
-    return library.xp.broadcast_to(found, (len(found), *step.shape))
+    whole = (len(found), *step.shape)
+    return found if found.shape == whole else library.xp.broadcast_to(found, whole)
 
 
 def put(

@@ -16,7 +16,7 @@ from dasklinalg._frontend.tracers.constants import WEAK_TYPES, known_array, lift
 from dasklinalg._frontend.tracers.elementwise import weak_type
 from dasklinalg._frontend.tracers.integers import widened
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
-from dasklinalg._frontend.tracers.values import name_of
+from dasklinalg._frontend.tracers.values import name_of, stored_dtype
 from dasklinalg._ir.callbacks import Outcome, Role
 
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
@@ -45,8 +45,10 @@ def call_ufunc(ufunc: Any, items: Sequence[Any], where: Any = None, **options: A
         refuse(f"{name}, which gives {unsupported[0]},")
     if where is not None:
         inputs.append(np.broadcast_to(lifted(where, bool), outputs[0][0]))
+    are_as_stored = all(stored_dtype(dtype) == dtype for _, dtype in outputs) and not has_objects
+    fills_outputs = isinstance(ufunc, np.ufunc) and are_as_stored and where is None
     call = UfuncCall(
-        *(ufunc, tuple(dtypes), options, has_objects, where is not None),
+        *(ufunc, tuple(dtypes), options, has_objects, where is not None, fills_outputs),
         *(the_trace().raising_flags(), _errors_of_scipy()),
     )
     role: Role = "python" if has_objects else "ufunc"
@@ -106,6 +108,8 @@ class UfuncCall:
     has_objects: bool
     #: Whether one more input chooses the entries.
     has_where: bool
+    #: Whether it can write to the outputs itself, which spares a copy.
+    fills_outputs: bool
     #: What NumPy's floating-point flags raise at the call, and the error state of `scipy.special`.
     float_errors: Mapping[str, type[Exception]]
     special_errors: Mapping[str, str]
@@ -130,12 +134,15 @@ class UfuncCall:
         if self.has_where:
             chosen = np.broadcast_to(inputs[-1], outputs[0].shape)
             inputs = [np.broadcast_to(x, chosen.shape)[chosen] for x in inputs[:-1]]
+        options = {**self.options, "out": tuple(outputs)} if self.fills_outputs else self.options
         try:
-            found = self._results(list(map(np.asarray, inputs, self.dtypes)))
+            found = self._results(list(map(np.asarray, inputs, self.dtypes)), options)
         except MemoryError:
             raise
         except Exception as error:
             return error
+        if self.fills_outputs:
+            return None
         for output, result in zip(outputs, found if len(outputs) > 1 else [found], strict=True):
             if self.has_objects:
                 self._check_are_real(result)
@@ -144,9 +151,9 @@ class UfuncCall:
             output[chosen] = result
         return None
 
-    def _results(self, inputs: Sequence[np.ndarray]) -> Any:
+    def _results(self, inputs: Sequence[np.ndarray], options: Mapping[str, Any]) -> Any:
         if not (self.float_errors or self.special_errors):
-            return self.ufunc(*inputs, **self.options)
+            return self.ufunc(*inputs, **options)
         import scipy.special  # It is slow to import, and seldom needed.
 
         def raise_for(text: str, _: int) -> None:
@@ -155,7 +162,7 @@ class UfuncCall:
 
         flags: Any = dict.fromkeys(self.float_errors, "call")
         with np.errstate(call=raise_for, **flags), scipy.special.errstate(**self.special_errors):
-            return self.ufunc(*inputs, **self.options)
+            return self.ufunc(*inputs, **options)
 
     def _check_are_real(self, result: np.ndarray) -> None:
         for x in result.flat:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from dasklinalg._runtime.backends.lapack.passes import copy_stack, largest_in_rows
+from dasklinalg._runtime.backends.lapack.passes import copy_stack, largest_in_rows, times_vectors
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
@@ -24,3 +24,16 @@ def test_the_largest_entry_is_found_in_any_place_and_only_in_its_row(dtype, leng
     rows = np.ones((length, 2, length), dtype)
     np.fill_diagonal(rows[:, 0], largest)
     assert_array_equal(largest_in_rows(rows.reshape(-1, length)), [abs(largest), 1] * length)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("length", [1, 64, 101])
+def test_products_with_vectors_do_not_depend_on_the_place_in_memory(dtype, length):
+    rng = np.random.default_rng(0)
+    a, b = (rng.normal(size=x).astype(dtype) for x in [(5, 3, length), (1, length, 1)])
+    out, alone = np.full((2, 5, 3, 1), np.nan, dtype)
+    times_vectors(a, b, out)
+    np.testing.assert_allclose(out, a.astype(float) @ b, atol=length * np.finfo(dtype).eps)
+    for i in range(len(a)):
+        times_vectors(a[i : i + 1].copy(), b, alone[i : i + 1])
+    np.testing.assert_array_equal(out, alone)

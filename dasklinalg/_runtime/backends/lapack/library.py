@@ -31,9 +31,11 @@ from dasklinalg._common.devices import Array
 from dasklinalg._runtime.backends import REPRODUCIBLE_SIZE
 from dasklinalg._runtime.backends.lapack.bindings import Argument, call, optimal_work
 from dasklinalg._runtime.backends.lapack.buffers import BUFFERS
-from dasklinalg._runtime.backends.lapack.passes import copy_stack, largest_in_rows
+from dasklinalg._runtime.backends.lapack.passes import copy_stack, largest_in_rows, times_vectors
 
 _TRANS = "NTC"
+#: With a vector this long, gemm takes longer to copy its factors than to multiply them.
+_LEAST_ROW_FOR_DOTS = 64
 
 
 class Lapack:
@@ -72,8 +74,12 @@ class Lapack:
     def matmul(self, a: Array, b: Array, out: Array | None = None) -> Array:
         (_, m, k), n = a.shape, b.shape[2]
         out = self.empty((max(len(a), len(b)), m, n), a.dtype) if out is None else out
-        if out.size:
-            a, b = by_rows(self, a), by_rows(self, b)
+        if not out.size:
+            return out
+        a, b = by_rows(self, a), by_rows(self, b)
+        if n == 1 and k >= _LEAST_ROW_FOR_DOTS and not is_complex(a):
+            times_vectors(a, b, out)
+        else:
             call("gemm", a.dtype, "N", "N", n, m, k, 1.0, b, n, a, k, 0.0, out, n)
         return out
 

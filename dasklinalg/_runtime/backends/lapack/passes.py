@@ -1,6 +1,6 @@
-"""Compiled passes over a stack, for the two jobs at which NumPy is several times too slow.
+"""Compiled passes over a stack, for the jobs at which NumPy or BLAS is several times too slow.
 
-Both work on the bits of the entries, so that one kernel serves every dtype of the same size.
+Copies and scans work on the bits of the entries, so one kernel serves every dtype of the same size.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from dasklinalg._codegen.llvm.builder import (
     Integer,
     Size,
     Traced,
+    as_ir,
     at_run_time,
     builder,
     call_intrinsic,
@@ -137,3 +138,41 @@ def largest_in_rows(rows: np.ndarray) -> np.ndarray:
     (count, length), largest = rows.shape, np.empty(len(rows), rows.dtype)
     _scanner(rows.itemsize)(count, length * rows.itemsize, rows.ctypes.data, largest.ctypes.data)
     return largest
+
+
+@functools.cache
+def _multiplier(itemsize: int) -> Callable[..., int]:
+    scalar = ir.DoubleType() if itemsize == 8 else ir.FloatType()
+
+    def dot(x: Integer, y: Integer, start: Size, stop: Size, lanes: int) -> ir.Value:
+        kind = ir.VectorType(scalar, lanes)
+        sums = Cell(Traced(kind([0.0] * lanes)))
+        for offset in span(start, stop, lanes * itemsize):
+            terms = builder().fmul(_load(x + offset, kind), _load(y + offset, kind))
+            sums.value = Traced(builder().fadd(sums.value.ir, terms))
+        parts = [builder().extract_element(sums.value.ir, as_ir(i)) for i in range(lanes)]
+        while (half := len(parts) // 2) > 0:
+            parts = list(map(builder().fadd, parts[:half], parts[half:]))
+        return parts[0]
+
+    def body(arguments: Iterator[Integer]) -> int:
+        count, rows, length, a, a_step, b, b_step, out = (next(arguments) for _ in range(8))
+        whole = length & -_SCAN_BYTES
+        for i in span(count):
+            for row in span(rows):
+                x, y = a + a_step * i + length * row, b + b_step * i
+                most = dot(x, y, 0, whole, _SCAN_BYTES // itemsize)
+                total = builder().fadd(most, dot(x, y, whole, length, 1))
+                _store(out + (rows * i + row) * itemsize, total)
+        return 0
+
+    return compiled(f"dots {itemsize}", (Path(__file__),), body)
+
+
+def times_vectors(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    """``out[...] = a @ b`` for C-contiguous stacks of real matrices and of columns.
+
+    The order of the sums in BLAS's dot and gemv may depend on where an item lies in memory.
+    """
+    places = (n for x in (a, b) for n in (x.ctypes.data, x[0].nbytes * (len(x) > 1)))
+    _multiplier(a.itemsize)(*out.shape[:2], b[0].nbytes, *places, out.ctypes.data)

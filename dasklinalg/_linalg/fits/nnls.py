@@ -26,7 +26,7 @@ from dasklinalg._linalg.fits.calls import (
     report,
 )
 from dasklinalg._linalg.fits.lawson_hanson import non_negative
-from dasklinalg._linalg.fits.triangles import length_of, unit_of
+from dasklinalg._linalg.fits.triangles import MANY, length_of, unit_of
 
 CAUSES: Causes = {1: (RuntimeError, "the solution has not been found in maxiter iterations")}
 
@@ -60,14 +60,18 @@ def solution(a: Any, b: Any, maxiter: int) -> tuple[Any, Any, Any]:
     a, b = lifted(a, np.float64), lifted(b, np.float64)
     units, unit = unit_of(a, axis=0), unit_of(b)
     is_finite = np.isfinite(largest_part(a, axis=0)).all() & np.isfinite(largest_part(b))
-    upper, reached, outside = _reduced(a * (1 / units), b * (1 / unit))
+    if a.shape[1] <= MANY:
+        matrix, side, outside = _reduced(a * (1 / units), b * (1 / unit))
+    else:
+        # A kernel stores these quotients, each column in one piece. Products it would repeat.
+        matrix, side, outside = (a.T / units[:, None]).T, b / unit, 0
     x, is_found = branch(
         is_finite,
-        lambda: non_negative(upper, reached, units / units.max(), maxiter),
+        lambda: non_negative(matrix, side, units / units.max(), maxiter),
         [np.full_like(units, math.nan), ~is_finite],
     )
     code = np.where(is_finite, np.where(is_found, 0, 1), NON_FINITE)
-    rnorm = np.sqrt(np.square(reached - upper @ x).sum() + outside * outside)
+    rnorm = np.sqrt(np.square(side - x @ matrix.T).sum() + outside * outside)
     return x * (unit / units), rnorm * unit, code
 
 
@@ -86,7 +90,7 @@ def nnls(
     Parameters
     ----------
     a : (..., m, n) array_like
-        Real, of any shape and rank. One that all vectors share is reduced once.
+        Real, of any shape and rank. What depends on it alone is done once if all share it.
     b : (..., m) array_like
         Real vectors.
     maxiter : int, optional

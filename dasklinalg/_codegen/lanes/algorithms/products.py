@@ -5,7 +5,7 @@ from __future__ import annotations
 from dasklinalg._codegen.lanes.algorithms.norms import summing
 from dasklinalg._codegen.lanes.arrays import LaneArray, tiles
 from dasklinalg._codegen.lanes.numbers import lanes
-from dasklinalg._codegen.llvm.builder import Cell, smaller, span
+from dasklinalg._codegen.llvm.builder import Cell, known, smaller, span
 
 
 def store_product(a: LaneArray, b: LaneArray, out: LaneArray) -> LaneArray:
@@ -23,8 +23,10 @@ def _accumulate(c: LaneArray, a: LaneArray, b: LaneArray, subtract: bool) -> Non
     """A tile of ``c`` stays in half of the registers, so that each load serves several sums."""
     entry_bytes = lanes().count * lanes().dtype.itemsize * (2 if c.is_complex else 1)
     tile_entries = lanes().target.register_bytes // 2 // entry_bytes
+    # A single row needs as many sums side by side to hide their latency.
+    height = 1 if known(c.rows) == 1 and known(c.columns) else 4
     for rows in tiles(c.rows):
-        for columns in tiles(c.columns, max(1, tile_entries // 4)):
+        for columns in tiles(c.columns, max(1, tile_entries // height)):
             sums = [[Cell(c[i, j] if subtract else c.number(0)) for j in columns] for i in rows]
             # An elimination's sums are no longer than those that BLAS takes in one run.
             every_sum = [running for row_of_sums in sums for running in row_of_sums]

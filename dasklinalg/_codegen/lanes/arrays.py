@@ -9,7 +9,15 @@ from typing import Any
 
 from llvmlite import ir
 
-from dasklinalg._codegen.lanes.numbers import Complex, Number, Real, in_every_lane, lanes, real
+from dasklinalg._codegen.lanes.numbers import (
+    Complex,
+    Number,
+    Real,
+    elementwise,
+    in_every_lane,
+    lanes,
+    real,
+)
 from dasklinalg._codegen.llvm.builder import (
     Cell,
     Flag,
@@ -193,6 +201,7 @@ class LaneArray:
         entry = self.number(value)
         parts = (entry.conj() if self.conjugated else entry).parts
         for part, address in zip(parts, self.addresses(keys), strict=True):
+            part = part if all(isinstance(i, int) for i in keys) else _stored_whole(part)
             builder().store(
                 builder().extract_element(part, as_ir(0)) if self.is_shared else part, address
             )
@@ -223,6 +232,16 @@ class LaneArray:
         duplicate = self.new(*self.shape)
         duplicate[:] = self
         return duplicate
+
+
+def _stored_whole(vector: ir.Value) -> ir.Value:
+    """LLVM would make a masked store of a choice between new and old entries, and some processors
+    take twenty cycles for that."""
+    source = vector
+    while isinstance(source, ir.CastInstr):
+        source = source.operands[0]
+    is_choice = isinstance(source, ir.SelectInstr) and lanes().count > 1
+    return elementwise("arithmetic.fence", Real(vector)).ir if is_choice else vector
 
 
 def every_index(shape: Sequence[Size]) -> Iterator[tuple[Size, ...]]:

@@ -13,6 +13,7 @@ from dasklinalg._codegen.lanes import (
     callbacks,
     control,
     indexed,
+    interleaving,
     reductions,
     refill,
     selection,
@@ -180,7 +181,9 @@ class Evaluation:
     def _loaded(self, i: int, x: Entries, users: Sequence[Step], uses: int) -> Entries:
         """A primitive loads its own copy. Otherwise an operand is loaded here."""
         is_left_to_call = uses == 1 and users and users[0].kind == "call" and x.dtype.kind in "fc"
-        if not isinstance(x, Unread) or is_left_to_call:
+        if not isinstance(x, Unread):
+            return self._settled(x, users, uses) if x.cost else x
+        if is_left_to_call:
             return x
         if not any(user.kind == "largest" and not user.shape for user in users):
             return self._storage.copy(x)
@@ -200,6 +203,7 @@ class Evaluation:
         if not value.shape:
             return held(value.at(()), value.dtype)
         is_costly = value.cost > (_CHEAP if uses > 1 else _LONGEST_FORMULA)
+        is_costly |= value.cost * (uses - 1) > 2 * _CHEAP
         # Each product would store it for itself.
         is_costly |= value.cost > 0 and sum(x.kind == "matmul" and x.size > 1 for x in users) > 1
         return self._storage.copy(value) if is_costly else value
@@ -278,6 +282,9 @@ class Evaluation:
             return replace(last, finish=lambda value: blank(earlier(value)))
         combine, cost = self._combination(step, inputs)
         sources = {x: self._for_shape(x, step.size) for x in inputs}
+        if interleaving.entries_at_a_time(step) > 1:
+            spread = [views.spread(self._storage, sources[x], step.shape) for x in inputs]
+            return interleaving.interleaved(self._storage, step, spread)
         readers = {x: views.broadcast(self._storage, y, step.shape) for x, y in sources.items()}
 
         def entry(index: Index) -> Entry:

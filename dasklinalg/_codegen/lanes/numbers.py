@@ -130,6 +130,14 @@ def shuffle(first: ir.Value, second: ir.Value, order: Sequence[int]) -> ir.Value
     return builder().shuffle_vector(first, second, indices)
 
 
+def joined(pieces: Sequence[ir.Value]) -> ir.Value:
+    """One vector of these, whose number is a power of two."""
+    while len(pieces) > 1:
+        both = range(2 * pieces[0].type.count)
+        pieces = [shuffle(pieces[i], pieces[i + 1], both) for i in range(0, len(pieces), 2)]
+    return pieces[0]
+
+
 def elementwise(function: str, *arguments: Real) -> Real:
     name = f"llvm.{function}.v{lanes().count}f{lanes().bits}"
     return Real(call_intrinsic(name, lanes().vector, *(x.ir for x in arguments)))

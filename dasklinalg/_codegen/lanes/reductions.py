@@ -20,9 +20,10 @@ from dasklinalg._codegen.lanes.numbers import Mask, is_nan, larger_magnitude
 from dasklinalg._codegen.lanes.storage import Storage, assign
 from dasklinalg._codegen.llvm.builder import Cell, Size, at_run_time, known, span
 from dasklinalg._ir.graph import Step
+from dasklinalg._ir.kinds import KINDS
 
 _COMBINING = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
-_STRANDS = 4
+_STRANDS, _COSTLY_TERM = 4, 20
 #: NumPy sums these in eight strands that it adds in pairs, so the mean of a flat series is exact.
 _EXACT_LENGTHS = (8, 16, 32)
 
@@ -46,9 +47,15 @@ def _combined(kind: str, dtype: np.dtype[Any], so_far: Entry, term: Entry) -> En
     return apply(_COMBINING[kind], dtype, so_far, term)
 
 
-def _is_worth_splitting(length: Size, cost: int) -> bool:
-    """A cheap term has to wait for the running result that it is added to."""
-    return (known(length) or 0) >= 4 * _STRANDS and cost < 20
+def _is_worth_splitting(length: Size) -> bool:
+    """A term has to wait for the running result that it is added to."""
+    return (known(length) or 0) >= 4 * _STRANDS
+
+
+def _for_strands(storage: Storage, x: Entries) -> Entries:
+    """A costly formula is stored first, and not written out for each strand. The order of a sum
+    must not follow the cost, which differs with what is shared."""
+    return storage.copy(x) if x.cost >= _COSTLY_TERM else x
 
 
 def _in_strands(
@@ -91,9 +98,9 @@ def _folded(
     is_rounded_sum = step.kind == "sum" and step.dtype.kind in "fc"
     if len(starts) == len(lengths) == 1:
         length = known(lengths[0])
-        if is_rounded_sum and length in _EXACT_LENGTHS and x.cost < 20:
+        if is_rounded_sum and length in _EXACT_LENGTHS:
             return [_in_pairs(step, length, lambda i: x.at((*starts[0], i)))]
-        if _is_worth_splitting(lengths[0], x.cost):
+        if _is_worth_splitting(lengths[0]):
             return [_in_strands(step.kind, step.dtype, lengths[0], lambda i: x.at((*starts[0], i)))]
     cells = [Cell(_neutral(step.kind, step.dtype)) for _ in starts]
     for i in summing(lengths[0], cells) if is_rounded_sum else span(lengths[0]):
@@ -122,13 +129,24 @@ def _places(
 
 def reduce(storage: Storage, step: Step, x: Entries) -> Entries:
     fold = _places if step.kind.startswith("arg") else _folded
-    lengths, kept = storage.sizes.loops(x.shape, x.cost + 3), len(step.shape)
+    kept = len(step.shape)
+    is_long = not all(storage.sizes.unrolled(x.shape[kept:]))
+    x = _for_strands(storage, x) if is_long and fold is _folded else x
+    lengths = storage.sizes.loops(x.shape, x.cost + 3)
     if not kept:
         return held(fold(step, x, [()], lengths)[0], step.dtype)
+    if not is_long and not all(isinstance(length, int) for length in lengths[:kept]):
+        # In the loop of the step that takes it, its sums hide the wait for a root or a quotient.
+        return Computed(
+            step.shape,
+            step.dtype,
+            lambda index: fold(step, x, [index], lengths[kept:])[0],
+            cost=math.prod(x.shape[kept:]) * (x.cost + KINDS[step.kind].cost),
+            buffers=x.buffers,
+        )
     result = storage.empty(step.shape, step.dtype)
-    is_long = not all(isinstance(length, int) for length in lengths[kept:])
     for leading in every_index(lengths[: kept - 1]):
-        for tile in tiles(lengths[kept - 1], 4 if is_long and x.cost < 20 else 1):
+        for tile in tiles(lengths[kept - 1], 4 if is_long else 1):
             starts = [(*leading, i) for i in tile]
             for start, entry in zip(starts, fold(step, x, starts, lengths[kept:]), strict=True):
                 assign(result, start, entry)
@@ -150,8 +168,8 @@ def accumulate(storage: Storage, step: Step, x: Entries) -> Entries:
 def matmul(storage: Storage, step: Step, a: Entries, b: Entries) -> Entries:
     *stack, m, n = step.shape
     m, k, n = storage.sizes.of_product(m, a.shape[-1], n, step.dtype.kind == "c")  # type: ignore
-    if step.size == 1 and _is_worth_splitting(k, a.cost + b.cost):
-        rest = (0,) * len(stack)
+    if step.size == 1 and _is_worth_splitting(k):
+        rest, a, b = (0,) * len(stack), _for_strands(storage, a), _for_strands(storage, b)
         total = _in_strands(
             "sum", step.dtype, k, lambda i: a.at((*rest, 0, i)) * b.at((*rest, i, 0))
         )

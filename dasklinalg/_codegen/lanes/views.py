@@ -73,10 +73,13 @@ def _restrided(x: Stored, shape: Shape, offset: Size, strides: Sequence[Size]) -
         return replace(x, shape=shape, array=x.array.restrided(offset, shape, strides))
 
 
+def spread(storage: Storage, x: Entries, shape: Shape) -> Entries:
+    return x if x.shape == shape else view(storage, Step("broadcast", (), shape, x.dtype), x)
+
+
 def broadcast(storage: Storage, x: Entries, shape: Shape) -> Callable[[Index], Entry]:
     """The entries of ``x`` by the indices of a shape that it broadcasts to."""
-    spread = x if x.shape == shape else view(storage, Step("broadcast", (), shape, x.dtype), x)
-    return spread.at
+    return spread(storage, x, shape).at
 
 
 def reshape(storage: Storage, step: Step, x: Entries) -> Entries:

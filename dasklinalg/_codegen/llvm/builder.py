@@ -250,6 +250,12 @@ def when(condition: Flag | bool) -> Iterator[None]:
         yield
 
 
+def seldom(condition: Flag) -> Iterator[None]:
+    """A `when` whose body LLVM keeps out of the way, with no claim on the registers."""
+    with builder().if_then(condition.ir, likely=False):
+        yield
+
+
 def repeat(condition: Callable[[], Flag]) -> Iterator[None]:
     """``for _ in repeat(condition)`` is a ``while`` loop."""
     test, body, done = (builder().append_basic_block() for _ in range(3))

@@ -31,6 +31,7 @@ from dasklinalg._codegen.lanes.numbers import (
     sqrt,
     where,
 )
+from dasklinalg._codegen.llvm.builder import Cell, seldom
 
 PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494459")
 with localcontext(prec=50):
@@ -49,12 +50,36 @@ def _parts(constant: Fraction, count: int = 2) -> list[float]:
 
 
 def _series(x: Real, coefficient: Callable[[int], float], bound: float, weight: float = 1) -> Real:
-    """The power series for ``abs(x) <= bound``, as far as ``weight`` times a term matters."""
+    """The power series for ``0 <= x <= bound``, as closely as ``weight`` times it matters."""
+    return _polynomial(x, _coefficients(coefficient, 0, bound, weight))
+
+
+def _coefficients(
+    coefficient: Callable[[int], float], low: float, high: float, weight: float
+) -> tuple[float, ...]:
+    tolerance = lanes().eps / 16 / weight
     terms = ((k, coefficient(k)) for k in itertools.count())
-    needed = itertools.takewhile(
-        lambda t: weight * abs(t[1]) * bound ** t[0] > lanes().eps / 16, terms
-    )
-    return _polynomial(x, [value for _, value in needed])
+    needed = itertools.takewhile(lambda t: abs(t[1]) * high ** t[0] > tolerance / 64, terms)
+    return _economized(tuple(value for _, value in needed), low, high, tolerance)
+
+
+@functools.cache
+def _economized(
+    series: tuple[float, ...], low: float, high: float, tolerance: float
+) -> tuple[float, ...]:
+    """Chebyshev's economization trades the last terms for an error that is spread evenly."""
+    x = np.array([-high - low, 2]) / (high - low)
+    chebyshev = [np.ones(1), x]
+    while len(chebyshev) < len(series):
+        chebyshev.append(2 * np.convolve(x, chebyshev[-1]) - np.append(chebyshev[-2], [0, 0]))
+    # Apart from the terms, the changes cost each of those only one more rounding.
+    changes = np.zeros(len(series))
+    while True:
+        degree = len(changes) - 1
+        error = (series[degree] + changes[-1]) / chebyshev[degree][-1]
+        if (tolerance := tolerance - abs(error)) < 0:
+            return tuple(map(float, changes + series[: degree + 1]))
+        changes = (changes - error * chebyshev[degree])[:-1]
 
 
 def _polynomial(x: Real, coefficients: Sequence[float]) -> Real:
@@ -120,19 +145,6 @@ def _clamped(x: Real, least: float, most: float) -> Real:
     return where(x > most, most, x)
 
 
-@functools.cache
-def _exp_coefficients(eps: float) -> list[float]:
-    """Of ``(exp(r) - 1 - r) / r**2``. Chebyshev's economization spares two terms of its series."""
-    bound, series = Fraction(347, 1000), [Fraction(1, math.factorial(j + 2)) for j in range(16)]
-    while True:
-        degree = len(series) - 1
-        error = series[-1] * bound**degree / 2 ** (degree - 1)
-        if error * bound**2 > eps / 8:
-            return list(map(float, series))
-        chebyshev = np.polynomial.chebyshev.cheb2poly([0] * degree + [1])
-        series = [c - error * int(chebyshev[j]) / bound**j for j, c in enumerate(series[:-1])]
-
-
 def _exp_reduced(x: Real, x_low: Real | None = None) -> tuple[Real, Real, Real]:
     """``exp(x) = 2**k * (1 + p)``: ``k``, a number whose last bits are ``k``, and ``p``."""
     carrier, (high, low) = 1.5 * 2.0 ** lanes().limits.nmant, _parts(LN_2)
@@ -141,7 +153,8 @@ def _exp_reduced(x: Real, x_low: Real | None = None) -> tuple[Real, Real, Real]:
     r = fused(k, -low, fused(k, -high, x))
     r = r if x_low is None else r + x_low
     # The even and the odd terms go side by side, which halves the wait.
-    square, coefficients = rounded(r * r), _exp_coefficients(lanes().eps)
+    square = rounded(r * r)
+    coefficients = _coefficients(lambda j: 1 / math.factorial(j + 2), -0.347, 0.347, 0.06)
     even, odd = (_polynomial(square, coefficients[first::2]) for first in (0, 1))
     return k, carried, square * (odd * r + even) + r
 
@@ -170,13 +183,15 @@ def expm1(x: Real) -> Real:
 def _log_reduced(x: Real) -> tuple[Real, Real]:
     """``e`` and ``f`` with ``x = 2**e * (1 + f)``, where ``1 + f`` is within a root of 2 of 1."""
     limits = lanes().limits
-    is_subnormal = x < float(limits.tiny)
-    x = where(is_subnormal, x * 2.0**limits.nmant, x)
-    fraction = LaneInteger(bits_of(x)).combined("and_", 2**limits.nmant - 1)
-    mantissa = from_bits(fraction.combined("or_", LaneInteger(bits_of(real(1)))).ir)
-    is_large = mantissa > math.sqrt(2)
-    e = exponent_of(x) + where(is_large, 1, 0) - where(is_subnormal, limits.nmant, 0)
-    return e, where(is_large, mantissa * 0.5, mantissa) - 1.0
+    normal, shift = Cell(x), Cell(real(0))
+    for _ in seldom((is_subnormal := x < float(limits.tiny)).any()):
+        normal.value = where(is_subnormal, x * 2.0**limits.nmant, x)
+        shift.value = where(is_subnormal, limits.nmant, 0)
+    # A mantissa above the root of 2 carries into the exponent.
+    one, least = (LaneInteger(bits_of(real(y))) for y in (1, math.sqrt(0.5)))
+    carried = LaneInteger(bits_of(normal.value)).combined("add", one.combined("sub", least))
+    mantissa = carried.combined("and_", 2**limits.nmant - 1).combined("add", least)
+    return exponent_of(from_bits(carried.ir)) - shift.value, from_bits(mantissa.ir) - 1.0
 
 
 def _log_near_one(f: Real) -> Real:
@@ -187,7 +202,10 @@ def _log_near_one(f: Real) -> Real:
 
 
 def _at_the_ends(x: Real, logarithm: Real) -> Real:
-    return where(x > 0, where(x < math.inf, logarithm, x), where(x == 0, -math.inf, math.nan))
+    result = Cell(where(x < math.inf, logarithm, x))
+    for _ in seldom((x < float(lanes().limits.tiny)).any()):
+        result.value = where(x > 0, result.value, where(x == 0, -math.inf, math.nan))
+    return result.value
 
 
 def log(x: Real) -> Real:

@@ -1,0 +1,62 @@
+"""A long elementary function takes several entries at a time.
+
+Each of its instructions waits for the one before, and a processor does not look far enough ahead to
+find the next entry. So the entries are joined into one wider number, whose registers take turns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from llvmlite import ir
+
+from dasklinalg._codegen.lanes.arrays import every_index
+from dasklinalg._codegen.lanes.entries import Entries, Stored
+from dasklinalg._codegen.lanes.fallback import collecting_unfinished, fall_back
+from dasklinalg._codegen.lanes.functions.table import apply
+from dasklinalg._codegen.lanes.numbers import Mask, Real, joined, lanes, shuffle, using
+from dasklinalg._codegen.lanes.storage import Storage, assign
+from dasklinalg._codegen.llvm.builder import at_run_time, smaller, span
+from dasklinalg._ir.graph import Step
+from dasklinalg._ir.kinds import KINDS
+
+#: The cost from which a function is long, and the registers that it then takes for one number.
+_LONG, _REGISTERS = 60, 4
+
+
+def entries_at_a_time(step: Step) -> int:
+    """A GPU has other threads to turn to, and complex functions have two parts to work on."""
+    if step.dtype.kind != "f" or KINDS[step.kind].cost < _LONG or lanes().count == 1:
+        return 1
+    length, count = max(step.shape, default=1), max(1, _REGISTERS // lanes().registers)
+    while -length % count > length // 8:
+        count //= 2
+    return count
+
+
+def interleaved(storage: Storage, step: Step, inputs: Sequence[Entries]) -> Stored:
+    """Of an elementwise step, whose inputs have its shape."""
+    result, count = storage.empty(step.shape, step.dtype), entries_at_a_time(step)
+    axis = max(range(len(step.shape)), key=lambda i: (step.shape[i], i))
+    lengths = [storage.sizes.looped(length) for length in step.shape]
+    length = storage.sizes.exact(step.shape[axis])
+    wider = replace(lanes(), count=count * lanes().count)
+    for before in every_index(lengths[:axis]):
+        for start in span(0, length if step.size == count else at_run_time(length), count):
+            # The last few move back over entries that are done.
+            first = smaller(start, length - count)
+            for after in every_index(lengths[axis + 1 :]):
+                indices = [(*before, first + i, *after) for i in range(count)]
+                arguments = [Real(joined([x.at(i).ir for i in indices])) for x in inputs]
+                with using(wider), collecting_unfinished() as unfinished:
+                    wide = apply(step.kind, step.dtype, *arguments)
+                for i, index in enumerate(indices):
+                    assign(result, index, Real(_piece(wide.ir, i)))
+                    fall_back(Mask(_piece(unfinished.value.ir, i)))
+    return result
+
+
+def _piece(wide: ir.Value, number: int) -> ir.Value:
+    count = lanes().count
+    return shuffle(wide, wide, range(number * count, (number + 1) * count))

@@ -34,6 +34,7 @@ ENDED = -(1 << 63)
 
 class _Countdown(NamedTuple):
     work_left: Cell[Integer]
+    work_done: Cell[Integer]
     #: The address of `Listener.entry`, and what to give it.
     entry: Integer
     answers: Integer
@@ -47,8 +48,8 @@ def pausable(body: Body) -> Body:
     """``body``, with the `Listener.arguments` before its own."""
 
     def with_countdown(arguments: Iterator[Integer]) -> Size:
-        work_left = Cell(at_run_time(WORK_BETWEEN_PAUSES))
-        with setting(_countdown, _Countdown(work_left, next(arguments), next(arguments))):
+        work = Cell(at_run_time(WORK_BETWEEN_PAUSES)), Cell(at_run_time(0))
+        with setting(_countdown, _Countdown(*work, next(arguments), next(arguments))):
             return body(arguments)
 
     return with_countdown
@@ -59,6 +60,14 @@ def spend(work: Size) -> None:
         countdown.work_left.value = Integer(
             builder().sub(countdown.work_left.value.ir, at_run_time(work).ir)
         )
+        countdown.work_done.value += work
+
+
+def work_done() -> Integer:
+    """In this call so far. LLVM drops the count from code that never asks."""
+    countdown = _countdown.get()
+    assert countdown, "the code of a GPU counts no work"
+    return countdown.work_done.value
 
 
 def pause_if_due() -> None:

@@ -68,8 +68,8 @@ def _product(step: Any, inputs: Sequence[Any]) -> bool:
 
 
 def _ranked(step: Any, inputs: Sequence[Any]) -> bool:
-    x, ranks = (y.shape for y in inputs)
-    return bool(x[:-1] == ranks[:-1] and step.shape == (*ranks, 2))
+    x, shares = (y.shape for y in inputs)
+    return bool(x[:-1] == shares[:-1] and step.shape == (*shares, 3))
 
 
 def _within(shape: Sequence[int], reaches: Sequence[Any], whole: Sequence[int]) -> bool:
@@ -162,9 +162,11 @@ KINDS: dict[str, Kind] = {
     # NaN comes last. `argsort` is stable, and `sort` puts negative zeros before positive ones. With
     # ranks as its detail, either need only partition there.
     **dict.fromkeys(("sort", "argsort"), Kind("whole", _broadcast, 60, 60, rounding="moved")),
-    # ranked(x, ranks), of reals with a vector of ranks for each line: for each rank, the entry that
-    # `sort` would put there and the next. The last is its own next. One out of range gives any.
-    "ranked": Kind("whole", _ranked, 15, rounding="moved"),
+    # ranked(x, shares), of reals with a vector of doubles for each line, gives three numbers for
+    # each share. The last is the count of the entries that are not NaN. The others are those of
+    # them that `sort` would put at floor(share * (count - 1)) and next, or NaN if there are none.
+    # The last entry is its own next, and a share beyond 0 to 1 gives any.
+    "ranked": Kind("whole", _ranked, 15),
     # Of two stacks of floating matrices with the same leading axes.
     "matmul": Kind("large", _product),
     # The detail is a `Problem`. It gives its outputs and then its info code.

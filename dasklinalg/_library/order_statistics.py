@@ -24,9 +24,9 @@ from dasklinalg._ir.graph import Reach
 from dasklinalg._library.common import floating, number_or_array
 
 _ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
-#: For each rank that is wanted, a line must be this long for selection to beat a sort.
-_LENGTH_PER_SELECTION = 400
-_MOST_SELECTIONS = 5
+#: For each quantile that is wanted, a line must be this long for selection to beat a sort.
+_LENGTH_PER_SHARE = 400
+_MOST_SHARES = 5
 #: Beyond this length, NumPy's partition beats a sort in the lanes.
 _LONGEST_SORTED_PARTITION = 256
 
@@ -34,43 +34,33 @@ _LONGEST_SORTED_PARTITION = 256
 class _Ordered:
     """The lines of an array by rank, with NaN and the places that do not count last."""
 
-    def __init__(self, a: Any, axis: Any, skips_nan: bool, rank_count: int = 1) -> None:
+    def __init__(self, a: Any, axis: Any, skips_nan: bool, shares: Any) -> None:
+        """Only the ranks on either side of these shares of the count may be asked for."""
         self._axes = axes = axes_of(a, axis)
         kept = [i for i in range(a.ndim) if i not in axes]
         data = filled(a, sorted_last(a.dtype), axes).transpose([*kept, *axes])
         lines = data.reshape(*data.shape[: len(kept)], math.prod(data.shape[len(kept) :]))
-        self._selects = a.dtype.kind == "f" and 0 < rank_count <= min(
-            lines.shape[-1] // _LENGTH_PER_SELECTION, _MOST_SELECTIONS
-        )
-        # A line without entries still gives one, which is never used.
-        lines = resized(lines, len(kept), max(lines.shape[-1], 1))
-        self._lines = lines if self._selects else np.sort(lines)
         self._extents = [parts(a)[1][i] for i in kept]
         self.ndim = len(kept)
-        numbers = (~np.isnan(data)).sum(tuple(range(len(kept), a.ndim)))
+        self.count = math.prod(a.shape[i] for i in axes)
+        self._selected = None
+        if _pays_to_select(lines, shares):
+            *self._selected, numbers = _selected(lines, lifted(shares, float))
+            has_nan = numbers < self.count
+        else:
+            # A line without entries still gives one, which is never used.
+            self._lines = np.sort(resized(lines, len(kept), max(lines.shape[-1], 1)))
+            numbers = (~np.isnan(data)).sum(tuple(range(len(kept), a.ndim)))
+            has_nan = np.isnan(self.at(self.count - 1))
         if skips_nan and a.dtype.kind in "fc":
-            self.count, self._is_undefined = numbers, numbers == 0
-            return
-        self.count = count = math.prod(a.shape[i] for i in axes)
-        has_nan = numbers < count if self._selects else np.isnan(self._at(count - 1))
-        self._is_undefined = has_nan | (count == 0)
+            self.count, has_nan = numbers, False
+        self._is_undefined = (self.count == 0) | has_nan
 
-    def neighbours(self, rank: Any, later: Any) -> tuple[Any, Any]:
-        """The entries of a rank, and of one that is the same or the next.
-
-        The ranks may have leading axes of their own. One out of range gives some entry.
-        """
-        if not self._selects:
-            return self._at(rank), self._at(later)
-        lines = self._lines
-        shape = np.broadcast_shapes(np.shape(rank), lines.shape[:-1])
-        ranks = np.broadcast_to(lifted(rank, INT64), shape).reshape(-1, *lines.shape[:-1])
-        ranks = np.moveaxis(ranks, 0, -1)
-        pairs = emit("ranked", [lines, ranks], (*ranks.shape, 2), lines.dtype)
-        low, high = (np.moveaxis(pairs[..., i], -1, 0).reshape(shape) for i in range(2))
-        return low, np.where(later == rank, low, high)
-
-    def _at(self, rank: Any) -> Any:
+    def at(self, rank: Any) -> Any:
+        """The ranks may have leading axes of their own. One out of range gives some entry."""
+        if self._selected:
+            low_rank, low, high = self._selected
+            return np.where(rank == low_rank, low, high)
         if not holds_tracer(rank) and not np.ndim(rank):
             return self._lines[..., int(rank)]
         rank = lifted(rank, INT64)
@@ -87,9 +77,28 @@ class _Ordered:
         return np.expand_dims(result, [leading + i for i in self._axes]) if keepdims else result
 
 
+def _pays_to_select(lines: Any, shares: Any) -> bool:
+    length = lines.shape[-1]
+    # The step gives its count as a real.
+    if lines.dtype.kind != "f" or length > 2 ** np.finfo(lines.dtype).nmant:
+        return False
+    count = np.size(shares)
+    return isinstance(count, int) and 0 < count <= min(length // _LENGTH_PER_SHARE, _MOST_SHARES)
+
+
+def _selected(lines: Any, shares: Any) -> tuple[Any, Any, Any, Any]:
+    """For each share of each line: a rank, its entry and the next. Then the counts of numbers."""
+    leading = lines.shape[:-1]
+    spread = np.broadcast_to(shares.reshape(-1), (*leading, shares.size))
+    found = emit("ranked", [lines, spread], (*spread.shape, 3), lines.dtype)
+    low, high = (np.moveaxis(found[..., i], -1, 0).reshape(shares.shape + leading) for i in (0, 1))
+    numbers = found[..., 0, 2].astype(INT64)
+    return np.floor(shares[(..., *[None] * len(leading))] * (numbers - 1)), low, high, numbers
+
+
 def _median(skips_nan: bool, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    lines = _Ordered(floating(a), axis, skips_nan)
-    low, high = lines.neighbours((lines.count - 1) >> 1, lines.count >> 1)
+    lines = _Ordered(floating(a), axis, skips_nan, 0.5)
+    low, high = lines.at((lines.count - 1) >> 1), lines.at(lines.count >> 1)
     return lines.finished(np.where(low == high, low, (low + high) / 2), keepdims)
 
 
@@ -109,7 +118,7 @@ def _quantile(
     if a.dtype.kind == "c":
         raise TypeError("a must be an array of real numbers")
     shares = np.divide(q, whole, dtype=float)
-    lines = _Ordered(a, axis, skips_nan, math.prod(parts(shares)[0].shape))
+    lines = _Ordered(a, axis, skips_nan, shares)
     if np.ndim(shares) > 2:
         raise ValueError("q must be a scalar or 1d")
     is_proper, error = np.all((shares >= 0) & (shares <= 1)), f"q must be from 0 to {whole}"
@@ -120,12 +129,11 @@ def _quantile(
         fail_where(lines.count == 0, IndexError, "an array without entries has no quantiles")
     place = shares[(..., *[None] * lines.ndim)] * (lines.count - 1)
     if method in _ROUNDINGS:
-        rank = _ROUNDINGS[method](place)
-        return lines.finished(lines.neighbours(rank, rank)[0], keepdims)
+        return lines.finished(lines.at(_ROUNDINGS[method](place)), keepdims)
     if method == "midpoint":
         place = (np.floor(place) + np.ceil(place)) / 2
     below = np.floor(place)
-    low, high = lines.neighbours(below, np.minimum(below + 1, lines.count - 1))
+    low, high = lines.at(below), lines.at(np.minimum(below + 1, lines.count - 1))
     share, gap = lifted(place - below, common_type(a, number_or_array(q))), high - low
     result = np.where(share < 0.5, low + gap * share, high - gap * (1 - share))
     return lines.finished(result, keepdims)

@@ -156,6 +156,13 @@ def test_quantiles_along_an_axis(length, cpu_backend):
     assert_allclose(found, list(map(quartiles, x, q)), 1e-13)
 
 
+def test_a_share_out_of_range_costs_only_its_item(cpu_backend):
+    x, q = lines(450, "f4")[:4], np.array([np.nan, -3, 0.9, 1e300])
+    run = eager.vectorize(lambda x, q: np.quantile(x, q), signature="(n),()->()")
+    found = run(x, q, backend=cpu_backend, on_error="nan")
+    assert_allclose(found, [np.nan, np.nan, np.quantile(x[2], 0.9), np.nan], 1e-6)
+
+
 def test_a_long_partition_is_numpys(cpu_backend):
     def partitions(x):
         return np.partition(x, -40), np.argpartition(x, 7)

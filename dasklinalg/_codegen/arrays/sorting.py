@@ -62,23 +62,30 @@ def _with_signed_zeros(xp: Any, found: Array, x: Array, ranks: Array) -> Array:
     return xp.where(ranks < negatives, magnitudes | sign_bit, magnitudes).view(x.dtype)
 
 
-def ranked(xp: Any, step: Step, x: Array, ranks: Array) -> Array:
-    count, length = max(len(x), len(ranks)), x.shape[-1]
-    pairs = xp.minimum(xp.clip(ranks, 0, length - 1)[..., None] + xp.arange(2), length - 1)
-    pairs = xp.broadcast_to(pairs, (count, *step.shape)).reshape(count, *x.shape[1:-1], -1)
-    if xp is not np:
-        found = xp.take_along_axis(xp.sort(x, axis=-1), pairs, -1)
-        return _with_signed_zeros(xp, found, x, pairs).reshape(count, *step.shape)
-    found, lines = np.empty(pairs.shape, x.dtype), np.broadcast_to(x, (count, *x.shape[1:]))
-    for index in np.ndindex(pairs.shape[:-1]):
-        line, wanted = lines[index].copy(), pairs[index].tolist()
+def ranked(xp: Any, step: Step, x: Array, shares: Array) -> Array:
+    x = xp.broadcast_to(x, (max(len(x), len(shares)), *x.shape[1:]))
+    is_nan = xp.isnan(x)
+    counts = x.shape[-1] - (is_nan if is_nan.any() else is_nan[..., :1]).sum(-1, keepdims=True)
+    last = xp.maximum(counts - 1, 0)
+    ranks = xp.minimum(xp.maximum((shares * last).astype(np.int64), 0), last)
+    pairs = xp.concatenate([ranks, xp.minimum(ranks + 1, last)], -1)
+    found = _selected(x, pairs) if xp is np else xp.take_along_axis(xp.sort(x), pairs, -1)
+    if (found == 0).any():
+        found = _with_signed_zeros(xp, found, x, pairs)
+    counts = xp.broadcast_to(counts, ranks.shape).astype(x.dtype)
+    return xp.concatenate([found, counts], -1).reshape(*x.shape[:-1], 3, -1).swapaxes(-1, -2)
+
+
+def _selected(x: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """For each line, ``pairs`` has some ranks, and then for each the same or the next."""
+    found, count = np.empty(pairs.shape, x.dtype), pairs.shape[-1] // 2
+    for index in np.ndindex(x.shape[:-1]):
+        line, ranks = x[index].copy(), pairs[index].tolist()
         # NumPy's partition is several times as slow for two ranks as for one.
-        for i in range(0, len(wanted), 2):
-            line.partition(wanted[i])
-            found[index][i : i + 2] = line[wanted[i]], np.fmin.reduce(line[wanted[i + 1] :])
-    if not found.all():
-        found = _with_signed_zeros(np, found, x, pairs)
-    return found.reshape(count, *step.shape)
+        for i in range(count):
+            line.partition(ranks[i])
+            found[index][i::count] = line[ranks[i]], np.fmin.reduce(line[ranks[count + i] :])
+    return found
 
 
 def argsort(xp: Any, x: Array) -> Array:

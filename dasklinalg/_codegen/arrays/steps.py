@@ -139,6 +139,6 @@ _ON_WHOLE_ARRAYS: dict[str, Callable[..., Array]] = {
     "cumprod": _cumprod,
     "sort": lambda library, step, x: sorting.ordered(library.xp, step, x),
     "argsort": lambda library, step, x: sorting.ordered(library.xp, step, x),
-    "ranked": lambda library, step, x, ranks: sorting.ranked(library.xp, step, x, ranks),
+    "ranked": lambda library, step, x, shares: sorting.ranked(library.xp, step, x, shares),
     "matmul": _matmul,
 }

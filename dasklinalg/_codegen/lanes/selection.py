@@ -1,22 +1,37 @@
-"""The entries of given ranks in a long line, without sorting it: Floyd and Rivest's selection.
+"""The entries around a quantile of a long line, without sorting it: Floyd and Rivest's selection.
 
-Two entries of a sorted sample enclose the rank, nearly always. One pass keeps what lies between
+Two entries of a sorted sample enclose them, nearly always. One pass keeps what lies between
 them, and only that is sorted. After a miss, all starts again with another sample.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import numpy as np
 from llvmlite import ir
 
 from dasklinalg._codegen.lanes.algorithms import networks
 from dasklinalg._codegen.lanes.arrays import every_index
 from dasklinalg._codegen.lanes.entries import Entries, Stored
+from dasklinalg._codegen.lanes.functions.real import floor
+from dasklinalg._codegen.lanes.functions.table import apply, converted
 from dasklinalg._codegen.lanes.integers import LaneInteger
-from dasklinalg._codegen.lanes.numbers import Mask, Real, lanes, minimum, real, where
+from dasklinalg._codegen.lanes.numbers import (
+    Mask,
+    Real,
+    is_nan,
+    lanes,
+    maximum,
+    minimum,
+    real,
+    sqrt,
+    using,
+    where,
+)
 from dasklinalg._codegen.lanes.sorting import Count, RealKeys, counting_dtype
 from dasklinalg._codegen.lanes.storage import Storage, assign
 from dasklinalg._codegen.llvm.builder import (
@@ -28,14 +43,21 @@ from dasklinalg._codegen.llvm.builder import (
     at_run_time,
     builder,
     call_intrinsic,
+    larger,
     repeat,
+    smaller,
     span,
     when,
 )
 from dasklinalg._ir.graph import Step
 
-#: Standard deviations on each side of the rank. One sample in two hundred then misses.
+#: Standard deviations on each side of the quantile. One sample in two hundred then misses.
 _MARGIN = 2.8
+#: Near an end of the sample, the distribution has a longer tail than that allows for.
+_LEAST_REACH = 1.5
+#: A costlier formula is not worked out anew for each share.
+_CHEAP = 2
+_DOUBLE = np.dtype(np.float64)
 #: Of Knuth's linear congruential generator, whose high bits choose the sample.
 _MULTIPLIER, _INCREMENT, _RANDOM_BITS = 6364136223846793005, 1442695040888963407, 16
 
@@ -48,13 +70,16 @@ class _Line(NamedTuple):
         return (self.at(i) for i in span(at_run_time(self.length)))
 
 
-def ranked(storage: Storage, step: Step, x: Entries, ranks: Entries) -> Entries:
+def ranked(storage: Storage, step: Step, x: Entries, shares: Entries) -> Entries:
+    x = storage.copy(x) if shares.shape[-1] > 1 and x.cost > _CHEAP else x
     result, length = storage.empty(step.shape, step.dtype), x.shape[-1]
     selection = _Selection(storage, step, length)
-    for index in every_index([storage.sizes.looped(n) for n in ranks.shape]):
+    for index in every_index([storage.sizes.looped(n) for n in shares.shape]):
         line = _Line(lambda i: x.at((*index[:-1], i)), length)  # noqa: B023
-        rank = _clamped(ranks.at(index), length - 1)
-        for i, value in enumerate(selection.values_at(line, rank)):
+        with using(lanes().holding(_DOUBLE)):
+            # That of an item which has failed may be anything, and no sample would enclose it.
+            share = minimum(maximum(shares.at(index), 0), 1)
+        for i, value in enumerate(selection.results(line, share)):
             assign(result, (*index, i), value)
     return result
 
@@ -65,59 +90,38 @@ class _Selection:
         # The sample and what is kept then take about as long to sort.
         self._sample_bits = round(math.log2(_MARGIN * length / 2) * 2 / 3)
         self._sample_size = size = 1 << self._sample_bits
-        self._reach = math.ceil(_MARGIN * math.sqrt(size) / 2) + 1
-        # The rank of a sample's entry varies, so there is room for half as many again.
-        self._room = 1 << (3 * self._reach * length // size).bit_length()
+        # How much lies between two entries of a sample varies, so there is room for half as much
+        # again.
+        widest = _MARGIN * math.sqrt(size) + 2 * _LEAST_REACH
+        self._room = 1 << int(1.5 * widest * length / size).bit_length()
         # It holds the sample first, and then what is kept.
         room = networks.room_for(storage, max(size, self._room))
         self._scratch = storage.empty((room,), step.dtype)
+        self._run = storage.empty((lanes().bits,), step.dtype)
         self._random = Cell(at_run_time(0))
 
-    def values_at(self, line: _Line, wide_rank: LaneInteger) -> list[Real]:
-        """The entry of that rank, and the next."""
-        place = wide_rank.combined("shl", self._sample_bits).combined("udiv", line.length)
-        rank, place = (
-            LaneInteger(builder().trunc(x.ir, lanes().integers)) for x in (wide_rank, place)
-        )
-        ranks = rank, _clamped(rank.combined("add", 1), line.length - 1)
-        results, is_pending = [Cell(real(0)) for _ in ranks], Cell(~Mask.none())
+    def results(self, line: _Line, share: Real) -> list[Real]:
+        """The two entries around that share of the numbers, and the count of those."""
+        results, is_pending = [Cell(real(0)) for _ in range(3)], Cell(~Mask.none())
         for _ in repeat(lambda: is_pending.value.any()):
-            values, is_found = self._attempt(line, ranks, *self._bounds(line, place))
+            values, is_found = self._attempt(line, share)
             for result, value in zip(results, values, strict=True):
                 result.value = where(is_found, value, result.value)
             is_pending.value &= ~is_found
         return [result.value for result in results]
 
-    def _bounds(self, line: _Line, place: LaneInteger) -> tuple[Real, Real]:
-        """The entries of a new sample that lie well before and behind this place in it."""
-        size = self._sample_size
-        for i in span(at_run_time(size)):
-            # One from each stretch of the line, at random, so that no period or trend misleads.
-            self._random.value = state = self._random.value * _MULTIPLIER + _INCREMENT
-            share = (state >> 64 - _RANDOM_BITS) + i * (1 << _RANDOM_BITS)
-            chosen = line.at(share * line.length >> _RANDOM_BITS + self._sample_bits)
-            assign(self._scratch, (i,), minimum(chosen, math.inf))
-        networks.sort_in_memory(self._storage, [self._scratch], size)
-        count, infinities = (
-            LaneInteger.of(size, counting_dtype()),
-            (real(-math.inf), real(math.inf)),
-        )
-        low, high = (
-            self._sorted_entry(place.combined("add", shift), count, *infinities)
-            for shift in (-self._reach, self._reach)
-        )
-        return low, high
-
-    def _attempt(
-        self, line: _Line, ranks: tuple[LaneInteger, LaneInteger], low: Real, high: Real
-    ) -> tuple[list[Real], Mask]:
-        """The values, and whether they are right."""
-        before, kept = self._keep_between(line, low, high)
+    def _attempt(self, line: _Line, share: Real) -> tuple[list[Real], Mask]:
+        """The results, and whether they are right."""
+        low, high = self._bounds(line, share)
+        count, before, kept = self._keep_between(line, low, high)
+        ranks = _ranks_around(share, count)
         places = [rank.combined("sub", before) for rank in ranks]
         values = [Cell(self._sorted_entry(place, kept, low, high)) for place in places]
         is_found = Cell(kept.compared("<", self._room))
         is_outside = places[0].compared("<", 0) | places[1].compared(">=", kept)
-        for _ in when((is_outside | (values[0].value == 0) | (values[1].value == 0)).any()):
+        is_unsure = is_outside | (values[0].value == 0) | (values[1].value == 0)
+        has_numbers = count.compared(">", 0)
+        for _ in when((is_unsure & has_numbers).any()):
             # Only a second pass tells a tie with a bound from a miss, and the sign of a zero.
             keys, below, up_to = RealKeys(), Count(), Count()
             for x in line.entries():
@@ -128,45 +132,103 @@ class _Selection:
             is_found.value &= ranks[1].compared("<", up_to.value)
             for value, rank in zip(values, ranks, strict=True):
                 value.value = keys.value_of(value.value, rank, line.length)
-        return [value.value for value in values], is_found.value
+        found = [where(has_numbers, value.value, math.nan) for value in values]
+        return [*found, count.as_real(is_signed=True)], is_found.value
 
-    def _keep_between(self, line: _Line, low: Real, high: Real) -> tuple[LaneInteger, LaneInteger]:
-        """Sort what lies strictly between. Returns how many entries come before, and are kept."""
-        before, kept = Count(), Count()
-        for x in line.entries():
-            # Without a branch: what is not kept is overwritten by the next entry.
-            places = kept.value.combined("and_", self._room - 1)
-            for lane, address in enumerate(_addresses(self._scratch, places)):
-                builder().store(builder().extract_element(x.ir, as_ir(lane)), address)
-            before.add(is_before := x <= low)
-            kept.add(~is_before & (x < high))
-        count = _clamped(kept.value, self._room)
-        name = f"llvm.vector.reduce.smax.v{lanes().count}i{lanes().bits}"
-        most = Integer(builder().zext(call_intrinsic(name, count.ir.type.element, count.ir), INT64))
-        for i in span(most):
-            is_kept = count.compared(">", LaneInteger.of(i, counting_dtype()))
-            assign(self._scratch, (i,), where(is_kept, self._scratch.at((i,)), math.inf))
+    def _bounds(self, line: _Line, share: Real) -> tuple[Real, Real]:
+        """The entries of a new sample that lie well before and behind that share of it."""
+        numbers = Count()
+        for i in span(at_run_time(self._sample_size)):
+            # One from each stretch of the line, at random, so that no period or trend misleads.
+            self._random.value = state = self._random.value * _MULTIPLIER + _INCREMENT
+            fraction = (state >> 64 - _RANDOM_BITS) + i * (1 << _RANDOM_BITS)
+            x = line.at(fraction * line.length >> _RANDOM_BITS + self._sample_bits)
+            numbers.add(~is_nan(x))
+            assign(self._scratch, (i,), minimum(x, math.inf))
+        networks.sort_in_memory(self._storage, [self._scratch], self._sample_size)
+        share = converted(share, _DOUBLE, lanes().dtype) if lanes().bits < 64 else share
+        # How many of the sample lie before the wanted entry is binomial.
+        mean = share * numbers.value.as_real(is_signed=True)
+        reach = sqrt(mean * (real(1) - share)) * _MARGIN + _LEAST_REACH
+        low, high = (
+            self._sorted_entry(
+                LaneInteger.of_whole_real(floor(place), counting_dtype()),
+                numbers.value,
+                real(-math.inf),
+                real(math.inf),
+            )
+            for place in (mean - reach, mean + reach)
+        )
+        return low, high
+
+    def _keep_between(self, line: _Line, low: Real, high: Real) -> list[LaneInteger]:
+        """Sort what lies strictly between. Counts the numbers, those before, and those kept."""
+        numbers, above = Count(), Count()
+        kept = [Cell(at_run_time(0)) for _ in range(lanes().count)]
+        # Few are kept, and each lane keeps others. So a bit for each entry of a run notes which.
+        for first in span(0, at_run_time(line.length), lanes().bits):
+            marks = Count()
+            length = smaller(line.length - first, lanes().bits)
+            for i in span(length):
+                assign(self._run, (length - 1 - i,), x := line.at(first + i))
+                numbers.add(~is_nan(x))
+                above.add(is_above := x > low)
+                marks.double()
+                marks.add(is_above & (x < high))
+            for lane, count in enumerate(kept):
+                for i in _set_bits(_in_lane(marks.value, lane)):
+                    entry = builder().load(_address(self._run, i, lane), typ=lanes().scalar)
+                    builder().store(
+                        entry, _address(self._scratch, count.value & self._room - 1, lane)
+                    )
+                    count.value += 1
+        most = smaller(functools.reduce(larger, (count.value for count in kept)), self._room)
+        counts = LaneInteger.of(0, counting_dtype())
+        for lane, count in enumerate(kept):
+            for i in span(count.value, most):
+                builder().store(lanes().scalar(math.inf), _address(self._scratch, i, lane))
+            own = builder().trunc(count.value.ir, counts.ir.type.element)
+            counts = LaneInteger(builder().insert_element(counts.ir, own, as_ir(lane)))
         networks.sort_in_memory(self._storage, [self._scratch], most)
-        return before.value, count
+        return [
+            numbers.value,
+            numbers.value.combined("sub", above.value),
+            _clamped(counts, self._room),
+        ]
 
     def _sorted_entry(self, place: LaneInteger, count: LaneInteger, low: Real, high: Real) -> Real:
         """Of the first so many in the scratch array, with ``low`` before and ``high`` behind."""
         is_inside = place.compared("<", count, is_signed=False)
-        found = real(0).ir
-        for lane, address in enumerate(_addresses(self._scratch, place.replaced(~is_inside, 0))):
+        found, safe = real(0).ir, place.replaced(~is_inside, 0)
+        for lane in range(lanes().count):
+            address = _address(self._scratch, _in_lane(safe, lane), lane)
             entry = builder().load(address, typ=lanes().scalar)
             found = builder().insert_element(found, entry, as_ir(lane))
         return where(is_inside, Real(found), where(place.compared("<", 0), low, high))
 
 
-def _clamped(x: LaneInteger, most: int) -> LaneInteger:
+def _ranks_around(share: Real, count: LaneInteger) -> list[LaneInteger]:
+    last = count.combined("sub", 1).replaced(count.compared("==", 0), 0)
+    place = apply("multiply", _DOUBLE, share, converted(last, counting_dtype(), _DOUBLE))
+    rank = _clamped(converted(place, _DOUBLE, counting_dtype()), last)
+    return [rank, _clamped(rank.combined("add", 1), last)]
+
+
+def _clamped(x: LaneInteger, most: LaneInteger | int) -> LaneInteger:
     return x.replaced(x.compared(">", most, is_signed=False), most)
 
 
-def _addresses(vector: Stored, places: LaneInteger) -> Iterator[ir.Value]:
-    """For each lane, where its own entry at its own place lies."""
-    code = builder()
-    for lane in range(lanes().count):
-        place = Integer(code.zext(code.extract_element(places.ir, as_ir(lane)), INT64))
-        (address,) = vector.array.addresses((place,))
-        yield code.gep(address, [as_ir(lane)], True, source_etype=lanes().scalar)
+def _in_lane(x: LaneInteger, lane: int) -> Integer:
+    return Integer(builder().zext(builder().extract_element(x.ir, as_ir(lane)), INT64))
+
+
+def _set_bits(bits: Integer) -> Iterator[Integer]:
+    left = Cell(bits)
+    for _ in repeat(lambda: left.value != 0):
+        yield Integer(call_intrinsic("llvm.cttz.i64", INT64, left.value.ir, ir.IntType(1)(1)))
+        left.value &= left.value - 1
+
+
+def _address(vector: Stored, place: Size, lane: int) -> ir.Value:
+    (address,) = vector.array.addresses((place,))
+    return builder().gep(address, [as_ir(lane)], True, source_etype=lanes().scalar)

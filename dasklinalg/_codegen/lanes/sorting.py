@@ -53,6 +53,9 @@ class Count:
     def value(self) -> LaneInteger:
         return self._cell.value
 
+    def double(self) -> None:
+        self._cell.value = self.value.combined("shl", 1)
+
     def add(self, holds: Mask) -> None:
         # A true comparison gives all ones, so this is one instruction.
         minus_one = LaneInteger.of(0, counting_dtype()).replaced(holds, -1)

@@ -67,10 +67,13 @@ def _sort(step: Step, inputs: Sequence[Any], tangents: Sequence[Any], result: An
 
 @entered(STEP_RULES, "ranked")
 def _ranked(step: Step, inputs: Sequence[Any], tangents: Sequence[Any], result: Any) -> Any:
-    x, ranks = inputs
-    pairs = np.minimum(ranks[..., None] + np.arange(2), x.shape[-1] - 1)
-    places = _along_lines(x.argsort(), pairs.reshape(*x.shape[:-1], -1))
-    return _along_lines(tangents[0], places).reshape(step.shape)
+    if tangents[0] is None:
+        return None
+    x, shares = inputs
+    last = result[..., 2:].astype(np.int64) - 1
+    ranks = np.minimum((shares[..., None] * last).astype(np.int64) + np.arange(3), last)
+    places = _along_lines(x.argsort(), ranks.reshape(*x.shape[:-1], -1))
+    return np.where(np.arange(3) < 2, _along_lines(tangents[0], places).reshape(step.shape), 0)
 
 
 def _running_product(x: Any, d: Any) -> Any:

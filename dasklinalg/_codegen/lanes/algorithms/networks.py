@@ -34,8 +34,8 @@ from dasklinalg._codegen.llvm.builder import (
 Record = tuple[Entry, ...]
 _Pairs = Iterable[tuple[Any, Any]]
 
-#: Of the records in a merge. More would fall into the same set of the cache.
-_MOST_AT_A_TIME = 8
+#: The records that are sorted in registers before any merge.
+_RUN = 16
 
 #: For each module that is being written.
 _subroutines: WeakKeyDictionary[Any, dict[Hashable, Callable[..., Integer]]] = WeakKeyDictionary()
@@ -60,7 +60,7 @@ def exchange(dtype: np.dtype[Any], records: list[Record], pairs: _Pairs) -> None
 
 def room_for(storage: Storage, length: int) -> int:
     """The entries that `sort_in_memory` needs."""
-    padded = max(1 << (length - 1).bit_length(), 2 * _MOST_AT_A_TIME)
+    padded = max(1 << (length - 1).bit_length(), _RUN)
     return padded if storage.sizes.has_subroutines else length
 
 
@@ -87,30 +87,22 @@ def sort_in_memory(storage: Storage, columns: Sequence[Stored], length: Size) ->
 
 def _bitonic_sort(columns: Sequence[Stored], length: Integer) -> None:
     """Batcher's bitonic sort, with all runs ascending, so that the padding never moves."""
-    radix = _records_at_a_time(columns)
-    run = 2 * radix
-    for i in span(length, 1 << bit_length(larger(length, run) - 1)):
+    for i in span(length, 1 << bit_length(larger(length, _RUN) - 1)):
         store(columns, i, tuple(last_key(x.dtype) for x in columns))
-    for start in span(0, length, run):
-        _exchange_at(columns, [start + i for i in range(run)], comparators(run))
-    merged = Cell(at_run_time(run))
+    for start in span(0, length, _RUN):
+        _exchange_at(columns, [start + i for i in range(_RUN)], comparators(_RUN))
+    merged = Cell(at_run_time(_RUN))
     for _ in repeat(lambda: merged.value < length):
         half = merged.value
         merged.value = size = half * 2
         # A last run that has none to be merged with is left as it is.
         stop = smaller(length, (length + half - 1) & (0 - size))
-        block = Cell(_merge_pass(columns, stop, size, radix, is_first=True))
-        for width in (radix >> i for i in range(radix.bit_length() - 1)):
-            for _ in repeat(lambda: block.value >= width):  # noqa: B023
-                block.value = _merge_pass(columns, stop, block.value, width, is_first=False)
-
-
-def _records_at_a_time(columns: Sequence[Stored]) -> int:
-    """They must leave half of the registers free."""
-    target, parts = lanes().target, sum(1 + (x.dtype.kind == "c") for x in columns)
-    registers = parts * lanes().holding(columns[0].dtype).registers
-    fitting = target.register_bytes // target.vector_bytes // (2 * registers)
-    return _MOST_AT_A_TIME if fitting >= _MOST_AT_A_TIME else _MOST_AT_A_TIME // 2
+        block = Cell(_merge_pass(columns, stop, size, 8, is_first=True))
+        # Passes of three stages and of two add up to any number. One of a single stage is slow.
+        for _ in repeat(lambda: (block.value >= 8) & (block.value != 16)):  # noqa: B023
+            block.value = _merge_pass(columns, stop, block.value, 8, is_first=False)
+        for _ in repeat(lambda: block.value >= 4):  # noqa: B023
+            block.value = _merge_pass(columns, stop, block.value, 4, is_first=False)
 
 
 def _merge_pass(

@@ -28,7 +28,8 @@ class Refill(NamedTuple):
 
     #: The values beside its own state that an item needs during it or after it.
     carried: tuple[int, ...]
-    #: For how many iterations, summed over the lanes, these may idle. None is for ever.
+    #: The instructions for which lanes may idle, summed over them. None is for ever. As in renting
+    #: skis, an exchange is due once idling has cost as much as it would.
     patience: int | None
     inner: Mapping[int, Refill]
 
@@ -49,7 +50,8 @@ def refills_of(graph: Graph, uniform: Collection[int], around: int = 0) -> dict[
             for i, users in enumerate(graph.users[:number])
             if i not in common and users and (users[-1] > number or i in step.inputs[state:])
         )
-        entries = around + sum(_entries(graph, i) for i in (*carried, *step.inputs[:state]))
+        stored = (*(_viewed(graph, i) for i in carried), *graph.inputs_of(step)[:state])
+        entries = around + sum(x.size * (2 if x.dtype.kind == "c" else 1) for x in stored)
         if 8 * entries * lanes().count > _MOST_BYTES:
             continue
         inner = refills_of(step.body, uniform_operands(step, common), entries)
@@ -69,20 +71,18 @@ def uniform_operands(step: Step, common: Collection[int]) -> set[int]:
     return {own for own, i in enumerate(step.inputs, 1) if i in common and own > state}
 
 
-def _entries(graph: Graph, number: int) -> int:
+def _viewed(graph: Graph, number: int) -> Step:
+    """The step whose memory this one has."""
     step = graph.steps[number]
-    if KINDS[step.kind].family == "view":
-        return min(step.size, _entries(graph, step.inputs[0]))
-    return step.size * (2 if step.dtype.kind == "c" else 1)
+    return _viewed(graph, step.inputs[0]) if KINDS[step.kind].family == "view" else step
 
 
 def _patience(step: Step, entries: int) -> int | None:
-    """As for renting skis: an exchange is due once idling has cost as much as it would."""
     count = lanes().count
     exchange = _WORK_OF_AN_EXCHANGE + entries * _WORK_OF_A_SWAP * (1 + count // 3)
-    iterations = exchange / (max(costs.total_work(step.detail), 1) * lanes().registers)
+    exchange //= lanes().registers
     longest = _LONGEST_WAIT if step.kind == "loop" else 1 / _EXCHANGES_IN_A_BRANCH
-    return int(iterations * count) if iterations <= longest else None
+    return exchange * count if exchange <= longest * costs.total_work(step.detail) else None
 
 
 class _Source(enum.IntEnum):

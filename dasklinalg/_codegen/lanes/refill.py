@@ -38,10 +38,12 @@ from dasklinalg._codegen.llvm.builder import (
     builder,
     call_intrinsic,
     choose,
+    larger,
     repeat,
     span,
     when,
 )
+from dasklinalg._codegen.llvm.pauses import work_left
 from dasklinalg._common.contexts import setting
 
 #: Fetching a reserve takes up to two packs' time, so none is begun near the end.
@@ -118,6 +120,8 @@ def rounds(
 
     reserve = _Reserve(storage, [*_belongings.get(), *unfinished_cells(), *state])
     is_here = Cell(at_run_time(1))
+    # The last iteration's work. No estimate knows which inner branches the data take.
+    pace = Cell(at_run_time(0), is_static=True)
     for _ in repeat(lambda: is_here.value != 0):
         is_fetched = reserve.is_used & (progress.is_fetching.value != 0)
         least = choose(reserve.is_used, 1, _LEAST_PACKS_LEFT * lanes().count)
@@ -125,12 +129,13 @@ def rounds(
 
         def goes_on(allowed: Cell[Integer] = allowed, is_fetched: Flag = is_fetched) -> Flag:
             busy = _count(_bits(going()))
-            allowed.value += busy + -lanes().count
+            allowed.value += (busy + -lanes().count) * pace.value
             return ((busy > 0) & (allowed.value >= 0) | must_enter.value) & ~is_fetched
 
         for _ in repeat(goes_on):
-            must_enter.value = must_enter.value & False
+            must_enter.value, before = must_enter.value & False, work_left()
             yield
+            pace.value = at_run_time(larger(before - work_left(), 0))
         is_here.value = at_run_time(choose(going().any() | is_fetched, 1, 0))
         for _ in when(is_here.value != 0):
             reserve.exchange(_bits(going()), is_fetched)

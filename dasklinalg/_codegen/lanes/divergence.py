@@ -17,6 +17,8 @@ _WORK_OF_AN_EXCHANGE, _WORK_OF_A_SWAP = 150, 3
 _LONGEST_WAIT = 16
 #: A branch is taken once, so it must outweigh an exchange by far.
 _EXCHANGES_IN_A_BRANCH = 4
+#: Of the whole graph's work. This bounds the number of reserves, and so the time to compile them.
+_LEAST_SHARE = 1 / 16
 #: Of what the items of a pack carry. The reserve holds as much again.
 _MOST_BYTES = 1 << 21
 #: Of an entry whose place differs from lane to lane, in each lane.
@@ -34,15 +36,23 @@ class Refill(NamedTuple):
     inner: Mapping[int, Refill]
 
 
-def refills_of(graph: Graph, uniform: Collection[int], around: int = 0) -> dict[int, Refill]:
-    """By step. The ``uniform`` operands are the same in all lanes, and an item has ``around``
-    entries outside this graph."""
+def refills_of(graph: Graph, shared: Collection[int]) -> dict[int, Refill]:
+    """By step, if all items have these operands in common."""
+    # A user's function would notice the order of the items, and those that are done twice.
     if lanes().count == 1 or graph.calls_python:
         return {}
+    return _refills(graph, shared, 0, _LEAST_SHARE * costs.total_work(graph))
+
+
+def _refills(
+    graph: Graph, uniform: Collection[int], around: int, least_work: float
+) -> dict[int, Refill]:
+    """An item has ``around`` entries outside this graph."""
     common, found = graph.steps_on(uniform), {}
     for number, step in enumerate(graph.steps):
-        is_loop = step.kind == "loop"
-        if not step.body or number in common or (is_loop and not _may_be_out_of_step(step.body)):
+        if not step.body or number in common or costs.work(step, ()) < least_work:
+            continue
+        if (is_loop := step.kind == "loop") and not _may_be_out_of_step(step.body):
             continue
         state = len(step.body.results) if is_loop else 0
         carried = tuple(
@@ -54,7 +64,8 @@ def refills_of(graph: Graph, uniform: Collection[int], around: int = 0) -> dict[
         entries = around + sum(x.size * (2 if x.dtype.kind == "c" else 1) for x in stored)
         if 8 * entries * lanes().count > _MOST_BYTES:
             continue
-        inner = refills_of(step.body, uniform_operands(step, common), entries)
+        least = least_work / (costs.USUAL_ITERATIONS if is_loop else 1)
+        inner = _refills(step.body, uniform_operands(step, common), entries, least)
         patience = _patience(step, entries)
         # A branch around a loop that refills would only do the same again.
         patience = None if inner and not is_loop else patience

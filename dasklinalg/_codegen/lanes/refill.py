@@ -38,12 +38,11 @@ from dasklinalg._codegen.llvm.builder import (
     builder,
     call_intrinsic,
     choose,
-    larger,
     repeat,
     span,
     when,
 )
-from dasklinalg._codegen.llvm.pauses import work_left
+from dasklinalg._codegen.llvm.pauses import work_done
 from dasklinalg._common.contexts import setting
 
 #: Fetching a reserve takes up to two packs' time, so none is begun near the end.
@@ -133,9 +132,9 @@ def rounds(
             return ((busy > 0) & (allowed.value >= 0) | must_enter.value) & ~is_fetched
 
         for _ in repeat(goes_on):
-            must_enter.value, before = must_enter.value & False, work_left()
+            must_enter.value, before = must_enter.value & False, work_done()
             yield
-            pace.value = at_run_time(larger(before - work_left(), 0))
+            pace.value = at_run_time(work_done() - before)
         is_here.value = at_run_time(choose(going().any() | is_fetched, 1, 0))
         for _ in when(is_here.value != 0):
             reserve.exchange(_bits(going()), is_fetched)

@@ -47,6 +47,9 @@ LONGEST_UNROLLED_SORT = 16
 _CODE_OF_A_SORTED_ENTRY, _CODE_OF_A_SELECTION = 30, 800
 _LOOPS = {"sort": 2, "argsort": 2, "ranked": 6}
 
+#: In a loop, a kernel takes only the part of a longer axis that a slice from data reaches.
+LONGEST_WHOLE_AXIS = 64
+
 #: Slabs are sized for factorizations, whose temporaries take about this many times their bytes.
 _TEMPORARIES = 3
 

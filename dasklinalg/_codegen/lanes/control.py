@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._codegen.lanes import refill
+from dasklinalg._codegen.lanes import refill, spans
 from dasklinalg._codegen.lanes.divergence import Refill
 from dasklinalg._codegen.lanes.entries import Computed, Entries, Stored, held
 from dasklinalg._codegen.lanes.fallback import collecting_unfinished, fall_back
@@ -18,6 +18,7 @@ from dasklinalg._codegen.lanes.numbers import Mask
 from dasklinalg._codegen.lanes.storage import Storage
 from dasklinalg._codegen.llvm.builder import Cell, at_run_time, repeat, when
 from dasklinalg._codegen.llvm.pauses import pause_if_due
+from dasklinalg._ir.costs import LONGEST_WHOLE_AXIS
 from dasklinalg._ir.graph import Graph
 
 #: Traces a body for its operands, with a storage of its own, and gives its results.
@@ -60,7 +61,7 @@ def loop(
 ) -> list[Entries]:
     """The arrays among the first inputs are the loop's to write to."""
     state = [_Variable(x) for x in inputs[: len(body.results)]]
-    fixed = [storage.copy(x) if x.cost > _CHEAP else x for x in inputs[len(state) :]]
+    fixed = [spans.kept(storage, x) if x.cost > _CHEAP else x for x in inputs[len(state) :]]
     changing = {x.array.array for x in state if x.array}
     # Items that change lanes are at different iterations.
     iteration: Cell[Any] = Cell(LaneInteger.of(0, _COUNTER) if plan else at_run_time(0))
@@ -95,8 +96,11 @@ def branch(
     evaluate: Evaluate,
     plan: Refill | None,
 ) -> list[Entries]:
-    condition, results = Cell(inputs[0].at(())), []
+    condition, results = Cell(inputs[0].at(())), list[_Variable | spans.BranchResult]()
     for step in (body.steps[i] for i in body.results):
+        if max(step.shape, default=0) > LONGEST_WHOLE_AXIS:
+            results.append(spans.BranchResult(storage.empty(step.shape, step.dtype)))
+            continue
         zero = held(number(0, step.dtype), step.dtype)
         results.append(_Variable(storage.empty(step.shape, step.dtype) if step.shape else zero))
         # What cannot stay in registers keeps what its memory held, if the branch is skipped.

@@ -18,6 +18,8 @@ from dasklinalg._codegen.lanes import (
     refill,
     selection,
     sorting,
+    span_reductions,
+    spans,
     views,
 )
 from dasklinalg._codegen.lanes.divergence import Refill, uniform_operands
@@ -35,6 +37,7 @@ from dasklinalg._codegen.lanes.functions.real import dividing_by
 from dasklinalg._codegen.lanes.functions.table import apply, converted, number, select
 from dasklinalg._codegen.lanes.integers import LaneInteger
 from dasklinalg._codegen.lanes.numbers import (
+    Mask,
     Real,
     lanes,
     larger_magnitude,
@@ -81,10 +84,15 @@ class Evaluation:
         uniform: Collection[int] = (),
         is_new: Callable[[int], Flag | bool] = lambda number: True,
         refills: Mapping[int, Refill] | None = None,
+        active: Mask | None = None,
     ) -> None:
         """``constants`` are addresses by step. The ``uniform`` operands are the same in all lanes.
-        ``is_new`` tells of a step whether it may differ from what it was in the pack before."""
-        self._graph, self._storage, self._refills = graph, storage, refills or {}
+        ``is_new`` tells of a step whether it may differ from what it was in the pack before.
+        Inside a loop with spans, the ``active`` lanes are those that take this graph."""
+        self._graph, self._storage, self._active = graph, storage, active
+        # Items could not take their spans along to other lanes.
+        plans = (refills or {}).items()
+        self._refills = {i: x for i, x in plans if not spans.may_be_in(graph.steps[i].detail)}
         self._constants, self._is_new = constants, is_new
         self._uniform = graph.steps_on(uniform)
         self._outlined = costs.subroutines(graph) if storage.sizes.has_subroutines else {}
@@ -114,11 +122,12 @@ class Evaluation:
                     [steps[u] for u in users[i] if u < len(steps)],
                     len(users[i]),
                 )
+            is_counted = self._is_counted(values[i], inputs)
             ended = [values.pop(j) for j in set(steps[i].inputs) if users[j][0] == i]
             if any(x.buffers for x in _flat([*ended, values[i]])):
                 self._storage.keep_only(_flat(values.values()))
             # A kernel for a class of sizes is told at run time how long a pack takes.
-            if not self._storage.sizes.symbols:
+            if is_counted and not self._storage.sizes.symbols:
                 stretch += costs.own_work(self._graph, steps[i])
             if stretch > _LONG_STRETCH:
                 spend(stretch)
@@ -126,6 +135,14 @@ class Evaluation:
                 stretch = 0
         spend(stretch + _LEAST_STRETCH)
         return [values[i] for i in wanted]
+
+    def _is_counted(self, value: Any, inputs: Sequence[Any]) -> bool:
+        """Whether a step goes through all its entries. A span counts its own work, with that of the
+        formulas that it asks."""
+        if self._active is None:
+            return True
+        is_formula = isinstance(value, Computed) and value.shape
+        return not (is_formula or any(isinstance(x, spans.Confined) for x in inputs))
 
     def _made_movable(self, i: int, values: dict[int, Any]) -> list[int]:
         """The values that items take along, if they may change lanes during this step."""
@@ -157,9 +174,10 @@ class Evaluation:
         ]
         if any(isinstance(values[j], list) for j in readers):
             return False
-        if sum(math.prod(values[j].shape) for j in readers) >= math.prod(values[i].shape):
+        whole = (values[j] for j in readers if not isinstance(values[j], spans.Confined))
+        if sum(math.prod(x.shape) for x in whole) >= math.prod(values[i].shape):
             return False
-        values.update({j: self._storage.copy(values[j]) for j in readers})
+        values.update({j: spans.kept(self._storage, values[j]) for j in readers})
         return True
 
     def _may_overwrite(self, step: Step) -> bool:
@@ -206,10 +224,16 @@ class Evaluation:
         is_costly |= value.cost * (uses - 1) > 2 * _CHEAP
         # Each product would store it for itself.
         is_costly |= value.cost > 0 and sum(x.kind == "matmul" and x.size > 1 for x in users) > 1
-        return self._storage.copy(value) if is_costly else value
+        return spans.kept(self._storage, value) if is_costly else value
 
     def _step(self, i: int, inputs: list[Any]) -> Any:
         step, storage = self._graph.steps[i], self._storage
+        if self._active is not None:
+            # What is uniform is read from the first lane, whether that is active or not.
+            active = ~Mask.none() if i in self._uniform else self._active
+            mask = spans.compared(step, inputs, active)
+            if found := mask or span_reductions.over_span(storage, step, inputs):
+                return found
         match step.kind:
             case "constant":
                 return storage.shared(self._constants[i], step.shape, step.dtype)
@@ -221,7 +245,7 @@ class Evaluation:
                 return held(number(True, step.dtype), step.dtype)
             case "positions":
                 kind = real if step.dtype.kind == "f" else lambda i: LaneInteger.of(i, step.dtype)
-                return Computed(step.shape, step.dtype, lambda index: kind(index[0]))
+                return spans.Positions(step.shape, step.dtype, lambda index: kind(index[0]))
             case "pick":
                 return inputs[0][step.detail]
             case "alike" | "detached":
@@ -244,9 +268,14 @@ class Evaluation:
                 return callbacks.call_back(storage, step.detail, inputs, are_uniform)
             case "loop" | "branch":
                 write = control.loop if step.kind == "loop" else control.branch
-                return write(storage, step.detail, inputs, self._inner(i), self._refills.get(i))
+                evaluate = self._inner(i, inputs[0])
+                return write(storage, step.detail, inputs, evaluate, self._refills.get(i))
         if views.is_view(step, inputs[0].shape):
-            return views.view(storage, step, self._for_shape(inputs[0], step.size))
+            base = self._for_shape(inputs[0], step.size)
+            view = views.view(storage, step, base)
+            if isinstance(base, spans.Confined):
+                return spans.viewed(base, views._reaches(storage, step, base.shape), view)
+            return view
         if step.kind in _ON_WHOLE_ARRAYS:
             return _ON_WHOLE_ARRAYS[step.kind](storage, step, *inputs)
         return self._elementwise(step, inputs)
@@ -256,22 +285,35 @@ class Evaluation:
         are_uniform = [i in self._uniform for i in step.inputs[first:]]
         return indexed.Places(self._storage, step.detail, shapes, inputs[first:], are_uniform)
 
-    def _inner(self, i: int) -> control.Evaluate:
-        """What evaluates the body of a loop or a branch."""
+    def _inner(self, i: int, condition: Entries) -> control.Evaluate:
+        """What evaluates the body of a loop or a branch, whose first input is the condition."""
         step, plan = self._graph.steps[i], self._refills.get(i)
         body, uniform = step.detail, uniform_operands(step, self._uniform)
         if step.kind == "loop" and not plan:
             uniform.add(0)
+        # The length of a span's axis is compiled in.
+        has_spans = (
+            step.kind == "loop" and spans.may_be_in(body) and not self._storage.sizes.symbols
+        )
 
         def evaluate(storage: Storage, operands: Sequence[Entries]) -> list[Entries]:
-            own = Evaluation(body, storage, {}, uniform, refills=plan.inner if plan else None)
+            active = None
+            if self._active is not None or has_spans:
+                active = (operands[1] if step.kind == "loop" else condition).at(())
+                own_operands = enumerate(operands)
+                operands = [
+                    x if j in uniform else spans.for_lanes(active, x) for j, x in own_operands
+                ]
+            refills = plan.inner if plan else None
+            own = Evaluation(body, storage, {}, uniform, refills=refills, active=active)
             return own(dict(enumerate(operands)), body.results)
 
         return evaluate
 
     def _for_shape(self, x: Entries, size: int) -> Entries:
         """In memory, if a costly entry would be asked for more than once."""
-        return self._storage.copy(x) if x.cost > _CHEAP and math.prod(x.shape) < size else x
+        is_repeated = math.prod(x.shape) < size
+        return spans.kept(self._storage, x) if x.cost > _CHEAP and is_repeated else x
 
     def _elementwise(self, step: Step, inputs: Sequence[Entries]) -> Entries:
         first, last = inputs[0], inputs[-1]
@@ -293,7 +335,8 @@ class Evaluation:
 
         cost += sum(x.cost for x in sources.values())
         buffers = frozenset().union(*(x.buffers for x in sources.values()))
-        return Computed(step.shape, step.dtype, entry, cost=cost, buffers=buffers)
+        result = Computed(step.shape, step.dtype, entry, cost=cost, buffers=buffers)
+        return spans.combined(step, [sources[x] for x in inputs], combine, result)
 
     def _combination(
         self, step: Step, inputs: Sequence[Entries]

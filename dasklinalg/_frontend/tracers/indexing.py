@@ -29,7 +29,10 @@ from dasklinalg._frontend.tracers.ragged import (
     Ragged,
     aligned,
     filled,
+    levelled,
+    loop_depth,
     moved,
+    packed,
     parts,
     ragged,
     stretched,
@@ -61,6 +64,9 @@ def _getitem(x: Any, key: Any) -> Any:
     keys = key if isinstance(key, tuple) else (key,)
     if isinstance(x, Value) and all(map(_is_plain_and_basic, keys)):
         return _sliced(x, keys)
+    if isinstance(x, Ragged) and _is_worth_packing(x, keys):
+        x, original = packed(x, 0), x
+        note_copy(x.data, original.data)
     data, (part, extents, is_basic) = parts(x)[0], _selected(x, keys)
     if not is_basic or not part.shape:
         return ragged(_read(data, part).copy(), extents)
@@ -69,6 +75,15 @@ def _getitem(x: Any, key: Any) -> Any:
     window = _read(data, part)
     note_copy(window, data)
     return ragged(window, extents)
+
+
+def _is_worth_packing(x: Ragged, keys: tuple[Any, ...]) -> bool:
+    """Whether a loop takes slices of a selection that it leaves as it is."""
+    extent, key = x.extents[0], keys[0] if keys else None
+    if not (extent and extent.start is None and isinstance(key, slice)):
+        return False
+    is_in_loop = loop_depth(key.start, key.stop) > loop_depth(x.data, extent.valid)
+    return is_in_loop and not the_trace().avoids_copies
 
 
 def _read(x: Value, part: Part) -> Any:
@@ -214,7 +229,7 @@ def _place(index: Any, extent: Extent | None, capacity: int, axis: int) -> Any:
     if least < 0:
         data = np.where(data < 0, unchecked("add", data, length), data)
     if extent:
-        data = extent.place_of(data if data.ndim < 2 else data.ravel()).reshape(data.shape)
+        data = extent.place_of(data)
     return ragged(data, extents)
 
 
@@ -269,8 +284,12 @@ def _setitem(x: Any, key: Any, values: Any) -> None:
     if np.broadcast_shapes(values.shape, part.shape) != part.shape:
         raise ValueError(f"could not broadcast the shape {values.shape} into {part.shape}")
     # A mask of the whole array is a choice for each entry, and needs no indices.
-    place = None if part.is_all_of(data.shape) else part
-    write(data, place, spread(values, part.shape), validity(extents))
+    place, valid = None if part.is_all_of(data.shape) else part, validity(extents)
+    if any(extent and extent.is_span for extent in extents):
+        # Nothing else sees the padding of an array that has its entries to itself.
+        is_replaced = place is None and extents == parts(x)[1] and not isinstance(data, View)
+        place, valid = (None, None) if is_replaced else (part, valid)
+    write(data, place, levelled(spread(values, part.shape), extents), valid)
 
 
 @implements(operator.getitem, masks=Masks.REARRANGED)

@@ -10,9 +10,11 @@ import numpy as np
 
 from dasklinalg._frontend.tracers.arranging import axes_of, with_axis
 from dasklinalg._frontend.tracers.bounds import range_of
-from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.constants import any_length, literal
+from dasklinalg._frontend.tracers.integers import INT64, assume
 from dasklinalg._frontend.tracers.ragged import (
     Extent,
+    along,
     extents_of,
     filled,
     packed,
@@ -85,9 +87,13 @@ def at_first(extreme: Any) -> PaddingRule:
             return place.reshape((1,) * a.ndim) if keepdims else place
         a, axis = with_axis(a, axis)
         is_extreme = (a == extreme(a, axis, keepdims=True)) | np.isnan(a)
-        place = filled(is_extreme, False, [axis]).argmax(axis, keepdims=keepdims)
-        if (extent := a.extents[axis]) and not extent.is_packed:
-            place = extent.ranks[place]
+        is_extreme = filled(is_extreme, False, [axis])
+        if extent := a.extents[axis]:
+            ranks, last = along(extent.ranks, axis, a.ndim), extent.capacity - 1
+            place = np.where(is_extreme, ranks, literal(last, INT64)).min(axis, keepdims=keepdims)
+            place = assume(place, 0, last)
+        else:
+            place = is_extreme.argmax(axis, keepdims=keepdims)
         return ragged(place, _left(a.extents, (axis,), keepdims))
 
     return rule

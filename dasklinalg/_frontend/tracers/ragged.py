@@ -21,7 +21,8 @@ from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, Value
-from dasklinalg._ir.graph import Reach
+from dasklinalg._ir.costs import LONGEST_WHOLE_AXIS
+from dasklinalg._ir.graph import Reach, Shape
 
 MOST_CAPACITY = 1 << 20
 _LENGTHS_DIFFER = "the lengths of two arrays differ"
@@ -63,6 +64,12 @@ class Extent:
         return isinstance(self.start, int)
 
     @property
+    def is_span(self) -> bool:
+        """Whether a kernel takes only the places between two ends, which a loop moves."""
+        is_long = self.capacity > LONGEST_WHOLE_AXIS
+        return is_long and loop_depth(self.valid) > 0 and _has_ends(self.valid.number)
+
+    @property
     def count(self) -> Any:
         if self.length is not None:
             return self.length.as_python()
@@ -74,7 +81,7 @@ class Extent:
     def ranks(self) -> Any:
         """For each place that counts, its index."""
         if self.start is None:
-            return unchecked("subtract", self.valid.cumsum(), 1)
+            return levelled(unchecked("subtract", self.valid.cumsum(), 1), [self])
         places = positions(self.capacity, INT64)
         return places if self.is_packed else unchecked("subtract", places, self.start)
 
@@ -82,23 +89,54 @@ class Extent:
         """The inverse of `ranks`, for indices below the count."""
         if self.start is not None:
             return index if self.is_packed else unchecked("add", index, self.start)
-        if not np.ndim(index):
-            return (self.ranks < index).sum()
-        ranks = Part((self.capacity,), (Reach(0),), (self.ranks,))
-        places = positions(self.capacity, INT64)
-        order = ranks.put_into(np.zeros_like(places), places, self.valid)
-        return taken(assume(order, 0, self.capacity - 1), index, 0)
+        # The table of all places takes longer than one search, but stays outside the loop.
+        if not np.ndim(index) and loop_depth(index) <= loop_depth(self.valid):
+            is_found = self.valid & (self.ranks == index)
+            return np.where(is_found, positions(self.capacity, INT64), literal(0, INT64)).max()
+        order = _compacted(positions(self.capacity, INT64), self, 0)
+        index = lifted(index, INT64)
+        return Part(index.shape, (Reach(0),), (index,)).taken_from(
+            assume(order, 0, self.capacity - 1)
+        )
 
     def is_same(self, other: Extent | None) -> bool:
         return other is not None and self.valid.number == other.valid.number
 
 
+def loop_depth(*items: Any) -> int:
+    """How many loops the steps of these lie in, at most."""
+    nodes = the_trace().nodes
+    return max((nodes[x.number].scope.depth for x in items if isinstance(x, Value)), default=0)
+
+
+def _has_ends(mask: int) -> bool:
+    """Whether this step is false beyond a comparison of positions."""
+    nodes = the_trace().nodes
+    kind, inputs, *_ = nodes[mask].step
+    if kind in ("less", "less_equal"):
+        return any(nodes[i].step.kind == "positions" for i in inputs)
+    if kind in ("where", "reshape", "slice"):
+        return _has_ends(inputs[0])
+    return kind == "bitwise_and" and any(map(_has_ends, inputs))
+
+
+def _at(index: Value, axis: int, whole: Shape) -> Part:
+    """The part that a vector of indices chooses along one axis."""
+    ndim, shape = len(whole), (*whole[:axis], len(index), *whole[axis + 1 :])
+    reaches = [Reach(0) if i == axis else Reach(0, 1, i) for i in range(ndim)]
+    indices = [along(index, axis, ndim) if i == axis else None for i in range(ndim)]
+    return Part(shape, tuple(reaches), tuple(indices))
+
+
 def taken(x: Value, index: Value, axis: int) -> Any:
     """Along an axis, by a vector of indices. Those out of range give some entry."""
-    shape = (*x.shape[:axis], len(index), *x.shape[axis + 1 :])
-    reaches = [Reach(0) if i == axis else Reach(0, 1, i) for i in range(x.ndim)]
-    indices = [along(index, axis, x.ndim) if i == axis else None for i in range(x.ndim)]
-    return Part(shape, tuple(reaches), tuple(indices)).taken_from(x)
+    return _at(index, axis, x.shape).taken_from(x)
+
+
+def _compacted(data: Any, extent: Extent, axis: int) -> Any:
+    """The entries that count, and then zeros."""
+    part = _at(extent.ranks, axis, data.shape)
+    return part.put_into(np.zeros_like(data), data, along(extent.valid, axis, data.ndim))
 
 
 def along(vector: Any, axis: int, ndim: int) -> Any:
@@ -220,6 +258,28 @@ def filled(x: Any, filling: Any, axes: Collection[int] | None = None) -> Any:
     return data if valid is None else np.where(valid, data, literal(filling, data.dtype))
 
 
+def levelled(data: Any, extents: Sequence[Extent | None]) -> Any:
+    """With one number outside the spans, so that a kernel can leave that part out."""
+    spans = validity([extent if extent and extent.is_span else None for extent in extents])
+    return data if spans is None else np.where(spans, data, literal(1, data.dtype))
+
+
+def _spread_over(data: Any, own: Extent | None, axis: int, target: Extent | int) -> Any:
+    """The entries that count, in the places of the target."""
+    new = target if isinstance(target, Extent) else None
+    capacity: Any = new.capacity if new else target
+    is_span = new is not None and new.is_span
+    are_packed = all(x is None or x.is_packed for x in (own, new))
+    # Padding would be written in full.
+    if not data.shape[axis] or (are_packed and not (is_span and data.shape[axis] < capacity)):
+        return resized(data, axis, capacity)
+    if own and own.start is None and (new is None or new.is_packed) and not is_span:
+        return resized(_compacted(data, own, axis), axis, capacity)
+    ranks = new.ranks if new else positions(capacity, INT64)
+    data = taken(data, own.place_of(ranks) if own else ranks, axis)
+    return levelled(data, [new if i == axis else None for i in range(data.ndim)])
+
+
 def moved(x: Any, axis: int, target: Extent | int, error: type[Exception] = ValueError) -> Any:
     """The array with the places of another along one axis, whose length it must have."""
     data, extents = parts(x)
@@ -230,12 +290,9 @@ def moved(x: Any, axis: int, target: Extent | int, error: type[Exception] = Valu
     if own is None or not (new and own.count.number == new.count.number):
         length = own.count if own else data.shape[axis]
         fail_where(length != count, error, _LENGTHS_DIFFER)
-    capacity: Any = new.capacity if new else target
-    if own and not own.is_packed:
-        data = taken(data, own.place_of(positions(capacity, INT64)), axis)
-    is_spread = new and not new.is_packed and data.shape[axis]
-    data = taken(data, new.ranks, axis) if new and is_spread else resized(data, axis, capacity)
-    return ragged(data, (*extents[:axis], new, *extents[axis + 1 :]))
+    return ragged(
+        _spread_over(data, own, axis, target), (*extents[:axis], new, *extents[axis + 1 :])
+    )
 
 
 def packed(x: Any, axis: int) -> Any:
@@ -275,12 +332,10 @@ def stretched(x: Any, axis: int, target: Extent | int, error: type[Exception] = 
     if own.is_same(new) or (new and own.count.number == new.count.number):
         return moved(x, axis, target)
     count: Any = new.count if new else target
-    capacity: Any = new.capacity if new else target
     fail_where((own.count != 1) & (own.count != count), error, _LENGTHS_DIFFER)
-    data, extents = parts(packed(x, axis))
-    spread: Any = np.where(own.count == 1, resized(data, axis, 1), resized(data, axis, capacity))
-    if new and not new.is_packed:
-        spread = taken(spread, new.ranks, axis)
+    data, extents = parts(x)
+    first = taken(data, own.place_of(positions(1, INT64)), axis)
+    spread = np.where(own.count == 1, first, _spread_over(data, own, axis, target))
     return ragged(spread, (*extents[:axis], new, *extents[axis + 1 :]))
 
 
@@ -318,6 +373,9 @@ def aligned(
 def entrywise(function: Callable[..., Any], *items: Any, **keywords: Any) -> Any:
     data, extents = aligned(items)
     valid = validity(extents)
+    # What no loop changes is better worked out once, for all places.
+    if loop_depth(*data) >= loop_depth(valid):
+        data = [levelled(x, extents) if isinstance(x, Value) and x.ndim else x for x in data]
     if valid is not None and all(
         np.result_type(getattr(x, "dtype", x)).kind in "biu" for x in data if x is not None
     ):

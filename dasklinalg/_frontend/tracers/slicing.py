@@ -19,7 +19,7 @@ from dasklinalg._frontend.tracers.integers import (
     unchecked,
 )
 from dasklinalg._frontend.tracers.limits import give_up_where
-from dasklinalg._frontend.tracers.ragged import Extent, along
+from dasklinalg._frontend.tracers.ragged import Extent, along, loop_depth
 from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value
 from dasklinalg._ir.graph import Reach
@@ -68,12 +68,31 @@ def cut(key: slice, extent: Extent | None, capacity: int) -> Cut:
                 if room
                 else Cut(0, 1, 0)
             )
-    ranks = extent.ranks if extent else positions(capacity, INT64)
-    valid = (ranks >= low) & (ranks < high)
+    if extent is None or extent.start is not None:
+        low, high = (_from_start(extent, end) for end in (low, high))
+        whole = _side_by_side(low, high, capacity)
+        if step == 1:
+            return Cut(0, 1, capacity, whole)
+        ranks, valid = positions(capacity, INT64), whole.valid
+    else:
+        ranks = extent.ranks
+        valid = (ranks >= low) & (ranks < high) & extent.valid
+        if loop_depth(low, high) > loop_depth(extent.valid):
+            # This leaves out nothing more, but makes a span of it.
+            first, last = (extent.place_of(lifted(x, INT64)) for x in (low, distance(1, high)))
+            valid &= _side_by_side(first, unchecked("add", last, 1), capacity).valid
     valid = valid if step == 1 else valid & (unchecked("subtract", ranks, low) % step == 0)
-    if extent is None and step == 1:
-        return Cut(0, 1, capacity, Extent(valid, low, _between(low, high)))
-    return Cut(0, 1, capacity, Extent(valid & extent.valid if extent else valid))
+    return Cut(0, 1, capacity, Extent(valid))
+
+
+def _from_start(extent: Extent | None, index: Any) -> Any:
+    """The place of an index, where the places that count lie side by side."""
+    return extent.place_of(index) if extent else index
+
+
+def _side_by_side(low: Any, high: Any, capacity: int) -> Extent:
+    places, low = positions(capacity, INT64), lifted(low, INT64)
+    return Extent((places >= low) & (places < high), low, _between(low, high))
 
 
 def _integer(end: Any) -> Any:
@@ -126,6 +145,9 @@ def _window(start: Any, stop: Any, low: Any, high: Any, capacity: int) -> Cut | 
 def _backwards(start: Any, stop: Any, step: int, extent: Extent | None, capacity: int) -> Cut:
     length = extent.count if extent else capacity
     high, low = _clipped(start, length - 1, length, -1), _clipped(stop, -1, length, -1)
+    if step == -1 and (extent is None or extent.start is not None):
+        first, end = (distance(_from_start(extent, x), capacity - 1) for x in (high, low))
+        return Cut(capacity - 1, -1, capacity, _side_by_side(first, end, capacity))
     ranks = extent.ranks if extent else positions(capacity, INT64)
     valid = (ranks <= high) & (ranks > low)
     valid = valid if step == -1 else valid & (unchecked("subtract", high, ranks) % -step == 0)

@@ -30,7 +30,7 @@ from dasklinalg._frontend.tracers.constants import holds_tracer, lifted, positio
 from dasklinalg._frontend.tracers.integers import INT64, as_index, bounds_of, stepped, unchecked
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.provenance import note_made
-from dasklinalg._frontend.tracers.ragged import along, packed, parts, taken
+from dasklinalg._frontend.tracers.ragged import Extent, along, levelled, packed, parts, taken
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.values import Proxy, Value, refuse_unknown
 from dasklinalg._ir.graph import Reach
@@ -221,9 +221,15 @@ class GrownList(Proxy, ContainerProxy):
 
     def _shift(self, rows: ListRows, place: Any, by: int) -> None:
         """Move the elements from this place on."""
+        if rows.listing.capacity < 2:
+            return
         for column in rows.columns:
-            later = along(positions(len(column), INT64) >= place, 0, column.ndim)
-            write(column, None, np.roll(column, by, 0), later, spoils=False)
+            rest, others = column[1:] if by < 0 else column[:-1], range(1, column.ndim)
+            places = positions(len(rest), INT64)
+            moving = Extent((places >= place) & (places < rows.length))
+            part = Part.of(rest.shape, [Reach(max(by, 0), 1, 0), *(Reach(0, 1, i) for i in others)])
+            values = levelled(rest, [moving, *(None for _ in others)])
+            write(column, part, values, along(moving.valid, 0, column.ndim), spoils=False)
 
     def insert(self, index: Any, item: Any) -> None:
         rows = self._with_room_for(item := frozen(item), 1)

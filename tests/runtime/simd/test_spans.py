@@ -1,0 +1,160 @@
+"""In a loop, a slice from data costs its own length, and a write of one entry costs one entry."""
+
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import dasklinalg as dl
+from benchmarks.spans import JOBS
+from dasklinalg import eager
+from dasklinalg._codegen.lanes import control
+from dasklinalg._codegen.llvm import builder
+from dasklinalg._runtime.backends.simd import kernel, tuning
+from dasklinalg._runtime.backends.simd.large_steps import for_lanes
+from dasklinalg._runtime.backends.simd.workspace import lane_bytes
+from tests.runtime.test_executable import prepared
+
+LENGTH = 150
+
+
+def noise(count, length=LENGTH):
+    return np.random.default_rng(0).normal(size=(count, length))
+
+
+def signature_of(function):
+    return "(n)->(n)" if np.ndim(function(noise(1)[0])) else "(n)->()"
+
+
+@pytest.fixture
+def longest_pass(monkeypatch):
+    """Gives the longest loop of a fixed length that a kernel has inside a loop of the function."""
+    lengths, depth, span, loop = [0], [], builder.span, control.loop
+
+    def watched_span(start, stop=None, step=1):
+        if depth:
+            lengths.append(builder.known(start if stop is None else stop) or 0)
+        return span(start, stop, step)
+
+    def watched_loop(storage, body, inputs, evaluate, plan):
+        def in_body(*arguments):
+            depth[:] = [*depth[:outer], None]
+            return evaluate(*arguments)
+
+        outer = len(depth)
+        results = loop(storage, body, inputs, in_body, plan)
+        del depth[outer:]
+        return results
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith("dasklinalg._codegen.lanes") and getattr(module, "span", None) is span:
+            monkeypatch.setattr(module, "span", watched_span)
+    monkeypatch.setattr(control, "loop", watched_loop)
+
+    def measure(function, length):
+        executable = prepared(dl.vectorize(function, signature=signature_of(function)), (4, length))
+        assert executable.choice.backend == "simd"
+        graph = for_lanes(executable.program).graph
+        if any(step.detail.callbacks for step in graph.steps if step.kind == "loop"):
+            return length
+        lane_bytes.__wrapped__(graph, frozenset())
+        return max(lengths)
+
+    return measure
+
+
+def centred_anew(x):
+    for i in range(len(x)):
+        x = x - x.mean() + x[i]
+    return x
+
+
+def test_a_pass_through_a_whole_array_is_noticed(longest_pass):
+    assert longest_pass(centred_anew, 30_000) == 30_000
+
+
+@pytest.mark.parametrize(
+    "job", [job for job in JOBS if job.__name__[:9] not in ("rolling_m", "stock_spa")]
+)
+def test_no_iteration_of_a_job_goes_through_a_whole_array(job, longest_pass):
+    assert longest_pass(job, 30_000) < 100
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_job_gives_the_results_of_the_plain_loop(job):
+    x = noise(5)
+    found = eager.vectorize(job, signature=signature_of(job))(x, backend="simd")
+    assert_allclose(found, [job(row) for row in x], 1e-11, 1e-12)
+
+
+def between_ends(x, ends):
+    """Each row has the results of one slice, whose ends may be negative, crossed or too far."""
+    out, y, table = np.zeros((len(ends), 12), x.dtype), x.copy(), np.stack([x, x * x], axis=1)
+    for k in range(len(ends)):
+        a, b = ends[k]
+        part = x[a:b]
+        out[k, :4] = part.sum(), part[::-1] @ part, x[b:a:-1].sum(), x[a:b:3].sum()
+        out[k, 4:6] = table[a:b].sum(axis=0)
+        if len(part) > 1:
+            out[k, 6:9] = part.max(), np.argmin(part), np.cumsum(part[1:])[-1]
+            out[k, 9:11] = (table[a:b].T @ part)[1], np.prod(1 + part[part > 0] / 100)
+            y[a:b][1:] += y[a:b][:-1] / 4
+        out[k, 11] = y[:a].sum()
+    return out
+
+
+@pytest.fixture(scope="module")
+def sliced():
+    ends = np.random.default_rng(1).integers(-LENGTH - 20, LENGTH + 20, (9, 12, 2))
+    ends[:, 0], ends[::2, 1] = (0, LENGTH), (16, 32)
+    x = noise(9) * 10.0 ** np.random.default_rng(2).integers(-3, 2, (9, LENGTH))
+    x[1, 40], x[2, 100] = np.nan, np.inf
+    return x, ends
+
+
+def test_any_ends_give_the_results_of_the_plain_loop(sliced, backend):
+    run = eager.vectorize(between_ends, signature="(n),(k,2)->(k,12)")
+    with np.errstate(invalid="ignore"):
+        expected = list(map(between_ends, *sliced))
+    assert_allclose(run(*sliced, backend=backend), expected, 1e-10, 1e-11)
+
+
+def test_bits_depend_on_neither_neighbours_nor_lanes(sliced, monkeypatch):
+    def results(x, ends):
+        run = dl.vectorize(between_ends, signature="(n),(k,2)->(k,12)")
+        return run(x, ends, backend="simd").compute()
+
+    x, ends = sliced
+    expected, order = results(x, ends), np.random.default_rng(0).integers(9, size=40)
+    assert results(x[order], ends[order]).tobytes() == expected[order].tobytes()
+    monkeypatch.setattr(kernel, "_code", kernel._code.__wrapped__)
+    monkeypatch.setattr(tuning, "lane_count", lambda *_: 1)
+    assert_array_equal(results(x, ends), expected)
+
+
+def test_a_long_span_is_summed_accurately():
+    @eager.vectorize(signature="(n)->()")
+    def last_total(x):
+        total, stop = x[0], len(x) - 3
+        while total < 1:
+            total, stop = x[1:stop].sum(), stop + 1
+        return total
+
+    x = np.full((2, 100_004), 0.1, np.float32)
+    assert_allclose(last_total(x, backend="simd"), float(x[0, 0]) * 100_000, 4e-7)
+
+
+def test_a_shared_slice_serves_the_lanes_that_are_still_going():
+    def lookup(x, shared):
+        total = 0.0
+        for i in range(1, len(x)):
+            if x[i] > 2:
+                break
+            total += x[np.argmax(shared[:i])]
+        return total
+
+    x, shared = noise(8), np.arange(LENGTH) + noise(1)[0]
+    x[::4, 1] = 3
+    found = eager.vectorize(lookup, signature="(n),(n)->()")(x, shared, backend="simd")
+    assert_allclose(found, [lookup(row, shared) for row in x], 1e-13)

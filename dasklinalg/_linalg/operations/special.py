@@ -11,6 +11,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from dasklinalg._frontend.tracers.constants import lifted, literal, positions
+from dasklinalg._frontend.tracers.loops import branch
 from dasklinalg._frontend.tracers.trace import refuse
 
 #: ``t = (x - 4) / (x + 4)`` takes the positive numbers to where a polynomial does for ``erfcx``.
@@ -18,6 +19,9 @@ _CENTRE, _DEGREE = 4.0, 24
 #: From here on, Stirling's series with these terms gives the logarithm of gamma to 1e-16.
 _FAR = 10
 _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
+#: Up to 1e-3, this series gives the exponential to 1e-17.
+_EXP_NEAR_ZERO = (1, 1, 1 / 2, 1 / 6, 1 / 24)
+_LONGEST_CHAIN = 12
 _ROOT_OF_TWO_PI = math.sqrt(2 * math.pi)
 
 
@@ -34,6 +38,10 @@ def _through_double(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 def _horner(coefficients: Sequence[float], x: Any) -> Any:
     *others, total = (literal(coefficient, np.float64) for coefficient in coefficients)
+    if len(coefficients) > _LONGEST_CHAIN:
+        # The high powers, whose roundings count for little, go in two chains side by side.
+        even, odd = (_horner(coefficients[first::2], x * x) for first in (4, 5))
+        others, total = others[:4], even + x * odd
     for coefficient in reversed(others):
         total = total * x + coefficient
     return total
@@ -60,7 +68,8 @@ def _tail(a: Any, weight: float) -> Any:
     a = np.minimum(a, 40)
     x, short = a * math.sqrt(weight), np.rint(a * 2.0**16) / 2.0**16
     # The square of the short number is exact, and an error in the exponent would be magnified.
-    gauss = np.exp(-weight * (short * short)) * np.exp(-weight * ((a - short) * (a + short)))
+    rest = -weight * ((a - short) * (a + short))
+    gauss = np.exp(-weight * (short * short)) * _horner(_EXP_NEAR_ZERO, rest)
     return _horner(_erfcx_coefficients(), (x - _CENTRE) / (x + _CENTRE)) / (1 + 2 * x) * gauss
 
 
@@ -110,30 +119,52 @@ def _stirling(a: Any) -> Any:
 def _sine_of_half_turns(x: Any) -> Any:
     """``sin(pi * x)``, with its digits even beside a whole ``x``."""
     nearest = np.rint(x)
-    return np.sin(math.pi * (x - nearest)) * (1 - 2 * (nearest % 2))
+    return np.sin(math.pi * (x - nearest)) * (1 - 2 * abs(nearest - 2 * np.rint(nearest / 2)))
+
+
+def _where_needed(condition: Any, formula: Callable[[], Any], otherwise: Any) -> Any:
+    """``np.where``, for a formula so costly that an item should skip it if no entry needs it."""
+    chosen = lambda: [np.where(condition, formula(), otherwise)]  # noqa: E731
+    return branch(condition.any(), chosen, [otherwise])[0]
 
 
 @_through_double
 def gammaln(x: Any) -> Any:
     a = abs(x)
-    z, series, factors = _from_near_two(a)
-    near = series + np.where(a <= 0.5, -np.log(a), np.log(factors))
-    near = np.where(a < 1.5, near - np.log1p(z), near)
-    far = (a - 0.5) * (np.log(a) - 1) + (math.log(2 * math.pi) - 1) / 2 + _stirling(a)
-    positive = np.where(a < _FAR, near, far)
-    reflected = -np.log(abs(_sine_of_half_turns(x)) / math.pi) - np.log(a) - positive
-    return np.where(np.isinf(x), x, np.where(x < 0, reflected, positive))
+
+    def near() -> Any:
+        z, series, factors = _from_near_two(a)
+        logarithm = np.log(np.where(a <= 0.5, a, factors))
+        total = series + np.where(a <= 0.5, -logarithm, logarithm)
+        return np.where(a < 1.5, total - np.log1p(z), total)
+
+    def far() -> Any:
+        return (a - 0.5) * (np.log(a) - 1) + (math.log(2 * math.pi) - 1) / 2 + _stirling(a)
+
+    def reflected() -> Any:
+        return -np.log(abs(_sine_of_half_turns(x)) / math.pi) - np.log(a) - positive
+
+    positive = _where_needed(a < _FAR, near, _where_needed(a >= _FAR, far, a))
+    return np.where(np.isinf(x), x, _where_needed(x < 0, reflected, positive))
 
 
 @_through_double
 def gamma(x: Any) -> Any:
     # Beyond this, gamma is infinite on one side and zero on the other.
     a = np.minimum(abs(x), 200)
-    z, series, factors = _from_near_two(a)
-    near = np.exp(series) * factors / np.where(a < 1.5, 1 + z, 1) / np.where(a <= 0.5, a, 1)
+
+    def near() -> Any:
+        z, series, factors = _from_near_two(a)
+        return np.exp(series) * factors / np.where(a < 1.5, 1 + z, 1) / np.where(a <= 0.5, a, 1)
+
+    def far() -> Any:
+        return half * np.exp(-a) * np.exp(_stirling(a)) * _ROOT_OF_TWO_PI
+
+    def reflected() -> Any:
+        sine = _sine_of_half_turns(x)
+        return np.where(sine == 0, math.nan, math.pi / (sine * (a * rest)) / half)
+
     # The power comes in two halves, which do not overflow before the result does.
-    half = np.where(a < _FAR, 1, a ** (a / 2 - 0.25))
-    rest = np.where(a < _FAR, near, half * np.exp(-a) * np.exp(_stirling(a)) * _ROOT_OF_TWO_PI)
-    sine = _sine_of_half_turns(x)
-    reflected = np.where(sine == 0, math.nan, math.pi / (sine * (a * rest)) / half)
-    return np.where(x == 0, 1 / x, np.where(x < 0, reflected, rest * half))
+    half = _where_needed(a >= _FAR, lambda: a ** (a / 2 - 0.25), np.ones_like(a))
+    rest = _where_needed(a < _FAR, near, _where_needed(a >= _FAR, far, a))
+    return np.where(x == 0, 1 / x, _where_needed(x < 0, reflected, rest * half))

@@ -54,7 +54,7 @@ OPERANDS = {
 
 #: What the cases may use besides their operands.
 PRELUDE = """
-import functools, math
+import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import polynomial
@@ -239,7 +239,6 @@ optimize.least_squares(lambda c: decay(t, c[0], c[1]) - decay(t, 2, 3) - y / 100
 sorted(x)[len(x) // 2]
 min(x), any(x > 4), all(x < 4), math.prod(1 + x / 1000)
 math.dist(x, y), math.hypot(x[0], y[0])
-functools.reduce(lambda mean, value: 0.9 * mean + 0.1 * value, x)
 sum(math.sqrt(value) * math.log(value) for value in p)
 """
 
@@ -251,7 +250,8 @@ CASES = (
 #: Why a function has no case, with the modules or the functions for which that holds.
 WITHOUT_CASES = {
     "It takes single numbers or Python's objects, so it has no length.": """
-        math builtins operator copy object.__getattribute__ object.__setattr__ object.__delattr__
+        math builtins operator copy functools
+        object.__getattribute__ object.__setattr__ object.__delattr__
         np.ndarray.item np.bool np.int8 np.int16 np.int64 np.longlong np.uint8 np.uint16 np.uint32
         np.uint64 np.ulonglong np.float16 np.float64 np.complex64 np.complex128""",
     "It only looks at shapes and types.": """

@@ -91,6 +91,11 @@ def _put(step: Any, inputs: Sequence[Any]) -> bool:
     return step.shape == x.shape and _spread(values, others) and is_inside
 
 
+def _scattered(step: Any, inputs: Sequence[Any]) -> bool:
+    weights, places = inputs
+    return bool(weights.shape == places.shape and len(step.shape) == len(places.shape) == 1)
+
+
 def _entrywise(names: str, *figures: Any, **properties: Any) -> dict[str, Kind]:
     return dict.fromkeys(names.split(), Kind("entrywise", _broadcast, *figures, **properties))
 
@@ -152,6 +157,9 @@ KINDS: dict[str, Kind] = {
     # replaced where the mask holds. The detail is a `Reach` per axis of x. Lowerings clamp indices.
     "take": Kind("whole", _taken, 8, rounding="moved"),
     "put": Kind("whole", _put, 8, rounding="moved"),
+    # scatter_add(weights, places), of vectors: for each place, the sum of its weights, which are
+    # float64 or int64. A place that is out of range counts nowhere.
+    "scatter_add": Kind("whole", _scattered, 16),
     # Over as many trailing axes as the detail says. `largest` is the largest real or imaginary
     # part: finite only if all are.
     **dict.fromkeys(("sum", "prod"), Kind("whole", _reduced)),

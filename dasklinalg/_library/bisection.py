@@ -31,6 +31,10 @@ Order = Callable[[Any, Any], Any]
 
 #: Up to this length, comparing with every entry is quicker than bisection.
 _LONGEST_COUNTED = 48
+#: One search in NumPy's way takes as long as checking the order of so many entries.
+_CHECKS_PER_SEARCH = 512
+#: In so long a vector a search is no loop, so that the cost model sees how little of it is read.
+_LEAST_WRITTEN_OUT = 2048
 
 
 def entries_at(vector: Any, places: Any) -> Any:
@@ -72,7 +76,11 @@ def bisected(a: Any, value: Any, is_before: Order, low: Any, high: Any) -> Any:
         return np.where(goes_up, unchecked("add", middle, 1), low), np.where(goes_up, high, middle)
 
     ends = [lifted(end, INT64) for end in (low, high)]
-    return assume(for_each(capacity.bit_length(), halved, ends)[0], 0, capacity)
+    if capacity < _LEAST_WRITTEN_OUT:
+        return assume(for_each(capacity.bit_length(), halved, ends)[0], 0, capacity)
+    for level in range(capacity.bit_length()):
+        ends = halved(level, *ends)
+    return assume(ends[0], 0, capacity)
 
 
 def one_by_one(search: Callable[[Any, Any, Any], Any], values: Any, counts: Any, start: Any) -> Any:
@@ -118,12 +126,15 @@ def places_in(
     a: Any, values: Any, is_before: Order, is_in_order: Order, as_numpy: Callable[[Any], Any]
 ) -> Any:
     """`count_before` where all neighbours are in order, and else ``as_numpy`` of the vector."""
-    places, capacity = count_before(a, values, is_before), len(parts(a)[0])
-    known = _known_entries(a)
+    capacity, known = len(parts(a)[0]), _known_entries(a)
     is_sorted = known is not None and is_in_order(known[:-1], known[1:]).all()
     if capacity < 2 or not values.size or is_sorted:
-        return places
-    a = packed(any_length(a), 0)
+        return count_before(a, values, is_before)
+    trace = the_trace()
+    # In a loop, one check of the order may serve many searches.
+    if values.size * _CHECKS_PER_SEARCH <= capacity and trace.scope is trace.top:
+        return assume(as_numpy(packed(any_length(a), 0)).astype(INT64), 0, capacity)
+    places, a = count_before(a, values, is_before), packed(any_length(a), 0)
     data, (extent,) = parts(a)
     is_inverted = ~is_in_order(data[:-1], data[1:])
     is_inverted = is_inverted & extent.valid[1:] if extent else is_inverted

@@ -98,7 +98,8 @@ def _gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> A
         raise ValueError("edge_order must be 1 or 2")
     if edge_order not in (1, 2):
         refuse(f"edge_order={edge_order}", "Give 1 or 2.")
-    f, spacings = floating(f), varargs or (1.0,)
+    # A small integer is compiled in, so the division by it becomes a product.
+    f, spacings = floating(f), varargs or (1,)
     axes = axes_of(f, axis)
     if len(spacings) == 1 and not np.ndim(spacings[0]):
         spacings *= len(axes)

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.constants import any_length
-from dasklinalg._frontend.tracers.loops import Loop
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer
+from dasklinalg._frontend.tracers.loops import for_each
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import filled, packed, parts
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._ir.graph import Reach
 from dasklinalg._library.common import with_ndim
+from dasklinalg._library.delegation import by_numpy, may_delegate
 
-#: The terms of a longer kernel are the iterations of a loop.
-_MOST_UNROLLED = 16
+#: The terms of a longer kernel go into a loop, which stores the sums once for several of them.
+_MOST_UNROLLED, _TERMS_AT_A_TIME = 16, 8
+#: Of all products. From so many on, NumPy is as fast, and its arrays stay in the cache for longer.
+_LEAST_DELEGATED = 40_000
 _MODES: dict[Any, str] = {0: "valid", 1: "same", 2: "full"}
 
 
@@ -35,10 +39,13 @@ def _sum_of_terms(count: int, term: Callable[[Any], Any]) -> Any:
     # The check of integers for overflow is a write, which this loop would not carry.
     if count <= _MOST_UNROLLED or first.dtype.kind in "iu":
         return sum(map(term, range(1, count)), first)
-    loop = Loop(True, most_iterations=count - 1)
-    total = loop.carry(first)
-    further = np.where(loop.going, total + term(loop.iteration + 1), total)
-    return loop.close(loop.going & (loop.iteration < count - 2), [further])[0]
+    iterations, left = divmod(count - 1, _TERMS_AT_A_TIME)
+
+    def with_more(iteration: Any, total: Any) -> Any:
+        start = 1 + left + _TERMS_AT_A_TIME * iteration
+        return [sum((term(start + i) for i in range(_TERMS_AT_A_TIME)), total)]
+
+    return for_each(iterations, with_more, [sum(map(term, range(1, 1 + left)), first)])[0]
 
 
 def sliding_sums(x: Any, weights: Any) -> Any:
@@ -65,6 +72,11 @@ def _full_convolution(a: Any, v: Any) -> Any:
     return _sum_of_terms(len(weights), term)
 
 
+def _of_copies(a: np.ndarray, v: np.ndarray, mode: Any = "full") -> np.ndarray:
+    """The order of the sums in BLAS may depend on where in a block an item lies."""
+    return np.convolve(a.copy(), v.copy(), mode)
+
+
 def _convolved(a: Any, v: Any, mode: str, leans_right: Any = False) -> Any:
     """With an even kernel, the part that is the ``"same"`` cannot lie in the very middle."""
     if a.ndim != 1 or v.ndim != 1:
@@ -74,7 +86,19 @@ def _convolved(a: Any, v: Any, mode: str, leans_right: Any = False) -> Any:
         raise ValueError(f"mode must be 'full', 'same' or 'valid', not {mode!r}")
     shorter, longer = np.minimum(a.size, v.size), np.maximum(a.size, v.size)
     fail_where(shorter == 0, ValueError, "a convolution takes no empty vector")
-    sums = _full_convolution(packed(a, 0), packed(v, 0))
+    fewest, most = sorted(len(parts(x)[0]) for x in (a, v))
+    dtype, is_fixed = np.result_type(a.dtype, v.dtype), not holds_tracer([a.size, v.size])
+    if fewest * most >= _LEAST_DELEGATED and dtype.kind in "fc" and may_delegate():
+        factors = [x.astype(dtype) for x in (a, v)]
+        if is_fixed and mode == "valid":
+            valid = functools.partial(_of_copies, mode=mode)
+            return by_numpy("np.convolve", valid, factors, most - fewest + 1, dtype)
+        sums = by_numpy("np.convolve", _of_copies, factors, most + fewest - 1, dtype)
+    elif is_fixed and mode == "valid":
+        kernel, series = sorted((parts(a)[0], parts(v)[0]), key=len)
+        return sliding_sums(series, kernel[::-1])
+    else:
+        sums = _full_convolution(packed(a, 0), packed(v, 0))
     if mode == "full":
         return sums[: longer + shorter - 1]
     if mode == "valid":

@@ -8,17 +8,29 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._frontend.tracers.arranging import full
 from dasklinalg._frontend.tracers.constants import any_length, known_array, lifted
-from dasklinalg._frontend.tracers.elementwise import common_type
-from dasklinalg._frontend.tracers.integers import INT64, bounds_of
+from dasklinalg._frontend.tracers.elementwise import common_type, from_parts
+from dasklinalg._frontend.tracers.integers import INT64, bounds_of, checked, unchecked, widened
 from dasklinalg._frontend.tracers.limits import give_up_where
-from dasklinalg._frontend.tracers.ragged import MOST_CAPACITY, counting, parts, ragged
+from dasklinalg._frontend.tracers.ragged import (
+    MOST_CAPACITY,
+    aligned,
+    filled,
+    parts,
+    ragged,
+    room_for,
+)
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._library.bisection import count_before
+from dasklinalg._frontend.tracers.values import emit
+from dasklinalg._library.bisection import count_before, entries_at
 from dasklinalg._library.building import evenly_spaced
 from dasklinalg._library.common import check_lengths, floating, in_double_precision, number_or_array
+
+#: Comparing a value with so many edges is as quick as working out its bin.
+_MOST_COMPARED_BINS = 16
 
 
 @implements(np.unique, padding=Padding.OWN)
@@ -42,12 +54,28 @@ def _unique(
     return tuple(results) if len(results) > 1 else results[0]
 
 
-def _totals(is_in: Any, weights: Any) -> Any:
-    """From a row of truth values per bin."""
+def _totals(places: Any, weights: Any, count: int) -> Any:
+    """For each of so many bins, how often it is among the places, or the sum of its weights."""
     if weights is None:
-        return is_in.sum(1)
-    check_lengths(weights.shape, is_in.shape[1:], "there must be a weight for each value")
-    return np.where(is_in, weights, 0).sum(1)
+        weights = lifted(1, INT64)
+    else:
+        check_lengths(weights.shape, places.shape, "there must be a weight for each value")
+    (data, terms), extents = aligned([any_length(places), weights])
+    data, (terms,) = filled(ragged(data, extents), -1), widened([terms])
+
+    def summed(terms: Any) -> Any:
+        if not (count and data.size):
+            return full((count,), 0, terms.dtype)
+        inputs = [np.broadcast_to(terms, data.shape), data]
+        return emit("scatter_add", inputs, (count,), terms.dtype)
+
+    if terms.dtype.kind in "biu":
+        return checked(summed(terms.astype(INT64)), summed, [terms])
+    if terms.dtype.kind == "f":
+        return summed(terms.astype(float)).astype(terms.dtype)
+    return from_parts(*(summed(x.astype(float)) for x in (terms.real, terms.imag))).astype(
+        terms.dtype
+    )
 
 
 @implements(np.bincount, padding=Padding.OWN)
@@ -69,8 +97,9 @@ def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
         length = minlength
     elif bounds_of(length)[1] > MOST_CAPACITY:
         refuse("Labels that have no bound", "Give the number of bins as minlength.")
-    is_in = any_length(counting(length))[:, None] == x
-    return _totals(is_in, None if weights is None else in_double_precision(weights))
+    (count,), extents = room_for(length)
+    totals = _totals(x, None if weights is None else in_double_precision(weights), count)
+    return ragged(totals, extents)
 
 
 def _even_edges(x: Any, count: int, ends: Any) -> Any:
@@ -93,6 +122,18 @@ def _even_edges(x: Any, count: int, ends: Any) -> Any:
     return edges
 
 
+def _among_even_edges(values: Any, edges: Any) -> Any:
+    """As in NumPy, a quotient gives the bin, or by rounding one beside it. Then the edges tell."""
+    count, low, high = len(edges) - 1, edges[0].astype(float), edges[-1].astype(float)
+    guess = (values.astype(float) - low) / (high - low) * count
+    guess = np.where(guess > 0, np.where(guess < count - 1, guess, count - 1), 0)
+    places = emit("astype", [guess.astype(float)], values.shape, np.dtype(np.int32))
+    further = unchecked("add", places, 1)
+    is_above = (values >= entries_at(edges, further)) & (further < count)
+    places = unchecked("subtract", places, values < entries_at(edges, places))
+    return np.where(is_above, further, places)
+
+
 @implements(np.histogram, padding=Padding.OWN, takes_sequences=True)
 def _histogram(
     a: Any, bins: Any = 10, range: Any = None, density: bool = False, weights: Any = None
@@ -103,11 +144,15 @@ def _histogram(
         check_lengths(np.shape(weights), np.shape(a), "weights should have the same shape as a")
     x, bins = floating(a).ravel(), known_array(bins)
     edges = lifted(bins) if bins.ndim else _even_edges(x, operator.index(bins), range)
-    lows, highs = edges[:-1, None], edges[1:, None]
-    fail_where((lows > highs).any(), ValueError, "the edges of the bins must increase")
-    is_last = np.arange(len(lows))[:, None] == len(lows) - 1
-    is_in = (x >= lows) & ((x < highs) | is_last & (x == highs))
-    counts = _totals(is_in, None if weights is None else any_length(weights).ravel())
+    fail_where((edges[:-1] > edges[1:]).any(), ValueError, "the edges of the bins must increase")
+    (values, extents), count = parts(x), max(len(edges) - 1, 0)
+    if bins.ndim or count <= _MOST_COMPARED_BINS:
+        places = unchecked("subtract", count_before(edges[:-1], values, operator.le), 1)
+    else:
+        places = _among_even_edges(values, edges)
+    # The last bin has both its edges.
+    places = ragged(np.where(values <= edges[-1:], places, -1), extents) if count else x
+    counts = _totals(places, None if weights is None else any_length(weights).ravel(), count)
     if density:
         counts = counts / np.diff(edges).astype(float) / counts.sum()
     return counts, edges

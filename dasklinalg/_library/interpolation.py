@@ -16,9 +16,12 @@ from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._library.bisection import bisected, entries_at, one_by_one, places_in
 from dasklinalg._library.common import in_double_precision, is_rejected
+from dasklinalg._library.delegation import entry_for_entry, may_delegate
 
 #: NumPy walks through up to so many points, and else looks this far from the place before.
 _LONGEST_WALKED, _NEARBY = 4, 8
+#: So values that are in order take it no bisection, which from so many on outweighs its call.
+_LEAST_DELEGATED = 1024
 
 
 def _walked(xp: Any, x: Any) -> Any:
@@ -78,6 +81,11 @@ def _on_line(x: Any, x0: Any, x1: Any, y0: Any, y1: Any) -> Any:
     return np.where((x == x0) & (y != y0), y0, y)
 
 
+def interp(x: np.ndarray, xp: np.ndarray, *others: Any) -> Any:
+    """NumPy's, for values that may all be padding, beside a selection of no points."""
+    return np.interp(x, xp, *others) if len(xp) else x
+
+
 @implements(np.interp, padding=Padding.OWN)
 def _interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
@@ -97,6 +105,13 @@ def _interp(
         x, (xp, fp) = x % abs(period), _one_period(any_length(xp), fp, abs(period))
         left = right = None
     (values, extents), out_of_order = parts(x), functools.partial(_reached_out_of_order, x)
+    if values.size >= _LEAST_DELEGATED and len(parts(xp)[0]) and may_delegate():
+        fp = packed(fp, 0)
+        pairs = (left, 0), (right, fp.size - 1)
+        ends = [entries_at(fp, i) if end is None else lifted(end, fp.dtype) for end, i in pairs]
+        # What lies between the selected values would steer NumPy's search, but NaN does not.
+        y = entry_for_entry(interp, filled(x, np.nan), [xp, fp, *ends], fp.dtype)
+        return ragged(y, extents)
     reached = places_in(xp, values, lambda point, x: ~(x < point), operator.le, out_of_order)
     xp, fp, count = packed(xp, 0), packed(fp, 0), xp.size
     neighbours = np.maximum(reached - 1, 0), np.minimum(reached, count - 1)

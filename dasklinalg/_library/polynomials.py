@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import polynomial as ascending
 
+from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.limits import give_up_where
@@ -19,6 +20,16 @@ from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.common import floating, number_or_array, on_axis, with_ndim
 from dasklinalg._library.poly1d import Polynomial, padded_coefficients
 
+_MOST_WRITTEN_OUT = 32
+
+
+def _horner(coefficients: Any, are_counted: Any, x: Any) -> Any:
+    value = np.zeros_like(x)
+    for i in range(len(coefficients)):
+        further = value * x + coefficients[i]
+        value = further if are_counted is None else np.where(are_counted[i], further, value)
+    return value
+
 
 @implements(np.polyval, padding=Padding.OWN, masks=Masks.KEPT)
 def _polyval(p: Any, x: Any) -> Any:
@@ -26,11 +37,9 @@ def _polyval(p: Any, x: Any) -> Any:
         return Polynomial(p)(x)
     x = any_length(x)
     coefficients, (extent, *_) = parts(p.coeffs if isinstance(p, np.poly1d) else p)
-    value = np.zeros_like(x)
-    for i, coefficient in enumerate(coefficients):
-        further = value * x + coefficient
-        value = np.where(extent.valid[i], further, value) if extent else further
-    return value
+    # As in a user's function, a long loop is then not written out.
+    horner = like_a_users(_horner) if len(coefficients) > _MOST_WRITTEN_OUT else _horner
+    return horner(coefficients, extent and extent.valid, x)
 
 
 @implements(ascending.polyval, padding=Padding.OWN, masks=Masks.KEPT)

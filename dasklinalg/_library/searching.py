@@ -12,10 +12,26 @@ from dasklinalg._frontend.tracers.constants import any_length, known_array, lift
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.indexing import holds_numbers
 from dasklinalg._frontend.tracers.integers import INT64
-from dasklinalg._frontend.tracers.ragged import Extent, Ragged, counting, filled, lengths_in, parts
+from dasklinalg._frontend.tracers.ragged import (
+    Extent,
+    Ragged,
+    counting,
+    filled,
+    lengths_in,
+    packed,
+    parts,
+    ragged,
+)
 from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._library.bisection import count_before, entries_at
 from dasklinalg._library.common import indexed, number_or_array, on_axis
+from dasklinalg._library.delegation import entry_for_entry
+
+#: Comparing with so many values is as quick as sorting and bisection.
+_MOST_COMPARED = 48
+#: Of integers, which NumPy looks up in a table.
+_LEAST_FOR_A_TABLE = 1024
 
 
 def _integers(x: Any) -> Any:
@@ -149,5 +165,14 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 @implements(np.isin, padding=Padding.OWN)
 def _isin(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
-    found = (any_length(element)[..., None] == any_length(test_elements).ravel()).any(-1)
-    return ~found if invert else found
+    (values, extents), tests = parts(element), known_array(test_elements).ravel()
+    kinds, count = {values.dtype.kind, tests.dtype.kind}, len(parts(tests)[0])
+    if min(values.size, count) <= _MOST_COMPARED:
+        found = (values[..., None] == any_length(tests)).any(-1)
+    elif "c" in kinds or ("f" not in kinds and values.size + count >= _LEAST_FOR_A_TABLE):
+        found = entry_for_entry(np.isin, values, [tests], bool)
+    else:
+        ordered = packed(any_length(np.sort(tests)), 0)
+        places = count_before(ordered, values)
+        found = (entries_at(ordered, places) == values) & (places < ordered.size)
+    return ragged(~found if invert else found, extents)

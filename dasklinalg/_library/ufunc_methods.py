@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._frontend.tracers.arranging import axes_of, with_axis
 from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.integers import INT64
@@ -41,6 +42,8 @@ _ASSOCIATIVE = (
     np.logaddexp,
     np.hypot,
 )
+#: A longer accumulation is a loop.
+_LONGEST_WRITTEN_OUT = 32
 
 
 def _in_dtype_of(ufunc: np.ufunc, array: Any, dtype: Any) -> Any:
@@ -85,7 +88,18 @@ def _by_callback(ufunc: Any, x: Any, axis: int) -> Any:
     )
 
 
+@like_a_users
+def _one_after_the_other(ufunc: np.ufunc, rows: Any) -> Any:
+    results, so_far = rows.copy(), rows[0]
+    for i in range(1, len(rows)):
+        so_far = ufunc(so_far, rows[i])
+        results[i] = so_far
+    return results
+
+
 def _scanned(ufunc: np.ufunc, x: Any, axis: int) -> Any:
+    if x.shape[axis] > _LONGEST_WRITTEN_OUT:
+        return np.moveaxis(_one_after_the_other(ufunc, np.moveaxis(x, axis, 0)), 0, axis).copy()
     if ufunc not in _ASSOCIATIVE:
         return np.stack(list(itertools.accumulate(np.moveaxis(x, axis, 0), ufunc)), axis)
     # Each round doubles the stretch that an entry covers, so the steps are few.

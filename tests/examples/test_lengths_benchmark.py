@@ -12,7 +12,7 @@ from benchmarks import lengths, vocabulary
 from benchmarks.lengths import Cell
 from dasklinalg._frontend.tracers.registry import ON_IMPORT, RECORDS
 
-MODULES = {"math": "math", "builtins": "builtins", "operator": "_operator", "copy": "copy"}
+MODULES = {"operator": "_operator", "functools": "_functools"}
 
 
 def resolved(name):

@@ -101,3 +101,25 @@ def put(
         x[tuple(key)] = new
     # What was worked out from an array is remembered by that array's identity.
     return x[...]
+
+
+def scatter_add(library: Library, step: Step, weights: Array, places: Array) -> Array:
+    xp, count, bins = library.xp, max(len(weights), len(places)), step.size
+    # One more bin takes what is out of range.
+    places = xp.where((places < 0) | (places >= bins), bins, places)
+    flat = (places + (bins + 1) * xp.arange(count)[:, None]).reshape(-1)
+    terms = xp.broadcast_to(weights, (count, places.shape[1])).reshape(-1)
+    totals = xp.zeros(count * (bins + 1), step.dtype)
+    if xp is np:
+        np.add.at(totals, flat, terms)
+        return totals.reshape(count, -1)[:, :bins]
+    # Atomic sums would go in any order. So the terms of a place come together, and each round
+    # doubles the stretch of them that an entry covers.
+    order = xp.argsort(flat, kind="stable")
+    flat, terms = flat[order], terms[order]
+    for reach in (1 << level for level in range((places.shape[1] - 1).bit_length())):
+        later = terms[reach:]
+        terms[reach:] = xp.where(flat[reach:] == flat[:-reach], terms[:-reach] + later, later)
+    last = _last_of_each(xp, [flat], (len(totals),))
+    totals[flat[last]] = terms[last]
+    return totals.reshape(count, -1)[:, :bins]

@@ -132,6 +132,7 @@ _ON_WHOLE_ARRAYS: dict[str, Callable[..., Array]] = {
     "transpose": lambda library, step, x: x.transpose(0, *(axis + 1 for axis in step.detail)),
     "diagonal": lambda library, step, x: x.diagonal(0, x.ndim - 2, x.ndim - 1),
     "take": indexed.take,
+    "scatter_add": indexed.scatter_add,
     "concatenate": _concatenate,
     **dict.fromkeys(("sum", "prod", "max", "min", "argmax", "argmin"), _reduce),
     "largest": _largest,

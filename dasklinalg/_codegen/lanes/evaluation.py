@@ -16,6 +16,7 @@ from dasklinalg._codegen.lanes import (
     interleaving,
     reductions,
     refill,
+    scattering,
     selection,
     sorting,
     span_reductions,
@@ -70,6 +71,7 @@ _ON_WHOLE_ARRAYS: dict[str, Callable[..., Entries]] = {
     **dict.fromkeys(("cumsum", "cumprod"), reductions.accumulate),
     **dict.fromkeys(("sort", "argsort"), sorting.sort),
     "ranked": selection.ranked,
+    "scatter_add": scattering.scatter_add,
     "reshape": views.reshape,
     "concatenate": views.concatenate,
 }

@@ -141,6 +141,8 @@ def _bounds(step: Step, inputs: list[Step], known: list[Any]) -> Bounds | None:
         case "sum" | "cumsum":
             terms = inputs[0].size // max(step.size, 1) if step.kind == "sum" else step.shape[-1]
             return _hull(low, high, low * terms, high * terms)
+        case "scatter_add":
+            return _hull(0, low * inputs[0].size, high * inputs[0].size)
         case "prod" | "cumprod" if -1 <= low <= high <= 1:
             return min(low, 0), 1
         case "where":

@@ -53,6 +53,7 @@ OF_REALS = """
     np.maximum(x, y), np.minimum(x, 0.5), np.clip(x, 0.3, y), np.arctan2(x, -y), np.fmod(x, y)
     x.max(), x.min(0), np.median(x), np.quantile(x, 0.3, 1), np.ptp(x), np.logaddexp(x, y)
     np.interp(y[0], np.sort(x[0]), x[1]), np.convolve(x[0], y[0]), np.gradient(x[0])
+    np.bincount([2, 0, 2, 1], x[0] * y[0]), np.histogram(np.arange(4.0), 2, weights=x[0] ** 2)[0]
     x[x > 0.5].mean(), np.polyfit(x[0], y[0], 1), sp.logit(x), sp.gamma(x)
 """
 #: The library's formulas change at these points, where the functions themselves are smooth.

@@ -81,6 +81,11 @@ class Loop:
             if after[slot] != self._state[slot]:
                 pick = Step("pick", (loop,), x.shape, stored_dtype(x.dtype), slot)
                 x = Value(trace, trace.append(pick, *place), x.shape, x.dtype)
+            elif x.shape:
+                # As state, which the loop might write to, it would be copied first.
+                same = Step("broadcast", (x.number,), x.shape, stored_dtype(x.dtype))
+                node = trace.nodes[after[slot]]
+                trace.nodes[after[slot]] = node._replace(step=same, execution_mask=self.base)
             results.append(x)
         return results[1:]
 

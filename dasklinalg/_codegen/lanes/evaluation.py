@@ -59,6 +59,9 @@ from dasklinalg._ir.kinds import KINDS
 
 #: A formula of up to this cost is written out again at each use, and none may grow beyond that.
 _CHEAP, _LONGEST_FORMULA = 2, 70
+#: A pack of longer arrays leaves the cache. To store an entry and load it twice then takes as long
+#: as to work out a formula of this cost again.
+_CACHED_ENTRIES, _COST_OF_MEMORY = 1 << 15, 20
 #: The running time of the steps after which a pack may pause, even outside a loop.
 _LONG_STRETCH = 1 << 20
 #: However little an iteration computes, it may wait for memory.
@@ -224,6 +227,8 @@ class Evaluation:
             return held(value.at(()), value.dtype)
         is_costly = value.cost > (_CHEAP if uses > 1 else _LONGEST_FORMULA)
         is_costly |= value.cost * (uses - 1) > 2 * _CHEAP
+        if uses == 2 and math.prod(value.shape) > _CACHED_ENTRIES:
+            is_costly = value.cost > _COST_OF_MEMORY
         # Each product would store it for itself.
         is_costly |= value.cost > 0 and sum(x.kind == "matmul" and x.size > 1 for x in users) > 1
         return spans.kept(self._storage, value) if is_costly else value

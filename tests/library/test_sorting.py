@@ -173,6 +173,24 @@ def test_a_long_partition_is_numpys(cpu_backend):
     assert_array_equal(places, np.argpartition(x, 7))
 
 
+@pytest.mark.parametrize(("length", "dtype"), [(200, "f4"), (2500, "f8"), (200, "i4")])
+def test_slices_from_data_in_a_loop(length, dtype):
+    def of_slices(x, ends):
+        out = np.zeros((len(ends), 4))
+        for k in range(len(ends)):
+            part = x[ends[k, 0] : ends[k, 1]]
+            if len(part) > 2:
+                ordered, places = np.sort(part), np.argsort(part, kind="stable")
+                out[k] = np.nanmedian(part), ordered[1], ordered[-1], places[2] + places[-1] / 4
+        return out
+
+    x, rng = lines(length, dtype), np.random.default_rng(0)
+    starts = rng.integers(length, size=(len(x), 20))
+    ends = np.stack([starts, starts + (length ** rng.random(starts.shape)).astype(int)], -1)
+    found = eager.vectorize(of_slices, signature="(n),(k,e)->(k,r)")(x, ends, backend="simd")
+    assert_allclose(found, list(map(of_slices, x, ends)), 1e-6)
+
+
 def program_of(function, length):
     with traced_programs() as programs:
         eager.vectorize(function, signature="(n)->()")(lines(length)[:2], backend="lapack")

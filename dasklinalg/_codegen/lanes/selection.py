@@ -9,12 +9,13 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 
 from dasklinalg._codegen.lanes.algorithms import networks
+from dasklinalg._codegen.lanes.algorithms.ordering import bit_length
 from dasklinalg._codegen.lanes.arrays import every_index
 from dasklinalg._codegen.lanes.entries import Entries, Stored
 from dasklinalg._codegen.lanes.functions.real import floor
@@ -32,7 +33,7 @@ from dasklinalg._codegen.lanes.numbers import (
     using,
     where,
 )
-from dasklinalg._codegen.lanes.sorting import Count, RealKeys, counting_dtype
+from dasklinalg._codegen.lanes.sorting import Count, RealKeys, counting_dtype, unsorted_span
 from dasklinalg._codegen.lanes.storage import Storage, assign
 from dasklinalg._codegen.llvm.builder import (
     INT64,
@@ -43,6 +44,7 @@ from dasklinalg._codegen.llvm.builder import (
     at_run_time,
     builder,
     call_intrinsic,
+    choose,
     larger,
     repeat,
     smaller,
@@ -55,6 +57,8 @@ from dasklinalg._ir.graph import Step
 _MARGIN = 2.8
 #: Near an end of the sample, the distribution has a longer tail than that allows for.
 _LEAST_REACH = 1.5
+#: All of a line is kept up to this length, which the span of a long one may have.
+_LONGEST_UNSAMPLED = 127
 #: A costlier formula is not worked out anew for each share.
 _CHEAP = 2
 _DOUBLE = np.dtype(np.float64)
@@ -64,18 +68,25 @@ _MULTIPLIER, _INCREMENT, _RANDOM_BITS = 6364136223846793005, 1442695040888963407
 
 class _Line(NamedTuple):
     at: Callable[[Size], Real]
-    length: int
+    length: Integer
 
     def entries(self) -> Iterator[Real]:
-        return (self.at(i) for i in span(at_run_time(self.length)))
+        return (self.at(i) for i in span(self.length))
 
 
 def ranked(storage: Storage, step: Step, x: Entries, shares: Entries) -> Entries:
-    x = storage.copy(x) if shares.shape[-1] > 1 and x.cost > _CHEAP else x
-    result, length = storage.empty(step.shape, step.dtype), x.shape[-1]
-    selection = _Selection(storage, step, length)
+    result, length = storage.empty(step.shape, step.dtype), Cell(at_run_time(x.shape[-1]))
+    if own := unsorted_span(x):
+        packed, length.value = storage.empty(x.shape, x.dtype), at_run_time(0)
+        for index in own.indices(storage, x.shape, x.cost):
+            assign(packed, (length.value,), x.at(index))
+            length.value += 1
+        x = packed
+    elif shares.shape[-1] > 1 and x.cost > _CHEAP:
+        x = storage.copy(x)
+    selection = _Selection(storage, step, x.shape[-1])
     for index in every_index([storage.sizes.looped(n) for n in shares.shape]):
-        line = _Line(lambda i: x.at((*index[:-1], i)), length)  # noqa: B023
+        line = _Line(lambda i: x.at((*index[:-1], i)), length.value)  # noqa: B023
         with using(lanes().holding(_DOUBLE)):
             # That of an item which has failed may be anything, and no sample would enclose it.
             share = minimum(maximum(shares.at(index), 0), 1)
@@ -84,19 +95,24 @@ def ranked(storage: Storage, step: Step, x: Entries, shares: Entries) -> Entries
     return result
 
 
+def _sample_bits(length_bits: Any) -> Any:
+    """About 2/3 of these, so that the sample and what is kept take about as long to sort."""
+    return (length_bits * 21 + 16) >> 5
+
+
+def _room_for(length: int) -> int:
+    """For the sample, and for what lies between two of its entries, with half as much to spare."""
+    size = 1 << _sample_bits(length.bit_length())
+    kept = (_MARGIN * math.sqrt(size) + 2 * _LEAST_REACH) * length / size
+    return 1 << int(max(1.5 * kept, size - 1, _LONGEST_UNSAMPLED)).bit_length()
+
+
 class _Selection:
-    def __init__(self, storage: Storage, step: Step, length: int) -> None:
+    def __init__(self, storage: Storage, step: Step, capacity: int) -> None:
         self._storage = storage
-        # The sample and what is kept then take about as long to sort.
-        self._sample_bits = round(math.log2(_MARGIN * length / 2) * 2 / 3)
-        self._sample_size = size = 1 << self._sample_bits
-        # How much lies between two entries of a sample varies, so there is room for half as much
-        # again.
-        widest = _MARGIN * math.sqrt(size) + 2 * _LEAST_REACH
-        self._room = 1 << int(1.5 * widest * length / size).bit_length()
-        # It holds the sample first, and then what is kept.
-        room = networks.room_for(storage, max(size, self._room))
-        self._scratch = storage.empty((room,), step.dtype)
+        # A shorter line may have a smaller sample, and keep more.
+        self._room = max(map(_room_for, (capacity, (1 << capacity.bit_length() - 1) - 1)))
+        self._scratch = storage.empty((self._room,), step.dtype)
         self._run = storage.empty((lanes().bits,), step.dtype)
         self._random = Cell(at_run_time(0))
 
@@ -131,21 +147,22 @@ class _Selection:
             is_found.value &= ranks[0].compared(">=", below.value)
             is_found.value &= ranks[1].compared("<", up_to.value)
             for value, rank in zip(values, ranks, strict=True):
-                value.value = keys.value_of(value.value, rank, line.length)
+                value.value = keys.value_of(value.value, rank)
         found = [where(has_numbers, value.value, math.nan) for value in values]
         return [*found, count.as_real(is_signed=True)], is_found.value
 
     def _bounds(self, line: _Line, share: Real) -> tuple[Real, Real]:
         """The entries of a new sample that lie well before and behind that share of it."""
-        numbers = Count()
-        for i in span(at_run_time(self._sample_size)):
+        numbers, bits = Count(), _sample_bits(bit_length(line.length))
+        size = choose(line.length > _LONGEST_UNSAMPLED, 1 << bits, 0)
+        for i in span(size):
             # One from each stretch of the line, at random, so that no period or trend misleads.
             self._random.value = state = self._random.value * _MULTIPLIER + _INCREMENT
             fraction = (state >> 64 - _RANDOM_BITS) + i * (1 << _RANDOM_BITS)
-            x = line.at(fraction * line.length >> _RANDOM_BITS + self._sample_bits)
+            x = line.at(fraction * line.length >> bits + _RANDOM_BITS)
             numbers.add(~is_nan(x))
             assign(self._scratch, (i,), minimum(x, math.inf))
-        networks.sort_in_memory(self._storage, [self._scratch], self._sample_size)
+        networks.sort_in_memory(self._storage, [self._scratch], size)
         share = converted(share, _DOUBLE, lanes().dtype) if lanes().bits < 64 else share
         # How many of the sample lie before the wanted entry is binomial.
         mean = share * numbers.value.as_real(is_signed=True)
@@ -166,7 +183,7 @@ class _Selection:
         numbers, above = Count(), Count()
         kept = [Cell(at_run_time(0)) for _ in range(lanes().count)]
         # Few are kept, and each lane keeps others. So a bit for each entry of a run notes which.
-        for first in span(0, at_run_time(line.length), lanes().bits):
+        for first in span(0, line.length, lanes().bits):
             marks = Count()
             length = smaller(line.length - first, lanes().bits)
             for i in span(length):

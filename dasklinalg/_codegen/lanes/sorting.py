@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from dasklinalg._codegen.lanes import spans
 from dasklinalg._codegen.lanes.algorithms import networks
 from dasklinalg._codegen.lanes.algorithms.networks import Record, last_key
 from dasklinalg._codegen.lanes.algorithms.ordering import comparators
 from dasklinalg._codegen.lanes.arrays import every_index
-from dasklinalg._codegen.lanes.entries import Entries, Entry, Index, Stored
+from dasklinalg._codegen.lanes.entries import Computed, Entries, Entry, Index, Stored
 from dasklinalg._codegen.lanes.fallback import fall_back
 from dasklinalg._codegen.lanes.functions.real import copysign, has_sign_bit
 from dasklinalg._codegen.lanes.functions.table import converted, number, select
@@ -28,7 +30,7 @@ from dasklinalg._codegen.lanes.numbers import (
     where,
 )
 from dasklinalg._codegen.lanes.storage import Storage, assign
-from dasklinalg._codegen.llvm.builder import Cell, Size, span
+from dasklinalg._codegen.llvm.builder import Cell, Size, at_run_time, span
 from dasklinalg._ir.costs import LONGEST_UNROLLED_SORT
 from dasklinalg._ir.graph import Step
 
@@ -66,18 +68,17 @@ class RealKeys:
     """Comparisons cannot order NaN or the two zeros. So these are counted, and put back by rank."""
 
     def __init__(self) -> None:
-        self._nans, self._negatives = Count(), Count()
+        self._numbers, self._negatives = Count(), Count()
 
     def key_of(self, x: Real) -> Real:
         key = minimum(x, math.inf)
-        self._nans.add(is_nan(x))
+        self._numbers.add(~is_nan(x))
         self._negatives.add(has_sign_bit(key))
         return key
 
-    def value_of(self, key: Real, rank: LaneInteger, length: int) -> Real:
+    def value_of(self, key: Real, rank: LaneInteger) -> Real:
         sign = from_bits(rank.combined("sub", self._negatives.value).ir)
-        is_number = rank.combined("add", self._nans.value).compared("<", length)
-        return where(is_number, copysign(key, sign), math.nan)
+        return where(rank.compared("<", self._numbers.value), copysign(key, sign), math.nan)
 
 
 class _Records:
@@ -107,8 +108,7 @@ class _Records:
     def entry(self, record: Record, index: Size) -> Entry:
         step, key, place = self._step, record[0], record[-1]
         if self._reals:
-            rank = LaneInteger.of(index, counting_dtype())
-            return self._reals.value_of(key, rank, step.shape[-1])
+            return self._reals.value_of(key, LaneInteger.of(index, counting_dtype()))
         if step.kind == "argsort":
             return converted(place.combined("and_", _NAN_MARK - 1), counting_dtype(), step.dtype)
         if step.dtype.kind == "c":
@@ -145,13 +145,36 @@ def _sort_in_registers(storage: Storage, step: Step, x: Entries) -> Entries:
 
 
 def _sort_in_memory(storage: Storage, step: Step, x: Entries) -> Entries:
-    length, room = storage.sizes.looped(x.shape[-1]), (networks.room_for(storage, x.shape[-1]),)
-    result = storage.empty(step.shape, step.dtype)
+    result, room = storage.empty(step.shape, step.dtype), networks.room_for(storage, x.shape[-1])
+    own = unsorted_span(x)
+    if own and step.kind == "argsort":
+        # What lies before the span would have to move.
+        own = replace(own, start=own.start.combined("and_", 0))
     for start, records in _lines(storage, step, x):
-        columns = [storage.empty(room, dtype) for dtype in records.dtypes]
-        for i in span(length):
-            networks.store(columns, i, records.record(x.at((*start, i)), i))
-        networks.sort_in_memory(storage, columns, length)
-        for i in span(length):
+        columns = [storage.empty((room,), dtype) for dtype in records.dtypes]
+        count = Cell(at_run_time(0))
+        whole = ((*start, i) for i in span(storage.sizes.looped(x.shape[-1])))
+        for index in own.indices(storage, x.shape, x.cost) if own else whole:
+            networks.store(columns, count.value, records.record(x.at(index), index[-1]))
+            count.value += 1
+        networks.sort_in_memory(storage, columns, count.value)
+        for i in span(count.value):
             assign(result, (*start, i), records.entry(networks.load(columns, i), i))
-    return result
+    if not (own and isinstance(x, spans.Confined)):
+        return result
+    front = own.at_front()
+    if step.kind == "sort":
+        return spans.read(result, front, x.rest)
+
+    def place(index: Index) -> Entry:
+        return select(front.holds(index[0]), result.at(index), LaneInteger.of(index[0], step.dtype))
+
+    return Computed(step.shape, step.dtype, place, cost=1, buffers=result.buffers)
+
+
+def unsorted_span(x: Entries) -> spans.Span | None:
+    """If ``x`` is a vector with a span, one outside which all entries would be sorted last."""
+    if not isinstance(x, spans.Confined) or len(x.shape) > 1 or x.dtype.kind not in "fiu":
+        return None
+    is_last = is_nan(x.rest) if x.dtype.kind == "f" else x.rest.compared("==", last_key(x.dtype))
+    return x.span.whole_where(~is_last)

@@ -81,6 +81,9 @@ class Span:
         start, stop = self.start.replaced(condition, 0), self.stop.replaced(condition, self.length)
         return replace(self, start=start, stop=stop)
 
+    def at_front(self) -> Span:
+        return replace(self, start=_place(0), stop=self.stop.combined("sub", self.start))
+
     def __and__(self, other: Span) -> Span:
         start, stop = _later(self.start, other.start), _earlier(self.stop, other.stop)
         return replace(self, start=start, stop=stop)
@@ -223,7 +226,7 @@ def kept(storage: Storage, x: Entries) -> Entries:
         return storage.copy(x)
     memory = storage.empty(x.shape, x.dtype)
     _store(storage, memory, x)
-    return _read(memory, x.span, x.rest)
+    return read(memory, x.span, x.rest)
 
 
 def _store(storage: Storage, memory: Stored, x: Confined) -> None:
@@ -231,7 +234,7 @@ def _store(storage: Storage, memory: Stored, x: Confined) -> None:
         assign(memory, index, x.at(index))
 
 
-def _read(memory: Stored, own: Span, rest: Entry) -> Confined:
+def read(memory: Stored, own: Span, rest: Entry) -> Confined:
     def entry(index: Index) -> Entry:
         return select(own.holds(index[own.axis]), memory.at(index), rest)
 
@@ -261,4 +264,4 @@ class BranchResult:
         if self._span is None:
             return self._memory
         start, stop, rest = (cell.value for cell in self._cells)
-        return _read(self._memory, replace(self._span, start=start, stop=stop), rest)
+        return read(self._memory, replace(self._span, start=start, stop=stop), rest)

@@ -74,9 +74,7 @@ def test_a_pass_through_a_whole_array_is_noticed(longest_pass):
     assert longest_pass(centred_anew, 30_000) == 30_000
 
 
-@pytest.mark.parametrize(
-    "job", [job for job in JOBS if job.__name__[:9] not in ("rolling_m", "stock_spa")]
-)
+@pytest.mark.parametrize("job", [job for job in JOBS if job.__name__[:9] != "stock_spa"])
 def test_no_iteration_of_a_job_goes_through_a_whole_array(job, longest_pass):
     assert longest_pass(job, 30_000) < 100
 

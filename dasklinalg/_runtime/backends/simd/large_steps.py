@@ -9,10 +9,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dasklinalg._codegen.arrays import sorting
+from dasklinalg._codegen.lanes import spans
 from dasklinalg._codegen.llvm.cpu import host
 from dasklinalg._common.forks import delaying_forks
 from dasklinalg._frontend.tracers.passes import Choice, with_callbacks
@@ -32,7 +34,7 @@ def for_lanes(program: Program) -> Program:
     graph = program.graph
     if program.as_traced.sole_call or not _has_large_steps(graph):
         return program
-    graph, taken_out = with_callbacks(graph, len(program.callbacks), _choice_for(graph))
+    graph, taken_out = with_callbacks(graph, len(program.callbacks), _Choice.of(graph))
     functions = (_function_of(Program(program.name, own)) for own in taken_out)
     return replace(program, graph=graph, callbacks=(*program.callbacks, *functions))
 
@@ -49,12 +51,22 @@ def _is_long_sort(step: Step, inputs: Sequence[Step]) -> bool:
     return bool(step.detail) or step.shape[-1] > longest // (1 if host().vector_bytes > 16 else 4)
 
 
-def _is_large(step: Step, inputs: Sequence[Step]) -> bool:
-    return _is_long_sort(step, inputs) or tuning.is_too_large(step, inputs)
+class _Choice(NamedTuple):
+    """Of the steps that are called back."""
 
+    has_loop: bool
+    may_have_spans: bool
 
-def _choice_for(graph: Graph) -> Choice:
-    return _is_large if graph.has_loop else _is_long_sort
+    @classmethod
+    def of(cls, graph: Graph) -> _Choice:
+        loops = [step.detail for step in graph.every_step() if step.kind == "loop"]
+        return cls(bool(loops), any(map(spans.may_be_in, loops)))
+
+    def __call__(self, step: Step, inputs: Sequence[Step]) -> bool:
+        if not _is_long_sort(step, inputs):
+            return self.has_loop and tuning.is_too_large(step, inputs)
+        # The lanes would sort no more than the span of a slice from data, and NumPy all of it.
+        return bool(step.detail) or not (self.may_have_spans and inputs[0].kind == "where")
 
 
 def _first_place(graph: Graph, is_chosen: Choice) -> int | None:
@@ -64,7 +76,7 @@ def _first_place(graph: Graph, is_chosen: Choice) -> int | None:
 
 @functools.lru_cache(maxsize=256)
 def _has_large_steps(graph: Graph) -> bool:
-    return _first_place(graph, _choice_for(graph)) is not None
+    return _first_place(graph, _Choice.of(graph)) is not None
 
 
 @functools.lru_cache(maxsize=256)

@@ -7,6 +7,7 @@ lengths    each function of the vocabulary and each job, at all lengths, beside 
 fits       curve_fit, nnls and robust_regress beside SciPy, statsmodels, Numba and others
 callbacks  backend="python" and callbacks beside the plain loop
 windows    the traffic and memory of sliding windows on a cluster
+tiles      tiles of a time-first cube beside the same blocks in one piece
 duels      eager calls against what a user would write in their place, on one core
 eager      eager calls on ten and on a thousand matrices
 report     the tables again, from --json
@@ -39,6 +40,7 @@ from benchmarks.jobs import JOBS
 from benchmarks.latency import eager_latency, latency
 from benchmarks.report import entry, label, report
 from benchmarks.scaling import scaling
+from benchmarks.tiles import tiles
 from benchmarks.whole_jobs import whole_jobs
 from benchmarks.windows import windows
 
@@ -61,6 +63,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "fits",
         "callbacks",
         "windows",
+        "tiles",
         "duels",
         "eager",
         "report",
@@ -178,6 +181,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 return int(not correct)
             case "windows":
                 print(windows(options.scale))
+            case "tiles":
+                text, correct = tiles(options.scale, options.budget)
+                print(results.describe_machine([]), text, sep="\n\n")
+                return int(not correct)
             case "duels":
                 text, correct = duels(options.only, effort.block_bytes, options.budget)
                 print(text)

@@ -47,6 +47,8 @@ LOOP_SPEED_UP = {"numba": 2, "expert": 1, "jax": 1}
 LOOP_FIRST_CALL_SECONDS = 5
 #: Traffic and peak memory, in multiples of the bytes of the image and the result.
 WINDOWS_OVER_IMAGE = 3
+#: The time of a tile of a time-first cube, over that of the same block in one piece.
+TILE_OVER_WHOLE = 1.3
 
 #: Over SciPy's loop and xarray's `curvefit`; and over the faster of Numba and Optimistix.
 CURVE_FIT_OVER_LOOP = 100

@@ -10,13 +10,14 @@ import numpy as np
 from dasklinalg._codegen.arrays.flushing import exactly_in_double
 from dasklinalg._common.devices import Array, array_module, on_device
 from dasklinalg._inputs.layouts import holds_windows
+from dasklinalg._runtime.backends.tiles import Tile
 
 #: A shorter structure of arrays is copied into a stack, which needs another kernel.
 LEAST_SOA_LENGTH = 64
-#: A row of windows is worth a slab of its own if that spares a copy of this many bytes.
-_ROW_BYTES = 2**17
-#: Of larger windows, a slab would not hold enough for a structure of arrays.
-_MOST_WINDOW_BYTES = 2**15
+#: A plane of items is worth a slab of its own if that spares a copy of this many bytes.
+_PLANE_BYTES = 2**17
+#: Of larger items, a copied slab would not hold enough for a structure of arrays.
+_MOST_COPIED_SOA_BYTES = 2**15
 _CACHE_LINE = 64
 
 
@@ -43,21 +44,30 @@ def _is_soa(array: Array, batch_ndim: int) -> bool:
     return bool(array[(..., *(0,) * (array.ndim - batch_ndim))].flags.c_contiguous)
 
 
-def _has_close_windows(array: Array, batch_ndim: int) -> bool:
-    """Whether the items are windows that move in small steps, and so are quick to copy."""
-    batch = zip(array.shape[:batch_ndim], array.strides, strict=False)
-    strides = [stride for length, stride in batch if length > 1]
-    return bool(strides) and abs(strides[-1]) <= _CACHE_LINE and holds_windows(array)
+def _has_close_items(array: Array, batch_ndim: int) -> bool:
+    """Whether consecutive items lie closer than their entries, or are windows in small steps."""
+    steps = [abs(x) if n > 1 else None for n, x in zip(array.shape, array.strides, strict=True)]
+    batch, core = ([*filter(None, own)] for own in (steps[:batch_ndim], steps[batch_ndim:]))
+    if not batch:
+        return False
+    if batch[-1] < min(core, default=_CACHE_LINE):
+        return True
+    return batch[-1] <= _CACHE_LINE and holds_windows(array)
 
 
-def _row_length(array: Array, batch_ndim: int) -> int:
-    """How many consecutive items have each of their entries side by side."""
-    count = 1
-    for axis in reversed(range(batch_ndim)):
-        if array.shape[axis] > 1 and array.strides[axis] != count * array.itemsize:
-            break
-        count *= array.shape[axis]
-    return count
+def _rows(array: Array, batch_ndim: int) -> tuple[int, int]:
+    """How many consecutive items lie side by side in a row, and how many in a plane of rows that
+    are evenly spaced."""
+    axes = [(array.shape[i], array.strides[i]) for i in range(batch_ndim) if array.shape[i] > 1]
+
+    def evenly_spaced(step: int) -> int:
+        count = 1
+        while axes and axes[-1][1] == count * step:
+            count *= axes.pop()[0]
+        return count
+
+    row = evenly_spaced(array.itemsize)
+    return row, row * (evenly_spaced(axes[-1][1]) if axes else 1)
 
 
 class Feed:
@@ -99,7 +109,9 @@ class Feed:
             and array_module(block) is xp
         )
         #: Whether slabs have their batch axis innermost, though the block as a whole has not.
-        self.serves_windows = False
+        self.serves_soa = False
+        #: How many consecutive items of such a block can be read where they lie; 0 if none can.
+        self.plane_length = 0
         self._flat = None
         is_whole = count == 1 or self.distinct == batch
         if (
@@ -111,16 +123,15 @@ class Feed:
         elif count == 1:
             self._batch = self.distinct
             self._flat = self._copy(Box((...,), 0, 1))
-        elif takes_soa and self._item_bytes <= _MOST_WINDOW_BYTES:
-            self.serves_windows = _has_close_windows(block, len(batch))
+        elif takes_soa and _has_close_items(block, len(batch)):
+            self._row_length, plane = _rows(block, len(batch))
+            is_worth_a_slab = plane == count or plane * self._item_bytes >= _PLANE_BYTES
+            # NumPy is faster at gathering items that have no neighbour.
+            is_long = self._row_length > 1 and plane >= LEAST_SOA_LENGTH
+            if ready and is_whole and is_long and is_worth_a_slab:
+                self.plane_length = plane
+            self.serves_soa = bool(self.plane_length) or self._item_bytes <= _MOST_COPIED_SOA_BYTES
         self.shared = count == 1
-
-        #: How many consecutive items can be read where they lie; 0 if they are copied.
-        self.row_length = 0
-        if self.serves_windows and ready and is_whole:
-            length = _row_length(block, len(batch))
-            if length >= LEAST_SOA_LENGTH and length * self._item_bytes >= _ROW_BYTES:
-                self.row_length = length
 
     @property
     def _item_bytes(self) -> int:
@@ -129,11 +140,13 @@ class Feed:
     @property
     def copied_bytes(self) -> int:
         """The bytes per item that a slab has to copy."""
-        return 0 if self._flat is not None or self.row_length else self._item_bytes
+        return 0 if self._flat is not None or self.plane_length else self._item_bytes
 
     def take(self, slab: Box) -> Array:
-        if self.row_length:
-            return self._block[slab.box].reshape(slab.stop - slab.start, *self._core)
+        if self.plane_length:
+            length = min(self._row_length, slab.stop - slab.start)
+            rows = self._block[slab.box].reshape(-1, length, *self._core)
+            return Tile(rows) if len(rows) > 1 else rows[0]
         if self._flat is None:
             return self._copy(slab)
         return self._flat if self.shared else self._flat[slab.start : slab.stop]
@@ -165,7 +178,7 @@ class Feed:
         return copy if own is self._xp else self._xp.asarray(copy)
 
     def _new_buffer(self, xp: Any, length: int) -> Array:
-        if not self.serves_windows:
+        if not self.serves_soa:
             return xp.empty((length, *self._core), self.dtype)
         # Arrays that lie an odd number of cache lines apart do not evict each other.
         per_line = _CACHE_LINE // self.dtype.itemsize

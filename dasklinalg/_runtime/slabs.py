@@ -95,7 +95,7 @@ def _solve_slabs(executable: Executable, feeds: Sequence[Feed], results: Sequenc
         if result.dtype != step.dtype or not result.flags.c_contiguous
     }
     length = _slab_length(executable, feeds, bytes_of(indirect.values()))
-    length = min([count, length, *(feed.row_length for feed in feeds if feed.row_length)])
+    length = min([count, length, *(feed.plane_length for feed in feeds if feed.plane_length)])
     rooms = [
         xp.empty((length, *step.shape), step.dtype)
         if i in indirect
@@ -104,7 +104,7 @@ def _solve_slabs(executable: Executable, feeds: Sequence[Feed], results: Sequenc
     ]
     codes = Codes(0)
     with executable.solver(count) as solver:
-        for slab in _slabs(batch, length, evenly=any(feed.serves_windows for feed in feeds)):
+        for slab in _slabs(batch, length, evenly=any(feed.serves_soa for feed in feeds)):
             targets = [
                 room[: slab.stop - slab.start] if i in indirect else room[slab.start : slab.stop]
                 for i, room in enumerate(rooms)
@@ -134,7 +134,7 @@ def _slab_length(executable: Executable, feeds: Sequence[Feed], converted_bytes:
             budget = max(budget, min(_LOOP_ITEMS * size, _MOST_LOOP_BYTES))
         return max(1, budget // size)
     in_cache = _COPY_BYTES // copied // _LANES * _LANES
-    if any(feed.serves_windows for feed in feeds):
+    if any(feed.serves_soa for feed in feeds):
         # Even slabs are over a quarter full, so that all of them run the same kernel.
         return max(in_cache, min(4 * LEAST_SOA_LENGTH, _MOST_COPY_BYTES // copied), 1)
     # A kernel factorizes a shared matrix once per slab, which the rest of the slab should outweigh.

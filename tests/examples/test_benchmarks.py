@@ -136,6 +136,7 @@ def test_dask_reads_the_very_blocks_that_the_peers_read():
         ("dirty --functions cholesky svd --sizes 3", "rank-deficient"),
         ("dirty --functions lstsq", "| a repeated column "),
         ("eager", "| svdvals "),
+        ("tiles --scale 0.001", "| inv, 3 x 3, float64 "),
         ("latency --scale 0.001", "filled compile cache"),
         ("scaling --scale 0.01", "speed-up of two workers"),
     ],

@@ -53,7 +53,7 @@ class Backend(Protocol):
     #: as far as they can be had without a copy.
     SLAB_BYTES: int | None
     #: Whether an operand may also be a structure of arrays: one whose batch axis is innermost, with
-    #: any other strides.
+    #: any other strides, or a `Tile`.
     TAKES_SOA: bool
 
     #: Whether the solver cuts a slab as it needs to, so that only copies call for slabs.

@@ -193,13 +193,14 @@ def test_one_kernel_serves_rows_of_any_length(width, dtype, monkeypatch):
     seen, run = [], Kernel.run
 
     def watched(kernel, operands, outputs, info):
-        seen.append((kernel._layouts(operands, len(info)), np.shares_memory(operands[0], image)))
+        is_in_place = np.shares_memory(getattr(operands[0], "rows", operands[0]), image)
+        seen.append((kernel._layouts(operands, len(info)), is_in_place))
         return run(kernel, operands, outputs, info)
 
     monkeypatch.setattr(Kernel, "run", watched)
     image = (1000 * RANDOM.random((8 + 10_000 // width, 8 + width))).astype(dtype)
     result = dl.eager.matrix_norm(square(image), backend="simd")
-    assert set(seen) == {(("soa",), dtype == "f8" and width >= 300)}
+    assert set(seen) == {(("soa",), dtype == "f8")}
     assert_same(result, dl.eager.matrix_norm(square(image).copy(), backend="simd"))
 
 

@@ -31,10 +31,11 @@ from dasklinalg._ir.graph import Graph, Step, bytes_of
 from dasklinalg._ir.operations import Problem
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Codes
-from dasklinalg._runtime.backends.simd import packing, tuning
+from dasklinalg._runtime.backends.simd import packing, soa, tuning
 from dasklinalg._runtime.backends.simd.callbacks import Exchange, write_call
 from dasklinalg._runtime.backends.simd.codes import note_kinds, noted_kinds
 from dasklinalg._runtime.backends.simd.rows import RowCode, RowKernel
+from dasklinalg._runtime.backends.tiles import Tile
 
 _SOURCES = (Path(__file__).parent, *SOURCES)
 #: A larger constant is a table, which is read where it lies and not copied for each block.
@@ -68,11 +69,9 @@ class Kernel:
         if not (self._exchange and 0 < cut < count):
             return noted_kinds(self._call(code, operands, results))
         # A last pack that moved back would show some items to the callbacks twice.
-        bits = 0
-        for part in slice(cut), slice(cut, None):
-            own = [x if len(x) == 1 else x[part] for x in operands]
-            bits |= self._call(code, own, [x[part] for x in results])
-        return noted_kinds(bits)
+        bits = self._call(code, operands, [x[:cut] for x in results])
+        rest = [x if len(x) == 1 else x[cut:] for x in operands]
+        return noted_kinds(bits | self._call(code, rest, [x[cut:] for x in results]))
 
     def _call(
         self, code: _Code | RowCode, operands: Sequence[Array], results: Sequence[Array]
@@ -84,11 +83,12 @@ class Kernel:
         for x, layout in zip(operands, code.layouts, strict=True):
             if layout == "shared":
                 shared.append(x)
-            elif count < whole or not (layout == "soa" or x.flags.c_contiguous):
-                copies.append(
-                    x := x.take(np.arange(whole), 0, None, "clip") if count < whole else x.copy()
-                )
-            arguments += [_address(x), *x.strides[1:]] if layout == "soa" else [_address(x)]
+            elif count < whole:
+                x = x[:].take(np.arange(whole), 0, None, "clip")
+                copies.append(x := np.asfortranarray(x) if layout == "soa" else x)
+            elif layout == "stack" and not _is_stack(x):
+                copies.append(x := np.ascontiguousarray(x[:]))
+            arguments += _soa_arguments(x) if layout == "soa" else [_address(x)]
         is_new = self._shared is None or not all(map(operator.is_, shared, self._shared))
         self._shared = shared
 
@@ -115,7 +115,7 @@ class Kernel:
         if len(x) == 1:
             return "shared"
         # Less than a pack is copied into a stack, so it needs no other kernel.
-        return "stack" if len(x) < tuning.MOST_LANES or x.flags.c_contiguous else "soa"
+        return "stack" if len(x) < tuning.MOST_LANES or _is_stack(x) else "soa"
 
     def _code_for(self, layouts: tuple[Packing, ...]) -> _Code | RowCode:
         if self._code is None or self._code.layouts != layouts:
@@ -135,6 +135,16 @@ class Kernel:
             self._exchange = Exchange(program, code.lane_count) if program.graph.callbacks else None
             self._code, self._shared = code, None
         return self._code
+
+
+def _is_stack(x: Array) -> bool:
+    return type(x) is not Tile and x.flags.c_contiguous
+
+
+def _soa_arguments(x: Array) -> list[int]:
+    """As `soa.Rows` takes them."""
+    rows = x.rows if type(x) is Tile else x[np.newaxis]
+    return [_address(rows), rows.shape[1], rows.strides[0], *rows.strides[2:]]
 
 
 def _address(array: Array) -> int:
@@ -185,7 +195,7 @@ class _Code:
             self._body,
             is_bounded=not call,
         )
-        most_arguments = sum(1 + len(step.shape) for step in graph.operands) + len(graph.results)
+        most_arguments = sum(3 + len(step.shape) for step in graph.operands) + len(graph.results)
         self.workspace_bytes = self(*[0] * (5 + len(self.tables) + most_arguments))
 
     def __call__(self, *arguments: int, in_pauses: Callable[[], None] | None = None) -> int:
@@ -200,9 +210,11 @@ class _Code:
         shared.update({number: next(arguments) for number in self.tables})
         places: dict[int, Any] = {}
         for number, (step, layout) in enumerate(zip(graph.operands, self.layouts, strict=True)):
-            (shared if layout == "shared" else places)[number] = next(arguments)
             if layout == "soa":
-                places[number] = places[number], [next(arguments) for _ in step.shape]
+                shape = list(map(sizes.exact, step.shape))
+                places[number] = soa.Rows(arguments, shape, step.dtype.itemsize)
+            else:
+                (shared if layout == "shared" else places)[number] = next(arguments)
         destinations = [next(arguments) for _ in graph.results]
 
         kinds = Cell(at_run_time(0))
@@ -240,10 +252,8 @@ def _operand(step: Step, place: Any, first: Integer, storage: Storage) -> Entrie
             return storage.shared(address, step.shape, step.dtype)
         load = functools.partial(packing.interleave, address, step.dtype)
     else:
-        address, strides = place
-        load = functools.partial(
-            packing.gather_soa, address + first * step.dtype.itemsize, strides, step.dtype
-        )
+        pack = place.place(first, storage.workspace)
+        load = functools.partial(packing.gather_soa, *pack, step.dtype)
     return Unread(step.shape, step.dtype, load)
 
 

@@ -33,7 +33,6 @@ CACHE_LINE = 64
 #: Beyond this many bytes, a pack that is fetched ahead would push out the one being worked on.
 _PREFETCH_LIMIT = 1 << 14
 _PREFETCH_DISTANCE = 1 << 12
-_SOA_PREFETCH_DISTANCE = 256
 
 
 @dataclass(frozen=True)
@@ -142,6 +141,11 @@ def ask_for(line: ir.Value) -> None:
     call_intrinsic("llvm.prefetch.p0", ir.VoidType(), line, *hints)
 
 
+def ask_for_lanes(address: Integer, itemsize: int) -> None:
+    for offset in range(0, lanes().count * itemsize, CACHE_LINE):
+        ask_for((address + offset).pointer())
+
+
 def interleave(
     address: Integer, dtype: np.dtype[Any], array: LaneArray, *watchers: Watcher
 ) -> None:
@@ -181,6 +185,7 @@ def deinterleave(
 def gather_soa(
     address: Integer,
     strides: Sequence[Size],
+    ahead: Size,
     dtype: np.dtype[Any],
     array: LaneArray,
     *watchers: Watcher,
@@ -188,10 +193,10 @@ def gather_soa(
     """Load a structure of arrays. Each of its entries is a vector already."""
     entry, count = _Stack(address, dtype, 1), lanes().count
     for index in every_index(array.shape):
-        place = (address + offset_of(index, strides)).pointer()
+        offset = offset_of(index, strides)
         # There are more streams than the hardware can follow.
-        for offset in range(0, count * dtype.itemsize, CACHE_LINE):
-            ask_for(_bytes_on(place, _SOA_PREFETCH_DISTANCE + offset))
+        ask_for_lanes(address + ahead + offset, dtype.itemsize)
+        place = (address + offset).pointer()
         parts = [builder().load(place, typ=entry.vector(count * (1 + array.is_complex)), align=1)]
         if array.is_complex:
             parts = [shuffle(parts[0], parts[0], range(part, 2 * count, 2)) for part in (0, 1)]

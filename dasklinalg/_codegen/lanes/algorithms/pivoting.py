@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from llvmlite import ir
 
@@ -59,8 +59,8 @@ def _swap_by_selects(a: LaneArray, row: Size, other: Real, first: Size) -> None:
             a[row, j] = new.value
 
 
-def _each_lane(rows: Real, length: Size) -> Iterator[tuple[int, Integer, Size]]:
-    """A lane, its own row and a column, for every lane and every column below ``length``."""
+def _each_lane(rows: Real, length: Size) -> Iterator[tuple[dict[int, Integer], Size]]:
+    """Some adjacent lanes with their own rows, and a column, for every column below ``length``."""
     code, count = builder(), lanes().count
     indices = code.fptosi(rows.ir, ir.VectorType(ir.IntType(32), count))
     for first in range(0, count, _LANES_AT_ONCE):
@@ -68,33 +68,39 @@ def _each_lane(rows: Real, length: Size) -> Iterator[tuple[int, Integer, Size]]:
             lane: Integer(code.sext(code.extract_element(indices, as_ir(lane)), INT64))
             for lane in range(first, min(first + _LANES_AT_ONCE, count))
         }
-        for j in span(length):
-            yield from ((lane, row, j) for lane, row in own.items())
+        yield from ((own, j) for j in span(length))
 
 
-def _word_at(vector: ir.Value, lane: int) -> tuple[ir.Value, ir.Value]:
-    """The address of one lane's number, and its bits."""
-    word = ir.IntType(lanes().bits)
-    address = builder().gep(vector, [as_ir(lane)], source_etype=word)
-    return address, builder().load(address, typ=word)
+def _in_lane(vector: ir.Value, lane: int) -> ir.Value:
+    """The address of one lane's number."""
+    return builder().gep(vector, [as_ir(lane)], source_etype=lanes().scalar)
+
+
+def _gathered(places: Sequence[ir.Value]) -> ir.Value:
+    code, vector = builder(), ir.VectorType(lanes().scalar, len(places))(ir.Undefined)
+    for i, place in enumerate(places):
+        vector = code.insert_element(vector, code.load(place, typ=lanes().scalar), as_ir(i))
+    return vector
 
 
 def _swap_lane_by_lane(a: LaneArray, row: Size, other: Real) -> None:
-    """In scalars. Blending whole vectors makes lanes that choose the same row wait in turn."""
-    for lane, own, j in _each_lane(other, a.columns):
-        for vectors in zip(a.addresses((row, j)), a.addresses((own, j)), strict=True):
-            (here, outgoing), (there, incoming) = (_word_at(x, lane) for x in vectors)
-            builder().store(outgoing, there)
-            builder().store(incoming, here)
+    """The other rows are written in scalars. Blending whole vectors into them makes lanes that
+    choose the same row wait in turn."""
+    code, word = builder(), ir.IntType(lanes().bits)
+    for own, j in _each_lane(other, a.columns):
+        theirs = [[_in_lane(x, lane) for x in a.addresses((i, j))] for lane, i in own.items()]
+        for here, *places in zip(a.addresses((row, j)), *theirs, strict=True):
+            incoming = _gathered(places)
+            for lane, place in zip(own, places, strict=True):
+                code.store(code.load(_in_lane(here, lane), typ=word), place)
+            code.store(incoming, _in_lane(here, min(own)))
 
 
 def copy_row(a: LaneArray, row: Real, out: LaneArray) -> None:
     """``out.real = a[row]``, for a real ``a``."""
-    for lane, own, j in _each_lane(row, a.columns):
-        (place, _), (_, bits) = (
-            _word_at(x[0], lane) for x in (out.addresses((j,)), a.addresses((own, j)))
-        )
-        builder().store(bits, place)
+    for own, j in _each_lane(row, a.columns):
+        places = [_in_lane(a.addresses((i, j))[0], lane) for lane, i in own.items()]
+        builder().store(_gathered(places), _in_lane(out.addresses((j,))[0], min(own)))
 
 
 def permute(b: LaneArray, swaps: LaneArray, undo: bool = False, any_order: bool = False) -> None:

@@ -11,29 +11,59 @@ from operator import truediv
 
 from dasklinalg._codegen.lanes.algorithms.pivoting import permute, row_of_largest, swap_rows
 from dasklinalg._codegen.lanes.algorithms.products import set_identity, subtract_product
-from dasklinalg._codegen.lanes.arrays import LaneArray, panels
-from dasklinalg._codegen.lanes.numbers import Number, real, sqrt, where
+from dasklinalg._codegen.lanes.arrays import LaneArray, panels, tiles
+from dasklinalg._codegen.lanes.numbers import Number, lanes, real, sqrt, where
 from dasklinalg._codegen.llvm.builder import Size, span
 
+#: Takes a tile of a matrix, and the row and the column of its first entry.
+TileMover = Callable[[LaneArray, Size, Size], None]
 
-def cholesky(a: LaneArray) -> LaneArray:
+
+def cholesky(
+    a: LaneArray, load: TileMover | None = None, store: TileMover | None = None
+) -> LaneArray:
     """Turn the lower triangle into L, and return the pivots.
 
     The matrix is positive definite if they are all positive. The other triangle is scratch.
+    Each tile is finished in registers. So the matrix may lie elsewhere, if ``load`` fetches its
+    tiles, and ``store`` is shown those of L.
     """
+
+    def updated(top: Size, bottom: Size, left: Size, right: Size) -> LaneArray:
+        tile = a.new(bottom - top, right - left)
+        if load:
+            load(tile, top, left)
+        else:
+            tile[:] = a[top:bottom, left:right]
+        subtract_product(tile.H, a[left:right, :left], a[top:bottom, :left].H)
+        return tile
+
+    def finish(tile: LaneArray, top: Size, left: Size) -> None:
+        a[top : top + tile.rows, left : left + tile.columns] = tile
+        if store:
+            store(tile, top, left)
+
+    # A tile takes half of the registers, and has the columns of a panel.
+    registers = lanes().target.register_bytes // lanes().target.vector_bytes
+    height = max(1, registers // 2 // (4 * lanes().registers * (1 + a.is_complex)))
     pivots = a.new_real(a.rows)
     for start, stop in panels(a.rows):
-        subtract_product(a[start:, start:stop], a[start:, :start], a[start:stop, :start].H)
-        for k in span(start, stop):
-            pivots[k] = a[k, k].real
-            a[k, k] = root = sqrt(pivots[k])
-            for i in span(k + 1, stop):
-                a[i, k] /= root
+        corner = updated(start, stop, start, stop)
+        for k in span(corner.rows):
+            pivots[start + k] = pivot = corner[k, k].real
+            corner[k, k] = root = sqrt(pivot)
+            corner[k, k + 1 :] = 0
+            for i in span(k + 1, corner.rows):
+                corner[i, k] /= root
                 for j in span(k + 1, i + 1):
-                    a[i, j] -= a[i, k] * a[j, k].conj()
-        # As in LAPACK, the rows below are multiplied by reciprocals, which spares the divider.
-        below = a[stop:, start:stop].H
-        _substitute(a[start:stop, start:stop], below, divide=lambda x, root: x * (1.0 / root.real))
+                    corner[i, j] -= corner[i, k] * corner[j, k].conj()
+        finish(corner, start, start)
+        for rows in tiles(a.rows - stop, height if corner.rows > 1 else 1):
+            top = stop + rows[0]
+            tile = updated(top, top + len(rows), start, stop)
+            # As in LAPACK, these rows are multiplied by reciprocals, which spares the divider.
+            _substitute(corner, tile.H, divide=lambda x, root: x * (1.0 / root.real))
+            finish(tile, top, start)
     return pivots
 
 
@@ -42,20 +72,27 @@ def lu(a: LaneArray, steps: Size, pivoting: bool = True) -> LaneArray:
     swaps = a.new_real(steps)
     for start, stop in panels(steps):
         subtract_product(a[start:, start:stop], a[start:, :start], a[:start, start:stop])
-        for k in span(start, stop):
-            swaps[k] = row_of_largest(a[:, k], k) if pivoting else real(k)
-            if pivoting:
-                swap_rows(a, k, swaps[k])
-            # Below a zero pivot the column is zero too, and stays so.
-            pivot = where(a[k, k].abs1() == 0, 1, a[k, k])
-            pivot_row = list(a[k, k + 1 : stop])
-            for i in span(k + 1, a.rows):
-                a[i, k] = multiplier = a[i, k] / pivot
-                for j, entry in zip(span(k + 1, stop), pivot_row, strict=True):
-                    a[i, j] -= multiplier * entry
+        eliminate_panel(a, start, stop, swaps, pivoting)
         subtract_product(a[start:stop, stop:], a[start:stop, :start], a[:start, stop:])
         _substitute(a[start:stop, start:stop], a[start:stop, stop:], divide=None)
     return swaps
+
+
+def eliminate_panel(
+    a: LaneArray, start: Size, stop: Size, swaps: LaneArray, pivoting: bool = True
+) -> None:
+    """The steps of `lu` within some columns. The others only have their rows swapped."""
+    for k in span(start, stop):
+        swaps[k] = row_of_largest(a[:, k], k) if pivoting else real(k)
+        if pivoting:
+            swap_rows(a, k, swaps[k])
+        # Below a zero pivot the column is zero too, and stays so.
+        pivot = where(a[k, k].abs1() == 0, 1, a[k, k])
+        pivot_row = list(a[k, k + 1 : stop])
+        for i in span(k + 1, a.rows):
+            a[i, k] = multiplier = a[i, k] / pivot
+            for j, entry in zip(span(k + 1, stop), pivot_row, strict=True):
+                a[i, j] -= multiplier * entry
 
 
 def _substitute(

@@ -109,5 +109,21 @@ class RowCode:
         self._function = compiled(f"{title} {variant}", sources, kernel.body)
         self.workspace_bytes = self(*[0] * 8)
 
+    @classmethod
+    def of(
+        cls,
+        title: str,
+        graph: Graph,
+        call: Problem | None,
+        layouts: tuple[Any, ...],
+        target: Target,
+        sources: tuple[Path, ...],
+    ) -> RowCode | None:
+        """If there is such a kernel for the call. A structure of arrays is interleaved already."""
+        kernel = RowKernel.of(call, graph, target, layouts[0] == "shared")
+        return (
+            cls(title, graph, layouts, kernel, sources) if kernel and "soa" not in layouts else None
+        )
+
     def __call__(self, *arguments: int) -> int:
         return self._function(*self._sizes, *arguments)

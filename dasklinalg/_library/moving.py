@@ -74,7 +74,8 @@ def _rolled(a: Any, shift: Any, axis: int) -> Any:
     length = a.shape[normalize_axis_index(axis, a.ndim)]
     shift = cast_for_assignment(lifted(shift), INT64) if holds_tracer(shift) else int(shift)
     if holds_tracer([shift, length]):
-        return np.take(a, (counting(length) - shift) % np.maximum(length, 1), axis)
+        # A negative index counts from the end, so only the shift needs a division.
+        return np.take(a, counting(length) - shift % np.maximum(length, 1), axis)
     border = -shift % max(length, 1)
     return np.concatenate([cut(a, axis, border), cut(a, axis, None, border)], axis)
 

@@ -27,6 +27,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks import spans
 from benchmarks.loop_jobs import JOBS
 from benchmarks.markdown import MISS, figure, marked, table
 from benchmarks.timing import once
@@ -40,7 +41,8 @@ LEAST_SPEED_UP, MOST_BLOCKS, SPARE_BYTES = 0.9, 3, 100e6
 #: Its tensors are 3 x 3 by their nature.
 _FIXED_JOBS = ("plasticity",)
 _JOBS = {job.name: job for job in JOBS if job.name not in _FIXED_JOBS}
-NAMES = (*_JOBS, *CASES)
+_SPANS = {f"span: {function.__name__}": function for function in spans.JOBS}
+NAMES = (*_JOBS, *_SPANS, *CASES)
 
 #: A block has this many items at least, and as many more as the plain loop does in the time given.
 _FEWEST_ITEMS, _MOST_ENTRIES = 8, 1 << 23
@@ -125,11 +127,16 @@ def _case(text: str, length: int) -> _Subject:
     )
 
 
+def _span(name: str, length: int) -> _Subject:
+    return _Subject(_SPANS[name], lambda count: [_operand("x", length, count)], [True])
+
+
 def _job(name: str, length: int) -> _Subject:
     """The first axis of its first operand gets the length, wherever the signature has that axis."""
     job, rng = _JOBS[name], np.random.default_rng(0)
     cores = [core.split(",") for core in re.findall(r"\((.*?)\)", job.signature.split("->")[0])]
-    side = round(length ** (1 / cores[0].count(cores[0][0])))
+    # A square window needs a middle.
+    side = length if cores[0].count(cores[0][0]) == 1 else math.isqrt(length) | 1
 
     def stretched(x: np.ndarray, core: Sequence[str]) -> np.ndarray:
         for axis in (i - len(core) for i, name in enumerate(core) if name == cores[0][0]):
@@ -160,7 +167,7 @@ def _timed(run: Callable[[], Any]) -> tuple[float, Any]:
 
 def measure(name: str, length: int, seconds: float, backend: str) -> Cell:
     """The plain loop runs for about so many seconds at a time."""
-    subject = (_job if name in _JOBS else _case)(name, length)
+    subject = (_job if name in _JOBS else _span if name in _SPANS else _case)(name, length)
     operands = subject.operands(_FEWEST_ITEMS)
     try:
         each, expected = _timed(lambda: subject.loop(operands, 1))
@@ -175,7 +182,8 @@ def measure(name: str, length: int, seconds: float, backend: str) -> Cell:
             each, expected = _timed(lambda: subject.loop(operands, sample))
     except (ArithmeticError, MemoryError, RuntimeError, ValueError):
         return Cell(name, length, trouble="no loop")
-    ours = eager.vectorize(subject.function, signature=subject.signature(operands, expected))
+    signature = subject.signature(operands, expected)
+    ours = eager.vectorize(subject.function, signature=signature, max_iterations=max(LENGTHS) * 10)
     run = functools.partial(ours, *operands, backend=backend, on_error="nan")
     try:
         found = run()

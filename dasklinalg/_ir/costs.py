@@ -118,6 +118,18 @@ def traversed(step: Step, inputs: Sequence[Step]) -> Step:
     return max(arrays, key=lambda x: x.size)
 
 
+@functools.lru_cache(maxsize=256)
+def passes(graph: Graph) -> tuple[int, ...]:
+    """The steps that go through an array which is not far smaller than the largest."""
+    least = max(step.size for step in graph.steps) / 4
+    return tuple(
+        number
+        for number, step in enumerate(graph.steps)
+        if own_work(graph, step) and step.kind != "reshape"
+        if traversed(step, graph.inputs_of(step)).size >= least
+    )
+
+
 def unrolled(
     shape: Shape, most_entries: int, cost: int = 1, symbols: Collection[int] = ()
 ) -> list[bool]:

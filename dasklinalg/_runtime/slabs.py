@@ -11,7 +11,7 @@ import numpy as np
 
 from dasklinalg._common.devices import Array, array_module
 from dasklinalg._ir import costs
-from dasklinalg._ir.graph import Graph, bytes_of
+from dasklinalg._ir.graph import bytes_of
 from dasklinalg._runtime.backends import Codes, shared_among
 from dasklinalg._runtime.executable import Executable
 from dasklinalg._runtime.feeds import LEAST_SOA_LENGTH, Box, Feed
@@ -26,7 +26,7 @@ _MOST_COPY_BYTES = 2**23
 _LOOP_ITEMS, _MOST_LOOP_BYTES = 512, 1 << 26
 #: With few passes over its data a slab is longer, since starting it would take a large share of its
 #: time, and the cache could save little.
-_GROWTH_BY_PASSES = {1: 16, 2: 4, 3: 2}
+_GROWTH_BY_PASSES = {0: 16, 1: 16, 2: 4, 3: 2}
 #: Repeats of one item that take this many bytes pay for a solver of their own.
 _RUN_BYTES = 2**17
 
@@ -128,8 +128,8 @@ def _slab_length(executable: Executable, feeds: Sequence[Feed], converted_bytes:
         # Each slab reads what is shared again, so the rest should outweigh that.
         budget = max(backend.SLAB_BYTES, 2 * bytes_of(program.operands[i] for i in shared))
         size = costs.slab_bytes(program.graph, shared)
-        if not (copied or program.graph.problems):
-            budget *= _GROWTH_BY_PASSES.get(_passes(program.graph), 1)
+        if not (copied or program.graph.problems or program.graph.has_loop):
+            budget *= _GROWTH_BY_PASSES.get(len(costs.passes(program.graph)), 1)
         if program.as_traced.has_loop:
             budget = max(budget, min(_LOOP_ITEMS * size, _MOST_LOOP_BYTES))
         return max(1, budget // size)
@@ -140,16 +140,6 @@ def _slab_length(executable: Executable, feeds: Sequence[Feed], converted_bytes:
     # A kernel factorizes a shared matrix once per slab, which the rest of the slab should outweigh.
     least = max(_LANES, costs.order(program.as_traced) ** 2 // 2 if feeds[0].shared else 0)
     return max(in_cache, min(least, _MOST_COPY_BYTES // copied), 1)
-
-
-def _passes(graph: Graph) -> int:
-    """How many times array code goes through the largest array, or others as large together."""
-    sizes = [
-        costs.traversed(step, graph.inputs_of(step)).size
-        for step in graph.steps
-        if costs.own_work(graph, step) and step.kind != "reshape"
-    ]
-    return max(1, round(sum(sizes) / max(sizes, default=1)))
 
 
 def _slabs(batch: tuple[int, ...], length: int, evenly: bool) -> Iterator[Box]:

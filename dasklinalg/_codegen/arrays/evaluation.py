@@ -236,8 +236,10 @@ class _Evaluation:
                 return self._library.xp.empty((1, *step.shape), step.dtype)
             case "matmul":
                 inputs = [*inputs, targets.get(number)]
-            case "astype" | "concatenate" | "cumsum" if self._library.xp is np:
-                out = self._room(targets.get(number), max(map(len, inputs)), step.shape, step.dtype)
+            case "astype" | "concatenate" | "cumsum" if (
+                number in targets and self._library.xp is np
+            ):
+                out = self._room(targets[number], max(map(len, inputs)), step.shape, step.dtype)
                 return evaluate_into(out, step, inputs)
         return steps.evaluate(self._library, step, inputs)
 

@@ -15,6 +15,7 @@ from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.operations import Problem
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import REPRODUCIBLE_SIZE, Objection
+from dasklinalg._runtime.backends.simd.light_work import single_pass
 from dasklinalg._runtime.backends.simd.rows import RowKernel
 from dasklinalg._runtime.backends.simd.workspace import lane_bytes
 
@@ -172,6 +173,8 @@ def loss(program: Program, count: int) -> Objection | None:
     if order > REPRODUCIBLE_SIZE and count < (lanes := lane_count(graph)):
         text = f"a block of {count} with min(m, n) = {order} does not fill its {lanes} lanes"
         return Objection(text, place)
+    if not call and (objection := single_pass(graph)):
+        return objection
     return _mostly_callbacks(graph) or expense(graph) or _too_long_arrays(graph, call)
 
 

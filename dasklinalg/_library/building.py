@@ -13,7 +13,7 @@ from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lif
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.indexing import assigned_as, cast_for_assignment, holds_numbers
 from dasklinalg._frontend.tracers.integers import INT64, bounds_of
-from dasklinalg._frontend.tracers.ragged import counting, parts, ragged, room_for
+from dasklinalg._frontend.tracers.ragged import Extent, counting, parts, ragged, room_for
 from dasklinalg._frontend.tracers.registry import Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
@@ -205,6 +205,21 @@ def _broadcast_arrays(*args: Any) -> Any:
 @implements(np.diagflat)
 def _diagflat(v: Any, k: int = 0) -> Any:
     return np.diag(v.ravel(), k)
+
+
+def _triangle_indices(function: Any, n: Any, k: Any = 0, m: Any = None) -> Any:
+    """Those of the largest triangle, of which the ones inside the lengths count."""
+    if holds_tracer(k):
+        refuse("A diagonal that depends on the data", "Compare two np.arange, and take np.nonzero.")
+    lengths = [n, n if m is None else m]
+    most_rows, most_columns = room_for(lengths)[0]
+    rows, columns = (lifted(x) for x in function(most_rows, k, most_columns))
+    extent = Extent((rows < lengths[0]) & (columns < lengths[1]))
+    return ragged(rows, [extent]), ragged(columns, [extent])
+
+
+for _function in np.triu_indices, np.tril_indices:
+    implements(_function)(functools.partial(_triangle_indices, _function))
 
 
 def _of_its_shape(function: Any, arr: Any, *others: Any, **options: Any) -> Any:

@@ -172,6 +172,7 @@ np.broadcast_to(v, a.shape) + np.broadcast_arrays(w, a)[0]
 a[np.triu_indices_from(a)], a[np.tril_indices_from(a)], a[np.diag_indices_from(a)]
 np.split(x, [3])[1], np.array_split(x, 3)[0], np.hsplit(d, 2)[0], np.vsplit(d, [2])[1]
 np.r_[x, 0, y]
+z = v[v > 0]; z[np.triu_indices(len(z), 1)[0]].sum(), z[np.tril_indices(len(z))[1]].sum()
 np.insert(x, 3, 0.0)
 np.insert(x, k[0], 0.0)
 np.delete(x, 3)

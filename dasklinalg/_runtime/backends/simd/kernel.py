@@ -34,7 +34,7 @@ from dasklinalg._runtime.backends import Codes
 from dasklinalg._runtime.backends.simd import packing, soa, tuning
 from dasklinalg._runtime.backends.simd.callbacks import Exchange, write_call
 from dasklinalg._runtime.backends.simd.codes import note_kinds, noted_kinds
-from dasklinalg._runtime.backends.simd.rows import RowCode, RowKernel
+from dasklinalg._runtime.backends.simd.rows import RowCode
 from dasklinalg._runtime.backends.tiles import Tile
 
 _SOURCES = (Path(__file__).parent, *SOURCES)
@@ -261,8 +261,5 @@ def _operand(step: Step, place: Any, first: Integer, storage: Storage) -> Entrie
 def _code(
     title: str, graph: Graph, call: Problem | None, layouts: tuple[Packing, ...], target: Target
 ) -> _Code | RowCode:
-    kernel = RowKernel.of(call, graph, target, layouts[0] == "shared")
-    # A structure of arrays is interleaved already.
-    if kernel and "soa" not in layouts:
-        return RowCode(title, graph, layouts, kernel, _SOURCES)
-    return _Code(title, graph, call, layouts, target)
+    by_rows = RowCode.of(title, graph, call, layouts, target, _SOURCES)
+    return by_rows or _Code(title, graph, call, layouts, target)

@@ -124,6 +124,19 @@ def _concatenate(pieces: list[ir.Value]) -> ir.Value:
     return pieces[0]
 
 
+def load_tile(places: Sequence[ir.Value], row: ir.VectorType) -> list[ir.Value]:
+    """A vector for each entry of a short row, which each lane has at a place of its own."""
+    rows = [builder().load(place, typ=row, align=1) for place in places]
+    return transposed_blocks([_concatenate(rows[i :: row.count]) for i in range(row.count)])
+
+
+def store_tile(places: Sequence[ir.Value], vectors: list[ir.Value]) -> None:
+    blocks, width = transposed_blocks(vectors), len(vectors)
+    for lane, place in enumerate(places):
+        block, start = blocks[lane % width], lane - lane % width
+        builder().store(shuffle(block, block, range(start, start + width)), place, align=1)
+
+
 def _prefetch(stack: _Stack, position: Size, width: int) -> None:
     """Ask for this tile's share of a later pack. The tiles' order misleads the hardware's guess."""
     across_lanes = lanes().count * stack.scalar_bytes
@@ -152,10 +165,7 @@ def interleave(
     stack = _Stack(address, dtype, array.size)
     for position, vectors, width in _tiles(stack, array):
         _prefetch(stack, position, width)
-        tile = stack.vector(width)
-        rows = [builder().load(place, typ=tile, align=1) for place in stack.places(position)]
-        blocks = [_concatenate(rows[i::width]) for i in range(width)]
-        for i, vector in enumerate(transposed_blocks(blocks)):
+        for i, vector in enumerate(load_tile(stack.places(position), stack.vector(width))):
             if stack.holds_integers:
                 vector = from_bits(resized(vector, lanes().bits)).ir
             vectors[i] = Real(vector)
@@ -175,10 +185,7 @@ def deinterleave(
         values = [(finish(vectors[i]) if finish else vectors[i]).ir for i in range(width)]
         if stack.holds_integers:
             values = [resized(bits_of(Real(value)), 8 * stack.scalar_bytes) for value in values]
-        blocks = transposed_blocks(values)
-        for lane, place in enumerate(stack.places(position)):
-            block, start = blocks[lane % width], lane - lane % width
-            builder().store(shuffle(block, block, range(start, start + width)), place, align=1)
+        store_tile(stack.places(position), values)
         _prefetch(stack, position, width)
 
 

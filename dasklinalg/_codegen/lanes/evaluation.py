@@ -226,7 +226,9 @@ class Evaluation:
         if not value.shape:
             return held(value.at(()), value.dtype)
         is_costly = value.cost > (_CHEAP if uses > 1 else _LONGEST_FORMULA)
-        is_costly |= value.cost * (uses - 1) > 2 * _CHEAP
+        # An array that stays in registers costs nothing to store.
+        is_small = all(self._storage.sizes.unrolled(value.shape))
+        is_costly |= value.cost * (uses - 1) > (0 if is_small else 2 * _CHEAP)
         if uses == 2 and math.prod(value.shape) > _CACHED_ENTRIES:
             is_costly = value.cost > _COST_OF_MEMORY
         # Each product would store it for itself.
@@ -281,7 +283,7 @@ class Evaluation:
             base = self._for_shape(inputs[0], step.size)
             view = views.view(storage, step, base)
             if isinstance(base, spans.Confined):
-                return spans.viewed(base, views._reaches(storage, step, base.shape), view)
+                return spans.viewed(base, views.reaches_of(storage, step, base.shape), view)
             return view
         if step.kind in _ON_WHOLE_ARRAYS:
             return _ON_WHOLE_ARRAYS[step.kind](storage, step, *inputs)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,19 @@ def resized(integers: ir.Value, bits: int, is_signed: bool = False) -> ir.Value:
 
 def _vector(dtype: np.dtype[Any]) -> ir.VectorType:
     return ir.VectorType(ir.IntType(8 * dtype.itemsize), lanes().count)
+
+
+def _common(vector: ir.Value) -> ir.Value | None:
+    """The scalar that a vector is known to repeat, as a counter or an index often does."""
+    return getattr(vector, "repeats", None)
+
+
+def _applied(instruction: Callable[..., ir.Value], *vectors: ir.Value) -> ir.Value:
+    """To scalars where it can be, which leaves the vector units to the item's own numbers."""
+    scalars = list(map(_common, vectors))
+    if any(x is None for x in scalars):
+        return instruction(*vectors)
+    return in_every_lane(instruction(*scalars))
 
 
 class LaneInteger(Traced):
@@ -42,11 +57,11 @@ class LaneInteger(Traced):
         return splat(self.ir.type, other) if isinstance(other, int) else other.ir
 
     def combined(self, instruction: str, other: LaneInteger | int) -> LaneInteger:
-        return LaneInteger(getattr(builder(), instruction)(self.ir, self._like(other)))
+        return LaneInteger(_applied(getattr(builder(), instruction), self.ir, self._like(other)))
 
     def compared(self, symbol: str, other: LaneInteger | int, is_signed: bool = True) -> Mask:
         compare = builder().icmp_signed if is_signed else builder().icmp_unsigned
-        return Mask(compare(symbol, self.ir, self._like(other)))
+        return Mask(_applied(functools.partial(compare, symbol), self.ir, self._like(other)))
 
     def replaced(self, mask: Mask, other: LaneInteger | int) -> LaneInteger:
-        return LaneInteger(builder().select(mask.ir, self._like(other), self.ir))
+        return LaneInteger(_applied(builder().select, mask.ir, self._like(other), self.ir))

@@ -116,6 +116,7 @@ class _Splat(ir.Constant):
 
     def __init__(self, vector: ir.VectorType, value: float) -> None:
         self.type, self.constant = vector, vector.element(value)
+        self.repeats = self.constant
 
     def _get_reference(self) -> str:
         return f"splat ({self.constant})"
@@ -170,9 +171,14 @@ def common_index(x: Real) -> Integer:
 
 
 def in_every_lane(scalar: ir.Value) -> ir.Value:
+    """Like a `splat`, the vector remembers what it ``repeats``."""
     vector = ir.VectorType(scalar.type, lanes().count)
     first = builder().insert_element(vector(ir.Undefined), scalar, as_ir(0))
-    return builder().shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
+    every = builder().shuffle_vector(
+        first, first, ir.VectorType(ir.IntType(32), vector.count)(None)
+    )
+    every.repeats = scalar
+    return every
 
 
 def _comparison(operator: str) -> Callable[[Real, Real | float | Size], Mask]:

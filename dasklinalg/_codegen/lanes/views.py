@@ -24,7 +24,7 @@ def is_view(step: Step, shape: Shape) -> bool:
     return KINDS[step.kind].family == "view"
 
 
-def _reaches(storage: Storage, step: Step, shape: Shape) -> list[_Reach]:
+def reaches_of(storage: Storage, step: Step, shape: Shape) -> list[_Reach]:
     axes = range(len(step.shape))
     match step.kind:
         case "transpose":
@@ -49,7 +49,7 @@ def _reaches(storage: Storage, step: Step, shape: Shape) -> list[_Reach]:
 
 
 def view(storage: Storage, step: Step, x: Entries) -> Entries:
-    return reached(x, step.shape, _reaches(storage, step, x.shape))
+    return reached(x, step.shape, reaches_of(storage, step, x.shape))
 
 
 def reached(x: Entries, shape: Shape, reaches: Sequence[_Reach]) -> Entries:

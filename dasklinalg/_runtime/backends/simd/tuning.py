@@ -39,6 +39,7 @@ _MOST_INSTRUCTIONS = 130_000
 #: LLVM's time grows as the square of their number, to about as much.
 _MOST_LOOPS = 1000
 _FEW_ENTRIES = 24
+_FEW_NUMBERS, _MOST_CODE_OF_A_RECURRENCE = 4, 8000
 #: How many times as long small steps take as array code.
 _SLOWNESS_OF_ARRAY_CODE = 8
 #: Of the workspace of a pack, unless it has one lane. Each thread has its own.
@@ -80,7 +81,7 @@ def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
     for_right_sides = 4 if any(step.detail.name == "project" for step in calls) else 2
     registers = min(map(_registers, deciding), default=for_right_sides if calls else 1)
     if graph.has_loop:
-        registers = 1  # More lanes would wait longer for the slowest.
+        registers = 2 if _loops_over_few_numbers(graph) else 1
     if any(callback.role != "library" for callback in graph.callbacks):
         registers = _BYTES_CALLED_BACK // host().vector_bytes
     itemsize = _usual_itemsize(graph)
@@ -91,6 +92,19 @@ def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
     while lanes > 1 and not _has_room(graph, shared, lanes):
         lanes //= 2
     return lanes
+
+
+def _loops_over_few_numbers(graph: Graph) -> bool:
+    """A recurrence waits for its own results. A loop over arrays has other entries to work on
+    meanwhile, and loses more by lanes that idle and registers that spill."""
+    bodies = (step.detail for step in graph.every_step() if step.kind == "loop")
+    return costs.total_code(graph) <= _MOST_CODE_OF_A_RECURRENCE and all(
+        step.kind != "call" and costs.traversed(step, own.inputs_of(step)).size <= _FEW_NUMBERS
+        for body in bodies
+        for own in body.every_graph()
+        for step in own.steps
+        if costs.own_work(own, step)
+    )
 
 
 def _usual_itemsize(graph: Graph) -> int:

@@ -175,7 +175,8 @@ KINDS: dict[str, Kind] = {
     # them that `sort` would put at floor(share * (count - 1)) and next, or NaN if there are none.
     # The last entry is its own next, and a share beyond 0 to 1 gives any.
     "ranked": Kind("whole", _ranked, 15),
-    # Of two stacks of floating matrices with the same leading axes.
+    # Of two stacks of floating matrices with the same leading axes. A detail tells the zeros and
+    # ones of one factor: its number, and a string of 0, 1 and x for each line that is summed.
     "matmul": Kind("large", _product),
     # The detail is a `Problem`. It gives its outputs and then its info code.
     "call": Kind("large", _free),

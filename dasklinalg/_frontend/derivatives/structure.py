@@ -33,7 +33,8 @@ def _joined(step: Step, inputs: Sequence[Any], tangents: Sequence[Any], result: 
 
 @entered(STEP_RULES, "matmul")
 def _product(step: Step, inputs: Sequence[Any], tangents: Sequence[Any], result: Any) -> Any:
-    (a, b), (da, db) = inputs, tangents
+    # A tangent need not have the zeros and ones of its factor.
+    (a, b), (da, db), step = inputs, tangents, step._replace(detail=None)
     return total(*(_again(step, x) for x in ([da, b], [a, db]) if all(y is not None for y in x)))
 
 

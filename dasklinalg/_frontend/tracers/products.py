@@ -34,6 +34,7 @@ from dasklinalg._frontend.tracers.ragged import (
     stretched,
 )
 from dasklinalg._frontend.tracers.registry import Padding, PaddingRule, implements
+from dasklinalg._frontend.tracers.sparsity import sparsity
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._frontend.tracers.values import emit
 
@@ -71,7 +72,7 @@ def _stack_product(a: Any, b: Any) -> Any:
         if (scales := diagonal_entries(a)) is not None:
             return _times_diagonal(b.mT, scales).mT.copy()
     a, b = spread(a, stack + a.shape[-2:]), spread(b, stack + b.shape[-2:])
-    return emit("matmul", [a, b], shape, a.dtype)
+    return emit("matmul", [a, b], shape, a.dtype, sparsity(a, b))
 
 
 def _with_zeros(x: Any, summed: Collection[int]) -> Any:

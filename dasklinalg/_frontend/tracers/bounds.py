@@ -7,6 +7,7 @@ length.
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,6 +91,24 @@ class IntegerFacts:
         """A bound on the step ``high`` less the step ``low``, if they move together."""
         floor, ceiling = self._floors.get(low, Linear(low)), self._ceilings.get(high, Linear(high))
         return ceiling.offset - floor.offset if floor[:2] == ceiling[:2] else None
+
+    def widest(self, low: int, high: int, nodes: Sequence[Any]) -> int | None:
+        """Like `most_apart`, also for ends like ``i - w`` and ``i``, where ``w`` is bounded."""
+        pairs = itertools.product(self._limits(low, 0, nodes), self._limits(high, 1, nodes))
+        return min((top - bottom for (x, bottom), (y, top) in pairs if x == y), default=None)
+
+    def _limits(self, number: int, side: int, nodes: Sequence[Any]) -> list[tuple[Any, int]]:
+        """Multiples of steps, each with an offset, that this one is at least (0) or at most (1)."""
+        base, scale, offset = (self._floors, self._ceilings)[side].get(number, Linear(number))
+        found, step = [((base, scale), offset)], nodes[base].step
+        if scale == 1 and step.kind in ("add", "subtract"):
+            is_sum = step.kind == "add"
+            for term, other in (step.inputs, step.inputs[::-1])[: 1 + is_sum]:
+                bounds = self.of(other, step.dtype)
+                shift = offset + (bounds[side] if is_sum else -bounds[1 - side])
+                own = (self._floors, self._ceilings)[side].get(term, Linear(term))
+                found.append((own[:2], own.offset + shift))
+        return found
 
     def apart(self, low: int, high: int) -> int | None:
         """Their difference, if it is always the same."""

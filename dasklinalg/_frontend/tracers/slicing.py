@@ -22,6 +22,7 @@ from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.ragged import Extent, along, loop_depth
 from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value
+from dasklinalg._ir.costs import LONGEST_WHOLE_AXIS
 from dasklinalg._ir.graph import Reach
 
 
@@ -129,6 +130,11 @@ def _window(start: Any, stop: Any, low: Any, high: Any, capacity: int) -> Cut | 
         return None
     facts = the_trace().integers
     width = facts.most_apart(start.number, stop.number)
+    is_window = width is not None
+    # A slice that may be long takes less time where it lies.
+    if width is None and bounds_of(stop)[0] >= 0:
+        width = facts.widest(start.number, stop.number, the_trace().nodes)
+        width = width if width and width <= min(capacity // 2, LONGEST_WHOLE_AXIS) else None
     if width is None or not 0 < width <= capacity:
         return None
     if low is start and high is stop and facts.apart(start.number, stop.number) == width:
@@ -139,7 +145,7 @@ def _window(start: Any, stop: Any, low: Any, high: Any, capacity: int) -> Cut | 
     if bounds_of(stop)[0] < 0:
         give_up_where(count > width, "the end of a moving slice is negative")
     count = unchecked("minimum", count, width)
-    return Cut(0, 1, width, Extent.first(count, width, is_window=True), low)
+    return Cut(0, 1, width, Extent.first(count, width, is_window), low)
 
 
 def _backwards(start: Any, stop: Any, step: int, extent: Extent | None, capacity: int) -> Cut:

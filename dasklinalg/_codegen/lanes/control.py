@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from dasklinalg._codegen.lanes import refill, spans
 from dasklinalg._codegen.lanes.divergence import Refill
 from dasklinalg._codegen.lanes.entries import Computed, Entries, Stored, held
 from dasklinalg._codegen.lanes.fallback import collecting_unfinished, fall_back
-from dasklinalg._codegen.lanes.functions.table import number
+from dasklinalg._codegen.lanes.functions.table import number, select
 from dasklinalg._codegen.lanes.integers import LaneInteger
 from dasklinalg._codegen.lanes.numbers import Mask
 from dasklinalg._codegen.lanes.storage import Storage
@@ -27,6 +28,25 @@ Evaluate = Callable[[Storage, Sequence[Entries]], list[Entries]]
 _COUNTER = np.dtype(np.int64)
 #: A costlier formula is not written out again in each iteration.
 _CHEAP = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Choice(Computed):
+    """One of two long arrays, as each lane's condition says."""
+
+    condition: Mask
+    options: Sequence[Entries]
+
+
+def _if_changed(new: Entries, old: Entries) -> Iterator[None]:
+    """An array that a loop replaces only now and then is not written in the other iterations."""
+
+    def differs(x: Entries) -> Mask:
+        if isinstance(x, Choice):
+            return select(x.condition, *map(differs, x.options))
+        return Mask.none() if x is old else ~Mask.none()
+
+    return when(differs(new).any() if isinstance(new, Choice) else True)
 
 
 class _Variable:
@@ -75,15 +95,16 @@ def loop(
         inner.lent = changing
         counter = iteration.value if plan else LaneInteger.of(iteration.value, _COUNTER)
         with _taken_by(going()), refill.carrying([iteration] if plan else []):
-            ends = [
+            found = evaluate(inner, [held(counter, _COUNTER), *before, *fixed])
+            ends = list(found)
+            for i, (new, old) in enumerate(zip(found, before, strict=True)):
                 # It would read what is being replaced.
-                inner.copy(new) if new.shape and new is not old and new.buffers & changing else new
-                for old, new in zip(
-                    before, evaluate(inner, [held(counter, _COUNTER), *before, *fixed]), strict=True
-                )
-            ]
-            for variable, new in zip(state, ends, strict=True):
-                variable.set(inner, new)
+                if new.shape and new is not old and new.buffers & changing:
+                    for _ in _if_changed(new, old):
+                        ends[i] = inner.copy(new)
+            for variable, end, new, old in zip(state, ends, found, before, strict=True):
+                for _ in _if_changed(new, old):
+                    variable.set(inner, end)
         iteration.value = iteration.value.combined("add", 1) if plan else iteration.value + 1
         pause_if_due()
     return [x.value for x in state]

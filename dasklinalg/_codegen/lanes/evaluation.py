@@ -345,6 +345,8 @@ class Evaluation:
         cost += sum(x.cost for x in sources.values())
         buffers = frozenset().union(*(x.buffers for x in sources.values()))
         result = Computed(step.shape, step.dtype, entry, cost=cost, buffers=buffers)
+        if step.kind == "where" and not first.shape and step.size > costs.LONGEST_WHOLE_AXIS:
+            result = control.Choice(**vars(result), condition=first.at(()), options=inputs[1:])
         return spans.combined(step, [sources[x] for x in inputs], combine, result)
 
     def _combination(

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from dasklinalg._frontend.tracers.aliasing import Recast, View, strides_of, view
+from dasklinalg._frontend.tracers.aliasing import Recast, View, strides_of, view, write
 from dasklinalg._frontend.tracers.constants import (
     any_length,
     holds_tracer,
@@ -21,14 +21,17 @@ from dasklinalg._frontend.tracers.constants import (
     literal,
     positions,
 )
+from dasklinalg._frontend.tracers.integers import INT64, unchecked
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import (
     Extent,
     Ragged,
+    along,
     counting,
     data_of,
     extents_of,
     lengths_in,
+    loop_depth,
     matched,
     packed,
     ragged,
@@ -39,9 +42,12 @@ from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implem
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, Value, emit
+from dasklinalg._ir.costs import LONGEST_WHOLE_AXIS
 from dasklinalg._ir.graph import Reach, Shape
 
 _OTHER_SIZE = "the array has not the size of that shape"
+#: An entry that is found by its index takes about so many times as long as one that is copied.
+_SLOWNESS_OF_INDEXING = 8
 
 implements(np.shape, padding=Padding.OWN)(lambda a: a.shape)
 implements(np.ndim, padding=Padding.OWN)(lambda a: a.ndim)
@@ -113,11 +119,40 @@ def _read_as(a: Value, shape: Shape) -> Any:
     return a if shape == a.shape else emit("reshape", [a], shape, a.dtype)
 
 
+class Reshaped(Recast):
+    """Reshaping copies all entries. So a loop that changes them takes a few from the base."""
+
+    def part_of_base(self, part: Part | None) -> Part | None:
+        """None where that does not pay."""
+        if part is None or not loop_depth(self.base):
+            return None
+        if self.size <= max(LONGEST_WHOLE_AXIS, _SLOWNESS_OF_INDEXING * math.prod(part.shape)):
+            return None
+        flat = literal(0, INT64)
+        for reach, index, length in zip(part.reaches, part.indices, self.shape, strict=True):
+            place = reach.start if index is None else unchecked("add", index, reach.start)
+            if reach.axis is not None:
+                offsets = unchecked("multiply", positions(part.shape[reach.axis]), reach.step)
+                place = unchecked("add", place, along(offsets, reach.axis, len(part.shape)))
+            flat = unchecked("add", unchecked("multiply", flat, length), place)
+        indices: list[Any] = []
+        for length in self.base.shape[:0:-1]:
+            indices.insert(0, unchecked("remainder", flat, length))
+            flat = unchecked("floor_divide", flat, length)
+        return Part(part.shape, (Reach(0),) * self.base.ndim, (flat, *indices))
+
+    def write(self, part: Part | None, values: Value, mask: Any) -> None:
+        if in_base := self.part_of_base(part):
+            write(self.base, in_base, values, mask)
+        else:
+            super().write(part, values, mask)
+
+
 def reshaped(a: Value, shape: Shape, is_array: bool = False) -> Any:
     """A view, even where NumPy needs a copy. Without axes it is a number, unless ``is_array``."""
     long_axes = [axis for axis, length in enumerate(shape) if length != 1]
     if [shape[axis] for axis in long_axes] != [length for length in a.shape if length != 1]:
-        return Recast(a, lambda: _read_as(a, shape), lambda new: _read_as(new, a.shape))
+        return Reshaped(a, lambda: _read_as(a, shape), lambda new: _read_as(new, a.shape))
     axes = iter(long_axes)
     reaches = [Reach(0) if length == 1 else Reach(0, 1, next(axes)) for length in a.shape]
     return (View if is_array else view)(a, lambda: _read_as(a, shape), Part.of(shape, reaches))
@@ -272,9 +307,9 @@ def _end_to_end(arrays: list[Any], axis: int) -> tuple[list[Any], list[Extent | 
         return list(map(data_of, arrays)), []
     for other in set(range(ndim)) - {axis}:
         arrays = matched(arrays, [other] * len(arrays))
-    extents, along = list(extents_of(arrays[0])), [extents_of(x)[axis] for x in arrays]
-    if any(along):
-        pairs = zip(along, arrays, strict=True)
+    extents, joined = list(extents_of(arrays[0])), [extents_of(x)[axis] for x in arrays]
+    if any(joined):
+        pairs = zip(joined, arrays, strict=True)
         masks = [own.valid if own else np.ones(x.shape[axis], bool) for own, x in pairs]
         extents[axis] = Extent(np.concatenate(masks))
     return list(map(data_of, arrays)), extents

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._frontend.tracers.aliasing import View, note_copy, view, write
-from dasklinalg._frontend.tracers.arranging import reshaped, shaped_like, spread
+from dasklinalg._frontend.tracers.arranging import Reshaped, reshaped, shaped_like, spread
 from dasklinalg._frontend.tracers.constants import (
     WEAK_TYPES,
     any_length,
@@ -28,6 +28,7 @@ from dasklinalg._frontend.tracers.ragged import (
     Extent,
     Ragged,
     aligned,
+    data_of,
     filled,
     levelled,
     loop_depth,
@@ -43,6 +44,7 @@ from dasklinalg._frontend.tracers.slicing import Cut, cut
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, Proxy, Value, emit
+from dasklinalg._ir.costs import LONGEST_WHOLE_AXIS
 from dasklinalg._ir.graph import Reach
 
 
@@ -67,6 +69,8 @@ def _getitem(x: Any, key: Any) -> Any:
     if isinstance(x, Ragged) and _is_worth_packing(x, keys):
         x, original = packed(x, 0), x
         note_copy(x.data, original.data)
+    elif isinstance(x, Ragged) and keys and _has_more_places(keys[0], x):
+        x = packed(x, 0)
     data, (part, extents, is_basic) = parts(x)[0], _selected(x, keys)
     if not is_basic or not part.shape:
         return ragged(_read(data, part).copy(), extents)
@@ -86,8 +90,22 @@ def _is_worth_packing(x: Ragged, keys: tuple[Any, ...]) -> bool:
     return is_in_loop and not the_trace().avoids_copies
 
 
+def _has_more_places(key: Any, x: Ragged) -> bool:
+    """Such an index is quicker to apply to the packed selection than to be translated."""
+    is_index = _is_array(key) and key.dtype.kind in "iu"
+    return is_index and key.ndim > 0 and data_of(key).size > 2 * x.data.size
+
+
 def _read(x: Value, part: Part) -> Any:
-    return x if part.is_all_of(x.shape) else part.taken_from(x)
+    if isinstance(x, Reshaped) and (in_base := x.part_of_base(part)):
+        return _read(x.base, in_base)
+    if part.is_all_of(x.shape):
+        return x
+    # A view costs nothing, but would be copied if it had to leave a branch.
+    node, is_fixed = the_trace().nodes[x.number], all(index is None for index in part.indices)
+    is_long = max(part.shape, default=0) > LONGEST_WHOLE_AXIS
+    with the_trace().for_all_items(is_fixed and is_long and node.execution_mask is node.scope.base):
+        return part.taken_from(x)
 
 
 def _sliced(x: Value, keys: tuple[Any, ...]) -> Any:
@@ -108,11 +126,14 @@ def _sliced(x: Value, keys: tuple[Any, ...]) -> Any:
             cuts.append((operator.index(key), 0))
             reaches.append(Reach(range(length)[key]))
     is_whole = tuple(shape) == x.shape and all(each == (0, 1) for each in cuts)
+    part = Part.of(shape, reaches)
 
     def read() -> Any:
+        if isinstance(x, Reshaped) and x.part_of_base(part):
+            return _read(x, part)
         return x if is_whole else emit("slice", [x], shape, x.dtype, tuple(cuts))
 
-    found = view(x, read, Part.of(shape, reaches))
+    found = view(x, read, part)
     return found if found.shape == result_shape else reshaped(found, result_shape)
 
 
@@ -183,6 +204,8 @@ def _selected(x: Any, keys: tuple[Any, ...]) -> _Selection:
     for axis, place in zip(places, found, strict=True):
         if isinstance(place, int):
             reaches[axis] = Reach(place)
+        elif len(places) == 1 and _is_every_place(place, data.shape[axis]):
+            reaches[axis] = Reach(0, 1, first)
         else:
             indices[axis] = place.reshape(place.shape + (1,) * later if place.ndim else ()).copy()
     for number, (axis, own) in ((i, entry) for i, entry in enumerate(kept) if entry):
@@ -193,6 +216,11 @@ def _selected(x: Any, keys: tuple[Any, ...]) -> _Selection:
     shape[first:first], lengths[first:first] = own_shape, own_extents
     part = Part(tuple(shape), tuple(reaches), tuple(indices))
     return _Selection(part, tuple(lengths), not own_shape)
+
+
+def _is_every_place(index: Value, length: int) -> bool:
+    """As for a mask, whose entries stay where they are."""
+    return index.shape == (length,) and the_trace().nodes[index.number].step.kind == "positions"
 
 
 def _places_in_mask(mask: Any, data: Value, extents: Any, first: int) -> list[Any]:
@@ -273,7 +301,7 @@ def _setitem(x: Any, key: Any, values: Any) -> None:
     if x.is_scalar:
         raise TypeError("a number does not support item assignment")
     data = parts(x)[0]
-    part, extents, _ = _selected(x, key if isinstance(key, tuple) else (key,))
+    part, extents, is_basic = _selected(x, key if isinstance(key, tuple) else (key,))
     values = assigned_as(values, data.dtype)
     while values.ndim > len(part.shape) and (parts(values)[1][0] or len(values) == 1):
         values = moved(values, 0, 1)[0]
@@ -283,8 +311,7 @@ def _setitem(x: Any, key: Any, values: Any) -> None:
     values = parts(values)[0]
     if np.broadcast_shapes(values.shape, part.shape) != part.shape:
         raise ValueError(f"could not broadcast the shape {values.shape} into {part.shape}")
-    # A mask of the whole array is a choice for each entry, and needs no indices.
-    place, valid = None if part.is_all_of(data.shape) else part, validity(extents)
+    place, valid = None if is_basic and part.is_all_of(data.shape) else part, validity(extents)
     if any(extent and extent.is_span for extent in extents):
         # Nothing else sees the padding of an array that has its entries to itself.
         is_replaced = place is None and extents == parts(x)[1] and not isinstance(data, View)

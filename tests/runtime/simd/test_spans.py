@@ -70,16 +70,100 @@ def centred_anew(x):
     return x
 
 
+def with_views_alive(x):
+    y = x.copy()
+    later, backwards = y[1:], y[::-1]
+    for i in range(len(later)):
+        later[i] = backwards[i] / 2 + 1
+        if later[i] > 1:
+            backwards[i] = np.sin(later[i])
+    return y
+
+
+def through_reshapes(x):
+    y = x.copy()
+    cubes = y.reshape(-1, 5, 2)
+    rows = cubes.reshape(-1, 10)
+    for i in range(1, len(cubes)):
+        cubes[i, :, 0] = cubes[i - 1, ::-1, 1] + cubes[0, 1, 1]
+        rows[i, [1, 3]] += 1
+        if x[i] > 0:
+            cubes[i][2][0] = y[i]
+    return y
+
+
+def in_a_selection(x):
+    kept = x[x > -1]
+    for i in range(3, len(kept)):
+        kept[i] = kept[i - 3 : i].mean() + kept[i]
+    return kept.sum()
+
+
+def in_nested_loops(x):
+    found = [1.0]
+    for i in range(min(len(x[x > 0]), 500)):
+        if x[i] > 0:
+            for j in range(i % 3, 12):
+                found.append(x[i] * j)
+            found[-1] += 1
+        for j in range(40):
+            found.append(x[j] + np.sin(x[i]))
+        found.pop()
+    return np.array(found) @ np.arange(len(found))
+
+
+def in_two_branches(x):
+    y, total = x.copy(), 0.0
+    for i in range(1, len(x)):
+        if x[i] > 0:
+            before, k = y[1:i], int(x[i] * 3)
+            total += before[-3:].sum() + x[k]
+            total += before[max(i - 5, 0) :].sum() * x[k + 1]
+            y[i] = total / 100
+    return y
+
+
+def by_a_mask_of_a_slice(x):
+    y, width = x.copy(), 3 + int(abs(x[0]))
+    for i in range(10, len(x)):
+        recent = y[i - width : i]
+        recent[recent > 1] = 1
+        y[i - width : i] *= 0.9
+        if len(places := np.flatnonzero(y[i - width : i] > 0)):
+            y[i] += places[0] / 10
+    return y
+
+
+def with_a_bounded_width(x):
+    t, total = np.cumsum(np.abs(x)), 0.0
+    for i in range(10, len(x)):
+        width = min(int(abs(x[i]) * 4) + 3, 9)
+        total += np.polyfit(t[i - width : i] - t[i], x[i - width : i], 1)[0]
+    return total
+
+
+FUNCTIONS = (
+    *JOBS,
+    with_views_alive,
+    through_reshapes,
+    in_a_selection,
+    in_nested_loops,
+    in_two_branches,
+    by_a_mask_of_a_slice,
+    with_a_bounded_width,
+)
+
+
 def test_a_pass_through_a_whole_array_is_noticed(longest_pass):
     assert longest_pass(centred_anew, 30_000) == 30_000
 
 
-@pytest.mark.parametrize("job", [job for job in JOBS if job.__name__[:9] != "stock_spa"])
+@pytest.mark.parametrize("job", FUNCTIONS)
 def test_no_iteration_of_a_job_goes_through_a_whole_array(job, longest_pass):
     assert longest_pass(job, 30_000) < 100
 
 
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("job", FUNCTIONS)
 def test_a_job_gives_the_results_of_the_plain_loop(job):
     x = noise(5)
     found = eager.vectorize(job, signature=signature_of(job))(x, backend="simd")
@@ -156,3 +240,19 @@ def test_a_shared_slice_serves_the_lanes_that_are_still_going():
     x[::4, 1] = 3
     found = eager.vectorize(lookup, signature="(n),(n)->()")(x, shared, backend="simd")
     assert_allclose(found, [lookup(row, shared) for row in x], 1e-13)
+
+
+def test_an_array_that_is_replaced_now_and_then(backend):
+    def at_the_peak(x):
+        y, best, other, peak = x.copy(), x.copy(), -x, 0.0
+        for i in range(len(x)):
+            y[i] += y[i - 1] / 2
+            if y[i] > peak:
+                peak, best, other = y[i], other[::-1] + y, best
+            if peak > 3:
+                return y
+        return best - other
+
+    x = noise(9)
+    found = eager.vectorize(at_the_peak, signature="(n)->(n)")(x, backend=backend)
+    assert_allclose(found, [at_the_peak(row) for row in x], 1e-12, 1e-13)

@@ -18,7 +18,7 @@ from dasklinalg._frontend.python.loops.inference import AliasAnalysis, Plan
 from dasklinalg._frontend.python.merging.boxes import is_same
 from dasklinalg._frontend.python.merging.leaves import Leaf, Selection
 from dasklinalg._frontend.python.merging.listings import Listing
-from dasklinalg._frontend.python.merging.places import Place
+from dasklinalg._frontend.python.merging.places import ListItems, Place
 from dasklinalg._frontend.python.merging.trees import COUNT, Slot, TreeDef
 from dasklinalg._frontend.python.merging.unifying import chosen
 from dasklinalg._frontend.python.state.budget import Share
@@ -33,6 +33,7 @@ from dasklinalg._frontend.tracers.refusals import Mismatch, Refusal
 from dasklinalg._frontend.tracers.status import described, the_status
 from dasklinalg._frontend.tracers.trace import Dependence, refuse, the_trace
 from dasklinalg._frontend.tracers.values import Value
+from dasklinalg._ir.costs import LONGEST_WHOLE_AXIS
 from dasklinalg._ir.sites import ENDLESS_LOOP, Site
 
 _MOST_TRIALS = 8
@@ -160,12 +161,26 @@ class _Trial:
             x.replace_entries(start.number)
         for place, treedef in self._treedefs.items():
             self._seen_leaves[place] = leaves = [x.copy() for x in self._carried[place]]
-            for x in leaves:
-                x.made_for = self._entry
+            for x, column in zip(leaves, self._columns_of(place), strict=True):
+                x.made_for = self._entry if column is None else column.made_for
             self._set(place, treedef, leaves, self.loop.iteration)
         self._aliases.link(families)
         for x in self._plan.spoiled.values():
             spoil(x)
+
+    def _columns_of(self, place: Place) -> list[Value | None]:
+        """For each leaf, the long column of a list that it starts as, if it does.
+
+        Writes to it are masked and it takes the result, so that no path has to choose a copy.
+        """
+        pairs = zip(self._first_leaves[place], self._treedefs[place].slots, strict=True)
+        is_list = isinstance(place, ListItems) and isinstance(self._treedefs[place], Listing)
+        return [
+            x
+            if is_list and type(x) is Value and (x.shape, x.dtype) == slot and _is_long(x)
+            else None
+            for x, slot in pairs
+        ]
 
     def _iteration(self) -> None:
         first, iteration = self._course.first, self.loop.iteration
@@ -253,6 +268,11 @@ class _Trial:
         for place, treedef in self._treedefs.items():
             leaves = [next(results) for _ in treedef.slots]
             possible = endings[place]
+            for i, column in enumerate(self._columns_of(place)):
+                seen = self._seen_leaves[place][i]
+                if column is not None and all(x is seen for x in possible[i]):
+                    column.replace_entries(leaves[i].number)
+                    leaves[i] = column
             if self._course.going is not True:
                 possible = [
                     (*own, x) for own, x in zip(possible, self._first_leaves[place], strict=True)
@@ -274,6 +294,10 @@ class _Trial:
         if is_endless and self._goes_on is True:
             limit, line = self._course.limit, self._course.site.line
             self._paths.fatal = self._paths.fatal or ((limit, line) if limit else None)
+
+
+def _is_long(x: Value) -> bool:
+    return x.size > LONGEST_WHOLE_AXIS and not x.is_uncertain
 
 
 def _common_first_axis(first: TreeDef, second: TreeDef) -> str | None:

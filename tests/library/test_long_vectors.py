@@ -117,3 +117,10 @@ def test_a_derivative_keeps_all_its_digits():
 def test_no_function_compares_all_pairs(function):
     short, long = (graph_of(function, *awkward(3, length)[::2]) for length in (100, 1000))
     assert costs.total_work(long) < 20 * costs.total_work(short)
+
+
+def test_a_chain_of_products_starts_at_its_vector():
+    a, v = draw((1, 50, 50), "f8"), draw((1, 50), "f8")
+    for chain in (lambda a, v: [a, a.T, a, v], lambda a, v: [v, a, a.T, a]):
+        graph = graph_of(lambda a, v, chain=chain: np.linalg.multi_dot(chain(a, v)), a, v)
+        assert costs.total_work(graph) < 4 * a.size

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import string
@@ -190,11 +191,26 @@ def _multi_dot(arrays: Sequence[Any]) -> Any:
         raise ValueError("Expecting at least two arrays.")
     if len(factors) > 2 and any(factor.ndim != 2 for factor in factors[1:-1]):
         raise np.linalg.LinAlgError("multi_dot: only the first and last array may be vectors")
-    while len(factors) > 1:
-        # Summing over the longest axis first makes the other products cheap.
-        i = max(range(len(factors) - 1), key=lambda i: data_of(factors[i]).shape[-1:])
-        factors[i : i + 2] = [np.dot(*factors[i : i + 2])]
-    return factors[0]
+    if len(factors) == 2:
+        return np.dot(*factors)
+    shapes = [data_of(factor).shape for factor in factors]
+    lengths = [math.prod(shapes[0][:-1]), *(x[0] for x in shapes[1:]), math.prod(shapes[-1][1:])]
+
+    @functools.cache
+    def cheapest(start: int, stop: int) -> tuple[int, int]:
+        """The least work for these factors, and where their last product parts them."""
+        ends = lengths[start] * lengths[stop]
+        ways = (
+            (cheapest(start, i)[0] + cheapest(i, stop)[0] + ends * lengths[i], i)
+            for i in range(start + 1, stop)
+        )
+        return min(ways, default=(0, start))
+
+    def product(start: int, stop: int) -> Any:
+        i = cheapest(start, stop)[1]
+        return factors[i] if i == start else np.dot(product(start, i), product(i, stop))
+
+    return product(0, len(factors))
 
 
 class _Term(NamedTuple):

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from dasklinalg._codegen.arrays import pace
 from dasklinalg._common.devices import Array, array_module
 from dasklinalg._ir import costs
 from dasklinalg._ir.graph import bytes_of
@@ -131,7 +132,8 @@ def _slab_length(executable: Executable, feeds: Sequence[Feed], converted_bytes:
         if not (copied or program.graph.problems or program.graph.has_loop):
             budget *= _GROWTH_BY_PASSES.get(len(costs.passes(program.graph)), 1)
         if program.as_traced.has_loop:
-            budget = max(budget, min(_LOOP_ITEMS * size, _MOST_LOOP_BYTES))
+            items = min(pace.items_for_loops(program.graph), _LOOP_ITEMS)
+            budget = max(budget, min(items * size, _MOST_LOOP_BYTES))
         return max(1, budget // size)
     in_cache = _COPY_BYTES // copied // _LANES * _LANES
     if any(feed.serves_soa for feed in feeds):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._codegen.arrays import flushing, indexed, steps
+from dasklinalg._codegen.arrays import flushing, indexed, pace, steps
 from dasklinalg._codegen.arrays.library import Library
 from dasklinalg._codegen.arrays.recipes import recipe_solver
 from dasklinalg._codegen.arrays.ufuncs import evaluate_into, ufunc_steps
@@ -79,6 +79,16 @@ def _last_taken(graph: Graph) -> list[set[int]]:
     """For each step, the inputs that no later one takes."""
     steps = enumerate(graph.steps)
     return [{i for i in step.inputs if graph.users[i][-1] == number} for number, step in steps]
+
+
+@functools.lru_cache(maxsize=256)
+def _factors(body: Graph) -> set[int]:
+    """The steps of which a matrix product is taken, here or in a branch."""
+    found = {i for step in body.steps if step.kind == "matmul" for i in step.inputs}
+    for step in (step for step in body.steps if step.kind == "branch"):
+        inner = _factors(step.detail)
+        found.update(i for place, i in enumerate(step.inputs[1:]) if place in inner)
+    return found
 
 
 class _Evaluation:
@@ -311,20 +321,29 @@ class _Evaluation:
         return results
 
     def _loop(self, number: int, step: Step, inputs: list[Array], ours: set[int]) -> list[Array]:
-        """Whenever half of the items have left, the others are picked out."""
+        """The items that go on are picked out whenever half have left, or sooner if iterating on
+        the others has taken as long as that would."""
         xp, body, count = self._library.xp, self._body(number, step), max(map(len, inputs))
         state, fixed = inputs[: len(step.detail.results)], inputs[len(step.detail.results) :]
+        # Each product with a transposed matrix would copy it anew.
+        factors = {i - 1 - len(state) for i in _factors(step.detail)}
+        fixed = [xp.ascontiguousarray(x) if i in factors else x for i, x in enumerate(fixed)]
         rows: Array = None
         final: list[Array] = []
+        wasted, each = 0.0, pace.for_an_item(step.detail)
         for iteration in itertools.count():
             going = state[0]
             left = int(going.sum())
-            if 2 * left <= len(going) and rows is not None:
+            wasted += (len(going) - left) * each
+            is_due = 2 * left <= len(going) or (
+                left < len(going) and wasted > pace.to_pick_out([*state, *fixed], left)
+            )
+            if is_due and rows is not None:
                 for whole, part in zip(final, state, strict=True):
                     whole[rows] = part
             if not left:
                 return state if rows is None else final
-            if 2 * left <= len(going):
+            if is_due:
                 if rows is None:
                     final = [xp.broadcast_to(x, (count, *x.shape[1:])).copy() for x in state]
                 kept = xp.flatnonzero(going)
@@ -332,7 +351,7 @@ class _Evaluation:
                 state, fixed = (
                     [x if len(x) == 1 else x[kept] for x in xs] for xs in (state, fixed)
                 )
-                going = state[0]
+                going, wasted = state[0], 0.0
             counter = xp.asarray(np.array([iteration], np.int64))
             state = body.as_body([counter, *state, *fixed], ours)
             self._adopt_doubts(body, number, rows, count, going)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from dasklinalg._runtime.backends.lapack.passes import copy_stack, largest_in_rows, times_vectors
+from dasklinalg._runtime.backends.lapack.passes import copy_stack, largest_in_rows
+from dasklinalg._runtime.backends.lapack.vector_products import rows_times, times_columns
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
@@ -28,12 +29,18 @@ def test_the_largest_entry_is_found_in_any_place_and_only_in_its_row(dtype, leng
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("length", [1, 64, 101])
-def test_products_with_vectors_do_not_depend_on_the_place_in_memory(dtype, length):
+@pytest.mark.parametrize("product", [times_columns, rows_times])
+def test_products_with_vectors_do_not_depend_on_the_place_in_memory(product, dtype, length):
     rng = np.random.default_rng(0)
-    a, b = (rng.normal(size=x).astype(dtype) for x in [(5, 3, length), (1, length, 1)])
-    out, alone = np.full((2, 5, 3, 1), np.nan, dtype)
-    times_vectors(a, b, out)
-    np.testing.assert_allclose(out, a.astype(float) @ b, atol=length * np.finfo(dtype).eps)
+    shapes = {
+        times_columns: [(5, 3, length), (1, length, 1)],
+        rows_times: [(5, 1, 19), (1, 19, length)],
+    }
+    a, b = (rng.normal(size=x).astype(dtype) for x in shapes[product])
+    expected = a.astype(float) @ b
+    out, alone = np.full((2, *expected.shape), np.nan, dtype)
+    product(a, b, out)
+    np.testing.assert_allclose(out, expected, atol=a.shape[2] * np.finfo(dtype).eps)
     for i in range(len(a)):
-        times_vectors(a[i : i + 1].copy(), b, alone[i : i + 1])
+        product(a[i : i + 1].copy(), b, alone[i : i + 1])
     np.testing.assert_array_equal(out, alone)

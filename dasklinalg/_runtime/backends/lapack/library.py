@@ -31,11 +31,14 @@ from dasklinalg._common.devices import Array
 from dasklinalg._runtime.backends import REPRODUCIBLE_SIZE
 from dasklinalg._runtime.backends.lapack.bindings import Argument, call, optimal_work
 from dasklinalg._runtime.backends.lapack.buffers import BUFFERS
-from dasklinalg._runtime.backends.lapack.passes import copy_stack, largest_in_rows, times_vectors
+from dasklinalg._runtime.backends.lapack.passes import copy_stack, largest_in_rows
+from dasklinalg._runtime.backends.lapack.vector_products import rows_times, times_columns
 
 _TRANS = "NTC"
 #: With a vector this long, gemm takes longer to copy its factors than to multiply them.
 _LEAST_ROW_FOR_DOTS = 64
+#: Of a longer sum, gemm's blocks lose fewer digits.
+_MOST_ROWS_ADDED = 4096
 
 
 class Lapack:
@@ -77,8 +80,11 @@ class Lapack:
         if not out.size:
             return out
         a, b = by_rows(self, a), by_rows(self, b)
-        if n == 1 and k >= _LEAST_ROW_FOR_DOTS and not is_complex(a):
-            times_vectors(a, b, out)
+        is_real = not is_complex(a)
+        if is_real and n == 1 and k >= _LEAST_ROW_FOR_DOTS:
+            times_columns(a, b, out)
+        elif is_real and m == 1 and n >= _LEAST_ROW_FOR_DOTS and 0 < k <= _MOST_ROWS_ADDED:
+            rows_times(a, b, out)
         else:
             call("gemm", a.dtype, "N", "N", n, m, k, 1.0, b, n, a, k, 0.0, out, n)
         return out

@@ -18,7 +18,6 @@ from dasklinalg._codegen.llvm.builder import (
     Integer,
     Size,
     Traced,
-    as_ir,
     at_run_time,
     builder,
     call_intrinsic,
@@ -33,11 +32,11 @@ _LARGEST_TILE = 8
 _SCAN_BYTES = 128
 
 
-def _load(address: Integer, kind: ir.Type) -> ir.Value:
+def load(address: Integer, kind: ir.Type) -> ir.Value:
     return builder().load(address.pointer(), typ=kind, align=1)
 
 
-def _store(address: Integer, value: ir.Value) -> None:
+def store(address: Integer, value: ir.Value) -> None:
     builder().store(value, address.pointer(), align=1)
 
 
@@ -81,9 +80,9 @@ def _transposer(itemsize: int) -> Callable[..., int]:
                 for i in _overlapping_steps(m, size):
                     origin = source + source_step * matrix + source_lead * i + j * itemsize
                     goal = target + target_step * matrix + target_lead * j + i * itemsize
-                    tile = [_load(origin + source_lead * k, row) for k in range(size)]
+                    tile = [load(origin + source_lead * k, row) for k in range(size)]
                     for k, values in enumerate(_transposed_tile(tile, words)):
-                        _store(goal + target_lead * k, values)
+                        store(goal + target_lead * k, values)
         return 0
 
     return compiled(f"transpose {itemsize}", (Path(__file__),), body)
@@ -114,7 +113,7 @@ def _scanner(itemsize: int) -> Callable[..., int]:
         suffix, unsigned = f"v{lanes}i{bits.width}", kind([2 ** (bits.width - 1) - 1] * lanes)
         largest = Cell(Traced(kind([0] * lanes)))
         for offset in _overlapping_steps(length, lanes * itemsize):
-            sizes = builder().and_(_load(start + offset, kind), unsigned)
+            sizes = builder().and_(load(start + offset, kind), unsigned)
             larger = call_intrinsic(f"llvm.smax.{suffix}", kind, largest.value.ir, sizes)
             largest.value = Traced(larger)
         return call_intrinsic(f"llvm.vector.reduce.smax.{suffix}", bits, largest.value.ir)
@@ -127,7 +126,7 @@ def _scanner(itemsize: int) -> Callable[..., int]:
         ):
             for _ in when(applies):
                 for i in span(count):
-                    _store(target + i * itemsize, largest_of(source + length * i, length, lanes))
+                    store(target + i * itemsize, largest_of(source + length * i, length, lanes))
         return 0
 
     return compiled(f"largest {itemsize}", (Path(__file__),), body)
@@ -138,41 +137,3 @@ def largest_in_rows(rows: np.ndarray) -> np.ndarray:
     (count, length), largest = rows.shape, np.empty(len(rows), rows.dtype)
     _scanner(rows.itemsize)(count, length * rows.itemsize, rows.ctypes.data, largest.ctypes.data)
     return largest
-
-
-@functools.cache
-def _multiplier(itemsize: int) -> Callable[..., int]:
-    scalar = ir.DoubleType() if itemsize == 8 else ir.FloatType()
-
-    def dot(x: Integer, y: Integer, start: Size, stop: Size, lanes: int) -> ir.Value:
-        kind = ir.VectorType(scalar, lanes)
-        sums = Cell(Traced(kind([0.0] * lanes)))
-        for offset in span(start, stop, lanes * itemsize):
-            terms = builder().fmul(_load(x + offset, kind), _load(y + offset, kind))
-            sums.value = Traced(builder().fadd(sums.value.ir, terms))
-        parts = [builder().extract_element(sums.value.ir, as_ir(i)) for i in range(lanes)]
-        while (half := len(parts) // 2) > 0:
-            parts = list(map(builder().fadd, parts[:half], parts[half:]))
-        return parts[0]
-
-    def body(arguments: Iterator[Integer]) -> int:
-        count, rows, length, a, a_step, b, b_step, out = (next(arguments) for _ in range(8))
-        whole = length & -_SCAN_BYTES
-        for i in span(count):
-            for row in span(rows):
-                x, y = a + a_step * i + length * row, b + b_step * i
-                most = dot(x, y, 0, whole, _SCAN_BYTES // itemsize)
-                total = builder().fadd(most, dot(x, y, whole, length, 1))
-                _store(out + (rows * i + row) * itemsize, total)
-        return 0
-
-    return compiled(f"dots {itemsize}", (Path(__file__),), body)
-
-
-def times_vectors(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    """``out[...] = a @ b`` for C-contiguous stacks of real matrices and of columns.
-
-    The order of the sums in BLAS's dot and gemv may depend on where an item lies in memory.
-    """
-    places = (n for x in (a, b) for n in (x.ctypes.data, x[0].nbytes * (len(x) > 1)))
-    _multiplier(a.itemsize)(*out.shape[:2], b[0].nbytes, *places, out.ctypes.data)

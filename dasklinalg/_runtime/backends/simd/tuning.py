@@ -152,7 +152,17 @@ def is_too_large(step: Step, inputs: Sequence[Step]) -> bool:
     if step.kind not in ("call", "matmul"):
         return False
     is_long = step.kind == "call" and _largest_array(step.detail) > _MOST_ENTRIES
-    return is_long or min(inputs[0].shape[-2:]) > largest_order()
+    return is_long or _order(step, inputs, in_loop=True) > largest_order()
+
+
+def _order(step: Step, inputs: Sequence[Step], in_loop: bool) -> int:
+    """Of the matrix of a factorization or a product.
+
+    BLAS has no edge on a product with a vector, which only reads the matrix. Interleaving that
+    takes longer still, but a loop does it once for all its iterations.
+    """
+    is_with_vector = step.kind == "matmul" and step.shape[-1] == 1
+    return 1 if is_with_vector and in_loop else min(inputs[0].shape[-2:])
 
 
 def _largest_array(problem: Problem) -> int:
@@ -259,7 +269,7 @@ def _largest_matrix(graph: Graph, call: Problem | None) -> tuple[int, int | None
     """Of those that are factorized or multiplied: the order, the step, and the crossover."""
     steps = ((own, step) for own in graph.every_graph() for step in own.steps)
     orders = {
-        place: min(own.steps[step.inputs[0]].shape[-2:])
+        place: _order(step, own.inputs_of(step), graph.has_loop)
         for place, (own, step) in enumerate(steps)
         if step.kind in ("call", "matmul")
     }

@@ -29,6 +29,8 @@ _GIVEN_FACTORS = ("substitute", "lu_solve", "lu_unpack", "project")
 _LEAST_WORK_OF_A_CALL = 200
 #: A guess, since the function is unknown: a share of the way into Python, and a special function.
 _WORK_OF_A_CALLBACK, _WORK_OF_AN_ENTRY_CALLED_BACK = 2000, 200
+#: Of NumPy's sort, for the way in or the way out.
+_WORK_OF_AN_ENTRY_SORTED = 15
 
 #: Of a primitive, and of one that is real and does not iterate. Unrolling a longer axis takes
 #: seconds, and gains little.
@@ -61,7 +63,9 @@ def work(step: Step, inputs: Sequence[Step]) -> int:
     if step.kind == "call":
         return max(_LEAST_WORK_OF_A_CALL, int(_WORK_PER_NANOSECOND * _call_time(step.detail)))
     if step.kind == "callback":
-        return _WORK_OF_A_CALLBACK + _WORK_OF_AN_ENTRY_CALLED_BACK * _exchanged(step, inputs)
+        is_sort = step.detail.role == "library" and step.detail.name in ("sort", "argsort")
+        each = _WORK_OF_AN_ENTRY_SORTED if is_sort else _WORK_OF_AN_ENTRY_CALLED_BACK
+        return _WORK_OF_A_CALLBACK + each * _exchanged(step, inputs)
     is_complex = _is_complex(step, inputs)
     if step.kind == "matmul":
         return step.size * inputs[0].shape[-1] * (1 + 2 * is_complex)
@@ -172,7 +176,9 @@ def code(graph: Graph, step: Step, most_entries: int = MOST_UNROLLED_ENTRIES) ->
     if step.kind == "matmul":
         return 6 * min(math.prod(step.shape[-2:]) * inputs[0].shape[-1], 200) * (1 + 2 * is_complex)
     if step.kind in ("sort", "argsort"):
-        return _CODE_OF_A_SORTED_ENTRY * min(step.size, LONGEST_UNROLLED_SORT)
+        has_places = step.kind == "argsort" or is_complex
+        unrolled_code = _CODE_OF_A_SORTED_ENTRY * step.shape[-1] * (1 + 2 * has_places)
+        return unrolled_code if step.shape[-1] <= LONGEST_UNROLLED_SORT else _CODE_TO_CALL
     if step.kind == "ranked":
         return _CODE_OF_A_SELECTION
     if step.kind in ("literal", "constant", "pick") or KINDS[step.kind].family == "view":

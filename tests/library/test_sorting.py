@@ -59,7 +59,7 @@ def check_sorts(x, backend):
     assert_same(places, np.argsort(x, kind="stable"))
 
 
-@pytest.mark.parametrize("length", [1, 7, 16, 17, 48, 129, 500, 2100])
+@pytest.mark.parametrize("length", [1, 7, 16, 17, 64, 129, 500, 4100])
 def test_sorts_of_every_length(length, cpu_backend):
     check_sorts(lines(length), cpu_backend)
 
@@ -73,6 +73,13 @@ def test_sorts_of_every_dtype(dtype, cpu_backend):
 @pytest.mark.parametrize("length", [9, 70])
 def test_sorts_on_every_back_end(length, backend):
     check_sorts(lines(length), backend)
+
+
+def test_a_sort_that_fills_the_frame_of_a_thread_keeps_its_kernel(backend, caplog):
+    x = lines(500)[:3]
+    found = eager.vectorize(lambda x: np.sort(x)[9], signature="(n)->()")(x, backend=backend)
+    assert_array_equal(found, np.sort(x)[:, 9])
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i8", "u8", "i4"])

@@ -246,7 +246,7 @@ class _Evaluation:
                 return self._library.xp.empty((1, *step.shape), step.dtype)
             case "matmul":
                 inputs = [*inputs, targets.get(number)]
-            case "astype" | "concatenate" | "cumsum" if (
+            case "astype" | "concatenate" | "cumsum" | "sort" if (
                 number in targets and self._library.xp is np
             ):
                 out = self._room(targets[number], max(map(len, inputs)), step.shape, step.dtype)

@@ -15,6 +15,8 @@ from dasklinalg._ir.graph import Step
 
 #: Up to this length of a line, or this size of all, a stable argsort takes less time than keys.
 _SHORT_LINE, _FEW_ENTRIES = 16, 400
+#: From this length on, a few calls for each line take less time than a few passes over all.
+_LONG_LINE = 1000
 _SIGN_BIT = -(1 << 63)
 
 
@@ -36,20 +38,25 @@ def sort_into(step: Step, x: np.ndarray, out: np.ndarray) -> None:
         return
     # Complex numbers that are equal may differ in the sign of either part.
     out.sort(kind="stable" if x.dtype.kind == "c" else None)
-    if _has_negative_zero(x):
+    if x.dtype.kind != "f":
+        return
+    bits, sign_bit = _bits(x)
+    if bits.min(initial=0) != sign_bit:
+        return
+    if x.shape[-1] < _LONG_LINE:
         out[...] = _with_signed_zeros(np, out, x, np.arange(x.shape[-1]))
+        return
+    # Rounding makes negative zeros, so they are common enough to deserve a quicker way.
+    for index in np.ndindex(x.shape[:-1]):
+        line, zero = out[index], x.dtype.type(0)
+        zeros = line[line.searchsorted(zero) : line.searchsorted(zero, "right")]
+        zeros[:] = 0.0
+        zeros[: np.count_nonzero(bits[index] == sign_bit)] = -0.0
 
 
 def _bits(x: Array) -> tuple[Array, int]:
     """As integers, and the sign bit of those."""
     return x.view(f"i{x.dtype.itemsize}"), -(1 << 8 * x.dtype.itemsize - 1)
-
-
-def _has_negative_zero(x: np.ndarray) -> bool:
-    if x.dtype.kind != "f":
-        return False
-    bits, sign_bit = _bits(x)
-    return bool(bits.min(initial=0) == sign_bit)
 
 
 def _with_signed_zeros(xp: Any, found: Array, x: Array, ranks: Array) -> Array:

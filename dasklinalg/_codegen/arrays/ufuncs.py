@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dasklinalg._codegen.arrays.sorting import sort_into
 from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.kinds import KINDS
 
@@ -69,9 +70,11 @@ def ufunc_steps(graph: Graph) -> dict[int, UfuncStep]:
 
 
 def evaluate_into(out: np.ndarray, step: Step, inputs: Sequence[np.ndarray]) -> np.ndarray:
-    """For three steps that are no ufuncs, but can be told where to write too."""
+    """For some steps that are no ufuncs, but can be told where to write too."""
     if step.kind == "astype":
         np.copyto(out, inputs[0], "unsafe")
+    elif step.kind == "sort":
+        sort_into(step, inputs[0], out)
     elif step.kind == "cumsum":
         inputs[0].cumsum(-1, step.dtype, out)
     else:

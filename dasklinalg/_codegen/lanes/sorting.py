@@ -151,7 +151,12 @@ def _sort_in_memory(storage: Storage, step: Step, x: Entries) -> Entries:
         # What lies before the span would have to move.
         own = replace(own, start=own.start.combined("and_", 0))
     for start, records in _lines(storage, step, x):
-        columns = [storage.empty((room,), dtype) for dtype in records.dtypes]
+        # Where it can, the result holds one column meanwhile, as a GPU's thread has little room.
+        shared = int(step.kind == "argsort") if result.shape == (room,) else None
+        columns = [
+            result if i == shared and dtype == step.dtype else storage.empty((room,), dtype)
+            for i, dtype in enumerate(records.dtypes)
+        ]
         count = Cell(at_run_time(0))
         whole = ((*start, i) for i in span(storage.sizes.looped(x.shape[-1])))
         for index in own.indices(storage, x.shape, x.cost) if own else whole:

@@ -53,7 +53,8 @@ def exchange(dtype: np.dtype[Any], records: list[Record], pairs: _Pairs) -> None
         x, y = records[i], records[j]
         is_misplaced = apply("less", dtype, y[0], x[0])
         if len(x) > 1:
-            is_misplaced |= apply("equal", dtype, y[0], x[0]) & y[1].compared("<", x[1])
+            # With "equal", LLVM would take three times as long over a network of integers.
+            is_misplaced |= apply("less_equal", dtype, y[0], x[0]) & y[1].compared("<", x[1])
         records[i] = tuple(select(is_misplaced, b, a) for a, b in zip(x, y, strict=True))
         records[j] = tuple(select(is_misplaced, a, b) for a, b in zip(x, y, strict=True))
 

@@ -24,9 +24,9 @@ from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Objection
 from dasklinalg._runtime.backends.simd import tuning
 
-#: The longest line on which a network beats NumPy, with vectors of 256 bits or more. Its time grows
-#: faster than NumPy's, and a comparison costs more with places or with 64-bit integers.
-_LONGEST_SORT, _LONGEST_COSTLY_SORT, _LONGEST_COMPLEX_SORT = 2048, 512, 8192
+#: The longest line of doubles on which a network beats NumPy, with vectors of 256 bits or more. Its
+#: time grows faster than NumPy's, and a comparison costs more with places or with 64-bit integers.
+_LONGEST_SORT, _LONGEST_COSTLY_SORT = 4096, 1024
 
 
 def for_lanes(program: Program) -> Program:
@@ -42,11 +42,9 @@ def for_lanes(program: Program) -> Program:
 def _is_long_sort(step: Step, inputs: Sequence[Step]) -> bool:
     if step.kind not in ("sort", "argsort"):
         return False
-    dtype, longest = inputs[0].dtype, _LONGEST_SORT
-    if dtype.kind == "c":
-        longest = _LONGEST_COMPLEX_SORT
-    elif step.kind == "argsort" or (dtype.kind != "f" and dtype.itemsize == 8):
-        longest = _LONGEST_COSTLY_SORT
+    dtype = inputs[0].dtype
+    is_costly = step.kind == "argsort" or dtype.kind == "c" or dtype in (np.int64, np.uint64)
+    longest = (_LONGEST_COSTLY_SORT if is_costly else _LONGEST_SORT) * (1 + (dtype.itemsize <= 4))
     # A partition has NumPy's order, which no network would give.
     return bool(step.detail) or step.shape[-1] > longest // (1 if host().vector_bytes > 16 else 4)
 

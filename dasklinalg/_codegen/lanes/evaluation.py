@@ -14,6 +14,7 @@ from dasklinalg._codegen.lanes import (
     control,
     indexed,
     interleaving,
+    large_products,
     reductions,
     refill,
     scattering,
@@ -405,7 +406,8 @@ def _traced(
     """The results of a product, or of the call of a primitive."""
     if step.kind == "matmul":
         with using(lanes().holding(step.dtype)):
-            return [reductions.matmul(storage, step, *inputs)]
+            large = large_products.product(storage, step, inputs)
+            return [large or reductions.matmul(storage, step, *inputs)]
     problem = step.detail
     # A recipe may load an operand more than once, and with its loops unrolled.
     inputs = [storage.copy(x) if x.cost > 4 * _CHEAP else x for x in inputs]

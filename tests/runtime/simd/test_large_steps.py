@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dasklinalg import eager
 from dasklinalg._runtime.backends import simd
+from dasklinalg._runtime.backends.simd import tuning
 from dasklinalg._runtime.backends.simd.large_steps import for_lanes
 from tests.frontend.programs import traced_programs
 
@@ -65,3 +66,33 @@ def test_auto_takes_array_code_for_a_loop_that_is_little_but_the_large_step(oper
     with traced_programs() as programs:
         eager.vectorize(squared_if_small, signature="(n,n),(n)->(n)")(*operands)
     assert "LAPACK is faster" in simd.objection(programs[0], 100, frozenset()).text
+
+
+def by_power_iteration(a, x):
+    for _ in range(100):
+        y = a.T @ (a @ x)
+        y = (y @ a.T) @ a
+        y /= np.linalg.norm(y)
+        if abs(y - x).max() < 1e-5:
+            break
+        x = y
+    return x
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "is_alone"),
+    [((131, 140), float, False), ((257, 272), float, True), ((700, 203), np.float32, True)],
+)
+def test_a_loop_of_products_with_vectors_stays_in_the_kernel(shape, dtype, is_alone):
+    rng = np.random.default_rng(0)
+    a, x = rng.random((5, *shape)).astype(dtype), rng.random((5, shape[1])).astype(dtype)
+    a[3, -1, -1] = np.nan
+    run = eager.vectorize(by_power_iteration, signature="(m,n),(n)->(n)")
+    with traced_programs() as programs:
+        found = run(a, x)
+    expected = list(map(by_power_iteration, a, x))
+    assert_allclose(found, expected, 100 * np.finfo(dtype).eps)
+    assert_allclose(run(a, x, backend="lapack"), expected, 100 * np.finfo(dtype).eps)
+    assert_array_equal(run(np.asfortranarray(a[1:3]), x[1:3]), found[1:3])
+    assert simd.objection(programs[0], 5, frozenset()) is None
+    assert (tuning.lane_count(programs[0].graph) == 1) == is_alone

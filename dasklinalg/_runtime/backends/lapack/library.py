@@ -27,6 +27,7 @@ from dasklinalg._codegen.arrays.layout import (
     empty_by_columns,
 )
 from dasklinalg._codegen.arrays.library import SVD_JOBS, Vectors, redo_failures
+from dasklinalg._codegen.llvm.vector_products import LEAST_ROW, MOST_ROWS_ADDED
 from dasklinalg._common.devices import Array
 from dasklinalg._runtime.backends import REPRODUCIBLE_SIZE
 from dasklinalg._runtime.backends.lapack.bindings import Argument, call, optimal_work
@@ -35,10 +36,6 @@ from dasklinalg._runtime.backends.lapack.passes import copy_stack, largest_in_ro
 from dasklinalg._runtime.backends.lapack.vector_products import rows_times, times_columns
 
 _TRANS = "NTC"
-#: With a vector this long, gemm takes longer to copy its factors than to multiply them.
-_LEAST_ROW_FOR_DOTS = 64
-#: Of a longer sum, gemm's blocks lose fewer digits.
-_MOST_ROWS_ADDED = 4096
 
 
 class Lapack:
@@ -81,9 +78,9 @@ class Lapack:
             return out
         a, b = by_rows(self, a), by_rows(self, b)
         is_real = not is_complex(a)
-        if is_real and n == 1 and k >= _LEAST_ROW_FOR_DOTS:
+        if is_real and n == 1 and k >= LEAST_ROW:
             times_columns(a, b, out)
-        elif is_real and m == 1 and n >= _LEAST_ROW_FOR_DOTS and 0 < k <= _MOST_ROWS_ADDED:
+        elif is_real and m == 1 and n >= LEAST_ROW and 0 < k <= MOST_ROWS_ADDED:
             rows_times(a, b, out)
         else:
             call("gemm", a.dtype, "N", "N", n, m, k, 1.0, b, n, a, k, 0.0, out, n)

@@ -25,19 +25,12 @@ from dasklinalg._codegen.llvm.builder import (
     span,
     when,
 )
+from dasklinalg._codegen.llvm.vector_products import load, store
 
 #: Rows are moved a cache line at a time, so that no stride can evict a line before it is used up.
 _LINE_BYTES = 64
 _LARGEST_TILE = 8
 _SCAN_BYTES = 128
-
-
-def load(address: Integer, kind: ir.Type) -> ir.Value:
-    return builder().load(address.pointer(), typ=kind, align=1)
-
-
-def store(address: Integer, value: ir.Value) -> None:
-    builder().store(value, address.pointer(), align=1)
 
 
 def _overlapping_steps(length: Integer, step: int) -> Iterator[Size]:

@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
+from dasklinalg._codegen.lanes import large_products
 from dasklinalg._codegen.lanes.numbers import Target
 from dasklinalg._codegen.lanes.recipes import RECIPES
 from dasklinalg._codegen.llvm.cpu import host
@@ -73,6 +74,8 @@ def _registers(problem: Problem) -> int:
 @functools.lru_cache(maxsize=256)
 def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
     """``shared`` are the numbers of the operands that all items have in common."""
+    if graph.has_loop and _is_mostly_large_products(graph, shared):
+        return 1
     common = graph.steps_on(shared)
     calls = [step for i, step in enumerate(graph.steps) if step.kind == "call" and i not in common]
     problems = [step.detail for step in calls if common.isdisjoint(step.inputs[:2])]
@@ -92,6 +95,20 @@ def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
     while lanes > 1 and not _has_room(graph, shared, lanes):
         lanes //= 2
     return lanes
+
+
+def _is_mostly_large_products(graph: Graph, shared: frozenset[int] = frozenset()) -> bool:
+    """Of matrices that the items do not share, with vectors."""
+    common, in_bodies, in_products = graph.steps_on(shared), 0, 0
+    varying = (step.size for i, step in enumerate(graph.steps) if i not in common)
+    largest = max(varying, default=0)
+    for own in graph.every_graph():
+        for step in own.steps if own is not graph else ():
+            inputs = own.inputs_of(step)
+            in_bodies += (work := costs.own_work(own, step))
+            place = large_products.matrix_of(step, inputs)
+            in_products += work if place is not None and inputs[place].size <= largest else 0
+    return 4 * in_products > 3 * in_bodies
 
 
 def _loops_over_few_numbers(graph: Graph) -> bool:
@@ -207,7 +224,7 @@ def _too_long_arrays(graph: Graph, call: Problem | None) -> Objection | None:
     """Array code has its vectors along the arrays of an item, so they are full however long those
     are. But it fuses no steps, and starts each from Python."""
     largest = max(graph.every_step(), key=lambda step: step.size)
-    if largest.size <= _MOST_ENTRIES:
+    if largest.size <= _MOST_ENTRIES or _is_mostly_large_products(graph):
         return None
     if not call:
         lanes, width = lane_count(graph), host().vector_bytes // _usual_itemsize(graph)

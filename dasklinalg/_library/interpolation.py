@@ -11,6 +11,7 @@ import numpy as np
 from dasklinalg._frontend.tracers.constants import any_length, known_array, lifted
 from dasklinalg._frontend.tracers.elementwise import from_parts
 from dasklinalg._frontend.tracers.integers import assume
+from dasklinalg._frontend.tracers.loops import branch
 from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
@@ -62,6 +63,22 @@ def _reached_out_of_order(x: Any, xp: Any) -> Any:
     return one_by_one(search, parts(x)[0], filled(~np.isnan(x), False), 0)
 
 
+def _reached(x: Any, xp: Any) -> Any:
+    """How many of the points each value has reached."""
+    (values, _), (points, (extent,)) = parts(x), parts(xp)
+
+    def searched() -> Any:
+        out_of_order = functools.partial(_reached_out_of_order, x)
+        return places_in(xp, values, lambda point, x: ~(x < point), operator.le, out_of_order)
+
+    if not extent or values.shape != points.shape or len(points) < 2:
+        return searched()
+    # To fill gaps, the points are selected from the very values, and need only be counted.
+    fills_gaps = (values == points).all() & (points[:-1] < points[1:]).all()
+    (reached,) = branch(~fills_gaps, lambda: [searched()], [extent.valid.cumsum()])
+    return assume(reached, 0, len(points))
+
+
 def _one_period(xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
     """The points in order, with the last of the period before and the first of the next."""
     xp = xp % period
@@ -104,7 +121,7 @@ def _interp(
         fail_where(period == 0, ValueError, "period must be a non-zero value")
         x, (xp, fp) = x % abs(period), _one_period(any_length(xp), fp, abs(period))
         left = right = None
-    (values, extents), out_of_order = parts(x), functools.partial(_reached_out_of_order, x)
+    values, extents = parts(x)
     if values.size >= _LEAST_DELEGATED and len(parts(xp)[0]) and may_delegate():
         fp = packed(fp, 0)
         pairs = (left, 0), (right, fp.size - 1)
@@ -112,7 +129,7 @@ def _interp(
         # What lies between the selected values would steer NumPy's search, but NaN does not.
         y = entry_for_entry(interp, filled(x, np.nan), [xp, fp, *ends], fp.dtype)
         return ragged(y, extents)
-    reached = places_in(xp, values, lambda point, x: ~(x < point), operator.le, out_of_order)
+    reached = _reached(x, xp)
     xp, fp, count = packed(xp, 0), packed(fp, 0), xp.size
     neighbours = np.maximum(reached - 1, 0), np.minimum(reached, count - 1)
     x0, x1, y0, y1 = (entries_at(own, places) for own in (xp, fp) for places in neighbours)

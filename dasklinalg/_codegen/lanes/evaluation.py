@@ -334,7 +334,8 @@ class Evaluation:
             return replace(last, finish=lambda value: blank(earlier(value)))
         combine, cost = self._combination(step, inputs)
         sources = {x: self._for_shape(x, step.size) for x in inputs}
-        if interleaving.entries_at_a_time(step) > 1:
+        # A span may ask for only a few of the entries.
+        if interleaving.entries_at_a_time(step) > 1 and self._active is None:
             spread = [views.spread(self._storage, sources[x], step.shape) for x in inputs]
             return interleaving.interleaved(self._storage, step, spread)
         readers = {x: views.broadcast(self._storage, y, step.shape) for x, y in sources.items()}

@@ -123,8 +123,9 @@ def _places(
         best, place = Cell(_neutral(step.kind, x.dtype)), Cell(LaneInteger.of(0, step.dtype))
         for i in span(lengths[0]):
             old, new = best.value, x.at((*start, i))
-            is_better = apply("less", x.dtype, *((old, new) if "max" in step.kind else (new, old)))
-            is_better = (is_better | _is_nan(new, x.dtype)) & ~_is_nan(old, x.dtype)
+            pair = (new, old) if "max" in step.kind else (old, new)
+            # A NaN compares false, and so is better than any number.
+            is_better = ~apply("less_equal", x.dtype, *pair) & ~_is_nan(old, x.dtype)
             best.value = select(is_better, new, old)
             place.value = place.value.replaced(is_better, LaneInteger.of(i, step.dtype))
         places.append(place.value)

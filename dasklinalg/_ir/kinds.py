@@ -15,6 +15,10 @@ import numpy as np
 ShapeRule = Callable[[Any, Sequence[Any]], bool]
 
 
+#: As the literal exponent of a real `power`, these take only a root and a few products.
+HALF_POWERS = (1.5, 2.5, 3.5)
+
+
 class Kind(NamedTuple):
     #: A ``source`` takes no input, a ``view`` only renumbers entries, and a ``large`` step is worth
     #: doing once for a whole block.

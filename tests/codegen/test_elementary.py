@@ -79,6 +79,12 @@ def test_powers_near_the_ends_of_the_range(dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_half_powers_are_as_close_as_other_powers(dtype):
+    for exponent in 1.5, 2.5, 3.5:
+        assert worst_ulps(lambda x, y=exponent: np.power(x, y), arguments(dtype)) <= 1.5
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("name", [*UNARY, "sign"])
 def test_complex_functions_are_within_four_ulps(name, dtype):
     z = np.empty(len(arguments(dtype)), np.result_type(dtype, 1j))

@@ -35,7 +35,7 @@ from dasklinalg._codegen.lanes.entries import (
     blanking,
     held,
 )
-from dasklinalg._codegen.lanes.functions.real import dividing_by
+from dasklinalg._codegen.lanes.functions.real import dividing_by, half_power
 from dasklinalg._codegen.lanes.functions.table import apply, converted, number, select
 from dasklinalg._codegen.lanes.integers import LaneInteger
 from dasklinalg._codegen.lanes.numbers import (
@@ -56,7 +56,7 @@ from dasklinalg._codegen.llvm.builder import Cell, Flag, Integer
 from dasklinalg._codegen.llvm.pauses import pause_if_due, spend
 from dasklinalg._ir import costs
 from dasklinalg._ir.graph import Graph, Step
-from dasklinalg._ir.kinds import KINDS
+from dasklinalg._ir.kinds import HALF_POWERS, KINDS
 
 #: A formula of up to this cost is written out again at each use, and none may grow beyond that.
 _CHEAP, _LONGEST_FORMULA = 2, 70
@@ -335,7 +335,7 @@ class Evaluation:
         combine, cost = self._combination(step, inputs)
         sources = {x: self._for_shape(x, step.size) for x in inputs}
         # A span may ask for only a few of the entries.
-        if interleaving.entries_at_a_time(step) > 1 and self._active is None:
+        if self._active is None and interleaving.pays(step, cost):
             spread = [views.spread(self._storage, sources[x], step.shape) for x in inputs]
             return interleaving.interleaved(self._storage, step, spread)
         readers = {x: views.broadcast(self._storage, y, step.shape) for x, y in sources.items()}
@@ -367,6 +367,9 @@ class Evaluation:
             case "ldexp" if math.prod(inputs[1].shape) == 1:
                 factors = powers_of_two(inputs[1].at((0,) * len(inputs[1].shape)))
                 return lambda x, _: rounded(math.prod(factors, start=x)), 3
+            case "power" if step.dtype.kind == "f" and not inputs[1].shape:
+                if (exponent := inputs[1].at(()).literal) in HALF_POWERS:
+                    return lambda x, _: half_power(x, exponent), 12
             case "divide" if _shares_a_slow_divisor(step, inputs[1]):
                 quotient = dividing_by(inputs[1].at((0,) * len(inputs[1].shape)))
                 return lambda x, _: quotient(x), 4

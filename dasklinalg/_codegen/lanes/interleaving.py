@@ -19,16 +19,18 @@ from dasklinalg._codegen.lanes.numbers import Mask, Real, joined, lanes, shuffle
 from dasklinalg._codegen.lanes.storage import Storage, assign
 from dasklinalg._codegen.llvm.builder import at_run_time, smaller, span
 from dasklinalg._ir.graph import Step
-from dasklinalg._ir.kinds import KINDS
 
 #: The cost from which a function is long, and the registers that it then takes for one number.
 _LONG, _REGISTERS = 60, 4
 
 
-def entries_at_a_time(step: Step) -> int:
+def pays(step: Step, cost: int) -> bool:
     """A GPU has other threads to turn to, and complex functions have two parts to work on."""
-    if step.dtype.kind != "f" or KINDS[step.kind].cost < _LONG or lanes().count == 1:
-        return 1
+    is_long = step.dtype.kind == "f" and cost >= _LONG
+    return is_long and lanes().count > 1 and _entries_at_a_time(step) > 1
+
+
+def _entries_at_a_time(step: Step) -> int:
     length, count = max(step.shape, default=1), max(1, _REGISTERS // lanes().registers)
     while -length % count > length // 8:
         count //= 2
@@ -37,7 +39,7 @@ def entries_at_a_time(step: Step) -> int:
 
 def interleaved(storage: Storage, step: Step, inputs: Sequence[Entries]) -> Stored:
     """Of an elementwise step, whose inputs have its shape."""
-    result, count = storage.empty(step.shape, step.dtype), entries_at_a_time(step)
+    result, count = storage.empty(step.shape, step.dtype), _entries_at_a_time(step)
     axis = max(range(len(step.shape)), key=lambda i: (step.shape[i], i))
     lengths = [storage.sizes.looped(length) for length in step.shape]
     length = storage.sizes.exact(step.shape[axis])

@@ -233,6 +233,11 @@ class Real(Traced):
     __ne__ = _comparison("!=")  # type: ignore[assignment]
 
     @property
+    def literal(self) -> float | None:
+        """Its value, if that is compiled in."""
+        return self.ir.constant.constant if isinstance(self.ir, _Splat) else None
+
+    @property
     def real(self) -> Real:
         return self
 

@@ -26,6 +26,7 @@ from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implem
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._frontend.tracers.values import Value, emit
+from dasklinalg._ir.kinds import HALF_POWERS
 
 _ARITHMETIC = "add subtract multiply divide negative remainder floor_divide maximum minimum"
 _SHIFTS = "left_shift right_shift"
@@ -165,6 +166,8 @@ def _power(base: Any, exponent: Any) -> Any:
             # NumPy takes the root of an array, but calls pow for a scalar.
             root = np.sqrt(base)
             return root if base.shape else np.where(base == -math.inf, math.inf, root + 0)
+        if number in HALF_POWERS and dtype.kind == "f":
+            exponent = literal(number, dtype)
     exponent = lifted(exponent, dtype)
     if dtype.kind == "i":
         fail_where((exponent < 0).any(), ValueError, "an integer has a negative integer power")

@@ -263,6 +263,19 @@ def power(x: Real, y: Real) -> Real:
     return where((y == 0) | (x == 1), 1, result)
 
 
+def half_power(x: Real, exponent: float) -> Real:
+    """As ``sqrt(x) * x * x * ...``, with what each step has lost to rounding added in the end."""
+    # Unlike a root, a power is positive for -0 and for -Inf.
+    x = where(x > -math.inf, x + 0.0, abs(x))
+    root = sqrt(x)
+    result, lost = _exact_product(root, x)
+    lost = fused(-root, root, x) * root * 0.5 + lost
+    for _ in range(1, int(exponent)):
+        result, further = _exact_product(result, x)
+        lost = lost * x + further
+    return where(is_finite(result), result + lost, result)
+
+
 def sin_and_cos(x: Real) -> tuple[Real, Real]:
     # Three parts of pi / 2 reduce an argument up to here, however near it is to a multiple.
     fall_back((abs(x) > 2.0 ** (2 * lanes().limits.nmant // 3)) & is_finite(x))

@@ -28,6 +28,8 @@ _LOOP_ITEMS, _MOST_LOOP_BYTES = 512, 1 << 26
 #: With few passes over its data a slab is longer, since starting it would take a large share of its
 #: time, and the cache could save little.
 _GROWTH_BY_PASSES = {0: 16, 1: 16, 2: 4, 3: 2}
+#: Factorizations take hundreds of small steps for each slab, which a few large items should share.
+_LEAST_ITEMS, _MOST_BYTES_OF_FEW = 16, 1 << 24
 #: Repeats of one item that take this many bytes pay for a solver of their own.
 _RUN_BYTES = 2**17
 
@@ -131,6 +133,8 @@ def _slab_length(executable: Executable, feeds: Sequence[Feed], converted_bytes:
         size = costs.slab_bytes(program.graph, shared)
         if not (copied or program.graph.problems or program.graph.has_loop):
             budget *= _GROWTH_BY_PASSES.get(len(costs.passes(program.graph)), 1)
+        if not program.as_traced.sole_call and program.graph.problems:
+            budget = max(budget, min(_LEAST_ITEMS * size, _MOST_BYTES_OF_FEW))
         if program.as_traced.has_loop:
             items = min(pace.items_for_loops(program.graph), _LOOP_ITEMS)
             budget = max(budget, min(items * size, _MOST_LOOP_BYTES))

@@ -6,6 +6,7 @@ import pytest
 import dasklinalg as dl
 from dasklinalg import eager
 from dasklinalg._ir import costs
+from dasklinalg._runtime.backends.simd import tuning
 from tests.frontend.oracle import assert_as_numpy, draw, signature_of
 
 
@@ -25,7 +26,7 @@ def counted(x, y, k):
     is_kept = np.isfinite(y) & (y > -1)
     return (
         *(np.bincount(k, minlength=len(k)), np.bincount(k[is_kept], y[is_kept], len(k))),
-        np.histogram(x, 20, (-2, 2), weights=k)[0],
+        *(np.histogram(x, 20, (-2, 2), weights=k)[0], np.histogram(x, 3, (-1, 1), weights=x)[0]),
     )
 
 
@@ -38,6 +39,13 @@ def test_weights_are_added_in_a_fixed_order(backend):
     ours = eager.vectorize(lambda x, k: np.bincount(k % 3, x, 3), signature="(n),(n)->(3)")
     whole, last = (ours(x[first:], k[first:], backend=backend) for first in (0, 6))
     np.testing.assert_array_equal(whole[6:], last)
+
+
+@pytest.mark.parametrize("count", [2, 16])
+def test_bins_are_filled_with_any_count_of_lanes(count, monkeypatch):
+    monkeypatch.setattr(tuning, "lane_count", lambda *_: count)
+    # Another length is another kernel.
+    assert_as_numpy(counted, *awkward(17, 20 + count), backend="simd")
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

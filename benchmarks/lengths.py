@@ -40,9 +40,10 @@ LEAST_SPEED_UP, MOST_BLOCKS, SPARE_BYTES = 0.9, 3, 100e6
 
 #: Its tensors are 3 x 3 by their nature.
 _FIXED_JOBS = ("plasticity",)
-_JOBS = {job.name: job for job in JOBS if job.name not in _FIXED_JOBS}
+_JOBS = {f"job: {job.name}": job for job in JOBS if job.name not in _FIXED_JOBS}
 _SPANS = {f"span: {function.__name__}": function for function in spans.JOBS}
-NAMES = (*_JOBS, *_SPANS, *CASES)
+_CASES = {f"call: {text}": text for text in CASES}
+NAMES = (*_JOBS, *_SPANS, *_CASES)
 
 #: A block has this many items at least, and as many more as the plain loop does in the time given.
 _FEWEST_ITEMS, _MOST_ENTRIES = 8, 1 << 23
@@ -113,7 +114,8 @@ def _operand(name: str, length: int, count: int) -> np.ndarray:
     return items[:count] if count <= len(items) else items[np.arange(count) % len(items)]
 
 
-def _case(text: str, length: int) -> _Subject:
+def _case(name: str, length: int) -> _Subject:
+    text = _CASES[name]
     used = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
     names, (*statements, result) = sorted(used & OPERANDS.keys()), text.split("; ")
     lines = [f"def case({', '.join(names)}):", *statements, f"return {result}"]

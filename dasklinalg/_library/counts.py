@@ -66,7 +66,7 @@ def _totals(places: Any, weights: Any, count: int) -> Any:
     def summed(terms: Any) -> Any:
         if not (count and data.size):
             return full((count,), 0, terms.dtype)
-        inputs = [np.broadcast_to(terms, data.shape), data]
+        inputs: list[Any] = [np.broadcast_to(terms, data.shape), data]
         return emit("scatter_add", inputs, (count,), terms.dtype)
 
     if terms.dtype.kind in "biu":
@@ -125,9 +125,9 @@ def _even_edges(x: Any, count: int, ends: Any) -> Any:
 def _among_even_edges(values: Any, edges: Any) -> Any:
     """As in NumPy, a quotient gives the bin, or by rounding one beside it. Then the edges tell."""
     count, low, high = len(edges) - 1, edges[0].astype(float), edges[-1].astype(float)
-    guess = (values.astype(float) - low) / (high - low) * count
+    guess: Any = (values.astype(float) - low) / (high - low) * count
     guess = np.where(guess > 0, np.where(guess < count - 1, guess, count - 1), 0)
-    places = emit("astype", [guess.astype(float)], values.shape, np.dtype(np.int32))
+    places = emit("astype", [lifted(guess, float)], values.shape, np.dtype(np.int32))
     further = unchecked("add", places, 1)
     is_above = (values >= entries_at(edges, further)) & (further < count)
     places = unchecked("subtract", places, values < entries_at(edges, places))

@@ -49,7 +49,7 @@ def test_each_registered_function_has_a_case_or_a_reason():
     assert not lacking
 
 
-@pytest.mark.parametrize("name", ["levinson", "z = np.zeros(len(x)); z[k] = x; z"])
+@pytest.mark.parametrize("name", ["job: levinson", "call: z = np.zeros(len(x)); z[k] = x; z"])
 def test_a_cell_has_a_time_and_its_memory(name):
     cell = lengths.measure(name, 100, 1e-4, "lapack")
     assert not cell.trouble and cell.loop_seconds >= 0 and 0 < cell.memory < 1
@@ -57,7 +57,7 @@ def test_a_cell_has_a_time_and_its_memory(name):
 
 def test_a_wrong_result_is_found(monkeypatch):
     monkeypatch.setattr(lengths.eager, "vectorize", lambda *_, **__: lambda x, **__: x)
-    assert lengths.measure("np.negative(x)", 10, 1e-4, "auto").trouble == "WRONG"
+    assert lengths.measure("call: np.negative(x)", 10, 1e-4, "auto").trouble == "WRONG"
 
 
 def test_a_row_ends_at_a_cliff_or_where_the_loop_would_take_too_long():

@@ -218,8 +218,8 @@ def _triangle_indices(function: Any, n: Any, k: Any = 0, m: Any = None) -> Any:
     return ragged(rows, [extent]), ragged(columns, [extent])
 
 
-for _function in np.triu_indices, np.tril_indices:
-    implements(_function)(functools.partial(_triangle_indices, _function))
+for _of_length in np.triu_indices, np.tril_indices:
+    implements(_of_length)(functools.partial(_triangle_indices, _of_length))
 
 
 def _of_its_shape(function: Any, arr: Any, *others: Any, **options: Any) -> Any:

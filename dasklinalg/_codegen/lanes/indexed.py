@@ -30,11 +30,11 @@ from dasklinalg._codegen.llvm.builder import (
     Integer,
     Size,
     as_ir,
+    at_entry,
     at_run_time,
     builder,
     choose,
     span,
-    stack_slots,
 )
 from dasklinalg._ir.graph import Reach, Shape, Step
 
@@ -159,8 +159,10 @@ def _scatter(target: Stored, places: Sequence[Index], new: Entry, wanted: Mask |
     """Scalars are stored, since whole vectors would have to wait for those of the other lanes."""
     code, number = builder(), target.array.number(encoded(new))
     parts = (number.conj() if target.array.conjugated else number).parts
-    # A lane that writes nothing writes here, which spares a jump that cannot be predicted.
-    nowhere = stack_slots(lanes().scalar)
+    # A lane that writes nothing writes here, which spares a jump that cannot be predicted. LLVM
+    # would bring the jump back for a place on the stack.
+    with at_entry():
+        nowhere = target.array.workspace.reserve(8).pointer()
     for lane, place in enumerate(places):
         for part, address in zip(parts, _scalar_addresses(target, place, lane), strict=True):
             if wanted is not None:

@@ -7,13 +7,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dasklinalg as dl
-from benchmarks.spans import JOBS
+from benchmarks.spans import JOBS, change_points
 from dasklinalg import eager
 from dasklinalg._codegen.lanes import control
 from dasklinalg._codegen.llvm import builder
 from dasklinalg._runtime.backends.simd import kernel, tuning
 from dasklinalg._runtime.backends.simd.large_steps import for_lanes
 from dasklinalg._runtime.backends.simd.workspace import lane_bytes
+from tests.runtime.cuda.emulation import emulated_gpu
 from tests.runtime.test_executable import prepared
 
 LENGTH = 150
@@ -256,3 +257,28 @@ def test_an_array_that_is_replaced_now_and_then(backend):
     x = noise(9)
     found = eager.vectorize(at_the_peak, signature="(n)->(n)")(x, backend=backend)
     assert_allclose(found, [at_the_peak(row) for row in x], 1e-12, 1e-13)
+
+
+def test_spans_in_a_thread_of_a_gpu():
+    x = noise(5, 70)
+    with emulated_gpu(kernels=True) as gpu:
+        found = eager.vectorize(change_points, signature="(n)->(n)")(x, backend="cuda")
+    assert gpu.launches
+    assert_allclose(found, [change_points(row) for row in x], 1e-13)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128, np.int64])
+def test_spans_of_other_dtypes(dtype, sliced):
+    def folded(x, ends):
+        y = x.copy()
+        for a, b in ends:
+            if len(part := y[a:b]) > 2:
+                y[0] = part.sum() + np.cumsum(part)[1] + np.diff(part[part.real > 0]).sum()
+                y[a:b] = part[::-1]
+        return y
+
+    # Small whole numbers are exact in every dtype.
+    x = np.rint(noise(9) * 3).astype(dtype)
+    x, ends = x * (1 + 2j) if dtype is np.complex128 else x, sliced[1][:, :6]
+    found = eager.vectorize(folded, signature="(n),(k,2)->(n)")(x, ends, backend="simd")
+    assert_array_equal(found, list(map(folded, x, ends)))

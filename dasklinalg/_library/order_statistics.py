@@ -89,7 +89,7 @@ def _pays_to_select(lines: Any, shares: Any) -> bool:
 def _selected(lines: Any, shares: Any) -> tuple[Any, Any, Any, Any]:
     """For each share of each line: a rank, its entry and the next. Then the counts of numbers."""
     leading = lines.shape[:-1]
-    spread = np.broadcast_to(shares.reshape(-1), (*leading, shares.size))
+    spread: Any = np.broadcast_to(shares.reshape(-1), (*leading, shares.size))
     found = emit("ranked", [lines, spread], (*spread.shape, 3), lines.dtype)
     low, high = (np.moveaxis(found[..., i], -1, 0).reshape(shares.shape + leading) for i in (0, 1))
     numbers = found[..., 0, 2].astype(INT64)

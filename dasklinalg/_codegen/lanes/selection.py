@@ -199,7 +199,8 @@ class _Selection:
                         entry, _address(self._scratch, count.value & self._room - 1, lane)
                     )
                     count.value += 1
-        most = smaller(functools.reduce(larger, (count.value for count in kept)), self._room)
+        sizes: list[Size] = [count.value for count in kept]
+        most = smaller(functools.reduce(larger, sizes), self._room)
         counts = LaneInteger.of(0, counting_dtype())
         for lane, count in enumerate(kept):
             for i in span(count.value, most):

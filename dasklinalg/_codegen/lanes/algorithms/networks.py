@@ -97,7 +97,7 @@ def _bitonic_sort(columns: Sequence[Stored], length: Integer) -> None:
         half = merged.value
         merged.value = size = half * 2
         # A last run that has none to be merged with is left as it is.
-        stop = smaller(length, (length + half - 1) & (0 - size))
+        stop = smaller(length, (0 - size) & (length + half - 1))
         block = Cell(_merge_pass(columns, stop, size, 8, is_first=True))
         # Passes of three stages and of two add up to any number. One of a single stage is slow.
         for _ in repeat(lambda: (block.value >= 8) & (block.value != 16)):  # noqa: B023
@@ -118,7 +118,7 @@ def _merge_pass(
     distances = [width >> stage for stage in range(1, stages + 1)]
     partners = [width - 1 if is_first else distances[0], *distances[1:]]
     pairs = [(i, i ^ bits) for bits in partners for i in range(width) if i < i ^ bits]
-    for group in span(((block + stop - 1) & (0 - block)) >> stages):
+    for group in span(((0 - block) & (block + stop - 1)) >> stages):
         offset = at_run_time(group) & (stride - 1)
         start = (group - offset) * width
         lower, upper = start + offset, start + (stride - 1 - offset if is_first else offset)

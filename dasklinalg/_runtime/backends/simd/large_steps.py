@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -49,7 +48,8 @@ def _is_long_sort(step: Step, inputs: Sequence[Step]) -> bool:
     return bool(step.detail) or step.shape[-1] > longest // (1 if host().vector_bytes > 16 else 4)
 
 
-class _Choice(NamedTuple):
+@dataclass(frozen=True)
+class _Choice:
     """Of the steps that are called back."""
 
     has_loop: bool

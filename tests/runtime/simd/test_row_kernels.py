@@ -29,9 +29,9 @@ def _spoilt(rng, shape, dtype):
 def both_ways(monkeypatch):
     def compare(function, *operands, **keywords):
         results = []
-        for finds in kernel.RowKernel.of, lambda *arguments: None:
+        for finds in kernel.RowCode.of, lambda *arguments: None:
             with monkeypatch.context() as patch:
-                patch.setattr(kernel.RowKernel, "of", finds)
+                patch.setattr(kernel.RowCode, "of", finds)
                 made, uncached = [], kernel._code.__wrapped__
                 patch.setattr(kernel, "_code", lambda *x: made.append(uncached(*x)) or made[-1])  # noqa: B023
                 results.append(run(function, *operands, backend="simd", **keywords))

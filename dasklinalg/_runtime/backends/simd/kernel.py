@@ -34,7 +34,8 @@ from dasklinalg._runtime.backends import Codes
 from dasklinalg._runtime.backends.simd import packing, soa, tuning
 from dasklinalg._runtime.backends.simd.callbacks import Exchange, write_call
 from dasklinalg._runtime.backends.simd.codes import note_kinds, noted_kinds
-from dasklinalg._runtime.backends.simd.rows import RowCode, RowKernel
+from dasklinalg._runtime.backends.simd.light_work import is_read_in_place
+from dasklinalg._runtime.backends.simd.rows import RowCode
 from dasklinalg._runtime.backends.tiles import Tile
 
 _SOURCES = (Path(__file__).parent, *SOURCES)
@@ -184,7 +185,8 @@ class _Code:
                 costs.own_work(own, step) for own in graph.every_graph() for step in own.steps
             )
         shared = frozenset(i for i, layout in enumerate(layouts) if layout == "shared")
-        self.lane_count = tuning.lane_count(graph, shared)
+        is_alone = not call and "soa" not in layouts and is_read_in_place(graph, shared)
+        self.lane_count = 1 if is_alone else tuning.lane_count(graph, shared)
         self.alignment = 8 * self.lane_count
         self._format = Format(np.dtype(np.float64), self.lane_count, target)
         self._most_unrolled = costs.MOST_UNROLLED_ENTRIES if call else tuning.most_unrolled(graph)
@@ -261,8 +263,5 @@ def _operand(step: Step, place: Any, first: Integer, storage: Storage) -> Entrie
 def _code(
     title: str, graph: Graph, call: Problem | None, layouts: tuple[Packing, ...], target: Target
 ) -> _Code | RowCode:
-    kernel = RowKernel.of(call, graph, target, layouts[0] == "shared")
-    # A structure of arrays is interleaved already.
-    if kernel and "soa" not in layouts:
-        return RowCode(title, graph, layouts, kernel, _SOURCES)
-    return _Code(title, graph, call, layouts, target)
+    by_rows = RowCode.of(title, graph, call, layouts, target, _SOURCES)
+    return by_rows or _Code(title, graph, call, layouts, target)

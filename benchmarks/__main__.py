@@ -108,9 +108,9 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         parser.error(f"{options.command} needs --json with a file that table has written")
     if options.gpu and options.command != "table":
         parser.error("--gpu goes with table only")
-    for name in options.peers or []:
-        takers = ["loops", "fits"] if name == "numba" else ["fits"]
-        if name in fits.PEERS and options.command not in takers:
+    for name in set(options.peers or []) - {*peers.ON_CPU, *peers.ON_GPU}:
+        takers = [x for x, own in [("loops", loops), ("fits", fits)] if name in own.PEERS]
+        if takers and options.command not in takers:
             parser.error(f"--peers {name} goes with {' and '.join(takers)} only")
     options.backend = options.backend or ("cuda" if options.gpu else "auto")
     return options

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import dasklinalg as dl
 from dasklinalg import eager
+from dasklinalg._runtime.backends.simd import tuning
 from tests.frontend.oracle import assert_as_numpy, draw
+from tests.runtime.test_executable import prepared
 
 
 def long_functions(x):
@@ -52,3 +55,21 @@ def test_a_short_reduction_is_taken_before_its_terms_are_overwritten():
         return np.sqrt(lengths) + nearest + moved[:, 0]
 
     assert_as_numpy(function, draw((9, 30, 3), "f8"), backend="simd")
+
+
+def test_a_recurrence_takes_two_registers_for_a_number_and_a_loop_over_arrays_one():
+    def recurrence(x):
+        level = 0.0
+        for value in x:
+            level = 0.9 * level + value
+        return level
+
+    def over_arrays(x):
+        level = 0.0
+        for _ in x:
+            level = np.tanh(x - level).mean()
+        return level
+
+    functions = (dl.vectorize(f, signature="(n)->()") for f in (recurrence, over_arrays))
+    counts = [tuning.lane_count(prepared(f, (8, 200)).program.graph) for f in functions]
+    assert [8 * count // tuning.host().vector_bytes for count in counts] == [2, 1]

@@ -105,6 +105,14 @@ def test_loops_times_a_job_and_names_a_refused_one(monkeypatch):
     assert "picky is refused" in text
 
 
+def test_loops_checks_and_times_the_expert(monkeypatch):
+    pytest.importorskip("numba")
+    monkeypatch.setattr(loops, "_first_call_cell", lambda name: "1.0")
+    jobs, effort = [loops.BY_NAME["flash"]], Effort(2**20, budget=0)
+    text, correct = loops.loops(jobs, effort, ["expert"], scale=1e-4)
+    assert correct and "over expert Numba, geometric mean of 1" in text
+
+
 def test_loops_catches_wrong_values_and_misplaced_nan():
     expected = np.array([1.0, np.nan])
     assert loops.agree([expected + 1e-12], [expected])

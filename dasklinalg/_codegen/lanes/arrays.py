@@ -200,8 +200,9 @@ class LaneArray:
             return
         entry = self.number(value)
         parts = (entry.conj() if self.conjugated else entry).parts
+        may_be_in_registers = all(isinstance(n, int) for n in (*keys, *self.shape))
         for part, address in zip(parts, self.addresses(keys), strict=True):
-            part = part if all(isinstance(i, int) for i in keys) else _stored_whole(part)
+            part = part if may_be_in_registers else _stored_whole(part)
             builder().store(
                 builder().extract_element(part, as_ir(0)) if self.is_shared else part, address
             )
@@ -235,13 +236,15 @@ class LaneArray:
 
 
 def _stored_whole(vector: ir.Value) -> ir.Value:
-    """LLVM would make a masked store of a choice between new and old entries, and some processors
-    take twenty cycles for that."""
+    """LLVM would make a masked store of a choice between new and old entries. Before AVX-512,
+    AMD's processors take ten times as long for that as for a load, a blend and a store."""
     source = vector
     while isinstance(source, ir.CastInstr):
         source = source.operands[0]
-    is_choice = isinstance(source, ir.SelectInstr) and lanes().count > 1
-    return elementwise("arithmetic.fence", Real(vector)).ir if is_choice else vector
+    is_slow = lanes().count > 1 and lanes().target.vector_bytes == 32
+    if is_slow and isinstance(source, ir.SelectInstr):
+        return elementwise("arithmetic.fence", Real(vector)).ir
+    return vector
 
 
 def every_index(shape: Sequence[Size]) -> Iterator[tuple[Size, ...]]:

@@ -24,7 +24,7 @@ from dasklinalg._codegen.lanes.entries import (
 )
 from dasklinalg._codegen.lanes.functions.table import select
 from dasklinalg._codegen.lanes.integers import LaneInteger
-from dasklinalg._codegen.lanes.numbers import Complex, Mask, Real, elementwise, lanes, rounded
+from dasklinalg._codegen.lanes.numbers import Complex, Mask, Real, lanes, rounded
 from dasklinalg._codegen.lanes.storage import Storage, assign
 from dasklinalg._codegen.llvm.builder import (
     Integer,
@@ -215,15 +215,4 @@ def put(
             continue
         for place, own in places.of(index):
             chosen = own if wanted is None else wanted if own is None else own & wanted
-            assign(
-                target, place, new if chosen is None else _blended(chosen, new, target.at(place))
-            )
-
-
-def _blended(mask: Mask, new: Entry, old: Entry) -> Entry:
-    """Without the fence LLVM makes a masked store of this. Before AVX-512, AMD's processors take
-    ten times as long for that as for a load, a blend and a store."""
-    old = encoded(old)
-    if lanes().count > 1 and lanes().target.vector_bytes == 32:
-        old = type(old).from_parts([elementwise("arithmetic.fence", Real(x)).ir for x in old.parts])
-    return select(mask, encoded(new), old)
+            assign(target, place, new if chosen is None else select(chosen, new, target.at(place)))

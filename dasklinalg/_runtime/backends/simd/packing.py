@@ -15,7 +15,7 @@ from llvmlite import ir
 from dasklinalg._codegen.lanes.arrays import LaneArray, every_index, offset_of
 from dasklinalg._codegen.lanes.entries import Finish, Watcher
 from dasklinalg._codegen.lanes.integers import resized
-from dasklinalg._codegen.lanes.numbers import Real, bits_of, from_bits, lanes, shuffle
+from dasklinalg._codegen.lanes.numbers import Real, bits_of, from_bits, joined, lanes, shuffle
 from dasklinalg._codegen.llvm.builder import (
     Integer,
     Size,
@@ -117,17 +117,10 @@ def transposed_blocks(vectors: list[ir.Value]) -> list[ir.Value]:
     return vectors
 
 
-def _concatenate(pieces: list[ir.Value]) -> ir.Value:
-    while len(pieces) > 1:
-        both = range(2 * pieces[0].type.count)
-        pieces = [shuffle(pieces[i], pieces[i + 1], both) for i in range(0, len(pieces), 2)]
-    return pieces[0]
-
-
 def load_tile(places: Sequence[ir.Value], row: ir.VectorType) -> list[ir.Value]:
     """A vector for each entry of a short row, which each lane has at a place of its own."""
     rows = [builder().load(place, typ=row, align=1) for place in places]
-    return transposed_blocks([_concatenate(rows[i :: row.count]) for i in range(row.count)])
+    return transposed_blocks([joined(rows[i :: row.count]) for i in range(row.count)])
 
 
 def store_tile(places: Sequence[ir.Value], vectors: list[ir.Value]) -> None:

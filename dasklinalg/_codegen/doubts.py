@@ -43,5 +43,23 @@ def joins_pivots(problem: Problem) -> bool:
     return problem.is_first_pass and problem.is_single
 
 
+def evens_rows(problem: Problem) -> bool:
+    """Whether a kernel scales rows of unlike size before it eliminates.
+
+    Units seldom span the threshold in double precision, where the time is better saved.
+    """
+    return small_pivot(problem) == _SMALL_PIVOT_IN_SINGLE
+
+
+def small_determinant(problem: Problem) -> float:
+    """For a closed form, as a share of its terms."""
+    return _SMALL_PIVOT_IN_SINGLE if problem.is_single else 2.0**-40
+
+
+def large_condition(problem: Problem) -> float:
+    """For an inverse that is at hand. The second pass scales otherwise, hence the margin."""
+    return 2.0**18 if problem.is_single else 2.0**46
+
+
 def doubts_values(problem: Problem) -> bool:
     return problem.is_first_pass and problem.is_single

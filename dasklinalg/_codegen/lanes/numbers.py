@@ -42,6 +42,8 @@ class Target:
     vector_bytes: int = 16
     #: Whether, in double precision, a root and a quotient take longer than a dozen products.
     has_slow_divider: bool = False
+    #: Whether a product and a sum can share one rounding, in one instruction.
+    has_fma: bool = False
 
 
 @dataclass(frozen=True)

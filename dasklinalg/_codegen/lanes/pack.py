@@ -66,7 +66,10 @@ class Pack:
         return tuple(self.sizes[axis] for axis in field.axes)
 
     def load(self, name: str, *watchers: Watcher) -> LaneArray:
-        """An operand to overwrite, not yet screened. Indices come as reals. Call it once."""
+        """An operand to overwrite, not yet screened. Indices come as reals.
+
+        Once it is overwritten, it cannot be loaded again.
+        """
         operand, shape = self._operands[name], self._shape(self._fields[name])
         if isinstance(operand, Spare):
             array = replace(operand.array, shape=shape)
@@ -93,7 +96,7 @@ class Pack:
     def read(self, name: str, *watchers: Watcher) -> tuple[LaneArray, Real]:
         """An operand that is screened as it is loaded, and its largest real or imaginary part."""
         array, largest = self._measured(name, *watchers)
-        return array, self._screened(largest)
+        return array, self.screened(largest)
 
     def read_sides(self, name: str) -> LaneArray:
         """Right sides, screened and in range. One that is not finite becomes all NaN."""
@@ -132,9 +135,10 @@ class Pack:
             if diagonal != "unread":
                 entry = array[i, i].real if diagonal == "real" else array[i, i]
                 largest.value = larger_magnitude(largest.value, entry)
-        return self._screened(largest.value)
+        return self.screened(largest.value)
 
-    def _screened(self, largest: Real) -> Real:
+    def screened(self, largest: Real) -> Real:
+        """Mark the lanes with NaN or Inf, by the largest part of an operand."""
         self._non_finite.value |= ~(largest < math.inf)
         return largest
 
@@ -165,6 +169,14 @@ class Pack:
             kept = [Cell(verdict.value) for verdict in verdicts]
         for verdict, copy in zip(verdicts, kept, strict=True):
             verdict.value = copy.value
+
+    def only_for(self, mask: Mask) -> Iterator[None]:
+        """Likewise if no lane is among these. The others get no code from it, nor fall back."""
+        for _ in when(mask.any()):
+            code, unfinished = self._code.value, self._unfinished.value
+            yield
+            self._code.value = where(mask, self._code.value, code)
+            self._unfinished.value = unfinished | (self._unfinished.value & mask)
 
     def compacted(self, name: str, array: LaneArray) -> LaneArray:
         """What follows from a shared operand alone takes less cache with one scalar per entry."""

@@ -38,6 +38,11 @@ class Host:
         return 32 if self.vector_bytes == 64 or is_arm else 16
 
     @functools.cached_property
+    def has_fma(self) -> bool:
+        """Every processor with 32 registers has."""
+        return "+fma" in self.features.split(",") or self.register_count == 32
+
+    @functools.cached_property
     def is_recent_intel(self) -> bool:
         """Haswell or later: the x86 cores with fused multiply-add that are not AMD's."""
         return "+fma" in self.features.split(",") and not self.cpu.startswith(("znver", "bdver"))

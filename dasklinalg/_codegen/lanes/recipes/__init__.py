@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from dasklinalg._codegen.lanes.pack import Pack
-from dasklinalg._codegen.lanes.recipes import eigen, elimination, least_squares, orthogonal
+from dasklinalg._codegen.lanes.recipes import (
+    closed_forms,
+    eigen,
+    elimination,
+    least_squares,
+    orthogonal,
+)
 
 RECIPES: dict[str, Callable[[Pack], None]] = {
     "cholesky": elimination.cholesky,
@@ -13,7 +19,7 @@ RECIPES: dict[str, Callable[[Pack], None]] = {
     "lu": elimination.lu,
     "lu_unpack": elimination.lu_unpack,
     "solve": elimination.solve,
-    "inv": elimination.inv,
+    "inv": closed_forms.inv,
     "lu_solve": elimination.lu_solve,
     "substitute": elimination.substitute,
     "qr": orthogonal.qr,
@@ -26,6 +32,6 @@ RECIPES: dict[str, Callable[[Pack], None]] = {
     "scaled_svd": orthogonal.scaled_svd,
     "scaled_qr": least_squares.scaled_qr,
     "project": least_squares.project,
-    "det": elimination.det,
-    "slogdet": elimination.slogdet,
+    "det": closed_forms.det,
+    "slogdet": closed_forms.slogdet,
 }

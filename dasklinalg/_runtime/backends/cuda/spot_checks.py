@@ -93,13 +93,8 @@ def _close(found: np.ndarray, expected: np.ndarray) -> bool:
     with np.errstate(all="ignore"):
         sizes = np.where(np.isfinite(expected), abs(expected), 0)
         allowed = sizes * eps**0.5
-        if not _cpu_fuses():
+        if not host().has_fma:
             largest = sizes.max(axis=tuple(range(1, found.ndim)), keepdims=True, initial=0)
             allowed = allowed + largest * (_UNFUSED_SLACK * eps)
         is_near = abs(found - expected) <= allowed
     return bool((is_near | (found == expected) | np.isnan(found) & np.isnan(expected)).all())
-
-
-def _cpu_fuses() -> bool:
-    """Arm's always do, and have 32 registers."""
-    return "+fma" in host().features.split(",") or host().register_count == 32

@@ -48,7 +48,7 @@ from dasklinalg._runtime.backends.cuda.device import KERNEL_CAPABILITY
 _SOURCES = (Path(__file__), *SOURCES)
 
 #: A thread has 255 registers of four bytes, and lanes of one number.
-TARGET = Target(register_bytes=512, vector_bytes=8)
+TARGET = Target(register_bytes=512, vector_bytes=8, has_fma=True)
 #: A thread sets flag 0 for a positive code, and for a negative one the flag of its magnitude.
 FLAGS = 4
 #: The widest access. LLVM joins neighbouring loads and stores as far as their alignment allows.

@@ -53,7 +53,8 @@ _SPEED_OF_BLAS = 2
 
 def target(has_slow_divider: bool | None = None) -> Target:
     is_slow = host().is_recent_intel if has_slow_divider is None else has_slow_divider
-    return Target(host().register_count * host().vector_bytes, host().vector_bytes, is_slow)
+    register_bytes = host().register_count * host().vector_bytes
+    return Target(register_bytes, host().vector_bytes, is_slow, host().has_fma)
 
 
 def _registers(problem: Problem) -> int:

@@ -78,7 +78,7 @@ def test_a_substitution_has_the_same_bits(both_ways, n, sides, lower, trans):
     assert (5 in info) != options["unit_diagonal"]
 
 
-def _between_unreadable_pages(x):
+def between_unreadable_pages(x):
     """Copies of ``x`` that start and that end where the readable memory does."""
     size = -(-x.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
     memory = np.frombuffer(mmap.mmap(-1, size + 2 * mmap.PAGESIZE), np.uint8)
@@ -98,6 +98,6 @@ def test_only_the_triangle_is_read(n, sides, lower):
     c, b = rng.normal(size=(2, n, n)) + n * np.eye(n), rng.normal(size=(2, n, sides))
     expected = [scipy.linalg.cho_solve((one, lower), own) for one, own in zip(c, b, strict=True)]
     c[:, np.tri(n, k=-1, dtype=bool).T if lower else np.tri(n, k=-1, dtype=bool)] = np.nan
-    for factor, right in zip(*map(_between_unreadable_pages, (c, b)), strict=True):
+    for factor, right in zip(*map(between_unreadable_pages, (c, b)), strict=True):
         x = dl.eager.cho_solve((factor, lower), right, backend="simd")
         np.testing.assert_allclose(x, expected, rtol=0, atol=1e-14 * np.abs(expected).max())

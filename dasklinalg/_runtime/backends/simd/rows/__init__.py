@@ -1,8 +1,8 @@
-"""Kernels for one matrix at a time, with the vectors along its rows.
+"""Kernels for single calls, which read each matrix of a stack where it lies.
 
-A product or a substitution does too little arithmetic to repay interleaving. These kernels read a
-matrix where it lies. They take the same steps as those with a matrix in each lane, so either gives
-the same bits.
+A product or a substitution does too little arithmetic to repay interleaving, so it takes one matrix
+at a time, with the vectors along its rows. A factorization interleaves only a part. All take the
+same steps as the kernels with a matrix in each lane, so either gives the same bits.
 """
 
 from __future__ import annotations
@@ -22,11 +22,12 @@ from dasklinalg._ir.graph import Graph
 from dasklinalg._ir.operations import Problem
 from dasklinalg._runtime.backends.simd.codes import CODE, note_kinds
 from dasklinalg._runtime.backends.simd.rows import product, substitution
+from dasklinalg._runtime.backends.simd.rows.factorizations import Factorization
 from dasklinalg._runtime.backends.simd.rows.matrices import Matrix
 
 
 class RowKernel(NamedTuple):
-    """All that the code depends on. Sizes are arguments."""
+    """All that the code for one matrix at a time depends on. Sizes are arguments."""
 
     #: ``routine(workspace, a, b, result, *options)`` returns the info code, in one lane.
     routine: Callable[..., Real]
@@ -57,6 +58,15 @@ class RowKernel(NamedTuple):
             width = min(widest, substitution.LARGEST_TILE) if options.has_one_side else widest
             return cls(substitution.substitute, (options,), Format(a.dtype, width, target))
         return None
+
+    @property
+    def lane_count(self) -> int:
+        return 1
+
+    def sizes(self, graph: Graph, layouts: tuple[Any, ...]) -> tuple[int, ...]:
+        a, b = graph.operands
+        steps = (x.nbytes * (layout == "stack") for x, layout in zip((a, b), layouts, strict=True))
+        return *a.shape, b.shape[1], *steps
 
     def __repr__(self) -> str:
         return repr((self.routine.__name__, self.options, self.form))
@@ -90,7 +100,6 @@ class RowKernel(NamedTuple):
 class RowCode:
     """The compiled function of such a kernel, for a graph and the layouts of its operands."""
 
-    lane_count = 1
     tables: Sequence[int] = ()
 
     def __init__(
@@ -98,13 +107,11 @@ class RowCode:
         title: str,
         graph: Graph,
         layouts: tuple[Any, ...],
-        kernel: RowKernel,
+        kernel: RowKernel | Factorization,
         sources: tuple[Path, ...],
     ) -> None:
         self.layouts, self.alignment = layouts, 8 * kernel.form.count
-        a, b = graph.operands
-        steps = (x.nbytes * (layout == "stack") for x, layout in zip((a, b), layouts, strict=True))
-        self._sizes = (*a.shape, b.shape[1], *steps)
+        self.lane_count, self._sizes = kernel.lane_count, kernel.sizes(graph, layouts)
         variant = hashlib.sha256(repr(kernel).encode()).hexdigest()
         self._function = compiled(f"{title} {variant}", sources, kernel.body)
         self.workspace_bytes = self(*[0] * 8)
@@ -120,10 +127,13 @@ class RowCode:
         sources: tuple[Path, ...],
     ) -> RowCode | None:
         """If there is such a kernel for the call. A structure of arrays is interleaved already."""
+        kernel: RowKernel | Factorization | None
         kernel = RowKernel.of(call, graph, target, layouts[0] == "shared")
-        return (
-            cls(title, graph, layouts, kernel, sources) if kernel and "soa" not in layouts else None
-        )
+        if call and layouts == ("stack",):
+            kernel = Factorization.of(graph, target)
+        if kernel is None or "soa" in layouts:
+            return None
+        return cls(title, graph, layouts, kernel, sources)
 
     def __call__(self, *arguments: int) -> int:
         return self._function(*self._sizes, *arguments)

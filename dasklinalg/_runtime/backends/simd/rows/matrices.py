@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from llvmlite import ir
 
@@ -26,8 +28,14 @@ from dasklinalg._codegen.llvm.builder import (
     as_ir,
     builder,
     call_intrinsic,
+    larger,
+    pieces,
+    smaller,
     span,
 )
+from dasklinalg._runtime.backends.simd.packing import CACHE_LINE, ask_for, load_tile, store_tile
+
+_LEAST_BYTES_AHEAD = 1 << 11
 
 
 @dataclass(frozen=True)
@@ -61,8 +69,22 @@ class Matrix:
             name = f"llvm.masked.store.v{lanes().count}f{lanes().bits}.p0"
             call_intrinsic(name, ir.VoidType(), x.ir, pointer, _ANY, only.ir)
 
+    def places(self, i: Size, j: Size) -> list[Integer]:
+        """In this matrix and those after it, one for each lane."""
+        return [self.place(i, j) + self.step * lane for lane in range(lanes().count)]
+
     def flat(self) -> Matrix:
         return Matrix(self.address, Integer(as_ir(1)), self.rows * self.columns, self.step)
+
+    def later(self, count: Size) -> Matrix:
+        """The matrix that many places on in its stack."""
+        return replace(self, address=self.address + self.step * count)
+
+    def blank(self) -> None:
+        """Fill it with NaN. It must have at least a vector of entries."""
+        flat, width = self.flat(), lanes().count
+        for j in span(0, flat.columns, width):
+            flat.store(0, smaller(j, flat.columns - width), real(math.nan))
 
     def as_shared(self, workspace: Workspace) -> LaneArray:
         """For the algorithms that have a problem in each lane."""
@@ -73,6 +95,52 @@ class Matrix:
         """Raise the magnitudes in ``so_far`` by those of a part of a row."""
         for j in span(start, stop, lanes().count):
             so_far.value = larger_magnitude(so_far.value, self.vector(i, j, between(j, j, stop)))
+
+
+class Lookahead:
+    """Fetches later matrices bit by bit, while these are worked on."""
+
+    def __init__(
+        self, matrices: Sequence[Matrix], iterations: Size, lines: int, count: int = 1
+    ) -> None:
+        """The work on ``count`` of each stack takes about so many ``iterations``, each of which
+        asks for so many ``lines`` of the cache."""
+        steps, self._lines = [x.step * count for x in matrices], lines
+        self._shares = [pieces(step, iterations) for step in steps]
+        self._places = [
+            Cell(x.address + larger(step, _LEAST_BYTES_AHEAD))
+            for x, step in zip(matrices, steps, strict=True)
+        ]
+
+    def advance(self) -> None:
+        for place, share in zip(self._places, self._shares, strict=True):
+            for line in range(self._lines):
+                ask_for((place.value + line * CACHE_LINE).pointer())
+            place.value += share
+
+
+def _runs_of(vector: LaneArray) -> Iterator[tuple[int, int]]:
+    """The start and length of each. Halves of registers are joined by loads, not by shuffles."""
+    widest = max(lanes().target.vector_bytes // 2, 16) // lanes().dtype.itemsize
+    start = 0
+    while start < vector.size:
+        yield start, (width := min(widest, 1 << (vector.size - start).bit_length() - 1))
+        start += width
+
+
+def load_across(places: Sequence[Integer], vector: LaneArray) -> None:
+    """Give each lane of a short vector the entries at a place of its own."""
+    for start, width in _runs_of(vector):
+        own = [(place + start * lanes().dtype.itemsize).pointer() for place in places]
+        for j, entry in enumerate(load_tile(own, ir.VectorType(lanes().scalar, width))):
+            vector[start + j] = Real(entry)
+
+
+def store_across(places: Sequence[Integer], vector: LaneArray) -> None:
+    """The other way, for a result. As in any result, zeros lose their sign."""
+    for start, width in _runs_of(vector):
+        own = [(place + start * lanes().dtype.itemsize).pointer() for place in places]
+        store_tile(own, [(entry + 0.0).ir for entry in vector[start : start + width]])
 
 
 #: An alignment.

@@ -10,21 +10,22 @@ from dasklinalg._codegen.lanes.arrays import Workspace
 from dasklinalg._codegen.lanes.numbers import Real, is_nan, lanes, real, where
 from dasklinalg._codegen.llvm.builder import (
     Cell,
-    Integer,
     Size,
-    choose,
     pieces,
     smaller,
     span,
     when,
 )
 from dasklinalg._common.errors import NON_FINITE
-from dasklinalg._runtime.backends.simd.packing import CACHE_LINE, ask_for
-from dasklinalg._runtime.backends.simd.rows.matrices import Matrix, largest_lane, one_lane
+from dasklinalg._runtime.backends.simd.rows.matrices import (
+    Lookahead,
+    Matrix,
+    largest_lane,
+    one_lane,
+)
 
 _TILE_ROWS = _UNROLLED = 4
 _FEWEST_COLUMNS, _MOST_ENTRIES = 8, 1 << 16
-_LEAST_BYTES_AHEAD = 1 << 11
 
 
 def suits(m: int, k: int, n: int) -> bool:
@@ -42,31 +43,17 @@ def tile_columns(columns: int, widest: int, registers: int) -> tuple[int, int]:
     return width, math.ceil(vectors / strips)
 
 
-class _Lookahead:
-    """Fetches a later matrix bit by bit, while this one is worked on."""
-
-    def __init__(self, x: Matrix, iterations: Integer) -> None:
-        ahead = choose(x.step > _LEAST_BYTES_AHEAD, x.step, _LEAST_BYTES_AHEAD)
-        self._place, self._share = Cell(x.address + ahead), pieces(x.step, iterations)
-
-    def advance(self) -> None:
-        # A small matrix has fewer iterations than lines of the cache.
-        for offset in 0, CACHE_LINE:
-            ask_for((self._place.value + offset).pointer())
-        self._place.value += self._share
-
-
 def multiply(workspace: Workspace, a: Matrix, b: Matrix, c: Matrix, vectors: int) -> Real:
     """``c = a @ b``. Tiles and vectors at the edge move back over entries that are done."""
     width = lanes().count
     tiles = pieces(c.rows, _TILE_ROWS) * pieces(c.columns, vectors * width)
-    lookaheads = [_Lookahead(x, tiles * pieces(a.columns, _UNROLLED)) for x in (a, b)]
+    # A small matrix has fewer iterations than lines of the cache.
+    lookahead = Lookahead([a, b], tiles * pieces(a.columns, _UNROLLED), lines=2)
 
     def terms(start: Size, stop: Size) -> Iterator[Size]:
         whole = start + ((stop - start) & -_UNROLLED)
         for first in span(start, whole, _UNROLLED):
-            for lookahead in lookaheads:
-                lookahead.advance()
+            lookahead.advance()
             yield from span(first, first + _UNROLLED)
         yield from span(whole, stop)
 

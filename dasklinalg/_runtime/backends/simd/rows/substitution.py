@@ -108,8 +108,7 @@ def substitute(workspace: Workspace, t: Matrix, b: Matrix, x: Matrix, options: O
         has_failed = (is_missing | (code.value > 0)).any()
         info = where(is_missing, NON_FINITE, where(is_extreme.value, UNFINISHED, code.value))
     for _ in when(has_failed):
-        for j in span(0, (x := x.flat()).columns, lanes().count):
-            x.store(0, j, real(math.nan), between(j, j, x.columns))
+        x.blank()
     return info
 
 

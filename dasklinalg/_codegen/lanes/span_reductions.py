@@ -17,6 +17,7 @@ from dasklinalg._codegen.lanes.numbers import where
 from dasklinalg._codegen.lanes.spans import Confined, Span
 from dasklinalg._codegen.lanes.storage import Storage, assign
 from dasklinalg._codegen.llvm.builder import Cell, Size, larger, smaller, span, when
+from dasklinalg._ir.costs import LONGEST_WHOLE_AXIS
 from dasklinalg._ir.graph import Shape, Step
 
 _RUN = 16
@@ -26,6 +27,9 @@ _MOST_INNER_PRODUCTS = 16
 
 def over_span(storage: Storage, step: Step, inputs: Sequence[Any]) -> Entries | None:
     """None for a step that has to go through all entries."""
+    if step.kind == "matmul" and step.shape[-2] > LONGEST_WHOLE_AXIS:
+        is_narrow = inputs[0].shape[-1] * step.shape[-1] <= _MOST_INNER_PRODUCTS
+        return _row_by_row(storage, step, *inputs) if is_narrow else None
     if not inputs or not all(isinstance(x, Confined) for x in inputs):
         return None
     x, y = inputs[0], inputs[-1]
@@ -142,3 +146,16 @@ def _product(storage: Storage, step: Step, a: Confined, b: Confined) -> Entries:
         return _sum(step.dtype, own, term, left.cost + right.cost)
 
     return _filled(storage, step.shape, step.dtype, entry)
+
+
+def _row_by_row(storage: Storage, step: Step, a: Entries, b: Entries) -> Entries:
+    """The product of a tall matrix as a formula, since a span may ask for only a few rows."""
+    right, depth = storage.stored(b), a.shape[-1]
+
+    def entry(index: Index) -> Entry:
+        *stack, i, j = index
+        terms = (a.at((*stack, i, k)) * right.at((*stack, k, j)) for k in range(depth))
+        return sum(terms, number(0, step.dtype))
+
+    buffers = a.buffers | right.buffers
+    return Computed(step.shape, step.dtype, entry, cost=depth * (a.cost + 1), buffers=buffers)

@@ -143,6 +143,16 @@ def with_a_bounded_width(x):
     return total
 
 
+def in_rows_of_a_table(x):
+    table, width, total = np.stack([x, x * x], axis=1), 3 + int(abs(x[0])), 0.0
+    for i in range(10, len(x)):
+        rows = table[i - width : i]
+        centred = rows - rows.mean(axis=0)
+        total += np.linalg.norm(centred, axis=1).max() + np.trace(centred.T @ centred)
+        total += ((rows @ table[i] - x[i - width : i]) ** 2).sum()
+    return total
+
+
 FUNCTIONS = (
     *JOBS,
     with_views_alive,
@@ -152,6 +162,7 @@ FUNCTIONS = (
     in_two_branches,
     by_a_mask_of_a_slice,
     with_a_bounded_width,
+    in_rows_of_a_table,
 )
 
 

@@ -19,6 +19,8 @@ from dasklinalg._ir.graph import Reach
 
 #: The number of a shadow whose entries are still those of its array.
 _UNUSED = -2
+#: Copies of a table with so many entries would outweigh the kernel's own.
+_LARGE_TABLE, _ENTRIES_PER_EXCEPTION = 1 << 16, 32
 
 
 class Shadow(Value):
@@ -37,11 +39,18 @@ class Shadow(Value):
     def number(self) -> int:
         if self.is_in_use:
             return super().number
-        array, add_constant = self.origin, self._trace.add_constant
+        array = self.origin
+        if exceptions := _few_exceptions(array):
+            usual, places = exceptions
+            filled = emit("broadcast", [_constant(usual)], self.shape, self.dtype)
+            part = Part(places[0].shape, (Reach(0),) * self.ndim, tuple(map(_constant, places)))
+            if not places[0].size:
+                return filled.number
+            # As work that all items share, it would be stored once more.
+            each = emit("each_item", (), (), bool)
+            return part.put_into(filled, _constant(array[places]), each).number
         # Most start as zeros, which need not travel with the tasks.
-        entries = array if any(array.tobytes()) else np.zeros((), array.dtype)
-        number = add_constant(entries, stored_dtype(self.dtype))
-        x = emit("constant", (), entries.shape, self.dtype, number)
+        x = _constant(array if any(array.tobytes()) else np.zeros((), array.dtype))
         return (x if x.shape == self.shape else emit("broadcast", [x], self.shape, x.dtype)).number
 
     def offset_of(self, view: np.ndarray[Any, Any]) -> int:
@@ -69,6 +78,23 @@ class Shadow(Value):
         array = self.origin
         pairs = zip(array.shape, array.strides, strict=True)
         return [offset * array.itemsize // stride % n if n > 1 else 0 for n, stride in pairs]
+
+
+def _constant(entries: Any) -> Any:
+    dtype = np.dtype(entries.dtype.char)
+    number = the_trace().add_constant(entries, stored_dtype(dtype))
+    return emit("constant", (), entries.shape, dtype, number)
+
+
+def _few_exceptions(array: np.ndarray[Any, Any]) -> tuple[Any, tuple[Any, ...]] | None:
+    """Of a large table that holds one number but at its edges, say: that, and the other places."""
+    if array.size < _LARGE_TABLE or array.dtype.kind == "c":
+        return None
+    middle, bits = tuple(n // 2 for n in array.shape), array.view(f"u{array.itemsize}")
+    is_other = bits != bits[middle]
+    if np.count_nonzero(is_other) > array.size // _ENTRIES_PER_EXCEPTION:
+        return None
+    return array[middle], tuple(x.astype(np.int64) for x in is_other.nonzero())
 
 
 def shadow_in_use(array: np.ndarray[Any, Any]) -> Shadow | None:

@@ -74,6 +74,24 @@ def test_lanes_get_fewer_as_the_item_grows():
     assert (fewer, fewest) == (2, 1)
 
 
+def test_a_table_of_one_number_does_not_travel_with_the_tasks():
+    constants = executable_for(warping_distance, 900).program.constants
+    assert sum(x.nbytes for x in constants) < 1000
+
+
+@pytest.mark.parametrize("filling", [0, -0.0, np.nan])
+def test_a_large_table_keeps_its_first_entries(filling, cpu_backend):
+    def marked(x):
+        table = np.full((300, 300), filling, np.float32)
+        table[0], table[5:, 7] = np.arange(300), 0.0
+        table[1] = x
+        return table
+
+    x = np.random.default_rng(0).normal(size=(3, 300)).astype(np.float32)
+    found = eager.vectorize(marked, signature="(n)->(n,n)")(x, backend=cpu_backend)
+    assert found.tobytes() == np.array([marked(row) for row in x]).tobytes()
+
+
 def test_fused_steps_hold_nothing():
     graph = executable_for(mean_difference, 3000).program.graph
     assert lane_bytes(graph, frozenset()) == 3000 * 8

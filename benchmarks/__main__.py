@@ -14,6 +14,8 @@ report     the tables again, from --json
 plot       speed-up against n, from --json
 sweep      auto against simd and lapack at every size, and where those two cross
 dirty      NaN, rank-deficient and graded matrices against clean ones; hard designs for lstsq
+units      single precision in mixed units against the same matrices without
+eigen      det and inv up to 4 x 4 beside Eigen's fixed-size matrices, on one core
 latency    calls on NumPy arrays, and the first result in a new process
 gpu        in a few minutes, our kernels beside cuSOLVER and CuPy, and the thresholds to set
 scaling    large graphs, large batches and more worker processes
@@ -34,8 +36,9 @@ from benchmarks import fits, gpu_thresholds, lengths, loops, peers, results, swe
 from benchmarks.callbacks import callbacks
 from benchmarks.cases import CASES, Case
 from benchmarks.compare import Effort, compare
-from benchmarks.dirty import dirty
+from benchmarks.dirty import dirty, units
 from benchmarks.duels import duels
+from benchmarks.eigen import eigen
 from benchmarks.jobs import JOBS
 from benchmarks.latency import eager_latency, latency
 from benchmarks.report import entry, label, report
@@ -70,6 +73,8 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "plot",
         "sweep",
         "dirty",
+        "units",
+        "eigen",
         "latency",
         "scaling",
         "gpu",
@@ -202,6 +207,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 print(sweep.sweep(cases, sizes, options.dtypes, least, options.details))
             case "dirty":
                 print(dirty(cases, options.sizes or _SMALL_SIZES, options.dtypes, effort))
+            case "units":
+                print(units(options.only, options.sizes or _SMALL_SIZES, effort))
+            case "eigen":
+                text, correct = eigen(options.dtypes, effort.block_bytes, options.budget)
+                print(results.describe_machine([]), text, sep="\n\n")
+                return int(not correct)
             case "latency":
                 print(latency(options.scale, options.budget))
             case "gpu":

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import dask
 import dask.array as da
+import numpy as np
 
 from benchmarks import matrices, stacks, targets
 from benchmarks.cases import Case
 from benchmarks.compare import Effort
 from benchmarks.markdown import figure, marked, shape_label, table
 from benchmarks.matrices import Array
-from benchmarks.timing import once
+from benchmarks.timing import Run, best_in_turns
+from dasklinalg import eager
 
 _Spoilers = Mapping[str, Callable[[Array], Array]]
 
-_LEAST_ROUNDS = 8
 _STACK_SPOILERS: _Spoilers = {
     "30 % NaN matrices": lambda a: matrices.with_gaps(a, 0.3, (len(a), 1, 1)),
     "rank-deficient matrices": matrices.rank_deficient,
@@ -26,6 +29,16 @@ _DESIGN_SPOILERS: _Spoilers = {
     "a line in calendar years": lambda a: matrices.with_powers_of_years(a, 1),
     "a parabola in calendar years": lambda a: matrices.with_powers_of_years(a, 2),
     "a repeated column": lambda a: a[:, [0, *range(a.shape[1] - 1)]],
+}
+
+_IN_UNITS = ("solve", "inv", "det", "lu_factor", "lu_solve")
+_DECADES = 2, 6
+#: The matrices, and their factors from the random units of rows and of columns.
+_UNITS: Mapping[str, tuple[Callable[..., Array], Callable[[Array, Array], Array]]] = {
+    "rows": (matrices.gaussian, lambda rows, _: rows),
+    "columns": (matrices.gaussian, lambda _, columns: columns.mT),
+    "both": (matrices.gaussian, lambda rows, columns: rows * columns.mT),
+    "covariances": (matrices.positive_definite, lambda rows, _: rows * rows.mT),
 }
 
 
@@ -73,12 +86,34 @@ def _slowdowns(
         for kind, a in pools.items()
     }
 
-    def seconds(operands: Sequence[da.Array]) -> float:
-        return once(lambda: dask.persist(*case(*operands, on_error="nan")))[0]
+    def run(operands: Sequence[da.Array]) -> object:
+        return dask.persist(*case(*operands, on_error="nan"))
 
-    # The kinds take turns, so that a slow spell of the machine falls on all of them.
-    rounds: list[list[float]] = []
-    while len(rounds) < _LEAST_ROUNDS or sum(map(sum, rounds)) < len(stacked) * effort.budget:
-        rounds.append([seconds(operands) for operands in stacked.values()])
-    best = dict(zip(stacked, map(min, zip(*rounds, strict=True)), strict=True))
+    runs = [partial(run, operands) for operands in stacked.values()]
+    best = dict(zip(stacked, best_in_turns(runs, effort.budget), strict=True))
     return {kind: best[kind] / best["clean"] for kind in spoilers}
+
+
+def units(words: Sequence[str], sizes: list[int], effort: Effort) -> str:
+    """Eager calls in single precision, each beside the same matrices without their units."""
+    rows, names = [], [name for name in _IN_UNITS if any(word in name for word in words)]
+    for name, n in itertools.product(names, sizes):
+        shape = max(1, int(effort.block_bytes) // (16 * n * n)), n, n
+        plain = {kind: make(shape, "float32") for kind, (make, _) in _UNITS.items()}
+        cells = [[f"{name} {n}, 1e±{decades}"] for decades in _DECADES]
+        for kind, (_, scale) in _UNITS.items():
+            powers = np.random.default_rng(5).uniform(-1, 1, (2, *shape[:2], 1))
+            scaled = [plain[kind] * scale(*10 ** (decades * powers)) for decades in _DECADES]
+            runs = [_call(name, a.astype("float32")) for a in (plain[kind], *scaled)]
+            clean, *times = best_in_turns(runs, effort.budget / 4)
+            for row, seconds in zip(cells, times, strict=True):
+                row.append(marked(seconds / clean, seconds / clean > targets.UNITS_OVER_CLEAN))
+        rows += cells
+    heading = f"float32: time in mixed units over clean time (at most {targets.UNITS_OVER_CLEAN})"
+    return f"### {heading}\n\n{table(['Units of', *_UNITS], rows)}"
+
+
+def _call(name: str, a: Array) -> Run:
+    first = tuple(eager.lu_factor(a)) if name == "lu_solve" else a
+    sides = [a[:, :, :1].copy()] if name.endswith("solve") else []
+    return partial(getattr(eager, name), first, *sides, on_error="nan")

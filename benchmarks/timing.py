@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 Run = Callable[[], object]
 Clock = Callable[[], float]
+
+_LEAST_ROUNDS = 8
 
 
 class Timing(NamedTuple):
@@ -34,6 +36,14 @@ def best_of(run: Run, budget: float, clock: Clock = time.perf_counter) -> tuple[
         if sum(times) >= (budget if len(times) > 1 else max(4 * budget, 0.1)):
             return Timing(min(times), len(times)), result
         del result  # So that every run finds the same memory free.
+
+
+def best_in_turns(runs: Sequence[Run], budget: float) -> list[float]:
+    """The best time of each. They take turns, so that a slow spell of the machine falls on all."""
+    rounds: list[list[float]] = []
+    while len(rounds) < _LEAST_ROUNDS or sum(map(sum, rounds)) < len(runs) * budget:
+        rounds.append([once(run)[0] for run in runs])
+    return list(map(min, zip(*rounds, strict=True)))
 
 
 def wait_until_idle() -> None:

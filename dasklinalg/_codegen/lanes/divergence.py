@@ -21,6 +21,8 @@ _EXCHANGES_IN_A_BRANCH = 4
 _LEAST_SHARE = 1 / 16
 #: Of what the items of a pack carry. The reserve holds as much again.
 _MOST_BYTES = 1 << 21
+#: Beyond this, the pack and the reserve push each other out of the second cache.
+_MOST_CACHED_BYTES, _SLOWNESS_BEYOND_THE_CACHE = 1 << 18, 4
 #: Of an entry whose place differs from lane to lane, in each lane.
 _WORK_OF_A_GATHER = 4
 
@@ -92,6 +94,8 @@ def _patience(step: Step, entries: int) -> int | None:
     count = lanes().count
     exchange = _WORK_OF_AN_EXCHANGE + entries * _WORK_OF_A_SWAP * (1 + count // 3)
     exchange //= lanes().registers
+    if 8 * entries * count > _MOST_CACHED_BYTES:
+        exchange *= _SLOWNESS_BEYOND_THE_CACHE
     longest = _LONGEST_WAIT if step.kind == "loop" else 1 / _EXCHANGES_IN_A_BRANCH
     return exchange * count if exchange <= longest * costs.total_work(step.detail) else None
 

@@ -18,6 +18,11 @@ _MOST_CANCELLED = 1e6
 _WORTH_REFINING = 100
 
 
+def shares_to_zero(x: Any, z: Any, is_negative: Any) -> Any:
+    """How much of the way from ``x`` to ``z`` each entry can go."""
+    return np.where(is_negative, np.where(x > 0, x / (x - z), 0), math.inf)
+
+
 @like_a_users
 def non_negative(a: Any, b: Any, units: Any, most_solutions: int) -> tuple[Any, Any]:
     """The solution, and whether it has been reached. Up to `MANY` columns, ``a`` is triangular.
@@ -48,7 +53,7 @@ def non_negative(a: Any, b: Any, units: Any, most_solutions: int) -> tuple[Any, 
         is_futile = (places == entering) & (is_negative | has_not_gained | is_noise)
         is_new = np.logical_not(is_futile.any() | is_refining)
         if is_new & (is_negative.any() | is_first_fit & (terms > huge)):
-            shares = np.where(is_negative, np.where(x > 0, x / (x - z), 0), math.inf)
+            shares = shares_to_zero(x, z, is_negative)
             # Where none is negative, all go: the search starts again from no column.
             # Updated factors lose one column at a time, so ties stay for later, at zero.
             is_passive &= shares > shares.min() if n <= MANY else places != shares.argmin()

@@ -26,6 +26,7 @@ from dasklinalg._linalg.fits.calls import (
     report,
 )
 from dasklinalg._linalg.fits.lawson_hanson import non_negative
+from dasklinalg._linalg.fits.normal_equations import if_well_conditioned
 from dasklinalg._linalg.fits.triangles import MANY, length_of, unit_of
 
 CAUSES: Causes = {1: (RuntimeError, "the solution has not been found in maxiter iterations")}
@@ -65,11 +66,11 @@ def solution(a: Any, b: Any, maxiter: int) -> tuple[Any, Any, Any]:
     else:
         # A kernel stores these quotients, each column in one piece. Products it would repeat.
         matrix, side, outside = (a.T / units[:, None]).T, b / unit, 0
-    x, is_found = branch(
-        is_finite,
-        lambda: non_negative(matrix, side, units / units.max(), maxiter),
-        [np.full_like(units, math.nan), ~is_finite],
-    )
+    x, is_found = np.full_like(units, math.nan), np.zeros_like(is_finite)
+    problem = matrix, side, units / units.max(), maxiter
+    if len(a) >= len(units) > MANY and not order():
+        x, is_found = if_well_conditioned(*problem, is_finite)
+    x, is_found = branch(is_finite & ~is_found, lambda: non_negative(*problem), [x, is_found])
     code = np.where(is_finite, np.where(is_found, 0, 1), NON_FINITE)
     rnorm = np.sqrt(np.square(side - x @ matrix.T).sum() + outside * outside)
     return x * (unit / units), rnorm * unit, code

@@ -19,7 +19,7 @@ from dasklinalg._runtime import chooser
 from dasklinalg._runtime.backends import Backend, Codes, Solver
 from dasklinalg._runtime.backends.redo import redo
 
-#: An executable is worth keeping for a block of up to this size, which is run in one slab.
+#: A kept executable runs a block of up to this size in one slab, even if that takes a copy.
 MOST_KEPT_BYTES = 1 << 21
 #: Of one item. This bounds the workspace that is kept.
 _MOST_KEPT_PEAK_BYTES = 1 << 16
@@ -52,12 +52,12 @@ class Executable:
         return other
 
     def keep(self) -> bool:
-        """Hold on to the kernel between runs, if loading it takes longer than running it."""
+        """Hold on to the kernel between runs, as loading it can take longer than running it."""
         counts = {math.prod(shape[: len(self.batch)]) for shape in self.shapes}
         self.is_kept = (
             self.choice.backend == "simd"
             and counts <= {1, self.count}
-            and 0 < self.count * self.program.item_bytes <= MOST_KEPT_BYTES
+            and self.count * self.program.item_bytes > 0
             and costs.peak_bytes(self.program.graph) <= _MOST_KEPT_PEAK_BYTES
         )
         return self.is_kept

@@ -43,7 +43,7 @@ def solve_block(executable: Executable, blocks: Sequence[Array], results: Sequen
 
 
 def solve_whole(executable: Executable, blocks: Sequence[Array], results: Sequence[Array]) -> Codes:
-    """Likewise in one slab, for the small blocks that an executable is kept for."""
+    """Likewise in one slab, with an executable that is kept."""
     operands, count = [], executable.count
     for x, step in zip(blocks, executable.program.operands, strict=True):
         if x.dtype != step.dtype or not x.flags.carray:

@@ -21,7 +21,7 @@ from dasklinalg._ir.shapes import Operand
 from dasklinalg._runtime.backends import Codes, shared_among
 from dasklinalg._runtime.blocks import OperandLayout, checked_blocks
 from dasklinalg._runtime.chooser import Request, load_backend
-from dasklinalg._runtime.executable import Executable
+from dasklinalg._runtime.executable import MOST_KEPT_BYTES, Executable
 from dasklinalg._runtime.failures import Failures, raise_failures
 from dasklinalg._runtime.masks import chosen_by, solve_chosen
 from dasklinalg._runtime.origins import running_block
@@ -205,13 +205,19 @@ class BlockTask:
             else xp.empty(batch + core, dtype)
             for number, (core, dtype) in enumerate(self._rooms)
         ]
-        if executable.is_kept:
+        if executable.is_kept and executable.count * self.program.item_bytes <= MOST_KEPT_BYTES:
             return results, solve_whole(executable, arrays, results)
         if 0 in batch:
             return results, Codes(0)
         if chosen is None:
+            # Slabs only bound the copies, and planning them takes as long as megabytes of `det`.
+            pairs = zip(arrays, self.program.operands, strict=True)
+            is_whole = executable.is_kept and all(
+                x.dtype == y.dtype and x.flags.carray for x, y in pairs
+            )
+            solve = solve_whole if is_whole else solve_block
             with metered(executable.choice.backend, executable.count):
-                return results, solve_block(executable, arrays, results)
+                return results, solve(executable, arrays, results)
         # Codes that nobody asked for are read only for failures, which missing data can be.
         fills = [
             *(fill_value(x.dtype) for x in self.outputs),

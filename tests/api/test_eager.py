@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 import dasklinalg as dl
 from dasklinalg import eager
 from dasklinalg._api.results import unpacked
+from dasklinalg._runtime import chooser
 from tests.api.calls.helpers import never_computing, stack
 from tests.linalg.accuracy.calls import SETTINGS, for_calls
 from tests.runtime.cuda.emulation import emulated_gpu
@@ -87,3 +88,11 @@ def test_cupy_in_gives_cupy_out():
             result = function(cupy.asarray(A))
             assert type(result) is cupy.ndarray
             np.testing.assert_allclose(result.get(), function(A))
+
+
+def test_a_large_stack_keeps_its_executable_in_any_layout(monkeypatch):
+    a = np.random.default_rng(0).standard_normal((100_000, 2, 2))
+    expected = eager.det(a, backend="simd")
+    monkeypatch.setattr(chooser, "choose_backend", None)
+    for again in a, np.asfortranarray(a), np.repeat(a, 2, axis=0)[::2]:
+        np.testing.assert_array_equal(eager.det(again, backend="simd"), expected)

@@ -67,13 +67,13 @@ def both_layouts(monkeypatch):
 
 @pytest.mark.parametrize(
     ("function", "n"),
-    [("lu_factor", n) for n in (8, 9, 14, 19, 47)] + [("det", 11), ("det", 20), ("slogdet", 16)],
+    [("lu_factor", n) for n in (7, 8, 9, 14, 19, 47)] + [("det", 11), ("det", 20), ("slogdet", 16)],
 )
 def test_lu_has_the_same_bits_in_either_layout(both_layouts, function, n):
     both_layouts(function, _matrices(function, n))
 
 
-@pytest.mark.parametrize("n", [9, 11, 16, 34])
+@pytest.mark.parametrize("n", [7, 11, 16, 34])
 @pytest.mark.parametrize(("upper", "dtype"), [(False, "f8"), (True, "f4")])
 def test_cholesky_has_the_same_bits_in_either_layout(both_layouts, n, upper, dtype):
     both_layouts("cholesky", _matrices("cholesky", n, dtype), upper=upper)

@@ -47,8 +47,8 @@ from dasklinalg._runtime.backends.simd.rows.cholesky import cholesky
 from dasklinalg._runtime.backends.simd.rows.lu import PANEL, factor_lu
 from dasklinalg._runtime.backends.simd.rows.matrices import Matrix
 
-#: Interleaving all of a matrix is as fast below these, where it stays in registers, and above.
-_ORDERS_OF_LU, _ORDERS_OF_CHOLESKY = range(8, 49), range(9, 65)
+#: At other orders it is as fast to interleave the whole of each matrix.
+_ORDERS_OF_LU, _ORDERS_OF_CHOLESKY = range(7, 49), range(7, 65)
 #: Up to this order, LU gains a tenth from having it compiled in.
 _LARGEST_COMPILED_IN = 16
 
@@ -94,7 +94,7 @@ class Factorization(NamedTuple):
         return tuple(self.symbols)
 
     def __repr__(self) -> str:
-        return repr(("in place", outline(self.graph, self.symbols), self._spare_columns, self.form))
+        return repr((outline(self.graph, self.symbols), self._spare_columns, self.form))
 
     def body(self, arguments: Iterator[Integer]) -> Size:
         """After any symbol, it is called as any kernel is."""

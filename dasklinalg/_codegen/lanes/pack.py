@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+from llvmlite import ir
 
 from dasklinalg._codegen.lanes.algorithms.norms import largest_part
 from dasklinalg._codegen.lanes.arrays import LaneArray, Workspace
@@ -16,6 +17,7 @@ from dasklinalg._codegen.lanes.entries import (
     Entries,
     Spare,
     Stored,
+    Unread,
     Watcher,
     blanking,
     held,
@@ -33,7 +35,7 @@ from dasklinalg._codegen.lanes.numbers import (
     using,
     where,
 )
-from dasklinalg._codegen.llvm.builder import Cell, Flag, Size, span, when
+from dasklinalg._codegen.llvm.builder import Cell, Flag, Size, builder, span, when
 from dasklinalg._common.errors import IN_DOUBT, NON_FINITE
 from dasklinalg._ir.operations import Field, Problem
 
@@ -59,6 +61,7 @@ class Pack:
         self._incomplete = Cell(Mask.none())
         self._unfinished = Cell(Mask.none())
         self._code = Cell(real(0))
+        self._loaded: set[str] = set()
         #: The outputs and then the info code, once they are written.
         self.results: list[Entries] = []
 
@@ -78,6 +81,10 @@ class Pack:
                     for part in entry.parts:
                         watch(Real(part))
             return array
+        if name in self._loaded and isinstance(operand, Unread):
+            # Else LLVM would keep the first copy for this rare branch, at a cost to every pack.
+            builder().asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], True)
+        self._loaded.add(name)
         array = self._workspace.empty(shape, operand.dtype.kind == "c")
         if operand.dtype.kind != "i":
             operand.copy_into(array, *watchers)

@@ -45,7 +45,7 @@ def test_the_qr_iteration_converges_on_every_family(fallen_back, n, dtype):
 
 
 @pytest.mark.parametrize("function", [dl.cholesky, dl.lu_factor, dl.det, dl.inv])
-@pytest.mark.parametrize("n", [3, 9])
+@pytest.mark.parametrize("n", [4, 9])
 def test_elimination_falls_back_only_for_extreme_scales(fallen_back, function, n):
     a = matrices.definite(Source(np.random.default_rng(0), 41, n, n, np.dtype("float64")))
     a[3], a[4], a[5], a[6, 0] = np.nan, 0, np.inf, 0
@@ -58,7 +58,7 @@ def test_elimination_falls_back_only_for_extreme_scales(fallen_back, function, n
 
 
 def test_matrices_that_fall_back_are_metered_as_lapack():
-    a = np.tile(np.eye(3), (41, 1, 1))
+    a = np.tile(np.eye(4), (41, 1, 1))
     a[[7, 40]] *= 1e-300
     metrics = []
     with context_meter.add_callback(lambda *metric: metrics.append(metric)):

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from operator import add
 
 from dasklinalg._codegen.lanes.functions.real import fused
-from dasklinalg._codegen.lanes.numbers import Mask, Real, lanes, real, rounded
+from dasklinalg._codegen.lanes.numbers import Real, lanes, real, rounded
 
 Matrix = Sequence[Sequence[Real]]
 _Lines = tuple[int, ...]
@@ -38,10 +38,11 @@ class Minors:
         # Kahan's algorithm adds the rounding error of that product back.
         return fused(a, d, -product) + fused(-b, c, product)
 
-    def determinant(self, share: float) -> tuple[Real, Mask]:
+    def determinant(self, share: float) -> tuple[Real, Real]:
         """By Laplace's expansion along the first two rows.
 
-        With it comes whether it is finite, clear of underflow, and over this share of its terms.
+        It exceeds the second result if it is finite, clear of underflow, and over this share of its
+        terms.
         """
         terms, floor = [], lanes().safe_minimum / share
         for i, j in itertools.combinations(self._all, 2):
@@ -49,7 +50,7 @@ class Minors:
             terms.append((self._minor((0, 1), (i, j)), rest if (i + j) % 2 else -rest))
         value = rounded(total(x * y for x, y in terms))
         bound = sum(((abs(x) + floor) * (abs(y) + floor) for x, y in terms), real(floor))
-        return value, abs(value) > bound * share
+        return value, bound * share
 
     def inverse(self, determinant: Real, scales: Sequence[Real]) -> Matrix:
         """Up to 3 x 3, with each column times a scale."""

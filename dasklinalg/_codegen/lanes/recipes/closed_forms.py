@@ -30,7 +30,7 @@ from dasklinalg._codegen.lanes.numbers import (
 )
 from dasklinalg._codegen.lanes.pack import Pack
 from dasklinalg._codegen.lanes.recipes import elimination
-from dasklinalg._codegen.llvm.builder import Cell, builder, when
+from dasklinalg._codegen.llvm.builder import Cell, builder, span, when
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 #: The products of minors in 4 x 4 can cancel twice as many digits as the condition number costs.
@@ -45,7 +45,7 @@ def _has_closed_form(pack: Pack) -> bool:
 
 
 def _entries(a: LaneArray) -> Matrix:
-    return [list(a[i]) for i in range(int(a.rows))]
+    return [list(a[i]) for i in span(a.rows)]
 
 
 def _leave_to_second_pass(pack: Pack, is_open: Mask, largest: Real) -> None:
@@ -60,22 +60,26 @@ def _determinant(pack: Pack, joined: Callable[[Number, Real], Number]) -> tuple[
     if not _has_closed_form(pack) or (is_single and not pack.problem.is_first_pass):
         found, power = elimination.determinant(pack)
         return joined(found, power), power
-    a = pack.load("a")
-    if a.rows == 4 and not is_single:
-        value, is_sure = _determinant_after_a_step(a.copy(), share)
-    else:
-        value, is_sure = Minors(_entries(a)).determinant(_SHARE_IN_4_BY_4 if a.rows == 4 else share)
-    mantissa, exponent = Cell(value), Cell(real(0))
-    for _ in when((~is_sure).any()):
+    is_4_by_4 = pack.problem.order == 4
+    minors = Minors(_entries(pack.load("a")))
+    value, least = minors.determinant(_SHARE_IN_4_BY_4 if is_4_by_4 else share)
+    mantissa, exponent, is_sure = Cell(value), Cell(real(0)), Cell(abs(value) > least)
+    if is_4_by_4 and not is_single:
+        is_ill = ~is_sure.value & (abs(value) > least * (share / _SHARE_IN_4_BY_4))
+        for _ in when(is_ill.any()):
+            found, is_clear = _determinant_after_a_step(pack.load("a").copy(), share)
+            mantissa.value = where(is_ill, found, value)
+            is_sure.value |= is_ill & is_clear
+    for _ in when((~is_sure.value).any()):
         a, largest = pack.read("a")
-        is_open = ~is_sure & (largest < math.inf)
+        is_open = ~is_sure.value & (largest < math.inf)
         for _ in pack.only_for(is_open):
             if is_single:
                 found, power, is_clear = _widened_determinant(_entries(a))
                 _leave_to_second_pass(pack, ~is_clear, largest)
             else:
                 found, power = elimination.determinant(pack)
-            mantissa.value = where(is_open, joined(found, power), value)
+            mantissa.value = where(is_open, joined(found, power), mantissa.value)
             exponent.value = where(is_open, power, 0)
     return mantissa.value, exponent.value
 
@@ -86,18 +90,18 @@ def _determinant_after_a_step(a: LaneArray, share: float) -> tuple[Real, Mask]:
     swap_rows(a, 0, row)
     (pivot, *top), *others = _entries(a)
     rest = [[x - first / pivot * y for x, y in zip(xs, top, strict=True)] for first, *xs in others]
-    value, is_sure = Minors(rest).determinant(share)
+    value, least = Minors(rest).determinant(share)
     # Within these bounds, nothing that underflows in the step can matter.
     squares = total(x * x for line in ([pivot], top, *rest) for x in line)
-    is_sure &= (squares < 2.0**300) & (abs(value) > 2.0**-500) & (abs(pivot) > 2.0**-500)
+    is_sure = (squares < 2.0**300) & (abs(value) > least + 2.0**-500) & (abs(pivot) > 2.0**-500)
     return rounded(value * where(row == 0, pivot, -pivot)), is_sure
 
 
 def _widened_determinant(a: Matrix) -> tuple[Real, Real, Mask]:
     with using(lanes().holding(_DOUBLE)):
         minors = Minors([[converted(x, _SINGLE, _DOUBLE) for x in row] for row in a], True)
-        value, is_sure = minors.determinant(_SHARE_IF_WIDENED)
-        exponent = exponent_of(abs(value))
+        value, least = minors.determinant(_SHARE_IF_WIDENED)
+        exponent, is_sure = exponent_of(abs(value)), abs(value) > least
         mantissa = value * power_of_two(-exponent)
     return converted(mantissa, _DOUBLE, _SINGLE), converted(exponent, _DOUBLE, _SINGLE), is_sure
 
@@ -133,7 +137,7 @@ def inv(pack: Pack) -> None:
     scales = list(map(_flipped_exponent, sizes))
     a = [[rounded(x * scales[i]) for x in given[i]] for i in range(n)]
     minors = Minors(a)
-    value, is_clear = minors.determinant(share)
+    value, least = minors.determinant(share)
     inverse = minors.inverse(value, scales)
     # Its terms cannot exceed the product of the rows' sums.
     is_plain = abs(value) > 4**n * share
@@ -142,7 +146,7 @@ def inv(pack: Pack) -> None:
         columns = [total(map(abs, line)) + lanes().safe_minimum for line in zip(*a, strict=True)]
         norms = [total(abs(x) * w for x, w in zip(line, sizes, strict=True)) for line in inverse]
         condition = total(x * y for x, y in zip(columns, norms, strict=True)) * 0.5
-        is_open = ~(is_plain | (is_clear & (condition < large_condition(problem))))
+        is_open = ~(is_plain | ((abs(value) > least) & (condition < large_condition(problem))))
         for _ in when(is_open.any()):
             _leave_to_second_pass(pack, is_open, pack.read("a")[1])
     out = given.new(n, n)

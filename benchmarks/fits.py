@@ -25,7 +25,7 @@ from benchmarks.fit_jobs import FITS, Curve, Fit
 from benchmarks.loops import first_call_cell
 from benchmarks.markdown import figure, marked, table
 from benchmarks.stacks import Blocks
-from benchmarks.timing import Run, best_of, once, wait_until_idle
+from benchmarks.timing import Run, best_in_turns, best_of, once, wait_until_idle
 
 BY_NAME = {fit.name: fit for fit in FITS}
 #: Those of curve_fit. The reference's loop always runs, since it checks the others.
@@ -40,13 +40,13 @@ _FIRST_CALL = "from benchmarks.fits import first_call_here; print(first_call_her
 
 _DIRTY_SHARE = 0.01
 _DIRTY_SCALE = 0.5
-_DIRTY_ROUNDS = 3
+_NOISE = "pure noise"
 _SPOILERS: dict[str, Callable[[Any, np.random.Generator], Any]] = {
     "flat": lambda y, rng: np.ones_like(y),
     "all NaN": lambda y, rng: np.full_like(y, np.nan),
     "too short": lambda y, rng: np.where(np.arange(y.shape[1]) < 1, y, np.nan),
     "times 1e200": lambda y, rng: 1e200 * y,
-    "pure noise": lambda y, rng: rng.normal(size=y.shape),
+    _NOISE: lambda y, rng: rng.normal(size=y.shape),
 }
 
 
@@ -60,7 +60,7 @@ class Outcome(NamedTuple):
 
 def _blocks(fit: Fit, a: Any, b: Any, effort: Effort, scale: float) -> Blocks:
     size = b[0].nbytes + (0 if fit.shared else a[0].nbytes)
-    length = max(2, int(scale * effort.block_bytes / size))
+    length = max(2, int(scale * min(effort.block_bytes / size, fit.most_series)))
 
     def block(pool: Any, k: int) -> Any:
         return stacks.repeated(np.roll(pool, -k * length, 0), length)
@@ -76,7 +76,8 @@ def _persisting(fit: Fit, blocks: Blocks) -> Run:
 
 
 def measure(fit: Fit, effort: Effort, libraries: Sequence[str], scale: float) -> Outcome:
-    blocks = _blocks(fit, *fit.operands(_DISTINCT_SERIES, np.random.default_rng(0)), effort, scale)
+    operands = fit.operands(min(_DISTINCT_SERIES, fit.most_series), np.random.default_rng(0))
+    blocks = _blocks(fit, *operands, effort, scale)
     a, b = blocks[0]
     series, checked = len(blocks) * len(b), min(_CHECKED_SERIES, len(b))
     sample = a if fit.shared else a[:checked], b[:checked]
@@ -154,12 +155,12 @@ def _dirty_row(fit: Curve, effort: Effort, scale: float) -> list[str]:
     is_dirty = rng.random((len(clean), 1)) < _DIRTY_SHARE
     pools = [clean, *(np.where(is_dirty, spoil(clean, rng), clean) for spoil in _SPOILERS.values())]
     runs = [_persisting(fit, _blocks(fit, x, y, effort, _DIRTY_SCALE * scale)) for y in pools]
-    # The kinds take turns, so that a slow spell of the machine falls on all of them.
-    rounds: list[list[float]] = []
-    while len(rounds) < _DIRTY_ROUNDS or np.sum(rounds) < len(runs) * effort.budget:
-        rounds.append([once(run)[0] for run in runs])
-    best = np.min(rounds, axis=0)
-    return [fit.label, *(marked(r, r > targets.DIRTY_OVER_CLEAN) for r in best[1:] / best[0])]
+    clean_time, *times = best_in_turns(runs, effort.budget)
+    limits = (
+        targets.NOISE_OVER_CLEAN if x == _NOISE else targets.DIRTY_OVER_CLEAN for x in _SPOILERS
+    )
+    ratios = zip(np.divide(times, clean_time), limits, strict=True)
+    return [fit.label, *(marked(ratio, ratio > limit) for ratio, limit in ratios)]
 
 
 def fits(
@@ -186,7 +187,7 @@ def fits(
     if dirty:
         parts.append(
             f"### Time with {100 * _DIRTY_SHARE:g} % of the series spoiled, over clean time"
-            f" (at most {targets.DIRTY_OVER_CLEAN})\n"
+            f" (at most {targets.DIRTY_OVER_CLEAN}, and {targets.NOISE_OVER_CLEAN} for noise)\n"
         )
         parts.append(table(["curve_fit", *_SPOILERS], dirty))
     return "\n".join(parts), correct

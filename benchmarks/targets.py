@@ -53,7 +53,11 @@ TILE_OVER_WHOLE = 1.3
 #: Over SciPy's loop and xarray's `curvefit`; and over the faster of Numba and Optimistix.
 CURVE_FIT_OVER_LOOP = 100
 CURVE_FIT_OVER_COMPILED = 2
-NNLS_OVER_LOOP = 10
+#: The time with a share of the series pure noise, over the clean time.
+NOISE_OVER_CLEAN = 2
+#: Up to so many columns, and beyond.
+NNLS_FEW_COLUMNS = 12
+NNLS_OVER_LOOP, LARGE_NNLS_OVER_LOOP = 10, 2
 #: Over statsmodels' loop, by the number of observations.
 _ROBUST_OVER_LOOP = {40: 200, 400: 50}
 FIT_FIRST_CALL_SECONDS = 8

@@ -11,11 +11,10 @@ import numpy as np
 import dasklinalg as dl
 from benchmarks.markdown import marked, table
 from benchmarks.targets import TILE_OVER_WHOLE
-from benchmarks.timing import once
+from benchmarks.timing import best_in_turns
 
 _CUBE_BYTES = 2**27
 _COLUMNS = 1000
-_LEAST_ROUNDS = 3
 
 
 def _spread(series: Any) -> Any:
@@ -56,11 +55,7 @@ JOBS = [
 
 
 def _ratio(on_tiles: Callable[[], Any], on_wholes: Callable[[], Any], budget: float) -> str:
-    # The two take turns, so that a slow spell of the machine falls on both.
-    rounds: list[list[float]] = []
-    while len(rounds) < _LEAST_ROUNDS or np.sum(rounds) < 4 * budget:
-        rounds.append([once(run)[0] for run in (on_tiles, on_wholes)])
-    tiled, whole = np.min(rounds, axis=0)
+    tiled, whole = best_in_turns([on_tiles, on_wholes], 2 * budget)
     return marked(tiled / whole, tiled / whole > TILE_OVER_WHOLE)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,6 +33,11 @@ class Fit(ABC):
     @abstractmethod
     def target(self) -> float:
         """The speed-up over the loop."""
+
+    @property
+    def most_series(self) -> int:
+        """In a block, if its usual size would take too long."""
+        return sys.maxsize
 
     @abstractmethod
     def operands(self, count: int, rng: np.random.Generator) -> tuple[Any, Any]:
@@ -122,7 +128,13 @@ class Unmixing(Fit):
 
     @property
     def target(self) -> float:
-        return targets.NNLS_OVER_LOOP
+        has_few = self.columns <= targets.NNLS_FEW_COLUMNS
+        return targets.NNLS_OVER_LOOP if has_few else targets.LARGE_NNLS_OVER_LOOP
+
+    @property
+    def most_series(self) -> int:
+        has_few = self.columns <= targets.NNLS_FEW_COLUMNS
+        return sys.maxsize if has_few else 2_000_000 // (self.rows * self.columns)
 
     def operands(self, count: int, rng: np.random.Generator) -> tuple[Any, Any]:
         a = rng.random((1 if self.shared else count, self.rows, self.columns))
@@ -137,6 +149,30 @@ class Unmixing(Fit):
 
     def agrees(self, a: Any, b: Any, found: Arrays, expected: Arrays) -> bool:
         return all(_within(x, y, 1e-8) for x, y in zip(found, expected, strict=True))
+
+
+@dataclass(frozen=True)
+class Decays(Unmixing):
+    """T2 spectra with two peaks, on a dictionary whose condition is about 1e17."""
+
+    #: The weight of Tikhonov's rows, which come on top of the others.
+    penalty: float = 0
+
+    @property
+    def label(self) -> str:
+        return f"decays{' with a penalty' * bool(self.penalty)}, {super().label}"
+
+    def operands(self, count: int, rng: np.random.Generator) -> tuple[Any, Any]:
+        echoes, times = 10 * np.arange(1, self.rows + 1), np.geomspace(10, 2000, self.columns)
+        spacing = rng.uniform(0.9, 1.1, (1 if self.shared else count, 1, 1))
+        a = np.exp(-spacing * echoes[:, None] / times)
+        peaks = rng.uniform([[15], [60]], [[40], [150]], (count, 2, 1))
+        x = (rng.random(peaks.shape) * np.exp(-np.square(np.log(times / peaks) / 0.3))).sum(1)
+        b = rng.normal((a @ x[..., None])[..., 0] / x.sum(1, keepdims=True), 0.005)
+        if self.penalty:
+            a = np.hstack([a, np.tile(self.penalty * np.eye(self.columns), (len(a), 1, 1))])
+            b = np.pad(b, ((0, 0), (0, self.columns)))
+        return a[0] if self.shared else a, b
 
 
 @dataclass(frozen=True)
@@ -189,5 +225,15 @@ FITS: list[Fit] = [
         for shared in (True, False)
         for rows, columns in [(8, 3), (16, 6), (32, 12)]
     ),
+    Unmixing(100, 50, shared=False),
+    Unmixing(200, 150, shared=True),
+    Unmixing(200, 150, shared=False),
+    Unmixing(50, 150, shared=True),
+    Decays(32, 40, shared=True),
+    Decays(32, 120, shared=True),
+    Decays(48, 150, shared=False),
+    Decays(64, 60, shared=True),
+    Decays(32, 40, shared=False, penalty=0.1),
+    Decays(48, 150, shared=True, penalty=0.01),
     *(Robust(rows, columns) for rows, columns in [(40, 2), (100, 3), (200, 4), (400, 6)]),
 ]

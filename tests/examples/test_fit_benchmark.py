@@ -7,6 +7,7 @@ from benchmarks import fits
 from benchmarks.__main__ import main
 
 SMALL = ["curve_fit decay, 2 x 16", "nnls 8 x 3, shared a", "robust_regress 40 x 2"]
+DECAYS = "nnls decays with a penalty, 32 x 40, a per vector"
 
 
 @pytest.mark.parametrize("name", SMALL)
@@ -19,7 +20,7 @@ def test_each_function_is_timed_and_right(name, capsys, monkeypatch):
     assert ("pure noise" in printed) == name.startswith("curve_fit")
 
 
-@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.parametrize("name", [*SMALL, DECAYS])
 @pytest.mark.parametrize("factor", [1.02, np.nan])
 def test_an_error_in_any_output_is_caught(name, factor):
     fit = fits.BY_NAME[name]

@@ -22,16 +22,19 @@ from dasklinalg._ir.graph import Step
 
 #: The cost from which a function is long, and the registers that it then takes for one number.
 _LONG, _REGISTERS = 60, 4
+#: With few lanes, the entries fill the registers too. Each has the code of its inputs.
+_MOST_ENTRIES = 16
 
 
 def pays(step: Step, cost: int) -> bool:
     """A GPU has other threads to turn to, and complex functions have two parts to work on."""
     is_long = step.dtype.kind == "f" and cost >= _LONG
-    return is_long and lanes().count > 1 and _entries_at_a_time(step) > 1
+    return is_long and lanes().target.has_vectors and _entries_at_a_time(step) > 1
 
 
 def _entries_at_a_time(step: Step) -> int:
-    length, count = max(step.shape, default=1), max(1, _REGISTERS // lanes().registers)
+    room = _REGISTERS * lanes().target.vector_bytes // (lanes().count * step.dtype.itemsize)
+    length, count = max(step.shape, default=1), max(1, min(room, _MOST_ENTRIES))
     while -length % count > length // 8:
         count //= 2
     return count

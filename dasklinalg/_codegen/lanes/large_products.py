@@ -22,14 +22,15 @@ def matrix_of(step: Step, inputs: Sequence[Step | Entries]) -> int | None:
         return None
     place = 0 if step.shape[1] == 1 else 1
     m, n = inputs[place].shape
-    is_large = min(m, n) >= LEAST_ROW and m * n * step.dtype.itemsize >= _LEAST_BYTES
+    # The sums have another order than in a pack, which no matrix of up to 64 rows may show.
+    is_large = min(m, n) > LEAST_ROW and m * n * step.dtype.itemsize >= _LEAST_BYTES
     return place if is_large and 1 in step.shape and inputs[0].shape[1] <= MOST_ROWS_ADDED else None
 
 
 def product(storage: Storage, step: Step, inputs: Sequence[Entries]) -> Stored | None:
     """None unless it is such a product, in one lane of a processor that has more."""
     place, itemsize = matrix_of(step, inputs), step.dtype.itemsize
-    if place is None or lanes().count > 1 or lanes().target.vector_bytes <= 8:
+    if place is None or lanes().count > 1 or not lanes().target.has_vectors:
         return None
     matrix = storage.stored(inputs[place])
     if 1 not in map(known, matrix.array.strides):

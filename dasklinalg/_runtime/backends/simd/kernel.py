@@ -34,7 +34,7 @@ from dasklinalg._runtime.backends import Codes
 from dasklinalg._runtime.backends.simd import packing, soa, tuning
 from dasklinalg._runtime.backends.simd.callbacks import Exchange, write_call
 from dasklinalg._runtime.backends.simd.codes import note_kinds, noted_kinds
-from dasklinalg._runtime.backends.simd.light_work import is_read_in_place
+from dasklinalg._runtime.backends.simd.light_work import takes_one_lane
 from dasklinalg._runtime.backends.simd.rows import RowCode
 from dasklinalg._runtime.backends.tiles import Tile
 
@@ -65,7 +65,8 @@ class Kernel:
         The kernel of a vectorized function may be `TooSlow` to compile.
         """
         stop_if_abandoned()
-        code, count = self._code_for(self._layouts(operands, len(info))), len(info)
+        count = len(info)
+        code = self._code_for(self._layouts(operands, count), count)
         results, cut = [*outputs, info], count - count % code.lane_count
         if not (self._exchange and 0 < cut < count):
             return noted_kinds(self._call(code, operands, results))
@@ -118,12 +119,14 @@ class Kernel:
         # Less than a pack is copied into a stack, so it needs no other kernel.
         return "stack" if len(x) < tuning.MOST_LANES or _is_stack(x) else "soa"
 
-    def _code_for(self, layouts: tuple[Packing, ...]) -> _Code | RowCode:
+    def _code_for(self, layouts: tuple[Packing, ...], count: int) -> _Code | RowCode:
         if self._code is None or self._code.layouts != layouts:
-            program = self._program
-            code = _code(
-                program.title, program.graph, program.as_traced.sole_call, layouts, self._target
+            program, call = self._program, self._program.as_traced.sole_call
+            shared = frozenset(i for i, layout in enumerate(layouts) if layout == "shared")
+            is_alone = (
+                not call and "soa" not in layouts and takes_one_lane(program.graph, shared, count)
             )
+            code = _code(program.title, program.graph, call, layouts, self._target, is_alone)
             alignment = code.alignment
             constants = constant_bytes(program, code.tables)
             tables = (program.constants[program.graph.steps[i].detail] for i in code.tables)
@@ -170,6 +173,7 @@ class _Code:
         call: Problem | None,
         layouts: tuple[Packing, ...],
         target: Target,
+        is_alone: bool,
     ) -> None:
         self._graph, self.layouts = graph, layouts
         self._symbols = symbols_of(graph) if call else []
@@ -185,7 +189,6 @@ class _Code:
                 costs.own_work(own, step) for own in graph.every_graph() for step in own.steps
             )
         shared = frozenset(i for i, layout in enumerate(layouts) if layout == "shared")
-        is_alone = not call and "soa" not in layouts and is_read_in_place(graph, shared)
         self.lane_count = 1 if is_alone else tuning.lane_count(graph, shared)
         self.alignment = 8 * self.lane_count
         self._format = Format(np.dtype(np.float64), self.lane_count, target)
@@ -261,7 +264,12 @@ def _operand(step: Step, place: Any, first: Integer, storage: Storage) -> Entrie
 
 @functools.lru_cache(maxsize=2 * MOST_LOADED)
 def _code(
-    title: str, graph: Graph, call: Problem | None, layouts: tuple[Packing, ...], target: Target
+    title: str,
+    graph: Graph,
+    call: Problem | None,
+    layouts: tuple[Packing, ...],
+    target: Target,
+    is_alone: bool,
 ) -> _Code | RowCode:
     by_rows = RowCode.of(title, graph, call, layouts, target, _SOURCES)
-    return by_rows or _Code(title, graph, call, layouts, target)
+    return by_rows or _Code(title, graph, call, layouts, target, is_alone)

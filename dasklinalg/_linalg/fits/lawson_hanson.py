@@ -34,14 +34,15 @@ def non_negative(a: Any, b: Any, units: Any, most_solutions: int) -> tuple[Any, 
     x, gradient = np.zeros_like(norms), np.zeros_like(norms)
     rounding = blur = precision * length
     huge = _MOST_CANCELLED * length
-    places, entering = np.arange(n), np.full_like(length, NONE, np.int64)[()]
+    places = np.arange(n)
+    entering: Any = np.full_like(length, NONE, np.int64)[()]
     # From zero, the first iterations drop all that come out negative, which is most of the work
-    # for a few columns. Of many, few are usually needed.
+    # for a few columns. Many are cheaper to add one by one.
     is_passive = np.full_like(norms, rows == n <= MANY, bool)
     factors = FreshQR(a, b) if n <= MANY else UpdatedQR(a, b, norms)
     is_refining: Any = False
     is_unsure, is_first_fit = np.zeros_like(length, bool)[()], np.ones_like(length, bool)[()]
-    is_found = np.zeros_like(length, bool)[()]
+    is_found: Any = False
 
     for _ in range(most_solutions):
         z, residuals = factors.fit(is_passive, entering, x, is_refining)

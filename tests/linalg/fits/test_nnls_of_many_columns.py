@@ -148,6 +148,17 @@ def test_a_large_shared_matrix_stays_in_the_kernel():
     assert dl.explain(dl.nnls, a, b).backend == "simd"
 
 
+def test_scipys_name_on_single_precision_with_gaps():
+    a, b = (x.astype("f4") for x in problems("positive", TALL, 12))
+    a, b[draw(b.shape, float) > np.c_[np.linspace(2, -1, 12)]] = a[0], np.nan
+
+    @eager.vectorize(signature="(m)->()")
+    def misfit(y):
+        return scipy.optimize.nnls(a[np.isfinite(y)], y[np.isfinite(y)])[1]
+
+    assert_allclose(misfit(b, backend="simd"), misfit(b, backend="python"), atol=1e-13)
+
+
 def test_the_derivative_is_that_of_least_squares_on_the_passive_columns():
     a, b = abs(draw((20, 15), float)), draw((3, 20), float, 1) + 1
 

@@ -257,8 +257,8 @@ def _operand(step: Step, place: Any, first: Integer, storage: Storage) -> Entrie
             return storage.shared(address, step.shape, step.dtype)
         load = functools.partial(packing.interleave, address, step.dtype)
     else:
-        pack = place.place(first, storage.workspace)
-        load = functools.partial(packing.gather_soa, *pack, step.dtype)
+        address, strides, ahead = place.place(first, storage.workspace)
+        load = functools.partial(packing.gather_soa, address, strides, ahead, step.dtype)
     return Unread(step.shape, step.dtype, load)
 
 

@@ -190,7 +190,10 @@ def gather_soa(
     array: LaneArray,
     *watchers: Watcher,
 ) -> None:
-    """Load a structure of arrays. Each of its entries is a vector already."""
+    """Load a structure of arrays. Each of its entries is a vector already.
+
+    ``ahead`` are the bytes from there to a later pack.
+    """
     entry, count = _Stack(address, dtype, 1), lanes().count
     for index in every_index(array.shape):
         offset = offset_of(index, strides)

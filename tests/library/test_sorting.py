@@ -134,10 +134,18 @@ def test_a_selection_on_every_back_end(backend):
     assert_same(found, np.array([by_sorting(line)[1] for line in x]))
 
 
-def test_a_sample_that_misses_is_taken_again(monkeypatch, tmp_path):
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_what_is_kept_of_a_very_long_line_is_selected_from_again(dtype):
+    assert selection._room_for(40_001) > selection._MOST_SORTED
+    check_selections(lines(40_001, dtype), "simd")
+
+
+@pytest.mark.parametrize(("length", "most_sorted"), [(1237, 2048), (3001, 256)])
+def test_a_sample_that_misses_is_taken_again(length, most_sorted, monkeypatch, tmp_path):
+    monkeypatch.setattr(selection, "_MOST_SORTED", most_sorted)
     monkeypatch.setenv("DASKLINALG_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(selection, "_MARGIN", 0.8)
-    x = np.concatenate([lines(1237), np.random.default_rng(0).normal(size=(200, 1237))])
+    x = np.concatenate([lines(length), np.random.default_rng(0).normal(size=(200, length))])
     found = eager.vectorize(lambda x: np.nanmedian(x), signature="(n)->()")(x, backend="simd")
     assert_array_equal(found, np.nanmedian(x, axis=1))
 

@@ -1,7 +1,8 @@
 """The entries around a quantile of a long line, without sorting it: Floyd and Rivest's selection.
 
 Two entries of a sorted sample enclose them, nearly always. One pass keeps what lies between
-them, and only that is sorted. After a miss, all starts again with another sample.
+them, and only that is sorted, or selected from if it is still long. After a miss, all starts again
+with another sample.
 """
 
 from __future__ import annotations
@@ -59,6 +60,8 @@ _MARGIN = 2.8
 _LEAST_REACH = 1.5
 #: All of a line is kept up to this length, which the span of a long one may have.
 _LONGEST_UNSAMPLED = 127
+#: What is kept is sorted if it takes no more room than this.
+_MOST_SORTED = 2048
 #: A costlier formula is not worked out anew for each share.
 _CHEAP = 2
 _DOUBLE = np.dtype(np.float64)
@@ -115,6 +118,7 @@ class _Selection:
         self._scratch = storage.empty((self._room,), step.dtype)
         self._run = storage.empty((lanes().bits,), step.dtype)
         self._random = Cell(at_run_time(0))
+        self._second = _Selection(storage, step, self._room) if self._room > _MOST_SORTED else None
 
     def results(self, line: _Line, share: Real) -> list[Real]:
         """The two entries around that share of the numbers, and the count of those."""
@@ -129,10 +133,11 @@ class _Selection:
     def _attempt(self, line: _Line, share: Real) -> tuple[list[Real], Mask]:
         """The results, and whether they are right."""
         low, high = self._bounds(line, share)
-        count, before, kept = self._keep_between(line, low, high)
+        count, before, kept, most = self._keep_between(line, low, high)
         ranks = _ranks_around(share, count)
         places = [rank.combined("sub", before) for rank in ranks]
-        values = [Cell(self._sorted_entry(place, kept, low, high)) for place in places]
+        pairs = zip(self._kept_entries(places, kept, most), places, strict=True)
+        values = [Cell(_or_bound(x, place, kept, low, high)) for x, place in pairs]
         is_found = Cell(kept.compared("<", self._room))
         is_outside = places[0].compared("<", 0) | places[1].compared(">=", kept)
         is_unsure = is_outside | (values[0].value == 0) | (values[1].value == 0)
@@ -167,19 +172,16 @@ class _Selection:
         # How many of the sample lie before the wanted entry is binomial.
         mean = share * numbers.value.as_real(is_signed=True)
         reach = sqrt(mean * (real(1) - share)) * _MARGIN + _LEAST_REACH
+        ends = mean - reach, mean + reach
         low, high = (
-            self._sorted_entry(
-                LaneInteger.of_whole_real(floor(place), counting_dtype()),
-                numbers.value,
-                real(-math.inf),
-                real(math.inf),
-            )
-            for place in (mean - reach, mean + reach)
+            _or_bound(self._entry(place), place, numbers.value, -math.inf, math.inf)
+            for place in (LaneInteger.of_whole_real(floor(x), counting_dtype()) for x in ends)
         )
         return low, high
 
-    def _keep_between(self, line: _Line, low: Real, high: Real) -> list[LaneInteger]:
-        """Sort what lies strictly between. Counts the numbers, those before, and those kept."""
+    def _keep_between(self, line: _Line, low: Real, high: Real) -> tuple[Any, ...]:
+        """Keep what lies strictly between. Counts the numbers, those before, those kept, and the
+        most that a lane has kept."""
         numbers, above = Count(), Count()
         kept = [Cell(at_run_time(0)) for _ in range(lanes().count)]
         # Few are kept, and each lane keeps others. So a bit for each entry of a run notes which.
@@ -202,27 +204,44 @@ class _Selection:
         sizes: list[Size] = [count.value for count in kept]
         most = smaller(functools.reduce(larger, sizes), self._room)
         counts = LaneInteger.of(0, counting_dtype())
+        padding = lanes().scalar(math.nan if self._second else math.inf)
         for lane, count in enumerate(kept):
             for i in span(count.value, most):
-                builder().store(lanes().scalar(math.inf), _address(self._scratch, i, lane))
+                builder().store(padding, _address(self._scratch, i, lane))
             own = builder().trunc(count.value.ir, counts.ir.type.element)
             counts = LaneInteger(builder().insert_element(counts.ir, own, as_ir(lane)))
-        networks.sort_in_memory(self._storage, [self._scratch], most)
-        return [
-            numbers.value,
-            numbers.value.combined("sub", above.value),
-            _clamped(counts, self._room),
-        ]
+        before = numbers.value.combined("sub", above.value)
+        return numbers.value, before, _clamped(counts, self._room), at_run_time(most)
 
-    def _sorted_entry(self, place: LaneInteger, count: LaneInteger, low: Real, high: Real) -> Real:
-        """Of the first so many in the scratch array, with ``low`` before and ``high`` behind."""
-        is_inside = place.compared("<", count, is_signed=False)
-        found, safe = real(0).ir, place.replaced(~is_inside, 0)
+    def _kept_entries(
+        self, places: list[LaneInteger], kept: LaneInteger, most: Integer
+    ) -> list[Real]:
+        """At two places side by side, in the order of size. A place outside gives anything."""
+        if not self._second:
+            networks.sort_in_memory(self._storage, [self._scratch], most)
+            return [self._entry(place) for place in places]
+        with using(lanes().holding(_DOUBLE)):
+            place, count = (x.as_real(is_signed=True) for x in (places[0], kept))
+            share = minimum(maximum((place + 0.5) / maximum(count - 1.0, 1), 0), 1)
+        low, high, _ = self._second.results(_Line(lambda i: self._scratch.at((i,)), most), share)
+        is_next = places[0].compared(">=", 0) & places[0].compared("<", places[1])
+        return [low, where(is_next, high, low)]
+
+    def _entry(self, place: LaneInteger) -> Real:
+        """Of the scratch array, at each lane's own place."""
+        found, safe = real(0).ir, _clamped(place, self._room - 1)
         for lane in range(lanes().count):
             address = _address(self._scratch, _in_lane(safe, lane), lane)
             entry = builder().load(address, typ=lanes().scalar)
             found = builder().insert_element(found, entry, as_ir(lane))
-        return where(is_inside, Real(found), where(place.compared("<", 0), low, high))
+        return Real(found)
+
+
+def _or_bound(
+    x: Real, place: LaneInteger, count: LaneInteger, low: Real | float, high: Real | float
+) -> Real:
+    """The entry at a place among so many, with ``low`` before them and ``high`` behind."""
+    return where(place.compared("<", 0), low, where(place.compared("<", count), x, high))
 
 
 def _ranks_around(share: Real, count: LaneInteger) -> list[LaneInteger]:

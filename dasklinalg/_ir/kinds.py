@@ -171,6 +171,9 @@ KINDS: dict[str, Kind] = {
     **dict.fromkeys(("max", "min", "largest"), Kind("whole", _reduced, rounding="moved")),
     # Along the last axis.
     **dict.fromkeys(("cumsum", "cumprod"), Kind("whole", _broadcast)),
+    # fill_forward(x, mask), of one shape: each entry but the first for which the mask fails is
+    # replaced by the one before it, along the last axis.
+    "fill_forward": Kind("whole", _broadcast, 2, rounding="moved"),
     # NaN comes last. `argsort` is stable, and `sort` puts negative zeros before positive ones. With
     # ranks as its detail, either need only partition there.
     **dict.fromkeys(("sort", "argsort"), Kind("whole", _broadcast, 60, 60, rounding="moved")),

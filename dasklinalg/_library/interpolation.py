@@ -10,11 +10,13 @@ import numpy as np
 
 from dasklinalg._frontend.tracers.constants import any_length, known_array, lifted
 from dasklinalg._frontend.tracers.elementwise import from_parts
+from dasklinalg._frontend.tracers.execution_masks import only_where
 from dasklinalg._frontend.tracers.integers import assume
 from dasklinalg._frontend.tracers.loops import branch
-from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged
+from dasklinalg._frontend.tracers.ragged import filled, moved, packed, parts, ragged
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.values import emit
 from dasklinalg._library.bisection import bisected, entries_at, one_by_one, places_in
 from dasklinalg._library.common import in_double_precision, is_rejected
 from dasklinalg._library.delegation import entry_for_entry, may_delegate
@@ -63,22 +65,6 @@ def _reached_out_of_order(x: Any, xp: Any) -> Any:
     return one_by_one(search, parts(x)[0], filled(~np.isnan(x), False), 0)
 
 
-def _reached(x: Any, xp: Any) -> Any:
-    """How many of the points each value has reached."""
-    (values, _), (points, (extent,)) = parts(x), parts(xp)
-
-    def searched() -> Any:
-        out_of_order = functools.partial(_reached_out_of_order, x)
-        return places_in(xp, values, lambda point, x: ~(x < point), operator.le, out_of_order)
-
-    if not extent or values.shape != points.shape or len(points) < 2:
-        return searched()
-    # To fill gaps, the points are selected from the very values, and need only be counted.
-    fills_gaps = (values == points).all() & (points[:-1] < points[1:]).all()
-    (reached,) = branch(~fills_gaps, lambda: [searched()], [extent.valid.cumsum()])
-    return assume(reached, 0, len(points))
-
-
 def _one_period(xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
     """The points in order, with the last of the period before and the first of the next."""
     xp = xp % period
@@ -96,6 +82,31 @@ def _on_line(x: Any, x0: Any, x1: Any, y0: Any, y1: Any) -> Any:
     # As in NumPy, an infinite end is tried from the other side.
     y = np.where(np.isnan(y), np.where(y0 == y1, y0, slope * (x - x1) + y1), y)
     return np.where((x == x0) & (y != y0), y0, y)
+
+
+def _searched(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> Any:
+    """For the data of ``x``, from the number of points that each value has reached."""
+    values, out_of_order = parts(x)[0], functools.partial(_reached_out_of_order, x)
+    reached = places_in(xp, values, lambda point, x: ~(x < point), operator.le, out_of_order)
+    xp, fp, count = packed(xp, 0), packed(fp, 0), xp.size
+    neighbours = np.maximum(reached - 1, 0), np.minimum(reached, count - 1)
+    x0, x1, y0, y1 = (entries_at(own, places) for own in (xp, fp) for places in neighbours)
+    y = np.where(reached == 0, y0 if left is None else left, _on_line(values, x0, x1, y0, y1))
+    y = np.where((reached == count) & (values > x0), y0 if right is None else right, y)
+    return np.where(np.isnan(values) & (count > 1), values, y)
+
+
+def _across_gaps(x: Any, y: Any, is_known: Any, left: Any, right: Any) -> Any:
+    """``y`` with lines from each known place to the next. ``x`` increases."""
+
+    def nearest(own: Any, step: int) -> Any:
+        return emit("fill_forward", [own[::step], is_known[::step]], own.shape, own.dtype)[::step]
+
+    # NaN is left where no known place lies on that side.
+    x0, x1 = (nearest(np.where(is_known, x, np.nan), step) for step in (1, -1))
+    y0, y1 = (nearest(y, step) for step in (1, -1))
+    y = np.where(np.isnan(x0), y1 if left is None else left, _on_line(x, x0, x1, y0, y1))
+    return np.where(np.isnan(x1), y0 if right is None else right, y)
 
 
 def interp(x: np.ndarray, xp: np.ndarray, *others: Any) -> Any:
@@ -129,10 +140,12 @@ def _interp(
         # What lies between the selected values would steer NumPy's search, but NaN does not.
         y = entry_for_entry(interp, filled(x, np.nan), [xp, fp, *ends], fp.dtype)
         return ragged(y, extents)
-    reached = _reached(x, xp)
-    xp, fp, count = packed(xp, 0), packed(fp, 0), xp.size
-    neighbours = np.maximum(reached - 1, 0), np.minimum(reached, count - 1)
-    x0, x1, y0, y1 = (entries_at(own, places) for own in (xp, fp) for places in neighbours)
-    y = np.where(reached == 0, y0 if left is None else left, _on_line(values, x0, x1, y0, y1))
-    y = np.where((reached == count) & (values > x0), y0 if right is None else right, y)
-    return ragged(np.where(np.isnan(values) & (count > 1), values, y), extents)
+    points, (extent,) = parts(xp)
+    if not extent or values.shape != points.shape or len(points) < 2:
+        return ragged(_searched(x, xp, fp, left, right), extents)
+    # To fill gaps, the points are selected from the very values, which then need no search.
+    fills_gaps = (values == points).all() & (points[:-1] < points[1:]).all()
+    with only_where(fills_gaps):
+        y = _across_gaps(points, parts(moved(fp, 0, extent))[0], extent.valid, left, right)
+    (y,) = branch(~fills_gaps, lambda: [_searched(x, xp, fp, left, right)], [y])
+    return ragged(y, extents)

@@ -110,6 +110,12 @@ def _cumprod(library: Library, step: Step, x: Array) -> Array:
     return products
 
 
+def _fill_forward(library: Library, step: Step, x: Array, mask: Array) -> Array:
+    xp, shape = library.xp, np.broadcast_shapes(x.shape, mask.shape)
+    x, is_kept = (xp.broadcast_to(y, shape) for y in (x, mask | (xp.arange(shape[-1]) == 0)))
+    return x[is_kept][is_kept.cumsum() - 1].reshape(shape)
+
+
 def _largest(library: Library, step: Step, x: Array) -> Array:
     lines = _lines(library, step, x)
     return library.largest_part(lines.reshape(-1, lines.shape[-1])).reshape(len(x), *step.shape)
@@ -138,6 +144,7 @@ _ON_WHOLE_ARRAYS: dict[str, Callable[..., Array]] = {
     "largest": _largest,
     "cumsum": lambda library, step, x: x.cumsum(axis=-1, dtype=step.dtype),
     "cumprod": _cumprod,
+    "fill_forward": _fill_forward,
     "sort": lambda library, step, x: sorting.ordered(library.xp, step, x),
     "argsort": lambda library, step, x: sorting.ordered(library.xp, step, x),
     "ranked": lambda library, step, x, shares: sorting.ranked(library.xp, step, x, shares),

@@ -55,7 +55,7 @@ from dasklinalg._codegen.lanes.subroutines import Subroutine
 from dasklinalg._codegen.llvm.builder import Cell, Flag, Integer
 from dasklinalg._codegen.llvm.pauses import pause_if_due, spend
 from dasklinalg._ir import costs
-from dasklinalg._ir.graph import Graph, Step
+from dasklinalg._ir.graph import Graph, Shape, Step
 from dasklinalg._ir.kinds import HALF_POWERS, KINDS
 
 #: A formula of up to this cost is written out again at each use, and none may grow beyond that.
@@ -74,6 +74,7 @@ _ON_WHOLE_ARRAYS: dict[str, Callable[..., Entries]] = {
     ),
     **dict.fromkeys(("cumsum", "cumprod"), reductions.accumulate),
     **dict.fromkeys(("sort", "argsort"), sorting.sort),
+    "fill_forward": reductions.fill_forward,
     "ranked": selection.ranked,
     "scatter_add": scattering.scatter_add,
     "reshape": views.reshape,
@@ -109,7 +110,7 @@ class Evaluation:
         """The values of the wanted steps, from those of the given ones, operands among them."""
         steps, users = self._graph.steps, self._users(given, wanted)
         values: dict[int, Any] = {}
-        stretch = 0
+        stretch, converging = 0, self._converging(users)
         for i in sorted(users):
             if i in given:
                 values[i] = self._loaded(
@@ -126,7 +127,7 @@ class Evaluation:
                 values[i] = self._settled(
                     self._step(i, inputs),
                     [steps[u] for u in users[i] if u < len(steps)],
-                    len(users[i]),
+                    1 if i in converging else len(users[i]),
                 )
             is_counted = self._is_counted(values[i], inputs)
             ended = [values.pop(j) for j in set(steps[i].inputs) if users[j][0] == i]
@@ -201,6 +202,24 @@ class Evaluation:
                 for taken in set(steps[i].inputs):
                     users.setdefault(taken, []).append(i)
         return users
+
+    def _converging(self, users: Mapping[int, list[int]]) -> set[int]:
+        """The steps whose uses all end in one formula, in which LLVM works out each entry once."""
+        steps, ends = self._graph.steps, dict[int, int]()
+
+        def end_of(user: int, shape: Shape) -> int | None:
+            kind = KINDS[steps[user].kind] if user < len(steps) else None
+            if not kind or kind.family != "entrywise" or steps[user].shape != shape:
+                return None
+            return user if interleaving.pays(steps[user], kind.cost) else ends.get(user, user)
+
+        for i in sorted(users, reverse=True):
+            # In registers, storing costs nothing and spares LLVM that search.
+            if not all(self._storage.sizes.unrolled(steps[i].shape)):
+                first, *others = {end_of(user, steps[i].shape) for user in users[i]}
+                if first is not None and not others:
+                    ends[i] = first
+        return set(ends)
 
     def _loaded(self, i: int, x: Entries, users: Sequence[Step], uses: int) -> Entries:
         """A primitive loads its own copy. Otherwise an operand is loaded here."""

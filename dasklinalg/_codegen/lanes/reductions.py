@@ -28,6 +28,8 @@ from dasklinalg._ir.kinds import KINDS
 
 _COMBINING = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
 _STRANDS, _COSTLY_TERM = 4, 20
+#: More terms than this leave the nearest cache, so that to store them costs more than longer code.
+_CACHED_TERMS = 512
 #: NumPy sums these in eight strands that it adds in pairs, so the mean of a flat series is exact.
 _EXACT_LENGTHS = (8, 16, 32)
 
@@ -59,7 +61,8 @@ def _is_worth_splitting(length: Size) -> bool:
 def _for_strands(storage: Storage, x: Entries) -> Entries:
     """A costly formula is stored first, and not written out for each strand. The order of a sum
     must not follow the cost, which differs with what is shared."""
-    return storage.copy(x) if x.cost >= _COSTLY_TERM else x
+    costly = _COSTLY_TERM * (_STRANDS if math.prod(x.shape) > _CACHED_TERMS else 1)
+    return storage.copy(x) if x.cost >= costly else x
 
 
 def _in_strands(
@@ -158,16 +161,26 @@ def reduce(storage: Storage, step: Step, x: Entries) -> Entries:
     return result
 
 
-def accumulate(storage: Storage, step: Step, x: Entries) -> Entries:
-    result, kind = storage.empty(step.shape, step.dtype), _COMBINING[step.kind.removeprefix("cum")]
+def _scanned(storage: Storage, x: Entries, advance: Callable[[Entry, Index], Entry]) -> Entries:
+    """Along the last axis. ``advance`` makes each entry but the first from the one before."""
+    result = storage.empty(x.shape, x.dtype)
     *leading, length = storage.sizes.loops(x.shape, x.cost + 4)
     for start in every_index(leading):
         running = Cell(x.at((*start, 0)))
         assign(result, (*start, 0), running.value)
         for i in span(1, length):
-            running.value = apply(kind, x.dtype, running.value, x.at((*start, i)))
+            running.value = advance(running.value, (*start, i))
             assign(result, (*start, i), running.value)
     return result
+
+
+def accumulate(storage: Storage, step: Step, x: Entries) -> Entries:
+    kind = _COMBINING[step.kind.removeprefix("cum")]
+    return _scanned(storage, x, lambda so_far, index: apply(kind, x.dtype, so_far, x.at(index)))
+
+
+def fill_forward(storage: Storage, step: Step, x: Entries, mask: Entries) -> Entries:
+    return _scanned(storage, x, lambda before, index: select(mask.at(index), x.at(index), before))
 
 
 def _sparse_product(storage: Storage, step: Step, *factors: Entries) -> Entries:

@@ -10,7 +10,7 @@ from dasklinalg._ir.kinds import KINDS
 _CONSTANT, _LINEAR, _OTHER = range(3)
 _ADDITIVE = (
     *("add", "subtract", "negative", "sum", "cumsum", "where", "astype", "real", "imag", "complex"),
-    *("reshape", "concatenate", "take", "put", "scatter_add"),
+    *("reshape", "concatenate", "take", "put", "scatter_add", "fill_forward"),
 )
 
 

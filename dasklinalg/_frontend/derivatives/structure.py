@@ -19,9 +19,9 @@ def _again(step: Step, inputs: Sequence[Any]) -> Any:
 
 @entered(STEP_RULES, "negative", "conjugate", "real", "imag", "astype", "ldexp", "alike")
 @entered(STEP_RULES, "slice", "transpose", "broadcast", "diagonal", "reshape", "take")
-@entered(STEP_RULES, "sum", "cumsum", "scatter_add")
+@entered(STEP_RULES, "sum", "cumsum", "fill_forward", "scatter_add")
 def _linear(step: Step, inputs: Sequence[Any], tangents: Sequence[Any], result: Any) -> Any:
-    """In the first input. The others are whole numbers."""
+    """In the first input. The others are whole numbers or truth values."""
     return None if tangents[0] is None else _again(step, [tangents[0], *inputs[1:]])
 
 

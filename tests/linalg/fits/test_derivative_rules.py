@@ -55,6 +55,7 @@ OF_REALS = """
     np.interp(y[0], np.sort(x[0]), x[1]), np.convolve(x[0], y[0]), np.gradient(x[0])
     np.bincount([2, 0, 2, 1], x[0] * y[0]), np.histogram(np.arange(4.0), 2, weights=x[0] ** 2)[0]
     x[x > 0.5].mean(), np.polyfit(x[0], y[0], 1), sp.logit(x), sp.gamma(x)
+    np.interp(x.cumsum(), x.cumsum()[y.ravel() > 0.5], y.ravel()[y.ravel() > 0.5])
 """
 #: The library's formulas change at these points, where the functions themselves are smooth.
 AT_SEAMS = """

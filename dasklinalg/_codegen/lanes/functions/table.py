@@ -124,7 +124,8 @@ _REAL: _Table = {
     "maximum": _extreme(operator.gt),
     "minimum": _extreme(operator.lt),
     "absolute": abs,
-    "sign": lambda x: where(x > 0, 1, where(x < 0, -1, abs(x))),
+    # NaN is dealt with last, so that LLVM can drop that where a later step replaces it.
+    "sign": lambda x: where(is_nan(x), x, where(x != 0, on_reals.copysign(1, x), 0)),
     "sqrt": numbers.sqrt,
     "sin": lambda x: on_reals.sin_and_cos(x)[0],
     "cos": lambda x: on_reals.sin_and_cos(x)[1],

@@ -34,7 +34,6 @@ from dasklinalg._runtime.backends import Codes
 from dasklinalg._runtime.backends.simd import packing, soa, tuning
 from dasklinalg._runtime.backends.simd.callbacks import Exchange, write_call
 from dasklinalg._runtime.backends.simd.codes import note_kinds, noted_kinds
-from dasklinalg._runtime.backends.simd.light_work import takes_one_lane
 from dasklinalg._runtime.backends.simd.rows import RowCode
 from dasklinalg._runtime.backends.tiles import Tile
 
@@ -124,7 +123,9 @@ class Kernel:
             program, call = self._program, self._program.as_traced.sole_call
             shared = frozenset(i for i, layout in enumerate(layouts) if layout == "shared")
             is_alone = (
-                not call and "soa" not in layouts and takes_one_lane(program.graph, shared, count)
+                not call
+                and "soa" not in layouts
+                and tuning.takes_one_lane(program.graph, shared, count)
             )
             code = _code(program.title, program.graph, call, layouts, self._target, is_alone)
             alignment = code.alignment

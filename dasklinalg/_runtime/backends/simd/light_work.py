@@ -11,7 +11,6 @@ from dasklinalg._ir import costs
 from dasklinalg._ir.graph import Graph, Step, bytes_of
 from dasklinalg._ir.kinds import KINDS
 from dasklinalg._runtime.backends import Objection
-from dasklinalg._runtime.backends.simd import tuning
 
 #: Of the operands and outputs of one item. A pack of longer ones leaves the second cache, and the
 #: last.
@@ -19,8 +18,6 @@ _BYTES_IN_NEAR_CACHE, _BYTES_IN_FAR_CACHE = 1 << 16, 1 << 19
 #: One lane runs so many instructions while a byte is interleaved, in the cache and beyond it.
 _WORK_OF_A_NEAR_BYTE, _WORK_OF_A_FAR_BYTE = 0.03, 0.75
 _LEAST_BYTES_LEFT_IN_PLACE = 1 << 12
-#: Blocks of such items often have too few to fill a pack, so they are worth another kernel.
-_BYTES_OF_A_LONG_ITEM = 1 << 15
 #: For one lane, which needs no choice among places, but has to watch for NaN by itself.
 _COSTS_OF_ONE_LANE = {"take": 2, "put": 2, "scatter_add": 3, "max": 4, "min": 4}
 #: NumPy has vector loops for these, and for the cheap ufuncs.
@@ -50,13 +47,6 @@ def single_pass(graph: Graph) -> Objection | None:
     if is_quick or is_a_copy:
         return Objection("array code is faster on one pass over a long item", *passes)
     return None
-
-
-def takes_one_lane(graph: Graph, shared: frozenset[int], count: int) -> bool:
-    """For a block of so many items, each in one piece."""
-    is_long = bytes_of(x for x in graph.operands if x.detail not in shared) >= _BYTES_OF_A_LONG_ITEM
-    is_sparse = is_long and 2 * count <= tuning.lane_count(graph, shared)
-    return is_sparse or is_read_in_place(graph, shared)
 
 
 @functools.lru_cache(maxsize=256)

@@ -12,11 +12,11 @@ from dasklinalg._codegen.lanes.recipes import RECIPES
 from dasklinalg._codegen.llvm.cpu import host
 from dasklinalg._ir import costs
 from dasklinalg._ir.costs import ITERATIVE
-from dasklinalg._ir.graph import Graph, Step
+from dasklinalg._ir.graph import Graph, Step, bytes_of
 from dasklinalg._ir.operations import Problem
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import REPRODUCIBLE_SIZE, Objection
-from dasklinalg._runtime.backends.simd.light_work import single_pass
+from dasklinalg._runtime.backends.simd.light_work import is_read_in_place, single_pass
 from dasklinalg._runtime.backends.simd.rows import RowKernel
 from dasklinalg._runtime.backends.simd.workspace import lane_bytes
 
@@ -45,6 +45,8 @@ _FEW_NUMBERS, _MOST_CODE_OF_A_RECURRENCE = 4, 8000
 _SLOWNESS_OF_ARRAY_CODE = 8
 #: Of the workspace of a pack, unless it has one lane. Each thread has its own.
 _MOST_PACK_BYTES = 1 << 24
+#: Blocks of such items often have too few to fill a pack, so they are worth another kernel.
+_BYTES_OF_A_LONG_ITEM = 1 << 15
 #: In instructions, what array code takes to start a step, and to store an entry and load it again.
 _WORK_OF_AN_ARRAY_STEP, _WORK_OF_A_STORED_ENTRY = 10_000, 3
 #: Beside the lanes, on a matrix that is beyond the cache.
@@ -96,6 +98,13 @@ def lane_count(graph: Graph, shared: frozenset[int] = frozenset()) -> int:
     while lanes > 1 and not _has_room(graph, shared, lanes):
         lanes //= 2
     return lanes
+
+
+def takes_one_lane(graph: Graph, shared: frozenset[int], count: int) -> bool:
+    """For a block of so many items, each in one piece."""
+    is_long = bytes_of(x for x in graph.operands if x.detail not in shared) >= _BYTES_OF_A_LONG_ITEM
+    is_sparse = is_long and 2 * count <= lane_count(graph, shared)
+    return is_sparse or is_read_in_place(graph, shared)
 
 
 def _is_mostly_large_products(graph: Graph, shared: frozenset[int] = frozenset()) -> bool:

@@ -60,12 +60,6 @@ class Estimate(NamedTuple):
     has_converged: Any
 
 
-def _median_magnitude(residuals: Any, is_gap: Any, count: Any) -> Any:
-    ordered = np.sort(np.where(is_gap, math.inf, abs(residuals)))
-    last = np.maximum(count, 1) - 1
-    return (ordered[last >> 1] + ordered[(last + 1) >> 1]) / 2
-
-
 @like_a_users
 def reweighted(columns: Any, b: Any, is_gap: Any, count: Any, x: Any, norm: Norm) -> Estimate:
     """From the least-squares solution ``x``. ``b`` is zero in the gaps."""
@@ -81,7 +75,7 @@ def reweighted(columns: Any, b: Any, is_gap: Any, count: Any, x: Any, norm: Norm
         residuals = np.where(is_gap, 0, b - x @ columns)
         noise = 4 * DOUBLE_EPS * (sizes * abs(x)).sum()
         rounding = noise + least
-        found = _median_magnitude(residuals, is_gap, count) * (1 / _QUARTILE)
+        found = np.nanmedian(np.where(is_gap, math.nan, abs(residuals))) * (1 / _QUARTILE)
         if found <= rounding and iteration > 0:
             return Estimate(x, residuals, np.zeros_like(scale)[()], rounding, True)
         if np.maximum(change, abs(found - scale)) <= _TOLERANCE * found + noise:

@@ -15,7 +15,7 @@ from dasklinalg._frontend.tracers.loops import branch
 from dasklinalg._frontend.tracers.trace import refuse
 
 #: ``t = (x - 4) / (x + 4)`` takes the positive numbers to where a polynomial does for ``erfcx``.
-_CENTRE, _DEGREE = 4.0, 24
+_CENTRE, _DEGREE = 4.0, 23
 #: From here on, Stirling's series with these terms gives the logarithm of gamma to 1e-16.
 _FAR = 10
 _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
@@ -49,17 +49,18 @@ def _horner(coefficients: Sequence[float], x: Any) -> Any:
 
 @functools.cache
 def _erfcx_coefficients() -> Sequence[float]:
-    """Of ``(1 + 2 x) erfcx(x)``, which lies between 1 and 1.3, in powers of ``t``."""
+    """Of ``p`` in ``(1 + 2 x) erfcx(x) = 1 + (1 + t) p(t)``, which lies between 1 and 1.3, and in
+    this form is exact at zero."""
     from scipy.special import erfcx
 
     def scaled(t: Any) -> Any:
         x = _CENTRE * (1 + t) / (1 - t)
-        return (1 + 2 * x) * erfcx(x)
+        return ((1 + 2 * x) * erfcx(x) - 1) / (1 + t)
 
     # Many points average the rounding errors of the values.
     t = chebyshev.chebpts1(2000)
-    series = chebyshev.chebfit(t, scaled(t), _DEGREE)
-    series += chebyshev.chebfit(t, scaled(t) - chebyshev.chebval(t, series), _DEGREE)
+    series = chebyshev.chebfit(t, scaled(t), _DEGREE, w=1 + t)
+    series += chebyshev.chebfit(t, scaled(t) - chebyshev.chebval(t, series), _DEGREE, w=1 + t)
     return chebyshev.cheb2poly(series).tolist()
 
 
@@ -70,7 +71,8 @@ def _tail(a: Any, weight: float) -> Any:
     # The square of the short number is exact, and an error in the exponent would be magnified.
     rest = -weight * ((a - short) * (a + short))
     gauss = np.exp(-weight * (short * short)) * _horner(_EXP_NEAR_ZERO, rest)
-    return _horner(_erfcx_coefficients(), (x - _CENTRE) / (x + _CENTRE)) / (1 + 2 * x) * gauss
+    t = (x - _CENTRE) / (x + _CENTRE)
+    return (1 + (1 + t) * _horner(_erfcx_coefficients(), t)) / (1 + 2 * x) * gauss
 
 
 @_through_double

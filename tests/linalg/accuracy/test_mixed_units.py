@@ -10,7 +10,7 @@ from tests.linalg.accuracy.running import assert_same, fields_of
 
 COUNT = 203
 EPS = float(np.finfo(np.float32).eps)
-CASES = [(3, "float32"), (13, "float32"), (13, "complex64")]
+CASES = [(2, "float32"), (3, "float32"), (13, "float32"), (13, "complex64")]
 
 
 def normal(n, dtype, seed=0):
@@ -90,6 +90,13 @@ def test_units_hide_no_singular_matrix(n, dtype):
         assert (found[3][-1] > 0).mean() > 0.9
 
 
+def test_units_hide_no_singular_triangle_whose_pivots_are_alike(backend):
+    n = 13
+    a = (np.eye(n) - 5 * np.triu(np.ones((n, n)), 1)) * np.geomspace(1e3, 1e-3, n)[:, None]
+    results = every_result(a.astype("f4"), np.ones((n, 1), "f4"), backend)
+    assert [info for *_, info in results[:2]] == [n + 1, n + 1]
+
+
 @pytest.mark.parametrize("small_row", [0, 1, 2])
 def test_a_pivot_that_is_tiny_without_cancelling_is_no_unit(backend, small_row):
     a = np.float32([[1, 1, 1], [0, 1e-12, 1], [0, 0, 1]])
@@ -118,5 +125,6 @@ def test_a_shared_matrix_scales_the_right_sides_of_every_pack(backend):
 
 @pytest.mark.falls_back
 def test_a_right_side_that_the_scaling_would_overflow():
-    a, b = np.float32([[1e28, 1e28], [1e10, -1e10]]), np.float32([0, 2e25])
-    assert abs(eager.solve(a, b, backend="simd") / [1e15, -1e15] - 1).max() < 4 * EPS
+    a = np.float32([[1e28, 1e28, 0], [1e10, -1e10, 0], [0, 0, 1e28]])
+    x = eager.solve(a, np.float32([0, 2e25, 1e28]), backend="simd")
+    assert abs(x / [1e15, -1e15, 1] - 1).max() < 4 * EPS

@@ -13,20 +13,24 @@ from dasklinalg._codegen.lanes.numbers import (
     Mask,
     Number,
     Real,
+    bits_of,
     exponent_of,
+    from_bits,
     lanes,
-    maximum,
     power_of_two,
     real,
+    splat,
     sqrt,
     where,
 )
-from dasklinalg._codegen.llvm.builder import Cell, Size, span
+from dasklinalg._codegen.llvm.builder import Cell, Size, builder, span
 
 
-def nonzero(size: Real) -> Real:
-    """What can be divided by."""
-    return maximum(size, float(lanes().limits.tiny))
+def rough_reciprocal(size: Real) -> Real:
+    """Within 6 %, as the bits of a float are nearly its logarithm. That of zero is finite."""
+    limits = lanes().limits
+    bias = int((2 * (limits.maxexp - 1) - 0.1) * 2**limits.nmant)
+    return from_bits(builder().sub(splat(lanes().integers, bias), bits_of(size)))
 
 
 def fold_rows(a: LaneArray, step: Callable[[Real, Number, Size], Real], out: LaneArray) -> None:
@@ -62,10 +66,10 @@ def row_scales(a: LaneArray, sizes: LaneArray) -> LaneArray:
         rows[i] = sqrt(a[i, i].abs1())
     is_general = _is_no_covariance(a, sizes, rows)
     for i in span(a.rows):
-        rows[i] = 1.0 / nonzero(where(is_general, sizes[i], rows[i]))
+        rows[i] = rough_reciprocal(where(is_general, sizes[i], rows[i]))
     fold_rows(a.T, lambda total, x, i: x.abs1() * rows[i] + total, columns)
     for j in span(a.columns):
-        columns[j] = 1.0 / nonzero(columns[j])
+        columns[j] = rough_reciprocal(columns[j])
     fold_rows(a, lambda total, x, j: x.abs1() * columns[j] + total, rows)
     heaviest = exponent_of(largest_part(rows))
     for i in span(a.rows):

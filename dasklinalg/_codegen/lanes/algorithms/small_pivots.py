@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable
 
 from dasklinalg._codegen.lanes.algorithms.elimination import solve_triangular
-from dasklinalg._codegen.lanes.algorithms.equilibration import nonzero
+from dasklinalg._codegen.lanes.algorithms.equilibration import rough_reciprocal
 from dasklinalg._codegen.lanes.algorithms.norms import fold, largest_part
 from dasklinalg._codegen.lanes.arrays import LaneArray
 from dasklinalg._codegen.lanes.functions.real import rint
@@ -49,11 +49,19 @@ def has_small_pivot(pivots: LaneArray, largest: Real, share: Real, is_joined: bo
     return _least((pivot.abs1() for pivot in pivots), largest)[is_joined] < largest * share
 
 
-def is_small_in_column(upper: LaneArray, share: Real, is_joined: bool) -> Mask:
-    """The second look for even rows, which no unit of a column changes."""
-    steps = span(upper.rows)
-    shares = (upper[k, k].abs1() / nonzero(largest_part(upper[: k + 1, k])) for k in steps)
-    return _least(shares, real(1))[is_joined] < share
+def is_small_in_column(
+    factors: LaneArray, share: Real, is_joined: bool, estimates: bool = False
+) -> Mask:
+    """The second look for even rows, which no unit of a column changes.
+
+    If it ``estimates`` the condition number too, it also sees what many mild pivots add up to.
+    """
+    n, columns = factors.rows, factors.new_real(factors.rows)
+    for k in span(n):
+        columns[k] = largest_part(factors[: k + 1, k])
+    shares = (factors[k, k].abs1() * rough_reciprocal(columns[k]) for k in span(n))
+    is_small = ~(_least(shares, real(1))[is_joined] >= share)
+    return is_small | (estimates and _is_ill(factors, None, columns, share))
 
 
 def is_small_in_factors(factors: LaneArray, steps: Size, share: Real, is_joined: bool) -> Mask:
@@ -74,7 +82,7 @@ def is_small_in_factors(factors: LaneArray, steps: Size, share: Real, is_joined:
     is_uneven = (lightest * _EVEN_FACTORS < heaviest) & (fold(minimum, heaviest, border) > 0)
 
     def share_of(k: Size) -> Real:
-        weights[k] = where(is_uneven, 1.0 / nonzero(rows[k]), 1)
+        weights[k] = where(is_uneven, rough_reciprocal(rows[k]), 1)
         pivot = factors[k, k].abs1()
         terms, column = Cell(pivot), Cell(pivot * weights[k])
         for j in span(k):
@@ -82,20 +90,21 @@ def is_small_in_factors(factors: LaneArray, steps: Size, share: Real, is_joined:
             terms.value = maximum(entry * factors[k, j].abs1(), terms.value)
             column.value = maximum(entry * weights[j], column.value)
         columns[k] = column.value
-        return pivot / nonzero(where(is_uneven, terms.value, column.value))
+        return pivot * rough_reciprocal(where(is_uneven, terms.value, column.value))
 
     least, joined = _least(map(share_of, span(steps)), real(1))
     is_small = (where(is_uneven, least, joined) if is_joined else least) < share
-    is_ill = ~(_condition(factors[:steps, :steps], rows, columns) * share < real(steps) * 0.5)
+    is_ill = _is_ill(factors[:steps, :steps], rows, columns, share)
     return is_small | (is_uneven & is_ill) | (lightest < heaviest * widest_units())
 
 
-def _condition(factors: LaneArray, rows: LaneArray, columns: LaneArray) -> Real:
-    """The size of the solution for one right side without a pattern, in these units."""
-    x = factors.new(rows.size, 1)
-    for k in span(rows.size):
+def _is_ill(factors: LaneArray, rows: LaneArray | None, columns: LaneArray, share: Real) -> Mask:
+    """By the size of the solution for one right side without a pattern, in these units."""
+    n, x = columns.size, factors.new(columns.size, 1)
+    for k in span(n):
         digits = sqrt(real(k) + math.pi) * 1000
-        x[k, 0] = (digits - rint(digits)) * rows[k]
+        x[k, 0] = (digits - rint(digits)) * (1 if rows is None else rows[k])
     solve_triangular(factors, x, lower=True, unit_diagonal=True)
     solve_triangular(factors, x, lower=False)
-    return fold(larger_magnitude, real(0), (x[k, 0] * columns[k] for k in span(rows.size)))
+    size = fold(larger_magnitude, real(0), (x[k, 0] * columns[k] for k in span(n)))
+    return ~(size * share < real(n) * 0.5)

@@ -18,7 +18,7 @@ RECIPES: dict[str, Callable[[Pack], None]] = {
     "lu_factor": elimination.lu_factor,
     "lu": elimination.lu,
     "lu_unpack": elimination.lu_unpack,
-    "solve": elimination.solve,
+    "solve": closed_forms.solve,
     "inv": closed_forms.inv,
     "lu_solve": elimination.lu_solve,
     "substitute": elimination.substitute,

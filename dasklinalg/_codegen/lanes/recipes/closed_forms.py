@@ -1,9 +1,9 @@
-"""Determinants and inverses: by closed forms where those are as accurate, and else by LU."""
+"""Small determinants, inverses and solutions: by closed forms where as accurate, else by LU."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -46,6 +46,10 @@ def _has_closed_form(pack: Pack) -> bool:
 
 def _entries(a: LaneArray) -> Matrix:
     return [list(a[i]) for i in span(a.rows)]
+
+
+def _widened(line: Sequence[Real]) -> list[Real]:
+    return [converted(x, _SINGLE, _DOUBLE) for x in line]
 
 
 def _leave_to_second_pass(pack: Pack, is_open: Mask, largest: Real) -> None:
@@ -99,8 +103,7 @@ def _determinant_after_a_step(a: LaneArray, share: float) -> tuple[Real, Mask]:
 
 def _widened_determinant(a: Matrix) -> tuple[Real, Real, Mask]:
     with using(lanes().holding(_DOUBLE)):
-        minors = Minors([[converted(x, _SINGLE, _DOUBLE) for x in row] for row in a], True)
-        value, least = minors.determinant(_SHARE_IF_WIDENED)
+        value, least = Minors(list(map(_widened, a)), True).determinant(_SHARE_IF_WIDENED)
         exponent, is_sure = exponent_of(abs(value)), abs(value) > least
         mantissa = value * power_of_two(-exponent)
     return converted(mantissa, _DOUBLE, _SINGLE), converted(exponent, _DOUBLE, _SINGLE), is_sure
@@ -154,3 +157,23 @@ def inv(pack: Pack) -> None:
         out[i, j] = inverse[i][j]
     # The determinant has made all of it NaN for a matrix that is missing or of zeros.
     pack.write(out, fills=False)
+
+
+def solve(pack: Pack) -> None:
+    """Cramer's rule for 2 x 2 in single precision. Widened, its products are exact and in range."""
+    problem = pack.problem
+    if not (problem.order == 2 and problem.dtype == _SINGLE and problem.is_first_pass):
+        return elimination.solve(pack)
+    (a, largest), b = pack.read("a"), pack.read_sides("b")
+    (p, q), (r, s) = map(_widened, _entries(a))
+    with using(lanes().holding(_DOUBLE)):
+        value = p * s - q * r
+        # Once rows and columns are scaled, the condition number is about four times this ratio.
+        reciprocal, is_sure = 1.0 / value, abs(q * r) * 4 < abs(value) * large_condition(problem)
+    for j in span(b.columns):
+        u, v = _widened(list(b[:, j]))
+        with using(lanes().holding(_DOUBLE)):
+            x = (u * s - q * v) * reciprocal, (p * v - u * r) * reciprocal
+        b[0, j], b[1, j] = (converted(entry, _DOUBLE, _SINGLE) for entry in x)
+    _leave_to_second_pass(pack, ~is_sure, largest)
+    pack.write(b)

@@ -129,7 +129,9 @@ def _factor(pack: Pack, *watchers: Watcher, smallest: float | None = None) -> Fa
         for _ in when(is_suspect.any()):
             if evens:
                 is_too_wide = has_small_pivot(a.diagonal(n), largest, real(widest_units()), False)
-                is_suspect &= is_too_wide | is_small_in_column(a, share, is_joined)
+                # So few pivots cannot hide a singular matrix, and a determinant does not ask.
+                estimates = pack.problem.order > 4 and not pack.problem.allows_singular
+                is_suspect &= is_too_wide | is_small_in_column(a, share, is_joined, estimates)
             pack.doubt(is_suspect)
     check_pivots(pack, a, n, smallest)
     return Factors(a, swaps, scales, Cell(is_scaled))

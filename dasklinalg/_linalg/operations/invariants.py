@@ -52,7 +52,8 @@ def det(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     Notes
     -----
     Unlike in NumPy, nothing overflows or underflows unless the result does. A singular matrix is no
-    failure. If a pivot is exactly zero it gives 0, and its info names the first such pivot.
+    failure. If a pivot is exactly zero it gives 0, and its info names the first such pivot. Up to
+    4 x 4, a closed form takes the place of LU wherever it is as accurate.
 
     Examples
     --------

@@ -130,7 +130,7 @@ INV = Operation[SolveOptions](
 
 @public
 def inv(a: ArrayLike, *, rcond: ArrayLike = None, **keywords: Unpack[Keywords]) -> Any:
-    """Inverse of each matrix, by LU with partial pivoting.
+    """Inverse of each matrix, by LU with partial pivoting or a closed form that is as accurate.
 
     Parameters
     ----------

@@ -178,3 +178,14 @@ def test_a_handler_sees_the_overflows_of_python(route):
             return 2.0
 
     assert_answers(guarded, np.array([[3], [200], [np.inf]]), route, [1 / 6, 2, 2])
+
+
+def test_signed_and_unsigned_integers_are_compared_with_all_their_digits(backend):
+    def compared(a, u):
+        of_arrays = [a == u, a != u, a < u, u <= a, a >= 2**63, u == int(a[0]), np.isin(a, u)]
+        return np.stack([*of_arrays, u > -1, u < 2**64, 2**64 == u, a > -(2**63) - 1])  # noqa: SIM300
+
+    signed = np.array([[2**62 + 1, 2**62 + 2, 2**63 - 1], [-1, -(2**63), 5]])
+    unsigned = np.array([[2**62 + 1, 2**62 + 3, 2**63], [2**64 - 1, 2**63, 5]], np.uint64)
+    found = eager.vectorize(compared, signature="(n),(n)->(k,n)")(signed, unsigned, backend=backend)
+    assert_array_equal(found, list(map(compared, signed, unsigned)), strict=True)

@@ -99,6 +99,8 @@ def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
         *dtypes, result = loop_dtypes(ufunc, *items)
         if is_comparison and dtypes[0].kind in "iu":
             dtypes = [_holding_both(*items)] * 2
+            if dtypes[0].kind == "f":
+                return _compared_beyond_int64(ufunc, items)
         inputs = list(map(_operand_of_kernel(items), items, dtypes))
         if name in _OF_WHOLE_NUMBERS and dtypes[0].kind in "biu":
             return converted(_OF_WHOLE_NUMBERS[name](inputs[0]), result)
@@ -125,6 +127,17 @@ def _holding_both(*integers: Any) -> np.dtype[Any]:
     if all(x.dtype != np.uint64 if hasattr(x, "dtype") else abs(x) < 2**63 for x in integers):
         dtypes = [np.dtype(np.int64) if dtype == np.uint64 else dtype for dtype in dtypes]
     return np.result_type(*(np.float64 if dtype.kind == "O" else dtype for dtype in dtypes))
+
+
+def _compared_beyond_int64(ufunc: np.ufunc, integers: Sequence[Any]) -> Any:
+    """No integer dtype holds both. But where they round alike, neither is negative."""
+    for place, item in enumerate(integers):
+        if type(item) is int and not 0 <= item < 2**64:
+            end = math.inf if item > 0 else -math.inf
+            return ufunc(*integers[:place], end, *integers[place + 1 :])
+    x, y = (lifted(item, np.float64) for item in integers)
+    exact = ufunc(*(converted(lifted(item), np.uint64) for item in integers))
+    return (x == y) & exact | (x != y) & ufunc(x, y)
 
 
 def _logical(on_bits: np.ufunc) -> Callable[..., Any]:

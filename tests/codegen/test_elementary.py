@@ -137,3 +137,13 @@ def test_special_functions_keep_their_digits(name, exact, low, high, most_ulps):
     with mpmath.workdps(40):
         errors = [abs(exact(mpmath.mpf(a)) - mpmath.mpf(y)) for a, y in zip(x, found, strict=True)]
     assert (np.array(errors, float) / np.spacing(abs(found))).max() <= most_ulps
+
+
+@pytest.mark.parametrize("function", [np.log, np.log1p])
+def test_the_logarithm_of_nan_has_the_same_bits_beside_a_negative_number(function):
+    compiled = eager.vectorize(function, signature="()->()")
+    usual, unusual = (
+        compiled(np.tile([np.nan, other, -np.nan, other], 8), backend="simd")[::2]
+        for other in (2.0, -2.0)
+    )
+    assert usual.tobytes() == unusual.tobytes()

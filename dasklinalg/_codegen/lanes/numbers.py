@@ -42,14 +42,13 @@ class Target:
     vector_bytes: int = 16
     #: Whether, in double precision, a root and a quotient take longer than a dozen products.
     has_slow_divider: bool = False
+    #: Whether a product and a sum can share one rounding, in one instruction.
+    has_fma: bool = False
 
     @property
     def has_vectors(self) -> bool:
         """Unlike a thread of a GPU."""
         return self.vector_bytes > 8
-
-    #: Whether a product and a sum can share one rounding, in one instruction.
-    has_fma: bool = False
 
 
 @dataclass(frozen=True)

@@ -204,7 +204,8 @@ def _log_near_one(f: Real) -> Real:
 def _at_the_ends(x: Real, logarithm: Real) -> Real:
     result = Cell(where(x < math.inf, logarithm, x))
     for _ in seldom((x < float(lanes().limits.tiny)).any()):
-        result.value = where(x > 0, result.value, where(x == 0, -math.inf, math.nan))
+        # A NaN stays the one that it is without such a neighbour.
+        result.value = where(x <= 0, where(x == 0, -math.inf, math.nan), result.value)
     return result.value
 
 

@@ -211,7 +211,7 @@ def _triangle_indices(function: Any, n: Any, k: Any = 0, m: Any = None) -> Any:
     """Those of the largest triangle, of which the ones inside the lengths count."""
     if holds_tracer(k):
         refuse("A diagonal that depends on the data", "Compare two np.arange, and take np.nonzero.")
-    lengths = [n, n if m is None else m]
+    lengths = [np.maximum(x, 0) for x in (n, n if m is None else m)]
     most_rows, most_columns = room_for(lengths)[0]
     rows, columns = (lifted(x) for x in function(most_rows, k, most_columns))
     extent = Extent((rows < lengths[0]) & (columns < lengths[1]))

@@ -26,6 +26,7 @@ TABLES["making"] = Table(NUMBERS, takes_selections=True, text="""
     np.zeros_like(a), np.ones_like(x, dtype=bool), np.empty_like(x).shape, np.empty(x.shape).size
     np.eye(len(x)), np.eye(len(x), 3, k=1), np.identity(len(x), int), np.arange(len(x))
     np.triu_indices(len(x), 1), np.tril_indices(len(x), -1, 3), x[np.tril_indices(len(x))[1]]
+    np.triu_indices(len(x) - 2), np.tril_indices(3, 0, len(x) - 2)
     np.arange(1, len(x), 2), np.arange(len(x), 0, -1), np.arange(len(x), dtype=float)
     np.linspace(0, 1, len(x)), np.linspace(1, 2, len(x), endpoint=False, dtype="f4")
     np.shape(a), np.ndim(x), np.size(a), np.size(a, 0), np.iscomplexobj(x), np.isrealobj(x)

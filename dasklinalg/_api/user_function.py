@@ -46,8 +46,13 @@ class TracedFunction(NamedTuple):
     program: Program
     outputs: tuple[OutputLayout, ...]
     failures: Failures
-    #: Whether the same trace will serve again, as long as its cache guards stay the same.
+    #: Whether the same trace will serve again, as long as its cache guards stay the same, and is
+    #: small enough for other caches to hold.
     is_kept: bool = False
+
+    @property
+    def constant_bytes(self) -> int:
+        return sum(x.nbytes for x in self.program.constants)
 
 
 def form_of(x: Operand) -> Form:
@@ -57,8 +62,19 @@ def form_of(x: Operand) -> Form:
     return Form(x.core, dtype, is_masked, math.prod(x.batch) == 1)
 
 
-_recent: LRU[Any, TracedFunction] = LRU(32)
-_MOST_KEPT_BYTES = 1 << 22
+#: The most traces that are kept, the bytes of all their constants, and those of a small one.
+_MOST_TRACES, _MOST_BYTES, _FEW_BYTES = 32, 1 << 28, 1 << 22
+
+
+class _Traces(LRU[Any, TracedFunction]):
+    """One with large constants, such as the indices of all pairs, takes the room of several."""
+
+    @staticmethod
+    def getsizeof(value: TracedFunction) -> int:
+        return max(value.constant_bytes, _MOST_BYTES // _MOST_TRACES)
+
+
+_recent = _Traces(_MOST_BYTES)
 
 
 @dataclass(frozen=True)
@@ -86,9 +102,9 @@ class UserFunction(Portable):
                 cache_guards is not None
                 and is_pure
                 and not found.program.graph.calls_python
-                and sum(x.nbytes for x in found.program.constants) < _MOST_KEPT_BYTES
+                and found.constant_bytes <= _MOST_BYTES
             ):
-                _recent[key] = found = found._replace(is_kept=True)
+                _recent[key] = found = found._replace(is_kept=found.constant_bytes < _FEW_BYTES)
         return found
 
     def cache_guards(self, keywords: Mapping[str, Any]) -> Hashable | None:

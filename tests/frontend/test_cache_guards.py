@@ -13,7 +13,9 @@ from scipy import constants, special, stats
 from scipy.sparse import load_npz
 
 import dasklinalg as dl
+from dasklinalg._api import user_function
 from dasklinalg._frontend.python.cache_guards import key_of
+from tests.frontend.programs import traced_programs
 
 X = np.arange(3.0)
 
@@ -121,3 +123,18 @@ def test_what_decides_whether_a_handler_runs_is_in_the_key(strictly):
         assert key_of(functions[0]) not in (None, before[0])
         assert key_of(functions[1]) == before[1]
     assert list(map(key_of, functions)) == before
+
+
+def _slopes(y):
+    i, j = np.triu_indices(len(y), 1)
+    return (y[j] - y[i]).max()
+
+
+def test_traces_with_large_constants_are_kept_as_far_as_they_fit(monkeypatch):
+    monkeypatch.setattr(user_function, "_recent", user_function._Traces(16 << 20))
+    monkeypatch.setattr(user_function, "_MOST_BYTES", 16 << 20)
+    lazy = dl.vectorize(_slopes, signature="(n)->()")
+    with traced_programs() as programs:
+        for length in 1100, 1100, 1101, 1100, 1500, 1500:
+            lazy(np.zeros((2, length)))
+    assert [programs.index(x) for x in programs] == [0, 0, 2, 3, 4, 5]

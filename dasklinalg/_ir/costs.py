@@ -51,6 +51,8 @@ _LOOPS = {"sort": 2, "argsort": 2, "ranked": 6}
 
 #: In a loop, a kernel takes only the part of a longer axis that a slice from data reaches.
 LONGEST_WHOLE_AXIS = 64
+#: From this length on, sorts and long functions skip the places that no lane has selected.
+LEAST_SPARSE_LENGTH = 512
 
 #: Slabs are sized for factorizations, whose temporaries take about this many times their bytes.
 _TEMPORARIES = 3

@@ -17,6 +17,8 @@ from dasklinalg._ir.graph import Step
 _SHORT_LINE, _FEW_ENTRIES = 16, 400
 #: From this length on, a few calls for each line take less time than a few passes over all.
 _LONG_LINE = 1000
+#: From this length on, it takes little of a sort's time to look at a sample of each line.
+_SAMPLED_LINE, _SAMPLE_SIZE = 20_000, 64
 _SIGN_BIT = -(1 << 63)
 
 
@@ -32,10 +34,27 @@ def ordered(xp: Any, step: Step, x: Array) -> Array:
 
 
 def sort_into(step: Step, x: np.ndarray, out: np.ndarray) -> None:
-    out[...] = x
     if step.detail:
+        out[...] = x
         out.partition(step.detail)
-        return
+    elif x.dtype.kind == "f" and x.shape[-1] >= _SAMPLED_LINE:
+        for index in np.ndindex(out.shape[:-1]):
+            _sort_numbers(np.broadcast_to(x, out.shape)[index], out[index])
+    else:
+        _sort_all(x, out)
+
+
+def _sort_numbers(line: np.ndarray, out: np.ndarray) -> None:
+    """A sparse selection is mostly the NaN that pads it."""
+    sample = line[:: len(line) // _SAMPLE_SIZE]
+    if 4 * np.count_nonzero(np.isnan(sample)) > 3 * len(sample):
+        line = line[~np.isnan(line)]
+        out[len(line) :] = np.nan
+    _sort_all(line, out[: len(line)])
+
+
+def _sort_all(x: np.ndarray, out: np.ndarray) -> None:
+    out[...] = x
     # Complex numbers that are equal may differ in the sign of either part.
     out.sort(kind="stable" if x.dtype.kind == "c" else None)
     if x.dtype.kind != "f":
@@ -101,6 +120,10 @@ def argsort(xp: Any, x: Array) -> Array:
     # NumPy's stable sort of narrow integers is a radix sort.
     if xp is not np or is_small or x.dtype.char not in "fdiIlLqQ":
         return x.argsort(-1, "stable") if xp is np else xp.argsort(x, axis=-1, kind="stable")
+    if x.shape[-1] >= _LONG_LINE and (length := _unpadded_length(x)) < x.shape[-1]:
+        order = np.broadcast_to(np.arange(x.shape[-1]), x.shape).copy()
+        order[..., :length] = argsort(np, x[..., :length])
+        return order
     # The last bits of each key give way to its place, so that a plain sort orders both.
     keys, length = _integer_keys(x), x.shape[-1]
     last_bits = (1 << (length - 1).bit_length()) - 1
@@ -116,6 +139,18 @@ def argsort(xp: Any, x: Array) -> Array:
         for i in (values[:, 1:] < values[:, :-1]).any(1).nonzero()[0]:
             lines[i] = lines[i, values[i].argsort(kind="stable")]
     return keys
+
+
+def _unpadded_length(x: np.ndarray) -> int:
+    """Beyond it all lines have only what is sorted last, as a packed selection has."""
+
+    def has_entry(part: np.ndarray) -> np.ndarray:
+        is_early = ~np.isnan(part) if x.dtype.kind == "f" else part < np.iinfo(x.dtype).max
+        return is_early.reshape(-1, part.shape[-1]).any(axis=0)
+
+    if has_entry(x[..., -1:])[0]:
+        return x.shape[-1]
+    return int(np.flatnonzero(has_entry(x)).max(initial=0)) + 1
 
 
 def _integer_keys(x: np.ndarray) -> np.ndarray:

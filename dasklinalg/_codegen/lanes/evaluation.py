@@ -73,7 +73,6 @@ _ON_WHOLE_ARRAYS: dict[str, Callable[..., Entries]] = {
         ("sum", "prod", "max", "min", "largest", "argmax", "argmin"), reductions.reduce
     ),
     **dict.fromkeys(("cumsum", "cumprod"), reductions.accumulate),
-    **dict.fromkeys(("sort", "argsort"), sorting.sort),
     "fill_forward": reductions.fill_forward,
     "ranked": selection.ranked,
     "scatter_add": scattering.scatter_add,
@@ -125,7 +124,7 @@ class Evaluation:
             belongings = _flat(values[j] for j in carried)
             with using(lanes().holding(steps[i].dtype)), refill.carrying(belongings):
                 values[i] = self._settled(
-                    self._step(i, inputs),
+                    self._step(i, inputs, values),
                     [steps[u] for u in users[i] if u < len(steps)],
                     1 if i in converging else len(users[i]),
                 )
@@ -255,7 +254,7 @@ class Evaluation:
         is_costly |= value.cost > 0 and sum(x.kind == "matmul" and x.size > 1 for x in users) > 1
         return spans.kept(self._storage, value) if is_costly else value
 
-    def _step(self, i: int, inputs: list[Any]) -> Any:
+    def _step(self, i: int, inputs: list[Any], values: Mapping[Any, Any]) -> Any:
         step, storage = self._graph.steps[i], self._storage
         if self._active is not None:
             # What is uniform is read from the first lane, whether that is active or not.
@@ -290,6 +289,9 @@ class Evaluation:
                 return target
             case "largest" if not step.shape and step.inputs[0] in self._largest:
                 return held(self._largest[step.inputs[0]], step.dtype)
+            case "sort" | "argsort":
+                is_padded = sorting.is_padded(step, self._graph.inputs_of(step))
+                return sorting.sort(storage, step, inputs[0], is_padded)
             case "call" | "matmul":
                 return self._large_step(step, inputs)
             case "callback":
@@ -307,7 +309,7 @@ class Evaluation:
             return view
         if step.kind in _ON_WHOLE_ARRAYS:
             return _ON_WHOLE_ARRAYS[step.kind](storage, step, *inputs)
-        return self._elementwise(step, inputs)
+        return self._elementwise(i, inputs, values)
 
     def _places(self, step: Step, inputs: Sequence[Entries], first: int) -> indexed.Places:
         shapes = step.shape if step.kind == "take" else inputs[1].shape, inputs[0].shape
@@ -344,8 +346,8 @@ class Evaluation:
         is_repeated = math.prod(x.shape) < size
         return spans.kept(self._storage, x) if x.cost > _CHEAP and is_repeated else x
 
-    def _elementwise(self, step: Step, inputs: Sequence[Entries]) -> Entries:
-        first, last = inputs[0], inputs[-1]
+    def _elementwise(self, i: int, inputs: Sequence[Entries], values: Mapping[Any, Any]) -> Entries:
+        step, first, last = self._graph.steps[i], inputs[0], inputs[-1]
         if isinstance(last, Stored) and step.kind == "conjugate" and not last.finish:
             return replace(last, array=last.array.conj())
         if isinstance(last, Stored) and step.kind == "blank" and step.dtype.kind in "fc":
@@ -356,7 +358,10 @@ class Evaluation:
         # A span may ask for only a few of the entries.
         if self._active is None and interleaving.pays(step, cost):
             spread = [views.spread(self._storage, sources[x], step.shape) for x in inputs]
-            return interleaving.interleaved(self._storage, step, spread)
+            mask = values.get(interleaving.deciding_mask(self._graph, i))
+            is_cheap = mask is not None and mask.cost <= 4 * _CHEAP
+            is_used = views.spread(self._storage, mask, step.shape) if is_cheap else None
+            return interleaving.interleaved(self._storage, step, spread, is_used)
         readers = {x: views.broadcast(self._storage, y, step.shape) for x, y in sources.items()}
 
         def entry(index: Index) -> Entry:

@@ -155,8 +155,12 @@ def _gathered(x: Stored, places: Sequence[Index]) -> Entry:
     return decoded(number.conj() if x.array.conjugated else number, x.dtype)
 
 
-def _scatter(target: Stored, places: Sequence[Index], new: Entry, wanted: Mask | None) -> None:
+def scatter(target: Stored, places: Sequence[Index], new: Entry, wanted: Mask | None) -> None:
     """Scalars are stored, since whole vectors would have to wait for those of the other lanes."""
+    if lanes().count == 1:
+        old = target.at(places[0])
+        assign(target, places[0], new if wanted is None else select(wanted, new, old))
+        return
     code, number = builder(), target.array.number(encoded(new))
     parts = (number.conj() if target.array.conjugated else number).parts
     # A lane that writes nothing writes here, which spares a jump that cannot be predicted. LLVM
@@ -211,7 +215,7 @@ def put(
     for index in indices:
         new, wanted = values.at(index), is_chosen(index) if is_chosen else None
         if places.goes_lane_by_lane and lanes().count > 1:
-            _scatter(target, [place for place, _ in places.of(index)], new, wanted)
+            scatter(target, [place for place, _ in places.of(index)], new, wanted)
             continue
         for place, own in places.of(index):
             chosen = own if wanted is None else wanted if own is None else own & wanted

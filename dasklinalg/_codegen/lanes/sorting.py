@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._codegen.lanes import spans
+from dasklinalg._codegen.lanes import indexed, spans
 from dasklinalg._codegen.lanes.algorithms import networks
 from dasklinalg._codegen.lanes.algorithms.networks import Record, last_key
 from dasklinalg._codegen.lanes.algorithms.ordering import comparators
@@ -17,7 +18,7 @@ from dasklinalg._codegen.lanes.arrays import every_index
 from dasklinalg._codegen.lanes.entries import Computed, Entries, Entry, Index, Stored
 from dasklinalg._codegen.lanes.fallback import fall_back
 from dasklinalg._codegen.lanes.functions.real import copysign, has_sign_bit
-from dasklinalg._codegen.lanes.functions.table import converted, number, select
+from dasklinalg._codegen.lanes.functions.table import apply, converted, number, select
 from dasklinalg._codegen.lanes.integers import LaneInteger
 from dasklinalg._codegen.lanes.numbers import (
     Mask,
@@ -30,8 +31,19 @@ from dasklinalg._codegen.lanes.numbers import (
     where,
 )
 from dasklinalg._codegen.lanes.storage import Storage, assign
-from dasklinalg._codegen.llvm.builder import Cell, Size, at_run_time, span
-from dasklinalg._ir.costs import LONGEST_UNROLLED_SORT
+from dasklinalg._codegen.llvm.builder import (
+    Cell,
+    Flag,
+    Size,
+    as_ir,
+    at_run_time,
+    builder,
+    choose,
+    larger,
+    span,
+    when,
+)
+from dasklinalg._ir.costs import LEAST_SPARSE_LENGTH, LONGEST_UNROLLED_SORT
 from dasklinalg._ir.graph import Step
 
 #: Added to the place of a NaN, which puts it behind the infinities that have the same key.
@@ -117,7 +129,15 @@ class _Records:
         return converted(key, self.dtypes[0], step.dtype)
 
 
-def sort(storage: Storage, step: Step, x: Entries) -> Entries:
+def is_padded(step: Step, inputs: Sequence[Step]) -> bool:
+    """Whether it sorts a long selection of reals or integers, which may be mostly padding."""
+    is_long = step.kind == "sort" and step.shape[-1] >= LEAST_SPARSE_LENGTH
+    return is_long and inputs[0].kind == "where" and step.dtype.kind in "fiu"
+
+
+def sort(storage: Storage, step: Step, x: Entries, has_padding: bool) -> Entries:
+    if has_padding and unsorted_span(x) is None:
+        return _sort_without_padding(storage, step, x)
     is_short = x.shape[-1] <= LONGEST_UNROLLED_SORT
     return (_sort_in_registers if is_short else _sort_in_memory)(storage, step, x)
 
@@ -175,6 +195,28 @@ def _sort_in_memory(storage: Storage, step: Step, x: Entries) -> Entries:
         return select(front.holds(index[0]), result.at(index), LaneInteger.of(index[0], step.dtype))
 
     return Computed(step.shape, step.dtype, place, cost=1, buffers=result.buffers)
+
+
+def _sort_without_padding(storage: Storage, step: Step, x: Entries) -> Entries:
+    """Each lane moves its numbers to the front, and only as many are sorted as any lane has."""
+    result, length = storage.empty(step.shape, step.dtype), storage.sizes.looped(x.shape[-1])
+    for start, records in _lines(storage, step, x):
+        column = storage.empty((networks.room_for(storage, x.shape[-1]),), records.dtypes[0])
+        last, counts = last_key(column.dtype), [Cell(at_run_time(0)) for _ in range(lanes().count)]
+        for i in span(length):
+            (key,) = records.record(x.at((*start, i)), i)
+            assign(column, (i,), last)
+            is_kept = apply("less", column.dtype, key, last)
+            for _ in when(is_kept.any()):
+                indexed.scatter(column, [(count.value,) for count in counts], key, is_kept)
+                for lane, count in enumerate(counts):
+                    is_own = builder().extract_element(is_kept.ir, as_ir(lane))
+                    count.value += choose(Flag(is_own), 1, 0)
+        most = functools.reduce(larger, (count.value for count in counts))
+        networks.sort_in_memory(storage, [column], most)
+        for i in span(length):
+            assign(result, (*start, i), records.entry((column.at((i,)),), i))
+    return result
 
 
 def unsorted_span(x: Entries) -> spans.Span | None:

@@ -14,6 +14,7 @@ import numpy as np
 
 from dasklinalg._codegen.arrays import sorting
 from dasklinalg._codegen.lanes import spans
+from dasklinalg._codegen.lanes.sorting import is_padded
 from dasklinalg._codegen.llvm.cpu import host
 from dasklinalg._common.forks import delaying_forks
 from dasklinalg._frontend.tracers.passes import Choice, with_callbacks
@@ -26,6 +27,8 @@ from dasklinalg._runtime.backends.simd import tuning
 #: The longest line of doubles on which a network beats NumPy, with vectors of 256 bits or more. Its
 #: time grows faster than NumPy's, and a comparison costs more with places or with 64-bit integers.
 _LONGEST_SORT, _LONGEST_COSTLY_SORT = 4096, 1024
+#: The lanes leave out the padding of a selection, which a callback would have to copy twice.
+_LONGEST_PADDED_SORT = 1 << 17
 
 
 def for_lanes(program: Program) -> Program:
@@ -44,6 +47,8 @@ def _is_long_sort(step: Step, inputs: Sequence[Step]) -> bool:
     dtype = inputs[0].dtype
     is_costly = step.kind == "argsort" or dtype.kind == "c" or dtype in (np.int64, np.uint64)
     longest = (_LONGEST_COSTLY_SORT if is_costly else _LONGEST_SORT) * (1 + (dtype.itemsize <= 4))
+    if is_padded(step, inputs) and not is_costly and host().vector_bytes > 16:
+        longest = _LONGEST_PADDED_SORT
     # A partition has NumPy's order, which no network would give.
     return bool(step.detail) or step.shape[-1] > longest // (1 if host().vector_bytes > 16 else 4)
 

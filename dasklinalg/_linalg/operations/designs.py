@@ -13,6 +13,7 @@ from dasklinalg._frontend.tracers.constants import constant, literal
 from dasklinalg._frontend.tracers.elementwise import ldexp, times_real, unit_exponent
 from dasklinalg._frontend.tracers.failure import Verdict
 from dasklinalg._frontend.tracers.reductions import first_place
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import emit
 from dasklinalg._ir.operations import Problem
 from dasklinalg._linalg.operations.dependence import column_norms
@@ -60,6 +61,13 @@ def _holes(b: Any) -> Any:
     return holes & (~is_empty | is_empty.all())
 
 
+def _is_mask(weights: Any) -> bool:
+    """Whether they were truth values, as for selected rows, so that their gaps say it all."""
+    nodes = the_trace().nodes
+    step = nodes[weights.number].step
+    return step.kind == "astype" and nodes[step.inputs[0]].step.dtype.kind == "b"
+
+
 class Rows:
     """Which rows an item uses, and the roots of their weights, divided by ``2**exponent``."""
 
@@ -75,7 +83,7 @@ class Rows:
         if gaps is not None:
             self.gaps = emit("alike", [gaps], gaps.shape, bool)
             self.count = (~self.gaps).sum(dtype=real)
-        if weights is not None:
+        if weights is not None and not _is_mask(weights):
             weights = self._narrowed(np.where(self.gaps, 0, weights) if omit else weights, real)
             self.exponent = unit_exponent(np.sqrt(verdict.screen(weights)))
             verdict.report(first_place(weights < 0))

@@ -68,8 +68,8 @@ class MinimumNorm:
             s, code = _singular_values(upper)
         else:
             # Where a bound shows that no direction is dropped, equal values lead to the same.
-            bound = np.linalg.norm(upper) * np.linalg.norm(_rows_of_inverse(upper))
-            may_drop = ~(bound * np.maximum(rcond, SINGLE_EPS**2) < 0.5) | (most < len(upper))
+            limit = 0.5 / np.maximum(rcond, SINGLE_EPS**2)
+            may_drop = _may_exceed(upper, limit) | (most < len(upper))
             equal = [np.ones_like(upper[0].real), literal(0, np.int32)]
             s, code = branch(may_drop, lambda: _singular_values(upper), equal)
         verdict.adopt(code)
@@ -99,6 +99,16 @@ class MinimumNorm:
 
 def _substituted(design: Design, reached: Any) -> list[Any]:
     return [substituted(design.upper, reached, design.is_wide), np.zeros_like(reached[0].real)]
+
+
+def _may_exceed(upper: Any, limit: Any) -> Any:
+    """Of the condition number. The determinant gives a first bound, which needs no inverse."""
+    norm = np.linalg.norm(upper)
+    is_open = ~((abs(upper.diagonal()) * (1 / norm)).prod() * limit > 1)
+    (is_open,) = branch(
+        is_open, lambda: [~(norm * np.linalg.norm(_rows_of_inverse(upper)) < limit)], [is_open]
+    )
+    return is_open
 
 
 def _rows_of_inverse(upper: Any) -> Any:

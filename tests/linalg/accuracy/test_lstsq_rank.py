@@ -167,3 +167,21 @@ def test_a_fit_whose_singular_values_go_unused_keeps_the_same_directions(backend
     assert_same([rank, codes], [expected[2], info], backend)
     assert_allclose(x, expected[0], rtol=1e-4)
     assert_allclose(residuals, expected[1], rtol=1e-4, atol=1e-9)
+
+
+@pytest.mark.parametrize("spread", [1, 1e-3, 1e-6])
+def test_selected_rows_keep_the_directions_that_numpy_keeps(spread, backend):
+    """The determinant, the inverse and the singular values each decide some of these."""
+
+    def fit(a, b):
+        is_used = np.isfinite(b)
+        return np.linalg.lstsq(a[is_used], b[is_used], rcond=1e-8)[0]
+
+    rng = np.random.default_rng(3)
+    a, b = rng.normal(size=(9, 12, 4)), rng.normal(size=(9, 12))
+    a[..., 1:] = a[..., :1] + spread * a[..., 1:]
+    a[::3, :, 3] = a[::3, :, 2] + 1e-12 * a[::3, :, 1]
+    is_gap = rng.random(b.shape) < 0.2
+    a[is_gap], b[is_gap] = np.inf, np.nan
+    found = dl.eager.vectorize(fit, signature="(m,n),(m)->(n)")(a, b, backend=backend)
+    assert_allclose(found, list(map(fit, a, b)), rtol=0, atol=1e-7 / spread)

@@ -64,6 +64,20 @@ def test_sorts_of_every_length(length, cpu_backend):
     check_sorts(lines(length), cpu_backend)
 
 
+@pytest.mark.parametrize("length", [17, 64, 129])
+def test_an_order_is_exact_whether_or_not_only_last_bits_decide_it(length):
+    """One line of the latter kind changes the way for all that follow, so each is sorted alone."""
+    rng, limits = np.random.default_rng(length), np.finfo(float)
+    hard = [
+        -1 - rng.integers(4, size=length) * limits.eps,
+        rng.integers(-3, 4, length) * limits.smallest_subnormal,
+        rng.choice([limits.max, limits.max / 2, -limits.max, np.inf, -np.inf, np.nan], length),
+        rng.integers(-3, 0, length) / 10,
+    ]
+    for line in *lines(length), *hard:
+        check_sorts(np.tile(line, (3, 1)), "simd")
+
+
 @pytest.mark.parametrize("dtype", ["f4", "c16", "i8", "u8", "u4", "i1", "?"])
 def test_sorts_of_every_dtype(dtype, cpu_backend):
     for length in 5, 90:

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._codegen.lanes import indexed, spans
+from dasklinalg._codegen.lanes import indexed, quick_argsort, spans
 from dasklinalg._codegen.lanes.algorithms import networks
-from dasklinalg._codegen.lanes.algorithms.networks import Record, last_key
+from dasklinalg._codegen.lanes.algorithms.networks import NAN_MARK, Record, last_key
 from dasklinalg._codegen.lanes.algorithms.ordering import comparators
 from dasklinalg._codegen.lanes.arrays import every_index
 from dasklinalg._codegen.lanes.entries import Computed, Entries, Entry, Index, Stored
@@ -46,8 +46,6 @@ from dasklinalg._codegen.llvm.builder import (
 from dasklinalg._ir.costs import LEAST_SPARSE_LENGTH, LONGEST_UNROLLED_SORT
 from dasklinalg._ir.graph import Step
 
-#: Added to the place of a NaN, which puts it behind the infinities that have the same key.
-_NAN_MARK = 1 << 30
 #: A costlier formula is not written out for each entry of a short line.
 _CHEAP = 4
 
@@ -114,7 +112,7 @@ class _Records:
         if self._dtype.kind == "c":
             # NumPy orders these by which of their parts is NaN.
             fall_back(is_nan(x) & ~(is_nan(x.real) & is_nan(x.imag)))
-        marked = place.replaced(is_nan(x), place.combined("or_", _NAN_MARK))
+        marked = place.replaced(is_nan(x), place.combined("or_", NAN_MARK))
         return select(is_nan(x), last_key(self._dtype), x), marked
 
     def entry(self, record: Record, index: Size) -> Entry:
@@ -122,10 +120,10 @@ class _Records:
         if self._reals:
             return self._reals.value_of(key, LaneInteger.of(index, counting_dtype()))
         if step.kind == "argsort":
-            return converted(place.combined("and_", _NAN_MARK - 1), counting_dtype(), step.dtype)
+            return converted(place.combined("and_", NAN_MARK - 1), counting_dtype(), step.dtype)
         if step.dtype.kind == "c":
             nan = number(complex(math.nan, math.nan), step.dtype)
-            return select(place.compared(">=", _NAN_MARK), nan, key)
+            return select(place.compared(">=", NAN_MARK), nan, key)
         return converted(key, self.dtypes[0], step.dtype)
 
 
@@ -182,7 +180,9 @@ def _sort_in_memory(storage: Storage, step: Step, x: Entries) -> Entries:
         for index in own.indices(storage, x.shape, x.cost) if own else whole:
             networks.store(columns, count.value, records.record(x.at(index), index[-1]))
             count.value += 1
-        networks.sort_in_memory(storage, columns, count.value)
+        is_quick = not own and step.kind == "argsort" and quick_argsort.suits(storage, x.dtype)
+        for _ in when(not is_quick or quick_argsort.fails(storage, columns, step.shape[-1])):
+            networks.sort_in_memory(storage, columns, count.value)
         for i in span(count.value):
             assign(result, (*start, i), records.entry(networks.load(columns, i), i))
     if not (own and isinstance(x, spans.Confined)):

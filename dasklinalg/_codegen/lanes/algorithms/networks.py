@@ -34,6 +34,8 @@ from dasklinalg._codegen.llvm.builder import (
 Record = tuple[Entry, ...]
 _Pairs = Iterable[tuple[Any, Any]]
 
+#: Added to the place of a NaN, which puts it behind the infinities that have the same key.
+NAN_MARK = 1 << 30
 #: The records that are sorted in registers before any merge.
 _RUN = 16
 

@@ -95,3 +95,40 @@ def test_a_definition_may_multiply_by_a_constant_that_it_cannot_see():
         return total
 
     assert_as_numpy(function, draw((3, STEPS, 4, 4), "f8"), backend="simd")
+
+
+#: Every column of the first has an entry, so its products show any NaN. The second drops two.
+FULL, SELECTING = F + np.diag([0, 0, 0, 1.0]), np.eye(4)[[0, 1, 1, 0]]
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("second", [FULL, SELECTING], ids=["full", "selecting"])
+@pytest.mark.parametrize("first", [FULL, SELECTING], ids=["full", "selecting"])
+def test_a_chain_of_products_has_the_bits_of_dense_ones(first, second, dtype):
+    def dense(xs, first, second):
+        out = np.empty_like(xs)
+        for t, x in enumerate(xs):
+            out[t] = first @ (first @ x @ second.T)
+        return out
+
+    first, second = first.astype(dtype), second.astype(dtype)
+    xs = spoiled((9, STEPS, 4, 4), dtype)
+    sparse = eager.vectorize(lambda xs: dense(xs, first, second), signature="(t,n,n)->(t,n,n)")
+    found = sparse(xs, backend="simd")
+    run = eager.vectorize(dense, signature="(t,n,n),(n,n),(n,n)->(t,n,n)")
+    expected = run(xs, first, second, backend="simd")
+    assert np.isnan(expected).any()
+    assert_array_equal(found, expected)
+    assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[expected == 0]))
+
+
+def test_a_factor_that_is_written_to_between_two_products_counts_as_it_was(backend):
+    def function(xs):
+        state, out = np.zeros((4, 4)), np.empty_like(xs)
+        for t, x in enumerate(xs):
+            half = FULL @ state
+            state[:2] = x[:2]
+            out[t] = half @ FULL.T
+        return out
+
+    assert_as_numpy(function, spoiled((6, STEPS, 4, 4), "f8"), backend=backend)

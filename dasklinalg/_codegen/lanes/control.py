@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._codegen.lanes import refill, spans
+from dasklinalg._codegen.lanes.arrays import LaneArray
 from dasklinalg._codegen.lanes.divergence import Refill
 from dasklinalg._codegen.lanes.entries import Computed, Entries, Stored, held
 from dasklinalg._codegen.lanes.fallback import collecting_unfinished, fall_back
@@ -32,7 +33,7 @@ _CHEAP = 2
 
 @dataclass(frozen=True, eq=False)
 class Choice(Computed):
-    """One of two long arrays, as each lane's condition says."""
+    """One of two arrays in memory, as each lane's condition says."""
 
     condition: Mask
     options: Sequence[Entries]
@@ -47,6 +48,13 @@ def _if_changed(new: Entries, old: Entries) -> Iterator[None]:
         return Mask.none() if x is old else ~Mask.none()
 
     return when(differs(new).any() if isinstance(new, Choice) else True)
+
+
+def _reads_elsewhere(new: Entries, old: Entries, changing: set[LaneArray]) -> bool:
+    """Whether it reads the state, other than to keep an entry of ``old`` in its place."""
+    if isinstance(new, Choice):
+        return any(_reads_elsewhere(x, old, changing) for x in new.options)
+    return new is not old and not changing.isdisjoint(new.buffers)
 
 
 class _Variable:
@@ -98,8 +106,7 @@ def loop(
             found = evaluate(inner, [held(counter, _COUNTER), *before, *fixed])
             ends = list(found)
             for i, (new, old) in enumerate(zip(found, before, strict=True)):
-                # It would read what is being replaced.
-                if new.shape and new is not old and new.buffers & changing:
+                if new.shape and _reads_elsewhere(new, old, changing):
                     for _ in _if_changed(new, old):
                         ends[i] = inner.copy(new)
             for variable, end, new, old in zip(state, ends, found, before, strict=True):

@@ -22,6 +22,7 @@ from dasklinalg._codegen.lanes import (
     sorting,
     span_reductions,
     spans,
+    sparse_products,
     views,
 )
 from dasklinalg._codegen.lanes.divergence import Refill, uniform_operands
@@ -124,7 +125,7 @@ class Evaluation:
             belongings = _flat(values[j] for j in carried)
             with using(lanes().holding(steps[i].dtype)), refill.carrying(belongings):
                 values[i] = self._settled(
-                    self._step(i, inputs, values),
+                    self._step(i, inputs, values, users[i]),
                     [steps[u] for u in users[i] if u < len(steps)],
                     1 if i in converging else len(users[i]),
                 )
@@ -254,7 +255,7 @@ class Evaluation:
         is_costly |= value.cost > 0 and sum(x.kind == "matmul" and x.size > 1 for x in users) > 1
         return spans.kept(self._storage, value) if is_costly else value
 
-    def _step(self, i: int, inputs: list[Any], values: Mapping[Any, Any]) -> Any:
+    def _step(self, i: int, inputs: list[Any], values: Mapping[Any, Any], users: list[int]) -> Any:
         step, storage = self._graph.steps[i], self._storage
         if self._active is not None:
             # What is uniform is read from the first lane, whether that is active or not.
@@ -292,6 +293,9 @@ class Evaluation:
             case "sort" | "argsort":
                 is_padded = sorting.is_padded(step, self._graph.inputs_of(step))
                 return sorting.sort(storage, step, inputs[0], is_padded)
+            case "matmul" if step.detail and not (storage.sizes.symbols or self._outlined):
+                may_wait = sparse_products.is_followed(self._graph, i, users)
+                return sparse_products.product(storage, step, inputs, may_wait)
             case "call" | "matmul":
                 return self._large_step(step, inputs)
             case "callback":
@@ -371,7 +375,8 @@ class Evaluation:
         cost += sum(x.cost for x in sources.values())
         buffers = frozenset().union(*(x.buffers for x in sources.values()))
         result = Computed(step.shape, step.dtype, entry, cost=cost, buffers=buffers)
-        if step.kind == "where" and not first.shape and step.size > costs.LONGEST_WHOLE_AXIS:
+        is_in_memory = not all(self._storage.sizes.unrolled(step.shape))
+        if step.kind == "where" and not first.shape and is_in_memory:
             result = control.Choice(**vars(result), condition=first.at(()), options=inputs[1:])
         return spans.combined(step, [sources[x] for x in inputs], combine, result)
 
@@ -434,6 +439,8 @@ def _traced(
     """The results of a product, or of the call of a primitive."""
     if step.kind == "matmul":
         with using(lanes().holding(step.dtype)):
+            if step.detail and not storage.sizes.symbols:
+                return [sparse_products.product(storage, step, inputs, may_wait=False)]
             large = large_products.product(storage, step, inputs)
             return [large or reductions.matmul(storage, step, *inputs)]
     problem = step.detail

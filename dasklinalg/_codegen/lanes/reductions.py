@@ -12,10 +12,6 @@ import numpy as np
 
 from dasklinalg._codegen.lanes.algorithms.norms import summing
 from dasklinalg._codegen.lanes.algorithms.products import store_product
-from dasklinalg._codegen.lanes.algorithms.sparse_products import (
-    is_surely_finite,
-    store_sparse_product,
-)
 from dasklinalg._codegen.lanes.arrays import every_index, tiles
 from dasklinalg._codegen.lanes.entries import Computed, Entries, Entry, Index, held
 from dasklinalg._codegen.lanes.functions.table import apply, number, select
@@ -183,21 +179,7 @@ def fill_forward(storage: Storage, step: Step, x: Entries, mask: Entries) -> Ent
     return _scanned(storage, x, lambda before, index: select(mask.at(index), x.at(index), before))
 
 
-def _sparse_product(storage: Storage, step: Step, *factors: Entries) -> Entries:
-    (side, lines), product = step.detail, storage.empty(step.shape, step.dtype)
-    arrays = [x.array for x in (*map(storage.stored, factors), product)]
-    (others,) = storage.sizes.loops((step.shape[1 - side],), len(lines) * len(lines[0]))
-    (summed,) = storage.sizes.loops((len(lines[0]),))
-    # As it lies, so that LLVM finds the same test in two products with one factor.
-    dense = replace(arrays[1 - side], shape=(others, summed) if side else (summed, others))
-    a, b, out = (arrays[1].T, dense.T, arrays[2].T) if side else (arrays[0], dense, arrays[2])
-    store_sparse_product(a, lines, b, out, is_surely_finite(dense))
-    return product
-
-
 def matmul(storage: Storage, step: Step, a: Entries, b: Entries) -> Entries:
-    if step.detail and not storage.sizes.symbols:
-        return _sparse_product(storage, step, a, b)
     *stack, m, n = step.shape
     m, k, n = storage.sizes.of_product(m, a.shape[-1], n, step.dtype.kind == "c")  # type: ignore
     if step.size == 1 and _is_worth_splitting(k):

@@ -189,7 +189,9 @@ def _runs(pending: Sequence[_Pending]) -> Iterator[list[_Pending]]:
     in_later: set[int] = set()
     for one in pending:
         inputs = one.step.inputs
-        if one.mask is None:
+        # A test of the status is as cheap for all items, and need not end the run.
+        is_test = one.step.kind in ("equal", "bitwise_and") and not one.step.shape
+        if one.mask is None or (is_test and not in_later.isdisjoint(inputs)):
             # A step that works in place must stay after those that read what was there.
             is_bound = one.step.kind in ("put", "loop") or any(
                 i in in_run or i in in_later for i in inputs

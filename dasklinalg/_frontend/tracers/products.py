@@ -57,7 +57,7 @@ def _times_diagonal(a: Any, scales: Any) -> Any:
     """Textbooks write weights as a matrix. Its zeros still make NaN of a row with an Inf or NaN."""
     is_lost = ~np.isfinite(a)
     has_another = is_lost.sum(-1, keepdims=True) > is_lost
-    return np.where(has_another, literal(math.nan, a.dtype), a * scales)
+    return np.where(has_another, literal(math.nan, a.dtype), a) * scales
 
 
 def _stack_product(a: Any, b: Any) -> Any:

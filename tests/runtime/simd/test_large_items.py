@@ -127,3 +127,26 @@ def test_bits_do_not_depend_on_the_lanes(dtype, monkeypatch):
     assert_allclose(results[0], [assorted(row) for row in x], 1e3 * np.finfo(dtype).eps)
     assert_array_equal(results[1], results[0])
     assert_array_equal(results[2], results[0])
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("f4", 2.0**100), ("c8", 2.0**-90), ("f8", 2.0**900)])
+def test_the_tallest_least_squares_problem_of_a_kernel(dtype, scale):
+    # All parts are just below a power of two, which gives the largest sums of squares.
+    rng, rows = np.random.default_rng(0), 1 << 19
+    parts = rng.choice([-1.999, 1.999], (2, 3, rows, 2))
+    a = (parts[0] + 1j * parts[1] if dtype == "c8" else parts[0]).astype(dtype)
+    b = (a @ [1.0, -2.0] + rng.normal(size=(3, rows))).astype(dtype)
+    expected = [np.linalg.lstsq(a[i].astype(complex), b[i])[0] for i in (0, 2)]
+    a[1, -1, 0] = np.nan
+    found = eager.lstsq(a * scale, b[..., None] * scale, backend="simd", on_error="nan").x[..., 0]
+    assert_allclose(found[::2], expected, 20 * np.finfo(dtype).eps)
+    assert np.isnan(found[1]).all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"), [((30_000, 4), "simd"), ((5000, 30), "simd"), ((5000, 100), "lapack")]
+)
+@pytest.mark.unwitnessed
+def test_a_tall_fit_of_few_columns_gets_a_kernel(shape, expected):
+    fit = dl.vectorize(lambda a: np.linalg.lstsq(a[:, 1:], a[:, 0])[0], signature="(m,n)->(k)")
+    assert prepared(fit, (40, *shape)).choice.backend == expected

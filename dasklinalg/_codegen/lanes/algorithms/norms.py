@@ -41,7 +41,8 @@ def largest_part(x: LaneArray) -> Real:
 
 
 def squaring_exponent() -> int:
-    """The squares of the 2**16 entries that a kernel takes can be this large, and be summed."""
+    """The squares of the 2**16 entries that a kernel takes can be this large, and be summed. So can
+    those of the 2**20 in a tall least-squares problem, which needs no further room."""
     return int(lanes().limits.maxexp) // 2 - 13
 
 

@@ -26,6 +26,10 @@ _BYTES_CALLED_BACK = 256
 # Of a primitive. These bound its workspace, and the sums of squares that must not overflow.
 _MOST_PIVOTS = 128
 _MOST_ENTRIES = 1 << 16
+#: A least-squares problem of few columns may have more, and one of twice as many columns half that.
+#: LAPACK gains nothing by its blocks there, and array code makes a dozen passes around it.
+_FEW_COLUMNS, _MOST_ENTRIES_OF_FEW_COLUMNS = 8, 1 << 20
+_LEAST_SQUARES = ("scaled_qr", "project")
 
 #: The largest ``min(m, n)`` at which the kernels beat LAPACK, with 128-bit and with wider
 #: vectors. Where that is the kernels' own limit, they are still well ahead there.
@@ -178,7 +182,7 @@ def is_too_large(step: Step, inputs: Sequence[Step]) -> bool:
     """Whether it is a factorization or a product that LAPACK or BLAS should do."""
     if step.kind not in ("call", "matmul"):
         return False
-    is_long = step.kind == "call" and _largest_array(step.detail) > _MOST_ENTRIES
+    is_long = step.kind == "call" and _is_too_long(step.detail)
     return is_long or _order(step, inputs, in_loop=True) > largest_order()
 
 
@@ -192,8 +196,13 @@ def _order(step: Step, inputs: Sequence[Step], in_loop: bool) -> int:
     return 1 if is_with_vector and in_loop else min(inputs[0].shape[-2:])
 
 
-def _largest_array(problem: Problem) -> int:
-    return max(math.prod(problem.shape_of(x)) for x in (*problem.operands, *problem.outputs))
+def _is_too_long(problem: Problem) -> bool:
+    shapes = [problem.shape_of(x) for x in (*problem.operands, *problem.outputs)]
+    most = _MOST_ENTRIES
+    if problem.name in _LEAST_SQUARES:
+        columns = max(_FEW_COLUMNS, *(math.prod(shape[1:]) for shape in shapes))
+        most = max(most, _MOST_ENTRIES_OF_FEW_COLUMNS * _FEW_COLUMNS // columns)
+    return max(map(math.prod, shapes)) > most
 
 
 @functools.lru_cache(maxsize=256)
@@ -207,7 +216,7 @@ def obstacle(graph: Graph) -> Objection | None:
             problem = step.detail
             if problem.name not in RECIPES:
                 return Objection(f"it has no kernel for {problem.name}", place)
-            if problem.order > _MOST_PIVOTS or _largest_array(problem) > _MOST_ENTRIES:
+            if problem.order > _MOST_PIVOTS or _is_too_long(problem):
                 shape = problem.shape_of(problem.operands[0])
                 return Objection(f"{limits}, but a matrix has the shape {shape}", place)
     return None
@@ -236,7 +245,7 @@ def _too_long_arrays(graph: Graph, call: Problem | None) -> Objection | None:
     largest = max(graph.every_step(), key=lambda step: step.size)
     if largest.size <= _MOST_ENTRIES or _is_mostly_large_products(graph):
         return None
-    if not call:
+    if not call or any(problem.name in _LEAST_SQUARES for problem in graph.problems):
         lanes, width = lane_count(graph), host().vector_bytes // _usual_itemsize(graph)
         # Only the run tells how long a loop is, so each is judged by itself.
         loops = (step.detail for step in graph.every_step() if step.kind == "loop")

@@ -74,7 +74,7 @@ def zero_weights(lstsq: Any, a: Any, b: Any, rcond: Any, *, weights: Any, **opti
     a, b, weights = _weighted_rows(a, b, weights)
     columns, sides = extents_of(a)[1], extents_of(b)[1:]
     return _replaced(
-        lstsq(filled(a, 0, [1]), filled(b, 0, range(1, b.ndim)), rcond, weights=weights, **options),
+        lstsq(filled(a, 0), filled(b, 0), rcond, weights=weights, **options),
         x=lambda x: ragged(x, (columns, *sides)),
         residuals=lambda x: ragged(x, sides or [None]),
         s=lambda s: s[: np.minimum(*a.shape)],

@@ -128,3 +128,18 @@ def test_a_right_side_that_the_scaling_would_overflow():
     a = np.float32([[1e28, 1e28, 0], [1e10, -1e10, 0], [0, 0, 1e28]])
     x = eager.solve(a, np.float32([0, 2e25, 1e28]), backend="simd")
     assert abs(x / [1e15, -1e15, 1] - 1).max() < 4 * EPS
+
+
+@pytest.mark.parametrize("n", [3, 4])
+def test_entries_that_hide_the_units_cost_no_digits(n):
+    """Most are tiny, so that quite other units would even the matrix as well."""
+    rng = np.random.default_rng(0)
+    plain = rng.normal(size=(20_000, n, n)) * EPS ** (2 * rng.random((20_000, n, n)) ** 4)
+    plain = plain[np.linalg.cond(plain) < 100]
+    rows, columns = 10 ** rng.uniform(-6, 6, (2, len(plain), n, 1))
+    a, b = (rows * plain * columns.mT).astype("f4"), rows.astype("f4")
+    x, info = eager.solve(a, b, backend="simd", return_info=True)
+    exact = np.linalg.solve(a / rows / columns.mT, b / rows)
+    errors = abs(columns * x - exact).max(axis=(1, 2)) / abs(exact).max(axis=(1, 2))
+    assert (info == 0).mean() > 0.99
+    assert errors[info == 0].max() < 3e-3

@@ -5,7 +5,7 @@ The columns need none: their units change neither a pivot's row nor a rounding.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from dasklinalg._codegen.lanes.algorithms.norms import largest_part
 from dasklinalg._codegen.lanes.arrays import LaneArray, tiles
@@ -44,6 +44,21 @@ def fold_rows(a: LaneArray, step: Callable[[Real, Number, Size], Real], out: Lan
             out[i] = result.value
 
 
+def has_tiny(sizes: Iterable[Real], whole: Real, order: Size) -> Mask:
+    """Whether one in a line of a matrix is tiny beside the whole line, but not zero.
+
+    Then other units may fit the matrix as well, in which the pivots that ours choose lose all
+    digits. One random matrix in ten thousand has such an entry, whatever its order.
+    """
+    least, found = (
+        whole * rough_reciprocal(real(order * order * order)) * 2.0**-13,
+        Cell(Mask.none()),
+    )
+    for size in sizes:
+        found.value |= (size < least) & (size > 0)
+    return found.value
+
+
 def _is_no_covariance(a: LaneArray, sizes: LaneArray, roots: LaneArray) -> Mask:
     """By what shows without another visit to every entry."""
     bound, differs = largest_part(roots) * 2, Cell(Mask.none())
@@ -54,8 +69,8 @@ def _is_no_covariance(a: LaneArray, sizes: LaneArray, roots: LaneArray) -> Mask:
     return differs.value
 
 
-def row_scales(a: LaneArray, sizes: LaneArray) -> LaneArray:
-    """What raises each row to the heaviest, given the largest part in each.
+def row_scales(a: LaneArray, sizes: LaneArray) -> tuple[LaneArray, Mask]:
+    """What raises each row to the heaviest, given the largest part in each, and where it is unsure.
 
     That part tells more of one entry than of the row where the columns have units too. So it is
     only the start of a step of Sinkhorn's iteration, which brings the sums of the columns and then
@@ -71,7 +86,10 @@ def row_scales(a: LaneArray, sizes: LaneArray) -> LaneArray:
     for j in span(a.columns):
         columns[j] = rough_reciprocal(columns[j])
     fold_rows(a, lambda total, x, j: x.abs1() * columns[j] + total, rows)
-    heaviest = exponent_of(largest_part(rows))
+    heaviest, is_unsure = exponent_of(largest_part(rows)), Cell(Mask.none())
+    for i in span(a.rows):
+        weighed = (a[i, j].abs1() * columns[j] for j in span(a.columns))
+        is_unsure.value |= has_tiny(weighed, rows[i], a.rows)
     for i in span(a.rows):
         rows[i] = power_of_two(heaviest - exponent_of(rows[i]))
-    return rows
+    return rows, is_unsure.value

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable
 
 from dasklinalg._codegen.lanes.algorithms.elimination import solve_triangular
-from dasklinalg._codegen.lanes.algorithms.equilibration import rough_reciprocal
+from dasklinalg._codegen.lanes.algorithms.equilibration import has_tiny, rough_reciprocal
 from dasklinalg._codegen.lanes.algorithms.norms import fold, largest_part
 from dasklinalg._codegen.lanes.arrays import LaneArray
 from dasklinalg._codegen.lanes.functions.real import rint
@@ -56,11 +56,13 @@ def is_small_in_column(
 
     If it ``estimates`` the condition number too, it also sees what many mild pivots add up to.
     """
-    n, columns = factors.rows, factors.new_real(factors.rows)
+    n, columns, hides_units = factors.rows, factors.new_real(factors.rows), Cell(Mask.none())
     for k in span(n):
         columns[k] = largest_part(factors[: k + 1, k])
+        if is_joined:
+            hides_units.value |= has_tiny((x.abs1() for x in factors[:k, k]), columns[k], n)
     shares = (factors[k, k].abs1() * rough_reciprocal(columns[k]) for k in span(n))
-    is_small = ~(_least(shares, real(1))[is_joined] >= share)
+    is_small = hides_units.value | ~(_least(shares, real(1))[is_joined] >= share)
     return is_small | (estimates and _is_ill(factors, None, columns, share))
 
 

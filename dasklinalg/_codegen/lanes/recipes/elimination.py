@@ -105,7 +105,8 @@ def _screen_and_even(pack: Pack, a: LaneArray, scales: LaneArray, share: Real) -
     # Two rows of this size would use up all but a sixteenth of the margin of their pivots.
     is_uneven = fold(minimum, largest, scales) < largest * sqrt(share * 16)
     for _ in when(is_uneven.any()):
-        found = row_scales(a, scales)
+        found, is_unsure = row_scales(a, scales)
+        pack.doubt(is_uneven & is_unsure)
         for i in span(a.rows):
             scales[i] = scale = where(is_uneven, found[i], 1)
             a[i].scale(scale)

@@ -140,7 +140,7 @@ def _job(name: str, length: int) -> _Subject:
     # A square window needs a middle.
     side = length if cores[0].count(cores[0][0]) == 1 else math.isqrt(length) | 1
 
-    def stretched(x: np.ndarray, core: Sequence[str]) -> np.ndarray:
+    def stretched(x: np.ndarray, core: Sequence[str], rng: np.random.Generator) -> np.ndarray:
         for axis in (i - len(core) for i, name in enumerate(core) if name == cores[0][0]):
             x = x.take(np.arange(side), axis, mode="wrap")
             # Exact repeats would be ties, which real data do not have.
@@ -148,7 +148,10 @@ def _job(name: str, length: int) -> _Subject:
         return x
 
     def operands(count: int) -> list[np.ndarray]:
-        return list(map(stretched, job.operands(count, np.random.default_rng(0)), cores))
+        # The same each time, since a slow loop's results are compared without running it again.
+        rng = np.random.default_rng(0)
+        pairs = zip(job.operands(count, rng), cores, strict=True)
+        return [stretched(x, core, rng) for x, core in pairs]
 
     return _Subject(job.function, operands, job.batched(job.operands(2, rng)))
 

@@ -132,6 +132,8 @@ np.partition(x, len(x) // 3)[len(x) // 3]
 x[np.argpartition(x, len(x) // 3)[len(x) // 3]]
 x[k]
 x[x > 0].mean()
+np.sort(x[x > 2.5]).sum()
+np.exp(x[x > 2.5]).sum()
 np.take(x, k)
 np.take_along_axis(x, k, 0)
 np.nonzero(x > 0)[0].sum()

@@ -144,7 +144,7 @@ def argsort(xp: Any, x: Array) -> Array:
 def _unpadded_length(x: np.ndarray) -> int:
     """Beyond it all lines have only what is sorted last, as a packed selection has."""
 
-    def has_entry(part: np.ndarray) -> np.ndarray:
+    def has_entry(part: np.ndarray) -> Array:
         is_early = ~np.isnan(part) if x.dtype.kind == "f" else part < np.iinfo(x.dtype).max
         return is_early.reshape(-1, part.shape[-1]).any(axis=0)
 

@@ -362,7 +362,7 @@ class Evaluation:
         # A span may ask for only a few of the entries.
         if self._active is None and interleaving.pays(step, cost):
             spread = [views.spread(self._storage, sources[x], step.shape) for x in inputs]
-            mask = values.get(interleaving.deciding_mask(self._graph, i))
+            mask: Any = values.get(interleaving.deciding_mask(self._graph, i))
             is_cheap = mask is not None and mask.cost <= 4 * _CHEAP
             is_used = views.spread(self._storage, mask, step.shape) if is_cheap else None
             return interleaving.interleaved(self._storage, step, spread, is_used)

@@ -79,7 +79,7 @@ def interleaved(
             for after in every_index(lengths[axis + 1 :]):
                 indices = [(*before, first + i, *after) for i in range(count)]
                 arguments = [Real(joined([x.at(i).ir for i in indices])) for x in inputs]
-                used = is_used and Mask(joined([is_used.at(i).ir for i in indices]))
+                used = Mask(joined([is_used.at(i).ir for i in indices])) if is_used else None
                 with using(wider), collecting_unfinished() as unfinished:
                     wide = _applied(step, arguments, used)
                 for i, index in enumerate(indices):

@@ -212,8 +212,8 @@ def _sort_without_padding(storage: Storage, step: Step, x: Entries) -> Entries:
                 for lane, count in enumerate(counts):
                     is_own = builder().extract_element(is_kept.ir, as_ir(lane))
                     count.value += choose(Flag(is_own), 1, 0)
-        most = functools.reduce(larger, (count.value for count in counts))
-        networks.sort_in_memory(storage, [column], most)
+        sizes: list[Size] = [count.value for count in counts]
+        networks.sort_in_memory(storage, [column], functools.reduce(larger, sizes))
         for i in span(length):
             assign(result, (*start, i), records.entry((column.at((i,)),), i))
     return result

@@ -42,10 +42,11 @@ def test_a_sorted_selection(dtype, length, cpu_backend):
     check_sorts(lines(length, dtype), cpu_backend)
 
 
-def test_a_sorted_selection_in_one_lane(monkeypatch):
+@pytest.mark.parametrize("lanes", [1, 16])
+def test_a_sorted_selection_with_any_number_of_lanes(lanes, monkeypatch):
     monkeypatch.setattr(kernel, "_code", kernel._code.__wrapped__)
-    monkeypatch.setattr(tuning, "lane_count", lambda *_: 1)
-    check_sorts(lines(513), "simd")
+    monkeypatch.setattr(tuning, "lane_count", lambda *_: lanes)
+    check_sorts(lines(512 + lanes), "simd")
 
 
 def test_selected_rows_are_sorted_column_by_column(cpu_backend):

@@ -78,9 +78,9 @@ def test_what_is_shared_follows_from_the_shapes():
 
 
 def test_a_repeated_call_redoes_hard_matrices_without_starting_again(monkeypatch):
-    a = stack(20, 3, 3, dtype="f4")
+    a = stack(20, 4, 4, dtype="f4")
     hard = a.copy()
-    hard[4], hard[9] = 1e-36 * a[4], [[1, 1, 1], [1, 1.0001, 1], [1, 1, 2]]
+    hard[4], hard[9] = 1e-36 * a[4], 1 + np.diag([0, 0.0001, 1, 1])
     expected = dl.inv(hard, backend="cpu").compute()
     eager.inv(a, backend="cpu")
 

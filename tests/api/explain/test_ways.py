@@ -93,7 +93,7 @@ def test_a_step_that_is_too_large_is_quoted():
 
 
 def test_a_function_that_is_too_long_to_compile(monkeypatch):
-    monkeypatch.setattr(tuning, "_MOST_INSTRUCTIONS", 10)
+    monkeypatch.setattr(tuning, "MOST_INSTRUCTIONS", 10)
     report = explained(dl.vectorize(lambda x: np.sort(x)[2] + x[7], signature="(n)->()"), X)
     assert report.backend == "lapack" and "too long to compile" in report.reason
 

@@ -17,7 +17,7 @@ from dasklinalg._common.metering import metered
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Codes, Objection, Solver
 from dasklinalg._runtime.backends.redo import redo
-from dasklinalg._runtime.backends.simd import tuning
+from dasklinalg._runtime.backends.simd import objections, tuning
 from dasklinalg._runtime.backends.simd.kernel import Kernel
 from dasklinalg._runtime.backends.simd.large_steps import (
     for_lanes,
@@ -31,18 +31,20 @@ SLICES_ITSELF = False
 
 
 def refusal(program: Program) -> str | None:
-    obstacle = None if tuning.row_kernel(program) else tuning.obstacle(for_lanes(program).graph)
+    obstacle = None if tuning.row_kernel(program) else objections.obstacle(for_lanes(program).graph)
     return f'{obstacle.text}; use backend="cpu" or "lapack"' if obstacle else None
 
 
 def objection(program: Program, count: int, shared: frozenset[int]) -> Objection | None:
     """Why array code is the better choice for this block."""
     if tuning.row_kernel(program) and host().vector_bytes > 16:
-        return tuning.loss_if_shared(program) if 0 in shared else None
+        return objections.loss_if_shared(program) if 0 in shared else None
     own = for_lanes(program)
-    if own is program or tuning.obstacle(own.graph) or tuning.loss(own, count):
+    if own is program or objections.obstacle(own.graph) or objections.loss(own, count):
         graph = program.graph
-        return tuning.obstacle(graph) or tuning.loss(program, count) or loss_by_sorting(graph)
+        return (
+            objections.obstacle(graph) or objections.loss(program, count) or loss_by_sorting(graph)
+        )
     return loss_by_sharing(program, shared)
 
 
@@ -59,7 +61,7 @@ def merit(program: Program) -> str:
 
 def is_affordable(program: Program) -> bool:
     graph = for_lanes(program).graph
-    return not (tuning.obstacle(graph) or tuning.expense(graph))
+    return not (objections.obstacle(graph) or objections.expense(graph))
 
 
 def describe() -> str:

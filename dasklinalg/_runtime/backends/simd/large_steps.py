@@ -22,7 +22,7 @@ from dasklinalg._ir.callbacks import Function
 from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Objection
-from dasklinalg._runtime.backends.simd import tuning
+from dasklinalg._runtime.backends.simd import objections
 
 #: The longest line of doubles on which a network beats NumPy, with vectors of 256 bits or more. Its
 #: time grows faster than NumPy's, and a comparison costs more with places or with 64-bit integers.
@@ -67,7 +67,7 @@ class _Choice:
 
     def __call__(self, step: Step, inputs: Sequence[Step]) -> bool:
         if not _is_long_sort(step, inputs):
-            return self.has_loop and tuning.is_too_large(step, inputs)
+            return self.has_loop and objections.is_too_large(step, inputs)
         # The lanes would sort no more than the span of a slice from data, and NumPy all of it.
         return bool(step.detail) or not (self.may_have_spans and inputs[0].kind == "where")
 
@@ -94,7 +94,7 @@ def loss_by_sharing(program: Program, shared: frozenset[int]) -> Objection | Non
     graph = program.graph
     common = graph.steps_on(shared)
     for number in sorted(common):
-        is_large = min((*graph.steps[number].shape[-2:], 0)[:2]) > tuning.largest_order()
+        is_large = min((*graph.steps[number].shape[-2:], 0)[:2]) > objections.largest_order()
         if is_large and not common.issuperset(graph.users[number]):
             return Objection("LAPACK is faster on a large matrix that all items share", number)
     return None

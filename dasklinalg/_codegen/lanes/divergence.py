@@ -6,6 +6,7 @@ import enum
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from dasklinalg._codegen.lanes import spans
 from dasklinalg._codegen.lanes.numbers import lanes
 from dasklinalg._ir import costs
 from dasklinalg._ir.graph import Graph, Step
@@ -53,6 +54,9 @@ def _refills(
     common, found = graph.steps_on(uniform), {}
     for number, step in enumerate(graph.steps):
         if not step.body or number in common or costs.work(step, ()) < least_work:
+            continue
+        # Items could not take their spans along to other lanes.
+        if spans.may_be_in(step.body):
             continue
         if (is_loop := step.kind == "loop") and not _may_be_out_of_step(step.body):
             continue

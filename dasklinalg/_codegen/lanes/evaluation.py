@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,8 @@ import numpy as np
 from dasklinalg._codegen.lanes import (
     callbacks,
     control,
+    fusion,
     indexed,
-    interleaving,
     large_products,
     reductions,
     refill,
@@ -29,24 +28,17 @@ from dasklinalg._codegen.lanes.divergence import Refill, uniform_operands
 from dasklinalg._codegen.lanes.entries import (
     Computed,
     Entries,
-    Entry,
-    Index,
-    Stored,
     Unread,
-    blanking,
     held,
 )
-from dasklinalg._codegen.lanes.functions.real import dividing_by, half_power
-from dasklinalg._codegen.lanes.functions.table import apply, converted, number, select
+from dasklinalg._codegen.lanes.functions.table import number
 from dasklinalg._codegen.lanes.integers import LaneInteger
 from dasklinalg._codegen.lanes.numbers import (
     Mask,
     Real,
     lanes,
     larger_magnitude,
-    powers_of_two,
     real,
-    rounded,
     using,
 )
 from dasklinalg._codegen.lanes.pack import Pack
@@ -56,14 +48,8 @@ from dasklinalg._codegen.lanes.subroutines import Subroutine
 from dasklinalg._codegen.llvm.builder import Cell, Flag, Integer
 from dasklinalg._codegen.llvm.pauses import pause_if_due, spend
 from dasklinalg._ir import costs
-from dasklinalg._ir.graph import Graph, Shape, Step
-from dasklinalg._ir.kinds import HALF_POWERS, KINDS
+from dasklinalg._ir.graph import Graph, Step
 
-#: A formula of up to this cost is written out again at each use, and none may grow beyond that.
-_CHEAP, _LONGEST_FORMULA = 2, 70
-#: A pack of longer arrays leaves the cache. To store an entry and load it twice then takes as long
-#: as to work out a formula of this cost again.
-_CACHED_ENTRIES, _COST_OF_MEMORY = 1 << 15, 20
 #: The running time of the steps after which a pack may pause, even outside a loop.
 _LONG_STRETCH = 1 << 20
 #: However little an iteration computes, it may wait for memory.
@@ -97,9 +83,7 @@ class Evaluation:
         ``is_new`` tells of a step whether it may differ from what it was in the pack before.
         Inside a loop with spans, the ``active`` lanes are those that take this graph."""
         self._graph, self._storage, self._active = graph, storage, active
-        # Items could not take their spans along to other lanes.
-        plans = (refills or {}).items()
-        self._refills = {i: x for i, x in plans if not spans.may_be_in(graph.steps[i].detail)}
+        self._refills = refills or {}
         self._constants, self._is_new = constants, is_new
         self._uniform = graph.steps_on(uniform)
         self._outlined = costs.subroutines(graph) if storage.sizes.has_subroutines else {}
@@ -110,7 +94,7 @@ class Evaluation:
         """The values of the wanted steps, from those of the given ones, operands among them."""
         steps, users = self._graph.steps, self._users(given, wanted)
         values: dict[int, Any] = {}
-        stretch, converging = 0, self._converging(users)
+        stretch, converging = 0, fusion.converging(self._graph, self._storage, users)
         for i in sorted(users):
             if i in given:
                 values[i] = self._loaded(
@@ -124,7 +108,8 @@ class Evaluation:
             inputs = self._inputs(i, values, users)
             belongings = _flat(values[j] for j in carried)
             with using(lanes().holding(steps[i].dtype)), refill.carrying(belongings):
-                values[i] = self._settled(
+                values[i] = fusion.settled(
+                    self._storage,
                     self._step(i, inputs, values, users[i]),
                     [steps[u] for u in users[i] if u < len(steps)],
                     1 if i in converging else len(users[i]),
@@ -203,29 +188,11 @@ class Evaluation:
                     users.setdefault(taken, []).append(i)
         return users
 
-    def _converging(self, users: Mapping[int, list[int]]) -> set[int]:
-        """The steps whose uses all end in one formula, in which LLVM works out each entry once."""
-        steps, ends = self._graph.steps, dict[int, int]()
-
-        def end_of(user: int, shape: Shape) -> int | None:
-            kind = KINDS[steps[user].kind] if user < len(steps) else None
-            if not kind or kind.family != "entrywise" or steps[user].shape != shape:
-                return None
-            return user if interleaving.pays(steps[user], kind.cost) else ends.get(user, user)
-
-        for i in sorted(users, reverse=True):
-            # In registers, storing costs nothing and spares LLVM that search.
-            if not all(self._storage.sizes.unrolled(steps[i].shape)):
-                first, *others = {end_of(user, steps[i].shape) for user in users[i]}
-                if first is not None and not others:
-                    ends[i] = first
-        return set(ends)
-
     def _loaded(self, i: int, x: Entries, users: Sequence[Step], uses: int) -> Entries:
         """A primitive loads its own copy. Otherwise an operand is loaded here."""
         is_left_to_call = uses == 1 and users and users[0].kind == "call" and x.dtype.kind in "fc"
         if not isinstance(x, Unread):
-            return self._settled(x, users, uses) if x.cost else x
+            return fusion.settled(self._storage, x, users, uses) if x.cost else x
         if is_left_to_call:
             return x
         if not any(user.kind == "largest" and not user.shape for user in users):
@@ -239,21 +206,6 @@ class Evaluation:
         copy = self._storage.copy(x, watch)
         self._largest[i] = largest.value
         return copy
-
-    def _settled(self, value: Any, users: Sequence[Step], uses: int) -> Any:
-        if isinstance(value, list):
-            return value
-        if not value.shape:
-            return held(value.at(()), value.dtype)
-        is_costly = value.cost > (_CHEAP if uses > 1 else _LONGEST_FORMULA)
-        # An array that stays in registers costs nothing to store.
-        is_small = all(self._storage.sizes.unrolled(value.shape))
-        is_costly |= value.cost * (uses - 1) > (0 if is_small else 2 * _CHEAP)
-        if uses == 2 and math.prod(value.shape) > _CACHED_ENTRIES:
-            is_costly = value.cost > _COST_OF_MEMORY
-        # Each product would store it for itself.
-        is_costly |= value.cost > 0 and sum(x.kind == "matmul" and x.size > 1 for x in users) > 1
-        return spans.kept(self._storage, value) if is_costly else value
 
     def _step(self, i: int, inputs: list[Any], values: Mapping[Any, Any], users: list[int]) -> Any:
         step, storage = self._graph.steps[i], self._storage
@@ -306,14 +258,14 @@ class Evaluation:
                 evaluate = self._inner(i, inputs[0])
                 return write(storage, step.detail, inputs, evaluate, self._refills.get(i))
         if views.is_view(step, inputs[0].shape):
-            base = self._for_shape(inputs[0], step.size)
+            base = fusion.for_shape(self._storage, inputs[0], step.size)
             view = views.view(storage, step, base)
             if isinstance(base, spans.Confined):
                 return spans.viewed(base, views.reaches_of(storage, step, base.shape), view)
             return view
         if step.kind in _ON_WHOLE_ARRAYS:
             return _ON_WHOLE_ARRAYS[step.kind](storage, step, *inputs)
-        return self._elementwise(i, inputs, values)
+        return fusion.elementwise(storage, self._graph, i, inputs, values, self._active is not None)
 
     def _places(self, step: Step, inputs: Sequence[Entries], first: int) -> indexed.Places:
         shapes = step.shape if step.kind == "take" else inputs[1].shape, inputs[0].shape
@@ -345,66 +297,6 @@ class Evaluation:
 
         return evaluate
 
-    def _for_shape(self, x: Entries, size: int) -> Entries:
-        """In memory, if a costly entry would be asked for more than once."""
-        is_repeated = math.prod(x.shape) < size
-        return spans.kept(self._storage, x) if x.cost > _CHEAP and is_repeated else x
-
-    def _elementwise(self, i: int, inputs: Sequence[Entries], values: Mapping[Any, Any]) -> Entries:
-        step, first, last = self._graph.steps[i], inputs[0], inputs[-1]
-        if isinstance(last, Stored) and step.kind == "conjugate" and not last.finish:
-            return replace(last, array=last.array.conj())
-        if isinstance(last, Stored) and step.kind == "blank" and step.dtype.kind in "fc":
-            blank, earlier = blanking(first.at(())), last.finish or (lambda value: value)
-            return replace(last, finish=lambda value: blank(earlier(value)))
-        combine, cost = self._combination(step, inputs)
-        sources = {x: self._for_shape(x, step.size) for x in inputs}
-        # A span may ask for only a few of the entries.
-        if self._active is None and interleaving.pays(step, cost):
-            spread = [views.spread(self._storage, sources[x], step.shape) for x in inputs]
-            mask: Any = values.get(interleaving.deciding_mask(self._graph, i))
-            is_cheap = mask is not None and mask.cost <= 4 * _CHEAP
-            is_used = views.spread(self._storage, mask, step.shape) if is_cheap else None
-            return interleaving.interleaved(self._storage, step, spread, is_used)
-        readers = {x: views.broadcast(self._storage, y, step.shape) for x, y in sources.items()}
-
-        def entry(index: Index) -> Entry:
-            entries = {x: read(index) for x, read in readers.items()}
-            return combine(*(entries[x] for x in inputs))
-
-        cost += sum(x.cost for x in sources.values())
-        buffers = frozenset().union(*(x.buffers for x in sources.values()))
-        result = Computed(step.shape, step.dtype, entry, cost=cost, buffers=buffers)
-        is_in_memory = not all(self._storage.sizes.unrolled(step.shape))
-        if step.kind == "where" and not first.shape and is_in_memory:
-            result = control.Choice(**vars(result), condition=first.at(()), options=inputs[1:])
-        return spans.combined(step, [sources[x] for x in inputs], combine, result)
-
-    def _combination(
-        self, step: Step, inputs: Sequence[Entries]
-    ) -> tuple[Callable[..., Entry], int]:
-        """What makes an entry of the step from those of its inputs, and the cost of that."""
-        dtype = inputs[0].dtype
-        match step.kind:
-            case "blank" if step.dtype.kind in "fc":
-                zero = number(0, step.dtype)
-                return lambda failed, fill, x: select(failed, fill, x + zero), 2
-            case "where" | "blank":
-                return select, 1
-            case "astype":
-                return lambda x: converted(x, dtype, step.dtype), 1
-            case "ldexp" if math.prod(inputs[1].shape) == 1:
-                factors = powers_of_two(inputs[1].at((0,) * len(inputs[1].shape)))
-                return lambda x, _: rounded(math.prod(factors, start=x)), 3
-            case "power" if step.dtype.kind == "f" and not inputs[1].shape:
-                if (exponent := inputs[1].at(()).literal) in HALF_POWERS:
-                    return lambda x, _: half_power(x, exponent), 12
-            case "divide" if _shares_a_slow_divisor(step, inputs[1]):
-                quotient = dividing_by(inputs[1].at((0,) * len(inputs[1].shape)))
-                return lambda x, _: quotient(x), 4
-        cost = KINDS[step.kind].entry_cost(dtype.kind == "c")
-        return lambda *entries: apply(step.kind, dtype, *entries), cost
-
     def _large_step(self, step: Step, inputs: Sequence[Entries]) -> Any:
         is_new = [self._is_new(i) for i in step.inputs]
         signature = costs.signature(self._graph, step)
@@ -421,11 +313,6 @@ class Evaluation:
                 )
             results = self._subroutines[signature](inputs)
         return results if step.kind == "call" else results[0]
-
-
-def _shares_a_slow_divisor(step: Step, divisor: Entries) -> bool:
-    is_shared = math.prod(divisor.shape) == 1 and step.size >= 8
-    return is_shared and step.dtype == np.float64 and lanes().target.has_slow_divider
 
 
 def _flat(values: Iterable[Any]) -> Iterator[Entries]:
@@ -445,7 +332,7 @@ def _traced(
             return [large or reductions.matmul(storage, step, *inputs)]
     problem = step.detail
     # A recipe may load an operand more than once, and with its loops unrolled.
-    inputs = [storage.copy(x) if x.cost > 4 * _CHEAP else x for x in inputs]
+    inputs = [storage.copy(x) if x.cost > 4 * fusion.CHEAP else x for x in inputs]
     with using(lanes().holding(problem.dtype)):
         pack = Pack(problem, storage.sizes.of_problem(problem), storage.workspace, inputs, is_new)
         RECIPES[problem.name](pack)

@@ -134,6 +134,7 @@ x[k]
 x[x > 0].mean()
 np.sort(x[x > 2.5]).sum()
 np.exp(x[x > 2.5]).sum()
+z = x[x > 2.5]; abs(z[:, None] - z).sum()
 np.take(x, k)
 np.take_along_axis(x, k, 0)
 np.nonzero(x > 0)[0].sum()

@@ -120,7 +120,7 @@ def _has_ends(mask: int) -> bool:
     return kind == "bitwise_and" and any(map(_has_ends, inputs))
 
 
-def _at(index: Value, axis: int, whole: Shape) -> Part:
+def part_at(index: Value, axis: int, whole: Shape) -> Part:
     """The part that a vector of indices chooses along one axis."""
     ndim, shape = len(whole), (*whole[:axis], len(index), *whole[axis + 1 :])
     reaches = [Reach(0) if i == axis else Reach(0, 1, i) for i in range(ndim)]
@@ -130,12 +130,12 @@ def _at(index: Value, axis: int, whole: Shape) -> Part:
 
 def taken(x: Value, index: Value, axis: int) -> Any:
     """Along an axis, by a vector of indices. Those out of range give some entry."""
-    return _at(index, axis, x.shape).taken_from(x)
+    return part_at(index, axis, x.shape).taken_from(x)
 
 
 def _compacted(data: Any, extent: Extent, axis: int) -> Any:
     """The entries that count, and then zeros."""
-    part = _at(extent.ranks, axis, data.shape)
+    part = part_at(extent.ranks, axis, data.shape)
     return part.put_into(np.zeros_like(data), data, along(extent.valid, axis, data.ndim))
 
 

@@ -24,6 +24,7 @@ from dasklinalg._frontend.tracers.padding import (
     with_neutral,
     with_zeros,
 )
+from dasklinalg._frontend.tracers.pairs import in_tiles
 from dasklinalg._frontend.tracers.ragged import Ragged, extents_of, filled, ragged
 from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
 from dasklinalg._frontend.tracers.trace import refuse
@@ -48,11 +49,12 @@ def _count(a: Value, axis: Any) -> int:
     return math.prod(a.shape[i] for i in _axes(a, axis))
 
 
-def _reduced(kind: str, a: Value, axis: Any, keepdims: bool, dtype: Any = None) -> Any:
+def _reduced(kind: str, a: Value, axis: Any, keepdims: bool, dtype: Any = None, **mask: Any) -> Any:
     axes, dtype = _axes(a, axis), a.dtype if dtype is None else dtype
     shape = [length for i, length in enumerate(a.shape) if i not in axes]
     if _count(a, axis):
         result = emit(kind, [moved_last(a, axes)], shape, dtype, len(axes))
+        result = in_tiles(result, a, axes, **mask) if mask else result
     elif kind in _NEUTRAL:
         result = full(shape, _NEUTRAL[kind], dtype)
     else:
@@ -94,7 +96,7 @@ def _accumulation(kind: str, combine: np.ufunc) -> Callable[..., Any]:
         where: Any = True,
     ) -> Any:
         terms = _chosen(a, where, _NEUTRAL[kind])
-        total = _exactly(lambda x: _reduced(kind, x, axis, keepdims), terms, dtype)
+        total = _exactly(lambda x: _reduced(kind, x, axis, keepdims, where=where), terms, dtype)
         return total if initial is None else combine(total, assigned_as(initial, total.dtype))
 
     return accumulate
@@ -112,7 +114,7 @@ def _extreme(kind: str, combine: np.ufunc) -> Callable[..., Any]:
         a = _chosen(a, where, initial)
         if not _count(a, axis):
             return np.broadcast_to(initial, _reduced("sum", a, axis, keepdims).shape).copy()
-        return combine(_reduced(kind, a, axis, keepdims), initial)
+        return combine(_reduced(kind, a, axis, keepdims, where=where, rest=initial), initial)
 
     return find
 
@@ -125,12 +127,12 @@ _reduction(np.min, np.amin, padding=with_losers(is_largest=False))(_extreme("min
 
 @implements(np.any, padding=left_out)
 def _any(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Any:
-    return _reduced("sum", _chosen(lifted(a, bool), where, False), axis, keepdims)
+    return _reduced("sum", _chosen(lifted(a, bool), where, False), axis, keepdims, where=where)
 
 
 @implements(np.all, padding=left_out)
 def _all(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Any:
-    return _reduced("prod", _chosen(lifted(a, bool), where, True), axis, keepdims)
+    return _reduced("prod", _chosen(lifted(a, bool), where, True), axis, keepdims, where=where)
 
 
 def largest_part(a: Value, axis: Any = None) -> Any:
@@ -168,7 +170,8 @@ def _divided(total: Any, count: Any) -> Any:
 def _count_chosen(a: Value, axis: Any, keepdims: bool, where: Any) -> Any:
     if where is True:
         return _count(a, axis)
-    return np.broadcast_to(lifted(where), a.shape).sum(axis, a.real.dtype, keepdims=keepdims)
+    ones: Any = np.broadcast_to(lifted(where), a.shape).astype(a.real.dtype)
+    return _reduced("sum", ones, axis, keepdims, where=where)
 
 
 @_reduction(np.mean, padding=left_out)
@@ -176,7 +179,7 @@ def _mean(
     a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
 ) -> Any:
     a = _averaging(lifted(a), dtype)
-    total = _reduced("sum", _chosen(a, where, 0), axis, keepdims)
+    total = _reduced("sum", _chosen(a, where, 0), axis, keepdims, where=where)
     return _divided(total, _count_chosen(a, axis, keepdims, where))
 
 
@@ -210,7 +213,8 @@ def _var(
     freedom = np.maximum(freedom, 0) if isinstance(freedom, Value) else max(freedom, 0)
 
     def summed(deviations: Value) -> Any:
-        return _reduced("sum", _chosen(squared_magnitude(deviations), where, 0), axis, keepdims)
+        squares = _chosen(squared_magnitude(deviations), where, 0)
+        return _reduced("sum", squares, axis, keepdims, where=where)
 
     if where is True:
         return _divided(summed(centered(a, axis)), freedom)

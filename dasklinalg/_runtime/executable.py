@@ -37,6 +37,7 @@ class Executable:
         self.unexpanded, self.program = program, expanded(program)
         self.choice = chooser.choose_backend(request, self.program)
         self.is_kept = False
+        self.is_small = self.count * self.program.item_bytes <= MOST_KEPT_BYTES
         #: If it is kept, the loaded kernels that no thread is using, each with its workspace.
         self._idle: list[Callable[..., Codes]] = []
 

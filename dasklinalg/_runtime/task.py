@@ -21,7 +21,7 @@ from dasklinalg._ir.shapes import Operand
 from dasklinalg._runtime.backends import Codes, shared_among
 from dasklinalg._runtime.blocks import OperandLayout, checked_blocks
 from dasklinalg._runtime.chooser import Request, load_backend
-from dasklinalg._runtime.executable import MOST_KEPT_BYTES, Executable
+from dasklinalg._runtime.executable import Executable
 from dasklinalg._runtime.failures import Failures, raise_failures
 from dasklinalg._runtime.masks import chosen_by, solve_chosen
 from dasklinalg._runtime.origins import running_block
@@ -205,7 +205,7 @@ class BlockTask:
             else xp.empty(batch + core, dtype)
             for number, (core, dtype) in enumerate(self._rooms)
         ]
-        if executable.is_kept and executable.count * self.program.item_bytes <= MOST_KEPT_BYTES:
+        if executable.is_kept and executable.is_small:
             return results, solve_whole(executable, arrays, results)
         if 0 in batch:
             return results, Codes(0)

@@ -28,8 +28,8 @@ from dasklinalg._library.bisection import count_before, entries_at
 from dasklinalg._library.common import indexed, number_or_array, on_axis
 from dasklinalg._library.delegation import entry_for_entry
 
-#: Comparing with so many values is as quick as sorting and bisection.
-_MOST_COMPARED = 48
+#: Sorting and bisection take as long as so many comparisons for each entry of either array.
+_COMPARISONS_PER_ENTRY = 48
 #: Of integers, which NumPy looks up in a table.
 _LEAST_FOR_A_TABLE = 1024
 
@@ -167,7 +167,7 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 def _isin(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
     (values, extents), tests = parts(element), known_array(test_elements).ravel()
     kinds, count = {values.dtype.kind, tests.dtype.kind}, len(parts(tests)[0])
-    if min(values.size, count) <= _MOST_COMPARED:
+    if values.size * count <= _COMPARISONS_PER_ENTRY * (values.size + count):
         found = (values[..., None] == any_length(tests)).any(-1)
     elif "c" in kinds or ("f" not in kinds and values.size + count >= _LEAST_FOR_A_TABLE):
         found = entry_for_entry(np.isin, values, [tests], bool)

@@ -71,7 +71,8 @@ def test_integer_weights_that_overflow_fail_their_item():
 def of_middle_length(x, y, k):
     kept = y[x > -1]
     return (
-        *(np.isin(x, y), np.isin(k, k[::2] + 1, invert=True)[:9], np.isin(x[y < 1], kept).sum()),
+        *(np.isin(x, y), np.isin(k, 2 * k + 1, invert=True)[:9], np.isin(x[y < 1], kept).sum()),
+        np.isin(k, k[::2] + 1),
         *(np.histogram(x, np.sort(k) / 20 - 2)[0], np.polyval(x, 0.5), np.polyval(kept, x[:2] / 9)),
         *(np.maximum.accumulate(x), np.subtract.reduce(k), np.fmin.accumulate(kept).sum()),
         *(np.subtract.accumulate(x.reshape(2, -1), 1), np.convolve(x, y[:21], "same")),

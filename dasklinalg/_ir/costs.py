@@ -44,10 +44,12 @@ _CODE_OF_ANY_STEP = 8
 #: A step that comes again is compiled once if that saves this many instructions.
 _WORTH_A_SUBROUTINE = 3000
 _CODE_TO_CALL = 300
+#: A subroutine takes its line from memory, which slows a selection once that leaves the cache.
+_MOST_ENTRIES_HANDED_OVER = 1 << 13
 #: The network of a longer line is not written out, since its code would grow faster than its gain.
 LONGEST_UNROLLED_SORT = 16
 _CODE_OF_A_SORTED_ENTRY, _CODE_OF_A_SELECTION = 30, 800
-_LOOPS = {"sort": 2, "argsort": 2, "ranked": 6}
+_LOOPS = {"sort": 2, "argsort": 2, "ranked": 20}
 
 #: In a loop, a kernel takes only the part of a longer axis that a slice from data reaches.
 LONGEST_WHOLE_AXIS = 64
@@ -205,6 +207,8 @@ def signature(graph: Graph, step: Step) -> Hashable:
 def subroutines(graph: Graph) -> dict[Hashable, int]:
     """The signatures of the steps that are compiled once and called, with the code that saves."""
     large = [step for step in graph.steps if step.kind in ("call", "matmul")]
+    selections = (step for step in graph.steps if step.kind == "ranked")
+    large += (x for x in selections if graph.steps[x.inputs[0]].size <= _MOST_ENTRIES_HANDED_OVER)
     counts = Counter(signature(graph, step) for step in large)
     examples = {signature(graph, step): step for step in large}
     savings = {
@@ -216,8 +220,8 @@ def subroutines(graph: Graph) -> dict[Hashable, int]:
 def loop_count(graph: Graph, most_entries: int) -> int:
     """How many loops the steps on whole arrays become. Elementwise steps fuse with those."""
     return sum(
-        _LOOPS.get(step.kind, 1)
-        for own in graph.every_graph()
+        1 if signature(own, step) in outlined else _LOOPS.get(step.kind, 1)
+        for own, outlined in ((own, subroutines(own)) for own in graph.every_graph())
         for step in own.steps
         if step.kind == "matmul" or (KINDS[step.kind].family == "whole" and step.kind != "reshape")
         if not all(unrolled(traversed(step, own.inputs_of(step)).shape, most_entries))

@@ -61,7 +61,6 @@ _ON_WHOLE_ARRAYS: dict[str, Callable[..., Entries]] = {
     ),
     **dict.fromkeys(("cumsum", "cumprod"), reductions.accumulate),
     "fill_forward": reductions.fill_forward,
-    "ranked": selection.ranked,
     "scatter_add": scattering.scatter_add,
     "reshape": views.reshape,
     "concatenate": views.concatenate,
@@ -248,7 +247,10 @@ class Evaluation:
             case "matmul" if step.detail and not (storage.sizes.symbols or self._outlined):
                 may_wait = sparse_products.is_followed(self._graph, i, users)
                 return sparse_products.product(storage, step, inputs, may_wait)
-            case "call" | "matmul":
+            case "ranked" if isinstance(inputs[0], spans.Confined):
+                # A subroutine would go through the whole line.
+                return selection.ranked(storage, step, *inputs)
+            case "call" | "matmul" | "ranked":
                 return self._large_step(step, inputs)
             case "callback":
                 are_uniform = [j in self._uniform for j in step.inputs]
@@ -323,7 +325,10 @@ def _flat(values: Iterable[Any]) -> Iterator[Entries]:
 def _traced(
     storage: Storage, step: Step, inputs: Sequence[Entries], is_new: Sequence[Flag | bool]
 ) -> list[Entries]:
-    """The results of a product, or of the call of a primitive."""
+    """The results of a selection, of a product, or of the call of a primitive."""
+    if step.kind == "ranked":
+        with using(lanes().holding(step.dtype)):
+            return [selection.ranked(storage, step, *inputs)]
     if step.kind == "matmul":
         with using(lanes().holding(step.dtype)):
             if step.detail and not storage.sizes.symbols:

@@ -11,7 +11,7 @@ from dasklinalg._codegen.lanes.entries import Entries, Stored, held
 from dasklinalg._codegen.lanes.fallback import collecting_unfinished, fall_back
 from dasklinalg._codegen.lanes.sizes import Sizes
 from dasklinalg._codegen.lanes.storage import Storage
-from dasklinalg._codegen.llvm.builder import Integer, Size, at_entry, subroutine, when
+from dasklinalg._codegen.llvm.builder import Integer, Size, at_entry, known, subroutine, when
 from dasklinalg._ir.graph import Step
 
 _BOOL = np.dtype(bool)
@@ -36,6 +36,7 @@ class Subroutine:
             ]
         self._results.append(((), _BOOL))
         layouts = [*((x.shape, x.dtype) for x in inputs), *self._results]
+        used: list[Size] = []
 
         def body(arguments: Iterator[Integer]) -> Size:
             """Without a workspace, it only returns the bytes that it needs."""
@@ -57,11 +58,15 @@ class Subroutine:
                     ):
                         own.fill(target, result)
                 own.fill(flag, held(unfinished.value, _BOOL))
-            return own.workspace.bytes_used
+            used.append(own.workspace.bytes_used)
+            return used[0]
 
         self._function = subroutine(body, 1 + len(symbols) + len(layouts))
         with at_entry():
-            size = self._function(0, *symbols.values(), *[0] * len(layouts))
+            # The choice of the lane count needs the size before anything is compiled.
+            size: Size | None = known(used[0])
+            if size is None:
+                size = self._function(0, *symbols.values(), *[0] * len(layouts))
             self._workspace = storage.workspace.reserve(size)
 
     def __call__(self, inputs: Sequence[Entries]) -> list[Entries]:

@@ -155,9 +155,10 @@ def test_shared_work_is_done_once_per_block(monkeypatch):
     monkeypatch.setattr(
         library, "call", lambda name, *rest: routines.append(name) or call(name, *rest)
     )
-    monkeypatch.setattr(lapack, "SLAB_BYTES", 100)
+    monkeypatch.setattr(lapack, "SLAB_BYTES", 500)
     project = eager.vectorize(lambda a, b: np.linalg.pinv(a + 1) @ b, signature="(m,n),(m)->(n)")
-    assert_allclose(project(A[0], B, backend="lapack"), B @ np.linalg.pinv(A[0] + 1).T)
+    b = np.tile(B, (10, 1))
+    assert_allclose(project(A[0], b, backend="lapack"), b @ np.linalg.pinv(A[0] + 1).T)
     assert routines.count("gesdd") == 1 and routines.count("gemm") > 5
 
 

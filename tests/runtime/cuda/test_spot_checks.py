@@ -1,5 +1,7 @@
 """A kernel that the driver has spoilt gives no result, whatever the first matrices were."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -71,7 +73,7 @@ def test_a_small_entry_beside_a_large_one(spoilt, dtype, large):
 
 @pytest.mark.parametrize("fuses", [True, False])
 def test_the_tolerance(fuses, monkeypatch):
-    monkeypatch.setattr(spot_checks, "_cpu_fuses", lambda: fuses)
+    monkeypatch.setattr(spot_checks, "host", lambda: SimpleNamespace(has_fma=fuses))
 
     def close(found, expected):
         return spot_checks._close(np.float32([found]), np.float32([expected]))

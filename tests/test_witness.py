@@ -62,7 +62,7 @@ def test_good_as_it_means_to_fall_back(vectorized_kernels_off):
 @pytest.mark.falls_back
 def test_bad_array_code_in_place_of_kernels(monkeypatch):
     monkeypatch.setattr(simd, "solver", lapack.solver)
-    eager.det(np.tile(A, (20_000, 1, 1))[::2], backend="simd")
+    eager.det(np.tile(A, (40_000, 1, 1))[::2], backend="simd")
 
 
 def test_bad_cpu_in_place_of_the_gpu(monkeypatch):

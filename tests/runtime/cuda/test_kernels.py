@@ -143,7 +143,7 @@ def test_subnormals_are_kept_and_unfinished_matrices_go_to_the_vendor(gpu):
     a = np.float32(1e-39) * np.array([[2, 1], [1, 2]], np.float32)
     assert_allclose(run(dl.svdvals, a)[0], [3e-39, 1e-39], rtol=1e-5)
     assert not gpu.calls
-    b = stack(9, 3, 3)
+    b = stack(9, 4, 4)
     b[4] *= 1e-300
     assert_allclose(run(dl.inv, b)[0], np.linalg.inv(b))
     assert gpu.batches("getrfBatched")[-1] == 1
@@ -185,7 +185,7 @@ def test_a_kernel_that_the_driver_spoils_is_a_fault(gpu, caplog):
 def test_the_interpreter_faults(gpu, harm, message):
     gpu.compiles = harm
     with pytest.raises(dl.BackendError, match=message):
-        run(dl.det, stack(5, 2, 2))
+        run(dl.inv, stack(5, 2, 2))
 
 
 @pytest.mark.parametrize(

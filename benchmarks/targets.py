@@ -10,8 +10,9 @@ _COLUMNS = (4, 8, 16, 32, 128, 512)
 _DIRECT = ("cholesky", "lu_factor", "det", "solve", "inv", "qr")
 _ITERATIVE = ("svd", "svdvals", "matrix_rank", "eigh", "pinv")
 
-#: Speed-up over the fastest peer, for real types.
+#: Speed-up over the fastest peer, for real types. The first row with a function counts.
 _SPEED_UPS: dict[tuple[str, ...], tuple[float, ...]] = {
+    ("cholesky", "lu_factor", "det"): (5, 3.5, 3, 2.5, 0.95, 0.95),
     _DIRECT: (5, 3.5, 2.5, 2.5, 0.95, 0.95),
     _ITERATIVE: (20, 8, 3.5, 2, 1, 0.95),
     ("cho_solve", "solve_triangular"): (3, 2, 1.5, 1.5, 1, 1),

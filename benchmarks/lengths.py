@@ -166,6 +166,13 @@ def _agree(found: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> bool:
     return True
 
 
+def _is_chaotic(subject: _Subject, operands: Sequence[np.ndarray], expected: Sequence[Any]) -> bool:
+    """Whether the plain loop disagrees with itself once the last digit of its data changes, as a
+    filter does that has lost its track."""
+    nudged = [np.nextafter(x, np.inf) if x.dtype.kind == "f" else x for x in operands]
+    return not _agree(subject.loop(nudged, min(len(expected[0]), _FEWEST_ITEMS)), expected)
+
+
 def _timed(run: Callable[[], Any]) -> tuple[float, Any]:
     return once(run, time.process_time)
 
@@ -197,7 +204,7 @@ def measure(name: str, length: int, seconds: float, backend: str) -> Cell:
     except (TypeError, ValueError):
         return Cell(name, length, trouble="refused")
     found = found if isinstance(found, tuple) else (found,)
-    if not _agree(found, expected):
+    if not _agree(found, expected) and not _is_chaotic(subject, operands, expected):
         return Cell(name, length, trouble="WRONG")
     block_bytes = sum(x.nbytes for x in (*operands, *found))
     del found, expected

@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dasklinalg as dl
 from dasklinalg import eager
-from dasklinalg._runtime.backends.simd import kernel, tuning
+from dasklinalg._runtime.backends.simd import kernel, objections, tuning
 from dasklinalg._runtime.backends.simd.workspace import lane_bytes
+from tests.frontend.programs import traced_programs
 from tests.runtime.test_executable import prepared
 
 
@@ -150,3 +151,16 @@ def test_the_tallest_least_squares_problem_of_a_kernel(dtype, scale):
 def test_a_tall_fit_of_few_columns_gets_a_kernel(shape, expected):
     fit = dl.vectorize(lambda a: np.linalg.lstsq(a[:, 1:], a[:, 0])[0], signature="(m,n)->(k)")
     assert prepared(fit, (40, *shape)).choice.backend == expected
+
+
+def means_of_rows(a):
+    return np.apply_along_axis(np.mean, 1, a)
+
+
+@pytest.mark.parametrize(("rows", "is_too_long"), [(20, False), (316, True)])
+def test_hundreds_of_long_sums_are_not_compiled(rows, is_too_long):
+    a = np.random.default_rng(0).normal(size=(2, rows, 316))
+    with traced_programs() as programs:
+        found = eager.vectorize(means_of_rows, signature="(m,n)->(m)")(a, backend="lapack")
+    assert_allclose(found, a.mean(axis=2))
+    assert bool(objections.expense(programs[0].graph)) == is_too_long

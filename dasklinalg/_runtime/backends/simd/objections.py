@@ -34,6 +34,9 @@ _SHARED_TRIANGLE_CROSSOVER = 200
 
 #: LLVM's time grows as the square of their number, to about that of the most instructions.
 _MOST_LOOPS = 1000
+#: A longer sum is a loop in a loop, and LLVM's time grows as the cube of their number. So many take
+#: it a few seconds.
+_LONGEST_SINGLE_LOOP, _MOST_LONG_SUMS = 128, 150
 #: How many times as long small steps take as array code.
 _SLOWNESS_OF_ARRAY_CODE = 8
 #: In instructions, what array code takes to start a step, and to store an entry and load it again.
@@ -204,10 +207,23 @@ def expense(graph: Graph) -> Objection | None:
     if (
         costs.total_code(graph, entries) > tuning.MOST_INSTRUCTIONS
         or costs.loop_count(graph, entries) > _MOST_LOOPS
+        # Array code would take a loop's iterations in Python, which is worse than a long wait.
+        or (not graph.has_loop and _long_sums(graph) > _MOST_LONG_SUMS)
     ):
         longest = _largest_step(graph, lambda own, step: costs.code(own, step, entries))
         return Objection("the function is too long to compile in a few seconds", longest)
     return None
+
+
+def _long_sums(graph: Graph) -> int:
+    return sum(
+        own.steps[step.inputs[0]].shape[-1] > _LONGEST_SINGLE_LOOP
+        for own in graph.every_graph()
+        for step in own.steps
+        if step.kind in ("sum", "matmul")
+        and step.dtype.kind in "fc"
+        and own.inputs_of(step)[0].shape
+    )
 
 
 def _largest_step(graph: Graph, measure: Callable[[Graph, Step], int]) -> int:

@@ -23,7 +23,7 @@ from dasklinalg._codegen.lanes.entries import (
     encoded,
 )
 from dasklinalg._codegen.lanes.functions.table import select
-from dasklinalg._codegen.lanes.integers import LaneInteger
+from dasklinalg._codegen.lanes.integers import LaneInteger, in_lane
 from dasklinalg._codegen.lanes.numbers import Complex, Mask, Real, lanes, rounded
 from dasklinalg._codegen.lanes.storage import Storage, assign
 from dasklinalg._codegen.llvm.builder import (
@@ -92,7 +92,7 @@ class Places:
     def _clamped(self, axis: int, shift: LaneInteger) -> LaneInteger | Integer:
         allowed = self._shifts_along(axis)
         if axis not in self.varying:
-            own = _in_lane(shift, 0)
+            own = in_lane(shift, 0)
             return at_run_time(choose((own >= allowed[0]) & (own <= allowed[-1]), own, allowed[0]))
         # Taken as unsigned, what is below the range is beyond it.
         is_outside = shift.combined("sub", allowed[0]).compared(">=", len(allowed), is_signed=False)
@@ -124,12 +124,8 @@ class Places:
                 yield place(chosen), mask
         else:
             for lane in span(lanes().count):
-                own = {axis: _in_lane(shifts[axis], lane) for axis in self.varying}  # type: ignore
+                own = {axis: in_lane(shifts[axis], lane) for axis in self.varying}  # type: ignore
                 yield place(own), _only(lane)  # type: ignore
-
-
-def _in_lane(x: LaneInteger, lane: int) -> Integer:
-    return Integer(builder().extract_element(x.ir, as_ir(lane)))
 
 
 def _only(lane: int) -> Mask:

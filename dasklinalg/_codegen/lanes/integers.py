@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 
 from dasklinalg._codegen.lanes.numbers import Mask, Real, in_every_lane, lanes, splat
-from dasklinalg._codegen.llvm.builder import Size, Traced, as_ir, builder
+from dasklinalg._codegen.llvm.builder import INT64, Integer, Size, Traced, as_ir, builder
 
 
 def resized(integers: ir.Value, bits: int, is_signed: bool = False) -> ir.Value:
@@ -65,3 +65,8 @@ class LaneInteger(Traced):
 
     def replaced(self, mask: Mask, other: LaneInteger | int) -> LaneInteger:
         return LaneInteger(_applied(builder().select, mask.ir, self._like(other), self.ir))
+
+
+def in_lane(x: LaneInteger, lane: int) -> Integer:
+    """A narrower integer is taken as unsigned."""
+    return Integer(builder().zext(builder().extract_element(x.ir, as_ir(lane)), INT64))

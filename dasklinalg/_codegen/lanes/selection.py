@@ -21,7 +21,7 @@ from dasklinalg._codegen.lanes.arrays import every_index
 from dasklinalg._codegen.lanes.entries import Entries, Stored
 from dasklinalg._codegen.lanes.functions.real import floor
 from dasklinalg._codegen.lanes.functions.table import apply, converted
-from dasklinalg._codegen.lanes.integers import LaneInteger
+from dasklinalg._codegen.lanes.integers import LaneInteger, in_lane
 from dasklinalg._codegen.lanes.numbers import (
     Mask,
     Real,
@@ -195,7 +195,7 @@ class _Selection:
                 marks.double()
                 marks.add(is_above & (x < high))
             for lane, count in enumerate(kept):
-                for i in _set_bits(_in_lane(marks.value, lane)):
+                for i in _set_bits(in_lane(marks.value, lane)):
                     entry = builder().load(_address(self._run, i, lane), typ=lanes().scalar)
                     builder().store(
                         entry, _address(self._scratch, count.value & self._room - 1, lane)
@@ -231,7 +231,7 @@ class _Selection:
         """Of the scratch array, at each lane's own place."""
         found, safe = real(0).ir, _clamped(place, self._room - 1)
         for lane in range(lanes().count):
-            address = _address(self._scratch, _in_lane(safe, lane), lane)
+            address = _address(self._scratch, in_lane(safe, lane), lane)
             entry = builder().load(address, typ=lanes().scalar)
             found = builder().insert_element(found, entry, as_ir(lane))
         return Real(found)
@@ -253,10 +253,6 @@ def _ranks_around(share: Real, count: LaneInteger) -> list[LaneInteger]:
 
 def _clamped(x: LaneInteger, most: LaneInteger | int) -> LaneInteger:
     return x.replaced(x.compared(">", most, is_signed=False), most)
-
-
-def _in_lane(x: LaneInteger, lane: int) -> Integer:
-    return Integer(builder().zext(builder().extract_element(x.ir, as_ir(lane)), INT64))
 
 
 def _set_bits(bits: Integer) -> Iterator[Integer]:

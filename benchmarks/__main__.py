@@ -4,6 +4,7 @@ table      each function beside NumPy, SciPy, PyTorch and JAX (the default)
 jobs       whole jobs under vectorize, beside batched NumPy and jax.jit
 loops      functions with loops and branches under vectorize, beside Numba and JAX
 lengths    each function of the vocabulary and each job, at all lengths, beside the plain loop
+families   SciPy's statistics, spectra, splines and solvers, beside the plain loop and axis=
 fits       curve_fit, nnls and robust_regress beside SciPy, statsmodels, Numba and others
 callbacks  backend="python" and callbacks beside the plain loop
 windows    the traffic and memory of sliding windows on a cluster
@@ -32,7 +33,17 @@ from pathlib import Path
 
 import dask
 
-from benchmarks import fits, gpu_thresholds, lengths, loops, peers, results, sweep, targets
+from benchmarks import (
+    family_targets,
+    fits,
+    gpu_thresholds,
+    lengths,
+    loops,
+    peers,
+    results,
+    sweep,
+    targets,
+)
 from benchmarks.callbacks import callbacks
 from benchmarks.cases import CASES, Case
 from benchmarks.compare import Effort, compare
@@ -63,6 +74,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "jobs",
         "loops",
         "lengths",
+        "families",
         "fits",
         "callbacks",
         "windows",
@@ -172,6 +184,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
             case "lengths":
                 grid = options.only, options.sizes or lengths.LENGTHS, options.budget / 15
                 text, correct = lengths.lengths(*grid, options.backend, options.details)
+                print(results.describe_machine([]), text, sep="\n\n")
+                return int(not correct)
+            case "families":
+                grid = options.only, options.sizes or family_targets.LENGTHS, options.budget / 5
+                text, correct = family_targets.families(*grid, options.backend)
                 print(results.describe_machine([]), text, sep="\n\n")
                 return int(not correct)
             case "fits":

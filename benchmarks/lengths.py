@@ -20,6 +20,7 @@ import sys
 import time
 import tracemalloc
 import warnings
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -27,11 +28,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks import spans
+from benchmarks import families, spans, vocabulary
 from benchmarks.loop_jobs import JOBS
 from benchmarks.markdown import MISS, figure, marked, table
 from benchmarks.timing import once
-from benchmarks.vocabulary import CASES, OPERANDS, PRELUDE
+from benchmarks.vocabulary import OPERANDS
 from dasklinalg import eager
 
 LENGTHS = (10, 100, 1_000, 10_000, 100_000)
@@ -42,8 +43,13 @@ LEAST_SPEED_UP, MOST_BLOCKS, SPARE_BYTES = 0.9, 3, 100e6
 _FIXED_JOBS = ("plasticity",)
 _JOBS = {f"job: {job.name}": job for job in JOBS if job.name not in _FIXED_JOBS}
 _SPANS = {f"span: {function.__name__}": function for function in spans.JOBS}
-_CASES = {f"call: {text}": text for text in CASES}
-NAMES = (*_JOBS, *_SPANS, *_CASES)
+_CALLS = {f"call: {text}": text for text in vocabulary.CASES}
+NAMES = (*_JOBS, *_SPANS, *_CALLS)
+#: Another command shows these, with more peers.
+OF_FAMILIES = {f"{x}: {text}": text for x, cases in families.FAMILIES.items() for text in cases}
+CASES = _CALLS | OF_FAMILIES
+_ALONG_AN_AXIS = {text: y for x in families.FAMILIES.values() for text, y in x.items()}
+PRELUDE = vocabulary.PRELUDE + families.PRELUDE
 
 #: A block has this many items at least, and as many more as the plain loop does in the time given.
 _FEWEST_ITEMS, _MOST_ENTRIES = 8, 1 << 23
@@ -64,6 +70,10 @@ class Cell(NamedTuple):
     memory: float = math.nan
     #: Why there is no time: ``WRONG``, ``refused``, ``too slow``, ``too large`` or ``no loop``.
     trouble: str = ""
+    #: The speed-up over SciPy's call for the whole block, if it has one.
+    over_axis: float = math.nan
+    #: How much longer the first call takes than a later one.
+    compile_seconds: float = math.nan
 
     @property
     def is_missed(self) -> bool:
@@ -82,6 +92,7 @@ class _Subject(NamedTuple):
     #: ``operands(count)``, and for each of them whether it has the batch axis.
     operands: Callable[[int], Sequence[np.ndarray]]
     batched: Sequence[bool]
+    along_an_axis: Callable[..., Any] | None = None
 
     def loop(self, operands: Sequence[np.ndarray], count: int) -> list[np.ndarray]:
         pairs = zip(operands, self.batched, strict=True)
@@ -114,18 +125,29 @@ def _operand(name: str, length: int, count: int) -> np.ndarray:
     return items[:count] if count <= len(items) else items[np.arange(count) % len(items)]
 
 
-def _case(name: str, length: int) -> _Subject:
-    text = _CASES[name]
-    used = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
-    names, (*statements, result) = sorted(used & OPERANDS.keys()), text.split("; ")
+def _function(text: str, names: Sequence[str]) -> Callable[..., Any]:
+    *statements, result = text.split("; ")
     lines = [f"def case({', '.join(names)}):", *statements, f"return {result}"]
-    source, path = f"{PRELUDE}\n" + "\n    ".join(lines) + "\n", f"<case {CASES.index(text)}>"
+    source, path = (
+        f"{PRELUDE}\n" + "\n    ".join(lines) + "\n",
+        f"<case {zlib.crc32(text.encode())}>",
+    )
     # Only a function that has its source is rewritten.
     linecache.cache[path] = len(source), None, source.splitlines(keepends=True), path
     scope: dict[str, Any] = {"__name__": "__main__"}
     exec(compile(source, path, "exec"), scope)
+    return scope["case"]
+
+
+def _case(name: str, length: int) -> _Subject:
+    text = CASES[name]
+    used = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
+    names, peer = sorted(used & OPERANDS.keys()), _ALONG_AN_AXIS.get(text)
     return _Subject(
-        scope["case"], lambda n: [_operand(x, length, n) for x in names], [True] * len(names)
+        _function(text, names),
+        lambda count: [_operand(x, length, count) for x in names],
+        [True] * len(names),
+        _function(peer, names) if peer else None,
     )
 
 
@@ -198,7 +220,7 @@ def measure(name: str, length: int, seconds: float, backend: str) -> Cell:
     ours = eager.vectorize(subject.function, signature=signature, max_iterations=max(LENGTHS) * 10)
     run = functools.partial(ours, *operands, backend=backend, on_error="nan")
     try:
-        found = run()
+        first_call_seconds, found = once(run, time.perf_counter)
     except MemoryError:
         return Cell(name, length, trouble="too large")
     except (TypeError, ValueError):
@@ -218,7 +240,12 @@ def measure(name: str, length: int, seconds: float, backend: str) -> Cell:
         if each < 20 * seconds:
             loop_times.append(_timed(lambda: subject.loop(operands, sample))[0])
     each = min(loop_times) / sample
-    return Cell(name, length, each * count / max(min(times), 1e-9), each, memory)
+    ours_seconds, over_axis = max(min(times), 1e-9), math.nan
+    if subject.along_an_axis:
+        peer = functools.partial(subject.along_an_axis, *operands)
+        over_axis = min(_timed(peer)[0] for _ in range(3 if each < seconds else 1)) / ours_seconds
+    speed_up, compiling = each * count / ours_seconds, first_call_seconds - ours_seconds
+    return Cell(name, length, speed_up, each, memory, "", over_axis, compiling)
 
 
 def _prepare_process() -> None:
@@ -265,9 +292,10 @@ def is_worth_going_on(row: Sequence[Cell], length: int) -> bool:
     return not last.loop_seconds * growth > _MOST_SECONDS_OF_AN_ITEM
 
 
-def _rows(
-    names: Sequence[str], sizes: Sequence[int], processes: int, *options: Any
+def measured_rows(
+    names: Sequence[str], sizes: Sequence[int], *options: Any
 ) -> Iterator[list[Cell]]:
+    processes = max(1, min(os.cpu_count() or 1, len(names) // 4, 8))
     idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
 
     def row_of(name: str) -> list[Cell]:
@@ -320,8 +348,7 @@ def lengths(
 ) -> tuple[str, bool]:
     """The tables for the cases with one of the words, and whether all results were right."""
     names, sizes = [name for name in NAMES if any(word in name for word in words)], sorted(sizes)
-    processes = max(1, min(os.cpu_count() or 1, len(names) // 4, 8))
-    rows = list(_rows(names, sizes, processes, seconds, backend))
+    rows = list(measured_rows(names, sizes, seconds, backend))
     missed = [row for row in rows if any(cell.is_missed for cell in row)]
     missed.sort(key=lambda row: min(0 if x.trouble else x.speed_up for x in row if x.is_missed))
     shown = rows if details else missed[:_WORST_SHOWN]

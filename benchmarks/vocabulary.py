@@ -58,7 +58,8 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import polynomial
-from scipy import linalg, ndimage, optimize, signal, special, stats
+from scipy import fft, integrate, interpolate, linalg, ndimage, optimize, signal, special, stats
+from scipy.spatial import distance
 
 def decay(t, height, rate):
     return height * np.exp(-rate * t)

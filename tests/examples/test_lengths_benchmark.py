@@ -36,7 +36,7 @@ def registered_as(function):
 def test_each_registered_function_has_a_case_or_a_reason():
     for ours in ON_IMPORT.values():
         importlib.import_module(ours)
-    nodes = (node for case in vocabulary.CASES for node in ast.walk(ast.parse(case)))
+    nodes = (node for case in lengths.CASES.values() for node in ast.walk(ast.parse(case)))
     names = {ast.unparse(node) for node in nodes if isinstance(node, ast.Name | ast.Attribute)}
     excused = " ".join(vocabulary.WITHOUT_CASES.values()).split()
     covered = [registered_as(resolved(name)) for name in (*names, *excused)]

@@ -15,9 +15,13 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.fft
+import scipy.integrate
+import scipy.interpolate
 import scipy.linalg
 import scipy.ndimage
 import scipy.signal
+import scipy.spatial.distance
 import scipy.special
 import scipy.stats
 
@@ -26,9 +30,9 @@ from dasklinalg import eager
 from tests.frontend.oracle import draw
 
 SAMPLES = 16
-MODULES = {"math": math, "np": np, "la": np.linalg, "P": np.polynomial.polynomial} | {
-    name: getattr(scipy, name) for name in ("linalg", "ndimage", "signal", "special", "stats")
-}
+_OF_SCIPY = "fft", "integrate", "interpolate", "linalg", "ndimage", "signal", "special", "stats"
+MODULES = {"math": math, "np": np, "la": np.linalg, "P": np.polynomial.polynomial}
+MODULES |= {name: getattr(scipy, name) for name in _OF_SCIPY} | {"distance": scipy.spatial.distance}
 _ALONG_THE_SERIES = "xyabk"
 _file_numbers = itertools.count()
 

@@ -1,4 +1,4 @@
-"""Awkward operands for the cases of `library_cases`, all in one batch."""
+"""Awkward operands for the `cases` of the library, all in one batch."""
 
 import functools
 

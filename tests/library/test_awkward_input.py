@@ -10,7 +10,7 @@ import pytest
 
 from tests.frontend.expressions import cases_in
 from tests.library.awkward import FINITE_KINDS, KINDS, differences
-from tests.library.library_cases import TABLES
+from tests.library.cases import TABLES
 from tests.library.test_library import CASES, takes_selections
 
 SINGULAR = {"constant", "zeros", "ties"}

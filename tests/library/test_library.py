@@ -29,7 +29,7 @@ from tests.frontend.expressions import (
 )
 from tests.frontend.one_answer import kinds
 from tests.frontend.oracle import assert_as_numpy, draw
-from tests.library.library_cases import TABLES
+from tests.library.cases import TABLES
 
 CASES = [(table, case) for table in TABLES.values() for case in cases_in(table.text)]
 

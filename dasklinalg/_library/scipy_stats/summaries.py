@@ -1,4 +1,4 @@
-"""Of `scipy.stats`."""
+"""What `scipy.stats` works out from samples."""
 
 from __future__ import annotations
 
@@ -11,61 +11,18 @@ import numpy as np
 import scipy.special
 import scipy.stats as theirs
 
-from dasklinalg._frontend.tracers.constants import any_length, lifted
-from dasklinalg._frontend.tracers.ragged import entrywise, matched
+from dasklinalg._frontend.tracers.constants import lifted
+from dasklinalg._frontend.tracers.ragged import matched
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import refuse_unknown
 from dasklinalg._library.common import (
     check_lengths,
     deviations,
     floating,
-    in_double_precision,
     is_rejected,
 )
-from dasklinalg._linalg.operations import special
 from dasklinalg._linalg.operations.student import two_sided_p_values
-
-_ROOT_OF_TWO_PI = math.sqrt(2 * math.pi)
-
-
-class _Normal:
-    def __init__(self, loc: Any = 0, scale: Any = 1) -> None:
-        self._loc, scale = in_double_precision(loc), in_double_precision(scale)
-        self._scale = np.where(scale > 0, scale, math.nan)
-
-    def _standardized(self, x: Any) -> Any:
-        # One scale mostly serves many values, and a quotient takes as long as the exponential.
-        return (any_length(x) - self._loc) * (1 / self._scale)
-
-    def pdf(self, x: Any) -> Any:
-        return np.exp(-np.square(self._standardized(x)) / 2) * (1 / _ROOT_OF_TWO_PI / self._scale)
-
-    def logpdf(self, x: Any) -> Any:
-        return -np.square(self._standardized(x)) / 2 - np.log(_ROOT_OF_TWO_PI * self._scale)
-
-    def cdf(self, x: Any) -> Any:
-        return entrywise(special.ndtr, self._standardized(x))
-
-    def sf(self, x: Any) -> Any:
-        return entrywise(special.ndtr, -self._standardized(x))
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(theirs.norm(), name):
-            raise AttributeError(name)
-        refuse_unknown(f"scipy.stats.norm.{name}")
-
-
-def _of_normal(method: Any, x: Any, loc: Any = 0, scale: Any = 1) -> Any:
-    return method(_Normal(loc, scale), x)
-
-
-implements(theirs.norm, padding=Padding.OWN)(_Normal)
-for _method in _Normal.pdf, _Normal.logpdf, _Normal.cdf, _Normal.sf:
-    implements(getattr(theirs.norm, _method.__name__), padding=Padding.OWN)(
-        functools.partial(_of_normal, _method)
-    )
 
 
 class _Line(tuple[Any, ...]):

@@ -1,0 +1,5 @@
+"""Distances between points."""
+
+CASES = {
+    "distance.cdist(d, d[:5] + 1)": None,
+}

@@ -5,6 +5,7 @@ jobs       whole jobs under vectorize, beside batched NumPy and jax.jit
 loops      functions with loops and branches under vectorize, beside Numba and JAX
 lengths    each function of the vocabulary and each job, at all lengths, beside the plain loop
 families   SciPy's statistics, spectra, splines and solvers, beside the plain loop and axis=
+packages   functions from public packages: whether they compile, and beside the plain loop
 fits       curve_fit, nnls and robust_regress beside SciPy, statsmodels, Numba and others
 callbacks  backend="python" and callbacks beside the plain loop
 windows    the traffic and memory of sliding windows on a cluster
@@ -52,6 +53,7 @@ from benchmarks.duels import duels
 from benchmarks.eigen import eigen
 from benchmarks.jobs import JOBS
 from benchmarks.latency import eager_latency, latency
+from benchmarks.packages import packages
 from benchmarks.report import entry, label, report
 from benchmarks.scaling import scaling
 from benchmarks.tiles import tiles
@@ -75,6 +77,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "loops",
         "lengths",
         "families",
+        "packages",
         "fits",
         "callbacks",
         "windows",
@@ -189,6 +192,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             case "families":
                 grid = options.only, options.sizes or family_targets.LENGTHS, options.budget / 5
                 text, correct = family_targets.families(*grid, options.backend)
+                print(results.describe_machine([]), text, sep="\n\n")
+                return int(not correct)
+            case "packages":
+                text, correct = packages(options.only, options.budget / 4, options.backend)
                 print(results.describe_machine([]), text, sep="\n\n")
                 return int(not correct)
             case "fits":

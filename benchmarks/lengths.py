@@ -6,10 +6,8 @@ replaced if it takes too long, so that a cliff costs only its own row.
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import functools
-import linecache
 import math
 import multiprocessing
 import os
@@ -20,7 +18,6 @@ import sys
 import time
 import tracemalloc
 import warnings
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -31,6 +28,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import families, spans, vocabulary
 from benchmarks.loop_jobs import JOBS
 from benchmarks.markdown import MISS, figure, marked, table
+from benchmarks.one_liners import function_of, operands_in
 from benchmarks.timing import once
 from benchmarks.vocabulary import OPERANDS
 from dasklinalg import eager
@@ -125,29 +123,14 @@ def _operand(name: str, length: int, count: int) -> np.ndarray:
     return items[:count] if count <= len(items) else items[np.arange(count) % len(items)]
 
 
-def _function(text: str, names: Sequence[str]) -> Callable[..., Any]:
-    *statements, result = text.split("; ")
-    lines = [f"def case({', '.join(names)}):", *statements, f"return {result}"]
-    source, path = (
-        f"{PRELUDE}\n" + "\n    ".join(lines) + "\n",
-        f"<case {zlib.crc32(text.encode())}>",
-    )
-    # Only a function that has its source is rewritten.
-    linecache.cache[path] = len(source), None, source.splitlines(keepends=True), path
-    scope: dict[str, Any] = {"__name__": "__main__"}
-    exec(compile(source, path, "exec"), scope)
-    return scope["case"]
-
-
 def _case(name: str, length: int) -> _Subject:
     text = CASES[name]
-    used = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
-    names, peer = sorted(used & OPERANDS.keys()), _ALONG_AN_AXIS.get(text)
+    names, peer = operands_in(text, OPERANDS), _ALONG_AN_AXIS.get(text)
     return _Subject(
-        _function(text, names),
+        function_of(text, names, PRELUDE),
         lambda count: [_operand(x, length, count) for x in names],
         [True] * len(names),
-        _function(peer, names) if peer else None,
+        function_of(peer, names, PRELUDE) if peer else None,
     )
 
 

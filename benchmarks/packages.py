@@ -1,0 +1,138 @@
+"""Whether functions from public packages compile, agree with their plain loop, and how fast.
+
+The packages are those of ``benchmarks/package_jobs/requirements.txt``. A call whose package is not
+installed is listed as such, and left out of the counts.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+import math
+import pkgutil
+import statistics
+import sys
+import time
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.markdown import at_least, at_most, figure, measurements, table, untargeted
+from benchmarks.one_liners import function_of, operands_in
+from benchmarks.package_jobs.calls import CALLS
+from benchmarks.package_jobs.operands import OPERANDS
+from benchmarks.timing import best_of, once
+from dasklinalg import eager
+
+#: The plain loop runs on so many items. We get them so many times over.
+_ITEMS, _REPEATS = 48, 32
+_LEAST_PERCENT = 85
+#: Of the largest magnitude in an item's output. The iterations of some packages stop early.
+_TOLERANCE = 1e-7
+
+
+class Outcome(NamedTuple):
+    field: str
+    call: str
+    #: ``right``, ``WRONG``, ``refused`` or ``not installed``.
+    verdict: str
+    speed_up: float = math.nan
+    first_call_seconds: float = math.nan
+    #: The first line of a refusal.
+    reason: str = ""
+
+
+def _imports(call: str) -> str:
+    """Import what the call names, and give the statements that bind its packages."""
+    tree = ast.parse(call)
+    roots = {x.id for x in ast.walk(tree) if isinstance(x, ast.Name)} - OPERANDS.keys() - {"np"}
+    for name in (ast.unparse(x) for x in ast.walk(tree) if isinstance(x, ast.Attribute)):
+        parts = name.split(".")
+        if parts[0] in roots and all(map(str.isidentifier, parts)):
+            pkgutil.resolve_name(name)
+    return "\n".join(["import numpy as np", *(f"import {root}" for root in sorted(roots))])
+
+
+def _plain_loop(function: Callable[..., Any], operands: Sequence[np.ndarray]) -> list[Any]:
+    """For each item its outputs, or None if it raises."""
+
+    def outputs(*item: Any) -> Any:
+        try:
+            # Some functions write to their arguments.
+            found = function(*(x.copy() for x in item))
+        except (ArithmeticError, ValueError):
+            return None
+        return list(map(np.asarray, found if isinstance(found, tuple) else [found]))
+
+    return list(map(outputs, *operands))
+
+
+def _agrees(ours: Sequence[np.ndarray], code: int, theirs: Sequence[np.ndarray] | None) -> bool:
+    if theirs is None:
+        return code != 0
+    for x, y in zip(ours, theirs, strict=True):
+        tolerance = _TOLERANCE * abs(y[np.isfinite(y)] * 1.0).max(initial=0)
+        if x.shape != y.shape or not np.allclose(x, y, 0, tolerance, equal_nan=True):
+            return False
+    return True
+
+
+def attempt(field: str, call: str, seconds: float, backend: str) -> Outcome:
+    names, rng = operands_in(call, OPERANDS), np.random.default_rng(0)
+    try:
+        function = function_of(call, names, _imports(call))
+    except ModuleNotFoundError:
+        return Outcome(field, call, "not installed")
+    operands = [np.array([OPERANDS[name](rng) for _ in range(_ITEMS)]) for name in names]
+    loop, expected = best_of(lambda: _plain_loop(function, operands), seconds, time.process_time)
+    sides = [x[0] for x in operands], next(filter(None, expected))
+    signature = "->".join(
+        ",".join(f"({','.join(map(str, np.shape(x)))})" for x in side) for side in sides
+    )
+    block = [np.concatenate([x] * _REPEATS) for x in operands]
+    ours = eager.vectorize(function, signature=signature)
+    run = functools.partial(ours, *block, backend=backend, return_info=True)
+    try:
+        first_call_seconds, (*found, info) = once(run)
+    except (TypeError, ValueError) as refusal:
+        return Outcome(field, call, "refused", reason=str(refusal).partition("\n")[0])
+    is_right = all(map(_agrees, zip(*found, strict=True), info, expected))
+    speed_up = loop.seconds * _REPEATS / best_of(run, seconds, time.process_time)[0].seconds
+    return Outcome(field, call, "right" if is_right else "WRONG", speed_up, first_call_seconds)
+
+
+def _summary(outcomes: Sequence[Outcome]) -> str:
+    counts = Counter(x.verdict for x in outcomes)
+    tried, right = len(outcomes) - counts["not installed"], counts["right"]
+    speed_ups = [x.speed_up for x in outcomes if x.verdict == "right"] or [math.nan]
+    percent = 100 * right / max(tried, 1)
+    rows = [
+        at_least(f"compiled and right, {right} of {tried}, %", percent, _LEAST_PERCENT),
+        at_most("wrong", counts["WRONG"], 0),
+        untargeted("median speed-up over the plain loop", statistics.median(speed_ups)),
+        at_least("least speed-up", min(speed_ups), 1),
+    ]
+    return measurements(rows)
+
+
+def _line(outcome: Outcome) -> list[str]:
+    times = outcome.speed_up, outcome.first_call_seconds
+    figures = ["" if math.isnan(x) else figure(x) for x in times]
+    return [f"`{outcome.call}`", outcome.field, outcome.verdict, *figures]
+
+
+def packages(words: Sequence[str], seconds: float, backend: str) -> tuple[str, bool]:
+    """The tables for the calls and fields with one of the words, and whether none was wrong."""
+    calls = [(x, call.strip()) for x, text in CALLS.items() for call in text.strip().splitlines()]
+    outcomes = []
+    for field, call in calls:
+        if any(word in f"{field}: {call}" for word in words):
+            with warnings.catch_warnings(action="ignore"):
+                outcomes.append(attempt(field, call, seconds, backend))
+            print(*_line(outcomes[-1]), outcomes[-1].reason, sep=" | ", file=sys.stderr)
+    header = ["Call", "field", "outcome", "speed-up", "first call, s"]
+    text = "\n".join([_summary(outcomes), table(header, map(_line, outcomes))])
+    return text, all(x.verdict != "WRONG" for x in outcomes)

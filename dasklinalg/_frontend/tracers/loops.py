@@ -107,6 +107,19 @@ def repeat(count: Any, body: Callable[..., Sequence[Any]], state: Sequence[Any])
     return loop.close(going, after, is_skippable=True)
 
 
+def iterate(
+    most: int, body: Callable[..., Sequence[Any]], state: Sequence[Any], going: Any = True
+) -> list[Any]:
+    """``going, *state = body(*state)`` while each item is going, but at most so many times."""
+    loop = Loop(going, most)
+    before = [loop.carry(lifted(x)) for x in state]
+    goes_on, *found = body(*before)
+    pairs = zip(before, found, strict=True)
+    after = [np.where(loop.going, _like(old, new), old) for old, new in pairs]
+    is_early = loop.iteration < literal(most - 1, np.int64)
+    return loop.close(loop.going & goes_on & is_early, after, is_skippable=True)
+
+
 def for_each(count: int, body: Callable[..., Sequence[Any]], state: Sequence[Any]) -> list[Any]:
     """``state = body(i, *state)`` for each ``i`` below the count. The body may write to the state.
 

@@ -44,6 +44,26 @@ class Callback(NamedTuple):
         return self.role != "python"
 
 
+class Routine:
+    """A `Function` that is also written in the language, so that each back end takes the better.
+
+    Array code calls it. A kernel has its steps instead, since it cannot pause on a GPU, and is
+    faster on a CPU unless the items are long. Subclasses are frozen dataclasses.
+    """
+
+    @property
+    def suits_lanes(self) -> bool:
+        """Whether the steps are faster than the call, in a kernel on the CPU."""
+        return True
+
+    def __call__(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
+        raise NotImplementedError
+
+    def written(self, *inputs: Any) -> Sequence[Any]:
+        """The outputs, for tracers. It can fail no item, and must end for those that have."""
+        raise NotImplementedError
+
+
 class Outcome(NamedTuple):
     """What became of an item, if it is not simply fine."""
 

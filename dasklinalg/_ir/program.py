@@ -14,6 +14,7 @@ import cloudpickle
 import numpy as np
 
 from dasklinalg._common.errors import PivotError
+from dasklinalg._ir.callbacks import Routine
 from dasklinalg._ir.graph import Graph, Step, bytes_of
 
 
@@ -50,7 +51,7 @@ class Program:
 
         It is no part of the text, by which two traces of one function are compared.
         """
-        return uuid.uuid4().hex if self.callbacks else ""
+        return "" if all(isinstance(x, Routine) for x in self.callbacks) else uuid.uuid4().hex
 
     def __getstate__(self) -> dict[str, Any]:
         """Dask would bury the error of a callback that cannot be pickled, so the task raises it."""

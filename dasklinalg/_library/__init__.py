@@ -13,6 +13,7 @@ from dasklinalg._library import (  # noqa: F401
     convolution,
     counts,
     elementary,
+    fourier,
     higher_order,
     interpolation,
     joining,
@@ -29,5 +30,5 @@ from dasklinalg._library import (  # noqa: F401
     ufunc_methods,
 )
 
-for _name in "linalg", "ndimage", "optimize", "signal", "special", "stats":
+for _name in "fft", "linalg", "ndimage", "optimize", "signal", "special", "stats":
     ON_IMPORT[f"scipy.{_name}"] = f"{__name__}.scipy_{_name}"

@@ -18,12 +18,23 @@ from dasklinalg._frontend.tracers.integers import INT64
 from dasklinalg._frontend.tracers.ragged import Ragged, packed, parts
 from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import stored_dtype
-from dasklinalg._ir.callbacks import Callback
+from dasklinalg._ir.callbacks import ArrayType, Callback, Routine
 
 
 def may_delegate() -> bool:
     """The derivative of a callback would have fewer digits than that of our own steps."""
     return not the_trace().derivative_order
+
+
+def by_routine(
+    name: str, routine: Routine, inputs: Sequence[Any], outputs: Sequence[ArrayType]
+) -> list[Any]:
+    """Its outputs, for inputs of fixed shapes. Whether it is called back is left to the worker."""
+    inputs = [lifted(x) for x in inputs]
+    if not may_delegate():
+        return list(routine.written(*inputs))
+    callback = Callback(name, "library", numbered(routine), tuple(outputs))
+    return emit_callback(callback, has_not_failed(), inputs)
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,9 @@ from dasklinalg._frontend.tracers.loops import Loop
 from dasklinalg._frontend.tracers.nesting import graph_of, replaying
 from dasklinalg._frontend.tracers.trace import the_trace, tracing
 from dasklinalg._frontend.tracers.values import emit, operand
-from dasklinalg._ir.callbacks import Callback
+from dasklinalg._ir.callbacks import Callback, Routine
 from dasklinalg._ir.graph import Graph, Step
+from dasklinalg._ir.program import Program
 
 #: ``rule(step, inputs, picked)`` gives what takes the place of a step, or None to keep it. For a
 #: step with several results that is a list, of which only those that are ``picked`` are used.
@@ -47,8 +48,6 @@ def _replayed(graph: Graph, operands: Sequence[Any], rule: Rule) -> list[Any]:
                 value = operands[step.detail]
             case "pick":
                 value = inputs[0][step.detail]
-            case "callback":
-                value = emit_callback(step.detail, inputs[0], inputs[1:])
             case "branch":
                 with only_where(inputs[0]):
                     value = [x.copy() for x in _replayed(step.detail, inputs[1:], rule)]
@@ -72,7 +71,29 @@ def _replayed_loop(body: Graph, inputs: Sequence[Any], rule: Rule) -> list[Any]:
 def _again(step: Step, inputs: Sequence[Any]) -> Any:
     if step.kind == "call":
         return emit_call(step.detail, inputs)
+    if step.kind == "callback":
+        return emit_callback(step.detail, inputs[0], inputs[1:])
     return emit(step.kind, inputs, step.shape, step.dtype, step.detail)
+
+
+def with_routines_written(program: Program, is_chosen: Callable[[Routine], bool]) -> Program:
+    """The program with the steps of the chosen routines in the place of their callbacks."""
+    routines = [x if isinstance(x, Routine) and is_chosen(x) else None for x in program.callbacks]
+    if not any(routines):
+        return program
+    lines, count = lines_of(program.graph), len(program.constants)
+    return program.expanded_to(*_with_routines(program.graph, lines, count, tuple(routines)))
+
+
+@functools.lru_cache(maxsize=64)
+def _with_routines(
+    graph: Graph, lines: Hashable, constants: int, routines: tuple[Routine | None, ...]
+) -> tuple[Graph, tuple[Any, ...]]:
+    def written(step: Step, inputs: Sequence[Any], picked: Collection[int]) -> Any:
+        routine = step.kind == "callback" and routines[step.detail.number]
+        return routine.written(*inputs[1:]) if routine else None
+
+    return rewritten(graph, written, constants)
 
 
 Choice = Callable[[Step, Sequence[Step]], bool]

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 from dasklinalg._common.errors import BackendError
 from dasklinalg._common.forks import delaying_forks
+from dasklinalg._frontend.tracers.passes import with_routines_written
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Objection, Solver
 from dasklinalg._runtime.backends.cuda import device, offload, thresholds
@@ -23,6 +24,14 @@ def refusal(program: Program) -> str | None:
     return device.absence() or device.loss()
 
 
+def _for_kernel(program: Program) -> Program:
+    """With its routines written out if one kernel holds them. Array code calls them back."""
+    if not (program.callbacks and thresholds.fits_a_frame(program.graph)):
+        return program
+    own = with_routines_written(program, lambda routine: True)
+    return own if thresholds.has_kernel(own.graph) else program
+
+
 def objection(
     program: Program, count: int, is_resident: bool, shared: frozenset[int]
 ) -> Objection | None:
@@ -30,6 +39,7 @@ def objection(
 
     But a callback runs on the host, so each of its calls would cost two transfers and a wait.
     """
+    program = _for_kernel(program)
     if program.graph.callbacks:
         steps = enumerate(program.graph.every_step())
         place, step = next((i, x) for i, x in steps if x.kind == "callback")
@@ -55,10 +65,11 @@ def solver(program: Program, count: int) -> Iterator[Solver]:
     with delaying_forks():
         from dasklinalg._runtime.backends.cuda import routes
 
-    has_kernel = thresholds.has_kernel(program.graph) and device.takes_our_kernels()
+    own = _for_kernel(program)
+    has_kernel = thresholds.has_kernel(own.graph) and device.takes_our_kernels()
     # Nothing bounds the time of a kernel with a loop. Array code launches each iteration anew.
-    may_be_killed = program.graph.has_loop and device.has_watchdog()
-    yield (routes.by_kernel if has_kernel and not may_be_killed else routes.by_vendor)(program)
+    may_be_killed = own.graph.has_loop and device.has_watchdog()
+    yield routes.by_kernel(own) if has_kernel and not may_be_killed else routes.by_vendor(program)
 
 
 def describe() -> str:

@@ -29,11 +29,15 @@ FRAME_BYTES = 1 << 13
 _KERNEL_INSTRUCTIONS = 100_000
 
 
+def fits_a_frame(graph: Graph) -> bool:
+    sizes = [step.nbytes for step in graph.every_step() if step.kind != "constant"]
+    return 0 not in sizes and max(*sizes, costs.peak_bytes(graph)) <= FRAME_BYTES
+
+
 @functools.lru_cache(maxsize=256)
 def has_kernel(graph: Graph) -> bool:
     """Whether one thread may hold the work for one matrix. Only the driver knows its frame."""
-    sizes = [step.nbytes for step in graph.every_step() if step.kind != "constant"]
-    if 0 in sizes or max(*sizes, costs.peak_bytes(graph)) > FRAME_BYTES:
+    if not fits_a_frame(graph):
         return False
     # A thread cannot pause for a callback.
     if graph.callbacks or any(problem.order > KERNEL_ORDER for problem in graph.problems):

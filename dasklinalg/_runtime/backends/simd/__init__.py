@@ -52,7 +52,7 @@ def merit(program: Program) -> str:
     """What speaks for this back end where nothing speaks against it."""
     if tuning.row_kernel(program):
         return "it has a kernel for this size, with vectors along the rows of each matrix"
-    if for_lanes(program) is not program:
+    if len(for_lanes(program).callbacks) > len(program.callbacks):
         return (
             "one compiled kernel runs all but large matrices and long sorts, and calls those back"
         )

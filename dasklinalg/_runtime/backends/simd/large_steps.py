@@ -17,7 +17,7 @@ from dasklinalg._codegen.lanes import spans
 from dasklinalg._codegen.lanes.sorting import is_padded
 from dasklinalg._codegen.llvm.cpu import host
 from dasklinalg._common.forks import delaying_forks
-from dasklinalg._frontend.tracers.passes import Choice, with_callbacks
+from dasklinalg._frontend.tracers.passes import Choice, with_callbacks, with_routines_written
 from dasklinalg._ir.callbacks import Function
 from dasklinalg._ir.graph import Graph, Step
 from dasklinalg._ir.program import Program
@@ -29,10 +29,14 @@ from dasklinalg._runtime.backends.simd import objections
 _LONGEST_SORT, _LONGEST_COSTLY_SORT = 4096, 1024
 #: The lanes leave out the padding of a selection, which a callback would have to copy twice.
 _LONGEST_PADDED_SORT = 1 << 17
+#: More would take too long to compile, so they all stay callbacks.
+_MOST_ROUTINES = 12
 
 
 def for_lanes(program: Program) -> Program:
     """The program that a kernel runs for this one."""
+    if 0 < len(program.graph.callbacks) <= _MOST_ROUTINES:
+        program = with_routines_written(program, lambda routine: routine.suits_lanes)
     graph = program.graph
     if program.as_traced.sole_call or not _has_large_steps(graph):
         return program

@@ -22,7 +22,7 @@ import numpy as np
 
 from benchmarks.markdown import at_least, at_most, figure, measurements, table, untargeted
 from benchmarks.one_liners import function_of, operands_in
-from benchmarks.package_jobs.calls import CALLS
+from benchmarks.package_jobs.calls import CALLS, SETTINGS
 from benchmarks.package_jobs.operands import OPERANDS
 from benchmarks.timing import best_of, once
 from dasklinalg import eager
@@ -53,7 +53,8 @@ def _imports(call: str) -> str:
         parts = name.split(".")
         if parts[0] in roots and all(map(str.isidentifier, parts)):
             pkgutil.resolve_name(name)
-    return "\n".join(["import numpy as np", *(f"import {root}" for root in sorted(roots))])
+    lines = (f"import {root}\n{SETTINGS.get(root, '')}" for root in sorted(roots))
+    return "\n".join(["import numpy as np", *lines])
 
 
 def _plain_loop(function: Callable[..., Any], operands: Sequence[np.ndarray]) -> list[Any]:
@@ -96,9 +97,10 @@ def attempt(field: str, call: str, seconds: float, backend: str) -> Outcome:
     ours = eager.vectorize(function, signature=signature)
     run = functools.partial(ours, *block, backend=backend, return_info=True)
     try:
-        first_call_seconds, (*found, info) = once(run)
+        first_call_seconds, (found, info) = once(run)
     except (TypeError, ValueError) as refusal:
         return Outcome(field, call, "refused", reason=str(refusal).partition("\n")[0])
+    found = found if isinstance(found, tuple) else (found,)
     is_right = all(map(_agrees, zip(*found, strict=True), info, expected))
     speed_up = loop.seconds * _REPEATS / best_of(run, seconds, time.process_time)[0].seconds
     return Outcome(field, call, "right" if is_right else "WRONG", speed_up, first_call_seconds)

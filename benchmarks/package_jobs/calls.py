@@ -4,6 +4,9 @@ A call is one line, whose operands are the names of `OPERANDS` that it uses. Any
 module. Where a result has text or objects, the call takes the numbers out.
 """
 
+#: What a program does once, after it has imported the package.
+SETTINGS = {"psychrolib": "psychrolib.SetUnitSystem(psychrolib.SI)"}
+
 CALLS = {
     "trends": """
         pymannkendall.original_test(gappy)[1:]
@@ -23,7 +26,7 @@ CALLS = {
         lmoments3.distr.gev.lmom_fit(maxima)["c"]
     """,
     "weather and solar power": """
-        psychrolib.SetUnitSystem(psychrolib.SI); psychrolib.GetTWetBulbFromRelHum(35 * u, v, 1e5)
+        psychrolib.GetTWetBulbFromRelHum(35 * u, v, 1e5)
         pvlib.irradiance.erbs(900 * u, 80 * v, 172)["dni"]
         pvlib.iam.physical(90 * u)
         pvlib.pvsystem.singlediode(8 * u, 1e-9, 0.3, 400 * v + 50, 1.6)["p_mp"]

@@ -34,6 +34,13 @@ def small_given_pivot(problem: Problem) -> float:
     return small_pivot(problem) if problem.options.get("checks") else 0.0
 
 
+def small_band_pivot(problem: Problem) -> float:
+    """The same for a band, whose steps are too many to count: each would raise a false alarm."""
+    if not problem.is_first_pass:
+        return 0.0
+    return 2.0**-16 if problem.is_single or problem.options["is_single"] else 2.0**-27
+
+
 def joins_pivots(problem: Problem) -> bool:
     """Whether LU's least pivot is weighed by the next least, as a share of the largest entry.
 

@@ -25,6 +25,8 @@ ITERATIVE = {
     **dict.fromkeys(("eigh", "eigvalsh"), 0.6),
     **dict.fromkeys(("eig", "eigvals"), 1.8),
 }
+#: The primitives whose first operand holds the diagonals of a band matrix.
+BANDED = ("solve_banded", "solveh_banded", "cholesky_banded")
 _GIVEN_FACTORS = ("substitute", "lu_solve", "lu_unpack", "project")
 _LEAST_WORK_OF_A_CALL = 200
 #: A guess, since the function is unknown: a share of the way into Python, and a special function.

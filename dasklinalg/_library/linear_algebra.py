@@ -30,6 +30,8 @@ _PADDING: dict[str, PaddingRule] = {
     **dict.fromkeys(("inv", "cholesky", "cho_factor", "det", "slogdet"), pad.identity),
     **dict.fromkeys(("solve", "solve_triangular"), pad.identity_and_zeros),
     "cho_solve": pad.identity_in_factor,
+    "solve_banded": pad.identity_in_band,
+    "solveh_banded": pad.identity_in_half_band,
     "svd": pad.zero_rows,
     "svdvals": pad.zeros_cut_off,
     "pinv": pad.zeros_transposed,

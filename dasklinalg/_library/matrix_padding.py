@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import math
 from collections.abc import Callable
@@ -20,12 +21,16 @@ from dasklinalg._frontend.tracers.ragged import (
     filled,
     matched,
     moved,
+    packed,
+    parts,
     ragged,
     validity,
 )
 from dasklinalg._frontend.tracers.refusals import Refusal
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.common import floating
+from dasklinalg._linalg.operations.banded import diagonals_of
+from dasklinalg._linalg.operations.bands import rows_of
 
 
 def _matrix(a: Any) -> Any:
@@ -164,6 +169,39 @@ def identity_and_zeros(solve: Any, a: Any, b: Any, *others: Any, **options: Any)
 def identity_in_factor(cho_solve: Any, c_and_lower: Any, b: Any, **options: Any) -> Any:
     factor, lower = c_and_lower
     return identity_and_zeros(lambda c, b: cho_solve((c, lower), b, **options), factor, b)
+
+
+def padded_band(ab: Any, above: int | None) -> tuple[Any, Any]:
+    """A band with the identity after the columns that count, and their extent.
+
+    ``above`` counts the diagonals above the main one. None stands for all but that.
+    """
+    if extents_of(ab := _matrix(ab))[0]:
+        refuse("A count of diagonals that depends on the data", "Fill the others with zeros.")
+    data, (_, extent) = parts(packed(ab, 1))
+    if extent is None:
+        return data, None
+    above = len(data) - 1 if above is None else above
+    counts = extent.valid & (rows_of(data, above) < extent.count)
+    return np.where(counts, data, np.eye(len(data), 1, -above, data.dtype)), extent
+
+
+def identity_in_band(solve_banded: Any, l_and_u: Any, ab: Any, b: Any, **options: Any) -> Any:
+    data, extent = padded_band(ab, diagonals_of(l_and_u, data_of(any_length(ab)))["above"])
+    solve = functools.partial(solve_banded, l_and_u, data, **options)
+    return _on_sides(solve, b, extent or data.shape[1], options["vector"])
+
+
+def identity_in_half_band(solveh_banded: Any, ab: Any, b: Any, **options: Any) -> Any:
+    data, extent = padded_band(ab, 0 if options["lower"] else None)
+    solve = functools.partial(solveh_banded, data, **options)
+    return _on_sides(solve, b, extent or data.shape[1], options["vector"])
+
+
+def _on_sides(solve: Callable[[Any], Any], b: Any, rows: Any, vector: bool) -> Any:
+    """With the rows of the right-hand sides in the places of the matrix's, and zeros between."""
+    b = moved(b, np.ndim(b) - (1 if vector or np.ndim(b) == 1 else 2), rows)
+    return _beside_info(solve(filled(b, 0)), lambda x: ragged(x, extents_of(any_length(b))))
 
 
 def zeros_transposed(pinv: Any, a: Any, rcond: Any, hermitian: bool, **options: Any) -> Any:

@@ -47,7 +47,7 @@ def _means(function: Any, takes_sequences: bool = False) -> Callable[[Callable[.
                 if not (is_default or name.startswith(_IDLE)):
                     refuse(f"The argument {name}")
             factor = given.get("c_and_lower", [None])[0]
-            for array in (given.get("a"), given.get("b"), factor) if is_checked else ():
+            for array in (*map(given.get, ("a", "ab", "b")), factor) if is_checked else ():
                 if array is not None:
                     check_finite(array)
             return implementation(**given)
@@ -142,6 +142,16 @@ def _solve_triangular(
     a: Any, b: Any, trans: Any = 0, lower: bool = False, unit_diagonal: bool = False
 ) -> Any:
     return ours(dl.solve_triangular, a, b, trans, lower, unit_diagonal)
+
+
+@_means(theirs.solve_banded)
+def _solve_banded(l_and_u: Any, ab: Any, b: Any) -> Any:
+    return ours(dl.solve_banded, tuple(l_and_u), known_array(ab), known_array(b))
+
+
+@_means(theirs.solveh_banded)
+def _solveh_banded(ab: Any, b: Any, lower: bool = False) -> Any:
+    return ours(dl.solveh_banded, known_array(ab), known_array(b), lower=lower)
 
 
 @_means(theirs.solve)

@@ -7,6 +7,8 @@ from dasklinalg._linalg import derivatives  # noqa: F401
 from dasklinalg._linalg.fits.curve_fit import curve_fit as curve_fit
 from dasklinalg._linalg.fits.nnls import nnls as nnls
 from dasklinalg._linalg.fits.robust_regress import robust_regress as robust_regress
+from dasklinalg._linalg.operations.banded import solve_banded as solve_banded
+from dasklinalg._linalg.operations.banded import solveh_banded as solveh_banded
 from dasklinalg._linalg.operations.decompositions import cho_factor as cho_factor
 from dasklinalg._linalg.operations.decompositions import cholesky as cholesky
 from dasklinalg._linalg.operations.decompositions import lu as lu

@@ -163,6 +163,9 @@ class Pack:
     def require_range(self, magnitude: Real, smallest: float | None = None) -> None:
         self.fall_back(is_out_of_range(magnitude, smallest))
 
+    def is_shared(self, name: str) -> bool:
+        return self._is_new[name] is not True
+
     def if_new(self, name: str) -> Iterator[None]:
         """``for _ in pack.if_new(...)`` skips its body while this operand stays the same.
 
@@ -187,7 +190,7 @@ class Pack:
 
     def compacted(self, name: str, array: LaneArray) -> LaneArray:
         """What follows from a shared operand alone takes less cache with one scalar per entry."""
-        if self._is_new[name] is True:
+        if not self.is_shared(name):
             return array
         compact = self._workspace.shared(array.shape, array.is_complex)
         compact[:] = array

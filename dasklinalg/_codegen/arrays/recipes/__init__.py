@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from dasklinalg._codegen.arrays.arithmetic import identity_like
 from dasklinalg._codegen.arrays.library import Library
-from dasklinalg._codegen.arrays.recipes import cholesky, eigen, lu, qr, solvers, svd
+from dasklinalg._codegen.arrays.recipes import bands, cholesky, eigen, lu, qr, solvers, svd
 from dasklinalg._codegen.arrays.slab import Remembered, Slab
 from dasklinalg._common.devices import Array
 from dasklinalg._ir.operations import Problem
@@ -28,6 +28,9 @@ RECIPES: dict[str, Callable[[Slab], None]] = {
     "inv": solvers.inv,
     "lu_solve": solvers.lu_solve,
     "substitute": solvers.substitute,
+    "solve_banded": bands.solve,
+    "solveh_banded": bands.solve,
+    "cholesky_banded": bands.cholesky,
     "scaled_svd": svd.scaled_svd,
     "scaled_qr": qr.scaled_qr,
     "project": qr.project,

@@ -24,7 +24,7 @@ from dasklinalg._codegen.doubts import small_given_pivot
 from dasklinalg._common.devices import Array
 
 
-def _solve_balanced(
+def solve_balanced(
     shifts: Balance, trans: int, b: Screened, solve_shifted: Callable[[Array, int], Array]
 ) -> Array:
     """Solve through the balanced matrix, with each extreme right side shifted as well."""
@@ -37,7 +37,7 @@ def _solve_balanced(
 
 def _solve_factored(slab: Slab, factors: Factors, trans: int) -> None:
     solve_shifted = functools.partial(slab.library.lu_solve, factors.lu, factors.swaps)
-    slab.store(_solve_balanced(factors.balance, trans, slab.read_sides("b"), solve_shifted))
+    slab.store(solve_balanced(factors.balance, trans, slab.read_sides("b"), solve_shifted))
 
 
 def _read_for_substitution(slab: Slab, lower: bool, unit_diagonal: bool) -> Screened:
@@ -105,7 +105,7 @@ def substitute(slab: Slab) -> None:
     def solve_shifted(b: Array, trans: int) -> Array:
         return slab.library.solve_triangular(a, b, lower, trans)
 
-    x = _solve_balanced(shifts, first, slab.read_sides("b"), solve_shifted)
+    x = solve_balanced(shifts, first, slab.read_sides("b"), solve_shifted)
     for trans in others:
-        x = _solve_balanced(shifts, trans, slab.measure(x), solve_shifted)
+        x = solve_balanced(shifts, trans, slab.measure(x), solve_shifted)
     slab.store(x)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from dasklinalg._codegen.lanes.pack import Pack
 from dasklinalg._codegen.lanes.recipes import (
+    bands,
     closed_forms,
     eigen,
     elimination,
@@ -22,6 +23,9 @@ RECIPES: dict[str, Callable[[Pack], None]] = {
     "inv": closed_forms.inv,
     "lu_solve": elimination.lu_solve,
     "substitute": elimination.substitute,
+    "solve_banded": bands.solve,
+    "solveh_banded": bands.solve,
+    "cholesky_banded": bands.cholesky,
     "qr": orthogonal.qr,
     "svd": orthogonal.svd,
     "svdvals": orthogonal.svdvals,

@@ -65,6 +65,8 @@ def would_loop(problem: Problem, count: int) -> bool:
         return not batches_eigh(n)
     if name in ("qr", "scaled_qr", "svd", "svdvals", "scaled_svd"):
         return not batches_qr(m, n, count)
+    if name in costs.BANDED:
+        return True
     if name in ("lu", "lu_factor"):
         return m != n
     return name in ("eig", "eigvals")

@@ -30,6 +30,7 @@ from dasklinalg._codegen.arrays.library import SVD_JOBS, Vectors, redo_failures
 from dasklinalg._codegen.llvm.vector_products import LEAST_ROW, MOST_ROWS_ADDED
 from dasklinalg._common.devices import Array
 from dasklinalg._runtime.backends import REPRODUCIBLE_SIZE
+from dasklinalg._runtime.backends.lapack.bands import Bands
 from dasklinalg._runtime.backends.lapack.bindings import Argument, call, optimal_work
 from dasklinalg._runtime.backends.lapack.buffers import BUFFERS
 from dasklinalg._runtime.backends.lapack.passes import copy_stack, largest_in_rows
@@ -38,7 +39,7 @@ from dasklinalg._runtime.backends.lapack.vector_products import rows_times, time
 _TRANS = "NTC"
 
 
-class Lapack:
+class Lapack(Bands):
     xp: ModuleType = np
     tolerates_wide_range = True
     flushes_subnormals = False

@@ -79,6 +79,10 @@ def _order(step: Step, inputs: Sequence[Step], in_loop: bool) -> int:
 
 
 def _is_too_long(problem: Problem) -> bool:
+    if (
+        problem.name in costs.BANDED
+    ):  # It takes no more room than its operands, and squares nothing.
+        return False
     shapes = [problem.shape_of(x) for x in (*problem.operands, *problem.outputs)]
     most = _MOST_ENTRIES
     if problem.name in _LEAST_SQUARES:

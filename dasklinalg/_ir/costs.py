@@ -19,11 +19,14 @@ from dasklinalg._ir.operations import Problem
 USUAL_ITERATIONS = 10
 #: What one Zen 3 core does in double precision, with an item in each lane.
 _WORK_PER_NANOSECOND = 16
+#: The primitives that make a Schur form or change one.
+SCHUR = ("schur_form", "reorder_schur")
 #: The primitives that iterate, with their time beside that of an SVD.
 ITERATIVE = {
     **dict.fromkeys(("svd", "svdvals", "scaled_svd"), 1.0),
     **dict.fromkeys(("eigh", "eigvalsh"), 0.6),
-    **dict.fromkeys(("eig", "eigvals"), 1.8),
+    **dict.fromkeys(("eig", "eigvals", "schur_form"), 1.8),
+    "reorder_schur": 0.6,
 }
 #: The primitives whose first operand holds the diagonals of a band matrix.
 BANDED = ("solve_banded", "solveh_banded", "cholesky_banded")

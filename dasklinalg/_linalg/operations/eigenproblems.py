@@ -19,7 +19,7 @@ from dasklinalg._inputs.forms import as_array
 from dasklinalg._ir.operations import Field, NoOptions, Operation, in_single
 from dasklinalg._ir.shapes import matrix_shape
 from dasklinalg._linalg.operations.conditioning import is_singular
-from dasklinalg._linalg.operations.fields import SQUARE
+from dasklinalg._linalg.operations.fields import NO_EIG, SQUARE
 
 _READS_LOWER = {"L": True, "U": False, "l": True, "u": False}
 
@@ -69,17 +69,16 @@ EIGH = _hermitian_operation("eigh", with_vectors=True)
 EIGVALSH = _hermitian_operation("eigvalsh", with_vectors=False)
 
 _COMPLEX_VALUES = Field("eigenvalues", "n", "complex", roles="k")
-_NO_EIG = "the eigenvalue iteration did not converge"
 
 EIG = Operation[NoOptions](
     "eig",
     (SQUARE,),
     (_COMPLEX_VALUES, Field("eigenvectors", "nn", "complex", roles="mk")),
-    _NO_EIG,
+    NO_EIG,
     has_two_passes=in_single,
 )
 EIGVALS = Operation[NoOptions](
-    "eigvals", (SQUARE,), (_COMPLEX_VALUES,), _NO_EIG, has_two_passes=in_single
+    "eigvals", (SQUARE,), (_COMPLEX_VALUES,), NO_EIG, has_two_passes=in_single
 )
 
 

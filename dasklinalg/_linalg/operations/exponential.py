@@ -26,6 +26,7 @@ from dasklinalg._frontend.tracers.reductions import largest_part
 from dasklinalg._ir.operations import Field, NoOptions, Operation, always
 from dasklinalg._linalg.operations.fields import SQUARE
 from dasklinalg._linalg.operations.overflow import has_overflowed, product_beside_overflow
+from dasklinalg._linalg.operations.schur_forms import with_diagonal
 
 #: Up to this norm, the polynomial's backward error is below the unit roundoff (Al-Mohy and Higham,
 #: SIAM J. Sci. Comput. 33, 2011), with these degrees for 32 and 64 bits.
@@ -33,10 +34,6 @@ _LARGEST_NORM = 1.4
 _DEGREES = {32: 12, 64: 20}
 #: Each squaring may double the error, and single precision has few digits to spare.
 _MOST_SINGLE_SQUARINGS = 6
-
-
-def _with_diagonal(x: Any, diagonal: Any) -> Any:
-    return np.where(identity(len(x), len(x), bool), diagonal, x)
 
 
 def _spare_doublings(power: Any, degree: int) -> Any:
@@ -87,7 +84,7 @@ def _square(rest: Any, ones: Any, may_overflow: bool) -> list[Any]:
     else:
         rest = rest @ rest + times_real(rest, twice)
     merged = np.where(squared_magnitude(rest.diagonal() + 1) < 0.25, ones, 0)
-    return [_with_diagonal(rest, rest.diagonal() + merged), ones - merged]
+    return [with_diagonal(rest, rest.diagonal() + merged), ones - merged]
 
 
 def _expm(verdict: Verdict, options: NoOptions, a: Any) -> list[Any]:
@@ -102,7 +99,7 @@ def _expm(verdict: Verdict, options: NoOptions, a: Any) -> list[Any]:
         """The diagonal of a triangular matrix is the exponential of its entries."""
 
         def exact() -> list[Any]:
-            return [_with_diagonal(rest, np.exp(ldexp(a.diagonal(), -halvings))), 0]
+            return [with_diagonal(rest, np.exp(ldexp(a.diagonal(), -halvings))), 0]
 
         return tuple(branch(is_triangular, exact, [rest, ones]))
 
@@ -112,7 +109,7 @@ def _expm(verdict: Verdict, options: NoOptions, a: Any) -> list[Any]:
     rest, ones, none = repeat(halvings, squared, [rest, np.ones_like(a[0].real), halvings])
     verdict.doubt(has_overflowed(rest))
     rest, ones = corrected(rest, ones, none)
-    return [_with_diagonal(rest, rest.diagonal() + ones)]
+    return [with_diagonal(rest, rest.diagonal() + ones)]
 
 
 EXPM = Operation[NoOptions](

@@ -10,3 +10,4 @@ SINGULAR_VALUES = Field("S", "k", "real")
 
 SINGULAR = "the matrix is singular (pivot {info} is zero)"
 NO_SVD = "the SVD did not converge"
+NO_EIG = "the eigenvalue iteration did not converge"

@@ -21,16 +21,12 @@ from dasklinalg._linalg.operations.eigenproblems import EIGH
 from dasklinalg._linalg.operations.factors import SCALED_SVD
 from dasklinalg._linalg.operations.fields import NO_SVD, RECTANGULAR, SQUARE
 from dasklinalg._linalg.operations.overflow import product_beside_overflow
+from dasklinalg._linalg.operations.schur_forms import PrecisionOptions
 
 
 def _hermitian_product(vectors: Any, values: Any) -> Any:
     """``vectors @ diag(values) @ vectors.H``, with the triangles exact mirrors of each other."""
     return hermitian_from_lower(times_real(vectors, values) @ adjoint(vectors))
-
-
-class SpectrumOptions(TypedDict):
-    #: Whether the matrix was given in single precision, and is known no better in double.
-    is_single: bool
 
 
 #: In eps, how far the entries of a computed covariance may be off, beside its diagonal.
@@ -42,7 +38,7 @@ _TINY_VALUE = 2.0**-44
 class _Spectrum:
     """``a = unit * vectors @ diag(values) @ vectors.H``, with zeros for rounding errors."""
 
-    def __init__(self, verdict: Verdict, options: SpectrumOptions, a: Any) -> None:
+    def __init__(self, verdict: Verdict, options: PrecisionOptions, a: Any) -> None:
         self._verdict, n, limits = verdict, len(a), np.finfo(a.dtype)
         self._a, self._is_single = a, options["is_single"]
         eps, diagonal = float(limits.eps), abs(a.diagonal().real)
@@ -76,18 +72,18 @@ class _Spectrum:
             )
 
 
-def _sqrtmh(verdict: Verdict, options: SpectrumOptions, a: Any) -> list[Any]:
+def _sqrtmh(verdict: Verdict, options: PrecisionOptions, a: Any) -> list[Any]:
     spectrum = _Spectrum(verdict, options, a)
     return [_hermitian_product(spectrum.vectors, np.sqrt(spectrum.values) * np.sqrt(spectrum.unit))]
 
 
-def _logmh(verdict: Verdict, options: SpectrumOptions, a: Any) -> list[Any]:
+def _logmh(verdict: Verdict, options: PrecisionOptions, a: Any) -> list[Any]:
     spectrum = _Spectrum(verdict, options, a)
     spectrum.require_definite()
     return [_hermitian_product(spectrum.vectors, np.log(spectrum.values) + np.log(spectrum.unit))]
 
 
-def _powmh(verdict: Verdict, options: SpectrumOptions, a: Any, t: Any) -> list[Any]:
+def _powmh(verdict: Verdict, options: PrecisionOptions, a: Any, t: Any) -> list[Any]:
     verdict.screen(t)
     spectrum = _Spectrum(verdict, options, a)
     spectrum.require_definite(t < 0)
@@ -101,7 +97,7 @@ def _powmh(verdict: Verdict, options: SpectrumOptions, a: Any, t: Any) -> list[A
 
 _INDEFINITE = "the matrix is not positive {}, or the eigenvalue iteration did not converge"
 
-SQRTMH = Operation[SpectrumOptions](
+SQRTMH = Operation[PrecisionOptions](
     "sqrtmh",
     (SQUARE,),
     (Field("root", "nn"),),
@@ -109,7 +105,7 @@ SQRTMH = Operation[SpectrumOptions](
     _sqrtmh,
     has_two_passes=in_single,
 )
-LOGMH = Operation[SpectrumOptions](
+LOGMH = Operation[PrecisionOptions](
     "logmh",
     (SQUARE,),
     (Field("logarithm", "nn"),),
@@ -117,7 +113,7 @@ LOGMH = Operation[SpectrumOptions](
     _logmh,
     has_two_passes=always,
 )
-POWMH = Operation[SpectrumOptions](
+POWMH = Operation[PrecisionOptions](
     "powmh",
     (SQUARE, Field("t", "", "real")),
     (Field("power", "nn"),),
@@ -128,10 +124,10 @@ POWMH = Operation[SpectrumOptions](
 
 
 def _spectral_call(
-    operation: Operation[SpectrumOptions], a: ArrayLike, others: dict[str, Any], policy: Policy
+    operation: Operation[PrecisionOptions], a: ArrayLike, others: dict[str, Any], policy: Policy
 ) -> Call:
     a = as_array(a)
-    return Call(operation, {"a": a, **others}, SpectrumOptions(is_single=is_single(a)), policy)
+    return Call(operation, {"a": a, **others}, PrecisionOptions(is_single=is_single(a)), policy)
 
 
 @public

@@ -10,7 +10,16 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from dasklinalg._codegen.arrays.arithmetic import identity_like
 from dasklinalg._codegen.arrays.library import Library
-from dasklinalg._codegen.arrays.recipes import bands, cholesky, eigen, lu, qr, solvers, svd
+from dasklinalg._codegen.arrays.recipes import (
+    bands,
+    cholesky,
+    eigen,
+    lu,
+    qr,
+    schur_forms,
+    solvers,
+    svd,
+)
 from dasklinalg._codegen.arrays.slab import Remembered, Slab
 from dasklinalg._common.devices import Array
 from dasklinalg._ir.operations import Problem
@@ -39,6 +48,10 @@ RECIPES: dict[str, Callable[[Slab], None]] = {
     "eigvalsh": eigen.eigh,
     "eig": eigen.eig,
     "eigvals": eigen.eig,
+    "schur_form": schur_forms.schur_form,
+    "reorder_schur": schur_forms.reorder_schur,
+    "triangular_sylvester": schur_forms.triangular_sylvester,
+    "triangular_root": schur_forms.triangular_root,
 }
 
 

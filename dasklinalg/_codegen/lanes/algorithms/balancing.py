@@ -23,8 +23,9 @@ _MOST_PASSES = 40
 class Balancing:
     """Overwrites ``a`` by ``inv(D) @ P.T @ a @ P @ D``. Needs it from `scale_for_squaring`."""
 
-    def __init__(self, a: LaneArray) -> None:
-        n = a.rows
+    def __init__(self, a: LaneArray, scales: bool = True) -> None:
+        """Without ``scales``, D is the identity, so that the similarity is unitary."""
+        n, self._is_scaled = a.rows, scales
         self._swaps, self._scales = a.new_real(n), a.new_real(n)
         #: 1 for a row whose eigenvalue is still to be found, and 0 for one that is isolated.
         self._coupled = a.new_real(n)
@@ -34,7 +35,8 @@ class Balancing:
         self._any_isolated = fold(Mask.__or__, Mask.none(), isolating).any()
         for _ in when(self._any_isolated):
             self._isolate(a)
-        self._scale(a)
+        if scales:
+            self._scale(a)
 
     def _is_lone(self, line: LaneArray, diagonal: Size) -> Mask:
         """Whether a row or column has nothing off the diagonal, among the coupled ones."""
@@ -99,7 +101,7 @@ class Balancing:
 
     def restore_rows(self, vectors: LaneArray) -> None:
         """From eigenvectors of the balanced matrix to those of the given one."""
-        for i in span(vectors.rows):
+        for i in span(vectors.rows) if self._is_scaled else ():
             vectors[i].scale(self._scales[i])
         for _ in when(self._any_isolated):
             permute(vectors, self._swaps, undo=True)

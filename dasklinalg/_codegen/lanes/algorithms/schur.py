@@ -202,7 +202,7 @@ def iterate(h: LaneArray, z: LaneArray | None) -> Mask:
     return last.value >= 0
 
 
-def _square_root(x: Number) -> Complex:
+def square_root(x: Number) -> Complex:
     """Either one. That of a negative real has a positive imaginary part."""
     if not isinstance(x, Complex):
         root = sqrt(abs(x))
@@ -222,7 +222,7 @@ def eigenvalues(h: LaneArray, values: LaneArray, tops: LaneArray | None) -> None
             tops[k] = 1
         for _ in when(is_block.any()):
             half_gap, product = rounded((a - d) * 0.5), rounded(b * c)
-            root = _square_root(half_gap * half_gap + product)
+            root = square_root(half_gap * half_gap + product)
             is_pair = root.imag > 0
             # The sum is taken with the sign that does not cancel.
             top = where((root.conj() * half_gap).real < 0, -root, root) + half_gap
@@ -239,7 +239,7 @@ def eigenvalues(h: LaneArray, values: LaneArray, tops: LaneArray | None) -> None
                 tops[k] = where(is_block, top, 1)
 
 
-def _rotate(rows: LaneArray, cosine: Number, sine: Number) -> None:
+def rotate(rows: LaneArray, cosine: Number, sine: Number) -> None:
     """Multiply two rows by the adjoint of the unitary matrix whose first column is given."""
     for j in span(rows.columns):
         x, y = rows[0, j], rows[1, j]
@@ -258,8 +258,8 @@ def eigenvectors(h: LaneArray, values: LaneArray, tops: LaneArray) -> LaneArray:
         inverse = where(bottom.abs1() > 0, 1.0 / sqrt(top.abs2() + bottom.abs2()), 1)
         cosines[k], sines[k] = top * inverse, bottom * inverse
         for _ in when((bottom.abs1() > 0).any()):
-            _rotate(t[k : k + 2, k:], cosines[k], sines[k])
-            _rotate(t.H[k : k + 2, : k + 2], cosines[k], sines[k])
+            rotate(t[k : k + 2, k:], cosines[k], sines[k])
+            rotate(t.H[k : k + 2, : k + 2], cosines[k], sines[k])
 
     for j in span(n):
         # As in LAPACK's trevc, equal eigenvalues are moved apart by a rounding error.
@@ -275,5 +275,5 @@ def eigenvectors(h: LaneArray, values: LaneArray, tops: LaneArray) -> LaneArray:
 
     for k in span(n - 1):
         for _ in when((h[k + 1, k].abs1() > 0).any()):
-            _rotate(x[k : k + 2, k:], cosines[k].conj(), -sines[k])
+            rotate(x[k : k + 2, k:], cosines[k].conj(), -sines[k])
     return x

@@ -12,6 +12,7 @@ from dasklinalg._codegen.lanes.recipes import (
     elimination,
     least_squares,
     orthogonal,
+    schur_forms,
 )
 
 RECIPES: dict[str, Callable[[Pack], None]] = {
@@ -33,6 +34,10 @@ RECIPES: dict[str, Callable[[Pack], None]] = {
     "eigvalsh": orthogonal.eigh,
     "eig": eigen.eig,
     "eigvals": eigen.eig,
+    "schur_form": schur_forms.schur_form,
+    "reorder_schur": schur_forms.reorder_schur,
+    "triangular_sylvester": schur_forms.triangular_sylvester,
+    "triangular_root": schur_forms.triangular_root,
     "scaled_svd": orthogonal.scaled_svd,
     "scaled_qr": least_squares.scaled_qr,
     "project": least_squares.project,

@@ -67,7 +67,7 @@ class _ThreadSizes(Sizes):
 
     def unrolled_axes(self, problem: Problem) -> set[str]:
         # Beyond these, the registers overflow anyway, and compiling takes many seconds.
-        is_general_eig = problem.name in ("eig", "eigvals")
+        is_general_eig = problem.name in ("eig", "eigvals", *costs.SCHUR)
         longest = 8
         if problem.dtype.kind == "c" or is_general_eig:
             longest = 4 if problem.name in costs.ITERATIVE else 6

@@ -69,4 +69,4 @@ def would_loop(problem: Problem, count: int) -> bool:
         return True
     if name in ("lu", "lu_factor"):
         return m != n
-    return name in ("eig", "eigvals")
+    return name in ("eig", "eigvals", *costs.SCHUR)

@@ -220,6 +220,29 @@ class Lapack(Bands):
         status = self._call_with_work("geev", a, arguments, *scratch, size=size)
         return parts[0] if is_complex(a) else from_parts(*parts), basis, status
 
+    def schur(self, a: Array) -> tuple[Array, ...]:
+        count, n, _ = a.shape
+        t, z = copy_by_columns(self, a), empty_by_columns(self, count, n, n, a.dtype)
+        scratch = [self._scratch(n, real_dtype(a))] if is_complex(a) else []
+        # Without sorting, the function that selects and the flags for it are never read.
+        unused = self._scratch(1, np.int32)
+        arguments = ("V", "N", unused, n, t, n, unused, *self._room_for_values(a), z, n)
+        # As for geev, blocking only slows small matrices down.
+        size = 4 * n if n < 64 else None
+        return t, z, self._call_with_work("gees", a, arguments, *scratch, unused, size=size)
+
+    def reorder_schur(self, t: Array, z: Array, chosen: Array) -> tuple[Array, ...]:
+        t, z, n = copy_by_columns(self, t), copy_by_columns(self, z), t.shape[1]
+        count, unused = self._scratch(1, np.int32), self._scratch(1, t.dtype)
+        scratch = [] if is_complex(t) else [self._scratch(1, np.int32), 1]
+        form = (np.ascontiguousarray(chosen), n, t, n, z, n, *self._room_for_values(t))
+        arguments = ("N", "V", *form, count, unused, unused)
+        return t, z, self._call_with_work("trsen", t, arguments, *scratch, size=n)
+
+    def _room_for_values(self, a: Array) -> list[Array]:
+        """For eigenvalues that are not wanted. Those of a real matrix come in two parts."""
+        return [self._scratch(a.shape[1], a.dtype) for _ in range(1 if is_complex(a) else 2)]
+
 
 def _serves_many(matrices: int, n: int) -> bool:
     """Whether the right sides of a whole stack go in one call. That changes their last bits."""

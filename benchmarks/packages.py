@@ -17,6 +17,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
@@ -32,6 +33,8 @@ _ITEMS, _REPEATS = 48, 32
 _LEAST_PERCENT = 85
 #: Of the largest magnitude in an item's output. The iterations of some packages stop early.
 _TOLERANCE = 1e-7
+#: Of the largest in all outputs, since one of them may be nothing but rounding errors.
+_ROUNDING = 1e-14
 
 
 class Outcome(NamedTuple):
@@ -74,8 +77,9 @@ def _plain_loop(function: Callable[..., Any], operands: Sequence[np.ndarray]) ->
 def _agrees(ours: Sequence[np.ndarray], code: int, theirs: Sequence[np.ndarray] | None) -> bool:
     if theirs is None:
         return code != 0
-    for x, y in zip(ours, theirs, strict=True):
-        tolerance = _TOLERANCE * abs(y[np.isfinite(y)] * 1.0).max(initial=0)
+    sizes = [abs(y[np.isfinite(y)] * 1.0).max(initial=0) for y in theirs]
+    for x, y, size in zip(ours, theirs, sizes, strict=True):
+        tolerance = _TOLERANCE * size + _ROUNDING * max(sizes)
         if x.shape != y.shape or not np.allclose(x, y, 0, tolerance, equal_nan=True):
             return False
     return True
@@ -88,7 +92,10 @@ def attempt(field: str, call: str, seconds: float, backend: str) -> Outcome:
     except ModuleNotFoundError:
         return Outcome(field, call, "not installed")
     operands = [np.array([OPERANDS[name](rng) for _ in range(_ITEMS)]) for name in names]
-    loop, expected = best_of(lambda: _plain_loop(function, operands), seconds, time.process_time)
+    loop = best_of(lambda: _plain_loop(function, operands), seconds, time.process_time)[0]
+    # NumPy's default orders equal values differently on each kind of processor.
+    with mock.patch.object(np, "argsort", functools.partial(np.argsort, kind="stable")):
+        expected = _plain_loop(function, operands)
     sides = [x[0] for x in operands], next(filter(None, expected))
     signature = "->".join(
         ",".join(f"({','.join(map(str, np.shape(x)))})" for x in side) for side in sides

@@ -9,13 +9,39 @@ import numpy as np
 import scipy.special as theirs
 
 from dasklinalg._frontend.tracers.arranging import axes_of
+from dasklinalg._frontend.tracers.ragged import Ragged, aligned, ragged, validity
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._library.common import floating
 from dasklinalg._library.elementary import of_floats
-from dasklinalg._linalg.operations import special
+from dasklinalg._linalg.operations import incomplete, special
+from dasklinalg._linalg.operations.special import through_double
 
 for _name in "erf", "erfc", "ndtr", "gamma", "gammaln":
     implements(getattr(theirs, _name), takes_complex=False)(getattr(special, _name))
+
+
+def _with_nan(function: Any, *items: Any) -> Any:
+    """A padding rule: NaN asks for no terms of a series."""
+    data, extents = aligned(items)
+    valid = validity(extents)
+    pairs = zip(items, data, strict=True)
+    if valid is not None:
+        data = [np.where(valid, y, math.nan) if isinstance(x, Ragged) else y for x, y in pairs]
+    return ragged(function(*data), extents)
+
+
+def _register(name: str, function: Any, **fields: Any) -> None:
+    fields |= {"takes_complex": False, "raises_by_itself": True}
+    of_floats(getattr(theirs, name), **fields)(through_double(function))
+
+
+for _name in "ndtri", "erfinv", "log_ndtr", "digamma":
+    _register(_name, getattr(special, _name))
+for _name in "gammainc gammaincc betainc betaincc chdtr chdtrc fdtr fdtrc stdtr".split():  # noqa: SIM905
+    _register(_name, getattr(incomplete, _name), padding=_with_nan)
+_register("expm1", np.expm1)
+_register("log1p", np.log1p)
+_register("xlog1py", lambda x, y: _times_logarithm(x, y, np.log1p))
 
 
 @of_floats(theirs.expit)
@@ -30,8 +56,8 @@ def _logit(p: Any) -> Any:
 
 
 @of_floats(theirs.xlogy)
-def _xlogy(x: Any, y: Any) -> Any:
-    product = x * np.log(y)
+def _times_logarithm(x: Any, y: Any, logarithm: Any = np.log) -> Any:
+    product = x * logarithm(y)
     return np.where(x == 0, np.where(np.isnan(product) & ~np.isnan(y), 0, product + 0), product)
 
 

@@ -28,6 +28,8 @@ def registered_as(function):
     """Methods of these are registered once, for their class."""
     if isinstance(getattr(function, "__self__", None), np.ufunc):
         return getattr(np.ufunc, function.__name__)
+    if getattr(function, "__func__", None) in RECORDS:
+        return function.__func__
     if function is np.r_:
         return type(function).__getitem__
     return np.vectorize.__call__ if function is np.vectorize else function

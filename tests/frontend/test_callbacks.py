@@ -232,9 +232,9 @@ POINTS = np.array([0, 1e-12, 1e-6, 0.01, 1, 7.5, 300, 1e5])
     [
         (special.j0, lambda x: -special.j1(x), POINTS),
         (special.dawsn, lambda x: 1 - 2 * x * special.dawsn(x), POINTS[:6]),
-        (special.digamma, lambda x: special.polygamma(1, x), POINTS[1:]),
+        (special.rgamma, lambda x: -special.digamma(x) * special.rgamma(x), POINTS[1:6]),
         (special.k0, lambda x: -special.k1(x), POINTS[1:7]),
-        (lambda x: special.gammainc(2.0, x), lambda x: x * np.exp(-x), POINTS[:6]),
+        (lambda x: special.gdtr(1.0, 2.0, x), lambda x: x * np.exp(-x), POINTS[:6]),
         (lambda x: special.beta(x, x + 1), None, POINTS[3:6]),
         (lambda x: wary(x) ** 2, lambda x: 2 * x, POINTS[1:]),
     ],

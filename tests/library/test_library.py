@@ -103,6 +103,7 @@ def test_every_registered_function_has_a_case():
     roots = MODULES | vars(builtins)
     called = {eval(x, roots) for x in names if x.split(".")[0] in roots and "(" not in x}
     # These are written as syntax, or as methods.
+    called |= {x.__func__ for x in called if hasattr(x, "__func__")}
     called |= {operator.getitem, operator.setitem, type(np.r_).__getitem__}
     called |= {np.ndarray.item, np.ndarray.flat, np.vectorize.__call__}
     tested_elsewhere = "dasklinalg", "scipy.optimize", "np.ma."

@@ -30,7 +30,7 @@ from dasklinalg._frontend.tracers.registry import (
 )
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
-from dasklinalg._frontend.tracers.unknown_ufuncs import call_ufunc
+from dasklinalg._frontend.tracers.unknown_ufuncs import call_ufunc, is_called_back
 from dasklinalg._frontend.tracers.values import Array, Proxy, Run, Value, name_of, refuse_unknown
 
 _WITHOUT_THE_OPTION = "Leave that argument out, and get its effect by a step of its own."
@@ -152,7 +152,7 @@ def _on_each_path(x: Any) -> list[Any]:
 
 def _needs_callback(record: Record, items: Sequence[Any]) -> bool:
     """Whether we have no steps for a ufunc on these operands."""
-    if record.implementation is None:
+    if is_called_back(record):
         return True
     return not record.takes_complex and any(map(np.iscomplexobj, items))
 

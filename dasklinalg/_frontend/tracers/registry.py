@@ -13,7 +13,7 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from types import BuiltinMethodType
+from types import BuiltinMethodType, MethodType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -82,6 +82,8 @@ class Record:
     synonym_of: Any = None
     #: Of a ufunc: whether its implementation takes complex numbers. If not, they go to a callback.
     takes_complex: bool = True
+    #: Of a ufunc: whether it goes to a callback too where an error state asks it to raise.
+    raises_by_itself: bool = False
     #: Whether it takes lists and tuples as such. For other functions, a list is an array.
     takes_sequences: bool = False
     #: Whether it may meet data through a function alone, as a solver does.
@@ -189,7 +191,7 @@ def record_of(function: Any) -> Record:
 
 
 def record_of_method(function: Any) -> Record:
-    """For a method of any binary ufunc, and for what ``np.vectorize`` has made.
+    """For a method of any binary ufunc or of a Python class, and for what ``np.vectorize`` made.
 
     These are registered once, as methods of their class. They may run any code of the user's.
     """
@@ -198,6 +200,8 @@ def record_of_method(function: Any) -> Record:
         record = RECORDS.get(getattr(np.ufunc, function.__name__, None), _BLANK)
     elif type(function) is np.vectorize and callable(function.pyfunc):
         owner, record = function, RECORDS[np.vectorize.__call__]
+    elif isinstance(function, MethodType):
+        owner, record = function.__self__, record_of(function.__func__)
     else:
         return _BLANK
     if record.implementation is None:

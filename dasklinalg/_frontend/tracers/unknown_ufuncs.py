@@ -15,6 +15,7 @@ from dasklinalg._frontend.tracers.callbacks import call_back
 from dasklinalg._frontend.tracers.constants import WEAK_TYPES, known_array, lifted
 from dasklinalg._frontend.tracers.elementwise import weak_type
 from dasklinalg._frontend.tracers.integers import widened
+from dasklinalg._frontend.tracers.registry import Record
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
 from dasklinalg._frontend.tracers.values import name_of, stored_dtype
 from dasklinalg._ir.callbacks import Outcome, Role
@@ -90,6 +91,12 @@ def _input_dtypes(ufunc: Any, kinds: Sequence[Any], has_objects: bool) -> list[n
         return list(map(np.dtype, kinds))
     loop = getattr(ufunc, "ufunc", ufunc).resolve_dtypes((*kinds, *[None] * ufunc.nout))
     return [x if isinstance(x, np.dtype) else own for x, own in zip(kinds, loop, strict=False)]
+
+
+def is_called_back(record: Record) -> bool:
+    """Whether a ufunc runs in its own loop here, whatever its operands are."""
+    may_raise = record.raises_by_itself and (the_trace().raising_flags() or _errors_of_scipy())
+    return record.implementation is None or bool(may_raise)
 
 
 def _errors_of_scipy() -> dict[str, str]:

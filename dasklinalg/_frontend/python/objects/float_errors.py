@@ -11,9 +11,10 @@ import numpy as np
 
 from dasklinalg._frontend.python.state.function_trace import the_function_trace, the_paths
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
-from dasklinalg._frontend.tracers.registry import implementation_of, is_ufunc
+from dasklinalg._frontend.tracers.registry import is_ufunc, record_of
 from dasklinalg._frontend.tracers.status import fail_where, the_status
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
+from dasklinalg._frontend.tracers.unknown_ufuncs import is_called_back
 from dasklinalg._frontend.tracers.values import Array, name_of
 
 _DIVISIONS = np.divide, np.floor_divide, np.remainder, np.fmod
@@ -70,7 +71,7 @@ def with_float_errors(function: Any, given: Sequence[Any], compute: Callable[[],
 def _is_called_back(function: Any) -> bool:
     """Whether it is a ufunc that we have no steps for, or a method of one."""
     owner = getattr(function, "__self__", function)
-    return is_ufunc(owner) and implementation_of(owner) is None
+    return is_ufunc(owner) and is_called_back(record_of(owner))
 
 
 def _is_numeric(x: Any) -> bool:

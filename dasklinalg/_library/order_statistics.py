@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,28 @@ from dasklinalg._frontend.tracers.ragged import filled, parts, ragged, resized
 from dasklinalg._frontend.tracers.reductions import along_lines
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
-from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._frontend.tracers.values import Value, emit
 from dasklinalg._ir.graph import Reach
 from dasklinalg._library.common import floating, number_or_array
 
-_ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
+#: The methods that choose an entry: its rank, from the share and the count.
+_CHOICES: dict[str, Callable[[Any, Any], Any]] = {
+    "lower": lambda q, n: np.floor(q * (n - 1)),
+    "higher": lambda q, n: np.ceil(q * (n - 1)),
+    "nearest": lambda q, n: np.rint(q * (n - 1)),
+    "inverted_cdf": lambda q, n: np.maximum(np.ceil(q * n) - 1, 0),
+    "closest_observation": lambda q, n: np.maximum(np.rint(q * n) - 1, 0),
+}
+#: Hyndman and Fan's alpha and beta, for the methods that interpolate otherwise than by default.
+_PLOTTING_POSITIONS = {
+    "interpolated_inverted_cdf": (0, 1),
+    "hazen": (1 / 2, 1 / 2),
+    "weibull": (0, 0),
+    "median_unbiased": (1 / 3, 1 / 3),
+    "normal_unbiased": (3 / 8, 3 / 8),
+}
+#: These need only the entries on either side of the default's place, which a selection gives.
+_NEAR_DEFAULT = ("linear", "midpoint", "lower", "higher", "nearest")
 #: For each quantile that is wanted, a line must be this long for selection to beat a sort.
 _LENGTH_PER_SHARE = 400
 _MOST_SHARES = 5
@@ -96,10 +113,30 @@ def _selected(lines: Any, shares: Any) -> tuple[Any, Any, Any, Any]:
     return np.floor(shares[(..., *[None] * len(leading))] * (numbers - 1)), low, high, numbers
 
 
+def entries_from(vector: Any, numbers: Any, rank: Any) -> tuple[Any, Any]:
+    """The entries at a rank and at the next, among so many that are not NaN."""
+    lines = _Ordered(vector, 0, True, np.clip((rank + 0.5) / (numbers - 1), 0, 1))
+    return lines.at(rank), lines.at(rank + 1)
+
+
 def _median(skips_nan: bool, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     lines = _Ordered(floating(a), axis, skips_nan, 0.5)
     low, high = lines.at((lines.count - 1) >> 1), lines.at(lines.count >> 1)
     return lines.finished(np.where(low == high, low, (low + high) / 2), keepdims)
+
+
+def _neighbours(method: str, shares: Any, count: Any) -> tuple[Any, Any]:
+    """The rank of the lower of two entries, which may lie outside, and the weight of the upper."""
+    if method == "averaged_inverted_cdf":
+        place = shares * count
+        return np.floor(place) - 1, np.where(place == np.floor(place), 0.5, 1)
+    place = shares * (count - 1)
+    if method == "midpoint":
+        place = (np.floor(place) + np.ceil(place)) / 2
+    elif method != "linear":
+        alpha, beta = _PLOTTING_POSITIONS[method]
+        place = shares * count + (alpha + shares * (1 - alpha - beta)) - 1
+    return np.floor(place), place - np.floor(place)
 
 
 def _quantile(
@@ -112,13 +149,17 @@ def _quantile(
     method: str = "linear",
     keepdims: bool = False,
 ) -> Any:
-    if method not in ("linear", "midpoint", *_ROUNDINGS):
-        refuse(f"The method {method!r}", f"Give one of {['linear', 'midpoint', *_ROUNDINGS]}.")
-    a = any_length(a) if method in _ROUNDINGS else floating(a)
+    if method not in (*_NEAR_DEFAULT, *_CHOICES, *_PLOTTING_POSITIONS, "averaged_inverted_cdf"):
+        raise ValueError(f"{method!r} is not a valid method")
+    a = any_length(a) if method in _CHOICES else floating(a)
     if a.dtype.kind == "c":
         raise TypeError("a must be an array of real numbers")
-    shares = np.divide(q, whole, dtype=float)
-    lines = _Ordered(a, axis, skips_nan, shares)
+    # Where a method jumps, it matters that NumPy finds the rank in the precision of q.
+    is_single = method != "linear" and common_type(number_or_array(q), 1.0) == np.float32
+    shares = np.divide(q, whole, dtype=np.float32 if is_single else float)
+    lines = _Ordered(
+        a, axis, skips_nan, shares if method in _NEAR_DEFAULT and not is_single else ()
+    )
     if np.ndim(shares) > 2:
         raise ValueError("q must be a scalar or 1d")
     is_proper, error = np.all((shares >= 0) & (shares <= 1)), f"q must be from 0 to {whole}"
@@ -127,14 +168,13 @@ def _quantile(
     fail_where(~is_proper, ValueError, error)
     if not skips_nan or a.dtype.kind != "f":
         fail_where(lines.count == 0, IndexError, "an array without entries has no quantiles")
-    place = shares[(..., *[None] * lines.ndim)] * (lines.count - 1)
-    if method in _ROUNDINGS:
-        return lines.finished(lines.at(_ROUNDINGS[method](place)), keepdims)
-    if method == "midpoint":
-        place = (np.floor(place) + np.ceil(place)) / 2
-    below = np.floor(place)
-    low, high = lines.at(below), lines.at(np.minimum(below + 1, lines.count - 1))
-    share, gap = lifted(place - below, common_type(a, number_or_array(q))), high - low
+    shares, count = shares[(..., *[None] * lines.ndim)], lines.count
+    count = count.astype(shares.dtype) if holds_tracer(count) else count
+    if method in _CHOICES:
+        return lines.finished(lines.at(_CHOICES[method](shares, count)), keepdims)
+    below, share = _neighbours(method, shares, count)
+    low, high = (lines.at(np.minimum(np.maximum(x, 0), count - 1)) for x in (below, below + 1))
+    share, gap = lifted(share, common_type(a, number_or_array(q))), high - low
     result = np.where(share < 0.5, low + gap * share, high - gap * (1 - share))
     return lines.finished(result, keepdims)
 

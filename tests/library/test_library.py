@@ -176,7 +176,7 @@ def test_graphs_grow_with_no_more_than_the_logarithm_of_the_length():
         ("np.arange(0, abs(s), 0.5)", "Use np.linspace"),
         ("np.bincount(k)", "number of bins as minlength"),
         ("np.pad(x, 1, 'mean')", "the mode 'mean'"),
-        ("np.quantile(x, 0.5, method='hazen')", "the method 'hazen'"),
+        ("np.quantile(x, 0.5, method='inverted_cdf', weights=W)", "the keyword weights"),
         ("np.histogram(x, 'auto')", "a rule for the number of bins"),
         ("(np.poly1d(x) / np.poly1d(V))[0].c", "Long division with an np.poly1d"),
         ("stats.norm(s).ppf(0.3)", "scipy.stats.norm.ppf"),

@@ -1,3 +1,3 @@
 """Of `scipy.stats`."""
 
-from dasklinalg._library.scipy_stats import distributions, summaries  # noqa: F401
+from dasklinalg._library.scipy_stats import correlations, distributions, summaries, trends  # noqa: F401

@@ -13,6 +13,7 @@ import math
 import textwrap
 import warnings
 
+import bottleneck
 import numpy as np
 import pytest
 import scipy.fft
@@ -33,6 +34,7 @@ SAMPLES = 16
 _OF_SCIPY = "fft", "integrate", "interpolate", "linalg", "ndimage", "signal", "special", "stats"
 MODULES = {"math": math, "np": np, "la": np.linalg, "P": np.polynomial.polynomial}
 MODULES |= {name: getattr(scipy, name) for name in _OF_SCIPY} | {"distance": scipy.spatial.distance}
+MODULES["bn"] = bottleneck
 _ALONG_THE_SERIES = "xyabk"
 _file_numbers = itertools.count()
 

@@ -126,7 +126,7 @@ class Record:
 
 
 RECORDS: dict[Any, Record] = {}
-#: For modules of SciPy, which are slow to import: ours, which wait until a user has imported those.
+#: For modules that are optional or slow to import: ours, which wait until a user imports those.
 ON_IMPORT: dict[str, str] = {}
 
 _BLANK = Record()
@@ -184,7 +184,8 @@ def record_of(function: Any) -> Record:
     if isinstance(function, BuiltinMethodType) and isinstance(function.__self__, np.ufunc):
         return record_of_method(function) if implementation_of(function.__self__) else _BLANK
     module = getattr(function, "__module__", None)
-    if isinstance(function, np.ufunc) or (isinstance(module, str) and module.startswith("scipy")):
+    is_awaited = isinstance(module, str) and module.startswith(("scipy", "bottleneck"))
+    if isinstance(function, np.ufunc) or is_awaited:
         for theirs in filter(sys.modules.__contains__, ON_IMPORT):
             _load(ON_IMPORT[theirs])
     return RECORDS.get(function, _BLANK)

@@ -20,8 +20,17 @@ PAIRS = {"lu_and_piv": ("lu", "piv"), "c_and_lower": ("c", "lower")}
 _ANY_ORDER = ("solve", "inv", "lu_solve", "cho_solve", "solve_triangular")
 
 
-def pairs_rows_with_columns(function: str, operation: Operation[Any], hermitian: bool) -> bool:
-    return hermitian or (operation.operands[0].axes == "nn" and function not in _ANY_ORDER)
+def reads_a_part(arguments: Mapping[str, Any]) -> bool:
+    """Whether an option has it read only some entries, which their places choose."""
+    has_structure = arguments.get("assume_a") not in (None, "general", "gen", "banded")
+    return has_structure or bool(arguments.get("hermitian"))
+
+
+def pairs_rows_with_columns(
+    function: str, operation: Operation[Any], arguments: Mapping[str, Any]
+) -> bool:
+    is_square = operation.operands[0].axes == "nn"
+    return reads_a_part(arguments) or (is_square and function not in _ANY_ORDER)
 
 
 def named_arguments(function: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, Any]:
@@ -36,9 +45,7 @@ def check_units(function: str, arguments: Mapping[str, Any]) -> None:
 
 
 def check_labels(function: str, call: Call, arguments: Mapping[str, Any]) -> None:
-    is_symmetric = pairs_rows_with_columns(
-        function, call.operation, arguments.get("hermitian", False)
-    )
+    is_symmetric = pairs_rows_with_columns(function, call.operation, arguments)
     has_rows_of_square = call.operands[0].axes == "nn" and not call.options.get("trans")
     operands = []
     for field, _, visible in call.operands:

@@ -99,6 +99,14 @@ class QRResult(Result, NamedTuple("QRResult", [("Q", Any), ("R", Any)])):
     """``a = Q @ R``."""
 
 
+class PivotedQRResult(Result, NamedTuple("PivotedQRResult", [("Q", Any), ("R", Any), ("P", Any)])):
+    """``a[:, P] = Q @ R``."""
+
+
+class PivotedRResult(Result, NamedTuple("PivotedRResult", [("R", Any), ("P", Any)])):
+    """``a[:, P] = Q @ R``, for a Q that is left out."""
+
+
 class EigResult(Result, NamedTuple("EigResult", [("eigenvalues", Any), ("eigenvectors", Any)])):
     """Eigenvalues, and eigenvectors as columns."""
 

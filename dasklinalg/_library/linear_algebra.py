@@ -28,7 +28,8 @@ from dasklinalg._library import matrix_padding as pad
 #: The other functions take only windows.
 _PADDING: dict[str, PaddingRule] = {
     **dict.fromkeys(("inv", "cholesky", "cho_factor", "det", "slogdet"), pad.identity),
-    **dict.fromkeys(("solve", "solve_triangular"), pad.identity_and_zeros),
+    "solve": pad.identity_beside_band,
+    "solve_triangular": pad.identity_and_zeros,
     "cho_solve": pad.identity_in_factor,
     "solve_banded": pad.identity_in_band,
     "solveh_banded": pad.identity_in_half_band,

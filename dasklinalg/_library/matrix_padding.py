@@ -31,6 +31,7 @@ from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.common import floating
 from dasklinalg._linalg.operations.banded import diagonals_of
 from dasklinalg._linalg.operations.bands import rows_of
+from dasklinalg._linalg.operations.structures import whole_matrix
 
 
 def _matrix(a: Any) -> Any:
@@ -164,6 +165,13 @@ def identity_and_zeros(solve: Any, a: Any, b: Any, *others: Any, **options: Any)
     data, extent = _padded_square(a)
     b = moved(_matrix(b) if np.ndim(b) > 2 else b, 0, extent or len(data))
     return _with_extents(solve(data, filled(b, 0), *others, **options), *extents_of(any_length(b)))
+
+
+def identity_beside_band(solve: Any, a: Any, *others: Any, assume_a: Any, **options: Any) -> Any:
+    """Padding may come between neighbouring rows, which would take entries out of a band."""
+    if assume_a == "tridiagonal":
+        a, assume_a = whole_matrix(_matrix(a), assume_a, False), None
+    return identity_and_zeros(solve, a, *others, assume_a=assume_a, **options)
 
 
 def identity_in_factor(cho_solve: Any, c_and_lower: Any, b: Any, **options: Any) -> Any:

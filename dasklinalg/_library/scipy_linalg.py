@@ -158,20 +158,11 @@ def _solveh_banded(ab: Any, b: Any, lower: bool = False) -> Any:
 def _solve(
     a: Any, b: Any, lower: bool = False, assume_a: Any = None, transposed: bool = False
 ) -> Any:
-    a = known_array(a)
-    if transposed:
-        a, lower = a.mT, not lower
-    if assume_a in ("pos", "positive definite"):
-        return _cho_solve(_cho_factor(a, lower), b)
-    if assume_a in ("sym", "symmetric"):
-        beside = np.tril(a, -1) if lower else np.triu(a, 1)
-        a = np.triu(np.tril(a)) + beside + beside.mT
-    elif assume_a in ("her", "hermitian"):
-        beside = np.tril(a, -1) if lower else np.triu(a, 1)
-        a = np.triu(np.tril(a.real)) + beside + beside.conj().mT
-    elif assume_a not in (None, "gen", "general"):
-        refuse(f"assume_a={assume_a!r}")
-    return ours(dl.solve, a, b)
+    a, b = known_array(a), known_array(b)
+    if transposed and "c" in (a.dtype.kind, b.dtype.kind):
+        # The releases of SciPy that lack this case say so.
+        theirs.solve(np.eye(2, dtype=complex), np.ones(2), transposed=True)
+    return ours(dl.solve, a, b, lower, assume_a=assume_a, transposed=transposed)
 
 
 @_means(theirs.eigh)
@@ -198,11 +189,11 @@ def _eig(a: Any, *, right: bool = True) -> Any:
 
 
 @_means(theirs.qr)
-def _qr(a: Any, *, mode: str = "full") -> Any:
-    if mode not in ("full", "economic", "r"):
+def _qr(a: Any, *, mode: str = "full", pivoting: bool = False) -> Any:
+    if mode not in ("full", "qr", "economic", "r"):
         refuse(f"The mode {mode!r}")
-    factors = ours(dl.qr, a, "reduced" if mode == "economic" else "complete")
-    return (factors.R,) if mode == "r" else factors
+    factors = ours(dl.qr, a, "reduced" if mode == "economic" else "complete", pivoting=pivoting)
+    return factors[1:] if mode == "r" else factors
 
 
 def _eps(a: Any) -> float:

@@ -11,7 +11,7 @@ import xarray as xr
 
 from dasklinalg._api.common import pair
 from dasklinalg._api.lazy.coordinates import labelling
-from dasklinalg._api.meaning import PAIRS, check_units, pairs_rows_with_columns
+from dasklinalg._api.meaning import PAIRS, check_units, pairs_rows_with_columns, reads_a_part
 from dasklinalg._api.results import unpacked, with_arrays
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.labels import check_one_order
@@ -51,7 +51,8 @@ def _call(
             lambda b: _call(function, arguments | {"b": b}, dims, rhs_dim, new_dim),
         )
     operation = _operation(name, arguments)
-    naming = Naming(operation, dims, rhs_dim, new_dim, arguments.get("trans", 0) not in (0, "N"))
+    is_transposed = arguments.get("trans", 0) not in (0, "N") or bool(arguments.get("transposed"))
+    naming = Naming(operation, dims, rhs_dim, new_dim, is_transposed)
     pairs = {key: PAIRS[key] for key in arguments if key in PAIRS}
     for key, parts in pairs.items():
         arguments.update(zip(parts, pair(name, str(parts), arguments.pop(key)), strict=True))
@@ -61,14 +62,15 @@ def _call(
         _check_dimensions(name, key, field, given[key], naming)
     # In this order the results inherit from them.
     sources = [given[key] for key in (["b", *fields] if name in _FITS else fields)]
-    if pairs_rows_with_columns(name, operation, arguments.get("hermitian", False)):
+    if pairs_rows_with_columns(name, operation, arguments):
         key = next(iter(fields))
         check_one_order(name, key, *(index_along(given[key], dim) for dim in naming.dims))
     with collecting_units() as units:
         cores = {key: naming.of_operand(field, given[key]) for key, field in fields.items()}
         pivots = [key for key, field in fields.items() if field.holds_pivots]
         operands = {key: given[key] for key in fields}
-        operands = aligned(name, operands, cores, name in _ORDER_FREE, pivots)
+        is_order_free = name in _ORDER_FREE and not reads_a_part(arguments)
+        operands = aligned(name, operands, cores, is_order_free, pivots)
         batch = batch_dimensions(operands, cores)
         arguments |= {key: _data(name, key, x, batch, cores[key]) for key, x in operands.items()}
     if any(len(cores[key]) < len(field.axes) for key, field in fields.items()):

@@ -29,7 +29,8 @@ class Naming:
                 f"{operation.name}: dims names {rows!r} twice. {_renaming(rows, (rows, columns))}"
             )
         self.dims = rows, columns
-        self._names = {"m": rows, "n": columns, "k": new_dim, "r": rhs_dim, "s": f"{rows}_permuted"}
+        self._names = {"m": rows, "n": columns, "k": new_dim, "r": rhs_dim}
+        self._names |= {"s": f"{rows}_permuted", "t": f"{columns}_permuted"}
         self._full = f"{new_dim}_full"
         self._roles: dict[tuple[str, str], str] = {}
         if operation.operands[0].axes == "nn":

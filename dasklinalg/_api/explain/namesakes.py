@@ -109,12 +109,34 @@ def _lu_product(outputs: Any, options: _Options, a: Any) -> Any:
     return product, np.triu(lower), np.tril(upper, -1)
 
 
+def _solve(options: _Options, a: Any, b: Any, rcond: Any = 0) -> Any:
+    if "structure" not in options:
+        return np.linalg.solve(a, b)
+    structure, lower = options["structure"], options["lower"]
+    # SciPy does not transpose a complex matrix.
+    if options["trans"]:
+        opposite = {"upper triangular": "lower triangular", "lower triangular": "upper triangular"}
+        a, lower, structure = a.T, not lower, opposite.get(structure, structure)
+    return scipy.linalg.solve(a, b, lower, check_finite=False, assume_a=structure)
+
+
+def _qr(options: _Options, a: Any) -> Any:
+    if not options.get("pivoting"):
+        return np.linalg.qr(a, **options)
+    mode = "full" if options["mode"] == "complete" else "economic"
+    return scipy.linalg.qr(a, mode=mode, pivoting=True)[options["mode"] == "r" :]
+
+
 def _qr_product(outputs: Any, options: _Options, a: Any) -> Any:
+    restored: Any = slice(None)
+    if options.get("pivoting"):
+        *outputs, order = outputs
+        restored = np.argsort(order)
     if options["mode"] == "r":
         r = outputs[0] / (abs(a).max(initial=0) or 1)
-        return _adjoint(r) @ r, np.tril(r, -1)
+        return _adjoint(r[:, restored]) @ r[:, restored], np.tril(r, -1)
     q, r = outputs
-    return q @ r, _adjoint(q) @ q, np.tril(r, -1)
+    return q @ r[:, restored], _adjoint(q) @ q, np.tril(r, -1)
 
 
 def _eigh(options: _Options, a: Any, b: Any = None, only_values: bool = False) -> Any:
@@ -170,7 +192,7 @@ _FORMULA = "its formula in NumPy"
 NAMESAKES = {
     **{name: _numpy(name) for name in ("cholesky", "det", "slogdet")},
     **{name: _numpy(name, _spectrum) for name in ("eig", "eigvals")},
-    "qr": _numpy("qr", _qr_product),
+    "qr": Namesake("numpy.linalg.qr", _qr, _qr_product),
     "svd": Namesake("numpy.linalg.svd", lambda o, a: np.linalg.svd(_read(o, a), **o), _svd_product),
     "svdvals": Namesake(
         "numpy.linalg.svd", lambda o, a: np.linalg.svd(_read(o, a), compute_uv=False, **o)
@@ -191,7 +213,7 @@ NAMESAKES = {
     ),
     "cond": Namesake("numpy.linalg.cond", lambda o, a: np.linalg.cond(a, o["order"])),
     "matrix_norm": Namesake("numpy.linalg.norm", lambda o, a: np.linalg.norm(a, o["order"])),
-    "solve": Namesake("numpy.linalg.solve", lambda o, a, b, rcond=0: np.linalg.solve(a, b)),
+    "solve": Namesake("numpy.linalg.solve", _solve),
     "inv": Namesake("numpy.linalg.inv", lambda o, a, rcond=0: np.linalg.inv(a)),
     "lu_solve": Namesake(
         "scipy.linalg.lu_solve",

@@ -108,7 +108,8 @@ class Subject:
         name = (
             self._call.operation.name.removeprefix("checked_") if self.is_operation else self.name
         )
-        title, function, comparable, tolerance, restarts = NAMESAKES[name]
+        namesake = NAMESAKES.get(name) or NAMESAKES[self.name]
+        title, function, comparable, tolerance, restarts = namesake
         # No namesake takes a limit on the condition, holds factors against one, or confirms a fit.
         is_stricter = not self.is_operation or name.endswith("_solve")
         return Reference(

@@ -62,8 +62,11 @@ class Library(Protocol):
         The other triangle is zero before and after.
         """
 
-    def qr(self, a: Array, columns: int) -> tuple[Array | None, Array]:
-        """The first ``columns`` of Q, if any, and a matrix whose upper triangle is R."""
+    def qr(self, a: Array, columns: int, order: Array | None = None) -> tuple[Array | None, Array]:
+        """The first ``columns`` of Q, if any, and a matrix whose upper triangle is R.
+
+        Given an ``order``, it pivots, and writes there the numbers of the columns that it took.
+        """
 
     def tall_svd(self, a: Array, vectors: Vectors) -> tuple[Array, ...]:
         """U, the descending values, Vh and the status, for m >= n."""

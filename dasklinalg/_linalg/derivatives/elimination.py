@@ -116,6 +116,9 @@ def _whitened(lower: Any, hermitian: Any) -> Any:
 
 @entered(CALL_RULES, "qr")
 def _qr(options: Options, outputs: Sequence[Any], a: Any, da: Any) -> list[Any]:
+    if options.get("pivoting"):
+        *factors, order = outputs
+        return [*_qr({"mode": options["mode"]}, factors, a[:, order], da[:, order]), None]
     (m, n), k = a.shape, min(a.shape)
     q, r = outputs_of("qr", {"mode": "reduced"}, a=a)
     moved = substituted(r[:, :k], da[:, :k].T, False, 1).T

@@ -22,11 +22,13 @@ _GENERAL = {"hermitian": False}
 
 @entered(FORMULAS, "matmul", "matrix_power", "svd_vjp")
 @entered(FORMULAS, "cho_factor", "cho_solve", "solve_triangular")
+@entered(FORMULAS, "structured_solve", "definite_solve")
 def _by_definition(problem: Problem, outputs: Sequence[Any], **operands: Any) -> list[Any]:
     return defined(replace(problem, stage="settled"), [*operands.values()], range(len(outputs)))
 
 
 @entered(FORMULAS, "checked_inv", "checked_solve", "checked_lu_solve", "checked_cho_solve")
+@entered(FORMULAS, "checked_structured_solve", "checked_definite_solve")
 def _unchecked(problem: Problem, outputs: Sequence[Any], rcond: Any, **operands: Any) -> list[Any]:
     options = {**problem.options, **UNCHECKED}
     return outputs_of(problem.name.removeprefix("checked_"), options, **operands)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Literal, TypedDict, Unpack
+from dataclasses import replace
+from typing import Any, Literal, NotRequired, TypedDict, Unpack
 
 import numpy as np
 
@@ -286,6 +287,7 @@ def cho_factor(a: ArrayLike, lower: bool = False, **keywords: Unpack[Keywords]) 
 
 class QrOptions(TypedDict):
     mode: str
+    pivoting: NotRequired[bool]
 
 
 _QR_OUTPUTS = {
@@ -294,15 +296,24 @@ _QR_OUTPUTS = {
     "r": (Field("R", "kn"),),
 }
 
-QR = Operation[QrOptions](
-    "qr", (RECTANGULAR,), lambda options: _QR_OUTPUTS[options["mode"]], has_two_passes=in_single
-)
+
+def _qr_outputs(options: QrOptions) -> tuple[Field, ...]:
+    *q, r = _QR_OUTPUTS[options["mode"]]
+    if not options.get("pivoting"):
+        return (*q, r)
+    permuted = (r.roles or r.axes).replace("n", "t")
+    return (*q, replace(r, roles=permuted), Field("P", "n", "index", roles="t"))
+
+
+QR = Operation[QrOptions]("qr", (RECTANGULAR,), _qr_outputs, has_two_passes=in_single)
 
 
 @public
 def qr(
     a: ArrayLike,
     mode: Literal["reduced", "complete", "r"] = "reduced",
+    *,
+    pivoting: bool = False,
     **keywords: Unpack[Keywords],
 ) -> Any:
     """QR factorization of each matrix: ``a = Q @ R``.
@@ -312,18 +323,24 @@ def qr(
     a : (..., m, n) array_like
     mode : {"reduced", "complete", "r"}
         Whether ``Q`` has ``k = min(m, n)`` columns, has ``m`` columns, or is left out.
+    pivoting : bool
+        Take the columns in the order that makes the diagonal of ``R`` descend in magnitude, which
+        reveals the rank. Then ``a[:, P] = Q @ R``.
 
     Returns
     -------
     Q : (..., m, k) or (..., m, m) dask array
-        Orthonormal columns. Mode ``"r"`` returns ``R`` alone.
+        Orthonormal columns. Mode ``"r"`` leaves it out.
     R : (..., k, n) or (..., m, n) dask array
         Upper triangular.
+    P : (..., n) dask array of int32
+        Only with ``pivoting``.
 
     Notes
     -----
     The signs are LAPACK's, so the diagonal of ``R`` may be negative. NumPy's mode ``"raw"`` does
-    not exist here. No finite matrix fails.
+    not exist here. No finite matrix fails. Among columns that are equally long but for rounding,
+    the pivots may differ from SciPy's.
 
     Examples
     --------
@@ -333,4 +350,6 @@ def qr(
            [ 0. ,  0.4]])
     """
     options: QrOptions = {"mode": look_up("qr", "mode", mode, {name: name for name in _QR_OUTPUTS})}
+    if pivoting:
+        options["pivoting"] = True
     return Call(QR, {"a": a}, options, Policy(**keywords))

@@ -34,9 +34,10 @@ from dasklinalg._linalg.operations.conditioning import (
     one_norm,
     report_ill,
 )
-from dasklinalg._linalg.operations.decompositions import LU_UNPACK
+from dasklinalg._linalg.operations.decompositions import CHOLESKY, LU_UNPACK
 from dasklinalg._linalg.operations.factors import SUBSTITUTE, SubstituteOptions
 from dasklinalg._linalg.operations.fields import RIGHT_SIDE, SINGULAR, SOLUTION, SQUARE
+from dasklinalg._linalg.operations.structures import STRUCTURES, TRIANGULAR, whole_matrix
 
 Transposition = Literal[0, 1, 2, "N", "T", "C"]
 
@@ -65,18 +66,30 @@ SOLVE = Operation[SolveOptions](
 def solve(
     a: ArrayLike,
     b: ArrayLike,
+    lower: bool = False,
     *,
+    assume_a: str | None = None,
+    transposed: bool = False,
     vector: bool = False,
     rcond: ArrayLike = None,
     **keywords: Unpack[Keywords],
 ) -> Any:
-    """Solve ``a @ x = b`` for each matrix, by LU with partial pivoting.
+    """Solve ``a @ x = b`` for each matrix, by default by LU with partial pivoting.
 
     Parameters
     ----------
     a : (..., n, n) array_like
     b : (..., n, r) or (n,) array_like
         Right-hand sides. As in NumPy 2, only a one-dimensional ``b`` is a vector.
+    lower : bool
+        Of a symmetric, Hermitian or definite matrix, read the lower triangle in place of the upper.
+    assume_a : str, optional
+        The structure of ``a``, which says what part of it is read: all of it for ``"general"``
+        (``"gen"``) and ``"banded"``; one triangle for ``"symmetric"`` (``"sym"``), ``"hermitian"``
+        (``"her"``) and ``"positive definite"`` (``"pos"``); and the part that they name for
+        ``"diagonal"``, ``"tridiagonal"``, ``"upper triangular"`` and ``"lower triangular"``.
+    transposed : bool
+        Solve ``a.T @ x = b``, without conjugation.
     vector : bool
         Read ``b`` as a stack of vectors, along its last axis.
     rcond : (...) array_like, optional
@@ -97,6 +110,10 @@ def solve(
     limit is ``7 / n`` times that, and at most twice in single precision. Its info is then
     ``n + 1``, or the 1-based place of a zero pivot. NaN in ``b`` costs only its own column.
 
+    A diagonal or triangular matrix is solved by substitution, and without ``rcond`` only a zero
+    pivot fails. A definite one is solved by Cholesky's factorization, and also fails at a leading
+    minor that is not positive.
+
     Examples
     --------
     >>> import dasklinalg as dl
@@ -105,8 +122,15 @@ def solve(
            [0.5 , 0.25]])
     """
     operands, options = _matrix_and_rcond(a, rcond)
-    operation = CHECKED_SOLVE if "rcond" in operands else SOLVE
-    return solver_call(operation, operands, b, vector, options, Policy(**keywords))
+    structure, policy = look_up("solve", "assume_a", assume_a, STRUCTURES), Policy(**keywords)
+    if structure == "general" and not transposed:
+        operation = CHECKED_SOLVE if "rcond" in operands else SOLVE
+        return solver_call(operation, operands, b, vector, options, policy)
+    own = StructureOptions(
+        **options, structure=structure, lower=bool(lower), trans=bool(transposed)
+    )
+    variant = _WITH_STRUCTURE[structure == "positive definite"]["rcond" in operands]
+    return solver_call(variant, operands, b, vector, own, policy)
 
 
 def _matrix_and_rcond(
@@ -378,6 +402,48 @@ def cho_solve(
     options = ChoSolveOptions(**checking, lower=bool(lower))
     operation = CHECKED_CHO_SOLVE if "rcond" in operands else CHO_SOLVE
     return solver_call(operation, operands, b, vector, options, Policy(**keywords))
+
+
+class StructureOptions(SolveOptions):
+    structure: str
+    lower: bool
+    trans: bool
+
+
+def _structured_solve(
+    verdict: Verdict, options: StructureOptions, a: Any, b: Any, rcond: Any = None
+) -> list[Any]:
+    structure, stage = options["structure"], verdict.stage
+    checking = SolveOptions(checks=options["checks"], is_single=options["is_single"])
+    a = whole_matrix(a, structure, options["lower"])
+    a = a.T if options["trans"] else a
+    if structure == "positive definite":
+        factor, failure = call(CHOLESKY, {"upper": False}, stage, a=a)
+        verdict.adopt(failure)
+        x, code = call(CHO_SOLVE, {**checking, "lower": True}, stage, c=factor, b=b)
+    elif structure in TRIANGULAR:
+        lower = (structure == "lower triangular") != options["trans"]
+        x, code = call(
+            SOLVE_TRIANGULAR, {"trans": 0, "lower": lower, "unit_diagonal": False}, a=a, b=b
+        )
+    else:
+        x, code = call(SOLVE, checking, stage, a=a, b=b)
+    adopt_solution(verdict, a, b, code)
+    if rcond is not None:
+        _check_matrix(verdict, a, rcond)
+    return [x]
+
+
+def _with_structure(name: str, cause: str) -> list[Operation[Any]]:
+    """The operation without ``rcond``, and with it."""
+    plain = replace(SOLVE, name=name, cause=cause, definition=_structured_solve, second_pass=None)
+    return [plain, _with_rcond(plain, _structured_solve)]
+
+
+_WITH_STRUCTURE = (
+    _with_structure("structured_solve", ZERO_PIVOT),
+    _with_structure("definite_solve", CHOLESKY.cause),
+)
 
 
 class TriangularOptions(TypedDict):

@@ -14,6 +14,7 @@ from dasklinalg._ir.kinds import KINDS
 from dasklinalg._ir.operations import OPERATIONS
 from tests.frontend.oracle import draw
 from tests.linalg.accuracy.calls import CALLS, Call, Operand, Setting
+from tests.linalg.accuracy.matrices import definite
 from tests.linalg.fits.differences import assert_as_differences, flat
 
 NAMES = {"np": np, "dl": dl, "sp": scipy.special}
@@ -97,6 +98,11 @@ def test_selections_in_long_lines():
 
 MORE_CALLS = [
     Call("qr", {"a": Operand("mn")}, {"mode": "r"}),
+    Call("qr", {"a": Operand("mn")}, {"pivoting": True}),
+    *(
+        Call("solve", {"a": Operand("nn", definite), "b": Operand("nr")}, options)
+        for options in ({"assume_a": "pos"}, {"assume_a": "tridiagonal", "transposed": True})
+    ),
     Call("lu", {"a": Operand("mn")}, {"permute_l": True}),
     Call("pinv", {"a": Operand("mn")}),
     Call("polar", {"a": Operand("mn")}, {"side": "left"}),

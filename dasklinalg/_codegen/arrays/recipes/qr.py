@@ -35,14 +35,16 @@ _PANEL_BYTES = 1 << 21
 
 def qr(slab: Slab) -> None:
     library, (a, largest) = slab.library, slab.read("a")
-    *wanted_q, r = slab.outputs
-    # Q does not depend on the scale of the columns, so each may have its own shift.
+    *wanted_q, r, order = (*slab.outputs, None)[: 2 + (slab.options["mode"] != "r")]
     chosen, columns = is_extreme(largest) | (not library.tolerates_wide_range), None
-    if chosen.any():
+    if order is not None:
+        columns = expanded(norm_shift(library, largest), 2)
+    elif chosen.any():
+        # Q does not depend on the scale of the columns, so each may have its own shift.
         columns = norm_shift(library, larger_part(a).max(axis=1, keepdims=True))
     if columns is not None:
         columns = columns * chosen[:, None, None]
-    q, packed = library.qr(scale_down(a, columns), r.shape[1] if wanted_q else 0)
+    q, packed = library.qr(scale_down(a, columns), r.shape[1] if wanted_q else 0, order)
     if wanted_q:
         library.assign(wanted_q[0], q)
     slab.triangle(scale_up(packed[:, : r.shape[1]], columns), lower=False, out=r)

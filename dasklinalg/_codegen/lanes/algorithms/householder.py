@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from dasklinalg._codegen.lanes.algorithms.grading import Interchanges
 from dasklinalg._codegen.lanes.algorithms.norms import sum_of_squares, summing
+from dasklinalg._codegen.lanes.algorithms.pivoting import row_of_largest, swap_rows
 from dasklinalg._codegen.lanes.algorithms.products import mirror_lower, set_identity
 from dasklinalg._codegen.lanes.arrays import LaneArray, strips, tiles
 from dasklinalg._codegen.lanes.numbers import Mask, Number, elementwise, lanes, real, sqrt, where
@@ -156,6 +157,25 @@ def triangularize(a: LaneArray, steps: Size) -> Reflectors:
                 q.annihilate(j)
             q.reflect(j, a[:, larger(start, j + 1) : stop], adjoint=True)
     return q
+
+
+def triangularize_with_pivoting(a: LaneArray, steps: Size) -> tuple[Reflectors, LaneArray]:
+    """``a[:, order] = Q @ R`` by Businger and Golub's rule: the longest column left goes next.
+
+    The lengths are summed anew in each step. Updates would cancel in some lane or other.
+    """
+    q, squares, order = Reflectors(a, a.new(steps)), a.new_real(a.columns), a.new_real(a.columns, 1)
+    for k in span(a.columns):
+        order[k, 0] = k
+    for j in span(steps):
+        for k in span(j, a.columns):
+            squares[k] = sum_of_squares(a[j:, k])
+        longest = row_of_largest(squares, j)
+        swap_rows(a.T, j, longest)
+        swap_rows(order, j, longest)
+        q.annihilate(j)
+        q.reflect(j, a[:, j + 1 :], adjoint=True)
+    return q, order[:, 0]
 
 
 def bidiagonalize(a: LaneArray, is_graded: Mask) -> tuple[Reduction, Reduction]:

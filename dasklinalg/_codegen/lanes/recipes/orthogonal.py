@@ -6,7 +6,10 @@ from dataclasses import replace
 
 from dasklinalg._codegen.doubts import SMALL_VALUE, doubts_values
 from dasklinalg._codegen.lanes.algorithms.elimination import solve_triangular
-from dasklinalg._codegen.lanes.algorithms.householder import triangularize
+from dasklinalg._codegen.lanes.algorithms.householder import (
+    triangularize,
+    triangularize_with_pivoting,
+)
 from dasklinalg._codegen.lanes.algorithms.norms import fold, largest_part, scale_for_squaring
 from dasklinalg._codegen.lanes.algorithms.ordering import make_canonical
 from dasklinalg._codegen.lanes.algorithms.products import (
@@ -33,7 +36,9 @@ from dasklinalg._codegen.llvm.builder import span
 def qr(pack: Pack) -> None:
     (a, largest), k, mode = pack.read("a"), pack.sizes["k"], pack.options["mode"]
     unscale = 1.0 / scale_for_squaring(a, largest)
-    reflectors = triangularize(a, k)
+    reflectors, *order = (
+        triangularize_with_pivoting(a, k) if pack.options.get("pivoting") else [triangularize(a, k)]
+    )
     for j in span(1, k) if doubts_values(pack.problem) else ():
         above = fold(maximum, real(0), (entry.abs1() for entry in a[:j, j]))
         pack.doubt(a[j, j].abs1() < above * SMALL_VALUE)
@@ -41,7 +46,7 @@ def qr(pack: Pack) -> None:
     q = [] if mode == "r" else [reflectors.form(a.new(a.rows, rank))]
     r = clear_below_diagonal(a.leading_rows(rank))
     r.scale(unscale)
-    pack.write(*q, r)
+    pack.write(*q, r, *order)
 
 
 def _read_hermitian(pack: Pack, lower: bool) -> tuple[LaneArray, Real]:

@@ -52,10 +52,26 @@ def _reflect(target: Array, v: Array, tau: Array) -> None:
     target -= tau * v * cupy().matmul(adjoint(v), target)
 
 
-def reflect_batched(a: Array, columns: int) -> Array | None:
-    """CuPy binds no batched geqrf, so this reflects one column of every matrix at a time."""
+def _lead_with_longest(a: Array, order: Array, j: int) -> None:
+    """Swap the column that is longest from row j down into column j."""
+    rest, matrices = a[:, j:, j:], cupy().arange(len(a))
+    shift = frexp_exponent(larger_part(rest).max(axis=(1, 2), keepdims=True))
+    longest = j + squared_magnitude(scale_down(rest, shift)).sum(axis=1).argmax(axis=1)
+    for lines in transpose(a), order:
+        displaced = lines[:, j].copy()
+        lines[:, j] = lines[matrices, longest]
+        lines[matrices, longest] = displaced
+
+
+def reflect_batched(a: Array, columns: int, order: Array | None = None) -> Array | None:
+    """CuPy binds no batched geqrf, so this reflects one column of every matrix at a time.
+
+    Given an ``order``, it pivots, and repeats its swaps on that.
+    """
     (count, m, n), xp, reflectors = a.shape, cupy(), []
     for j in range(min(m, n)):
+        if order is not None:
+            _lead_with_longest(a, order, j)
         v, tau, beta = _reflector(a[:, j:, j : j + 1])
         a[:, j, j] = beta[:, 0, 0]
         if j + 1 < n:

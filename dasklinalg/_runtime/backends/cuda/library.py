@@ -84,8 +84,12 @@ class Cusolver:
         a[...] = self.xp.tril(a) if lower else self.xp.triu(a)
         return status
 
-    def qr(self, a: Array, columns: int) -> tuple[Array | None, Array]:
+    def qr(self, a: Array, columns: int, order: Array | None = None) -> tuple[Array | None, Array]:
         (count, m, n), packed = a.shape, copy_by_columns(self, a)
+        if order is not None:
+            # cuSOLVER has no QR with pivoting.
+            order[...] = self.xp.arange(n)
+            return run_checked(householder.reflect_batched, packed, columns, order), packed
         batched = thresholds.batches_qr(m, n, count)
         routine = householder.reflect_batched if batched else householder.geqrf_looped
         return run_checked(routine, packed, columns), packed

@@ -139,10 +139,17 @@ class Lapack(Bands):
         call("potrf", a.dtype, "U" if lower else "L", n, a, n, status)
         return status
 
-    def qr(self, a: Array, columns: int) -> tuple[Array | None, Array]:
+    def qr(self, a: Array, columns: int, order: Array | None = None) -> tuple[Array | None, Array]:
         count, m, n = a.shape
         packed, tau = copy_by_columns(self, a), np.empty((count, min(m, n)), a.dtype)
-        self._call_with_work("geqrf", a, (m, n, packed, m, tau))
+        if order is None:
+            self._call_with_work("geqrf", a, (m, n, packed, m, tau))
+        else:
+            # A column that is marked 0 is free to move.
+            places = np.zeros((count, n), np.int32)
+            scratch = [self._scratch(2 * n, real_dtype(a))] if is_complex(a) else []
+            self._call_with_work("geqp3", a, (m, n, packed, m, places, tau), *scratch)
+            order[...] = places - 1
         if not columns:
             return None, packed
         q = empty_by_columns(self, count, m, columns, a.dtype)

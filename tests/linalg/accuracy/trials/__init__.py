@@ -55,6 +55,7 @@ def _each(name, *values):
 
 _HERMITIAN = _each("hermitian", True)
 _FULL = _each("full_matrices", True)
+_PIVOTING = _each("pivoting", True)
 _PENCILS = ({"UPLO": "U"}, {"generalized": True}, {"UPLO": "U", "generalized": True})
 _ORDERS = ("nuc", 1, -1, -2, np.inf, -np.inf)
 _TRIANGLES = (
@@ -79,7 +80,7 @@ TRIALS = (
     Trial(factorizations.lu, LINEAR, variants=({"permute_l": True}, {"p_indices": True})),
     Trial(factorizations.lu_unpack, LINEAR),
     Trial(factorizations.cholesky, LINEAR, square=True, variants=_each("upper", True)),
-    Trial(factorizations.qr, LINEAR, variants=_each("mode", "complete", "r")),
+    Trial(factorizations.qr, LINEAR, variants=_each("mode", "complete", "r") + _PIVOTING),
     Trial(factorizations.det, LINEAR, square=True),
     Trial(factorizations.slogdet, LINEAR, square=True),
     Trial(systems.solve, LINEAR, square=True),

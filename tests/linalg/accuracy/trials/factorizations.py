@@ -105,13 +105,21 @@ def cho_factor(bench):
     return cholesky(bench, True, lambda a, upper, **policy: dl.cho_factor(a, **policy))
 
 
-def qr(bench, mode="reduced"):
+def qr(bench, mode="reduced", pivoting=False):
     a = bench.draw(matrices.GENERAL)
-    *rest, r, info = bench.run(dl.qr, a, mode=mode)
+    *rest, info = bench.run(dl.qr, a, mode=mode, pivoting=pivoting)
+    order = rest.pop() if pivoting else None
     scaled = Scaled(a)
-    a, r = scaled.values, scaled.alike(r)
+    a, r = scaled.values, scaled.alike(rest.pop())
     unit = bench.m * bench.eps
     verdicts = {"R is triangular": everywhere(np.tril(r, -1) == 0), "info is 0": info == 0}
+    if pivoting:
+        # LAPACK updates the lengths that it chooses by, which leaves them half their digits.
+        pivots = abs(r.diagonal(0, -2, -1))
+        rises = pivots[..., 1:] - pivots[..., :-1] * (1 + 4 * np.sqrt(bench.ulp))
+        verdicts["descent"] = rises.max(-1, initial=0) / scaled.norm / unit
+        verdicts["P is a permutation"] = (np.sort(order) == np.arange(bench.n)).all(-1)
+        r = np.take_along_axis(r, np.argsort(order)[..., None, :], -1)
     if mode == "r":
         error = norm(bench.residual(adjoint(bench.widen(a)) @ a, adjoint(r), r))
         return verdicts | {"Gram matrix": error / (norm(a.mT) + scaled.tiny) / scaled.norm / unit}

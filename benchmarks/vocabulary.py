@@ -261,9 +261,10 @@ WITHOUT_CASES = {
         np.uint64 np.ulonglong np.float16 np.float64 np.complex64 np.complex128""",
     "It only looks at shapes and types.": """
         np.shape np.ndim np.size np.result_type np.iscomplexobj np.isrealobj np.isscalar np.iterable
-        np.ma.isMaskedArray""",
+        np.ma.isMaskedArray np.can_cast np.broadcast_shapes np.finfo np.iinfo""",
     "It has the steps of a namesake that has a case.": """
         np.ma.prod np.ma.var np.ma.min np.ma.ptp np.ma.argmin np.ma.cumsum np.ma.cumprod np.ma.all
-        np.ma.any np.ma.getmask np.ma.is_masked np.ndarray.flat np.trapz""",
+        np.ma.any np.ma.getmask np.ma.is_masked np.ndarray.flat np.trapz
+        np.asfortranarray""",
     "No plain loop can call it but through us. The commands table and fits time it.": "dasklinalg",
 }

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.arranging import is_contiguous, shaped_like
+from dasklinalg._frontend.tracers.arranging import broadcast_to, is_contiguous, shaped_like
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.indexing import assigned_as, cast_for_assignment, holds_numbers
-from dasklinalg._frontend.tracers.integers import INT64, bounds_of
-from dasklinalg._frontend.tracers.ragged import Extent, counting, parts, ragged, room_for
+from dasklinalg._frontend.tracers.integers import INT64, bounds_of, is_one_integer
+from dasklinalg._frontend.tracers.ragged import (
+    Extent,
+    aligned,
+    counting,
+    lengths_in,
+    parts,
+    ragged,
+    room_for,
+)
 from dasklinalg._frontend.tracers.registry import Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
@@ -74,6 +83,11 @@ def _asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) 
 @implements(np.ascontiguousarray, padding=Padding.OWN, masks=Masks.CONVERTED)
 def _ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     return _array(a, dtype, copy=not (isinstance(a, Value) and is_contiguous(a)), ndmin=1)
+
+
+@implements(np.asfortranarray, padding=Padding.OWN, masks=Masks.CONVERTED)
+def _asfortranarray(a: Any, dtype: Any = None) -> Any:
+    return _array(a, dtype, copy=None, order="F", ndmin=1)
 
 
 @implements(np.copy, padding=Padding.OWN, masks=Masks.CONVERTED, makes_array=True)
@@ -196,10 +210,29 @@ def _meshgrid(*vectors: Any, indexing: str = "xy", sparse: bool = False) -> Any:
     return tuple((x if sparse else np.broadcast_to(x, shape)).copy() for x in grids)
 
 
-@implements(np.broadcast_arrays)
+@implements(np.broadcast_arrays, padding=Padding.OWN)
 def _broadcast_arrays(*args: Any) -> Any:
-    shape = np.broadcast_shapes(*map(np.shape, args))
-    return tuple(x if x.shape == shape else np.broadcast_to(x, shape) for x in map(lifted, args))
+    arrays, extents = aligned([_asarray(x) for x in args])
+    shape = np.broadcast_shapes(*(x.shape for x in arrays))
+    arrays = [x.copy().as_array() if x.is_scalar else x for x in arrays]
+    return tuple(ragged(x if x.shape == shape else broadcast_to(x, shape), extents) for x in arrays)
+
+
+def _broadcast_length(first: Any, second: Any) -> Any:
+    if is_one_integer(first, second) or is_one_integer(second, 1):
+        return first
+    if is_one_integer(first, 1):
+        return second
+    is_clash = (first != second) & (first != 1) & (second != 1)
+    fail_where(is_clash, ValueError, "the shapes cannot be broadcast to a single shape")
+    fixed = [x for x in (first, second) if not holds_tracer(x)]
+    return fixed[0] if fixed else np.where(first == 1, second, first).as_python()
+
+
+@implements(np.broadcast_shapes, takes_sequences=True)
+def _broadcast_shapes(*args: Any) -> tuple[Any, ...]:
+    axes = itertools.zip_longest(*(lengths_in(shape)[::-1] for shape in args), fillvalue=1)
+    return tuple(functools.reduce(_broadcast_length, lengths) for lengths in axes)[::-1]
 
 
 @implements(np.diagflat)
@@ -238,6 +271,11 @@ def _iscomplexobj(x: Any) -> bool:
 @implements(np.isrealobj, padding=Padding.OWN)
 def _isrealobj(x: Any) -> bool:
     return not _iscomplexobj(x)
+
+
+@implements(np.can_cast, padding=Padding.OWN)
+def _can_cast(from_: Any, to: Any, casting: Any = "safe") -> bool:
+    return np.can_cast(from_.dtype, to, casting)
 
 
 @implements(np.result_type, padding=Padding.OWN)

@@ -138,6 +138,9 @@ _RANGE_ERROR = OverflowError, "math range error"
 
 def _as_in_math(function: Any, for_nan: Any, for_inf: Any, *arguments: Any) -> Any:
     """With the errors, if any, for a NaN or an Inf that was not among the arguments."""
+    if function is np.isnan and _number(*arguments).dtype.kind in "iu":
+        # SciPy asks that of every size, which would otherwise be None on a path of its own.
+        return False
     given = list(map(_real, arguments))
     result = function(*given)
     if for_nan:

@@ -89,7 +89,7 @@ def test_only_the_flag_that_does_not_depend_on_memory_is_known():
         return x.copy()[1:].flags.writeable, x[0].flags.writeable
 
     assert_as_numpy(writeable, OPERANDS[0], backend="lapack")
-    for function in lambda x: x.flags.c_contiguous, lambda x: np.broadcast_to(x, 6).flags.writeable:
+    for function in lambda x: x.flags.owndata, lambda x: (np.outer(x, x).T + 1).flags.c_contiguous:
         with pytest.raises(TypeError, match=r"The attribute flags\.\w+ cannot"):
             eager.vectorize(function, signature="(n)->()")(OPERANDS[0])
 

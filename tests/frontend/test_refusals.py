@@ -28,7 +28,7 @@ def without_source(text):
         (lambda a: np.add.reduceat(a, [0]), r"np\.add\.reduceat cannot"),
         (lambda a: a.tobytes(), r"attribute tobytes"),
         (lambda a: np.sort(a, order="x"), r"np\.sort with the keyword order"),
-        (lambda a: np.exp(a, where=a > 0), r"np\.exp with the keyword where"),
+        (lambda a: np.exp(a, order="F"), r"np\.exp with the keyword order"),
         (
             lambda a: np.broadcast_to(a[a[0] > 0], a.shape),
             r"np\.broadcast_to of an array whose length depends",

@@ -44,10 +44,10 @@ def test_the_two_halves_of_a_record_come_in_any_order(records, order):
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        ("np.std({}, correction=1)", "np.std with the keyword correction"),
-        ("np.nanstd({}, correction=1)", "with the keyword correction"),
-        ("np.any({}, None, None)", "np.any with these arguments by position"),
-        ("np.zeros_like({}, order='C')", "np.zeros_like with the keyword order"),
+        ("np.std({}, mean=1)", "np.std with the keyword mean"),
+        ("np.nanstd({}, mean=1)", "with the keyword mean"),
+        ("np.choose(k[0], [{}], None, 'wrap')", "np.choose with the keyword mode"),
+        ("np.zeros_like({}, order='F')", "np.zeros_like with the keyword order"),
     ],
 )
 def test_an_option_that_an_implementation_lacks_is_refused(case, message, x):

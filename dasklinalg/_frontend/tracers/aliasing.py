@@ -30,6 +30,9 @@ from dasklinalg._frontend.tracers.values import UNCERTAIN, Value, emit
 class View(Value):
     """Its entries are a part of another array's, or are read-only if no part is given."""
 
+    #: Whether it is known to be read-only in the plain loop too.
+    is_read_only = False
+
     def __init__(self, base: Any, read: Callable[[], Value], part: Part | None = None) -> None:
         self.base, self._read, self._part = base, read, part
         first = read()
@@ -47,6 +50,10 @@ class View(Value):
     @property
     def bases(self) -> Sequence[Any]:
         return (self.base,)
+
+    @property
+    def is_part(self) -> bool:
+        return self._part is not None
 
     def write(self, part: Part | None, values: Value, mask: Any) -> None:
         if self._part is None:
@@ -140,6 +147,8 @@ def write(
         target.write(part, values, mask)
         return
     trace = the_trace()
+    if any(alias_set(target).keys() & owners(x).keys() for x in trace.locked.values()):
+        refuse("Writing to entries that have been made read-only", "Take a copy first.")
     if is_widened(target):
         trace.stop(_WidenedTarget())
     is_masked = trace.execution_mask is not target.made_for

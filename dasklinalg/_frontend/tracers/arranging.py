@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from dasklinalg._frontend.tracers.aliasing import Recast, View, strides_of, view, write
+from dasklinalg._frontend.tracers.aliasing import Recast, View, owners, strides_of, view, write
 from dasklinalg._frontend.tracers.constants import (
     any_length,
     holds_tracer,
@@ -36,6 +36,7 @@ from dasklinalg._frontend.tracers.ragged import (
     packed,
     ragged,
     room_for,
+    stretched,
     validity,
 )
 from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
@@ -76,7 +77,12 @@ def _size(a: Any, axis: Any = None) -> Any:
 
 
 @implements(np.reshape, padding=Padding.OWN, masks=Masks.REARRANGED, takes_sequences=True)
-def _reshape(a: Any, shape: Any, order: str = "C") -> Any:
+def _reshape(a: Any, shape: Any, order: str = "C", *, copy: Any = None) -> Any:
+    if copy is not None:
+        found = _reshape(a, shape, order)
+        if not copy and owners(data_of(found)).keys() != owners(data_of(a)).keys():
+            raise ValueError("Unable to avoid creating a copy while reshaping.")
+        return found.copy() if copy else found
     shape = lengths_in(shape) if isinstance(a, Ragged) else shaped_like(a).reshape(shape).shape
     if order == "F":
         return a.T.reshape(shape[::-1]).T
@@ -225,11 +231,22 @@ def hermitian_from_lower(a: Any) -> Any:
     return np.where(identity(len(a), len(a), bool), a.real, mirrored)
 
 
-@implements(np.broadcast_to, takes_sequences=True)
 def broadcast_to(array: Any, shape: Any) -> Any:
     array = lifted(array)
     shape = np.broadcast_to(shaped_like(array), shape).shape
     return view(array, lambda: spread(array, shape), None)
+
+
+@implements(np.broadcast_to, padding=Padding.OWN, takes_sequences=True)
+def _broadcast_to(array: Any, shape: Any) -> Any:
+    x, (capacities, extents) = any_length(array), room_for(shape)
+    for back in range(1, min(x.ndim, len(extents)) + 1):
+        x = stretched(x, x.ndim - back, extents[-back] or capacities[-back])
+    data = data_of(x)
+    shape = np.broadcast_to(shaped_like(data), capacities).shape
+    found = View(data, lambda: spread(data, shape))
+    found.is_read_only = True
+    return ragged(found, extents)
 
 
 def spread(x: Value, shape: Shape) -> Any:

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._frontend.tracers.aliasing import writable
+from dasklinalg._frontend.tracers.arguments import fitted
 from dasklinalg._frontend.tracers.constants import WEAK_TYPES, holds_tracer, known_array, lifted
 from dasklinalg._frontend.tracers.elementwise import loop_dtypes, weak_type
 from dasklinalg._frontend.tracers.integers import bounds_of
@@ -34,6 +36,7 @@ from dasklinalg._frontend.tracers.unknown_ufuncs import call_ufunc, is_called_ba
 from dasklinalg._frontend.tracers.values import Array, Proxy, Run, Value, name_of, refuse_unknown
 
 _WITHOUT_THE_OPTION = "Leave that argument out, and get its effect by a step of its own."
+_IDLE_IN_UFUNCS = {"order": ("K", "C"), "subok": (True,), "signature": (None,)}
 _OF_PYTHON = tuple(map(np.dtype, (bool, *WEAK_TYPES)))
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
 _LOGICAL = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
@@ -92,6 +95,10 @@ def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) 
             refuse_unknown(name_of(function))
     if meets_labels(function, arguments, keywords):
         return on_labelled(apply, function, arguments, keywords)
+    if not is_a_ufunc:
+        arguments, keywords, out = fitted(function, record, arguments, keywords)
+        if out is not None:
+            return _into(out, function, arguments, keywords)
     arguments = [_prepared(x, record.takes_sequences) for x in arguments]
     if is_a_ufunc and (
         keywords.keys() - {"axis"}
@@ -118,6 +125,23 @@ def apply(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) 
     if any(isinstance(x, Value) and x.other_dtypes for x in arguments):
         _pass_on_dtypes(function, arguments, result)
     return result
+
+
+def _into(out: Any, function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    """Each function has its own rules for an ``out`` that is unlike its result."""
+    has_data = holds_tracer([*arguments, *keywords.values()])
+    result = apply(function, arguments, keywords) if has_data else function(*arguments, **keywords)
+    out = out[0] if type(out) is tuple else out
+    out = writable(out) if isinstance(out, np.ndarray) else out
+    if not isinstance(out, Array) or out.is_scalar:
+        raise modelled(TypeError("output must be an array"))
+    is_like = out.dtype == result.dtype or {out.dtype.kind, result.dtype.kind} <= {"i", "u"}
+    if not is_like or out.ndim != result.ndim:
+        refuse(f"{name_of(function)} with an out that is unlike its result", _WITHOUT_THE_OPTION)
+    for length, other in zip(out.shape, result.shape, strict=True):
+        fail_where(length != other, ValueError, "out has the wrong shape")
+    out[...] = result
+    return out
 
 
 def _by_padding_rule(record: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -166,29 +190,34 @@ def _with_keywords(
     targets += (None,) * (ufunc.nout - len(targets))
     if len(items) != ufunc.nin or len(targets) != ufunc.nout:
         raise modelled(TypeError(f"{name_of(ufunc)} does not take this number of arguments"))
-    if where is not True:
-        if any(target is None for target in targets):
-            refuse(f"{name_of(ufunc)} with the keyword where", _WITHOUT_THE_OPTION)
-        where = known_array(where)
+    where = where if where is True else known_array(where)
     if _needs_callback(record_of(ufunc), items):
         results = _by_callback(ufunc, items, where, options)
     else:
         results = (_by_steps(ufunc, items, **options),)
     casting = options.get("casting", "same_kind")
     outputs = tuple(
-        result if target is None else _stored(ufunc, result, target, where, casting)
+        _stored(ufunc, result, target, where, casting)
         for result, target in zip(results, targets, strict=True)
     )
     return outputs if ufunc.nout > 1 else outputs[0]
 
 
-def _by_steps(ufunc: np.ufunc, items: Sequence[Any], dtype: Any = None, **others: Any) -> Any:
-    if others:
-        refuse(f"{name_of(ufunc)} with the keyword {next(iter(others))}", _WITHOUT_THE_OPTION)
-    if dtype is not None:
+def _by_steps(
+    ufunc: np.ufunc,
+    items: Sequence[Any],
+    dtype: Any = None,
+    casting: Any = "same_kind",
+    **others: Any,
+) -> Any:
+    for name, value in others.items():
+        if value not in _IDLE_IN_UFUNCS.get(name, ()):
+            refuse(f"{name_of(ufunc)} with the keyword {name}", _WITHOUT_THE_OPTION)
+    if dtype is not None or casting != "same_kind":
         items = [x if type(x) in WEAK_TYPES else known_array(x) for x in items]
-        signature = (*[None] * ufunc.nin, np.dtype(dtype))
-        loop = ufunc.resolve_dtypes((*map(weak_type, items), None), signature=signature)
+        signature = (*[None] * ufunc.nin, None if dtype is None else np.dtype(dtype))
+        given = (*map(weak_type, items), None)
+        loop = ufunc.resolve_dtypes(given, signature=signature, casting=casting)
         items = [known_array(x).astype(own) for x, own in zip(items, loop, strict=False)]
     return apply(ufunc, items, {})
 
@@ -223,6 +252,9 @@ def _by_callback(
 
 
 def _stored(ufunc: Any, result: Any, target: Any, where: Any, casting: Any) -> Any:
+    if target is None:
+        # What ``where`` leaves out is as in `np.empty`.
+        return result if where is True else np.where(where, result, result.dtype.type(0))[()]
     if not isinstance(target, Array):
         refuse("Writing data to a NumPy array")
     is_exact = result.dtype.kind in "iu" and target.dtype.kind in "iu"

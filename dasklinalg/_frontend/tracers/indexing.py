@@ -42,7 +42,7 @@ from dasklinalg._frontend.tracers.ragged import (
 from dasklinalg._frontend.tracers.registry import Masks, implements
 from dasklinalg._frontend.tracers.slicing import Cut, cut
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
-from dasklinalg._frontend.tracers.trace import refuse, the_trace
+from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Array, Proxy, Value, emit
 from dasklinalg._ir.costs import LONGEST_WHOLE_AXIS
 from dasklinalg._ir.graph import Reach
@@ -66,6 +66,7 @@ def _getitem(x: Any, key: Any) -> Any:
     keys = key if isinstance(key, tuple) else (key,)
     if isinstance(x, Value) and all(map(_is_plain_and_basic, keys)):
         return _sliced(x, keys)
+    x, keys = _with_axes_for_truths(x, keys)
     if isinstance(x, Ragged) and _is_worth_packing(x, keys):
         x, original = packed(x, 0), x
         note_copy(x.data, original.data)
@@ -79,6 +80,24 @@ def _getitem(x: Any, key: Any) -> Any:
     window = _read(data, part)
     note_copy(window, data)
     return ragged(window, extents)
+
+
+def _is_truth(key: Any) -> bool:
+    return isinstance(key, bool | np.bool_) or (_is_mask(key) and not key.ndim)
+
+
+def _with_axes_for_truths(x: Any, keys: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    """One truth value as an index is a mask for a new axis of length 1."""
+    if not any(map(_is_truth, keys)):
+        return x, keys
+    widening: list[Any] = []
+    for key in map(_index_array, keys):
+        if _is_truth(key) or key is ...:
+            widening.append(... if key is ... else None)
+        elif key is not None:
+            widening += [slice(None)] * (key.ndim if _is_mask(key) else 1)
+    masks = tuple(known_array(key)[None] if _is_truth(key) else key for key in keys)
+    return _getitem(x, tuple(widening)), masks
 
 
 def _is_worth_packing(x: Ragged, keys: tuple[Any, ...]) -> bool:
@@ -133,7 +152,7 @@ def _sliced(x: Value, keys: tuple[Any, ...]) -> Any:
             return _read(x, part)
         return x if is_whole else emit("slice", [x], shape, x.dtype, tuple(cuts))
 
-    found = view(x, read, part)
+    found = View(x, read, part) if result_shape and not x.is_scalar else view(x, read, part)
     return found if found.shape == result_shape else reshaped(found, result_shape)
 
 
@@ -147,8 +166,6 @@ def _index_array(key: Any) -> Any:
         return array.astype(np.intp)
     if array.dtype.kind not in "biu":
         raise IndexError("only integers, slices, '...', None and integer or boolean arrays index")
-    if array.dtype.kind == "b" and not array.ndim:
-        refuse("One truth value as an index", "Write int() around it.")
     return array
 
 
@@ -300,8 +317,9 @@ def assigned_as(item: Any, dtype: np.dtype[Any]) -> Any:
 def _setitem(x: Any, key: Any, values: Any) -> None:
     if x.is_scalar:
         raise TypeError("a number does not support item assignment")
+    x, keys = _with_axes_for_truths(x, key if isinstance(key, tuple) else (key,))
     data = parts(x)[0]
-    part, extents, is_basic = _selected(x, key if isinstance(key, tuple) else (key,))
+    part, extents, is_basic = _selected(x, keys)
     values = assigned_as(values, data.dtype)
     while values.ndim > len(part.shape) and (parts(values)[1][0] or len(values) == 1):
         values = moved(values, 0, 1)[0]

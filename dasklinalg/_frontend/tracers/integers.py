@@ -161,3 +161,13 @@ def checked(result: Value, function: Callable[..., Any], inputs: Sequence[Value]
         has_wrapped = is_far_from_floats(result, function, inputs)
     check_fits(has_wrapped.any(), INT64)
     return result
+
+
+def is_one_integer(first: Any, second: Any) -> bool:
+    """Whether two of Python's integers are known to be equal, as the lengths of a selection are."""
+    if type(first) is int and type(second) is int:
+        return first == second
+    are_counts = all(
+        type(x) is Value and x.is_python is True and x.dtype.kind == "i" for x in (first, second)
+    )
+    return are_counts and first.number == second.number

@@ -20,7 +20,7 @@ except ValueError as _error:
     _OF_A_CONVERSION = _error.args
 
 #: What a function of a library calls if it looks for NaN.
-_TESTS = frozenset({"isfinite", "isnan", "_replace_nan"})
+NAN_TESTS = frozenset({"isfinite", "isnan", "_replace_nan"})
 #: In these, NumPy and SciPy hold the status that LAPACK has given, and a solver's bounds.
 _STATUS, _BOUNDS = frozenset({"flag", "info"}), ("lb", "ub")
 
@@ -43,7 +43,9 @@ def turns_down_nan(error: BaseException) -> bool:
         return False
     code, variables = frames[0].f_code, frames[0].f_locals
     is_lapacks = isinstance(error, np.linalg.LinAlgError) and not _STATUS.isdisjoint(variables)
-    if not (is_lapacks or _TESTS.intersection(code.co_names) or code.co_filename.endswith(".pyx")):
+    if not (
+        is_lapacks or NAN_TESTS.intersection(code.co_names) or code.co_filename.endswith(".pyx")
+    ):
         return False
     # Inf is often meant, so it counts only where it was tested. Cython shows no variables.
     tester = next((frame for frame in frames if frame.f_locals), frames[0])

@@ -25,6 +25,7 @@ from dasklinalg._frontend.tracers.constants import any_length, known_array, lite
 from dasklinalg._frontend.tracers.integers import widened
 from dasklinalg._frontend.tracers.ragged import (
     Extent,
+    Ragged,
     broadcast_length,
     data_of,
     extents_of,
@@ -242,8 +243,6 @@ class _Term(NamedTuple):
 
 def _parsed_subscripts(subscripts: Any, arrays: Sequence[Any]) -> tuple[list[str], str]:
     """The letters of the operands and of the output, with new ones in place of an ellipsis."""
-    if not isinstance(subscripts, str):
-        refuse("np.einsum with lists of axes", "Give the subscripts as a string.")
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     terms = inputs.split(",")
     # NumPy checks the syntax, on arrays of one entry.
@@ -273,13 +272,27 @@ def _contracted(x: _Term, y: _Term, wanted: Collection[str], lengths: dict[str, 
     return _Term(product.reshape([lengths[letter] for letter in letters]), letters)
 
 
-def _zeros_by_letters(einsum: Any, subscripts: Any, *operands: Any, **options: Any) -> Any:
-    factors, extents = _padded_factors(subscripts, operands)
-    return ragged(einsum(subscripts, *factors, **options), extents)
+def _spelled(axes: Any) -> str:
+    """NumPy's own letters for these numbers, so that an implicit output has its order."""
+    letters = string.ascii_uppercase + string.ascii_lowercase
+    if not all(x is ... or 0 <= x < len(letters) for x in axes):
+        raise ValueError(f"subscript is not within the valid range [0, {len(letters)})")
+    return "".join("..." if x is ... else letters[x] for x in axes)
 
 
-@implements(np.einsum, padding=_zeros_by_letters)
-def _einsum(subscripts: Any, *operands: Any, dtype: Any = None, optimize: Any = False) -> Any:
+@implements(np.einsum, padding=Padding.OWN)
+def _einsum_in_either_form(*operands: Any, dtype: Any = None, optimize: Any = False) -> Any:
+    if not isinstance(operands[0], str):
+        output = f"->{_spelled(operands[-1])}" if len(operands) % 2 else ""
+        operands = (",".join(map(_spelled, operands[1::2])) + output, *operands[:-1:2])
+    subscripts, *factors = operands
+    if not any(isinstance(x, Ragged) for x in factors):
+        return _einsum(subscripts, *factors, dtype=dtype)
+    factors, extents = _padded_factors(subscripts, factors)
+    return ragged(_einsum(subscripts, *factors, dtype=dtype), extents)
+
+
+def _einsum(subscripts: Any, *operands: Any, dtype: Any = None) -> Any:
     arrays = _promoted(*operands, dtype=dtype)
     letters, output = _parsed_subscripts(subscripts, arrays)
     lengths: dict[str, int] = {}

@@ -109,6 +109,8 @@ class Trace:
         self.spoiled: dict[int, list[ExecutionMask]] = {}
         #: The arrays that, for some items, would cast what is written to them.
         self.widened: dict[int, Any] = {}
+        #: The arrays that the function has made read-only.
+        self.locked: dict[int, Any] = {}
         #: What takes back each change to these, oldest first, with the array that it has changed.
         self.changes: list[tuple[Any, Callable[[], object]]] = []
         #: Moves on with every change, and at each point that may be returned to.

@@ -254,6 +254,9 @@ class Array(Tracer):
 
     ndim = _fixed("ndim", lambda self: len(self.shape))
     size = _fixed("size", lambda self: math.prod(self.shape))
+    itemsize = _fixed("itemsize", lambda self: self.dtype.itemsize)
+    nbytes = _fixed("nbytes", lambda self: self.size * self.itemsize)
+    device = _fixed("device", lambda self: "cpu")
     real, imag = _assignable(np.real), _assignable(np.imag)
     flat = _assignable(lambda self: implementation_of(np.ndarray.flat)(self))
     T, mT = _assignable(np.transpose), _assignable(np.matrix_transpose)
@@ -279,6 +282,20 @@ class Array(Tracer):
     def sort(self, *arguments: Any, **keywords: Any) -> None:
         self[...] = np.sort(self, *arguments, **keywords)
 
+    def partition(self, *arguments: Any, **keywords: Any) -> None:
+        self[...] = np.partition(self, *arguments, **keywords)
+
+    def compress(self, condition: Any, *others: Any, **keywords: Any) -> Any:
+        return np.compress(condition, self, *others, **keywords)
+
+    def view(self, dtype: Any = None, type: Any = None) -> Any:
+        for kind in dtype, type:
+            if not (kind is None or kind is np.ndarray or self.dtype == kind):
+                refuse("A view as another dtype or class", "Convert the numbers with astype.")
+        is_plain = dtype is np.ndarray or type is np.ndarray
+        whole = self.dispatcher.apply(np.asarray, (self,), {}) if is_plain else self
+        return whole[...] if self.ndim else whole
+
     def item(self, *index: Any) -> Any:
         return implementation_of(np.ndarray.item)(self, *index)
 
@@ -293,11 +310,21 @@ class Array(Tracer):
 
     conjugate = conj
 
-    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
-        return np.clip(self, min, max, out)
+    def clip(self, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
+        return np.clip(self, min, max, out, **options)
 
-    def astype(self, dtype: Any, *, casting: str = "unsafe", copy: bool = True) -> Any:
-        return self.dispatcher.apply(np.astype, (self, dtype), {"casting": casting, "copy": copy})
+    def astype(
+        self,
+        dtype: Any,
+        order: str = "K",
+        casting: str = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Any:
+        found = self.dispatcher.apply(np.astype, (self, dtype), {"casting": casting, "copy": copy})
+        if order == "K" or not self.ndim:
+            return found
+        return self.dispatcher.apply(np.asarray, (found, None, order), {})
 
     def reshape(self, *shape: Any, **keywords: Any) -> Any:
         return np.reshape(self, shape[0] if len(shape) == 1 else shape, **keywords)

@@ -74,6 +74,12 @@ def _about_class(function: Any, x: Any, *others: Any) -> Any:
     return answer(lambda own: function(own, *others), current(x))
 
 
+@_interprets_each(np.finfo, np.iinfo)
+def _limits(function: Any, dtype: Any) -> Any:
+    """NumPy takes a number for its dtype, but no array."""
+    return made(answer(function, dtype) if isinstance(dtype, Array) else function(dtype))
+
+
 @interprets(issubclass)
 def _issubclass(kind: Any, classes: Any) -> Any:
     if isinstance(kind, UnknownClass):

@@ -22,6 +22,7 @@ from dasklinalg._frontend.python.control.branches import in_each_case, not_
 from dasklinalg._frontend.python.control.special import advancing, call, followed, iterable, special
 from dasklinalg._frontend.python.merging.uncertain import ARITHMETIC, COMPARISONS, Perhaps
 from dasklinalg._frontend.python.objects import attributes, items, operators
+from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.registry import interprets, record_of
 from dasklinalg._inputs.forms import Tracer
 
@@ -103,7 +104,7 @@ for _prefix, _names, _hook in (
         interprets(getattr(operator, f"__{_prefix}{_name}__"))(functools.partial(_hook, _name))
 
 
-def replacement(function: Any, arguments: Any) -> Callable[..., Any] | None:
+def replacement(function: Any, arguments: Any, keywords: Any) -> Callable[..., Any] | None:
     """What does the work of a function for these arguments, if that is not the function itself."""
     if getattr(function, "__objclass__", None) is object and hasattr(function, "__self__"):
         own = record_of(getattr(object, function.__name__)).interpreted
@@ -116,9 +117,22 @@ def replacement(function: Any, arguments: Any) -> Callable[..., Any] | None:
         return followed(int)
     if function is pow and len(arguments) == 2:
         return followed(operator.pow)
+    if keywords.get("broadcast") is True and Ragged in map(type, arguments):
+        is_scipys = (_module_of(function) or "").startswith("scipy.")
+        if is_scipys and function.__name__ == "xp_promote":
+            return functools.partial(_promoted, function)
     is_of_pandas = _module_of(function) in ("pandas", "pandas.core.dtypes.missing")
     is_of_data = arguments and isinstance(arguments[0], Tracer)
     return _of_pandas(function) if is_of_pandas and is_of_data else None
+
+
+def _promoted(xp_promote: Any, *arrays: Any, broadcast: bool, **options: Any) -> Any:
+    """SciPy puts the shapes in a set to broadcast them, which those of selections cannot be."""
+    found = call(xp_promote, *arrays, **options)
+    if len(arrays) == 1:
+        return found
+    spread = iter(call(np.broadcast_arrays, *(x for x in found if x is not None)))
+    return tuple(x if x is None else next(spread) for x in found)
 
 
 def _of_pandas(function: Any) -> Callable[[Any], Any] | None:

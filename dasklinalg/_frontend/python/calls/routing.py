@@ -26,6 +26,8 @@ from dasklinalg._frontend.python.objects.float_errors import with_float_errors
 from dasklinalg._frontend.python.objects.items import (
     about_to_change,
     current,
+    is_table_for,
+    looked_up,
     made,
     outer,
     taken_from,
@@ -71,7 +73,7 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     behind, run_python = _python_behind(function)
     # To look an object of the user's up would run its __hash__ and __eq__.
     is_routine = (type(function) is FunctionType or not behind) and isinstance(function, Hashable)
-    if own := is_routine and routines.replacement(function, arguments):
+    if own := is_routine and routines.replacement(function, arguments, keywords):
         return own(*arguments, **keywords)
     if any(_is_rewritten(x, given) for x in behind):
         return run_python(arguments, keywords)
@@ -193,6 +195,8 @@ def _container_method(function: Any, arguments: list[Any], keywords: dict[str, A
         )
         if by_data or is_joined or isinstance(current(owner), GrownList):
             return getattr(grown(owner, in_place=True), name)(*arguments, **keywords)
+    if name == "get" and arguments and is_table_for(owner, arguments[0]):
+        return looked_up(owner, arguments[0], arguments[1] if arguments[1:] else None)
     if name in _CHANGE_A_CONTAINER:
         about_to_change(owner)
     if name in ("extend", "update") and arguments:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import functools
+import operator
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import CellType, CodeType
 from typing import Any, NoReturn
 
+import numpy as np
+
+from dasklinalg._common.authors import Author, author_of
 from dasklinalg._frontend.python.control.reach import holds_data
 from dasklinalg._frontend.python.control.special import special
 from dasklinalg._frontend.python.merging.boxes import ContainerProxy
@@ -31,17 +35,19 @@ from dasklinalg._frontend.python.state.paths import (
     Jump,
     JumpTarget,
     Path,
+    as_in_the_original,
 )
-from dasklinalg._frontend.tracers.aliasing import current
+from dasklinalg._frontend.tracers.aliasing import current, is_spoiled
 from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.execution_masks import halves
+from dasklinalg._frontend.tracers.non_finite import NAN_TESTS
 from dasklinalg._frontend.tracers.provenance import note_outer
-from dasklinalg._frontend.tracers.ragged import Ragged
+from dasklinalg._frontend.tracers.ragged import Ragged, data_of
 from dasklinalg._frontend.tracers.refusals import Refusal, users_line
 from dasklinalg._frontend.tracers.scopes import ExecutionMask
-from dasklinalg._frontend.tracers.status import fail_where
+from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
-from dasklinalg._frontend.tracers.values import Value, emit
+from dasklinalg._frontend.tracers.values import Array, Value, emit
 
 Block = Callable[[], Any]
 
@@ -54,6 +60,7 @@ class _Frame(JumpTarget):
     code: CodeType
     execution_mask: ExecutionMask
     result: Place
+    variables: Sequence[Place]
 
 
 def truth(x: Any) -> Any:
@@ -113,8 +120,8 @@ def function(block: Any, own: Any, shared: Any, global_: Sequence[str]) -> Any:
     for name in global_:
         note_outer(block.__globals__)
         paths.watch(Global, block.__globals__, name)
-    result, *_ = places = _own_variables([CellType(), *(own.__closure__ or ())])
-    frame = _Frame(block.__code__, the_trace().execution_mask, result)
+    result, *variables = places = _own_variables([CellType(), *(own.__closure__ or ())])
+    frame = _Frame(block.__code__, the_trace().execution_mask, result, variables)
     callers = {
         x.execution_mask for x in paths.targets if isinstance(x, _Frame) and x.code is frame.code
     }
@@ -127,8 +134,12 @@ def function(block: Any, own: Any, shared: Any, global_: Sequence[str]) -> Any:
     return returned.thing if may_be_missing(returned := result.get()) else returned
 
 
+def _innermost_frame() -> _Frame:
+    return next(x for x in reversed(the_paths().targets) if isinstance(x, _Frame))
+
+
 def return_(value: Any) -> NoReturn:
-    frame = next(x for x in reversed(the_paths().targets) if isinstance(x, _Frame))
+    frame = _innermost_frame()
     frame.result.set(value)
     the_paths().last_return = users_line()
     raise Jump(frame)
@@ -202,10 +213,29 @@ def raise_(error: Any = None, cause: Any = None) -> NoReturn:
     if error is None:
         error = sys.exception() or RuntimeError("No active exception to reraise")
     error = error() if isinstance(error, type) else error
+    if type(error) is ValueError and the_trace().is_conditional:
+        _note_missing_data(error)
     the_paths().raised.append(error)
     if error is not sys.exception():
         the_paths().caught.pop(id(error), None)
     raise error from cause or error.__cause__
+
+
+def _note_missing_data(error: ValueError) -> None:
+    """`non_finite.turns_down_nan` for a function of NumPy or SciPy that is being traced."""
+    frame = _innermost_frame()
+    if author_of(frame.code.co_filename) is not Author.LIBRARY:
+        return
+    # Rewriting has made constants of the names of attributes.
+    names = (x for code in codes_in(frame.code) for x in (*code.co_names, *code.co_consts))
+    if NAN_TESTS.isdisjoint(x for x in names if type(x) is str):
+        return
+    held = (current(place.get()) for place in frame.variables)
+    arrays = [x for x in held if isinstance(x, Array) and x.dtype.kind in "fc"]
+    with the_trace().gaps.ignored():
+        are_finite = [np.isfinite(x).all() for x in arrays if not is_spoiled(data_of(x))]
+        if are_finite:
+            missing_where(~functools.reduce(operator.and_, are_finite), ValueError, str(error))
 
 
 def _may_raise(block: Any) -> bool:
@@ -231,7 +261,7 @@ def try_(
             try:
                 body()
             except Exception as error:
-                if paths.handler_for(error) not in handlers:
+                if paths.handler_for(as_in_the_original(error)) not in handlers:
                     raise
                 paths.leave(error)
                 raise Ended from None

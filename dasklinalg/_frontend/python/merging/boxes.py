@@ -129,7 +129,9 @@ def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
     if isinstance(x, Array | Unusable | ListRows):
         return None
     if isinstance(x, tuple):
-        return None, list(x)
+        # SciPy's results keep further fields as attributes.
+        own = contents(x) if getattr(x, "__dict__", None) else {}
+        return (*range(len(x)), *own) if own else None, [*x, *own.values()]
     if type(x) is list:
         return None, list(contents(x))
     if isinstance(x, dict) or (is_object(x) and birth_of(x)):
@@ -141,7 +143,7 @@ def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
 def changeables(x: Any) -> Iterator[Any]:
     """The arrays and containers in a frozen thing."""
     if isinstance(x, Box):
-        if not issubclass(x.kind, tuple | Alternatives):
+        if x.keys is not None or not issubclass(x.kind, tuple | Alternatives):
             yield x.origin
         for item in x.items:
             yield from changeables(item)

@@ -143,8 +143,12 @@ class Tree(TreeDef):
     def built(self, leaves: Iterator[Any]) -> Any:
         new: Any = [child.built(leaves) for child in self.children]
         if issubclass(self.kind, tuple):
-            return tuple.__new__(self.kind, new)
-        if self.keys is not None:
+            if self.keys is None:
+                return tuple.__new__(self.kind, new)
+            fields = dict(zip(self.keys, new, strict=True))
+            new = tuple.__new__(self.kind, [fields.pop(i) for i in self.keys if type(i) is int])
+            vars(new).update({name: x for name, x in fields.items() if x is not UNBOUND})
+        elif self.keys is not None:
             pairs, new = zip(self.keys, new, strict=True), copy.copy(self.example)
             contents = new if isinstance(new, dict) else vars(new)
             contents.clear()
@@ -161,7 +165,7 @@ class Tree(TreeDef):
 
 
 def items_for(keys: tuple[Any, ...] | None, x: Box) -> Sequence[Any]:
-    if keys is None or x.keys is None:
+    if keys is None:
         return x.items
-    own = dict(zip(x.keys, x.items, strict=True))
+    own = dict(zip(x.keys or range(len(x.items)), x.items, strict=True))
     return [own.get(key, UNBOUND) for key in keys]

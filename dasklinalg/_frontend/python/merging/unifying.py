@@ -98,7 +98,9 @@ def _is_uneven(x: Any) -> bool:
 
 def _of_containers(boxes: Sequence[Box], meeting: Meeting) -> TreeDef:
     first, keys = boxes[0], None
-    if first.keys is not None:
+    if any(x.keys is not None for x in boxes):
+        if issubclass(first.kind, tuple) and len({len(x.origin) for x in boxes}) > 1:
+            return clash("A tuple whose length varies")
         keys = tuple(dict.fromkeys(key for x in boxes for key in x.keys or ()))
     elif any(x.rows or len(x.items) != len(first.items) for x in boxes):
         return listing_of(boxes) if first.kind is list else clash("A tuple whose length varies")

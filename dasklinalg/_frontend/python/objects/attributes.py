@@ -7,26 +7,28 @@ import operator
 from collections.abc import Callable
 from inspect import isroutine
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from dasklinalg._frontend.python.control.branches import either
-from dasklinalg._frontend.python.control.special import followed, is_followed, special
+from dasklinalg._frontend.python.control.special import call, followed, is_followed, special
 from dasklinalg._frontend.python.merging.messages import Text, UnknownClass
 from dasklinalg._frontend.python.merging.places import UNBOUND, Attribute, built_in, declared
 from dasklinalg._frontend.python.merging.uncertain import may_be_missing, resolved
 from dasklinalg._frontend.python.objects.classes import answer
+from dasklinalg._frontend.python.objects.flags import Flags, set_flags
 from dasklinalg._frontend.python.objects.items import current, taken_from, to_write
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
-from dasklinalg._frontend.tracers.aliasing import View, is_writeable
+from dasklinalg._frontend.tracers.aliasing import View
 from dasklinalg._frontend.tracers.callbacks import UnknownError
 from dasklinalg._frontend.tracers.constants import HasLabels
+from dasklinalg._frontend.tracers.masked import mask_of
 from dasklinalg._frontend.tracers.provenance import is_outer
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled
 from dasklinalg._frontend.tracers.unrewritten import is_in_solver
-from dasklinalg._frontend.tracers.values import Array, Value, refuse_unknown
+from dasklinalg._frontend.tracers.values import Array, refuse_unknown
 from dasklinalg._inputs.forms import Tracer
 
 #: Tracers have the first two in another sense, and the one for ``x.flat`` lacks the last.
@@ -35,6 +37,12 @@ _SPECIAL_METHODS = frozenset(
     {f"__{prefix}{name[2:]}" for name in vars(operator) for prefix in ("", "r") if name[:2] == "__"}
     - {"__doc__", "__call__"}
 ) | {"__round__", "__divmod__", "__rdivmod__", "__iter__", "__copy__", "__deepcopy__"}
+_ABOUT_THE_ARRAY: dict[str, Callable[[Array], Any]] = {
+    "flags": Flags,
+    "setflags": lambda x: functools.partial(set_flags, x),
+    "__array_wrap__": lambda x: functools.partial(_wrapped_like, x),
+    "__array_namespace__": lambda x: np.empty(0).__array_namespace__,
+}
 
 
 def attribute(holder: Any, name: str) -> Any:
@@ -43,7 +51,7 @@ def attribute(holder: Any, name: str) -> Any:
         return found if isroutine(found) else taken_from(holder, found)
     if name == "__class__" and isinstance(holder, Tracer):
         return answer(type, holder)
-    if isinstance(holder, Text):
+    if isinstance(holder, Text | Flags):
         return getattr(holder, name)
     if isinstance(holder := resolved(holder), Tracer):
         return _of_data(holder, name)
@@ -68,28 +76,18 @@ def _of_data(x: Any, name: str) -> Any:
         )
         if has is not True:
             fail_where(np.logical_not(has), AttributeError, f"there is no attribute {name!r}")
+        if name in _ABOUT_THE_ARRAY and isinstance(x, Array):
+            return _ABOUT_THE_ARRAY[name](x)
         if is_hidden:
             refuse_unknown(f"The attribute {name}")
-        if name == "flags" and isinstance(x, Value):
-            return _Flags(x)
     found = getattr(x, name)
     return found if isinstance(x, Array) else current(found)
 
 
-class _Flags:
-    """SciPy asks whether it may write to an array. The other flags are about memory."""
-
-    def __init__(self, x: Value) -> None:
-        if x.is_scalar or is_writeable(x):
-            vars(self)["writeable"] = not x.is_scalar
-
-    def __getattr__(self, name: str) -> NoReturn:
-        refuse_unknown(f"The attribute flags.{name}")
-
-    __getitem__ = __getattr__
-
-    def __setattr__(self, name: str, value: Any) -> NoReturn:
-        refuse_unknown(f"Assignment to flags.{name}")
+def _wrapped_like(x: Array, array: Any, context: Any = None, return_scalar: Any = None) -> Any:
+    if mask_of(x) is not None or x.is_scalar:
+        refuse_unknown("The attribute __array_wrap__, of a masked array or a number,")
+    return call(np.asarray, array)[()] if return_scalar else call(np.asarray, array)
 
 
 def _of_unknown_error(error: UnknownError, name: str) -> Any:
@@ -182,7 +180,8 @@ def set_attribute(holder: Any, name: str, *value: Any) -> None:
         if not is_entries and isinstance(holder, np.ndarray):
             the_effects().use_up(holder)
     elif isinstance(holder, Tracer):
-        _of_data(holder, name)
+        if not isinstance(holder, Flags):
+            _of_data(holder, name)
     elif own := own_setter(holder, name, *value):
         own(*value)
         return

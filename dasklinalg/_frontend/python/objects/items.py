@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
+from numbers import Number
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from dasklinalg._frontend.python.control.branches import either
 from dasklinalg._frontend.python.control.special import followed, special
-from dasklinalg._frontend.python.merging.messages import Text
-from dasklinalg._frontend.python.merging.places import Attribute
+from dasklinalg._frontend.python.merging.messages import BLANK, Text, text_of_data
+from dasklinalg._frontend.python.merging.places import UNBOUND, Attribute
 from dasklinalg._frontend.python.merging.uncertain import (
     Unusable,
     assignable,
@@ -19,6 +23,7 @@ from dasklinalg._frontend.python.merging.uncertain import (
     resolved,
 )
 from dasklinalg._frontend.python.objects.dictionaries import PartialDict
+from dasklinalg._frontend.python.objects.flags import Flags
 from dasklinalg._frontend.python.objects.lists import GrownList, grown, is_grown
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
 from dasklinalg._frontend.tracers import aliasing
@@ -28,6 +33,7 @@ from dasklinalg._frontend.tracers.constants import WEAK_TYPES, holds_tracer, lif
 from dasklinalg._frontend.tracers.provenance import changes_alike, is_outer, note_made, note_outer
 from dasklinalg._frontend.tracers.refusals import Aliased
 from dasklinalg._frontend.tracers.registry import implementation_of
+from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, Value
 
@@ -120,6 +126,9 @@ def _filled_in(holder: defaultdict[Any, Any], key: Any) -> Any:
 def _chosen_by_data(holder: Any, key: Any) -> Any:
     if holder is np.r_ or holder is np.c_:
         return implementation_of(type(holder).__getitem__)(holder, key)
+    if type(holder) is str:
+        lifted(np.zeros(len(holder), bool))[key]  # It checks the index.
+        return text_of_data(BLANK)
     if isinstance(holder, list | tuple):
         return grown(holder)[key]
     if isinstance(holder, range) or type(holder) is np.ndarray:
@@ -129,7 +138,29 @@ def _chosen_by_data(holder: Any, key: Any) -> Any:
         return (writable(holder) if is_ours else aliasing.View(holder, lambda: lifted(holder)))[key]
     if isinstance(holder, np.ndarray):
         return lifted(holder)[key]
-    return holder[key]
+    return looked_up(holder, key) if is_table_for(holder, key) else holder[key]
+
+
+def is_table_for(holder: Any, key: Any) -> bool:
+    """Whether it is a plain dictionary, in which a number from the data can be looked up."""
+    if not (type(holder) is dict and isinstance(key, Value) and key.is_scalar):
+        return False
+    return all(x is None or isinstance(x, str | tuple | Number | np.bool_) for x in holder)
+
+
+def looked_up(table: dict[Any, Any], key: Value, default: Any = UNBOUND) -> Any:
+    cases = [
+        (key == (int(own) if isinstance(own, int) else own), taken_from(table, value))
+        for own, value in table.items()
+        if isinstance(own, Number | np.bool_)
+    ]
+    if default is UNBOUND:
+        is_known = functools.reduce(operator.or_, (is_it for is_it, _ in cases), np.False_)
+        fail_where(~is_known, KeyError, "the dictionary has no such key")
+        default = cases.pop()[1]
+    for is_it, value in cases:
+        default = either(is_it, lambda: value, lambda: default)  # noqa: B023
+    return default
 
 
 def to_write(array: np.ndarray[Any, Any], values: Any = None, key: Any = ...) -> Any:
@@ -147,7 +178,7 @@ def to_write(array: np.ndarray[Any, Any], values: Any = None, key: Any = ...) ->
 def about_to_change(holder: Any) -> None:
     if isinstance(holder, list | dict):
         the_paths().watch_items(holder)
-    elif not isinstance(holder, Array | GrownList | PartialDict | tuple):
+    elif not isinstance(holder, Array | GrownList | PartialDict | Flags | tuple):
         the_effects().use_up(holder)
 
 

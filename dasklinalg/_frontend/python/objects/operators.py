@@ -21,7 +21,7 @@ from dasklinalg._frontend.python.control.branches import (
     truth,
 )
 from dasklinalg._frontend.python.control.reach import holds_data
-from dasklinalg._frontend.python.control.special import iterable, special
+from dasklinalg._frontend.python.control.special import call, iterable, special
 from dasklinalg._frontend.python.merging.leaves import is_python
 from dasklinalg._frontend.python.merging.messages import Text
 from dasklinalg._frontend.python.merging.places import declared
@@ -41,6 +41,7 @@ from dasklinalg._frontend.python.objects.items import (
 from dasklinalg._frontend.python.objects.lists import GrownList, grown
 from dasklinalg._frontend.python.objects.sequences import has_varying_length
 from dasklinalg._frontend.tracers.constants import HasLabels, holds_tracer, known_array
+from dasklinalg._frontend.tracers.integers import is_one_integer
 from dasklinalg._frontend.tracers.labelled import labels_of, operate_on_labelled
 from dasklinalg._frontend.tracers.trace import modelled, refuse
 from dasklinalg._frontend.tracers.values import Array
@@ -80,6 +81,11 @@ def binary(name: str, left: Any, right: Any) -> Any:
             return binary("is" if name == "eq" else "is not", left, right)
         return in_each_case(perhaps, lambda x: binary(name, x, other))
     left, right = current(resolved(left)), current(resolved(right))
+    if name in _MIRRORED and is_one_integer(left, right):
+        return function(0, 0)
+    if name in ("eq", "ne") and _are_sequences_of_data(left, right):
+        is_equal = len(left) == len(right) and _are_all_equal(left, right)
+        return is_equal if name == "eq" else not_(is_equal)
     if not (_is_builtin_or_data(left) and _is_builtin_or_data(right)):
         if isinstance(right, Array) and _is_a_librarys_array(left):
             if labels_of(left):
@@ -89,13 +95,33 @@ def binary(name: str, left: Any, right: Any) -> Any:
             return _by_methods(name, left, right)
         other = left if right is None else right if left is None else None
         if name in ("eq", "ne") and isinstance(other, Array):
-            return np.full(other.shape, name == "ne")[()]
+            if other.is_scalar and is_python(other) is True:
+                return name == "ne"
+            return call(np.full, other.shape, name == "ne")[()]
     if any(isinstance(x, np.ndarray | np.generic) for x in (left, right)):
         left, right = (
             known_array(x) if isinstance(x, list | tuple | GrownList) and holds_tracer(x) else x
             for x in (left, right)
         )
     return made(_applied(name, function, left, right))
+
+
+def _are_sequences_of_data(left: Any, right: Any) -> bool:
+    """As the shapes of selections are."""
+    return type(left) is type(right) and type(left) in (tuple, list) and holds_tracer([left, right])
+
+
+def _is_same_or_equal(x: Any, other: Any) -> Any:
+    """How Python compares the elements of containers."""
+    check_not_the_same_nan(x, other)
+    return other is x or truth(binary("eq", x, other))
+
+
+def _are_all_equal(left: Any, right: Any) -> Any:
+    def go_on(before: Any, pair: tuple[Any, Any]) -> Any:
+        return and_(before, lambda: _is_same_or_equal(*pair))
+
+    return not_(not_(functools.reduce(go_on, zip(left, right, strict=True), True)))
 
 
 def _applied(name: str, function: Callable[..., Any], left: Any, right: Any) -> Any:
@@ -191,13 +217,10 @@ def _is_in(x: Any, container: Any) -> Any:
     if isinstance(container, str | bytes):
         return x in container
 
-    def is_it(each: Any) -> Any:
-        check_not_the_same_nan(x, each)
-        return each is x or truth(binary("eq", x, each))
+    def go_on(before: Any, each: Any) -> Any:
+        return or_(before, lambda: _is_same_or_equal(x, each))
 
-    found = functools.reduce(
-        lambda before, each: or_(before, lambda: is_it(each)), iterable(container), False
-    )
+    found = functools.reduce(go_on, iterable(container), False)
     return not_(not_(found))
 
 

@@ -96,6 +96,16 @@ def _are_same(first: list[Any] | None, second: list[Any] | None) -> bool:
     return len(first) == len(second) and all(map(is_same, first, second))
 
 
+def as_in_the_original(error: Exception) -> Exception:
+    """Blocks are closures, in which a variable without a value gives another class of error."""
+    if type(error) is NameError:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if is_rewritten(frame.f_code) and error.name in frame.f_code.co_freevars:
+            own = UnboundLocalError(f"the variable {error.name!r} has no value on this path")
+            return own.with_traceback(error.__traceback__)
+    return error
+
+
 class Barrier(JumpTarget):
     """A ``finally`` clause, which a waiting path would pass by."""
 
@@ -279,6 +289,7 @@ class Paths:
         if isinstance(reason, Jump):
             self.wait_at(reason.target)
         elif isinstance(reason, Exception):
+            reason = as_in_the_original(reason)
             if handler := self.handler_for(reason):
                 if handler.fault and not is_about_missing_data(reason):
                     handler.fault.assign(self._fault_of(reason))

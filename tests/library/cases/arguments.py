@@ -1,0 +1,37 @@
+"""What libraries do to their arguments."""
+
+from tests.library.cases.table import NUMBERS, REALS, Table
+
+TABLES = {}
+
+TABLES["arguments"] = Table(NUMBERS, takes_selections=True, text="""
+    np.broadcast_arrays(x, s), np.broadcast_arrays(a, x[:, None], V), np.broadcast_to(s, x.shape)
+    np.broadcast_to(x, (2, len(y))), np.broadcast_to(V, a.shape)
+    np.broadcast_shapes(a.shape, (len(x), 1), 3), np.broadcast_shapes(x.shape, i, ())
+    np.broadcast_shapes(x.shape, (1, 5)), x.shape == y.shape, a.shape != (3, 3), None in x.shape
+    np.require(x, complex, ["C", "A", "W"]), np.require(a, requirements="F"), np.rollaxis(a, 1)
+    np.asfortranarray(a), np.can_cast(x, "f4"), x.itemsize, a.nbytes, x.view(), a.view(np.ndarray)
+    np.sum(x, 0, None, None, True), np.mean(a=x), np.var(x, correction=1), np.any(x, None, None)
+    np.zeros_like(x, order="C", subok=False, device=x.device), np.stack([x, y], casting="same_kind")
+    np.add(x, 1, casting="same_kind", order="K", subok=True), x.astype(complex, "C", subok=True)
+    np.einsum(a, [0, 1], b, [0, 2]), np.einsum(a, [..., 30], V, [30], [...]), np.einsum(x, [3], [])
+    x.reshape(-1, 1, copy=True), x.compress(k > 0), x.flags.writeable, x.flags["ALIGNED"]
+    x[i > 4], a[..., i > 4], a[:, i > 4, 1], x[True], s[i > 4]
+    np.cumsum(x, out=y) is y; y
+    a.sum(1, None, x); x
+    np.dot(a, q, out=b); b
+    np.concatenate([x[:1], y[1:]], out=x); x
+""")  # fmt: skip
+
+TABLES["arguments of fixed shapes"] = Table(REALS, is_finite=True, text="""
+    z = np.array(s); z[z > 0] = u; z
+    z = np.array(s); z[z > 0] += 2 * z[z > 0]; z
+    z = np.zeros(3, x.dtype); np.nanmax(a, 0, z); z
+    x[i > 4] = y; x
+    q[0, 1, None][0] = s; q
+    x.partition(3); x[3]
+    a.flags.c_contiguous, a.T.flags.f_contiguous, a[:, 0].flags.contiguous, (2 * a).flags.fortran
+    np.broadcast_to(x, (2, len(x))).flags.writeable, la.matrix_rank(A=q), np.finfo(s * 0.5).bits
+    np.multiply(x, y, where=m)[m], np.add(x, 1, dtype=int, casting="unsafe")
+    {0: s, 1: u, "a": 3}.get(k[0], s + u), {0: x, 1: y, 2: -x}[k[0]]
+""")  # fmt: skip

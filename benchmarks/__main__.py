@@ -7,6 +7,7 @@ lengths    each function of the vocabulary and each job, at all lengths, beside 
 families   SciPy's statistics, spectra, splines and solvers, beside the plain loop and axis=
 packages   functions from public packages: whether they compile, and beside the plain loop
 fits       curve_fit, nnls and robust_regress beside SciPy, statsmodels, Numba and others
+banded     solve_banded and solveh_banded beside SciPy and an expert's Numba, on one core
 callbacks  backend="python" and callbacks beside the plain loop
 windows    the traffic and memory of sliding windows on a cluster
 tiles      tiles of a time-first cube beside the same blocks in one piece
@@ -35,6 +36,7 @@ from pathlib import Path
 import dask
 
 from benchmarks import (
+    banded,
     family_targets,
     fits,
     gpu_thresholds,
@@ -79,6 +81,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "families",
         "packages",
         "fits",
+        "banded",
         "callbacks",
         "windows",
         "tiles",
@@ -203,6 +206,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 libraries = options.peers or list(fits.PEERS)
                 text, correct = fits.fits(wanted, effort, libraries, options.scale)
                 print(results.describe_machine([*libraries, "statsmodels"]), text, sep="\n\n")
+                return int(not correct)
+            case "banded":
+                grid = options.only, options.sizes or banded.LENGTHS, effort.block_bytes
+                text, correct = banded.banded(*grid, options.budget)
+                print(results.describe_machine(["numba"]), text, sep="\n\n")
                 return int(not correct)
             case "callbacks":
                 text, correct = callbacks(options.scale, options.budget)

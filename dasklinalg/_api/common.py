@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypedDict, TypeVar, cast
 
 from dasklinalg._api import meaning
-from dasklinalg._api.call import Policy
+from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.modes import carry_out
 from dasklinalg._api.plain_loop.steps import operation_in_loop
 from dasklinalg._inputs.labels import labels_of
@@ -67,13 +67,17 @@ def public(describe: _Function) -> _Function:
                 arguments = meaning.named_arguments(function, args, kwargs)
                 meaning.check_labels(name, call, arguments)
                 meaning.check_units(name, arguments if units else {})
-            if is_in_a_loop():
-                return operation_in_loop(name, call)
-            return carry_out(name, call, is_eager)
+            return result_of_call(name, call, is_eager)
 
         return function
 
     return cast(_Function, twins(in_mode))
+
+
+def result_of_call(function: str, call: Call, is_eager: bool = False) -> Any:
+    if is_in_a_loop():
+        return operation_in_loop(function, call)
+    return carry_out(function, call, is_eager)
 
 
 def twins(in_mode: Callable[[bool], Any]) -> Any:

@@ -13,7 +13,7 @@ from dasklinalg._inputs.units import check_operands
 from dasklinalg._ir.operations import Operation
 
 #: The operands that arguments of another name hold.
-PAIRS = {"lu_and_piv": ("lu", "piv"), "c_and_lower": ("c", "lower")}
+PAIRS = {"lu_and_piv": ("lu", "piv"), "c_and_lower": ("c", "lower"), "c_or_cr": ("c", "r")}
 
 #: Of the functions of square matrices, these give the same by label in any order of the columns, or
 #: take factors whose order has been settled.
@@ -33,10 +33,15 @@ def pairs_rows_with_columns(
     return reads_a_part(arguments) or (is_square and function not in _ANY_ORDER)
 
 
+def as_pair(key: str, value: Any) -> Any:
+    """The column of a Toeplitz matrix may come alone."""
+    return (value, None) if key == "c_or_cr" and not isinstance(value, tuple) else value
+
+
 def named_arguments(function: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, Any]:
     arguments = inspect.signature(function).bind(*args, **kwargs).arguments
     for key in arguments.keys() & PAIRS:
-        arguments.update(zip(PAIRS[key], arguments.pop(key), strict=True))
+        arguments.update(zip(PAIRS[key], as_pair(key, arguments.pop(key)), strict=True))
     return arguments
 
 

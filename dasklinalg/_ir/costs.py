@@ -108,6 +108,8 @@ def _call_time(problem: Problem) -> float:
     """In nanoseconds, as fitted to measurements."""
     if problem.name in ITERATIVE:
         each = (9 + problem.order) * ITERATIVE[problem.name] * (1 if problem.has_vectors else 0.5)
+    elif problem.name == "levinson":
+        each = 1.2 + 0.1 * problem.sizes["n"] * (1 + problem.sizes["r"])
     else:
         depth = problem.sizes.get("r", 1) if problem.name in _GIVEN_FACTORS else problem.order
         each = 1.2 + 0.05 * depth

@@ -33,6 +33,7 @@ _PADDING: dict[str, PaddingRule] = {
     "cho_solve": pad.identity_in_factor,
     "solve_banded": pad.identity_in_band,
     "solveh_banded": pad.identity_in_half_band,
+    "solve_toeplitz": pad.leading_block,
     "svd": pad.zero_rows,
     "svdvals": pad.zeros_cut_off,
     "pinv": pad.zeros_transposed,
@@ -109,7 +110,7 @@ def _register(name: str, eager: Any) -> None:
     implements(
         *(lazy, eager, theirs if theirs and name not in _RAISES else lazy),
         padding=_PADDING.get(name, Padding.ONLY_WINDOWS),
-        takes_sequences=name in ("cho_solve", "lu_solve", "curve_fit"),
+        takes_sequences=name in ("cho_solve", "lu_solve", "solve_toeplitz", "curve_fit"),
     )(lazy)
 
 

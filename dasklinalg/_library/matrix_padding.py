@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._api.call import Policy
+from dasklinalg._api.common import result_of_call
 from dasklinalg._api.results import ResultWithInfo
 from dasklinalg._frontend.derivatives.functions import result_of
 from dasklinalg._frontend.python.merging.uncertain import Unusable
@@ -32,6 +34,7 @@ from dasklinalg._library.common import floating
 from dasklinalg._linalg.operations.banded import diagonals_of
 from dasklinalg._linalg.operations.bands import rows_of
 from dasklinalg._linalg.operations.structures import whole_matrix
+from dasklinalg._linalg.operations.toeplitz import column_and_row, toeplitz_call
 
 
 def _matrix(a: Any) -> Any:
@@ -197,16 +200,34 @@ def padded_band(ab: Any, above: int | None) -> tuple[Any, Any]:
 def identity_in_band(solve_banded: Any, l_and_u: Any, ab: Any, b: Any, **options: Any) -> Any:
     data, extent = padded_band(ab, diagonals_of(l_and_u, data_of(any_length(ab)))["above"])
     solve = functools.partial(solve_banded, l_and_u, data, **options)
-    return _on_sides(solve, b, extent or data.shape[1], options["vector"])
+    return on_sides(solve, b, extent or data.shape[1], options["vector"])
 
 
 def identity_in_half_band(solveh_banded: Any, ab: Any, b: Any, **options: Any) -> Any:
     data, extent = padded_band(ab, 0 if options["lower"] else None)
     solve = functools.partial(solveh_banded, data, **options)
-    return _on_sides(solve, b, extent or data.shape[1], options["vector"])
+    return on_sides(solve, b, extent or data.shape[1], options["vector"])
 
 
-def _on_sides(solve: Callable[[Any], Any], b: Any, rows: Any, vector: bool) -> Any:
+def leading_block(
+    solve_toeplitz: Any, c_or_cr: Any, b: Any, *, vector: bool, **keywords: Any
+) -> Any:
+    """No padding keeps a Toeplitz matrix's solution, so the recursion is told where to stop."""
+    c, r = column_and_row(c_or_cr)
+    if (c := any_length(c)).ndim != 1 or (r is not None and np.ndim(r) != 1):
+        refuse("A stack of matrices whose lengths depend on the data", "Write a loop over it.")
+    (extent,) = extents_of(c := packed(c, 0))
+    rows, order = (extent, extent.count) if extent else (len(c), None)
+    r = None if r is None else filled(moved(r, 0, rows), 0)
+
+    def solve(sides: Any) -> Any:
+        call = toeplitz_call(filled(c, 0), r, sides, vector, Policy(**keywords), order)
+        return result_of_call("solve_toeplitz", call)
+
+    return on_sides(solve, b, rows, vector)
+
+
+def on_sides(solve: Callable[[Any], Any], b: Any, rows: Any, vector: bool) -> Any:
     """With the rows of the right-hand sides in the places of the matrix's, and zeros between."""
     b = moved(b, np.ndim(b) - (1 if vector or np.ndim(b) == 1 else 2), rows)
     return _beside_info(solve(filled(b, 0)), lambda x: ragged(x, extents_of(any_length(b))))

@@ -11,16 +11,22 @@ import numpy as np
 import scipy.linalg as theirs
 
 from dasklinalg import _linalg as dl
+from dasklinalg._api.call import Call, Policy
+from dasklinalg._api.common import result_of_call
 from dasklinalg._frontend.tracers.constants import holds_tracer, known_array, lifted
 from dasklinalg._frontend.tracers.elementwise import ldexp, unit_exponent
 from dasklinalg._frontend.tracers.loops import branch
-from dasklinalg._frontend.tracers.ragged import filled
+from dasklinalg._frontend.tracers.ragged import filled, packed, ragged
 from dasklinalg._frontend.tracers.reductions import largest_part
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import missing_where
-from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.trace import active_trace, refuse
+from dasklinalg._library import matrix_padding as pad
 from dasklinalg._library.common import with_ndim
 from dasklinalg._library.linear_algebra import is_not_finite, ours
+from dasklinalg._linalg.operations import bands
+from dasklinalg._linalg.operations.banded import CHOLESKY_BANDED, half_of
+from dasklinalg._linalg.operations.toeplitz import column_and_row
 
 #: The arguments that begin so only save SciPy time.
 _IDLE = ("overwrite", "lwork", "lapack_driver", "driver")
@@ -46,8 +52,9 @@ def _means(function: Any, takes_sequences: bool = False) -> Callable[[Callable[.
                 is_default = type(value) is type(default) and value == default
                 if not (is_default or name.startswith(_IDLE)):
                     refuse(f"The argument {name}")
-            factor = given.get("c_and_lower", [None])[0]
-            for array in (*map(given.get, ("a", "ab", "b")), factor) if is_checked else ():
+            arrays = [given[name][0] for name in ("c_and_lower", "cb_and_lower") if name in given]
+            arrays += [*map(given.get, ("a", "ab", "b")), *column_and_row(given.get("c_or_cr"))]
+            for array in arrays if is_checked else ():
                 if array is not None:
                     check_finite(array)
             return implementation(**given)
@@ -70,10 +77,14 @@ def _expm(A: Any) -> Any:
     return ours(dl.expm, A)
 
 
+def _in_double(a: Any) -> Any:
+    a = known_array(a)
+    return a.astype(np.result_type(a.dtype, np.float64))
+
+
 @_means(theirs.det)
 def _det(a: Any) -> Any:
-    a = known_array(a)
-    return ours(dl.det, a.astype(np.result_type(a.dtype, np.float64)))
+    return ours(dl.det, _in_double(a))
 
 
 @_means(theirs.svd)
@@ -152,6 +163,40 @@ def _solve_banded(l_and_u: Any, ab: Any, b: Any) -> Any:
 @_means(theirs.solveh_banded)
 def _solveh_banded(ab: Any, b: Any, lower: bool = False) -> Any:
     return ours(dl.solveh_banded, known_array(ab), known_array(b), lower=lower)
+
+
+@_means(theirs.cholesky_banded)
+def _cholesky_banded(ab: Any, lower: bool = False) -> Any:
+    ab = known_array(ab)
+    data, extent = pad.padded_band(ab, 0 if lower else None) if active_trace() else (ab, None)
+    diagonals = half_of("cholesky_banded", data, lower)
+    call = Call(CHOLESKY_BANDED, {"ab": data}, diagonals, Policy())
+    factor = result_of_call("cholesky_banded", call)
+    if extent and lower:  # SciPy leaves the corner as it is.
+        factor = np.where(bands.rows_of(data, 0) < extent.count, factor, packed(ab, 1).data)
+    return ragged(factor, [None, extent])
+
+
+@_means(theirs.cho_solve_banded, takes_sequences=True)
+def _cho_solve_banded(cb_and_lower: Any, b: Any) -> Any:
+    cb, lower = cb_and_lower
+    cb, extent = pad.padded_band(known_array(cb), 0 if lower else None)
+    above = len(cb) - 1
+    adjoint = bands.transposed(cb, 0 if lower else above).conj()
+    first, second = (cb, adjoint) if lower else (adjoint, cb)
+
+    def solve(b: Any) -> Any:
+        # Backwards, a lower triangle is an upper one, in which no rows are swapped.
+        halfway = dl.solve_banded((0, above), first[::-1, ::-1], b[::-1], rcond=0)[::-1]
+        return dl.solve_banded((0, above), second, halfway, rcond=0)
+
+    return pad.on_sides(solve, known_array(b), extent or cb.shape[1], vector=False)
+
+
+@_means(theirs.solve_toeplitz, takes_sequences=True)
+def _solve_toeplitz(c_or_cr: Any, b: Any) -> Any:
+    c, r = (x if x is None else _in_double(x) for x in column_and_row(c_or_cr))
+    return ours(dl.solve_toeplitz, (c, r), known_array(b))
 
 
 @_means(theirs.solve)

@@ -42,6 +42,7 @@ from dasklinalg._linalg.operations.solvers import inv as inv
 from dasklinalg._linalg.operations.solvers import lu_solve as lu_solve
 from dasklinalg._linalg.operations.solvers import solve as solve
 from dasklinalg._linalg.operations.solvers import solve_triangular as solve_triangular
+from dasklinalg._linalg.operations.toeplitz import solve_toeplitz as solve_toeplitz
 
 # A type checker goes by the imports, and would take a computed list for an empty one.
 if not TYPE_CHECKING:

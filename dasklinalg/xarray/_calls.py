@@ -11,7 +11,13 @@ import xarray as xr
 
 from dasklinalg._api.common import pair
 from dasklinalg._api.lazy.coordinates import labelling
-from dasklinalg._api.meaning import PAIRS, check_units, pairs_rows_with_columns, reads_a_part
+from dasklinalg._api.meaning import (
+    PAIRS,
+    as_pair,
+    check_units,
+    pairs_rows_with_columns,
+    reads_a_part,
+)
 from dasklinalg._api.results import unpacked, with_arrays
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.labels import check_one_order
@@ -22,7 +28,7 @@ from dasklinalg.xarray._arrays import inherited_attributes, unlabelled, with_lab
 from dasklinalg.xarray._datasets import for_each_variable
 from dasklinalg.xarray._docstrings import labelled_docstring
 from dasklinalg.xarray._failures import flags, labels_along
-from dasklinalg.xarray._naming import Naming, check_not_repeated
+from dasklinalg.xarray._naming import Naming, check_not_repeated, takes_one_dimension
 from dasklinalg.xarray._projections import with_projection
 from dasklinalg.xarray._records import RECORDS
 
@@ -55,7 +61,8 @@ def _call(
     naming = Naming(operation, dims, rhs_dim, new_dim, is_transposed)
     pairs = {key: PAIRS[key] for key in arguments if key in PAIRS}
     for key, parts in pairs.items():
-        arguments.update(zip(parts, pair(name, str(parts), arguments.pop(key)), strict=True))
+        both = pair(name, str(parts), as_pair(key, arguments.pop(key)))
+        arguments.update(zip(parts, both, strict=True))
 
     given, fields = dict(arguments), _labelled_fields(name, operation, arguments)
     for key, field in fields.items():
@@ -84,7 +91,7 @@ def _call(
     with labelling(labels_along(batch, labels, arrays)):
         result = function(**arguments)
 
-    k = min(array.sizes[dim] for array in arrays for dim in dims if dim in array.dims)
+    k = min(array.sizes[dim] for array in arrays for dim in naming.dims if dim in array.dims)
     # An option of the record that the function does not offer is off.
     produced = (*operation.outputs_for(defaultdict(bool, arguments)), Field("info", ""))
     outputs, attributes = [], inherited_attributes(sources)
@@ -167,7 +174,7 @@ def on_data_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
     name = function.__name__
     plain = inspect.signature(function)
     keywords = dict(inspect.signature(_call).parameters)
-    names = ["dims", "new_dim"]
+    names = ["dims"] if takes_one_dimension(RECORDS[name]) else ["dims", "new_dim"]
     if any("r" in field.axes for field in RECORDS[name].operands):
         names.append("rhs_dim")
     signature = plain.replace(

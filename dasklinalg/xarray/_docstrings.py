@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from dasklinalg._ir.operations import Operation
-from dasklinalg.xarray._naming import Naming
+from dasklinalg.xarray._naming import Naming, takes_one_dimension
 from dasklinalg.xarray._records import RECORDS
 
 _DIMS = """\
@@ -19,6 +19,11 @@ dims : (str, str)
     dimensions: they broadcast by name, and their labels are joined as in xarray's arithmetic.
 new_dim : str, default "mode"
     The dimension that counts singular values, eigenvalues, pivots and the vectors of a factor.
+"""
+_ONE_DIM = """\
+dims : str
+    The dimension along which the vectors lie, which may be anywhere. All others are batch
+    dimensions: they broadcast by name, and their labels are joined as in xarray's arithmetic.
 """
 _RHS_DIM = """\
 rhs_dim : str, optional
@@ -36,13 +41,14 @@ Results are lazy, and have the batch dimensions first. They keep their coordinat
 
 
 def _dimensions(operation: Operation[Any], defaults: Mapping[str, Any], has_rhs: bool) -> str:
-    naming = Naming(operation, ("rows", "columns"), "[rhs_dim]" if has_rhs else None, "mode", False)
+    dims = "rows" if takes_one_dimension(operation) else ("rows", "columns")
+    naming = Naming(operation, dims, "[rhs_dim]" if has_rhs else None, "mode", False)
     outputs = operation.outputs_for(defaultdict(bool, defaults))
     operands = [field for field in operation.operands if field.axes]
     lines = [
         f"{label}: " + "; ".join(f"``{f.name} ({', '.join(naming.usual(f))})``" for f in fields)
         for label, fields in (
-            ("With ``dims=(rows, columns)``, it takes", operands),
+            (f"With ``dims={dims}``, it takes".replace("'", ""), operands),
             ("It gives", outputs),
         )
     ]
@@ -62,4 +68,5 @@ def labelled_docstring(function: Callable[..., Any], has_rhs: bool, is_fit: bool
     defaults = {key: x.default for key, x in inspect.signature(function).parameters.items()}
     dimensions = _dimensions(RECORDS[function.__name__], defaults, has_rhs)
     text = text.replace("\nParameters\n", f"\n{dimensions}\n\n{_RESULTS}\nParameters\n", 1)
-    return text.replace("\nReturns\n", f"{_DIMS}{_RHS_DIM * has_rhs}\nReturns\n", 1)
+    dims = _ONE_DIM if takes_one_dimension(RECORDS[function.__name__]) else _DIMS
+    return text.replace("\nReturns\n", f"{dims}{_RHS_DIM * has_rhs}\nReturns\n", 1)

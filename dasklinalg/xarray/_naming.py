@@ -21,6 +21,10 @@ class Naming:
         new_dim: str,
         transposed: bool,
     ) -> None:
+        if takes_one_dimension(operation):
+            if isinstance(dims, tuple | list) and len(dims) != 1:
+                raise ValueError(f"{operation.name}: dims must name one dimension, not {dims!r}")
+            dims = None, dims[0] if isinstance(dims, tuple | list) else dims
         if not isinstance(dims, tuple | list) or len(dims) != 2:
             raise ValueError(f"{operation.name}: dims must name rows and columns, not {dims!r}")
         rows, columns = dims
@@ -60,6 +64,11 @@ class Naming:
         vectors = self._full if is_full else self._names["k"]
         names = (self._names.get(role, vectors) for role in self.roles(field))
         return [name for name in names if name is not None]
+
+
+def takes_one_dimension(operation: Operation[Any]) -> bool:
+    """Whether vectors stand for its matrices, as for a Toeplitz matrix."""
+    return len(operation.operands[0].axes) == 1
 
 
 def check_not_repeated(function: str, name: str, array: xr.DataArray) -> None:

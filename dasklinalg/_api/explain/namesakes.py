@@ -227,6 +227,22 @@ NAMESAKES = {
         "scipy.linalg.solve_triangular",
         lambda o, a, b: scipy.linalg.solve_triangular(a, b, check_finite=False, **o),
     ),
+    "solve_banded": Namesake(
+        "scipy.linalg.solve_banded",
+        lambda o, ab, b: scipy.linalg.solve_banded(
+            (o["below"], o["above"]), ab, b, check_finite=False
+        ),
+    ),
+    "solveh_banded": Namesake(
+        "scipy.linalg.solveh_banded",
+        lambda o, ab, b: scipy.linalg.solveh_banded(
+            ab, b, lower=not o["above"], check_finite=False
+        ),
+    ),
+    "solve_toeplitz": Namesake(
+        "scipy.linalg.solve_toeplitz",
+        lambda o, c, b, r=None: scipy.linalg.solve_toeplitz(c if r is None else (c, r), b, False),
+    ),
     "eigh": Namesake("numpy.linalg.eigh", _eigh, _eigh_product),
     "eigvalsh": Namesake("numpy.linalg.eigvalsh", lambda o, a, b=None: _eigh(o, a, b, True)),
     "matmul": Namesake("numpy.matmul", lambda o, a, b: a @ b),

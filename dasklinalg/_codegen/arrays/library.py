@@ -62,6 +62,21 @@ class Library(Protocol):
         The other triangle is zero before and after.
         """
 
+    def band_lu(self, ab: Array, below: int) -> tuple[Array, Array]:
+        """The factors, in ``below`` more rows, and the swaps. A zero pivot stays in its place.
+
+        Bands are stored as LAPACK's are.
+        """
+
+    def band_lu_solve(self, lu: Array, swaps: Array, below: int, b: Array) -> Array:
+        """The solution from the results of `band_lu`."""
+
+    def band_cholesky(self, ab: Array, lower: bool) -> tuple[Array, Array]:
+        """The factor and the status."""
+
+    def band_cho_solve(self, factor: Array, lower: bool, b: Array) -> Array:
+        """The solution from the factor of `band_cholesky`."""
+
     def qr(self, a: Array, columns: int, order: Array | None = None) -> tuple[Array | None, Array]:
         """The first ``columns`` of Q, if any, and a matrix whose upper triangle is R.
 

@@ -25,8 +25,10 @@ _WITH_SIGNS = ("eigh", "svd")
 _WITH_CODES = (
     *("cholesky", "cho_factor", "cho_solve", "cond", "det", "eig", "eigvals", "eigvalsh", "expm"),
     *("inv", "lstsq", "lu", "lu_factor", "lu_solve", "matrix_norm", "matrix_rank", "pinv", "polar"),
-    *("qr", "slogdet", "solve", "solve_triangular", "svdvals"),
+    *("qr", "slogdet", "solve", "solve_triangular", "svdvals", "cholesky_banded"),
 )
+#: Nothing that these return would show a matrix that ours fails or treats with more care.
+_ALWAYS_OURS = ("solve_banded", "solveh_banded", "solve_toeplitz")
 _DOUBLE = np.dtype(np.float64)
 _MOST_SQUARED_CONDITION = 1 / float(np.finfo(_DOUBLE).eps)
 #: Up to this length, Python's lists find the sign of a vector sooner than NumPy does.
@@ -36,7 +38,7 @@ _SHORT = 8
 def with_our_rules(function: Any) -> Callable[..., Any] | None:
     """None for any other function."""
     is_theirs = function.__module__.startswith(("numpy.linalg", "scipy.linalg"))
-    is_step = is_theirs and function.__name__ in (*_WITH_SIGNS, *_WITH_CODES)
+    is_step = is_theirs and function.__name__ in (*_WITH_SIGNS, *_WITH_CODES, *_ALWAYS_OURS)
     if not (is_step and (ours := implementation_of(function))):
         return None
     step = functools.partial(_step, function, ours)
@@ -45,7 +47,8 @@ def with_our_rules(function: Any) -> Callable[..., Any] | None:
 
 def _step(theirs: Any, ours: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     name = theirs.__name__
-    if _is_finite(arguments) and (name not in _WITH_SIGNS or _is_real_matrix(*arguments)):
+    may_serve = _is_real_matrix(*arguments) if name in _WITH_SIGNS else name not in _ALWAYS_OURS
+    if may_serve and _is_finite(arguments):
         # An operand that was overwritten would be of no use to ours.
         options = {key: x for key, x in keywords.items() if not key.startswith("overwrite")}
         try:

@@ -50,11 +50,12 @@ def by_a_few_percent(first, *others):
 
 def awkward(stack):
     """Zero, singular, huge, tiny, missing, tied, graded and indefinite matrices."""
-    x, (m, n) = stack.copy(), stack.shape[1:]
+    x = np.atleast_3d(stack).copy()
+    m, n = x.shape[1:]
     x[0], x[1], x[2, :, -1], x[3], x[4] = 0, 1, x[2, :, 0] / 3, x[3] * 1e15, x[4] * 1e-15
     x[5, 0, 0], x[6, -1, 0], x[7], x[8] = np.nan, np.inf, np.round(2 * x[7].real), np.eye(m, n)
     x[9], x[10] = x[9] * np.logspace(0, -6, n), -x[10]
-    return x
+    return x.reshape(stack.shape)
 
 
 def test_every_function_has_a_plain_loop():

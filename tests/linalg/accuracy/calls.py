@@ -65,6 +65,22 @@ class Operand:
 
 
 @dataclass(frozen=True)
+class Band(Operand):
+    """The diagonals of a matrix, of which so many lie above the main one: -1 for all."""
+
+    above: int = 0
+
+    def draw(self, rng, count, sizes, dtype):
+        ab = super().draw(rng, count, sizes, dtype)
+        ab[:, self.above] += 4 * sizes["m"]
+        return ab
+
+    def is_read(self, core_shape):
+        rows = np.add.outer(*map(np.arange, core_shape)) - self.above % core_shape[0]
+        return (rows >= 0) & (rows < core_shape[1])
+
+
+@dataclass(frozen=True)
 class Call:
     function: str
     operands: dict[str, Operand]
@@ -141,6 +157,18 @@ def _lu_pair(lu, piv, b, **options):
 
 def _cholesky_pair(c, b, lower):
     return ((c, lower), b), {}
+
+
+def _with_one_above(ab, b):
+    return ((ab.shape[-2] - 2, 1), ab, b), {}
+
+
+def _column_first(c, b):
+    return (c, b), {}
+
+
+def _decaying(source):
+    return matrices.gaussian(source) / 8 + 4.0 ** (1 - np.arange(source.m))[:, None]
 
 
 _A = {"a": Operand("mn")}
@@ -250,6 +278,13 @@ CALLS = (
     Call("logmh", _DEFINITE),
     Call("powmh", _DEFINITE | {"t": Operand("", _uniform(-1, 1), kind="real")}),
     Call("polar", _A),
+    Call(
+        "solve_banded",
+        {"ab": Band("mn", matrices.gaussian, "band", above=1)} | _B,
+        arrange=_with_one_above,
+    ),
+    Call("solveh_banded", {"ab": Band("mn", matrices.gaussian, "band", above=-1)} | _B),
+    Call("solve_toeplitz", {"c": Operand("n", _decaying)} | _B, arrange=_column_first),
 )
 
 

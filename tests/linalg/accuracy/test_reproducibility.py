@@ -37,8 +37,10 @@ def _motley(call, setting, seed):
         **matrices.GENERAL.awkward,
         "missing": lambda source: np.nan,
     }
-    awkward, _ = matrices.mix(families, matrices.Source(rng, *stack.shape, stack.dtype))
-    operands[name] = np.where(rng.random((COUNT, 1, 1)) < 0.6, awkward, stack)
+    ordinary = np.atleast_3d(stack)
+    awkward, _ = matrices.mix(families, matrices.Source(rng, *ordinary.shape, stack.dtype))
+    mixed = np.where(rng.random((COUNT, 1, 1)) < 0.6, awkward, ordinary)
+    operands[name] = mixed.reshape(stack.shape)
     return operands
 
 

@@ -34,7 +34,7 @@ def test_every_kind_and_every_operation_has_a_rule():
         invert left_shift right_shift argmax argmin argsort call loop branch callback pick"""
     kinds = {name for name, kind in KINDS.items() if kind.family != "source"}
     assert kinds - STEP_RULES.keys() == set(whole.split())
-    inner = {"scaled_qr", "scaled_svd", "project"}
+    inner = {"scaled_qr", "scaled_svd", "project", "levinson"}
     inner |= {"schur_form", "reorder_schur", "triangular_sylvester", "triangular_root"}
     assert OPERATIONS.keys() - CALL_RULES.keys() - FORMULAS.keys() == {"matrix_rank", *inner}
 

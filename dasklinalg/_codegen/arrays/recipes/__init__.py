@@ -19,6 +19,7 @@ from dasklinalg._codegen.arrays.recipes import (
     schur_forms,
     solvers,
     svd,
+    toeplitz,
 )
 from dasklinalg._codegen.arrays.slab import Remembered, Slab
 from dasklinalg._common.devices import Array
@@ -43,6 +44,7 @@ RECIPES: dict[str, Callable[[Slab], None]] = {
     "scaled_svd": svd.scaled_svd,
     "scaled_qr": qr.scaled_qr,
     "project": qr.project,
+    "levinson": toeplitz.levinson,
     "qr": qr.qr,
     "eigh": eigen.eigh,
     "eigvalsh": eigen.eigh,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Protocol, cast
 
 import numpy as np
 
@@ -29,44 +28,31 @@ from dasklinalg._common.devices import Array
 _Factored = tuple[Balance, Callable[[Array], Array]]
 
 
-class BandLibrary(Protocol):
-    """What a `Library` on the host has besides. Bands are stored as LAPACK's are."""
-
-    def band_lu(self, ab: Array, below: int) -> tuple[Array, Array]:
-        """The factors, in ``below`` more rows, and the swaps. A zero pivot stays in its place."""
-
-    def band_lu_solve(self, lu: Array, swaps: Array, below: int, b: Array) -> Array:
-        """The solution from the results of `band_lu`."""
-
-    def band_cholesky(self, ab: Array, lower: bool) -> tuple[Array, Array]:
-        """The factor and the status."""
-
-    def band_cho_solve(self, factor: Array, lower: bool, b: Array) -> Array:
-        """The solution from the factor of `band_cholesky`."""
-
-
-def _rows(ab: Array, above: int) -> Array:
+def _rows(slab: Slab) -> np.ndarray:
     """For each place of the storage, its row in the matrix."""
-    _, m, n = ab.shape
-    return np.arange(n) + np.arange(-above, m - above)[:, None]
+    below, above = slab.options["below"], slab.options["above"]
+    return np.arange(slab.problem.sizes["n"]) + np.arange(-above, below + 1)[:, None]
 
 
-def _is_inside(ab: Array, above: int) -> Array:
-    rows = _rows(ab, above)
-    return (rows >= 0) & (rows < ab.shape[2])
+def _is_inside(slab: Slab) -> Array:
+    def mask() -> Array:
+        rows = _rows(slab)
+        return slab.xp.asarray((rows >= 0) & (rows < slab.problem.sizes["n"]))
+
+    return slab.once("inside", [], mask)
 
 
 def _read(slab: Slab, is_hermitian: bool) -> Screened:
     """With zeros for what is not part of the matrix."""
     ab, above = slab.operands["ab"], slab.options["above"]
-    band = np.where(slab.once("inside", [], lambda: _is_inside(ab, above)), ab, 0)
+    band = slab.xp.where(_is_inside(slab), ab, 0)
     if is_hermitian:
         band[:, above] = band[:, above].real
     return slab.screen(band)
 
 
 def _lu(slab: Slab) -> _Factored:
-    library, below = cast(BandLibrary, slab.library), slab.options["below"]
+    library, below = slab.library, slab.options["below"]
     ab, largest = _read(slab, is_hermitian=False)
     shifts, chosen = Balance(), is_extreme(larger_part(ab).max(axis=1)).any(axis=1)
     if chosen.any():
@@ -87,13 +73,13 @@ def _cholesky(slab: Slab) -> tuple[Array, Shift, Shift]:
     ab, rows, columns = _read(slab, is_hermitian=True).values, None, None
     if (chosen := is_tiny(ab[:, above].real)).any():
         shift = frexp_exponent(ab[:, above]) // 2 * chosen
-        rows, columns = shift[:, _rows(ab, above).clip(0, n - 1)], shift[:, None]
+        rows, columns = shift[:, slab.xp.asarray(_rows(slab).clip(0, n - 1))], shift[:, None]
         ab = scale_down(ab, rows, columns)
-    factor, status = cast(BandLibrary, slab.library).band_cholesky(ab, lower=not above)
+    factor, status = slab.library.band_cholesky(ab, not above)
     roots = factor[:, above].real
     slab.report(status)
     # An indefinite matrix can overflow into a NaN pivot, which LAPACK takes for positive.
-    slab.report(first_place(np.isnan(roots)))
+    slab.report(first_place(slab.xp.isnan(roots)))
     if share := small_band_pivot(slab.problem):
         slab.doubt((roots * roots < ab[:, above].real * share).any(axis=1))
     return factor, rows, columns
@@ -102,7 +88,7 @@ def _cholesky(slab: Slab) -> tuple[Array, Shift, Shift]:
 def _hermitian(slab: Slab) -> _Factored:
     factor, _, columns = _cholesky(slab)
     chosen = None if columns is None else columns.any(axis=(1, 2))
-    solve = cast(BandLibrary, slab.library).band_cho_solve
+    solve = slab.library.band_cho_solve
     shifts = Balance(transposed(columns), columns, chosen)
     return shifts, functools.partial(solve, factor, not slab.options["above"])
 
@@ -116,4 +102,4 @@ def solve(slab: Slab) -> None:
 def cholesky(slab: Slab) -> None:
     (factor, rows, columns), ab = _cholesky(slab), slab.operands["ab"]
     above = slab.options["above"]
-    slab.store(np.where(_is_inside(ab, above), scale_up(factor, columns if above else rows), ab))
+    slab.store(slab.xp.where(_is_inside(slab), scale_up(factor, columns if above else rows), ab))

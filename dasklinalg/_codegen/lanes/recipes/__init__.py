@@ -13,6 +13,7 @@ from dasklinalg._codegen.lanes.recipes import (
     least_squares,
     orthogonal,
     schur_forms,
+    toeplitz,
 )
 
 RECIPES: dict[str, Callable[[Pack], None]] = {
@@ -27,6 +28,7 @@ RECIPES: dict[str, Callable[[Pack], None]] = {
     "solve_banded": bands.solve,
     "solveh_banded": bands.solve,
     "cholesky_banded": bands.cholesky,
+    "levinson": toeplitz.levinson,
     "qr": orthogonal.qr,
     "svd": orthogonal.svd,
     "svdvals": orthogonal.svdvals,

@@ -1,4 +1,4 @@
-"""LAPACK's routines for band matrices, as `recipes.bands.BandLibrary` describes them."""
+"""LAPACK's routines for band matrices, as `Library` describes them."""
 
 from __future__ import annotations
 
@@ -18,6 +18,10 @@ def _by_columns(a: Array, count: int = 1, spare_rows: int = 0) -> Array:
     return copy
 
 
+def _as_by_columns(a: Array) -> Array:
+    return transpose(np.ascontiguousarray(transpose(a)))
+
+
 class Bands:
     def band_lu(self, ab: Array, below: int) -> tuple[Array, Array]:
         count, m, n = ab.shape
@@ -28,7 +32,7 @@ class Bands:
 
     def band_lu_solve(self, lu: Array, swaps: Array, below: int, b: Array) -> Array:
         (_, m, n), x, status = lu.shape, _by_columns(b, len(lu)), np.empty(1, np.int32)
-        above = m - 2 * below - 1
+        lu, above = _as_by_columns(lu), m - 2 * below - 1
         call("gbtrs", b.dtype, "N", n, below, above, b.shape[2], lu, m, swaps, x, n, status)
         return x
 
@@ -40,6 +44,6 @@ class Bands:
 
     def band_cho_solve(self, factor: Array, lower: bool, b: Array) -> Array:
         (_, m, n), x, status = factor.shape, _by_columns(b, len(factor)), np.empty(1, np.int32)
-        uplo = "L" if lower else "U"
+        factor, uplo = _as_by_columns(factor), "L" if lower else "U"
         call("pbtrs", b.dtype, uplo, n, m - 1, b.shape[2], factor, m, x, n, status)
         return x

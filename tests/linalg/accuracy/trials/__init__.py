@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tests.linalg.accuracy.trials import (
+    banded,
     eigenproblems,
     factorizations,
     least_squares,
@@ -66,6 +67,8 @@ _TRIANGLES = (
     {"unit_diagonal": True},
     {"trans": 1, "lower": True, "unit_diagonal": True},
 )
+_BANDS = ({"below": 2, "above": 2}, {"below": 0, "above": 3}, {"below": 7, "above": 4})
+_HALF_BANDS = ({"width": 1}, {"lower": True}, {"width": 9, "lower": True})
 _GAPS = ({"weighted": True}, {"omit": True}, {"weighted": True, "omit": True})
 
 TRIALS = (
@@ -102,6 +105,9 @@ TRIALS = (
     Trial(matrix_functions.logmh, SYMMETRIC, square=True),
     Trial(matrix_functions.powmh, SYMMETRIC, square=True),
     Trial(matrix_functions.polar, SVD, variants=_each("side", "left")),
+    Trial(banded.solve_banded, LINEAR, square=True, variants=_BANDS),
+    Trial(banded.solveh_banded, LINEAR, square=True, variants=_HALF_BANDS),
+    Trial(banded.solve_toeplitz, LINEAR, square=True, variants=_HERMITIAN),
 )
 
 

@@ -14,11 +14,11 @@ def _right_sides(bench):
     return (2, 1, 15)[bench.n % 3]
 
 
-def _excuse_singular(bench, scaled, result, info):
+def _excuse_singular(bench, scaled, result, info, may_fail=False):
     """Where a failure or an overflow is right, and the verdicts on that."""
     # The limit for small matrices, as a ratio of singular values. LAPACK's worst type has 10 ulp.
     is_ill = scaled.singular_values[:, -1] < 7 * bench.ulp * scaled.spectral_norm
-    is_singular = bench.nearly_singular(scaled) | (is_ill & (info > 0))
+    is_singular = bench.nearly_singular(scaled) | ((is_ill | may_fail) & (info > 0))
     excused = is_singular & ~everywhere(np.isfinite(result))
     return excused, {
         "only singular matrices have info": (info == 0) | (excused & (info > 0)),
@@ -26,7 +26,7 @@ def _excuse_singular(bench, scaled, result, info):
     }
 
 
-def _judge_solver(bench, a, function, operand, trans=0, **options):
+def judge_solver(bench, a, function, operand, trans=0, may_fail=False, **options):
     """Run ``function(operand, b)``, which should solve with ``a`` or its transpose."""
     a = (a, a.mT, adjoint(a))[trans]
     if trans:
@@ -35,7 +35,7 @@ def _judge_solver(bench, a, function, operand, trans=0, **options):
     b = (bench.widen(a) @ exact).astype(bench.dtype)
     x, info = bench.run(function, operand, b, **options)
     scaled = Scaled(a)
-    excused, verdicts = _excuse_singular(bench, scaled, x, info)
+    excused, verdicts = _excuse_singular(bench, scaled, x, info, may_fail)
 
     # Where b is subnormal, its rounding errors are relative to tiny, whatever the size of x.
     size, floor = norm(scaled.values)[:, None], bench.n * scaled.tiny[:, None]
@@ -54,19 +54,19 @@ def _judge_solver(bench, a, function, operand, trans=0, **options):
 
 def solve(bench):
     a = bench.draw(matrices.GENERAL)
-    return _judge_solver(bench, a, dl.solve, a)
+    return judge_solver(bench, a, dl.solve, a)
 
 
 def lu_solve(bench, trans=0):
     a = bench.draw(matrices.GENERAL)
     factors = run(dl.lu_factor, a, backend="lapack")[:2]
-    return _judge_solver(bench, a, dl.lu_solve, factors, trans)
+    return judge_solver(bench, a, dl.lu_solve, factors, trans)
 
 
 def cho_solve(bench, lower=True):
     a = bench.draw(matrices.DEFINITE)
     factor, _ = run(dl.cholesky, a, upper=not lower, backend="lapack")
-    return _judge_solver(bench, a, dl.cho_solve, (bench.only_triangle(factor, lower=lower), lower))
+    return judge_solver(bench, a, dl.cho_solve, (bench.only_triangle(factor, lower=lower), lower))
 
 
 def solve_triangular(bench, trans=0, lower=False, unit_diagonal=False):
@@ -77,7 +77,7 @@ def solve_triangular(bench, trans=0, lower=False, unit_diagonal=False):
     given = bench.only_triangle(a, lower=lower)
     if unit_diagonal:
         a = np.where(np.eye(bench.n, dtype=bool), 1, a)
-    return _judge_solver(
+    return judge_solver(
         bench, a, dl.solve_triangular, given, trans, lower=lower, unit_diagonal=unit_diagonal
     )
 

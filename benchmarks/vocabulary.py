@@ -265,6 +265,18 @@ WITHOUT_CASES = {
     "It has the steps of a namesake that has a case.": """
         np.ma.prod np.ma.var np.ma.min np.ma.ptp np.ma.argmin np.ma.cumsum np.ma.cumprod np.ma.all
         np.ma.any np.ma.getmask np.ma.is_masked np.ndarray.flat np.trapz
+        np.fft.fft np.fft.ifft np.fft.hfft np.fft.ihfft np.fft.ifft2 np.fft.rfft2 np.fft.irfft2
+        np.fft.fftn np.fft.ifftn np.fft.rfftn np.fft.irfftn np.fft.fftshift np.fft.ifftshift
+        np.fft.fftfreq np.fft.rfftfreq fft.ifft fft.rfft fft.irfft fft.hfft fft.ihfft fft.fft2
+        fft.ifft2 fft.rfft2 fft.irfft2 fft.hfft2 fft.ihfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn
+        fft.hfftn fft.ihfftn fft.idct fft.fftshift fft.ifftshift fft.fftfreq fft.rfftfreq
+        fft.next_fast_len signal.csd signal.lfilter_zi ndimage.correlate1d ndimage.rank_filter
+        ndimage.uniform_filter ndimage.maximum_filter ndimage.minimum_filter
+        ndimage.minimum_filter1d fftpack.fft fftpack.ifft fftpack.dct fftpack.idct
         np.asfortranarray""",
+    "It is a part of a function of SciPy's that is traced, and has a case.": """
+        signal._signaltools._validate_pad signal._peak_finding._local_maxima_1d
+        signal._peak_finding._select_by_peak_distance signal._peak_finding._peak_prominences
+        signal._peak_finding._peak_widths""",
     "No plain loop can call it but through us. The commands table and fits time it.": "dasklinalg",
 }

@@ -16,6 +16,7 @@ from dasklinalg._codegen.arrays.evaluation import ArraySolver
 from dasklinalg._codegen.lanes.fallback import UNFINISHED
 from dasklinalg._frontend.tracers.expansion import expanded
 from dasklinalg._runtime.backends import simd
+from dasklinalg._runtime.backends.cuda import for_kernel
 from dasklinalg._runtime.backends.cuda import kernel as cuda_kernel
 from dasklinalg._runtime.backends.simd.large_steps import for_lanes
 from dasklinalg._runtime.chooser import BACKENDS
@@ -55,7 +56,8 @@ _record = Record()
 
 
 def _key(program):
-    return program.name, program.graph
+    """The same whether a GPU has its routines written out or calls them back."""
+    return program.name, for_kernel(program).graph
 
 
 def after(owner, method):

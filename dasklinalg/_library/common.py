@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -24,6 +25,14 @@ def is_rejected(function: Callable[..., Any], *arguments: Any) -> bool:
     except ValueError:
         return True
     return False
+
+
+def private(module: Any, path: str) -> list[Any]:
+    """The function for `implements`, or none if this release lacks it and has its own way."""
+    try:
+        return [operator.attrgetter(path)(module)]
+    except AttributeError:
+        return []
 
 
 def floating(x: Any) -> Any:

@@ -6,7 +6,7 @@ such as a guess from the entry before, or a table as long as the range of the va
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +37,12 @@ def by_routine(
     return emit_callback(callback, has_not_failed(), inputs)
 
 
+def each_item(inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> Iterator[Any]:
+    """The inputs and the outputs of a callback, for one item after the other."""
+    columns = (x if len(x) > 1 else [x[0]] * len(outputs[0]) for x in inputs)
+    return zip(zip(*columns, strict=True), zip(*outputs, strict=True), strict=True)
+
+
 @dataclass(frozen=True)
 class _ItemByItem:
     function: Callable[..., Any]
@@ -44,9 +50,7 @@ class _ItemByItem:
     selections: tuple[int, ...]
 
     def __call__(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
-        (results,) = outputs
-        columns = (x if len(x) > 1 else [x[0]] * len(results) for x in inputs)
-        for result, *arguments in zip(results, *columns, strict=True):
+        for (*arguments,), (result,) in each_item(inputs, outputs):
             for place in reversed(self.selections):
                 arguments[place] = arguments[place][: arguments.pop()]
             found = self.function(*arguments)

@@ -36,8 +36,9 @@ TO_HALF, FROM_HALF = ("rfft", "ihfft"), ("irfft", "hfft")
 _COSINES = ("dct", "idct")
 #: The power of the length that divides a forward transform.
 _NORMS = {"backward": 0.0, "ortho": 0.5, "forward": 1.0}
-#: Of all rows. Beyond that a pack leaves the cache, and SciPy is faster.
-_MOST_ENTRIES_IN_LANES = 4096
+#: Of all rows. SciPy is faster on more, and far sooner where a length from data needs a chirp.
+_MOST_ENTRIES_IN_LANES, _MOST_CHIRPED_IN_LANES = 1 << 17, 1 << 11
+_BYTES_AT_A_TIME = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,12 @@ class _Transform(Routine):
     rows: int
     #: The greatest length.
     capacity: int
+    is_fixed: bool
 
     @property
     def suits_lanes(self) -> bool:
-        return self.rows * self.capacity <= _MOST_ENTRIES_IN_LANES
+        is_short = self.is_fixed or self.capacity <= _MOST_CHIRPED_IN_LANES
+        return is_short and self.rows * self.capacity <= _MOST_ENTRIES_IN_LANES
 
     def __call__(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
         with delaying_forks():
@@ -62,7 +65,10 @@ class _Transform(Routine):
         transform = functools.partial(getattr(scipy.fft, self.name), norm=self.norm, workers=1)
         (x, *lengths), (found,) = inputs, outputs
         if not lengths:
-            found[...] = transform(x, n=self.capacity)
+            # SciPy takes no array for its result, so that had better be small enough for the cache.
+            step = max(_BYTES_AT_A_TIME // found[0].nbytes, 2)
+            for start in range(0, len(found), step):
+                found[start : start + step] = transform(x[start : start + step], n=self.capacity)
             return
         x, counts = np.broadcast_to(x, (len(found), *x.shape[1:])), np.resize(*lengths, len(found))
         for n in np.unique(counts):
@@ -123,7 +129,7 @@ def transformed(name: str, x: Any, n: Any = None, axis: int = -1, norm: Any = No
     dtype = real if name in (*FROM_HALF, *_COSINES) else complex_
     if data.size:
         rows = algorithms.up_to(n, data).reshape(-1, data.shape[-1])
-        routine = _Transform(name, norm, len(rows), capacity)
+        routine = _Transform(name, norm, len(rows), capacity, not lengths)
         (found,) = by_routine(name, routine, [rows, *lengths], [((len(rows), room), dtype)])
         found = found.reshape(*leading, room).copy()
     else:

@@ -92,7 +92,8 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
 
 
 @implements(sliding_window_view)
-def _windows(x: Any, window_shape: Any, axis: Any = None) -> Any:
+def _windows(x: Any, window_shape: Any, axis: Any = None, *, writeable: bool = False) -> Any:
+    """Even if they are ``writeable``, a write is refused."""
     sliding_window_view(shaped_like(x), window_shape, axis)  # It checks the arguments.
     axes = range(x.ndim) if axis is None else (np.atleast_1d(axis) % x.ndim).tolist()
     widths = np.atleast_1d(window_shape).tolist()

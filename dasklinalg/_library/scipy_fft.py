@@ -1,4 +1,4 @@
-"""Of `scipy.fft`. Its options ``overwrite_x`` and ``workers`` change no result."""
+"""Of `scipy.fft` and `fftpack`. The options ``overwrite_x`` and ``workers`` change no result."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import scipy.fft as theirs
+from scipy import fftpack
 
 from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.elementwise import from_parts
@@ -82,12 +83,26 @@ for _name in "fft", "ifft", *fourier.TO_HALF, *fourier.FROM_HALF:
         implements(getattr(theirs, _name + _ending), padding=Padding.OWN, takes_sequences=True)(
             _along_several(_name, _axes)
         )
-implements(theirs.dct, padding=Padding.OWN)(_of_cosines(False))
+implements(theirs.dct, fftpack.dct, padding=Padding.OWN)(_of_cosines(False))
 implements(theirs.idct, padding=Padding.OWN)(_of_cosines(True))
 implements(theirs.fftshift, padding=Padding.OWN)(functools.partial(fourier.shifted, 1))
 implements(theirs.ifftshift, padding=Padding.OWN)(functools.partial(fourier.shifted, -1))
 implements(theirs.fftfreq)(functools.partial(fourier.frequencies, False))
 implements(theirs.rfftfreq)(functools.partial(fourier.frequencies, True))
+
+
+def _of_fftpack(name: str, x: Any, n: Any = None, axis: int = -1, overwrite_x: bool = False) -> Any:
+    return fourier.transformed(name, x, n, axis)
+
+
+implements(fftpack.fft, padding=Padding.OWN)(functools.partial(_of_fftpack, "fft"))
+implements(fftpack.ifft, padding=Padding.OWN)(functools.partial(_of_fftpack, "ifft"))
+
+
+@implements(fftpack.idct, padding=Padding.OWN)
+def _idct(x: Any, type: int = 2, n: Any = None, axis: int = -1, norm: Any = None) -> Any:
+    """Unlike the newer one, it does not divide by the length."""
+    return _of_cosines(True)(x, type, n, axis, _OPPOSITE_NORMS.get(norm, norm))
 
 
 @implements(theirs.next_fast_len)

@@ -13,12 +13,13 @@ from dasklinalg._frontend.tracers.ragged import counting
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled
+from dasklinalg._library import peaks, recursive_filters, welch  # noqa: F401
 from dasklinalg._library.common import floating, is_rejected
 from dasklinalg._library.scipy_linalg import check_finite
-from dasklinalg._library.scipy_ndimage import filtered
+from dasklinalg._library.scipy_ndimage import correlate1d
 
 
-@implements(theirs.savgol_filter)
+@implements(theirs.savgol_filter, padding=Padding.OWN)
 def _savgol_filter(
     x: Any,
     window_length: int,
@@ -35,12 +36,11 @@ def _savgol_filter(
         )
     lines, half = floating(x).swapaxes(axis, -1), window_length // 2
     weights = theirs.savgol_coeffs(window_length, polyorder, deriv)[::-1]
-    smooth = filtered(lines, weights, -1, "constant" if mode == "interp" else mode, cval)
+    edge = "constant" if mode == "interp" else mode
+    smooth = correlate1d(lines, weights, -1, None, edge, cval, window_length % 2 - 1)
     if mode == "interp":
-        if window_length > lines.shape[-1]:
-            raise modelled(
-                ValueError("window_length must be at most the length of x, if mode is 'interp'")
-            )
+        text = "window_length must be at most the length of x, if mode is 'interp'"
+        fail_where(window_length > lines.shape[-1], ValueError, text)
         # Older releases of SciPy fit the ends with NumPy, where NaN flows.
         if is_rejected(theirs.savgol_filter, (math.nan,) * 3, 3, 1):
             check_finite(lines[..., :window_length])

@@ -45,7 +45,7 @@ def test_each_registered_function_has_a_case_or_a_reason():
     modules = {MODULES.get(name, name) for name in excused if "." not in name}
     lacking = [
         function
-        for function in RECORDS.keys() - set(covered)
+        for function in RECORDS.keys() - {x for x in covered if not isinstance(x, np.ndarray)}
         if (getattr(function, "__module__", None) or "").partition(".")[0] not in modules
     ]
     assert not lacking

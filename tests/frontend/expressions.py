@@ -17,6 +17,7 @@ import bottleneck
 import numpy as np
 import pytest
 import scipy.fft
+import scipy.fftpack
 import scipy.integrate
 import scipy.interpolate
 import scipy.linalg
@@ -35,6 +36,7 @@ _OF_SCIPY = "fft", "integrate", "interpolate", "linalg", "ndimage", "signal", "s
 MODULES = {"math": math, "np": np, "la": np.linalg, "P": np.polynomial.polynomial}
 MODULES |= {name: getattr(scipy, name) for name in _OF_SCIPY} | {"distance": scipy.spatial.distance}
 MODULES["bn"] = bottleneck
+MODULES |= {"fftpack": scipy.fftpack}
 _ALONG_THE_SERIES = "xyabk"
 _file_numbers = itertools.count()
 

@@ -106,7 +106,7 @@ def test_every_registered_function_has_a_case():
     called |= {x.__func__ for x in called if hasattr(x, "__func__")}
     called |= {operator.getitem, operator.setitem, type(np.r_).__getitem__}
     called |= {np.ndarray.item, np.ndarray.flat, np.vectorize.__call__}
-    tested_elsewhere = "dasklinalg", "scipy.optimize", "np.ma."
+    tested_elsewhere = "dasklinalg", "scipy.optimize", "np.ma.", "scipy.signal._"
     theirs = [
         x for x in RECORDS if implementation_of(x) and not name_of(x).startswith(tested_elsewhere)
     ]

@@ -64,11 +64,11 @@ def cut(key: slice, extent: Extent | None, capacity: int) -> Cut:
         if isinstance(low, int) or (isinstance(start, int) and 0 <= start < capacity):
             first = low if isinstance(low, int) else start
             room = max(min(capacity, bounds_of(high)[1]) - first, 0)
-            return (
-                Cut(first, 1, room, Extent.first(_between(first, high), room))
-                if room
-                else Cut(0, 1, 0)
-            )
+            if not room:
+                return Cut(0, 1, 0)
+            # A selection may be known to reach the end of the slice.
+            own = None if isinstance(high, int) else Extent.first(_between(first, high), room)
+            return Cut(first, 1, room, own)
     if extent is None or extent.start is not None:
         low, high = (_from_start(extent, end) for end in (low, high))
         whole = _side_by_side(low, high, capacity)

@@ -24,7 +24,7 @@ def refusal(program: Program) -> str | None:
     return device.absence() or device.loss()
 
 
-def _for_kernel(program: Program) -> Program:
+def for_kernel(program: Program) -> Program:
     """With its routines written out if one kernel holds them. Array code calls them back."""
     if not (program.callbacks and thresholds.fits_a_frame(program.graph)):
         return program
@@ -39,7 +39,7 @@ def objection(
 
     But a callback runs on the host, so each of its calls would cost two transfers and a wait.
     """
-    program = _for_kernel(program)
+    program = for_kernel(program)
     if program.graph.callbacks:
         steps = enumerate(program.graph.every_step())
         place, step = next((i, x) for i, x in steps if x.kind == "callback")
@@ -65,7 +65,7 @@ def solver(program: Program, count: int) -> Iterator[Solver]:
     with delaying_forks():
         from dasklinalg._runtime.backends.cuda import routes
 
-    own = _for_kernel(program)
+    own = for_kernel(program)
     has_kernel = thresholds.has_kernel(own.graph) and device.takes_our_kernels()
     # Nothing bounds the time of a kernel with a loop. Array code launches each iteration anew.
     may_be_killed = own.graph.has_loop and device.has_watchdog()

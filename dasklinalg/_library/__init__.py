@@ -30,6 +30,6 @@ from dasklinalg._library import (  # noqa: F401
     ufunc_methods,
 )
 
-for _name in "fft", "linalg", "ndimage", "optimize", "signal", "special", "stats":
+for _name in "fft", "integrate", "linalg", "ndimage", "optimize", "signal", "special", "stats":
     ON_IMPORT[f"scipy.{_name}"] = f"{__name__}.scipy_{_name}"
 ON_IMPORT["bottleneck"] = f"{__name__}.bottleneck"

@@ -274,7 +274,6 @@ def test_the_derivatives_of_a_root_are_those_that_the_equation_implies():
         (lambda y: least_squares(lambda p: p - y, 0.0, tr_solver="lsmr"), "tr_solver"),
         (lambda y: least_squares(lambda p: p - y, 0.0, loss=np.sqrt), "loss"),
         (lambda y: least_squares(lambda p: p - y, 0.0).nfev, "nfev"),
-        (lambda y: brentq(lambda x: x - y[0], 0, 9, full_output=True), "full_output"),
         (dl.jacobian(lambda y: curve_fit(decay, TIMES, y)[0]), "derivative of what curve_fit"),
     ],
 )

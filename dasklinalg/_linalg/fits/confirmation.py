@@ -42,7 +42,7 @@ _UNEXPLAINED = 0.1
 _FAR, _CANCELLING = 1e4, 30
 
 
-def _irregular(count: int) -> Any:
+def irregular(count: int) -> Any:
     """Factors of about 1 that no symmetry of a model shares."""
     places = np.arange(count)
     return (1 - places * (math.sqrt(5) - 1) / 2 % 1 / 2) * np.where(places % 3 == 1, -1, 1)
@@ -79,7 +79,7 @@ def is_evident(problem: LeastSquares, found: Minimum, guess: Any, sizes: Any) ->
 def nudged(problem: LeastSquares, found: Minimum, sizes: Any, sign: Any) -> Any:
     """A point nearby that is off every bound, tie and special value."""
     reach = np.fmin(np.maximum(abs(found.x), sizes), found.local.length / found.local.norms)
-    return problem.inwards(found.x, sign * reach * (_NUDGE * _irregular(len(sizes))))
+    return problem.inwards(found.x, sign * reach * (_NUDGE * irregular(len(sizes))))
 
 
 def _values_and_change(problem: LeastSquares, x: Any, step: Any) -> tuple[Any, Any]:
@@ -97,7 +97,7 @@ def is_misled(problem: LeastSquares, found: Minimum, sizes: Any, level: Any) -> 
     reach = np.maximum(abs(x), sizes)
     # Each parameter gets the same say, as far as rounding allows.
     effect = np.where(is_weak(found, norms, sizes), math.inf, reach * norms).min()
-    step = np.fmin(reach, effect / norms) * (_TEST_STEP * _irregular(len(x)))
+    step = np.fmin(reach, effect / norms) * (_TEST_STEP * irregular(len(x)))
     step = problem.inwards(x, step) - x
     values, change = _values_and_change(problem, x, step)
     noise = 10 * noise_of(x, found.local, level) * np.sqrt(len(values))

@@ -55,7 +55,7 @@ def _forward_differences(problem: LeastSquares, x: Any, residuals: Any) -> Any:
     return _slopes(problem, x, residuals, problem.inwards(x, FORWARD_STEP * magnitudes_of(x)))
 
 
-def _central(problem: LeastSquares, x: Any, residuals: Any, steps: Any) -> tuple[Any, Any]:
+def central(problem: LeastSquares, x: Any, residuals: Any, steps: Any) -> tuple[Any, Any]:
     """The slopes of the parabolas through three points, and how far those are from straight."""
     first, second = problem.inwards(x, steps), problem.inwards(x, -steps)
     second = np.where(second == first, (x + first) / 2, second)
@@ -75,7 +75,7 @@ def _central_differences(problem: LeastSquares, x: Any, residuals: Any) -> Any:
     while (iteration < len(_SHARES)) & (bends > _STRAIGHT).any():
         is_now = np.arange(len(_SHARES)) == iteration
         steps = (_SHARES * is_now).sum() * magnitudes_of(x) + (_STEPS * is_now).sum()
-        found, own = _central(problem, x, residuals, steps)
+        found, own = central(problem, x, residuals, steps)
         is_better = (bends > _STRAIGHT) & (
             own < np.fmin(bends / 2, np.where(iteration, 1, math.inf))
         )

@@ -1,18 +1,16 @@
-"""Of `scipy.optimize`: our solvers, with SciPy's arguments, results and exceptions."""
+"""`curve_fit`, `least_squares` and `nnls`."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.optimize as theirs
 
-from dasklinalg._common.dtypes import DOUBLE_EPS
 from dasklinalg._common.errors import NON_FINITE
 from dasklinalg._frontend.derivatives.functions import Differentiable, result_of
-from dasklinalg._frontend.derivatives.rules import detached, order
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.ragged import filled, matched, parts, ragged
 from dasklinalg._frontend.tracers.registry import Padding, implements
@@ -20,9 +18,9 @@ from dasklinalg._frontend.tracers.status import missing_where, the_status
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.common import with_ndim
 from dasklinalg._library.heeding import heed, new_flag
+from dasklinalg._library.solving import implements_solver, refuse_others
 from dasklinalg._linalg.fits import curve_fit, nnls, nonlinear
-from dasklinalg._linalg.fits.brent import root_between
-from dasklinalg._linalg.fits.calls import count_option, real_array, report
+from dasklinalg._linalg.fits.calls import real_array, report
 from dasklinalg._linalg.fits.levenberg_marquardt import BAD_START, NOT_CONVERGED
 from dasklinalg._linalg.fits.linearization import augmented_jacobian, sound_columns, weighted
 from dasklinalg._linalg.fits.nonlinear import Settings, in_double
@@ -37,13 +35,6 @@ _UNSUCCESSFUL = NOT_CONVERGED, NO_EFFECT, RUN_AWAY
 _NOT_FINITE = "array must not contain infs or NaNs"
 
 
-def _refuse_others(options: Mapping[str, Any], known: Collection[str] = ()) -> None:
-    for name, value in options.items():
-        is_off = value is None or value is False or (type(value) is int and not value)
-        if name not in known and not is_off:
-            refuse(f"The option {name}")
-
-
 def _settings(
     function: str,
     count: int,
@@ -52,7 +43,7 @@ def _settings(
     max_nfev: Any = None,
     **others: Any,
 ) -> Settings:
-    _refuse_others(others, (*_ABOUT_THE_WAY, *_TOLERANCES))
+    refuse_others(others, (*_ABOUT_THE_WAY, *_TOLERANCES))
     if callable(loss):
         refuse("A function for the option loss")
     settings = curve_fit.settings_of(function, loss, f_scale, max_nfev, count)
@@ -76,7 +67,7 @@ def _ends(function: str, bounds: Any, count: int) -> tuple[Any, Any]:
     return ends if ends[0] is None else (in_double(ends[0]), in_double(ends[1]))
 
 
-@implements(theirs.curve_fit, padding=Padding.OWN, takes_sequences=True, takes_functions=True)
+@implements_solver(theirs.curve_fit)
 def _curve_fit(
     f: Callable[..., Any],
     xdata: Any,
@@ -149,7 +140,7 @@ class _LeastSquaresResult(NamedTuple):
         raise AttributeError(name)
 
 
-@implements(theirs.least_squares, padding=Padding.OWN, takes_sequences=True, takes_functions=True)
+@implements_solver(theirs.least_squares)
 def _least_squares(
     fun: Callable[..., Any],
     x0: Any,
@@ -197,7 +188,7 @@ def _least_squares(
 
 @implements(theirs.nnls, padding=Padding.OWN)
 def _nnls(A: Any, b: Any, maxiter: Any = None, **options: Any) -> Any:
-    _refuse_others(options)
+    refuse_others(options)
     a, b = (any_length(real_array("nnls", name, x)) for name, x in (("A", A), ("b", b)))
     if b.ndim == 2 and parts(b)[0].shape[1] == 1:
         b = b[:, 0]
@@ -212,35 +203,3 @@ def _nnls(A: Any, b: Any, maxiter: Any = None, **options: Any) -> Any:
     missing_where(code == NON_FINITE, ValueError, _NOT_FINITE)
     report(code, nnls.CAUSES)
     return ragged(x, parts(a)[1][1:]), rnorm.as_python()
-
-
-@implements(theirs.brentq, padding=Padding.OWN, takes_sequences=True, takes_functions=True)
-def _brentq(
-    f: Callable[..., Any],
-    a: Any,
-    b: Any,
-    args: Any = (),
-    xtol: Any = 2e-12,
-    rtol: Any = 4 * DOUBLE_EPS,
-    maxiter: int = 100,
-    full_output: bool = False,
-    disp: bool = True,
-) -> Any:
-    _refuse_others({"full_output": full_output, "disp=False": not disp})
-    if not holds_tracer([xtol, rtol]) and not (xtol > 0 and rtol >= 4 * DOUBLE_EPS):
-        raise ValueError("xtol must be positive, and rtol at least 4 eps")
-
-    def value(x: Any) -> Any:
-        found = result_of(f, x.as_python(), *(args if isinstance(args, tuple) else (args,)))
-        return lifted(found, np.float64).reshape(())[()].copy()
-
-    a, b = (lifted(end, np.float64).reshape(())[()].copy() for end in (a, b))
-    most = count_option("brentq", "maxiter", maxiter, 100)
-    root = detached(root_between(value, a, b, xtol, rtol, most))
-    # A step of Newton's method from a fixed root has the derivative that the equation implies, and
-    # each further step doubles the orders for which that holds.
-    for _ in range(order().bit_length()):
-        residual, (slope,) = Differentiable(value, root).with_derivatives(root)
-        step = residual / slope
-        root = root - (step - np.where(np.isfinite(step), detached(step), step))
-    return root.as_python()

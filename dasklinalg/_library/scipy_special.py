@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,10 +14,16 @@ import scipy.special as theirs
 from dasklinalg._frontend.tracers.arranging import axes_of
 from dasklinalg._frontend.tracers.ragged import Ragged, aligned, ragged, validity
 from dasklinalg._frontend.tracers.registry import Padding, implements
-from dasklinalg._library.common import floating
+from dasklinalg._ir.callbacks import Routine
+from dasklinalg._library.common import floating, with_ndim
+from dasklinalg._library.delegation import by_routine
 from dasklinalg._library.elementary import of_floats
-from dasklinalg._linalg.operations import incomplete, special
+from dasklinalg._linalg.operations import incomplete, incomplete_inverses, special
 from dasklinalg._linalg.operations.special import through_double
+
+#: An inverse of fewer entries would not repay the seconds that it takes to compile, and the
+#: iterations on more would leave the cache.
+_FEWEST_IN_LANES, _MOST_IN_LANES = 16, 20_000
 
 for _name in "erf", "erfc", "ndtr", "gamma", "gammaln":
     implements(getattr(theirs, _name), takes_complex=False)(getattr(special, _name))
@@ -30,6 +39,29 @@ def _with_nan(function: Any, *items: Any) -> Any:
     return ragged(function(*data), extents)
 
 
+@dataclass(frozen=True)
+class _Inverse(Routine):
+    name: str
+    size: int
+
+    @property
+    def suits_lanes(self) -> bool:
+        return _FEWEST_IN_LANES <= self.size <= _MOST_IN_LANES
+
+    def __call__(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
+        getattr(theirs, self.name)(*inputs, out=outputs[0])
+
+    def written(self, *inputs: Any) -> list[Any]:
+        return [getattr(incomplete_inverses, self.name)(*inputs)]
+
+
+def _inverse(name: str, *arrays: Any) -> Any:
+    shape = np.broadcast_shapes(*(x.shape for x in arrays))
+    inputs = [with_ndim(x, len(shape)) for x in arrays]
+    routine, output = _Inverse(name, math.prod(shape)), (shape, np.dtype(float))
+    return by_routine(f"scipy.special.{name}", routine, inputs, [output])[0]
+
+
 def _register(name: str, function: Any, **fields: Any) -> None:
     fields |= {"takes_complex": False, "raises_by_itself": True}
     of_floats(getattr(theirs, name), **fields)(through_double(function))
@@ -39,6 +71,8 @@ for _name in "ndtri", "erfinv", "log_ndtr", "digamma":
     _register(_name, getattr(special, _name))
 for _name in "gammainc gammaincc betainc betaincc chdtr chdtrc fdtr fdtrc stdtr".split():  # noqa: SIM905
     _register(_name, getattr(incomplete, _name), padding=_with_nan)
+for _name in "gammaincinv", "gammainccinv", "betaincinv", "chdtri", "fdtri", "stdtrit":
+    _register(_name, functools.partial(_inverse, _name), padding=_with_nan)
 _register("expm1", np.expm1)
 _register("log1p", np.log1p)
 _register("xlog1py", lambda x, y: _times_logarithm(x, y, np.log1p))

@@ -8,7 +8,7 @@ import operator
 import numpy as np
 import pytest
 
-from benchmarks import lengths, vocabulary
+from benchmarks import families, lengths, vocabulary
 from benchmarks.lengths import Cell
 from dasklinalg._frontend.tracers.registry import ON_IMPORT, RECORDS
 
@@ -40,7 +40,7 @@ def test_each_registered_function_has_a_case_or_a_reason():
         importlib.import_module(ours)
     nodes = (node for case in lengths.CASES.values() for node in ast.walk(ast.parse(case)))
     names = {ast.unparse(node) for node in nodes if isinstance(node, ast.Name | ast.Attribute)}
-    excused = " ".join(vocabulary.WITHOUT_CASES.values()).split()
+    excused = " ".join([*vocabulary.WITHOUT_CASES.values(), *families.WITHOUT_CASES]).split()
     covered = [registered_as(resolved(name)) for name in (*names, *excused)]
     modules = {MODULES.get(name, name) for name in excused if "." not in name}
     lacking = [

@@ -503,7 +503,7 @@ def test_what_is_not_modelled_is_refused(function):
 @pytest.mark.parametrize(
     ("function", "name"),
     [
-        (lambda x, z, k: scipy.stats.gamma.fit(z)[0], r"scipy\.stats\.gamma\.fit"),
+        (lambda x, z, k: scipy.stats.foldnorm.ppf(x[0], 1), r"scipy\.stats\.foldnorm\.ppf"),
         (lambda x, z, k: scipy.linalg.hankel(x)[0], r"scipy\.linalg\.hankel"),
         (lambda x, z, k: np.fft.fftshift(np.fft.rfft(x))[0], r"np\.fft\.rfft"),
         (lambda x, z, k: np.may_share_memory(x, z), r"np\.may_share_memory"),

@@ -224,7 +224,7 @@ def test_no_except_swallows_a_refusal():
 
     def bare(x):
         try:
-            return scipy.stats.gamma.fit(x)[0]
+            return scipy.stats.foldnorm.ppf(x[0], 1)
         except:  # noqa: E722
             return 0.0
 

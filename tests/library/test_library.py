@@ -107,6 +107,8 @@ def test_every_registered_function_has_a_case():
     called |= {operator.getitem, operator.setitem, type(np.r_).__getitem__}
     called |= {np.ndarray.item, np.ndarray.flat, np.vectorize.__call__}
     tested_elsewhere = "dasklinalg", "scipy.optimize", "np.ma.", "scipy.signal._"
+    tested_elsewhere += "scipy.stats._", "scipy._lazy", "scipy.apply_where", "scipy.stats.fit"
+    tested_elsewhere += ("scipy.stats.weibull_min.fit",)
     theirs = [
         x for x in RECORDS if implementation_of(x) and not name_of(x).startswith(tested_elsewhere)
     ]
@@ -179,9 +181,7 @@ def test_graphs_grow_with_no_more_than_the_logarithm_of_the_length():
         ("np.quantile(x, 0.5, method='inverted_cdf', weights=W)", "the keyword weights"),
         ("np.histogram(x, 'auto')", "a rule for the number of bins"),
         ("(np.poly1d(x) / np.poly1d(V))[0].c", "Long division with an np.poly1d"),
-        ("stats.norm(s).ppf(0.3)", "scipy.stats.norm.ppf"),
         ("ndimage.gaussian_filter(k, 1)", "an array of integers"),
-        ("stats.norm(s).args", "scipy.stats.norm.args"),
         ("stats.linregress(x, y)._asdict()['slope']", "Take its fields one by one"),
         ("np.var(k, dtype=int)", "Leave the dtype out"),
         ("np.pad(x, 1, 'linear_ramp')", "join them with np.concatenate"),

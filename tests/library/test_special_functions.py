@@ -103,6 +103,11 @@ def test_kernels_agree_and_no_item_moves_the_bits_of_another(backend):
         (lambda x: special.gammaincc(20, x), lambda x: -stats.gamma.pdf(x, 20), [1, 20, 21, 99]),
         (lambda x: special.betainc(30, 30, x), stats.beta(30, 30).pdf, [0, 0.01, 0.5, 0.6, 1]),
         (lambda t: special.stdtr(3, t), stats.t(3).pdf, [-1e9, -1, 0, 1e-12, 1e-7, 4]),
+        (
+            lambda p: special.stdtrit(3, p),
+            lambda p: 1 / stats.t.pdf(stats.t.ppf(p, 3), 3),
+            [1e-9, 0.5, 0.6],
+        ),
     ],
 )
 def test_slopes_in_the_point(function, slope, points):
@@ -128,3 +133,15 @@ def test_scipys_error_state_is_heeded():
                 return -9.0
 
     assert_array_equal(run(function, np.array([0.5, 2])), [0, -9])
+
+
+@pytest.mark.parametrize("ufunc", [special.gammainccinv, special.betaincinv])
+def test_the_inverses_in_the_lanes(ufunc):
+    a, b, level, is_low = parameters_and_levels(-1, 3)
+    level = np.where(is_low, np.maximum(level, 1e-20), 1 - level / 2)
+    operands = [x.reshape(-1, 20) for x in (*(a, b)[: ufunc.nin - 1], level)]
+    operands[0] = operands[0][:, :1]
+    signature = f"(1),{','.join(['(n)'] * (ufunc.nin - 1))}->(n)"
+    found = eager.vectorize(lambda *x: ufunc(*x), signature=signature)(*operands, backend="simd")
+    is_inside = operands[-1] < 1
+    assert_allclose(found[is_inside], ufunc(*operands)[is_inside], 1e-11)

@@ -1,3 +1,9 @@
 """Of `scipy.stats`."""
 
-from dasklinalg._library.scipy_stats import correlations, distributions, summaries, trends  # noqa: F401
+from dasklinalg._library.scipy_stats import (  # noqa: F401
+    correlations,
+    distribution_fits,
+    distributions,
+    summaries,
+    trends,
+)

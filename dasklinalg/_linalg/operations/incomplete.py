@@ -10,10 +10,9 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial import Polynomial
 
 from dasklinalg._frontend.derivatives.rules import order
 from dasklinalg._frontend.tracers.constants import constant, lifted, positions
@@ -34,6 +33,21 @@ _UNIFORM_TERMS = 28
 _TINY = 0.5
 #: From here on, Student's distribution is the normal one in every digit.
 _MOST_FREEDOM = 1e25
+
+
+class Tail(NamedTuple):
+    value: Any
+    #: The last two hold even where the value underflows.
+    logarithm: Any
+    #: The density over the value, in the logarithm of the point or of its odds.
+    hazard: Any
+
+    @classmethod
+    def of(cls, value: Any, is_own: Any, scaled: Any, peak: Any, deviance: Any) -> Tail:
+        """Where it ``is_own``, the value is ``scaled * exp(-deviance)``."""
+        part = np.where(is_own, scaled, value)
+        density = np.where(is_own, peak, peak * np.exp(-deviance))
+        return cls(value, np.log(part) - np.where(is_own, deviance, 0), density / part)
 
 
 def _from_far_end(count: Any, step: Callable[[Any, Any], Any], like: Any, at_a_time: int) -> Any:
@@ -81,15 +95,19 @@ def _uniform_table() -> np.ndarray[Any, Any]:
     They follow from ``f - z f' = f (f + q z) (f - p z)``, where ``p`` and ``q`` are the shares of
     the two parameters in their sum. The gamma function is the limit of ``p = 0``.
     """
-    skew, zero = Polynomial([0, 1]), Polynomial([0])
-    f, square = [zero + 1], [zero + 1]
-    for n in range(1, _UNIFORM_TERMS + 1):
-        inner = sum((f[k] * f[n - k] for k in range(1, n)), zero)
-        cube = sum((f[k] * square[n - k] for k in range(1, n)), inner)
-        product = (1 - skew**2) / 4 * f[n - 2] if n > 1 else zero
-        f.append((product - cube - skew * square[n - 1]) / (n + 2))
-        square.append(inner + 2 * f[n])
-    return np.array([np.pad(x.coef, (0, len(f) - len(x.coef))) for x in f[1:]]).T
+    f, square = np.zeros((2, _UNIFORM_TERMS + 1, _UNIFORM_TERMS + 1))
+    f[0, 0] = square[0, 0] = 1
+
+    def times(x: Any, y: Any) -> Any:
+        return np.convolve(x, y)[: len(f)]
+
+    for n in range(1, len(f)):
+        inner = sum(times(f[k], f[n - k]) for k in range(1, n))
+        cube = sum((times(f[k], square[n - k]) for k in range(1, n)), inner)
+        product = times([1 / 4, 0, -1 / 4], f[n - 2]) if n > 1 else 0
+        f[n] = (product - cube - times([0, 1], square[n - 1])) / (n + 2)
+        square[n] = inner + 2 * f[n]
+    return np.ascontiguousarray(f[1:].T)
 
 
 def _uniform(size: Any, terms: Sequence[Any], peak: Any, root: Any) -> Any:
@@ -112,15 +130,14 @@ def _from_zero(a: Any, x: Any) -> Any:
     return np.where(a < 1, np.sqrt(x), np.where(a == 1, x, 0))
 
 
-def _gamma_tail(a: Any, x: Any, is_upper: bool) -> Any:
+def gamma_tail(a: Any, x: Any, is_upper: Any) -> Tail:
     excess, peak = x - a, _peak(a)
     deviance, bend = _deviance(a, x / a, excess)
-    height = np.exp(-deviance)
     is_central = (a >= FAR) & (deviance <= a / 2)
     # The series is the quicker, so it serves as long as the tail that is wanted keeps its digits.
-    is_above = excess >= np.where(a >= FAR, 0, 1 if is_upper else 4)
+    is_above = excess >= np.where(a >= FAR, 0, 1 if is_upper is not False else 4)
     is_valid = (a >= 0) & (x >= 0)
-    is_open = is_valid & (height > 0) & ~is_central
+    is_open = is_valid & np.isfinite(deviance) & ~is_central
 
     def by_series() -> Any:
         count = np.where(is_open & ~is_above, np.minimum(9 + 10.5 * np.sqrt(x), 48), 0)
@@ -137,19 +154,22 @@ def _gamma_tail(a: Any, x: Any, is_upper: bool) -> Any:
     def by_expansion() -> Any:
         return _uniform(a, _uniform_table().sum(0).tolist(), peak, excess * np.sqrt(bend))
 
-    tail = where_needed(is_open & ~is_above, by_series, np.zeros_like(excess))
-    tail = where_needed(is_open & is_above, by_legendres_fraction, tail)
-    tail = np.minimum(where_needed(is_central, by_expansion, tail) * height, 1)
+    scaled = where_needed(is_open & ~is_above, by_series, np.zeros_like(excess))
+    scaled = where_needed(is_open & is_above, by_legendres_fraction, scaled)
+    scaled = where_needed(is_central, by_expansion, scaled)
+    tail = np.minimum(scaled * np.exp(-deviance), 1)
     if order():
         tail = np.where(x == 0, _from_zero(a, x), tail)
     found = np.where(is_above == is_upper, tail, 1 - tail)
-    if is_upper:
-        is_tiny = (a < _TINY) & is_open & ~is_above
+    if is_upper is not False:
+        is_tiny = (a < _TINY) & is_open & ~is_above & is_upper
         beyond = lambda: _beyond_tiny(a, a * np.log(x), lambda n: x * (-1 / n), 22)  # noqa: E731
         found = where_needed(is_tiny, beyond, found)
-    limit = np.where(a == 0, float(not is_upper), float(is_upper))
+    limit = ((a == 0) != is_upper).astype(float)
     found = np.where((a == 0) | (a == math.inf), np.where(x == a, math.nan, limit), found)
-    return np.where(is_valid, found, math.nan)
+    return Tail.of(
+        np.where(is_valid, found, math.nan), is_above == is_upper, scaled, peak, deviance
+    )
 
 
 def _beta_terms(a: Any, b: Any, n: Any) -> list[Any]:
@@ -164,18 +184,18 @@ def _unit_of_point(a: Any, b: Any) -> Any:
     return np.minimum((a + 1) / (a + b), 1)
 
 
-def _beta_tail(a: Any, b: Any, x: Any, y: Any, is_upper: bool) -> Any:
+def _beta_tail(a: Any, b: Any, x: Any, y: Any, is_upper: Any) -> Tail:
     """``y`` is ``1 - x``, of which the caller may know more digits."""
     total, excess, least = a + b, b * x - a * y, np.minimum(a, b)
     peaks = _peak(np.stack([least, np.maximum(a, b), total], -1))
     peak, size = peaks[..., 0] * (peaks[..., 1] / peaks[..., 2]), a * (b / total)
     first, first_bend = _deviance(a, x * np.minimum(total / a, HUGE), excess)
     second, second_bend = _deviance(b, y * np.minimum(total / b, HUGE), -excess)
-    height = np.exp(-(first + second))
-    is_central = (size >= FAR) & (first + second <= size / 2)
+    deviance = first + second
+    is_central = (size >= FAR) & (deviance <= size / 2)
     is_above = excess >= np.where(size >= FAR, 0, y - x)
     is_valid = (least >= 0) & (x >= 0) & (y >= 0)
-    is_open = is_valid & (height > 0) & ~is_central
+    is_open = is_valid & np.isfinite(deviance) & ~is_central
     # An upper tail is the lower one of the mirror image.
     p, q, point = np.where(is_above, b, a), np.where(is_above, a, b), np.where(is_above, y, x)
 
@@ -209,8 +229,9 @@ def _beta_tail(a: Any, b: Any, x: Any, y: Any, is_upper: bool) -> Any:
         count = np.where(is_tiny, 22 + 90 * point, 0)
         return _beyond_tiny(p, log_rising(q, p, point), lambda n: (n - q) * point * (1 / n), count)
 
-    tail = where_needed(is_open, by_fraction, np.zeros_like(excess))
-    tail = np.minimum(where_needed(is_central, by_expansion, tail) * height, 1)
+    scaled = where_needed(is_open, by_fraction, np.zeros_like(excess))
+    scaled = where_needed(is_central, by_expansion, scaled)
+    tail = np.minimum(scaled * np.exp(-deviance), 1)
     if order():
         tail = np.where(point == 0, q * _from_zero(p, point), tail)
     is_tiny = (p < _TINY) & is_open & (is_above != is_upper)
@@ -219,15 +240,16 @@ def _beta_tail(a: Any, b: Any, x: Any, y: Any, is_upper: bool) -> Any:
     is_at_zero, is_at_one = (a == 0) | (b == math.inf), (b == 0) | (a == math.inf)
     is_past = np.where(is_at_zero, x > 0, y == 0)
     found = np.where(is_at_zero | is_at_one, is_past != is_upper, found)
-    return np.where(is_valid & ~(is_at_zero & is_at_one), found, math.nan)
+    found = np.where(is_valid & ~(is_at_zero & is_at_one), found, math.nan)
+    return Tail.of(found, is_above == is_upper, scaled, peak, deviance)
 
 
 def gammainc(a: Any, x: Any) -> Any:
-    return _gamma_tail(a, x, is_upper=False)
+    return gamma_tail(a, x, is_upper=False).value
 
 
 def gammaincc(a: Any, x: Any) -> Any:
-    return _gamma_tail(a, x, is_upper=True)
+    return gamma_tail(a, x, is_upper=True).value
 
 
 def chdtr(freedom: Any, x: Any) -> Any:
@@ -239,14 +261,14 @@ def chdtrc(freedom: Any, x: Any) -> Any:
 
 
 def betainc(a: Any, b: Any, x: Any) -> Any:
-    return _beta_tail(a, b, x, 1 - x, is_upper=False)
+    return _beta_tail(a, b, x, 1 - x, is_upper=False).value
 
 
 def betaincc(a: Any, b: Any, x: Any) -> Any:
-    return _beta_tail(a, b, x, 1 - x, is_upper=True)
+    return _beta_tail(a, b, x, 1 - x, is_upper=True).value
 
 
-def _tail_at_odds(a: Any, b: Any, odds: Any, is_upper: bool) -> Any:
+def tail_at_odds(a: Any, b: Any, odds: Any, is_upper: Any) -> Tail:
     """The beta function at the ``x`` for which ``x / (1 - x)`` is given."""
     y = 1 / (1 + odds)
     return _beta_tail(a, b, np.where(odds == math.inf, 1, odds * y), y, is_upper)
@@ -254,18 +276,26 @@ def _tail_at_odds(a: Any, b: Any, odds: Any, is_upper: bool) -> Any:
 
 def _fisher_tail(m: Any, n: Any, x: Any, is_upper: bool) -> Any:
     is_valid = (np.minimum(m, n) > 0) & (np.maximum(m, n) < math.inf)
-    return np.where(is_valid, _tail_at_odds(m / 2, n / 2, x * (m / n), is_upper), math.nan)
+    return np.where(is_valid, tail_at_odds(m / 2, n / 2, x * (m / n), is_upper).value, math.nan)
 
 
 fdtr, fdtrc = (functools.partial(_fisher_tail, is_upper=x) for x in (False, True))
 
 
+def valid_freedom(freedom: Any) -> Any:
+    return np.where(freedom > 0, np.minimum(freedom, _MOST_FREEDOM), math.nan)
+
+
+def log_of_students_peak(freedom: Any) -> Any:
+    return log_rising(freedom / 2, lifted(0.5), 1 / (math.pi * freedom))
+
+
 def stdtr(freedom: Any, t: Any) -> Any:
-    freedom, half = np.where(freedom > 0, np.minimum(freedom, _MOST_FREEDOM), math.nan), lifted(0.5)
-    tail = _tail_at_odds(half, freedom / 2, t * (t / freedom), is_upper=True) / 2
+    freedom = valid_freedom(freedom)
+    tail = tail_at_odds(lifted(0.5), freedom / 2, t * (t / freedom), is_upper=True).value / 2
     found = np.where(t < 0, tail, 1 - tail)
     if order():
         # The square has lost the slope at zero.
-        slope = np.exp(log_rising(freedom / 2, half, 1 / (math.pi * freedom)))
-        found = np.where(t * t < 1e-20 * np.minimum(freedom, 1), half + t * slope, found)
+        line = 0.5 + t * np.exp(log_of_students_peak(freedom))
+        found = np.where(t * t < 1e-20 * np.minimum(freedom, 1), line, found)
     return found

@@ -33,3 +33,5 @@ from dasklinalg._library import (  # noqa: F401
 for _name in "fft", "integrate", "linalg", "ndimage", "optimize", "signal", "special", "stats":
     ON_IMPORT[f"scipy.{_name}"] = f"{__name__}.scipy_{_name}"
 ON_IMPORT["bottleneck"] = f"{__name__}.bottleneck"
+ON_IMPORT["scipy.interpolate"] = f"{__name__}.scipy_interpolate"
+ON_IMPORT["scipy.spatial.distance"] = f"{__name__}.scipy_spatial"

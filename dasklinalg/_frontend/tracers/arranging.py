@@ -93,11 +93,28 @@ def _reshape(a: Any, shape: Any, order: str = "C", *, copy: Any = None) -> Any:
     return reshaped(a, shape) if _keeps_memory(a, shape) else _read_as(a, shape).copy()
 
 
+def _keeping_selected_axes(a: Ragged, shape: tuple[Any, ...]) -> Any:
+    """For a shape such as ``(len(a), -1)``, which regroups only the other axes. Else None."""
+    old = [i for i, extent in enumerate(a.extents) if extent]
+    new = [i for i, length in enumerate(shape) if holds_tracer(length)]
+    if [a.shape[i].number for i in old] != [shape[i].number for i in new]:
+        return None
+    sources = dict(zip(new, old, strict=True))
+    lengths = [a.data.shape[sources[i]] if i in sources else x for i, x in enumerate(shape)]
+    data = a.data.reshape(lengths)
+    if any(math.prod(data.shape[:i]) != math.prod(a.data.shape[:j]) for i, j in sources.items()):
+        return None
+    if -1 in lengths:
+        fail_where(a.size == 0, ValueError, _OTHER_SIZE)
+    return Ragged(data, [a.extents[sources[i]] if i in sources else None for i in range(data.ndim)])
+
+
 def _with_one_open_length(a: Ragged, shape: tuple[Any, ...]) -> Any:
     """All axes that the data select go into the one whose length is -1 or depends on the data."""
     open_axes = [i for i, length in enumerate(shape) if holds_tracer(length) or length == -1]
     if len(open_axes) != 1:
-        return a.fixed().reshape(shape)
+        kept = _keeping_selected_axes(a, shape)
+        return a.fixed().reshape(shape) if kept is None else kept
     (axis,) = open_axes
     before, after = shape[:axis], shape[axis + 1 :]
     outer, inner = math.prod(before), math.prod(after)

@@ -8,6 +8,7 @@ families   SciPy's statistics, spectra, splines and solvers, beside the plain lo
 packages   functions from public packages: whether they compile, and beside the plain loop
 fits       curve_fit, nnls and robust_regress beside SciPy, statsmodels, Numba and others
 banded     solve_banded and solveh_banded beside SciPy and an expert's Numba, on one core
+equations  sqrtm, logm and the Sylvester, Lyapunov and Riccati equations beside SciPy
 callbacks  backend="python" and callbacks beside the plain loop
 windows    the traffic and memory of sliding windows on a cluster
 tiles      tiles of a time-first cube beside the same blocks in one piece
@@ -37,6 +38,7 @@ import dask
 
 from benchmarks import (
     banded,
+    equations,
     family_targets,
     fits,
     gpu_thresholds,
@@ -82,6 +84,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "packages",
         "fits",
         "banded",
+        "equations",
         "callbacks",
         "windows",
         "tiles",
@@ -211,6 +214,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 grid = options.only, options.sizes or banded.LENGTHS, effort.block_bytes
                 text, correct = banded.banded(*grid, options.budget)
                 print(results.describe_machine(["numba"]), text, sep="\n\n")
+                return int(not correct)
+            case "equations":
+                grid = options.only, options.sizes or equations.SIZES, effort.block_bytes
+                text, correct = equations.equations(*grid, options.budget / 4)
+                print(results.describe_machine([]), text, sep="\n\n")
                 return int(not correct)
             case "callbacks":
                 text, correct = callbacks(options.scale, options.budget)

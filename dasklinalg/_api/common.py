@@ -11,6 +11,7 @@ from dasklinalg._api import meaning
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.modes import carry_out
 from dasklinalg._api.plain_loop.steps import operation_in_loop
+from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.labels import labels_of
 from dasklinalg._inputs.units import collecting_units
 from dasklinalg._runtime.plain_loop.iterations import is_in_a_loop
@@ -114,6 +115,12 @@ def check_keywords(function: Any, keywords: Mapping[str, Any]) -> None:
 def given(**operands: Any) -> dict[str, Any]:
     """Those of the optional operands that are not None."""
     return {name: value for name, value in operands.items() if value is not None}
+
+
+def as_matrices(**operands: Any) -> dict[str, Any]:
+    """Those that are given, with a number or a vector as one row, as SciPy's equations take it."""
+    arrays = {name: as_array(value) for name, value in given(**operands).items()}
+    return {name: x if x.ndim > 1 else x.reshape(1, -1) for name, x in arrays.items()}
 
 
 def look_up(function: str, name: str, value: Any, choices: Mapping[Any, _Value]) -> _Value:

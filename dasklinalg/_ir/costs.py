@@ -164,6 +164,13 @@ def longest_unrolled(*problems: Problem) -> int:
     return _LONGEST_UNROLLED_CALL if is_slow else _LONGEST_UNROLLED_ELIMINATION
 
 
+def longest_compiled_in(graph: Graph) -> int:
+    """Of the lengths in the kernel of one operation. An iteration within an iteration has so many
+    steps that it is slow to compile, like a primitive that iterates."""
+    has_nested_loops = any(x.detail.has_loop for x in graph.every_step() if x.kind == "loop")
+    return _LONGEST_UNROLLED_CALL if has_nested_loops else longest_unrolled(*graph.problems)
+
+
 def unrolled_axes(problem: Problem, longest: int | None = None) -> set[str]:
     """Of a primitive. One that iterates has all its axes unrolled, or none."""
     longest = longest or longest_unrolled(problem)

@@ -35,7 +35,8 @@ class Field:
     kind: DtypeRule = "working"
     #: What the axes mean, where `dasklinalg.xarray` cannot tell from their letters: m is the rows
     #: and n the columns, p and q count the vectors of a factor that may be full, k those of a thin
-    #: one, s is the rows once they are swapped, and t the columns.
+    #: one, s is the rows once they are swapped, and t the columns. A matrix that is square over
+    #: the columns r of a right side has the roles r and u.
     roles: str | None = None
     #: For a matrix without rows or columns, whether this output is the identity or 1, and not 0.
     is_unit_if_empty: bool = False

@@ -64,6 +64,10 @@ def is_not_finite(array: Any) -> Any:
     )
 
 
+def check_finite(array: Any) -> None:
+    missing_where(is_not_finite(array), ValueError, "array must not contain infs or NaNs")
+
+
 def _has_nan(a: Any, **options: Any) -> Any:
     return np.isnan(a).any()
 

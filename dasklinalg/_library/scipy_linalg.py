@@ -19,21 +19,17 @@ from dasklinalg._frontend.tracers.loops import branch
 from dasklinalg._frontend.tracers.ragged import filled, packed, ragged
 from dasklinalg._frontend.tracers.reductions import largest_part
 from dasklinalg._frontend.tracers.registry import Padding, implements
-from dasklinalg._frontend.tracers.status import missing_where
 from dasklinalg._frontend.tracers.trace import active_trace, refuse
 from dasklinalg._library import matrix_padding as pad
+from dasklinalg._library import scipy_control  # noqa: F401
 from dasklinalg._library.common import with_ndim
-from dasklinalg._library.linear_algebra import is_not_finite, ours
+from dasklinalg._library.linear_algebra import check_finite, ours
 from dasklinalg._linalg.operations import bands
 from dasklinalg._linalg.operations.banded import CHOLESKY_BANDED, half_of
 from dasklinalg._linalg.operations.toeplitz import column_and_row
 
 #: The arguments that begin so only save SciPy time.
 _IDLE = ("overwrite", "lwork", "lapack_driver", "driver")
-
-
-def check_finite(array: Any) -> None:
-    missing_where(is_not_finite(array), ValueError, "array must not contain infs or NaNs")
 
 
 def _means(function: Any, takes_sequences: bool = False) -> Callable[[Callable[..., Any]], Any]:

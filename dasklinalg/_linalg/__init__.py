@@ -26,6 +26,12 @@ from dasklinalg._linalg.operations.invariants import det as det
 from dasklinalg._linalg.operations.invariants import matrix_norm as matrix_norm
 from dasklinalg._linalg.operations.invariants import slogdet as slogdet
 from dasklinalg._linalg.operations.least_squares import lstsq as lstsq
+from dasklinalg._linalg.operations.lyapunov import (
+    solve_continuous_lyapunov as solve_continuous_lyapunov,
+)
+from dasklinalg._linalg.operations.lyapunov import (
+    solve_discrete_lyapunov as solve_discrete_lyapunov,
+)
 from dasklinalg._linalg.operations.matrix_functions import logmh as logmh
 from dasklinalg._linalg.operations.matrix_functions import polar as polar
 from dasklinalg._linalg.operations.matrix_functions import powmh as powmh
@@ -33,6 +39,8 @@ from dasklinalg._linalg.operations.matrix_functions import sqrtmh as sqrtmh
 from dasklinalg._linalg.operations.products import matmul as matmul
 from dasklinalg._linalg.operations.products import matrix_power as matrix_power
 from dasklinalg._linalg.operations.regression import regress as regress
+from dasklinalg._linalg.operations.riccati import solve_continuous_are as solve_continuous_are
+from dasklinalg._linalg.operations.riccati import solve_discrete_are as solve_discrete_are
 from dasklinalg._linalg.operations.singular_values import matrix_rank as matrix_rank
 from dasklinalg._linalg.operations.singular_values import pinv as pinv
 from dasklinalg._linalg.operations.singular_values import svd as svd

@@ -80,6 +80,9 @@ def _call(
         operands = aligned(name, operands, cores, is_order_free, pivots)
         batch = batch_dimensions(operands, cores)
         arguments |= {key: _data(name, key, x, batch, cores[key]) for key, x in operands.items()}
+    for key in (key for key, field in fields.items() if field.roles == "ru"):
+        # The join may have put its rows in another order, and no operand leads its columns.
+        check_one_order(name, key, *(index_along(operands[key], dim) for dim in cores[key]))
     if any(len(cores[key]) < len(field.axes) for key, field in fields.items()):
         arguments["vector"] = True
     if units:
@@ -146,7 +149,7 @@ def _check_dimensions(
     function: str, key: str, field: Field, array: xr.DataArray, naming: Naming
 ) -> None:
     check_not_repeated(function, key, array)
-    if "r" not in field.axes and not (function in _FITS and key == "b"):
+    if field.roles == "ru" or not ("r" in field.axes or (function in _FITS and key == "b")):
         return
     shared = naming.of_operand(field, array)[0]
     (other,) = (dim for dim in naming.dims if dim != shared)
@@ -175,7 +178,7 @@ def on_data_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
     plain = inspect.signature(function)
     keywords = dict(inspect.signature(_call).parameters)
     names = ["dims"] if takes_one_dimension(RECORDS[name]) else ["dims", "new_dim"]
-    if any("r" in field.axes for field in RECORDS[name].operands):
+    if any("r" in (field.roles or field.axes) for field in RECORDS[name].operands):
         names.append("rhs_dim")
     signature = plain.replace(
         parameters=[

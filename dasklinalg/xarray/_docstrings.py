@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from dasklinalg._ir.operations import Operation
-from dasklinalg.xarray._naming import Naming, takes_one_dimension
+from dasklinalg.xarray._naming import Naming, needs_rhs_dim, takes_one_dimension
 from dasklinalg.xarray._records import RECORDS
 
 _DIMS = """\
@@ -29,6 +29,11 @@ _RHS_DIM = """\
 rhs_dim : str, optional
     The dimension of the columns of ``b``. Without it, ``b`` holds vectors.
 """
+_NEEDED_RHS_DIM = """\
+rhs_dim : str
+    The dimension of the columns of ``b``. A square matrix over it has this name for its rows, and
+    the same with ``"_2"`` at its end for its columns.
+"""
 _DATASET = """\
     It may be a Dataset. Each variable that has the row dimension is then fitted, and each field of
     the result is a Dataset.
@@ -42,7 +47,8 @@ Results are lazy, and have the batch dimensions first. They keep their coordinat
 
 def _dimensions(operation: Operation[Any], defaults: Mapping[str, Any], has_rhs: bool) -> str:
     dims = "rows" if takes_one_dimension(operation) else ("rows", "columns")
-    naming = Naming(operation, dims, "[rhs_dim]" if has_rhs else None, "mode", False)
+    rhs_dim = "rhs_dim" if needs_rhs_dim(operation) else "[rhs_dim]" if has_rhs else None
+    naming = Naming(operation, dims, rhs_dim, "mode", False)
     outputs = operation.outputs_for(defaultdict(bool, defaults))
     operands = [field for field in operation.operands if field.axes]
     lines = [
@@ -69,4 +75,5 @@ def labelled_docstring(function: Callable[..., Any], has_rhs: bool, is_fit: bool
     dimensions = _dimensions(RECORDS[function.__name__], defaults, has_rhs)
     text = text.replace("\nParameters\n", f"\n{dimensions}\n\n{_RESULTS}\nParameters\n", 1)
     dims = _ONE_DIM if takes_one_dimension(RECORDS[function.__name__]) else _DIMS
-    return text.replace("\nReturns\n", f"{dims}{_RHS_DIM * has_rhs}\nReturns\n", 1)
+    rhs_dim = _NEEDED_RHS_DIM if needs_rhs_dim(RECORDS[function.__name__]) else _RHS_DIM * has_rhs
+    return text.replace("\nReturns\n", f"{dims}{rhs_dim}\nReturns\n", 1)

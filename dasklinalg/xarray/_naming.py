@@ -32,9 +32,14 @@ class Naming:
             raise ValueError(
                 f"{operation.name}: dims names {rows!r} twice. {_renaming(rows, (rows, columns))}"
             )
+        if rhs_dim is None and needs_rhs_dim(operation):
+            raise ValueError(
+                f"{operation.name}: rhs_dim must name the dimension of the columns of b. A square "
+                "matrix over it has that name for its rows, and the name with '_2' for its columns."
+            )
         self.dims = rows, columns
         self._names = {"m": rows, "n": columns, "k": new_dim, "r": rhs_dim}
-        self._names |= {"s": f"{rows}_permuted", "t": f"{columns}_permuted"}
+        self._names |= {"s": f"{rows}_permuted", "t": f"{columns}_permuted", "u": f"{rhs_dim}_2"}
         self._full = f"{new_dim}_full"
         self._roles: dict[tuple[str, str], str] = {}
         if operation.operands[0].axes == "nn":
@@ -69,6 +74,11 @@ class Naming:
 def takes_one_dimension(operation: Operation[Any]) -> bool:
     """Whether vectors stand for its matrices, as for a Toeplitz matrix."""
     return len(operation.operands[0].axes) == 1
+
+
+def needs_rhs_dim(operation: Operation[Any]) -> bool:
+    """Whether an operand is square over that dimension."""
+    return any(field.roles == "ru" for field in operation.operands)
 
 
 def check_not_repeated(function: str, name: str, array: xr.DataArray) -> None:

@@ -5,6 +5,7 @@ Signs, orders and pivots are free, so factors compare by their product and their
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -180,6 +181,18 @@ def _polar(outputs: Any, options: _Options, a: Any) -> Any:
     return u @ p if options["side"] == "right" else p @ u, p, gram
 
 
+def _equation(name: str, options: _Options, start: Any = None, **operands: Any) -> Any:
+    """Given our solution, SciPy solves a Riccati equation in its units, and so loses less."""
+    if "r" not in operands:
+        return getattr(scipy.linalg, name)(**operands)
+    size = np.float64(1 if start is None else abs(start).max(initial=0) or 1)
+    # A closer look nudges each entry, after which SciPy would not take them for Hermitian.
+    costs = {key: (operands[key] + _adjoint(operands[key])) / (2 * size) for key in "qr"}
+    costs |= {"s": operands["s"] / size} if "s" in operands else {}
+    is_balanced = options["balanced"] and start is None
+    return getattr(scipy.linalg, name)(**operands | costs, balanced=is_balanced) * size
+
+
 def _numpy(name: str, *comparable: Any) -> Namesake:
     """For a function of one matrix whose keywords are our options."""
     call = lambda o, a: getattr(np.linalg, name)(a, **o)  # noqa: E731
@@ -254,6 +267,11 @@ NAMESAKES = {
     "logmh": Namesake(_FORMULA, lambda o, a: _of_eigenvalues(np.log, a)),
     "powmh": Namesake(_FORMULA, lambda o, a, t: _of_eigenvalues(np.power, a, t)),
     "polar": Namesake("scipy.linalg.polar", lambda o, a: scipy.linalg.polar(a, **o), _polar),
+    **{
+        name: Namesake(f"scipy.linalg.{name}", functools.partial(_equation, name), restarts=True)
+        for time in ("continuous", "discrete")
+        for name in (f"solve_{time}_lyapunov", f"solve_{time}_are")
+    },
     "lstsq": Namesake("numpy.linalg.lstsq", fits.lstsq, fits.lstsq_beside_data),
     "regress": Namesake(_FORMULA, fits.regress),
     "robust_regress": Namesake(_FORMULA, fits.robust_regress, tolerance=1e-5, restarts=True),

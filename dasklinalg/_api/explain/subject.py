@@ -111,7 +111,8 @@ class Subject:
         namesake = NAMESAKES.get(name) or NAMESAKES[self.name]
         title, function, comparable, tolerance, restarts = namesake
         # No namesake takes a limit on the condition, holds factors against one, or confirms a fit.
-        is_stricter = not self.is_operation or name.endswith("_solve")
+        # Where a matrix equation has no solution, SciPy may give that of a nearby one.
+        is_stricter = not self.is_operation or name.endswith(("_solve", "_lyapunov", "_are"))
         return Reference(
             *(title, lambda given: function(options, **given), eps, tolerance),
             lambda outputs, given: comparable(outputs, options, **given),

@@ -21,7 +21,7 @@ def symbols_of(graph: Graph) -> list[int]:
     """The lengths that a kernel for this graph's class of sizes takes as arguments, ascending."""
     lengths = {length for step in graph.every_step() for length in step.shape}
     lengths.update(length for problem in graph.problems for length in problem.sizes.values())
-    longest = costs.longest_unrolled(*graph.problems)
+    longest = costs.longest_compiled_in(graph)
     return sorted(length for length in lengths if length > longest)
 
 

@@ -22,7 +22,13 @@ from dasklinalg._frontend.tracers.status import is_about_missing_data
 from dasklinalg._ir.operations import NEARLY_LARGEST
 
 _WITH_SIGNS = ("eigh", "svd")
+#: SciPy may return numbers for an equation that has no solution, and nothing cheap tells.
+_EQUATIONS = (
+    *("solve_continuous_are", "solve_continuous_lyapunov"),
+    *("solve_discrete_are", "solve_discrete_lyapunov"),
+)
 _WITH_CODES = (
+    *_EQUATIONS,
     *("cholesky", "cho_factor", "cho_solve", "cond", "det", "eig", "eigvals", "eigvalsh", "expm"),
     *("inv", "lstsq", "lu", "lu_factor", "lu_solve", "matrix_norm", "matrix_rank", "pinv", "polar"),
     *("qr", "slogdet", "solve", "solve_triangular", "svdvals", "cholesky_banded"),
@@ -196,6 +202,8 @@ def _as_rows(signs: tuple[float, ...], count: int) -> ndarray:
 
 
 def _may_be_singular(name: str, result: Any, arguments: tuple[Any, ...]) -> bool:
+    if name in _EQUATIONS:
+        return True
     if name in ("det", "slogdet"):
         return not np.all(result if name == "det" else result[0])
     if name in ("lu", "lu_factor"):

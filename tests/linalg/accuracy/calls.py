@@ -39,7 +39,7 @@ class Operand:
     family: Callable = matrices.separated
     #: The part that is read: "lower", "upper" or "strict lower". None is everything.
     triangle: str | None = None
-    #: If so, the imaginary part of the diagonal is not read.
+    #: If so, the imaginary part of the diagonal is not read, or must be 0 if all is read.
     hermitian: bool = False
     kind: str = "working"
     #: Values that spoil the matrix they belong to.
@@ -135,6 +135,10 @@ def _with_gaps(source):
     return stack
 
 
+def _stable(shift):
+    return lambda source: matrices.gaussian(source) / (4 * source.n) - shift * np.eye(source.n)
+
+
 def _hermitian(triangle, family=matrices.separated_hermitian):
     return Operand("nn", family, triangle, hermitian=True)
 
@@ -187,6 +191,12 @@ _FACTORS = {
 }
 _COTANGENTS = {f"d{name}": operand for name, operand in _FACTORS.items()}
 _WEIGHTS = Operand("m", _uniform(0.5, 2), kind="real")
+_REGULATOR = {
+    "a": Operand("nn", _stable(0.5)),
+    "b": Operand("nr", matrices.gaussian),
+    "q": _hermitian(None, matrices.definite),
+    "r": Operand("rr", matrices.definite, hermitian=True),
+}
 _INFINITE = (np.inf, -np.inf)
 _SINGULAR_IS_FINE = {"breaks": "a", "allows_singular": True}
 
@@ -278,6 +288,10 @@ CALLS = (
     Call("logmh", _DEFINITE),
     Call("powmh", _DEFINITE | {"t": Operand("", _uniform(-1, 1), kind="real")}),
     Call("polar", _A),
+    Call("solve_continuous_lyapunov", {"a": Operand("nn", _stable(1)), "q": Operand("nn")}),
+    Call("solve_discrete_lyapunov", {"a": Operand("nn", _stable(0)), "q": Operand("nn")}),
+    Call("solve_continuous_are", _REGULATOR),
+    Call("solve_discrete_are", _REGULATOR),
     Call(
         "solve_banded",
         {"ab": Band("mn", matrices.gaussian, "band", above=1)} | _B,

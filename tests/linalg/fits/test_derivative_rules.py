@@ -126,6 +126,10 @@ def test_operations(call, setting):
         if x.dtype.kind != "i" and name != "rcond"
     }
 
+    for name, operand in call.operands.items():
+        if operand.hermitian and operand.triangle is None:
+            slopes[name] = slopes[name] + slopes[name].conj().T
+
     def function(t):
         moved = {name: starts[name] + t * slope for name, slope in slopes.items()}
         return flat(*unpacked(call(starts | moved)))

@@ -12,6 +12,7 @@ import numpy as np
 
 from tests.linalg.accuracy.trials import (
     banded,
+    control,
     eigenproblems,
     factorizations,
     least_squares,
@@ -105,6 +106,10 @@ TRIALS = (
     Trial(matrix_functions.logmh, SYMMETRIC, square=True),
     Trial(matrix_functions.powmh, SYMMETRIC, square=True),
     Trial(matrix_functions.polar, SVD, variants=_each("side", "left")),
+    Trial(control.solve_continuous_lyapunov, LINEAR, square=True),
+    Trial(control.solve_discrete_lyapunov, LINEAR, square=True),
+    Trial(control.solve_continuous_are, LINEAR, square=True, variants=_each("generalized", True)),
+    Trial(control.solve_discrete_are, LINEAR, square=True, variants=_each("generalized", True)),
     Trial(banded.solve_banded, LINEAR, square=True, variants=_BANDS),
     Trial(banded.solveh_banded, LINEAR, square=True, variants=_HALF_BANDS),
     Trial(banded.solve_toeplitz, LINEAR, square=True, variants=_HERMITIAN),

@@ -1,0 +1,240 @@
+"""Lyapunov's equations, which give the steady covariance of a linear system.
+
+Most such systems are stable, and the first pass solves those by doubling, which takes only
+products. The second takes any other, by Bartels and Stewart's method.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Literal, Unpack
+
+import numpy as np
+
+from dasklinalg._api.call import Call, Policy
+from dasklinalg._api.common import ArrayLike, Keywords, as_matrices, look_up, public
+from dasklinalg._common.dtypes import DOUBLE_EPS, given_epsilon, is_single
+from dasklinalg._frontend.tracers.arranging import adjoint, identity
+from dasklinalg._frontend.tracers.calls import call
+from dasklinalg._frontend.tracers.constants import literal
+from dasklinalg._frontend.tracers.elementwise import ldexp
+from dasklinalg._frontend.tracers.failure import Verdict
+from dasklinalg._frontend.tracers.loops import for_each, iterate
+from dasklinalg._frontend.tracers.reductions import largest_part
+from dasklinalg._ir.operations import VALUE_ERRORS, Field, Operation, always
+from dasklinalg._linalg.operations.doubling import (
+    NEGLIGIBLE,
+    TOLERABLE,
+    cayley,
+    doubled,
+    hermitian_part,
+    in_double,
+)
+from dasklinalg._linalg.operations.factors import SUBSTITUTE
+from dasklinalg._linalg.operations.fields import SQUARE
+from dasklinalg._linalg.operations.schur_forms import (
+    PrecisionOptions,
+    balanced,
+    eigenvalue_rounding,
+    excess_exponent,
+    transformed_back,
+    triangular_form,
+    triangular_sylvester,
+)
+
+#: A pole that needs more is so near the boundary that the second pass must judge it.
+_MOST_DOUBLINGS, _MOST_DOUBLINGS_IN_SINGLE = 30, 20
+#: Its square is below rounding.
+_SMALL_POWER = 2.0**-28
+#: Beside a bound on the terms of each entry.
+_SMALL_RESIDUAL = 3 * DOUBLE_EPS
+_MOST_SOLUTIONS = 3
+
+
+def _residual(is_discrete: bool, a: Any, q: Any, x: Any) -> Any:
+    """The right side whose solution ``x`` lacks."""
+    return q + (a @ x @ adjoint(a) - x) if is_discrete else q - (a @ x + x @ adjoint(a))
+
+
+def _terms(is_discrete: bool, a: Any, x: Any) -> Any:
+    """A bound on those of each entry of the equation, which follows the units of the states."""
+    sizes = abs(x)
+    rows = sizes.max(axis=1) + sizes.max(axis=0)
+    # Only for a definite x does the diagonal bound the rest.
+    roots = np.fmax(np.sqrt(sizes.diagonal()), rows / (2 * np.sqrt(sizes.max())))
+    moved = abs(a) @ roots
+    if is_discrete:
+        return moved[:, None] * moved + roots[:, None] * roots
+    return moved[:, None] * roots + roots[:, None] * moved
+
+
+def _by_doubling(is_discrete: bool, options: PrecisionOptions, a: Any, q: Any) -> list[Any]:
+    """The solution, and whether it is sure."""
+    most = _MOST_DOUBLINGS_IN_SINGLE if options["is_single"] else _MOST_DOUBLINGS
+    # About the size of the eigenvalues, in any units. Its sign serves an a that is wholly unstable.
+    shift = np.copysign(np.sqrt(abs(a * a.T).sum() / len(a)), -a.trace().real)
+
+    def step(x: Any, is_sure: Any, residual: Any) -> list[Any]:
+        form = adjoint(a), None, residual
+        form = form if is_discrete else cayley(adjoint(a), None, -residual, shift)
+        found = doubled(*form, _SMALL_POWER, most)
+        x = x + found.x
+        residual, terms = _residual(is_discrete, a, q, x), _terms(is_discrete, a, x)
+        # The rounding errors of an ill-conditioned equation can outweigh its right side.
+        is_sound = found.is_stable & (terms.max() * DOUBLE_EPS <= largest_part(q) * NEGLIGIBLE**0.5)
+        is_exact = (abs(residual) <= terms * _SMALL_RESIDUAL).all()
+        return [is_sound & ~is_exact, x, is_sound & is_exact, residual]
+
+    return iterate(_MOST_SOLUTIONS, step, [np.zeros_like(q), literal(False, bool), q])[:2]
+
+
+def _triangular_solution(is_discrete: bool, t: Any, f: Any) -> Any:
+    """With the columns reversed, ``t.H`` is an upper triangle, and each needs only those before."""
+    s, f = adjoint(t)[::-1, ::-1], f[:, ::-1]
+    if not is_discrete:
+        return triangular_sylvester(t, s, f)[:, ::-1]
+    n, options = len(t), {"lower": False, "unit_diagonal": False, "passes": (0,)}
+
+    def with_column(j: Any, y: Any) -> list[Any]:
+        side, matrix = f[:, j] + t @ (y @ s[:, j]), identity(n, n, t.dtype) - t * s[j, j]
+        y[:, j] = call(SUBSTITUTE, options, a=matrix, b=side[:, None])[0][:, 0]
+        return [y]
+
+    return for_each(n, with_column, [np.zeros_like(f)])[0][:, ::-1]
+
+
+def _by_schur_form(is_discrete: bool, options: PrecisionOptions, a: Any, q: Any) -> list[Any]:
+    """The solution, and whether there is just one. Its last correction tells its error."""
+    of_time = 0 if is_discrete else excess_exponent(largest_part(a))
+    of_side = excess_exponent(largest_part(q))
+    a, states = balanced(ldexp(a, -of_time))
+    exponents = states[:, None] + states + of_side
+    q, (t, z, code) = ldexp(q, -exponents), triangular_form(a)
+    poles, rounding = (
+        t.diagonal(),
+        eigenvalue_rounding(a, t, z, given_epsilon(options["is_single"])),
+    )
+    if is_discrete:
+        gaps, rounding = poles[:, None] * poles.conj() - 1, rounding[:, None] * abs(poles)
+    else:
+        gaps, rounding = poles[:, None] + poles.conj(), rounding[:, None]
+    is_regular = (code == 0) & (abs(gaps) > rounding + rounding.T).all()
+
+    def step(x: Any, change: Any) -> list[Any]:
+        side = adjoint(z) @ _residual(is_discrete, a, q, x) @ z
+        correction = transformed_back(z, _triangular_solution(is_discrete, t, side), z, a.dtype)
+        x, change = x + correction, largest_part(correction)
+        return [change > largest_part(x) * NEGLIGIBLE, x, change]
+
+    x, change = iterate(_MOST_SOLUTIONS, step, [np.zeros_like(q), largest_part(q)], is_regular)
+    is_settled, x = change <= largest_part(x) * TOLERABLE, ldexp(x, exponents - of_time)
+    return [x, is_regular & is_settled & np.isfinite(largest_part(x))]
+
+
+def _lyapunov(
+    is_discrete: bool, verdict: Verdict, options: PrecisionOptions, a: Any, q: Any
+) -> list[Any]:
+    for operand in a, q:
+        verdict.screen(operand)
+    a, q = in_double(a), in_double(q)
+    if verdict.stage == "first":
+        x, is_sure = _by_doubling(is_discrete, options, a, q)
+        verdict.doubt(~is_sure)
+    else:
+        x, is_solved = _by_schur_form(is_discrete, options, a, q)
+        verdict.report(~is_solved)
+    return [np.where((q == adjoint(q)).all(), hermitian_part(x), x)]
+
+
+def _operation(name: str, is_discrete: bool) -> Operation[PrecisionOptions]:
+    relation = "multiply to 1" if is_discrete else "add up to 0"
+    return Operation[PrecisionOptions](
+        name,
+        (SQUARE, Field("q", "nn")),
+        (Field("x", "nn"),),
+        f"an eigenvalue of a and the conjugate of one {relation}, to working precision, "
+        "or the solution overflows",
+        functools.partial(_lyapunov, is_discrete),
+        has_two_passes=always,
+        shape_errors=VALUE_ERRORS,
+        places=lambda problem: 1,
+    )
+
+
+CONTINUOUS_LYAPUNOV = _operation("solve_continuous_lyapunov", is_discrete=False)
+DISCRETE_LYAPUNOV = _operation("solve_discrete_lyapunov", is_discrete=True)
+
+
+def _call(operation: Operation[PrecisionOptions], a: Any, q: Any, policy: Policy) -> Call:
+    operands = as_matrices(a=a, q=q)
+    return Call(operation, operands, PrecisionOptions(is_single=is_single(operands["a"])), policy)
+
+
+@public
+def solve_continuous_lyapunov(a: ArrayLike, q: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
+    """Solve each continuous Lyapunov equation ``a @ x + x @ a.H = q``.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+        It need not be stable, but is solved faster if it is.
+    q : (..., n, n) array_like
+
+    Returns
+    -------
+    x : (..., n, n) dask array
+        Exactly Hermitian where ``q`` is.
+
+    Notes
+    -----
+    It is computed in double precision. There is one solution unless an eigenvalue of ``a`` and the
+    conjugate of one add up to 0, as on the imaginary axis. An equation in which they do, to working
+    precision, fails with the info 1. SciPy solves a nearby equation in its place.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.solve_continuous_lyapunov([[-1.0, 1.0], [0.0, -2.0]], [[0, 0], [0, -12]]).compute()
+    array([[1., 1.],
+           [1., 3.]])
+    """
+    return _call(CONTINUOUS_LYAPUNOV, a, q, Policy(**keywords))
+
+
+@public
+def solve_discrete_lyapunov(
+    a: ArrayLike,
+    q: ArrayLike,
+    method: Literal["direct", "bilinear"] | None = None,
+    **keywords: Unpack[Keywords],
+) -> Any:
+    """Solve each discrete Lyapunov equation ``x = a @ x @ a.H + q``.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like
+        It need not be stable, but is solved faster if it is.
+    q : (..., n, n) array_like
+    method : {"direct", "bilinear"}, optional
+        In SciPy it trades accuracy for time. Here both get the same refined solution.
+
+    Returns
+    -------
+    x : (..., n, n) dask array
+        Exactly Hermitian where ``q`` is.
+
+    Notes
+    -----
+    It is computed in double precision. There is one solution unless an eigenvalue of ``a`` and the
+    conjugate of one multiply to 1, as on the unit circle. An equation in which they do, to working
+    precision, fails with the info 1.
+
+    Examples
+    --------
+    >>> import dasklinalg as dl
+    >>> dl.solve_discrete_lyapunov([[[0.5]], [[1.0]]], 3.0, on_error="nan").compute().ravel()
+    array([ 4., nan])
+    """
+    name = method.lower() if isinstance(method, str) else method
+    look_up(DISCRETE_LYAPUNOV.name, "method", name, dict.fromkeys((None, "direct", "bilinear")))
+    return _call(DISCRETE_LYAPUNOV, a, q, Policy(**keywords))

@@ -189,10 +189,13 @@ def evenly_spaced(
 
 
 @implements(np.logspace)
-def _logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+def _logspace(
+    start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0, dtype: Any = None
+) -> Any:
     if np.ndim(base):
         refuse("Several bases", "Raise them to the powers of np.linspace.")
-    return np.power(base, evenly_spaced(start, stop, num, endpoint))
+    powers = np.power(base, evenly_spaced(start, stop, num, endpoint))
+    return powers if dtype is None else powers.astype(dtype)
 
 
 @implements(np.meshgrid)

@@ -24,7 +24,7 @@ from dasklinalg._frontend.tracers.ragged import (
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._frontend.tracers.values import emit
+from dasklinalg._frontend.tracers.values import Value, emit
 from dasklinalg._library.bisection import count_before, entries_at
 from dasklinalg._library.building import evenly_spaced
 from dasklinalg._library.common import check_lengths, floating, in_double_precision, number_or_array
@@ -35,26 +35,36 @@ _MOST_COMPARED_BINS = 16
 
 @implements(np.unique, padding=Padding.OWN)
 def _unique(
-    ar: Any, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False
+    ar: Any,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    *,
+    equal_nan: bool = True,
+    sorted: bool = True,
 ) -> Any:
+    """It always sorts, since NumPy leaves any other order open."""
     ordered = np.sort(ar.ravel())
     data, (extent,) = parts(ordered)
-    # All NaNs count as one value.
-    is_new = np.concatenate([[True], (data[1:] != data[:-1]) & ~np.isnan(data[:-1])])
-    is_new = is_new[: len(data)]
-    is_new = ragged(is_new, [extent])
+    differs = data[1:] != data[:-1]
+    is_new = np.concatenate([[True], differs & ~np.isnan(data[:-1]) if equal_nan else differs])
+    is_new = ragged(is_new[: len(data)], [extent])
     results = [ordered[is_new]]
     if return_index:
         results.append(np.argsort(ar.ravel())[is_new])
     if return_inverse:
         values, extents = parts(ar)
-        results.append(ragged(count_before(results[0], values), extents))
+        places = ragged(count_before(results[0], values), extents)
+        if not equal_nan:
+            earlier = (np.isnan(ar).cumsum() - 1).reshape(ar.shape)
+            places = np.where(np.isnan(ar), places + earlier, places)
+        results.append(places)
     if return_counts:
         results.append(np.diff(np.flatnonzero(is_new), append=ordered.size))
     return tuple(results) if len(results) > 1 else results[0]
 
 
-def _totals(places: Any, weights: Any, count: int) -> Any:
+def bin_totals(places: Any, weights: Any, count: int) -> Any:
     """For each of so many bins, how often it is among the places, or the sum of its weights."""
     if weights is None:
         weights = lifted(1, INT64)
@@ -79,11 +89,13 @@ def _totals(places: Any, weights: Any, count: int) -> Any:
 
 
 @implements(np.bincount, padding=Padding.OWN)
-def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
+def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
     x = np.zeros(0, int) if isinstance(x, list | tuple) and not x else known_array(x)
-    minlength = operator.index(minlength)
-    if x.ndim != 1 or minlength < 0:
-        raise ValueError("np.bincount takes a vector, and a minlength that is not negative")
+    is_chosen = isinstance(minlength, Value)
+    x, minlength = (any_length(x), minlength) if is_chosen else (x, operator.index(minlength))
+    if x.ndim != 1:
+        raise ValueError("np.bincount takes a vector")
+    fail_where(minlength < 0, ValueError, "minlength must not be negative")
     if x.dtype.kind not in "biu":
         raise TypeError("np.bincount takes integers")
     x = x.astype(INT64)
@@ -91,14 +103,14 @@ def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
     length = x.max(initial=-1) + 1
     if isinstance(x, np.ndarray):
         length = max(int(length), minlength)
-    elif minlength:
+    elif is_chosen or minlength:
         # Those who give it want that shape.
         give_up_where(length > minlength, "np.bincount would need more bins than minlength")
         length = minlength
     elif bounds_of(length)[1] > MOST_CAPACITY:
         refuse("Labels that have no bound", "Give the number of bins as minlength.")
     (count,), extents = room_for(length)
-    totals = _totals(x, None if weights is None else in_double_precision(weights), count)
+    totals = bin_totals(x, None if weights is None else in_double_precision(weights), count)
     return ragged(totals, extents)
 
 
@@ -152,7 +164,7 @@ def _histogram(
         places = _among_even_edges(values, edges)
     # The last bin has both its edges.
     places = ragged(np.where(values <= edges[-1:], places, -1), extents) if count else x
-    counts = _totals(places, None if weights is None else any_length(weights).ravel(), count)
+    counts = bin_totals(places, None if weights is None else any_length(weights).ravel(), count)
     if density:
         counts = counts / np.diff(edges).astype(float) / counts.sum()
     return counts, edges

@@ -13,7 +13,7 @@ from dasklinalg._frontend.tracers.arranging import axes_of, reshaped, shaped_lik
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted, positions
 from dasklinalg._frontend.tracers.indexing import cast_for_assignment
 from dasklinalg._frontend.tracers.integers import INT64
-from dasklinalg._frontend.tracers.ragged import counting, moved
+from dasklinalg._frontend.tracers.ragged import Extent, counting, moved, packed, ragged
 from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._library.common import cut
@@ -91,7 +91,17 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     return a
 
 
-@implements(sliding_window_view)
+def _of_selection(windows: Any, x: Any, window_shape: Any, axis: Any, **options: Any) -> Any:
+    """The windows of the packed entries, of which those count that end in time."""
+    if x.ndim != 1 or np.size(window_shape) != 1:
+        return windows(x.fixed(), window_shape, axis, **options)
+    (width,), data = np.ravel(window_shape).tolist(), packed(x, 0).data
+    fail_where(x.size < width, ValueError, "window shape cannot be larger than input array shape")
+    found = windows(data, width, axis, **options)
+    return ragged(found, [Extent.first(np.maximum(x.size - width + 1, 0), len(found)), None])
+
+
+@implements(sliding_window_view, padding=_of_selection)
 def _windows(x: Any, window_shape: Any, axis: Any = None, *, writeable: bool = False) -> Any:
     """Even if they are ``writeable``, a write is refused."""
     sliding_window_view(shaped_like(x), window_shape, axis)  # It checks the arguments.

@@ -25,7 +25,7 @@ from dasklinalg._frontend.tracers.ragged import (
 from dasklinalg._frontend.tracers.registry import Labels, Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._library.bisection import count_before, entries_at
-from dasklinalg._library.common import indexed, number_or_array, on_axis
+from dasklinalg._library.common import check_lengths, indexed, number_or_array, on_axis
 from dasklinalg._library.delegation import entry_for_entry
 
 #: Sorting and bisection take as long as so many comparisons for each entry of either array.
@@ -164,7 +164,9 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 
 @implements(np.isin, padding=Padding.OWN)
-def _isin(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
+def _isin(
+    element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False
+) -> Any:
     (values, extents), tests = parts(element), known_array(test_elements).ravel()
     kinds, count = {values.dtype.kind, tests.dtype.kind}, len(parts(tests)[0])
     if values.size * count <= _COMPARISONS_PER_ENTRY * (values.size + count):
@@ -176,3 +178,15 @@ def _isin(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
         places = count_before(ordered, values)
         found = (entries_at(ordered, places) == values) & (places < ordered.size)
     return ragged(~found if invert else found, extents)
+
+
+@implements(np.lexsort, padding=Padding.OWN, takes_sequences=True)
+def _lexsort(keys: Any, axis: int = -1) -> Any:
+    """A stable sort by each key in turn, so the last one counts most."""
+    first, *others = (any_length(keys[i]) for i in range(len(keys)))
+    order = np.argsort(first, axis)
+    for key in others:
+        check_lengths(key.shape, first.shape, "all keys need to be the same shape")
+        by_key = np.argsort(np.take_along_axis(key, order, axis), axis)
+        order = np.take_along_axis(order, by_key, axis)
+    return order

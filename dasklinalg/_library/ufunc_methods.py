@@ -1,4 +1,4 @@
-"""``reduce``, ``accumulate`` and ``outer`` of ufuncs."""
+"""``reduce``, ``accumulate``, ``outer`` and ``at`` of ufuncs."""
 
 from __future__ import annotations
 
@@ -9,16 +9,19 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.python.calls.functions import like_a_users
+from dasklinalg._frontend.tracers.aliasing import writable
 from dasklinalg._frontend.tracers.arranging import axes_of, with_axis
-from dasklinalg._frontend.tracers.constants import any_length, lifted
+from dasklinalg._frontend.tracers.constants import any_length, lifted, positions
 from dasklinalg._frontend.tracers.integers import INT64
 from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged, validity
 from dasklinalg._frontend.tracers.registry import Padding, implementation_of, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._frontend.tracers.unknown_ufuncs import call_ufunc
+from dasklinalg._frontend.tracers.values import Array
 from dasklinalg._library.building import full_of
 from dasklinalg._library.common import cut, indexed
+from dasklinalg._library.counts import bin_totals
 
 _REDUCTIONS: dict[np.ufunc, Any] = {
     np.add: np.sum,
@@ -134,11 +137,15 @@ def _reduce(
     *,
     keepdims: bool = False,
     initial: Any = None,
+    where: Any = True,
 ) -> Any:
     x = _in_dtype_of(ufunc, array, dtype)
     if ufunc in _REDUCTIONS:
         options = {} if initial is None else {"initial": initial}
+        options |= {} if where is True else {"where": where}
         return _REDUCTIONS[ufunc](x, axis, keepdims=keepdims, **options).astype(x.dtype)
+    if where is not True:
+        refuse("The keyword where", "Select the entries first.")
     axes = axes_of(x, axis)
     is_in_any_order = ufunc in _ASSOCIATIVE or ufunc.identity is not None
     if len(axes) > 1 and (not is_in_any_order or initial is not None):
@@ -156,3 +163,21 @@ def _reduce(
 @implements(np.ufunc.outer, padding=Padding.OWN)
 def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
     return ufunc(any_length(a)[(..., *[None] * np.ndim(b))], any_length(b))
+
+
+@like_a_users
+def _in_turn(ufunc: np.ufunc, entries: Any, places: Any, values: Any) -> None:
+    for i in range(len(places)):
+        entries[places[i]] = ufunc(entries[places[i]], values[i])
+
+
+@implements(np.ufunc.at, padding=Padding.OWN, takes_sequences=True)
+def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any) -> None:
+    a = lifted(a) if isinstance(a, Array) else writable(a)
+    places = positions(a.size, INT64).reshape(a.shape)[indices]
+    values = np.broadcast_to(any_length(b), places.shape).ravel()
+    if ufunc is np.add and a.dtype.kind in "if" and np.can_cast(values.dtype, a.dtype, "same_kind"):
+        a += bin_totals(places.ravel(), values, a.size).reshape(a.shape)
+    else:
+        _in_turn(ufunc, entries := a.flatten(), places.ravel(), values)
+        a[...] = entries.reshape(a.shape)

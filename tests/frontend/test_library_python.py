@@ -67,7 +67,7 @@ def test_place_takes_its_values_in_order_and_starts_over(cpu_backend):
     assert_as_numpy(placed, *OPERANDS[:2], backend=cpu_backend)
 
 
-def test_a_string_that_the_data_choose_may_go_into_a_message_only():
+def test_a_string_that_the_data_choose_may_go_into_a_message_or_be_compared():
     def complaining(x):
         why = "too low" if x < 0 else "too high"
         if abs(x) > 1:
@@ -80,8 +80,7 @@ def test_a_string_that_the_data_choose_may_go_into_a_message_only():
     x = np.array([-2, 0.5, 2])
     found = eager.vectorize(complaining, signature="()->()")(x, on_error="nan")
     assert_array_equal(found, [np.nan, 0.5, np.nan])
-    with pytest.raises(TypeError, match=r"one of several things \(str\)"):
-        eager.vectorize(comparing, signature="()->()")(x)
+    assert_array_equal(eager.vectorize(comparing, signature="()->()")(x), [1, 0, 0])
 
 
 def test_only_the_flag_that_does_not_depend_on_memory_is_known():

@@ -370,7 +370,7 @@ for _text in [
 @refused
 def the_text_of_an_error(x, z, k):
     try:
-        return np.linalg.inv(np.diag([k[0] % 3, 2.0]))[0, 0]
+        return scipy.linalg.inv(np.diag([k[0] % 3, 2.0]))[0, 0]
     except np.linalg.LinAlgError as error:
         return 1.0 if "Singular" in str(error) else 2.0
 
@@ -460,7 +460,7 @@ def errors_of_the_plain_loop_are_caught(x, z, k):
 @refused
 def a_missing_method_is_not_caught(x, z, k):
     try:
-        return x.__array_namespace__().sum(x)
+        return x.byteswap().sum()
     except Exception:
         return 0.0
 
@@ -505,7 +505,7 @@ def test_what_is_not_modelled_is_refused(function):
     [
         (lambda x, z, k: scipy.stats.foldnorm.ppf(x[0], 1), r"scipy\.stats\.foldnorm\.ppf"),
         (lambda x, z, k: scipy.linalg.hankel(x)[0], r"scipy\.linalg\.hankel"),
-        (lambda x, z, k: np.fft.fftshift(np.fft.rfft(x))[0], r"np\.fft\.rfft"),
+        (lambda x, z, k: np.fft.fftshift(np.packbits(k))[0], r"np\.packbits"),
         (lambda x, z, k: np.may_share_memory(x, z), r"np\.may_share_memory"),
     ],
 )

@@ -218,7 +218,7 @@ def test_a_diagonal_matrix_spreads_nan_as_any_other_does(cpu_backend):
 def test_no_except_swallows_a_refusal():
     def broad(x):
         try:
-            return np.fft.fft(x)[0].real
+            return np.packbits(x > 0)[0]
         except Exception:
             return 0.0
 
@@ -442,8 +442,9 @@ def test_recursion_ends():
     def bounded(x, depth=0):
         return depth if depth == 5 or x < 1 else bounded(x / 2, depth + 1)
 
-    with pytest.raises(TypeError, match=r"(?s)Recursion that depends on the data.*def halve"):
-        run(halve, 9.0, signature="()->()")
+    assert run(halve, [0.5, 9, 900], signature="()->()").tolist() == [0, 4, 10]
+    with pytest.raises(dl.BatchError, match=r"(?s)index \(1,\).*recursion goes deeper than 16"):
+        run(halve, [9.0, 1e9], signature="()->()")
     assert run(bounded, [0.5, 9, 900], signature="()->()").tolist() == [0, 4, 5]
 
 

@@ -98,7 +98,7 @@ def test_every_registered_function_has_a_case():
         for node in ast.walk(ast.parse(case))
         if isinstance(node, ast.Call)
     }
-    names |= {f"np.ufunc.{method}" for method in ("reduce", "accumulate", "outer")}
+    names |= {f"np.ufunc.{method}" for method in ("reduce", "accumulate", "outer", "at")}
     names |= {"np.trapz"} & {f"np.{name}" for name in vars(np)}
     roots = MODULES | vars(builtins)
     called = {eval(x, roots) for x in names if x.split(".")[0] in roots and "(" not in x}

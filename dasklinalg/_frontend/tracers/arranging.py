@@ -12,7 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from dasklinalg._frontend.tracers.aliasing import Recast, View, owners, strides_of, view, write
+from dasklinalg._frontend.tracers.aliasing import (
+    Recast,
+    View,
+    note_copy,
+    owners,
+    strides_of,
+    view,
+    write,
+)
 from dasklinalg._frontend.tracers.constants import (
     any_length,
     holds_tracer,
@@ -35,6 +43,7 @@ from dasklinalg._frontend.tracers.ragged import (
     matched,
     packed,
     ragged,
+    resized,
     room_for,
     stretched,
     validity,
@@ -128,6 +137,12 @@ def _with_one_open_length(a: Ragged, shape: tuple[Any, ...]) -> Any:
         fail_where(a.size != shape[axis] * (outer * inner), ValueError, _OTHER_SIZE)
     elif is_cut_across:
         fail_where(a.size % (outer * inner) != 0, ValueError, _OTHER_SIZE)
+    if is_cut_across and outer == 1 and not a.is_window:
+        rows = -(-a.data.size // inner)
+        data = resized(packed(a.ravel(), 0).data, 0, rows * inner).reshape(*before, rows, *after)
+        note_copy(data, a.data)
+        own = Extent.first(a.size // inner, rows)
+        return Ragged(data, [own if i == axis else None for i in range(len(shape))])
     if is_cut_across:
         return a.fixed().reshape(*before, -1, *after)
     joined, extent = (leading // outer, *capacities[first:end], trailing // inner), a.extents[first]
@@ -199,6 +214,7 @@ def is_contiguous(a: Value) -> bool:
 
 @implements(np.ravel, padding=Padding.OWN, masks=Masks.REARRANGED)
 def _ravel(a: Any, order: str = "C") -> Any:
+    order = "C" if order in ("K", "A") and a.ndim < 2 else order
     flat = _reshape(a, -1, order)
     return flat if is_contiguous(data_of(a.T if order == "F" else a)) else flat.copy()
 

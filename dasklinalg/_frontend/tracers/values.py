@@ -299,6 +299,9 @@ class Array(Tracer):
     def item(self, *index: Any) -> Any:
         return implementation_of(np.ndarray.item)(self, *index)
 
+    def is_integer(self) -> Any:
+        return (np.isfinite(self) & (np.floor(self) == self)).as_python()
+
     def tolist(self) -> Any:
         return [row.tolist() for row in self] if self.ndim else self.item()  # type: ignore
 

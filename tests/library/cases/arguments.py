@@ -23,6 +23,18 @@ TABLES["arguments"] = Table(NUMBERS, takes_selections=True, text="""
     np.concatenate([x[:1], y[1:]], out=x); x
 """)  # fmt: skip
 
+TABLES["arguments in order"] = Table(REALS, takes_selections=True, text="""
+    np.lexsort((x, k)), np.lexsort([np.arange(len(x))[::-1], y > 0, k]), np.lexsort(a.T)
+    np.unique_counts(x), np.unique_inverse(k), np.unique(x, return_inverse=True, equal_nan=False)[0]
+    np.isin(k, [0, 2], True, True), np.bincount(k, minlength=len(x) + 3), x.ravel("K")
+    np.add.reduce(x, where=k > 0), np.maximum.reduce(x, where=k > 0, initial=0)
+    np.lib.stride_tricks.sliding_window_view(x, 3), np.fromiter(x, float), np.fromiter(x, "f4", 2)
+    np.add.at(q, (k, 1), x); q
+    np.add.at(q, k, a); q
+    np.maximum.at(q[0], k, x); q
+    z = np.zeros(3, int); np.add.at(z, k, 1); z
+""")  # fmt: skip
+
 TABLES["arguments of fixed shapes"] = Table(REALS, is_finite=True, text="""
     z = np.array(s); z[z > 0] = u; z
     z = np.array(s); z[z > 0] += 2 * z[z > 0]; z
@@ -30,6 +42,8 @@ TABLES["arguments of fixed shapes"] = Table(REALS, is_finite=True, text="""
     x[i > 4] = y; x
     q[0, 1, None][0] = s; q
     x.partition(3); x[3]
+    np.fromiter((2 * v for v in x), float), float(s).is_integer(), np.geomspace(1, 2 + abs(s), 4)
+    np.emath.sqrt(x) + 0j, np.emath.log(1 + abs(x)).real, np.emath.power(x, 2) + 0j
     a.flags.c_contiguous, a.T.flags.f_contiguous, a[:, 0].flags.contiguous, (2 * a).flags.fortran
     np.broadcast_to(x, (2, len(x))).flags.writeable, la.matrix_rank(A=q), np.finfo(s * 0.5).bits
     np.multiply(x, y, where=m)[m], np.add(x, 1, dtype=int, casting="unsafe")

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 import functools
+import itertools
 import math
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,7 +15,7 @@ import numpy as np
 from dasklinalg._frontend.python.control.branches import Block, either, if_, raise_, return_, truth
 from dasklinalg._frontend.python.control.branches import function as run_block
 from dasklinalg._frontend.python.control.reach import holds_data
-from dasklinalg._frontend.python.control.special import call, followed, special
+from dasklinalg._frontend.python.control.special import call, followed, iterable, special
 from dasklinalg._frontend.python.loops.looping import for_
 from dasklinalg._frontend.python.merging.boxes import PYTHON_NUMBERS, is_object
 from dasklinalg._frontend.python.merging.leaves import Leaf
@@ -31,7 +33,7 @@ from dasklinalg._frontend.tracers.callbacks import UnknownError
 from dasklinalg._frontend.tracers.constants import holds_tracer, known_array
 from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.registry import interprets, record_of
-from dasklinalg._frontend.tracers.status import the_status
+from dasklinalg._frontend.tracers.status import fail_where, the_status
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
 from dasklinalg._frontend.tracers.values import Array, Value
 from dasklinalg._inputs.forms import Tracer
@@ -164,6 +166,18 @@ def _list(kind: type, items: Any = ()) -> Any:
     if has_varying_length(items) or (kind is list and isinstance(items, Value) and len(items) > 64):
         return _mapped(None, items)
     return made(kind(items))
+
+
+@interprets(np.fromiter)
+def _fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
+    if not holds_data(iter, count):
+        return made(np.fromiter(iterable(iter), dtype, count))
+    if isinstance(iter, Iterator) and operator.index(count) >= 0:
+        iter = itertools.islice(iter, count)
+    found = call(np.array, _list(list, iterable(iter)), dtype)
+    fail_where(found.ndim != 1, ValueError, "setting an array element with a sequence")
+    fail_where(found.size < count, ValueError, "iterator too short")
+    return item(found, slice(either(count < 0, lambda: found.size, lambda: count)))
 
 
 @_interprets_each(map, filter, functools.reduce)

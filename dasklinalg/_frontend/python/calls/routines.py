@@ -121,6 +121,10 @@ def replacement(function: Any, arguments: Any, keywords: Any) -> Callable[..., A
         is_scipys = (_module_of(function) or "").startswith("scipy.")
         if is_scipys and function.__name__ == "xp_promote":
             return functools.partial(_promoted, function)
+    is_compatible = (_module_of(function) or "").endswith("array_api_compat.numpy.linalg")
+    if is_compatible and function.__name__ == "solve":
+        # It calls NumPy's gufunc itself, to give NumPy 1 the rule of NumPy 2 for a vector.
+        return followed(np.linalg.solve)
     is_of_pandas = _module_of(function) in ("pandas", "pandas.core.dtypes.missing")
     is_of_data = arguments and isinstance(arguments[0], Tracer)
     return _of_pandas(function) if is_of_pandas and is_of_data else None

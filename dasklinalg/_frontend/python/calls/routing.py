@@ -15,11 +15,12 @@ from dasklinalg._frontend.python.calls import builtins, reports, routines
 from dasklinalg._frontend.python.calls.functions import instance_of, run
 from dasklinalg._frontend.python.calls.numba_helpers import call_like_numba
 from dasklinalg._frontend.python.control import text
-from dasklinalg._frontend.python.control.branches import Block, for_each_kind
+from dasklinalg._frontend.python.control.branches import Block, for_each_kind, for_each_option
 from dasklinalg._frontend.python.control.reach import holds_data, reachable
 from dasklinalg._frontend.python.control.special import is_followed, iterable
+from dasklinalg._frontend.python.merging.messages import OneOf, chosen, is_chosen
 from dasklinalg._frontend.python.merging.places import ListItems, declared
-from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, resolved
+from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Unusable, resolved
 from dasklinalg._frontend.python.objects.classes import showing_classes
 from dasklinalg._frontend.python.objects.dictionaries import PartialDict
 from dasklinalg._frontend.python.objects.float_errors import with_float_errors
@@ -56,11 +57,14 @@ _CHANGE_A_CONTAINER = frozenset(
     "move_to_end appendleft popleft rotate __setitem__ __next__ send".split()
 )
 _READ_A_CONTAINER = frozenset({"get", "keys", "values", "items", "copy", "index", "count"})
+_ASK_ABOUT_TEXT = frozenset({"get", "index", "count", "find", "startswith", "endswith", "ord"})
 _CACHED: Any = type(functools.cache(print))
 _DISPATCHING: Any = type(np.sum)
 
 
 def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    if is_chosen(function):
+        return for_each_option(functools.partial(call, **keywords), chosen(function), *arguments)
     function = resolved(function)
     if isinstance(function, Tracer):
         raise modelled(TypeError("an array, a number or a list is not callable"))
@@ -78,6 +82,8 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if any(_is_rewritten(x, given) for x in behind):
         return run_python(arguments, keywords)
     owner = getattr(function, "__self__", None)
+    if OneOf in map(type, arguments) and _looks_at_its_arguments(function):
+        return for_each_option(functools.partial(call, function, **keywords), *arguments)
     if ArrayOrNumber in map(type, arguments) and not isinstance(owner, list | GrownList):
         return for_each_kind(functools.partial(call, function, **keywords), *arguments)
     try:
@@ -92,6 +98,12 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if not holds_tracer([owner, *given]):
             the_paths().raised.append(error)
         raise
+
+
+def _looks_at_its_arguments(function: Any) -> bool:
+    """Others only keep them, or put them in a message."""
+    is_question = type(function) is type(ord) and function.__name__ in _ASK_ABOUT_TEXT
+    return is_question or can_apply(function) or record_of(function).interpreted is not None
 
 
 def _python_behind(function: Any, *first: Any) -> tuple[list[FunctionType], Callable[..., Any]]:
@@ -176,10 +188,25 @@ def _plain_or_on_data(function: Any, arguments: list[Any], keywords: dict[str, A
     """Only a try shows whether the function that it is given closes over data."""
     start = the_paths().checkpoint()
     try:
-        return current(made(function(*arguments, **keywords)))
+        watched = {name: _stopping_at_data(x) for name, x in keywords.items()}
+        return current(made(function(*map(_stopping_at_data, arguments), **watched)))
     except Refusal:
         the_paths().return_to(start)
     return _on_data(function, arguments, keywords)
+
+
+def _stopping_at_data(given: Any) -> Any:
+    """A solver in C, such as MINPACK, would print a tracer's refusal and raise its own error."""
+    if not isinstance(given, FunctionType | MethodType | functools.partial):
+        return given
+
+    @functools.wraps(given)
+    def watched(*arguments: Any, **keywords: Any) -> Any:
+        if holds_tracer(result := call(given, *arguments, **keywords)):
+            refuse("Data in a solver of SciPy's own")
+        return result
+
+    return watched
 
 
 def _container_method(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
@@ -220,6 +247,8 @@ def _on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> A
             apply(function, arguments, keywords) if is_known else function(*arguments, **keywords)
         )
 
+    paths = the_paths()
+    before, paths.librarys_error = paths.librarys_error, _error_of_numpy(function)
     try:
         given = [owner, *arguments] if isinstance(owner, Array) else arguments
         result = with_float_errors(function, given, compute)
@@ -227,11 +256,23 @@ def _on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> A
         if is_known:
             refusal.blame(name_of(function))
         raise
+    finally:
+        paths.librarys_error = before
     if isinstance(function, type) and isinstance(result, Value) and result.is_scalar:
         result.other_dtypes = frozenset()
     if record_of(function).makes_array and isinstance(result, Value) and result.is_scalar:
         return result.copy().as_array()
     return made(result)
+
+
+def _error_of_numpy(function: Any) -> Exception | None:
+    """These have one text for every matrix that they fail on, which handlers test for."""
+    if any(function is x for x in (np.linalg.solve, np.linalg.inv, np.linalg.cholesky)):
+        try:
+            function(*[np.zeros((1, 1))] * (1 + (function is np.linalg.solve)))
+        except np.linalg.LinAlgError as error:
+            return error.with_traceback(None)
+    return None
 
 
 def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
@@ -294,9 +335,11 @@ def where(function: Any, condition: Any, *choices: Block) -> Any:
     status, is_true, found = the_status(), lifted(condition, bool), []
     before = status.is_wanted
     try:
-        for is_chosen, choice in zip((is_true.any(), ~is_true.all()), choices, strict=True):
-            status.is_wanted = is_chosen if before is None else before & is_chosen
+        for is_taken, choice in zip((is_true.any(), ~is_true.all()), choices, strict=True):
+            status.is_wanted = is_taken if before is None else before & is_taken
             found.append(choice())
     finally:
         status.is_wanted = before
+    if all(type(x) is str for x in found):
+        return Unusable(lambda: Refusal("An array of strings that the data choose"))
     return call(function, condition, *found)

@@ -16,7 +16,7 @@ from dasklinalg._common.authors import Author, author_of
 from dasklinalg._frontend.python.control.reach import holds_data
 from dasklinalg._frontend.python.control.special import special
 from dasklinalg._frontend.python.merging.boxes import ContainerProxy
-from dasklinalg._frontend.python.merging.messages import Text
+from dasklinalg._frontend.python.merging.messages import OneOf, Text
 from dasklinalg._frontend.python.merging.places import UNBOUND, Global, Place, Variable, declared
 from dasklinalg._frontend.python.merging.uncertain import (
     Alternatives,
@@ -38,21 +38,24 @@ from dasklinalg._frontend.python.state.paths import (
     as_in_the_original,
 )
 from dasklinalg._frontend.tracers.aliasing import current, is_spoiled
-from dasklinalg._frontend.tracers.constants import lifted
+from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
 from dasklinalg._frontend.tracers.execution_masks import halves
+from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.non_finite import NAN_TESTS
 from dasklinalg._frontend.tracers.provenance import note_outer
 from dasklinalg._frontend.tracers.ragged import Ragged, data_of
-from dasklinalg._frontend.tracers.refusals import Refusal, users_line
+from dasklinalg._frontend.tracers.refusals import Refusal, TooLong, users_line
 from dasklinalg._frontend.tracers.scopes import ExecutionMask
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
-from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
+from dasklinalg._frontend.tracers.trace import modelled, the_trace
 from dasklinalg._frontend.tracers.values import Array, Value, emit
 
 Block = Callable[[], Any]
 
-#: Calls of one function inside itself, each under a further condition on the data.
-_DEEPEST_RECURSION = 16
+#: A recursion that the data end is written out only as deeply as this weight of steps allows.
+_WEIGHT_OF_RECURSION = 1500
+#: That much is always written out, as for a function that calls itself to mend a sign or two.
+LEAST_RECURSION = 2
 
 
 @dataclass(eq=False)
@@ -61,6 +64,8 @@ class _Frame(JumpTarget):
     execution_mask: ExecutionMask
     result: Place
     variables: Sequence[Place]
+    #: The weight of the trace at its start.
+    weight: int
 
 
 def truth(x: Any) -> Any:
@@ -69,6 +74,8 @@ def truth(x: Any) -> Any:
         return x
     if isinstance(x, Perhaps) and x.absent is None:
         return in_each_case(x, truth)
+    if type(x) is OneOf:
+        return for_each_option(truth, x)
     x = current(resolved(x))
     if isinstance(x, ContainerProxy):
         return x.length > 0
@@ -121,17 +128,32 @@ def function(block: Any, own: Any, shared: Any, global_: Sequence[str]) -> Any:
         note_outer(block.__globals__)
         paths.watch(Global, block.__globals__, name)
     result, *variables = places = _own_variables([CellType(), *(own.__closure__ or ())])
-    frame = _Frame(block.__code__, the_trace().execution_mask, result, variables)
-    callers = {
-        x.execution_mask for x in paths.targets if isinstance(x, _Frame) and x.code is frame.code
-    }
-    if len(callers) > _DEEPEST_RECURSION:
-        refuse("Recursion that depends on the data", "Write it as a while loop.")
+    frame = _Frame(
+        block.__code__, the_trace().execution_mask, result, variables, the_trace().weight
+    )
     try:
+        _limit_recursion(frame)
         paths.until(frame, lambda: result.set(block()))
     finally:
         _forget(places)
     return returned.thing if may_be_missing(returned := result.get()) else returned
+
+
+def _limit_recursion(frame: _Frame) -> None:
+    """The items that would go deeper fail, and their path ends."""
+    paths, trace = the_paths(), the_trace()
+    callers = [x for x in paths.targets if isinstance(x, _Frame) and x.code is frame.code]
+    depth = len({x.execution_mask for x in callers})
+    if depth > paths.deepest_recursion:
+        paths.has_cut_recursion = True
+        give_up_where(True, f"a recursion goes deeper than {paths.deepest_recursion} calls")
+        trace.execution_mask.has_failed = True
+    may_be_shallower = paths.has_cut_recursion and paths.deepest_recursion > LEAST_RECURSION
+    if may_be_shallower and depth > 1 and trace.weight - callers[0].weight > _WEIGHT_OF_RECURSION:
+        trace.stop(TooLong("has too long a recursion", "Write it as a while loop."))
+    if depth > paths.deepest_recursion:
+        paths.fatal = paths.fatal or (RecursionError("its recursion has no end"), users_line())
+        raise Ended
 
 
 def _innermost_frame() -> _Frame:
@@ -193,6 +215,26 @@ def for_each_kind(function: Callable[..., Any], *arguments: Any) -> Any:
             raise
 
     return either(x.is_array, lambda: function(*before, x.array, *after), with_number)
+
+
+def for_each_option(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A call that is made on a path of its own for each option of the first `OneOf`."""
+    place, x = next(pair for pair in enumerate(arguments) if type(pair[1]) is OneOf)
+
+    def among(start: int, stop: int) -> Any:
+        if (middle := (start + stop) // 2) > start:
+            return either(
+                x.place < middle, lambda: among(start, middle), lambda: among(middle, stop)
+            )
+        own = *arguments[:place], x.options[start], *arguments[place + 1 :]
+        try:
+            return function(*own)
+        except Exception as error:
+            if the_paths().is_modelled(error) or not holds_tracer(own):
+                the_paths().raised.append(error)
+            raise
+
+    return among(0, len(x.options))
 
 
 def and_(first: Any, second: Block) -> Any:

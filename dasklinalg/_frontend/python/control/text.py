@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dasklinalg._frontend.python.control.reach import holds_data
-from dasklinalg._frontend.python.merging.messages import BLANK, EDITS, Text, text_of_data
+from dasklinalg._frontend.python.merging.messages import BLANK, EDITS, OneOf, Text, text_of_data
 from dasklinalg._frontend.tracers.values import Array
 
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
@@ -37,6 +37,7 @@ def joined(*parts: Any) -> Any:
 
 def by_operator(name: str, left: Any, right: Any) -> Any:
     """None if this operation makes no text of the data."""
+    left, right = (text_of_data(BLANK) if type(x) is OneOf else x for x in (left, right))
     kinds = {type(left), type(right)}
     if name == "add" and Text in kinds and kinds <= {Text, str}:
         return joined(left, right)

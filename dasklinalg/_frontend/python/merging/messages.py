@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from enum import Enum
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
-from dasklinalg._frontend.python.merging.uncertain import Deferring
+import numpy as np
+
+from dasklinalg._frontend.python.merging.uncertain import Deferring, Perhaps
 from dasklinalg._frontend.tracers.callbacks import UnknownError
 from dasklinalg._frontend.tracers.refusals import Refusal
 from dasklinalg._frontend.tracers.trace import the_trace
+from dasklinalg._frontend.tracers.values import Value
 
 #: What a message shows in place of data, since it is made once for all items.
 BLANK = "..."
@@ -18,6 +23,7 @@ EDITS = frozenset(
     "format format_map join upper lower title capitalize strip lstrip rstrip ljust rjust center "  # noqa: SIM905
     "zfill replace".split()
 )
+_MOST_OPTIONS = 32
 
 
 class Text(Deferring):
@@ -51,6 +57,39 @@ def text_of_data(shown: str, is_filled: bool = False) -> Text:
     way_round = "Work on the numbers themselves, as in (flags >> 1) & 1 or i in (1, 2)."
     what = "Text that is made of the data, other than in a message,"
     return Text(shown, lambda: Refusal(what, way_round), is_filled)
+
+
+class OneOf(Text):
+    """One of a few strings, functions or members of an enumeration, as the data decide.
+
+    An operation on it is traced for each of them. Beyond that, it is any other text.
+    """
+
+    def __init__(self, options: tuple[Any, ...], place: Value) -> None:
+        what = "A string or a function that the data choose, in this use,"
+        super().__init__(BLANK, lambda: Refusal(what, "Use it in the branch that chooses it."))
+        self.options, self.place = options, place
+
+
+def is_chosen(x: Any) -> bool:
+    """Whether it is a `OneOf`, unless it is None."""
+    return type(x.thing if type(x) is Perhaps else x) is OneOf
+
+
+def chosen(x: Any) -> Any:
+    return x.resolved() if type(x) is Perhaps else x
+
+
+def are_options(things: Sequence[Any]) -> bool:
+    """Whether a `OneOf` can stand for these. None of them can be changed, so none needs a copy."""
+    kinds = str, Enum, type, np.ufunc, FunctionType, BuiltinFunctionType, type(np.sum)
+    return len(things) <= _MOST_OPTIONS and all(
+        # A closure or a method may hold what exists on one path only.
+        isinstance(x, kinds)
+        and not getattr(x, "__closure__", None)
+        and isinstance(getattr(x, "__self__", None), str | ModuleType | None)
+        for x in things
+    )
 
 
 class UnknownClass(Text):

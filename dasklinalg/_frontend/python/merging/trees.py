@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._frontend.python.merging.boxes import Box, is_same
-from dasklinalg._frontend.python.merging.messages import BLANK, Text
+from dasklinalg._frontend.python.merging.messages import BLANK, OneOf, Text
 from dasklinalg._frontend.python.merging.places import UNBOUND
 from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, Unusable
 from dasklinalg._frontend.tracers.arranging import full, spread
 from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.integers import INT64, check_fits_a_float
 from dasklinalg._frontend.tracers.provenance import note_made
+from dasklinalg._frontend.tracers.ragged import taken
 from dasklinalg._frontend.tracers.refusals import Mismatch, Refusal
 from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Value
@@ -114,6 +115,29 @@ class Choice(TreeDef):
         if isinstance(is_first, Value):
             return self.kind(is_first, first, second)
         return first if is_first else second
+
+
+@dataclass(frozen=True)
+class Options(TreeDef):
+    """Those of a `OneOf`. The leaf is the place among them."""
+
+    options: tuple[Same, ...]
+
+    @property
+    def slots(self) -> list[Slot]:
+        return [COUNT]
+
+    def leaves(self, x: Any) -> list[Any]:
+        if type(x) is not OneOf:
+            return [self.options.index(Same(x))]
+        places = [self.options.index(Same(option)) for option in x.options]
+        if places == list(range(len(places))):
+            return [x.place]
+        return [taken(lifted(np.array(places)), x.place.reshape(1), 0)[0]]
+
+    def built(self, leaves: Iterator[Any]) -> Any:
+        options, place = tuple(x.thing for x in self.options), next(leaves)
+        return OneOf(options, place) if isinstance(place, Value) else options[place]
 
 
 def cases_of(x: Any, kind: type, absent: Any = None) -> tuple[Any, ...]:

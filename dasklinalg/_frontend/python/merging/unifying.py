@@ -20,11 +20,12 @@ from dasklinalg._frontend.python.merging.boxes import (
 )
 from dasklinalg._frontend.python.merging.leaves import Meeting, treedef_of_data
 from dasklinalg._frontend.python.merging.listings import ANY_LENGTH, Listing
-from dasklinalg._frontend.python.merging.messages import Text
+from dasklinalg._frontend.python.merging.messages import OneOf, Text, are_options
 from dasklinalg._frontend.python.merging.places import UNBOUND
 from dasklinalg._frontend.python.merging.trees import (
     Choice,
     Clash,
+    Options,
     Same,
     Slot,
     Tree,
@@ -65,9 +66,22 @@ def treedef_of(things: Sequence[Any], meeting: Meeting = "branch") -> TreeDef:
         return treedef_of_data(data, meeting)
     if all(isinstance(x, Box) and x.kind is first.kind for x in things):
         return _of_containers(things, meeting)
+    if meeting != "element" and (options := _options_among(things)):
+        return Options(options)
     kinds = dict.fromkeys("array" if _is_data(x) else type(identity(x)).__name__ for x in things)
     what = f"A variable that the data make one of several things ({', '.join(kinds)})"
-    return clash(what, is_text=all(type(x) in (str, Text) for x in things))
+    return clash(what, is_text=all(type(x) in (str, Text, OneOf) for x in things))
+
+
+def _options_among(things: Sequence[Any]) -> tuple[Same, ...]:
+    """Empty unless a `OneOf` can stand for them all."""
+    found: list[Same] = []
+    for x in things:
+        if not are_options(own := x.options if type(x) is OneOf else [x]):
+            return ()
+        for option in map(Same, own):
+            found += [] if option in found else [option]
+    return tuple(found) if are_options([x.thing for x in found]) else ()
 
 
 def item_treedef(items: Sequence[Any]) -> TreeDef:

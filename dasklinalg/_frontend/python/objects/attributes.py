@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.python.control.branches import either
+from dasklinalg._frontend.python.control.branches import either, for_each_option
 from dasklinalg._frontend.python.control.special import call, followed, is_followed, special
-from dasklinalg._frontend.python.merging.messages import Text, UnknownClass
+from dasklinalg._frontend.python.merging.messages import Text, UnknownClass, chosen, is_chosen
 from dasklinalg._frontend.python.merging.places import UNBOUND, Attribute, built_in, declared
 from dasklinalg._frontend.python.merging.uncertain import may_be_missing, resolved
 from dasklinalg._frontend.python.objects.classes import answer
@@ -49,6 +49,8 @@ def attribute(holder: Any, name: str) -> Any:
     if type(holder) is ModuleType:
         found = getattr(holder, name)
         return found if isroutine(found) else taken_from(holder, found)
+    if is_chosen(holder):
+        return for_each_option(attribute, chosen(holder), name)
     if name == "__class__" and isinstance(holder, Tracer):
         return answer(type, holder)
     if isinstance(holder, Text | Flags):

@@ -10,10 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.python.control.branches import and_, either, in_each_case, not_
+from dasklinalg._frontend.python.control.branches import (
+    and_,
+    either,
+    for_each_option,
+    in_each_case,
+    not_,
+)
 from dasklinalg._frontend.python.merging.boxes import PYTHON_NUMBERS, identity
-from dasklinalg._frontend.python.merging.messages import Text
-from dasklinalg._frontend.python.merging.uncertain import Alternatives, Perhaps, resolved
+from dasklinalg._frontend.python.merging.messages import OneOf, Text
+from dasklinalg._frontend.python.merging.uncertain import Alternatives, Perhaps, Unusable, resolved
 from dasklinalg._frontend.python.objects.examples import example
 from dasklinalg._frontend.tracers.aliasing import may_be_one
 from dasklinalg._frontend.tracers.constants import HasLabels
@@ -31,6 +37,8 @@ def answer(question: Callable[[Any], Any], x: Any) -> Any:
     """What the question gives for the object that the plain loop has here."""
     if isinstance(x, Alternatives):
         return in_each_case(x, functools.partial(answer, question))
+    if type(x) is OneOf:
+        return for_each_option(question, x)
     if not isinstance(x, Array):
         return question(example(x) if isinstance(x, Proxy) else x)
     if isinstance(x, HasLabels):
@@ -86,12 +94,15 @@ def showing_classes() -> Iterator[None]:
 
 
 def is_(left: Any, right: Any) -> Any:
+    left, right = (x.resolved() if type(x) is Unusable else x for x in (left, right))
     if isinstance(right, Alternatives) or not isinstance(left, Array | Proxy):
         left, right = right, left
     if isinstance(left, Perhaps) and right is None:
         return not_(left.is_present)
     if isinstance(left, Alternatives):
         return in_each_case(left, lambda x: is_(x, right))
+    if type(left) is OneOf and not isinstance(right, Text | str):
+        return for_each_option(is_, left, right)
     if isinstance(left, Text) and isinstance(right, Text | str | type):
         resolved(left)
     if right is np.ma.masked and isinstance(left, Array):

@@ -12,9 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.python.control.branches import either
+from dasklinalg._frontend.python.control.branches import either, for_each_option
 from dasklinalg._frontend.python.control.special import followed, special
-from dasklinalg._frontend.python.merging.messages import BLANK, Text, text_of_data
+from dasklinalg._frontend.python.merging.messages import (
+    BLANK,
+    OneOf,
+    Text,
+    are_options,
+    text_of_data,
+)
 from dasklinalg._frontend.python.merging.places import UNBOUND, Attribute
 from dasklinalg._frontend.python.merging.uncertain import (
     Unusable,
@@ -49,7 +55,7 @@ def current(x: Any) -> Any:
         return x
     if kind is np.ndarray:
         return aliasing.current(x)
-    if kind is Unusable or may_be_missing(x):
+    if may_be_missing(x):
         return current(x.resolved())
     own = x.origin if kind is GrownList else x
     if the_trace().spoiled.get(id(own)) and is_spoiled(own):
@@ -60,7 +66,7 @@ def current(x: Any) -> Any:
     if is_own_dict and any(map(may_be_missing, x.values())):
         return PartialDict(x)
     if kind is list and len(x) == 1 and type(x[0]) is Unusable:
-        x[0].resolved()
+        return x[0]
     return GrownList(x) if is_grown(x) else x
 
 
@@ -85,6 +91,8 @@ def taken_from(holder: Any, x: Any) -> Any:
 
 
 def item(holder: Any, key: Any) -> Any:
+    if OneOf in (type(holder), type(key)):
+        return for_each_option(item, holder, key)
     holder = current(resolved(holder))
     if isinstance(holder, Array | GrownList):
         found = holder[key]
@@ -126,9 +134,14 @@ def _filled_in(holder: defaultdict[Any, Any], key: Any) -> Any:
 def _chosen_by_data(holder: Any, key: Any) -> Any:
     if holder is np.r_ or holder is np.c_:
         return implementation_of(type(holder).__getitem__)(holder, key)
-    if type(holder) is str:
-        lifted(np.zeros(len(holder), bool))[key]  # It checks the index.
-        return text_of_data(BLANK)
+    is_text = type(holder) is str or (type(holder) is np.ndarray and holder.dtype.kind == "U")
+    if is_text or (isinstance(holder, list | tuple) and holder and are_options(holder)):
+        is_number = isinstance(key, Value) and key.is_scalar and key.dtype.kind in "iu"
+        if is_number and are_options(holder):
+            return OneOf(tuple(holder), _chosen_by_data(range(len(holder)), key))
+        if type(holder) is str and (is_number or isinstance(key, slice)):
+            _chosen_by_data(np.zeros(len(holder)), key)  # It checks the index.
+            return text_of_data(BLANK)
     if isinstance(holder, list | tuple):
         return grown(holder)[key]
     if isinstance(holder, range) or type(holder) is np.ndarray:

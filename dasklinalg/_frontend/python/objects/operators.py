@@ -15,6 +15,7 @@ from dasklinalg._frontend.python.control.branches import (
     Block,
     and_,
     for_each_kind,
+    for_each_option,
     in_each_case,
     not_,
     or_,
@@ -23,7 +24,7 @@ from dasklinalg._frontend.python.control.branches import (
 from dasklinalg._frontend.python.control.reach import holds_data
 from dasklinalg._frontend.python.control.special import call, iterable, special
 from dasklinalg._frontend.python.merging.leaves import is_python
-from dasklinalg._frontend.python.merging.messages import Text
+from dasklinalg._frontend.python.merging.messages import OneOf, Text
 from dasklinalg._frontend.python.merging.places import declared
 from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, resolved
 from dasklinalg._frontend.python.objects.attributes import attribute, set_attribute
@@ -66,6 +67,8 @@ def unary(name: str, x: Any) -> Any:
 
 
 def binary(name: str, left: Any, right: Any) -> Any:
+    if OneOf in (type(left), type(right)) and (name in _MIRRORED or name in ("in", "not in")):
+        return for_each_option(binary, name, left, right)
     if name in _TESTS:
         return _TESTS[name](left, right)
     function = divmod if name == "divmod" else getattr(operator, f"__{name}__")

@@ -23,7 +23,7 @@ from dasklinalg._frontend.python.merging.places import UNBOUND, Attribute, DictI
 from dasklinalg._frontend.python.objects.items import to_write
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
 from dasklinalg._frontend.tracers.aliasing import owners
-from dasklinalg._frontend.tracers.provenance import is_outer
+from dasklinalg._frontend.tracers.provenance import birth_of, is_outer
 from dasklinalg._frontend.tracers.trace import the_trace
 
 
@@ -82,6 +82,10 @@ def following_changes(things: Iterable[Any], with_outer: bool = True) -> Iterato
     paths, trace = the_paths(), the_trace()
     found = (x for x in reachable(things) if with_outer or not is_outer(x))
     before = [(x, old) for x in found if (old := _contents(x)) is not None]
+    for x, old in before:
+        # An object's attributes are reached as a dictionary too, which is as old as it is.
+        if type(old) is dict and not isinstance(x, dict) and (birth := birth_of(x)):
+            trace.births.setdefault(id(vars(x)), birth._replace(anchor=vars(x)))
     changes, watch_count = len(trace.changes), paths.watch_count
     yield
     # Rewritten code that was called back has made its changes in the proper way.

@@ -7,7 +7,7 @@ import functools
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from dasklinalg._common.authors import Author, author_of
@@ -19,6 +19,7 @@ from dasklinalg._frontend.python.merging.places import (
     ListItems,
     Place,
 )
+from dasklinalg._frontend.python.merging.uncertain import Perhaps
 from dasklinalg._frontend.python.merging.unifying import merged
 from dasklinalg._frontend.python.state.effects import Effects
 from dasklinalg._frontend.tracers.aliasing import spoil_aliases_of
@@ -34,6 +35,20 @@ from dasklinalg._ir.graph import Line
 
 #: What a path may meet because of its data. Any other error is a mistake in the function.
 _ERRORS_OF_DATA = (ArithmeticError, IndexError, UnboundLocalError)
+
+
+CHANGE_OF_SOME = (
+    "Changing something from outside the function, in a branch or a loop,",
+    "Return what you need of each item.",
+)
+
+
+def is_flag(x: Any) -> bool:
+    """Whether it is true, false or not yet set, for all items."""
+    if isinstance(x, Perhaps):
+        return is_flag(x.thing)
+    is_chosen = isinstance(x, Value) and x.is_python is True and x.dtype.kind == "b"
+    return is_chosen or type(x) is bool or x is None or x is UNBOUND
 
 
 class Path(NamedTuple):
@@ -162,17 +177,26 @@ class Paths:
         self.outermost: FrameType | None = None
         self.max_iterations = 0
         self.may_roll, self.has_rolled = may_roll, False
+        #: How often a function may call itself, each time under a further condition on the data.
+        self.deepest_recursion, self.has_cut_recursion = 0, False
+        #: What the library's function that is running raises for a bad matrix, if that is known.
+        self.librarys_error: Exception | None = None
+        #: The truth values from outside the function that only some items may change.
+        self.flags: list[Place] = []
 
     def watch(self, kind: type[Place], holder: Any, name: str | None = None) -> Place:
         """Call this before a place is changed."""
         if (place := self.places.get(key := (id(holder), name))) is None:
             place = self.places[key] = kind(holder, name)
-            place.made_at, place.is_outer = made_at(holder), is_outer(holder)
-        if place.is_outer and self._trace.is_conditional:
-            refuse(
-                "Changing something from outside the function, in a branch or a loop,",
-                "Return what you need of each item.",
-            )
+            # An object's ``__dict__`` is as old as the object.
+            owner = self.namespaces.get(id(holder), (holder,))[0]
+            place.made_at, place.is_outer = made_at(owner), is_outer(holder)
+            # Functions are not noted when they are read, since few have attributes that change.
+            place.is_outer |= type(holder) is FunctionType and not is_rewritten(holder.__code__)
+        if place.is_outer and self._trace.is_conditional and place not in self.flags:
+            if not is_flag(place.original):
+                refuse(*CHANGE_OF_SOME)
+            self.flags.append(place)
         self.last_outer_change = users_line() if place.is_outer else self.last_outer_change
         self.changed.add(id(holder))
         self.watch_count += 1
@@ -378,7 +402,11 @@ class Paths:
             if handler.fault and not is_about_missing_data(error):
                 handler.fault.assign(fault() if fault else self._fault_of(error), failed)
             leaving, self._trace.execution_mask = halves(failed)
-            self.wait_at(handler.catch(error, is_ours=True), leaving)
+            theirs = self.librarys_error
+            if theirs and type(theirs) is type(error) and not is_about_missing_data(error):
+                self.wait_at(handler.catch(modelled(theirs)), leaving)
+            else:
+                self.wait_at(handler.catch(error, is_ours=True), leaving)
         return handler is not None
 
     def checkpoint(self) -> Checkpoint:

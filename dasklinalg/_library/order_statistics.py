@@ -10,9 +10,15 @@ from typing import Any
 import numpy as np
 
 from dasklinalg._frontend.tracers.arranging import axes_of, with_axis
-from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, known_array, lifted
+from dasklinalg._frontend.tracers.constants import (
+    any_length,
+    converted,
+    holds_tracer,
+    known_array,
+    lifted,
+)
 from dasklinalg._frontend.tracers.elementwise import common_type
-from dasklinalg._frontend.tracers.integers import INT64
+from dasklinalg._frontend.tracers.integers import INT64, assume
 from dasklinalg._frontend.tracers.padding import sorted_last
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import filled, parts, ragged, resized
@@ -109,7 +115,8 @@ def _selected(lines: Any, shares: Any) -> tuple[Any, Any, Any, Any]:
     spread: Any = np.broadcast_to(shares.reshape(-1), (*leading, shares.size))
     found = emit("ranked", [lines, spread], (*spread.shape, 3), lines.dtype)
     low, high = (np.moveaxis(found[..., i], -1, 0).reshape(shares.shape + leading) for i in (0, 1))
-    numbers = found[..., 0, 2].astype(INT64)
+    # A check for overflow would keep the step even where its result is not used.
+    numbers = assume(converted(found[..., 0, 2], INT64), 0, lines.shape[-1])
     return np.floor(shares[(..., *[None] * len(leading))] * (numbers - 1)), low, high, numbers
 
 

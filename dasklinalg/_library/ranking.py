@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.constants import lifted, literal, positions
+from dasklinalg._frontend.tracers.constants import converted, lifted, literal, positions
 from dasklinalg._frontend.tracers.integers import INT64, unchecked
 from dasklinalg._frontend.tracers.loops import for_each
 from dasklinalg._frontend.tracers.padding import sorted_last
@@ -14,6 +14,9 @@ from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged, resized
 from dasklinalg._frontend.tracers.values import emit
 from dasklinalg._ir.graph import Reach
+
+#: Comparing each entry with the next 31 takes about as long as one round of a radix sort.
+_COMPARED_BITS = 5
 
 
 def padded_last(x: Any) -> Any:
@@ -81,22 +84,27 @@ class Ties(NamedTuple):
         return cls.of_runs(starts_of_runs(np.sort(padded_last(x)), x.size))
 
 
+def following(vector: Any, count: int) -> Any:
+    """For each entry but the last so many, a column of the next so many."""
+    lags = positions(count, INT64)[:, None]
+    return Part((count, len(vector) - count), (Reach(1, 1, 1),), (lags,)).taken_from(vector)
+
+
 def inversions(permutation: Any) -> Any:
     """How many pairs of a permutation are out of order, in n log n steps.
 
     A stable radix sort, from the highest bit down, moves an entry with a 0 in that bit ahead of
-    just those entries that are greater from that bit on.
+    just those entries that are greater from that bit on. The last bits are left to comparisons.
     """
     length = len(permutation)
     levels, places = (length - 1).bit_length(), positions(length, INT64)
 
     def split(level: Any, entries: Any, total: Any) -> Any:
-        bit = unchecked("subtract", levels - 1, level)
-        half = unchecked("left_shift", 1, bit)
+        half = unchecked("left_shift", 1, unchecked("subtract", levels - 1, level))
         is_high = unchecked("bitwise_and", entries, half) != 0
         # Those that agree in the higher bits lie together, and half of each such group is high.
         start = unchecked("bitwise_and", places, unchecked("multiply", half, -2))
-        so_far = emit("cumsum", [is_high.astype(INT64)], (length,), INT64)
+        so_far = emit("cumsum", [is_high.astype(np.int32)], (length,), np.int32)
         ahead = unchecked("subtract", so_far, unchecked("right_shift", start, 1))
         passed = np.where(is_high, literal(0, INT64), ahead)
         high = unchecked("add", unchecked("add", start, unchecked("subtract", half, 1)), ahead)
@@ -104,4 +112,9 @@ def inversions(permutation: Any) -> Any:
         entries = permuted(new).put_into(np.zeros_like(entries), entries, None)
         return entries, unchecked("add", total, emit("sum", [passed], (), INT64, 1))
 
-    return for_each(max(levels, 1), split, [permutation, lifted(0, INT64)])[1].astype(float)
+    entries, total = converted(permutation, np.int32), lifted(0, INT64)
+    if levels > _COMPARED_BITS:
+        entries, total = for_each(levels - _COMPARED_BITS, split, [entries, total])
+    reach = min(length, (1 << _COMPARED_BITS) - 1)
+    later = following(np.concatenate([entries, np.full(reach, length, np.int32)]), reach)
+    return total.astype(float) + (later < entries).T.sum()

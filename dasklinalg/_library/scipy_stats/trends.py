@@ -10,8 +10,8 @@ import numpy as np
 import scipy.special
 import scipy.stats as theirs
 
-from dasklinalg._frontend.tracers.constants import any_length, lifted, positions
-from dasklinalg._frontend.tracers.integers import INT64, unchecked
+from dasklinalg._frontend.tracers.constants import any_length, lifted
+from dasklinalg._frontend.tracers.integers import INT64
 from dasklinalg._frontend.tracers.loops import branch
 from dasklinalg._frontend.tracers.ragged import Ragged, counting, filled, matched, parts
 from dasklinalg._frontend.tracers.registry import Padding, implements
@@ -20,7 +20,7 @@ from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.bisection import entries_at
 from dasklinalg._library.delegation import by_numpy, may_delegate
 from dasklinalg._library.order_statistics import entries_from
-from dasklinalg._library.ranking import Ties, inversions, padded_last, starts_of_runs
+from dasklinalg._library.ranking import Ties, following, inversions, padded_last, starts_of_runs
 from dasklinalg._library.scipy_stats.correlations import significance
 from dasklinalg._library.scipy_stats.samples import Test, along_axis, p_value
 
@@ -157,11 +157,10 @@ def _slopes(x: Any, y: Any) -> Any:
     """
     length = len(parts(x)[0])
     half, padding = length // 2, np.full(1 - length % 2, math.nan)
-    places = unchecked("add", positions(half, INT64)[:, None], positions(2 * half + 1, INT64))
 
     def differences(data: Any) -> Any:
         ring = np.concatenate([data, padding, data[:half]])
-        return entries_at(ring[1:], places) - ring[: 2 * half + 1]
+        return following(ring, half) - ring[: 2 * half + 1]
 
     runs, rises = differences(filled(x, math.nan)), differences(parts(y)[0])
     # Adding zero clears the sign of a level slope that was taken from right to left.
@@ -175,12 +174,17 @@ def _slopes_by_numpy(x: np.ndarray, y: np.ndarray, ranks: np.ndarray) -> np.ndar
         for lag in range(1, len(x)):
             runs, own = x[lag:] - x[:-lag], slopes[end : (end := end + len(x) - lag)]
             np.divide(y[lag:] - y[:-lag], runs, out=own, where=runs != 0)
-    slopes.sort()
-    return np.append(slopes.take(ranks, mode="clip") + 0.0, slopes.searchsorted(math.nan))
+    ranks, start = ranks.clip(0, len(slopes) - 1), 0
+    # NumPy's partition is several times as slow for two ranks as for one.
+    for rank in np.unique(ranks):
+        slopes[start:].partition(rank - start)
+        start = rank + 1
+    return np.append(slopes[ranks] + 0.0, np.count_nonzero(~np.isnan(slopes)))
 
 
-def _slopes_at(x: Any, y: Any, middle: Any, ends: Any) -> Any:
+def _slopes_at(x: Any, y: Any, count: Any, ends: Any) -> Any:
     """At the middle rank, the next and the two ends. Then the count of those that are numbers."""
+    middle = np.floor((count - 1) / 2)
     if len(parts(x)[0]) > _LONGEST_PAIRED and may_delegate():
         ranks = np.stack([middle, middle + 1, *ends]).astype(INT64)
         return by_numpy("theilslopes", _slopes_by_numpy, [x, y, ranks], 5, float)
@@ -202,10 +206,10 @@ def _theil_sen(alpha: Any, method: str, y: Any, x: Any = None) -> Any:
     reach = -z * np.sqrt(_variance_of_score(n, x_ties, Ties.of(y)))
     ends = np.rint((count - reach) / 2) - 1, np.rint((count + reach) / 2)
     ends = np.maximum(ends[0], 0), np.minimum(ends[1], count - 1)
-    fail_where(np.isinf(reach), OverflowError, "an interval that is certain has no ends")
-    lower, upper, low, high, numbers = _slopes_at(x, y, np.floor((count - 1) / 2), ends)
-    # Infinite values can leave a pair a slope of NaN.
+    fail_where(np.isinf(z), OverflowError, "an interval that is certain has no ends")
+    lower, upper, low, high, numbers = _slopes_at(x, y, count, ends)
     slope = np.where(count % 2 == 1, lower, (lower + upper) / 2)
+    # Infinite values can leave a pair a slope of NaN.
     slope = np.where((numbers == count) & (count > 0), slope, math.nan)[()]
     if method == "joint":
         intercept = np.median(y - slope * x)

@@ -76,11 +76,14 @@ def _append(arr: Any, values: Any, axis: Any = None) -> Any:
 @implements(np.insert, padding=Padding.OWN)
 def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     arr, axis = with_axis(arr, axis)
-    if np.ndim(obj) or isinstance(obj, slice) or any_length(obj).dtype.kind == "b":
+    shape = None if isinstance(obj, slice) else np.shape(obj)
+    if holds_tracer(shape) or shape not in ((), (1,)) or any_length(obj).dtype.kind == "b":
         refuse("Anything but one place", "Use np.concatenate.")
-    length = arr.shape[axis]
+    obj, length = obj[0] if shape else obj, arr.shape[axis]
     fail_where((obj < -length) | (obj > length), IndexError, "the place is out of bounds")
-    new = np.moveaxis(with_ndim(assigned_as(values, arr.dtype), arr.ndim), 0, axis)
+    new = with_ndim(assigned_as(values, arr.dtype), arr.ndim)
+    # As in indexing, a place in a list keeps its axis where a bare one loses it.
+    new = new if shape else np.moveaxis(new, 0, axis)
     count = new.shape[axis]
     block = full_of((*arr.shape[:axis], count, *arr.shape[axis + 1 :]), 0, arr.dtype)
     block[...] = new

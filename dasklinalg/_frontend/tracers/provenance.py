@@ -37,6 +37,8 @@ def note_made(x: Any) -> None:
     if isinstance(anchor, np.ndarray):
         anchor = weakref.ref(anchor, lambda _: births.pop(key, None))
     births[key] = Birth(trace.execution_mask, trace.scope, trace.clock, anchor)
+    if isinstance(x, tuple) and hasattr(x, "__dict__"):
+        note_made(vars(x))  # SciPy's results write their further fields straight to it.
 
 
 def birth_of(x: Any) -> Birth | None:

@@ -4,6 +4,8 @@ from dasklinalg._library.scipy_stats import (  # noqa: F401
     correlations,
     distribution_fits,
     distributions,
+    rank_tests,
     summaries,
+    traced,
     trends,
 )

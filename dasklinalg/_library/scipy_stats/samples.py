@@ -29,6 +29,8 @@ class Test(NamedTuple):
     is_undefined: Callable[[Any], Any]
     #: Whether the entries of the vectors belong together, and so are omitted together.
     is_paired: bool
+    #: Whether a NaN that is not omitted makes all the numbers NaN.
+    propagates: bool = True
 
 
 def check_nan_policy(nan_policy: Any, samples: Sequence[Any]) -> None:
@@ -93,7 +95,7 @@ def _of_vectors(test: Test, vectors: Sequence[Any], nan_policy: str) -> Any:
         gaps = [np.isnan(x) for x in vectors]
         gaps = [functools.reduce(operator.or_, gaps)] * len(gaps) if test.is_paired else gaps
         vectors = [x[~own] for x, own in zip(vectors, gaps, strict=True)]
-    is_spoiled = nan_policy == "propagate" and has_nan(vectors)
+    is_spoiled = nan_policy == "propagate" and test.propagates and has_nan(vectors)
     return _where_defined(test, vectors, is_spoiled, dtype.type(math.nan))
 
 

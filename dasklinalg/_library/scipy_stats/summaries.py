@@ -11,7 +11,7 @@ import numpy as np
 import scipy.special
 import scipy.stats as theirs
 
-from dasklinalg._frontend.tracers.constants import lifted
+from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.ragged import matched
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
@@ -22,6 +22,8 @@ from dasklinalg._library.common import (
     floating,
     is_rejected,
 )
+from dasklinalg._library.scipy_stats.samples import check_alternative, check_nan_policy
+from dasklinalg._library.scipy_stats.traced import on_vectors
 from dasklinalg._linalg.operations.student import two_sided_p_values
 
 
@@ -53,8 +55,7 @@ def _dtype_of_line(*dtypes: np.dtype[Any]) -> Any:
 
 @implements(theirs.linregress, padding=Padding.OWN)
 def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
-    if alternative not in ("two-sided", "less", "greater"):
-        raise ValueError("alternative must be 'two-sided', 'less' or 'greater'")
+    check_alternative(alternative)
     if np.ndim(x) != 1 or np.ndim(y) != 1:
         refuse("Anything but two vectors", "Write a loop over the series.")
     check_lengths(np.shape(x), np.shape(y), "x and y differ in length")
@@ -84,9 +85,8 @@ def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
     return line
 
 
-def _omits_nan(nan_policy: str) -> bool:
-    if nan_policy not in ("propagate", "omit"):
-        refuse(f"nan_policy={nan_policy!r}", "Give 'propagate' or 'omit'.")
+def _omits_nan(nan_policy: str, x: Any) -> bool:
+    check_nan_policy(nan_policy, [x])
     return nan_policy == "omit"
 
 
@@ -96,7 +96,7 @@ def _median_abs_deviation(
 ) -> Any:
     if center not in (None, np.median):
         refuse("A center other than np.median", "Write np.median(abs(x - center(x))).")
-    x, omits = floating(x), _omits_nan(nan_policy)
+    omits = _omits_nan(nan_policy, x := floating(x))
     median = np.nanmedian if omits else np.median
     if isinstance(scale, str):
         if scale.lower() != "normal":
@@ -111,8 +111,41 @@ def _median_abs_deviation(
 @implements(theirs.zscore, padding=Padding.OWN)
 def _zscore(a: Any, axis: Any = 0, ddof: Any = 0, nan_policy: str = "propagate") -> Any:
     a = floating(a)
-    counts = ~np.isnan(a) if _omits_nan(nan_policy) else True
+    counts = ~np.isnan(a) if _omits_nan(nan_policy, a) else True
     mean = a.mean(axis, keepdims=True, where=counts)
     spread = a.std(axis, ddof=ddof, keepdims=True, where=counts)
     is_constant = spread <= abs(mean) * np.finfo(a.dtype).eps
     return np.where(is_constant, math.nan, (a - mean) / spread)
+
+
+@on_vectors(theirs.gmean)
+def _gmean(a: Any, dtype: Any = None, weights: Any = None) -> Any:
+    """SciPy's means call this for an empty sample, and its own calls them, which would not end."""
+    logs = np.log(any_length(a, dtype))
+    weights = np.ones_like(logs) if weights is None else any_length(weights, dtype)
+    return (np.exp((logs * weights).sum() / weights.sum()),)
+
+
+@on_vectors(theirs.mode)
+def _mode(a: Any) -> Any:
+    values, counts = np.unique(a, return_counts=True)
+    return values[counts.argmax()], counts.max()
+
+
+@implements(theirs.percentileofscore, padding=Padding.OWN)
+def _percentileofscore(
+    a: Any, score: Any, kind: str = "rank", nan_policy: str = "propagate"
+) -> Any:
+    a, score = any_length(a), any_length(score)
+    if a.ndim != 1 or kind not in ("rank", "weak", "strict", "mean"):
+        raise ValueError("a must be a vector, and kind 'rank', 'weak', 'strict' or 'mean'")
+    check_nan_policy(nan_policy, [a, score])
+    if score.ndim:
+        ordered = np.sort(a)
+        below, up_to = (np.searchsorted(ordered, score, side) for side in ("left", "right"))
+    else:
+        below, up_to = (a < score).sum(), (a <= score).sum()
+    both, count = below + up_to, (~np.isnan(a)).sum()
+    twice = {"rank": both + (below < up_to), "mean": both, "weak": 2 * up_to, "strict": 2 * below}
+    is_lost = np.isnan(score) | (count == 0) | ((count < a.size) & (nan_policy != "omit"))
+    return np.where(is_lost, math.nan, twice[kind] * (50.0 / count))[()]

@@ -6,13 +6,12 @@ narrow band it stays in registers. The factors are ``L @ D @ U``, where L and U 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from dasklinalg._codegen.lanes.algorithms.norms import fold, largest_part
 from dasklinalg._codegen.lanes.algorithms.pivoting import row_of_largest, swap_rows
 from dasklinalg._codegen.lanes.arrays import LaneArray
-from dasklinalg._codegen.lanes.numbers import Number, Real, larger_magnitude
+from dasklinalg._codegen.lanes.numbers import Number, Real
 from dasklinalg._codegen.llvm.builder import (
     Cell,
     Size,
@@ -23,6 +22,9 @@ from dasklinalg._codegen.llvm.builder import (
     span,
     when,
 )
+
+#: Is shown each row of the matrix, within the band.
+Measure = Callable[[LaneArray], Real]
 
 
 class Step(NamedTuple):
@@ -39,7 +41,7 @@ class Step(NamedTuple):
 class Pivot(NamedTuple):
     step: Step
     value: Number
-    #: The size of the entries that it is made of.
+    #: What the `Measure` gave for its row.
     scale: Real
     #: The row of U, right of the diagonal. It has zeros beyond the last column.
     upper: LaneArray
@@ -52,8 +54,8 @@ def as_matrix(ab: LaneArray, above: Size) -> LaneArray:
 
 
 def _load_row(a: LaneArray, i: Size, first: Size, out: LaneArray) -> None:
-    """From column ``first`` on, with zeros outside the matrix."""
-    is_inside = (at_run_time(i) < a.rows) & (at_run_time(first) + out.size <= a.rows)
+    """From column ``first`` to the diagonal or beyond, with zeros outside the matrix."""
+    is_inside = at_run_time(first) <= a.rows - out.size
     for _ in when(is_inside):
         out[:] = a[i, first : first + out.size]
     for _ in when(negated(is_inside)):
@@ -63,19 +65,15 @@ def _load_row(a: LaneArray, i: Size, first: Size, out: LaneArray) -> None:
                 out[k] = a[i, first + k]
 
 
-def lu(a: LaneArray, below: Size, above: Size, largest: Cell[Real]) -> Iterator[Pivot]:
-    """With partial pivoting. At a step, the band has been read up to its column.
-
-    ``largest`` gets the largest part of the entries.
-    """
+def lu(a: LaneArray, below: Size, above: Size, measure: Measure) -> Iterator[Pivot]:
+    """With partial pivoting. At a step, the band has been read up to its column."""
     width = below + above + 1
     window, scales = a.new(below + 1, width), a.new_real(below + 1, 1)
     multipliers, upper = a.new(below + 1)[1:], a.new(width)[1:]
 
     def enter(place: Size, i: Size, first: Size) -> None:
         _load_row(a, i, first, row := window[place, : place + above + 1])
-        scales[place, 0] = scale = largest_part(row)
-        largest.value = larger_magnitude(largest.value, scale)
+        scales[place, 0] = measure(row)
 
     window[:] = 0
     for i in span(below + 1):
@@ -99,16 +97,15 @@ def lu(a: LaneArray, below: Size, above: Size, largest: Cell[Real]) -> Iterator[
         yield Pivot(Step(j, swap, multipliers, reciprocal), pivot, scale, upper)
 
 
-def ldl(a: LaneArray, below: Size, largest: Cell[Real]) -> Iterator[Pivot]:
+def ldl(a: LaneArray, below: Size, measure: Measure) -> Iterator[Pivot]:
     """The same without pivoting, for the Hermitian matrix that a lower band stands for."""
     window, scales = a.new(below + 1, below + 1), a.new_real(below + 1)
     column, multipliers = a.new(below + 1)[1:], a.new(below + 1)[1:]
 
     def enter(place: Size, i: Size, first: Size) -> None:
-        _load_row(a, i, first, window[place, : place + 1])
-        scales[place] = diagonal = window[place, place].real
-        scale = fold(larger_magnitude, abs(diagonal), window[place, :place])
-        largest.value = larger_magnitude(largest.value, scale)
+        _load_row(a, i, first, row := window[place, : place + 1])
+        row[place] = row[place].real
+        scales[place] = measure(row)
 
     for i in span(below + 1):
         enter(i, i, 0)

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dasklinalg._codegen.doubts import small_band_pivot
 from dasklinalg._codegen.lanes.algorithms import bands
 from dasklinalg._codegen.lanes.algorithms.bands import Pivot, Step
+from dasklinalg._codegen.lanes.algorithms.norms import fold
 from dasklinalg._codegen.lanes.arrays import LaneArray
-from dasklinalg._codegen.lanes.numbers import Mask, lanes, real, sqrt
+from dasklinalg._codegen.lanes.numbers import Mask, Real, lanes, real, sqrt
 from dasklinalg._codegen.lanes.pack import Pack
 from dasklinalg._codegen.llvm.builder import Cell, Size, at_run_time, seldom, smaller, span
 
@@ -40,16 +41,29 @@ def _pivots(pack: Pack, ab: LaneArray) -> Iterator[Pivot]:
     # Within this range, no entry of U overflows or is lost when its row is divided by the pivot.
     smallest = math.sqrt(lanes().safe_minimum)
     a, (below, above), is_general = _matrix(pack, ab), _diagonals(pack), _is_general(pack)
-    largest, is_suspect, share = Cell(real(0)), Cell(Mask.none()), small_band_pivot(pack.problem)
-    for pivot in bands.lu(a, below, above, largest) if is_general else bands.ldl(a, below, largest):
+    share = small_band_pivot(pack.problem) or lanes().eps
+    total, is_suspect = Cell(real(0)), Cell(Mask.none())
+
+    def least_pivot(row: LaneArray) -> Real:
+        """Their sum screens the band too, in half the time that a maximum would take."""
+        parts = (Real(part) for entry in row for part in entry.parts)
+        least = fold(lambda so_far, x: so_far + abs(x) * share, real(smallest), parts)
+        total.value += least
+        return least
+
+    pivots = (
+        bands.lu(a, below, above, least_pivot) if is_general else bands.ldl(a, below, least_pivot)
+    )
+    for pivot in pivots:
         size = pivot.value.abs1() if is_general else pivot.value
-        for _ in seldom((size < pivot.scale * share + smallest).any()):
+        for _ in seldom((size < pivot.scale).any()):
             pack.report(size <= 0, pivot.step.row + 1)
             pack.require_range(size, smallest)
-            is_suspect.value |= size < pivot.scale * share
+            is_suspect.value |= size < pivot.scale
         yield pivot
-    pack.doubt(is_suspect.value)
-    pack.require_range(pack.screened(largest.value), smallest)
+    if pack.problem.is_first_pass:
+        pack.doubt(is_suspect.value)
+    pack.fall_back(pack.screened(total.value) > share / smallest)
 
 
 def _solve_own(pack: Pack) -> None:

@@ -6,18 +6,22 @@ narrow band it stays in registers. The factors are ``L @ D @ U``, where L and U 
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from dasklinalg._codegen.lanes.algorithms.norms import fold
 from dasklinalg._codegen.lanes.algorithms.pivoting import row_of_largest, swap_rows
 from dasklinalg._codegen.lanes.arrays import LaneArray
-from dasklinalg._codegen.lanes.numbers import Number, Real
+from dasklinalg._codegen.lanes.numbers import Mask, Number, Real
 from dasklinalg._codegen.llvm.builder import (
     Cell,
+    Flag,
     Size,
     at_run_time,
     backwards,
-    negated,
+    larger,
+    repeat,
     smaller,
     span,
     when,
@@ -53,16 +57,12 @@ def as_matrix(ab: LaneArray, above: Size) -> LaneArray:
     return ab.restrided(above * down, (ab.columns, ab.columns), (down, across - down))
 
 
-def _load_row(a: LaneArray, i: Size, first: Size, out: LaneArray) -> None:
-    """From column ``first`` to the diagonal or beyond, with zeros outside the matrix."""
-    is_inside = at_run_time(first) <= a.rows - out.size
-    for _ in when(is_inside):
-        out[:] = a[i, first : first + out.size]
-    for _ in when(negated(is_inside)):
-        for k in span(out.size):
-            out[k] = 0
-            for _ in when((at_run_time(i) < a.rows) & (at_run_time(first + k) < a.rows)):
-                out[k] = a[i, first + k]
+def _load_row(a: LaneArray, i: Size, first: Size, out: LaneArray, is_inside: bool) -> None:
+    """From column ``first`` on, with zeros outside the matrix."""
+    for k in span(out.size):
+        out[k] = 0
+        for _ in when(is_inside or (i < a.rows) & (first + k < a.rows)):
+            out[k] = a[i, first + k]
 
 
 def lu(a: LaneArray, below: Size, above: Size, measure: Measure) -> Iterator[Pivot]:
@@ -71,30 +71,43 @@ def lu(a: LaneArray, below: Size, above: Size, measure: Measure) -> Iterator[Piv
     window, scales = a.new(below + 1, width), a.new_real(below + 1, 1)
     multipliers, upper = a.new(below + 1)[1:], a.new(width)[1:]
 
-    def enter(place: Size, i: Size, first: Size) -> None:
-        _load_row(a, i, first, row := window[place, : place + above + 1])
+    def enter(place: Size, i: Size, first: Size, is_inside: bool = False) -> None:
+        _load_row(a, i, first, row := window[place, : place + above + 1], is_inside)
         scales[place, 0] = measure(row)
 
-    window[:] = 0
-    for i in span(below + 1):
-        enter(i, i, 0)
-    for j in span(at_run_time(a.rows)):
-        swap = row_of_largest(window[:, 0], 0)
-        # Without a swap, as in a dominant diagonal, the next pivot need not wait for this choice.
-        for _ in when((swap > 0).any()):
-            swap_rows(window, 0, swap)
-            swap_rows(scales, 0, swap)
+    def eliminate(j: Size, swap: Real | None, reach: Size) -> Pivot:
+        """The pivot's row has zeros beyond its ``reach``."""
         pivot, scale = window[0, 0], scales[0, 0]
         reciprocal = 1.0 / pivot
         upper[:] = window[0, 1:]
         for i in span(below):
             multipliers[i] = multiplier = window[i + 1, 0] * reciprocal
-            for k in span(width - 1):
+            for k in span(reach):
                 window[i, k] = window[i + 1, k + 1] - multiplier * upper[k]
+            window[i, reach : width - 1] = window[i + 1, reach + 1 :]
             window[i, width - 1], scales[i, 0] = 0, scales[i + 1, 0]
-        upper.scale(reciprocal)
-        enter(below, j + below + 1, j + 1)
-        yield Pivot(Step(j, swap, multipliers, reciprocal), pivot, scale, upper)
+        upper[:reach].scale(reciprocal)
+        enter(below, j + below + 1, j + 1, is_inside=swap is None)
+        return Pivot(Step(j, swap, multipliers, reciprocal), pivot, scale, upper)
+
+    def needs_swap() -> Flag:
+        size = window[0, 0].abs1()
+        return fold(operator.or_, Mask.none(), (x.abs1() > size for x in window[1:, 0])).any()
+
+    window[:] = 0
+    for i in span(below + 1):
+        enter(i, i, 0)
+    # Until the first swap, which a dominant diagonal never needs, U is no wider than the band.
+    # This loop also stops short of the matrix's end, so it need not look out for that.
+    done = Cell(at_run_time(0))
+    for _ in repeat(lambda: (done.value < a.rows - width) & ~needs_swap()):
+        yield eliminate(done.value, None, above)
+        done.value += 1
+    for j in span(done.value, a.rows):
+        swap = row_of_largest(window[:, 0], 0)
+        swap_rows(window, 0, swap)
+        swap_rows(scales, 0, swap)
+        yield eliminate(j, swap, width - 1)
 
 
 def ldl(a: LaneArray, below: Size, measure: Measure) -> Iterator[Pivot]:
@@ -102,14 +115,12 @@ def ldl(a: LaneArray, below: Size, measure: Measure) -> Iterator[Pivot]:
     window, scales = a.new(below + 1, below + 1), a.new_real(below + 1)
     column, multipliers = a.new(below + 1)[1:], a.new(below + 1)[1:]
 
-    def enter(place: Size, i: Size, first: Size) -> None:
-        _load_row(a, i, first, row := window[place, : place + 1])
+    def enter(place: Size, i: Size, first: Size, is_inside: bool = False) -> None:
+        _load_row(a, i, first, row := window[place, : place + 1], is_inside)
         row[place] = row[place].real
         scales[place] = measure(row)
 
-    for i in span(below + 1):
-        enter(i, i, 0)
-    for j in span(at_run_time(a.rows)):
+    def eliminate(j: Size, is_inside: bool) -> Pivot:
         pivot, scale = window[0, 0].real, scales[0]
         reciprocal = 1.0 / pivot
         column[:] = window[1:, 0]
@@ -118,8 +129,14 @@ def ldl(a: LaneArray, below: Size, measure: Measure) -> Iterator[Pivot]:
             for k in span(i + 1):
                 window[i, k] = window[i + 1, k + 1] - multiplier * column[k].conj()
             scales[i] = scales[i + 1]
-        enter(below, j + below + 1, j + 1)
-        yield Pivot(Step(j, None, multipliers, reciprocal), pivot, scale, multipliers.conj())
+        enter(below, j + below + 1, j + 1, is_inside)
+        return Pivot(Step(j, None, multipliers, reciprocal), pivot, scale, multipliers.conj())
+
+    for i in span(below + 1):
+        enter(i, i, 0)
+    inside = larger(at_run_time(a.rows) - below - 1, 0)
+    yield from (eliminate(j, True) for j in span(inside))
+    yield from (eliminate(j, False) for j in span(inside, a.rows))
 
 
 class Forward:

@@ -44,17 +44,14 @@ def _pivots(pack: Pack, ab: LaneArray) -> Iterator[Pivot]:
     share = small_band_pivot(pack.problem) or lanes().eps
     total, is_suspect = Cell(real(0)), Cell(Mask.none())
 
-    def least_pivot(row: LaneArray) -> Real:
-        """Their sum screens the band too, in half the time that a maximum would take."""
+    def measure(row: LaneArray) -> Real:
+        """The least pivot that needs no care. The sum of these screens the band."""
         parts = (Real(part) for entry in row for part in entry.parts)
         least = fold(lambda so_far, x: so_far + abs(x) * share, real(smallest), parts)
         total.value += least
         return least
 
-    pivots = (
-        bands.lu(a, below, above, least_pivot) if is_general else bands.ldl(a, below, least_pivot)
-    )
-    for pivot in pivots:
+    for pivot in bands.lu(a, below, above, measure) if is_general else bands.ldl(a, below, measure):
         size = pivot.value.abs1() if is_general else pivot.value
         for _ in seldom((size < pivot.scale).any()):
             pack.report(size <= 0, pivot.step.row + 1)
@@ -88,8 +85,7 @@ def _solve_shared(pack: Pack) -> None:
         swaps = ab.workspace.shared((n,), False)
         for (j, swap, multipliers, reciprocal), _, _, row in _pivots(pack, ab):
             lower[j], upper[j], reciprocals[j] = multipliers, row, reciprocal
-            if swap is not None:
-                swaps[j] = swap
+            swaps[j] = 0 if swap is None else swap
     b = pack.read_sides("b")
     forward = bands.Forward(b, below)
     for j in span(at_run_time(n)):

@@ -123,7 +123,7 @@ class Kernel:
             program, call = self._program, self._program.as_traced.sole_call
             shared = frozenset(i for i, layout in enumerate(layouts) if layout == "shared")
             is_alone = (
-                not call
+                (not call or call.name in costs.BANDED)
                 and "soa" not in layouts
                 and tuning.takes_one_lane(program.graph, shared, count)
             )

@@ -131,6 +131,8 @@ def _too_long_arrays(graph: Graph, call: Problem | None) -> Objection | None:
     largest = max(graph.every_step(), key=lambda step: step.size)
     if largest.size <= _MOST_ENTRIES or tuning.is_mostly_large_products(graph):
         return None
+    if any(problem.name in costs.BANDED for problem in graph.problems):
+        return None  # LAPACK has no vectors along a narrow band, and calls BLAS for each row.
     if not call or any(problem.name in _LEAST_SQUARES for problem in graph.problems):
         lanes, width = tuning.lane_count(graph), host().vector_bytes // tuning.usual_itemsize(graph)
         # Only the run tells how long a loop is, so each is judged by itself.

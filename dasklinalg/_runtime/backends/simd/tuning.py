@@ -45,6 +45,8 @@ def _registers(problem: Problem) -> int:
         return 2 if entries <= (20 * 20 if host().is_recent_intel else 32 * 32) else 1
     if problem.name in ("scaled_qr", "project"):
         return 2 if entries <= 32 * 32 else 1
+    if problem.name in costs.BANDED:  # Its window must stay in the registers.
+        return 1
     is_unrolled = costs.unrolled_axes(problem).issuperset(problem.operands[0].axes)
     is_mid_sized = entries <= 16 * 16 and not is_unrolled
     return 2 if is_mid_sized and problem.dtype.kind == "f" and not host().is_recent_intel else 1

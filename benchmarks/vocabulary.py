@@ -276,6 +276,7 @@ WITHOUT_CASES = {
         fft.next_fast_len signal.csd signal.lfilter_zi ndimage.correlate1d ndimage.rank_filter
         ndimage.uniform_filter ndimage.maximum_filter ndimage.minimum_filter
         ndimage.minimum_filter1d fftpack.fft fftpack.ifft fftpack.dct fftpack.idct
+        signal.convolve signal.correlate
         np.asfortranarray""",
     "It is a part of a function of SciPy's that is traced, and has a case.": """
         signal._signaltools._validate_pad signal._peak_finding._local_maxima_1d

@@ -34,5 +34,5 @@ CASES = {x.strip(): x.strip() for x in _ALONG_THE_LAST_AXIS.strip().splitlines()
     "signal.find_peaks(x, distance=5)[0].sum()": None,
     "signal.find_peaks(x, prominence=1, width=1)[0].sum()": None,
     "ndimage.label(x > 0)[0]": None,
-    "ndimage.median_filter(x, 5)": "ndimage.median_filter(x, 5, axes=-1)",
+    "ndimage.median_filter(x, 5)": "ndimage.median_filter(x, (1, 5))",
 }

@@ -34,8 +34,6 @@ from dasklinalg._ir.graph import Reach
 from dasklinalg._library.common import check_lengths, private
 from dasklinalg._library.delegation import by_routine, each_item
 
-#: A longer series has so many peaks that NumPy would be called to sort them.
-_LONGEST_THINNED_IN_LANES = 2048
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -212,7 +210,7 @@ class _Thinning(Routine):
 
     @property
     def suits_lanes(self) -> bool:
-        return self.end <= _LONGEST_THINNED_IN_LANES and not self.is_for_ties
+        return not self.is_for_ties
 
     def __call__(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
         for output in outputs:

@@ -114,13 +114,14 @@ def _example(x: Any) -> np.ndarray:
 @implements(theirs.lfilter, padding=Padding.OWN)
 def _lfilter(b: Any, a: Any, x: Any, axis: int = -1, zi: Any = None) -> Any:
     b, a, x = lifted(with_ndim(b, 1)), lifted(with_ndim(a, 1)), any_length(x)
+    if zi is not None:
+        x = x.astype(np.result_type(x.dtype, (zi := any_length(zi)).dtype))
     # SciPy checks the axes, and has a rule of its own for the dtype.
     dtype = theirs.lfilter(_example(b), _example(a), _example(x), axis).dtype
     if zi is not None:
-        zi, order = any_length(zi), max(len(a), len(b)) - 1
+        order = max(len(a), len(b)) - 1
         is_wrong = zi.ndim != x.ndim or zi.shape[axis] != order
         fail_where(is_wrong, ValueError, f"zi must have the axes of x, and {order} delays")
-        dtype = np.result_type(dtype, zi.dtype)
         zi = lifted(moved(zi, axis % zi.ndim, order), dtype)[None]
     b, a = b.astype(dtype), a.astype(dtype)
     if len(a) > 1:

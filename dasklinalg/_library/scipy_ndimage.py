@@ -18,6 +18,7 @@ from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.common import in_double_precision
 from dasklinalg._library.convolution import sliding_sums
+from dasklinalg._library.delegation import by_numpy, may_delegate
 
 #: NumPy's names for the ways to go on beyond an edge.
 _MODES: dict[str, Any] = {
@@ -30,6 +31,8 @@ _MODES: dict[str, Any] = {
     "grid-wrap": "wrap",
     "grid-constant": "constant",
 }
+#: Of all windows together. SciPy updates a heap instead, which is faster on more.
+_MOST_SORTED = 1 << 16
 _NO_ORDER = "complex numbers have no order"
 
 
@@ -163,6 +166,14 @@ _register_separable("maximum", functools.partial(_extremes, np.maximum))
 _register_separable("minimum", functools.partial(_extremes, np.minimum))
 
 
+def _long_ranks(line: np.ndarray, rank: int, size: int) -> np.ndarray:
+    """SciPy leaves open what NaN does, so it is not shown any."""
+    if not (is_nan := np.isnan(line)).any():
+        return theirs.rank_filter(line, rank, size)[size // 2 :][: len(line) - size + 1]
+    found = _long_ranks(np.where(is_nan, 0, line), rank, size)
+    return np.where(_extremes(np.maximum, is_nan, size), np.nan, found)
+
+
 @implements(theirs.rank_filter, padding=Padding.OWN)
 def _rank_filter(
     input: Any, rank: int, size: Any, *, mode: str = "reflect", cval: Any = 0.0, origin: int = 0
@@ -174,6 +185,9 @@ def _rank_filter(
     fail_where(not -size <= rank < size, RuntimeError, "the rank is not within the window")
 
     def ranked(line: Any) -> Any:
+        if len(line) * size > _MOST_SORTED and x.dtype.char in "fd" and may_delegate():
+            function = functools.partial(_long_ranks, rank=rank, size=size)
+            return by_numpy("ndimage.rank_filter", function, [line], len(line) - size + 1, x.dtype)
         ordered = np.sort(sliding_window_view(line, size))
         return np.where(np.isnan(ordered[:, -1]), ordered[:, -1], ordered[:, rank])
 

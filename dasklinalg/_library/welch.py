@@ -15,7 +15,7 @@ import scipy.signal as theirs
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.dispatch import apply
 from dasklinalg._frontend.tracers.elementwise import squared_magnitude
-from dasklinalg._frontend.tracers.integers import bounds_of
+from dasklinalg._frontend.tracers.integers import assume, bounds_of
 from dasklinalg._frontend.tracers.ragged import (
     Extent,
     counting,
@@ -41,6 +41,10 @@ _COSINE_WINDOWS = {
     "hamming": (0.54, -0.46),
     "blackman": (0.42, -0.5, 0.08),
 }
+_ON_LENGTHS = (
+    *("add", "subtract", "multiply", "floor_divide", "minimum", "maximum"),
+    *("where", "less", "less_equal"),
+)
 
 
 def _window(kind: Any, n: Any) -> Any:
@@ -62,14 +66,31 @@ def _largest(*lengths: Any) -> Any:
     return functools.reduce(np.maximum, lengths) if holds_tracer(lengths) else max(lengths)
 
 
-def _unless_whole(width: Any, n: Any) -> Any:
-    """The fixed number in a width such as ``min(256, n)``, which bounds the count of segments."""
-    if holds_tracer(width) and holds_tracer(n):
-        step = the_trace().nodes[width.number].step
-        if step.kind in ("where", "minimum") and n.number in (choices := step.inputs[-2:]):
-            least, most = bounds_of(value_of(sum(choices) - n.number))
-            return most if least == most else width
-    return width
+def _bounded(count: Any, n: Any, capacity: int) -> Any:
+    """The count of segments, with its true bound if it follows from the length alone.
+
+    With a width such as ``n // 4``, the usual bounds would make room for ``n`` of them.
+    """
+    if not (holds_tracer(count) and holds_tracer(n)):
+        return count
+    nodes = the_trace().nodes
+
+    @functools.cache
+    def for_each_length(number: int) -> Any:
+        step = nodes[number].step
+        if number == n.number:
+            return np.arange(capacity + 1)
+        if step.dtype.kind == "i" and len(bounds := set(bounds_of(value_of(number)))) == 1:
+            return bounds.pop()
+        if step.kind not in _ON_LENGTHS:
+            raise LookupError
+        return getattr(np, step.kind)(*map(for_each_length, step.inputs))
+
+    try:
+        with np.errstate(all="ignore"):
+            return assume(count, 1, int(np.max(for_each_length(count.number))))
+    except LookupError:
+        return count
 
 
 def _median(x: Any) -> Any:
@@ -124,12 +145,10 @@ def _csd(
     if noverlap is not None:
         check(_whole(noverlap) >= width, "noverlap must be less than nperseg")
     # Where a segment is shorter than was asked, it is the only one.
-    usual = _unless_whole(asked, lengths[0]) if y is x else asked
-    hop = _largest(usual - (usual // 2 if noverlap is None else _whole(noverlap)), 1)
-    is_whole = y is x and holds_tracer(asked) and asked.number == lifted(lengths[0]).number
-    count = 1 if is_whole else _largest(n - asked, 0) // hop + 1
-    places, extents = parts(hop * counting(count)[:, None] + counting(width))
+    hop = _largest(asked - (asked // 2 if noverlap is None else _whole(noverlap)), 1)
     capacity = max(1, *(parts(own)[0].shape[-1] for own in series))
+    count = _bounded(_largest(n - asked, 0) // hop + 1, lengths[0], capacity)
+    places, extents = parts(hop * counting(count)[:, None] + counting(width))
     is_half = return_onesided and series[0].dtype.kind != "c"
 
     def spectra(x: Any) -> Any:

@@ -192,6 +192,26 @@ def test_an_empty_selection_has_an_empty_power_spectrum():
     assert_as_plain_loop(cases, selection="mask", is_finite=True)
 
 
+def test_segments_that_grow_with_a_selection_take_linear_room():
+    def peak(x):
+        kept = x[x > -1]
+        return signal.welch(kept, nperseg=len(kept) // 4)[1].max()
+
+    x = draw((2, 20_000), "d")
+    found = eager.vectorize(peak, signature="(n)->()")(x, backend="lapack")
+    assert_allclose(found, list(map(peak, x)))
+
+
+@pytest.mark.parametrize("size", [30, 31])
+def test_a_long_median_filter_treats_nan_as_a_short_one_does(size):
+    x = draw((2, 4000), "d")
+    x[1, 100] = np.nan
+    function = eager.vectorize(lambda x: ndimage.median_filter(x, size), signature="(n)->(n)")
+    found = function(x, backend="lapack")
+    assert_array_equal(found[0], ndimage.median_filter(x[0], size))
+    assert_array_equal(found[:, :150], function(x[:, :200], backend="lapack")[:, :150])
+
+
 def test_a_window_with_nan_has_no_rank():
     def ranks(x):
         return ndimage.median_filter(x, 3), ndimage.maximum_filter1d(x, 3)

@@ -23,7 +23,8 @@ TABLES = {
     """, takes_selections=True, is_finite=True),
     "linear filters": Table(NUMBERS, """
         signal.lfilter([1, 0.5], [2, -0.3, 0.1], x), signal.lfilter(V, 1, a, 0)
-        signal.lfilter(2.0, 3, x), signal.lfilter(V, [2.0], x, zi=q[0, :2])
+        signal.lfilter(2.0, 3, x), signal.lfilter([1, 2], 3, x, zi=V[:1])
+        signal.lfilter(V, [2.0], x, zi=q[0, :2])
         signal.lfilter(q[0], [1, s / 99], np.append(x, u), zi=q[1, :2])
         signal.lfilter(V, V[::-1], np.vstack([a, q]), axis=0, zi=q[:2, :1])
         signal.sosfilt(signal.butter(3, 0.3, output="sos"), x)
@@ -50,6 +51,7 @@ TABLES = {
         signal.welch(x, 9 + s.real, "hamming", 4, 1, 6, "linear", False, "spectrum")
         signal.welch(a, nperseg=3, axis=0, average="median", detrend=False)[1]
         signal.welch(x, window=V), signal.welch(x, nperseg=min(4, len(x)))
+        signal.welch(x, nperseg=1 + len(x) // 3)
         signal.periodogram(x, window="blackman"), signal.csd(x, y[:5], nperseg=4)
         signal.coherence(x + 0.1, y, nperseg=4, detrend=False)
         signal.hilbert(x.real), signal.resample(x, 9)
@@ -58,6 +60,11 @@ TABLES = {
         signal.fftconvolve(x, y), signal.fftconvolve(a, q, "same"), signal.correlate(1.0 * x, y)
         signal.convolve(x, V, "valid", "fft"), signal.spectrogram(x, nperseg=4)
     """, is_finite=True),
+    "convolutions of selections": Table(NUMBERS, """
+        signal.fftconvolve(V, x, "same"), signal.fftconvolve(x, y[:3], "valid")
+        signal.correlate(x, y[:4], "same"), signal.convolve(x, V), signal.correlate(V, x, "valid")
+        signal.convolve(np.append(x, s), y[:1].sum() + V, "same", "fft")
+    """, takes_selections=True, is_finite=True, fewest=1),
     "moving sums": Table(NUMBERS, """
         ndimage.uniform_filter1d(x, 4), ndimage.uniform_filter(1.0 * a, (3, 2), mode="wrap")
         ndimage.convolve1d(1.0 * x, W[:4], origin=1), ndimage.convolve1d(1.0 * x, V + 1j)

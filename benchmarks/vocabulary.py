@@ -269,10 +269,10 @@ WITHOUT_CASES = {
         np.ma.prod np.ma.var np.ma.min np.ma.ptp np.ma.argmin np.ma.cumsum np.ma.cumprod np.ma.all
         np.ma.any np.ma.getmask np.ma.is_masked np.ndarray.flat np.trapz
         np.fft.fft np.fft.ifft np.fft.hfft np.fft.ihfft np.fft.ifft2 np.fft.rfft2 np.fft.irfft2
-        np.fft.fftn np.fft.ifftn np.fft.rfftn np.fft.irfftn np.fft.fftshift np.fft.ifftshift
+        np.fft.fftn np.fft.ifftn np.fft.rfftn np.fft.irfftn
         np.fft.fftfreq np.fft.rfftfreq fft.ifft fft.rfft fft.irfft fft.hfft fft.ihfft fft.fft2
         fft.ifft2 fft.rfft2 fft.irfft2 fft.hfft2 fft.ihfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn
-        fft.hfftn fft.ihfftn fft.idct fft.fftshift fft.ifftshift fft.fftfreq fft.rfftfreq
+        fft.hfftn fft.ihfftn fft.idct fft.fftfreq fft.rfftfreq
         fft.next_fast_len signal.csd signal.lfilter_zi ndimage.correlate1d ndimage.rank_filter
         ndimage.uniform_filter ndimage.maximum_filter ndimage.minimum_filter
         ndimage.minimum_filter1d fftpack.fft fftpack.ifft fftpack.dct fftpack.idct

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from dasklinalg._common.forks import delaying_forks
-from dasklinalg._frontend.tracers.arranging import axes_of
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.elementwise import times_real
 from dasklinalg._frontend.tracers.integers import INT64
@@ -70,7 +69,10 @@ class _Transform(Routine):
             for start in range(0, len(found), step):
                 found[start : start + step] = transform(x[start : start + step], n=self.capacity)
             return
-        x, counts = np.broadcast_to(x, (len(found), *x.shape[1:])), np.resize(*lengths, len(found))
+        x, counts = (
+            np.broadcast_to(x, (len(found), *x.shape[1:])),
+            np.resize(lengths[0], len(found)),
+        )
         for n in np.unique(counts):
             own = transform(x[(is_chosen := counts == n)], n=n)
             found[is_chosen, :, : own.shape[-1]], found[is_chosen, :, own.shape[-1] :] = own, 0
@@ -185,20 +187,11 @@ for _name in "fft", "ifft", *TO_HALF, *FROM_HALF:
         )
 
 
-def shifted(sign: int, x: Any, axes: Any = None) -> Any:
-    x = any_length(x)
-    for axis in axes_of(x, axes):
-        x = np.roll(x, sign * (x.shape[axis] // 2), axis)
-    return x
-
-
 def frequencies(is_half: bool, n: Any, d: Any = 1.0) -> Any:
     fail_where(lifted(n).dtype.kind not in "iu", ValueError, "n should be an integer")
     k = counting(n // 2 + 1 if is_half else n)
     return (k if is_half else np.where(2 * k < n, k, k - n)) * (1.0 / (n * d))
 
 
-implements(np.fft.fftshift, padding=Padding.OWN)(functools.partial(shifted, 1))
-implements(np.fft.ifftshift, padding=Padding.OWN)(functools.partial(shifted, -1))
 implements(np.fft.fftfreq)(functools.partial(frequencies, False))
 implements(np.fft.rfftfreq)(functools.partial(frequencies, True))

@@ -94,7 +94,7 @@ def _stage(z: Any, span: int, radix: int) -> Any:
         found = _butterfly(list(part.taken_from(z)))
         if stride > 1:
             found[1:] = map(np.multiply, found[1:], _row(twiddles, offset)[1:])
-        return [part.put_into(z, np.stack(found), None)]
+        return [part.put_into(z, lifted(found), None)]
 
     return for_each(len(rows), with_butterfly, [z])[0]
 

@@ -63,7 +63,7 @@ def _local_maxima(x: Any) -> tuple[Any, ...]:
     data = data if length % 2 == 0 else np.append(data, np.nan)
     before, here, after = data[:-2], data[1:-1], data[2:]
     right = unchecked("add", positions(len(here), INT64), 1)
-    rises = np.where(here > before, right, 0)
+    rises: Any = np.where(here > before, right, 0)
     left = emit("fill_forward", [rises, here != before], right.shape, INT64)
     is_peak = (after < here) & (left > 0)
     left, right = (np.where(is_peak[::2], x[::2], x[1::2]) for x in (left, right))
@@ -221,7 +221,7 @@ class _Thinning(Routine):
             is_kept[places] = select(peaks[places], heights[places], distance)
 
     def written(self, peaks: Any, heights: Any, mask: Any, distance: Any) -> list[Any]:
-        order = np.argsort(np.where(mask, -heights, np.inf)[::-1])
+        order: Any = np.argsort(np.where(mask, -heights, np.inf)[::-1])
         peaks, heights, mask = (taken(own[::-1], order, 0) for own in (peaks, heights, mask))
         # A cell as wide as the distance has room for one, and only three cells are near a peak.
         cells = np.floor(peaks / distance).astype(INT64)

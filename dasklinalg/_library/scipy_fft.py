@@ -85,8 +85,6 @@ for _name in "fft", "ifft", *fourier.TO_HALF, *fourier.FROM_HALF:
         )
 implements(theirs.dct, fftpack.dct, padding=Padding.OWN)(_of_cosines(False))
 implements(theirs.idct, padding=Padding.OWN)(_of_cosines(True))
-implements(theirs.fftshift, padding=Padding.OWN)(functools.partial(fourier.shifted, 1))
-implements(theirs.ifftshift, padding=Padding.OWN)(functools.partial(fourier.shifted, -1))
 implements(theirs.fftfreq)(functools.partial(fourier.frequencies, False))
 implements(theirs.rfftfreq)(functools.partial(fourier.frequencies, True))
 

@@ -95,7 +95,7 @@ def test_a_wrong_job_is_caught():
 
 def test_loops_times_a_job_and_names_a_refused_one(monkeypatch):
     def refuse(values):
-        return np.fft.fft(values)[0].real
+        return np.add.reduceat(values, [0])[0]
 
     monkeypatch.setattr(loops, "_first_call_cell", lambda name: "1.0")
     job = replace(loops.BY_NAME["levinson"], function=lambda x: x @ x, signature="(n)->()")

@@ -26,7 +26,7 @@ def refusal(program: Program) -> str | None:
 
 def for_kernel(program: Program) -> Program:
     """With its routines written out if one kernel holds them. Array code calls them back."""
-    if not (program.callbacks and thresholds.fits_a_frame(program.graph)):
+    if not (program.graph.callbacks and thresholds.fits_a_frame(program.graph)):
         return program
     own = with_routines_written(program, lambda routine: True)
     return own if thresholds.has_kernel(own.graph) else program

@@ -14,10 +14,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.optimize
 import scipy.stats as theirs
 
 from dasklinalg._frontend.derivatives.rules import detached
+from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._frontend.python.control.special import call
 from dasklinalg._frontend.tracers.constants import lifted, positions
 from dasklinalg._frontend.tracers.execution_masks import only_where
@@ -28,6 +28,8 @@ from dasklinalg._frontend.tracers.trace import modelled, refuse
 from dasklinalg._library.common import in_double_precision
 from dasklinalg._library.scipy_stats.distribution_formulas import formula, private
 from dasklinalg._library.scipy_stats.distributions import Member
+from dasklinalg._library.solving import limit_of
+from dasklinalg._linalg.fits.nelder_mead import Rules, final_simplex, vertices_around
 from dasklinalg._linalg.operations.special import gamma
 
 #: What SciPy charges for each value that a trial leaves outside the support.
@@ -35,6 +37,9 @@ _PENALTY = 100 * math.log(sys.float_info.max)
 #: The search ends at this spread of the log-likelihood, or after so many trials for each parameter.
 #: SciPy has 1e-4 and 200.
 _TOLERANCE, _MOST_TRIALS = 1e-6, 300
+#: Beyond this, Fisher's distribution hardly changes, and SciPy's density of it loses its digits.
+_MOST_FREEDOM = 1e8
+_A_FIT = "the fit of a distribution"
 _NO_FIT = "no valid parameters were found"
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -77,6 +82,32 @@ def _first_given(*choices: Sequence[Any]) -> list[Any]:
     return [next((x for x in row if x is not None), None) for row in zip(*choices, strict=True)]
 
 
+def _spacing(x: Any) -> Any:
+    """From a number to the next one below."""
+    return np.maximum(x - (x - abs(x) * (0.6 * sys.float_info.epsilon)), math.ulp(0))
+
+
+@like_a_users
+def _minimum(misfit: Any, gap: Any, start: Any, rules: Rules, is_location: Any, least: Any) -> Any:
+    """Where the support ends at a value, the likelihood may have a pole.
+
+    Rounding then decides how near the search comes, so a second one follows. If the location itself
+    is that end, it is held as near as it can be.
+    """
+    edge, lowest = least - _spacing(least), np.full_like(least, math.inf)[()]
+    is_held = np.zeros_like(start, bool)
+    for _ in range(limit_of("searches", 2)):
+        lower, upper = np.where(is_held, edge, rules.lower), np.where(is_held, edge, rules.upper)
+        own = rules._replace(lower=lower, upper=upper)
+        simplex = final_simplex(misfit, vertices_around(start), own)
+        if simplex.values[0] < lowest:
+            start, lowest = simplex.vertices[0], simplex.values[0]
+        is_held = is_location & (abs(start - edge) < 1e4 * (least - edge))
+        if not (is_held.any() | (abs(gap(start)) < 1e-9)):
+            break
+    return start
+
+
 def _by_simplex(family: Any, request: _Request, start: Sequence[Any]) -> tuple[Any, ...]:
     data, fixed = request.data, request.fixed
     free = [i for i, x in enumerate(fixed) if x is None]
@@ -96,9 +127,16 @@ def _by_simplex(family: Any, request: _Request, start: Sequence[Any]) -> tuple[A
         total = data.size * np.log(member.scale) - np.where(is_counted, terms, -_PENALTY).sum()
         return np.where(member.is_valid, total, math.inf)[()]
 
-    most, start = _MOST_TRIALS * len(free), np.stack([lifted(start[i], float) for i in free])
-    found = call(scipy.optimize.fmin, misfit, start, (), 1e-4, _TOLERANCE, most, most, disp=0)
-    found = detached(found, "the fit of a distribution")
+    def gap(trial: Any) -> Any:
+        member = member_at(trial)
+        return member.high - (data.max() - member.loc) / member.scale
+
+    most = limit_of("maxfun", _MOST_TRIALS * len(free))
+    largest = np.where(np.less(free, 2) & (family.name == "f"), _MOST_FREEDOM, math.inf)
+    rules = Rules(1e-4, _TOLERANCE, most, most, False, -math.inf, largest)
+    start = np.stack([lifted(start[i], float) for i in free])
+    may_have_pole = np.equal(free, len(fixed) - 2) & (family.a == 0)
+    found = detached(_minimum(misfit, gap, start, rules, may_have_pole, data.min()), _A_FIT)
     fail_where(~member_at(found).is_valid, theirs.FitError, _NO_FIT)
     return tuple(parameters(found))
 
@@ -188,8 +226,7 @@ def _lognormal_location(request: _Request) -> Any:
     The likelihood grows without bound as the gap closes, so the least gap competes too.
     """
     least, width = request.data.min(), np.ptp(request.data)
-    spacing = np.ldexp(1.0, np.maximum(np.floor(np.log2(abs(least))), -1022).astype(int) - 52)
-    points, stride = 28, 2.0
+    spacing, points, stride = _spacing(least), 28, 2.0
 
     def location(t: Any) -> Any:
         return least - np.maximum(width * np.exp(t), spacing)
@@ -211,7 +248,7 @@ def _lognormal_location(request: _Request) -> Any:
     ends = best - stride, best + stride / _GOLDEN
     best, highest, *_ = for_each(32, section, [best, highest, *ends])
     found = location(np.where(highest > likelihood(-math.inf), best, -math.inf))
-    return detached(found, "the fit of a distribution")
+    return detached(found, _A_FIT)
 
 
 @implements(theirs.lognorm.fit, padding=Padding.OWN)

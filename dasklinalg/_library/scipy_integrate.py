@@ -16,7 +16,7 @@ from dasklinalg._frontend.derivatives.functions import result_of
 from dasklinalg._frontend.python.state.function_trace import the_paths
 from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.limits import give_up_where
-from dasklinalg._frontend.tracers.ragged import MOST_CAPACITY, Extent, packed, parts, ragged
+from dasklinalg._frontend.tracers.ragged import Extent, packed, parts, ragged
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse
 from dasklinalg._library.common import in_double_precision
@@ -30,6 +30,8 @@ from dasklinalg._library.solving import (
 from dasklinalg._linalg.fits.runge_kutta import Integration, Tableau, integrated
 
 _METHODS = "RK45", "RK23", "DOP853"
+#: Without ``t_eval``, each item has room for so many, and takes the time to fill it.
+_MOST_KEPT_STEPS = 10_000
 
 
 @functools.cache
@@ -117,7 +119,7 @@ def _solve_ivp(
     rtol = np.maximum(lifted(rtol, np.float64), 100 * DOUBLE_EPS)
     problem = Integration(slope, tableau, start, end, rtol, atol, first_step, max_step)
     if t_eval is None:
-        found = integrated(problem, y, None, min(the_paths().max_iterations + 1, MOST_CAPACITY))
+        found = integrated(problem, y, None, min(the_paths().max_iterations, _MOST_KEPT_STEPS) + 1)
         times, extent = found.times, Extent.first(found.filled, len(found.times))
     else:
         wanted = _checked_times(t_eval, start, end)

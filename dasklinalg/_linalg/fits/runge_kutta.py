@@ -142,7 +142,7 @@ def integrated(problem: Integration, y: Any, times: Any, count: Any) -> Solution
             continue
 
         if not is_dense:
-            give_up_where(filled >= count, f"solve_ivp without t_eval has room for {count:,} steps")
+            give_up_where(filled >= count, f"solve_ivp without t_eval keeps up to {count:,} times")
             times[filled], states[filled], filled = later, state, filled + 1
         elif _is_due(times, filled, count, later, sign):
             slopes, _ = _with_stages(problem, slopes, range(stages, len(slopes)), t, y, h)

@@ -12,7 +12,6 @@ import scipy.integrate as theirs
 from scipy.optimize import OptimizeResult
 
 from dasklinalg._common.dtypes import DOUBLE_EPS
-from dasklinalg._frontend.derivatives.functions import result_of
 from dasklinalg._frontend.python.state.function_trace import the_paths
 from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.limits import give_up_where
@@ -26,6 +25,7 @@ from dasklinalg._library.solving import (
     implements_solver,
     method_among,
     refuse_others,
+    returned_by,
 )
 from dasklinalg._linalg.fits.runge_kutta import Integration, Tableau, integrated
 
@@ -113,7 +113,7 @@ def _solve_ivp(
 
     def slope(t: Any, y: Any) -> Any:
         state = y[:, None].copy() if vectorized else y.copy()
-        found = lifted(result_of(fun, t, state, *(() if args is None else args)), y.dtype)
+        found = lifted(returned_by(fun, t, state, *(() if args is None else args)), y.dtype)
         return np.broadcast_to(found.ravel() if vectorized else found, y.shape).copy()
 
     rtol = np.maximum(lifted(rtol, np.float64), 100 * DOUBLE_EPS)

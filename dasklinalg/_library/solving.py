@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable, Collection, Mapping
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._frontend.derivatives.functions import result_of
 from dasklinalg._frontend.python import hooks
+from dasklinalg._frontend.python.calls.functions import run
 from dasklinalg._frontend.python.merging.messages import BLANK, text_of_data
 from dasklinalg._frontend.python.merging.uncertain import Unusable
 from dasklinalg._frontend.tracers.constants import constant, holds_tracer, lifted
 from dasklinalg._frontend.tracers.refusals import Refusal
 from dasklinalg._frontend.tracers.registry import Padding, implements
-from dasklinalg._frontend.tracers.trace import modelled, refuse
+from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
 
 #: The function that a solver is given may be all that meets data.
 implements_solver = functools.partial(
@@ -67,9 +70,42 @@ def as_number(value: Any) -> Any:
     return lifted(value, np.float64).reshape(())[()].copy()
 
 
+@contextlib.contextmanager
+def _with_masks() -> Iterator[None]:
+    """A solver takes gaps for NaN, but the user's function must pass over those of masked data."""
+    gaps = the_trace().gaps
+    before, gaps.is_ignoring = gaps.is_ignoring, False
+    try:
+        yield
+    finally:
+        gaps.is_ignoring = before
+
+
+def returned_by(function: Callable[..., Any], *arguments: Any) -> Any:
+    with _with_masks():
+        return result_of(function, *arguments)
+
+
+def as_in_scipy(function: Any, arguments: Mapping[str, Any]) -> Any:
+    """Trace the Python of a function that is registered."""
+
+    def call(own: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        with _with_masks():
+            return hooks.call(own, *arguments, **keywords)
+
+    given = {
+        name: functools.partial(call, x) if callable(x) else x for name, x in arguments.items()
+    }
+    return run(function, (), given)
+
+
+def by_name(function: Any, arguments: Any, keywords: Any) -> dict[str, Any]:
+    return inspect.signature(function).bind(*arguments, **keywords).arguments
+
+
 def calling(function: Callable[..., Any], args: Any) -> Callable[[Any], Any]:
     """The user's function of one array, which it may write to."""
-    return lambda x: result_of(function, x.copy(), *as_arguments(args))
+    return lambda x: returned_by(function, x.copy(), *as_arguments(args))
 
 
 def part_of(function: Callable[..., Any], place: int) -> Callable[..., Any]:

@@ -206,6 +206,27 @@ def test_kernels_agree_and_neighbours_change_no_bit(backend):
     assert_array_equal(alone, run(both, backend=backend).result[3:4])
 
 
+def test_the_function_passes_over_the_gaps_of_masked_data():
+    def centres(x):
+        def f(p):
+            return np.cosh(x - p).sum()
+
+        by_roots = optimize.brentq(lambda c: np.sinh(x - c).sum(), -3, 3)
+        by_simplex = optimize.fmin(lambda p, y: np.mean((y - p) ** 2), 1, (x,), disp=False)
+        return minimize(f, 1).x, minimize_scalar(f, bounds=(-3, 3)).x, by_simplex, by_roots
+
+    assert_as_scipy(centres, np.ma.masked_less(SERIES, -1), tolerance=1e-5)
+
+
+def test_explain_allows_for_where_a_search_stops():
+    def centre(x):
+        return minimize(lambda p: np.cosh(x - p[0]).sum(), 0, bounds=[(-3, 3)]).x[0]
+
+    assert dl.explain(
+        dl.vectorize(centre, signature="(m)->()"), SERIES, backend="lapack"
+    ).matches_loop
+
+
 def square(x):
     return lambda p: ((p - x[0]) ** 2).sum()
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,16 +13,18 @@ import scipy.optimize as theirs
 from dasklinalg._frontend.derivatives.functions import Differentiable
 from dasklinalg._frontend.derivatives.rules import detached, order
 from dasklinalg._frontend.python import hooks
-from dasklinalg._frontend.python.calls.functions import run
 from dasklinalg._frontend.python.state.function_trace import the_paths
 from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
 from dasklinalg._frontend.tracers.refusals import Refusal, at_one_line
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse
+from dasklinalg._frontend.tracers.values import emit
 from dasklinalg._library.common import floating, with_ndim
 from dasklinalg._library.solving import (
     MESSAGE,
+    as_in_scipy,
     as_number,
+    by_name,
     calling,
     implements_solver,
     limit_of,
@@ -189,6 +190,8 @@ def _by_gradients(
         found = quasi_newton.confirmed_minimum(objective, x, quasi_newton.Limits(gtol, ftol, *most))
     (x, value, gradient), inverse = found.point, found.inverse
     status = np.minimum(found.status, quasi_newton.NO_PROGRESS) if is_limited else found.status
+    # This step also tells `explain` that SciPy's own search ends elsewhere within the tolerance.
+    x = emit("detached", [x], x.shape, x.dtype, "minimize")
     gradient, inverse = (_underived("minimize", z, value)[0] for z in (gradient, inverse))
     counts = {"nit": found.iterations, "nfev": found.evaluations, "njev": found.evaluations}
     inverse = _InverseHessian(inverse) if is_limited else inverse
@@ -253,15 +256,17 @@ def _fmin(
 
 @implements_solver(theirs.minimize_scalar)
 def _minimize_scalar(*arguments: Any, **keywords: Any) -> Any:
-    found = run(theirs.minimize_scalar, arguments, keywords)
+    found = as_in_scipy(
+        theirs.minimize_scalar, by_name(theirs.minimize_scalar, arguments, keywords)
+    )
     x, value = _underived("minimize_scalar", hooks.item(found, "x"), hooks.item(found, "fun"))
     return theirs.OptimizeResult(hooks.current(found), x=x, fun=value)
 
 
 def _of_one_variable(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     """The older forms, which give the value at the minimum only on request."""
-    given = inspect.signature(function).bind(*arguments, **keywords).arguments
-    x, value, *rest = run(function, (), given | {"full_output": True})
+    given = by_name(function, arguments, keywords)
+    x, value, *rest = as_in_scipy(function, given | {"full_output": True})
     x, value = _underived(function.__name__, x, value)
     return (x, value, *rest) if given.get("full_output") else x
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,16 +11,17 @@ import numpy as np
 import scipy.optimize as theirs
 
 from dasklinalg._common.dtypes import DOUBLE_EPS
-from dasklinalg._frontend.derivatives.functions import Differentiable, result_of
+from dasklinalg._frontend.derivatives.functions import Differentiable
 from dasklinalg._frontend.derivatives.rules import detached, order
-from dasklinalg._frontend.python.calls.functions import run
 from dasklinalg._frontend.tracers.constants import holds_tracer, lifted
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse
 from dasklinalg._library.solving import (
     MESSAGE,
     as_arguments,
+    as_in_scipy,
     as_number,
+    by_name,
     calling,
     implements_solver,
     lacking,
@@ -29,6 +29,7 @@ from dasklinalg._library.solving import (
     method_among,
     part_of,
     refuse_others,
+    returned_by,
 )
 from dasklinalg._linalg.fits import brent, dogleg
 from dasklinalg._linalg.fits.calls import count_option
@@ -55,7 +56,7 @@ def _with_implied_derivatives(equations: Callable[[Any], Any], root: Any, is_roo
 
 
 def _of_a_number(f: Callable[..., Any], args: Any) -> Callable[[Any], Any]:
-    return lambda x: as_number(result_of(f, x.as_python(), *as_arguments(args)))
+    return lambda x: as_number(returned_by(f, x.as_python(), *as_arguments(args)))
 
 
 def _bracketed(
@@ -97,12 +98,12 @@ for _name in _BRACKETING:
 @implements_solver(theirs.newton)
 def _newton(*arguments: Any, **keywords: Any) -> Any:
     """SciPy's own Python, whose steps tell nothing of a root's derivative if the guess is good."""
+    given = by_name(theirs.newton, arguments, keywords)
     if not order():
-        return run(theirs.newton, arguments, keywords)
-    given = inspect.signature(theirs.newton).bind(*arguments, **keywords).arguments
+        return as_in_scipy(theirs.newton, given)
     if np.ndim(given["x0"]):
         refuse("A derivative of newton with an array as x0")
-    root, found = run(theirs.newton, (), given | {"full_output": True})
+    root, found = as_in_scipy(theirs.newton, given | {"full_output": True})
     value = _of_a_number(given["func"], tuple(given.get("args", ())))
     root = _with_implied_derivatives(value, as_number(root), found["converged"])
     return (root, theirs.OptimizeResult(found, root=root)) if given.get("full_output") else root
@@ -139,7 +140,7 @@ def _root_scalar(
 
     def difference(x: Any, *args: Any) -> Any:
         step = FORWARD_STEP * np.copysign(np.maximum(abs(x := as_number(x)), 1), x)
-        return (result_of(f, x + step, *args) - result_of(f, x, *args)) / (x + step - x)
+        return (returned_by(f, x + step, *args) - returned_by(f, x, *args)) / (x + step - x)
 
     given |= {"x1": x1} if method == "secant" else {"fprime": fprime or difference}
     return _newton(f, x0, fprime2=fprime2 if method == "halley" else None, **given)[1]

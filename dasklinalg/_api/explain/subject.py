@@ -28,6 +28,9 @@ from dasklinalg._ir.shapes import batch_shape
 from dasklinalg._runtime import BlockTask
 from dasklinalg._runtime.plain_loop.closures import Closure
 
+#: SciPy's searches stop at a slope of 1e-5, or at a gain of 2e-9, which leaves about this.
+_OF_A_MINIMUM = 1e-3
+
 
 class Subject:
     """Arguments that the function does not take raise here, as they would in its call."""
@@ -95,8 +98,7 @@ class Subject:
                 self.name,
                 lambda given: pyfunc(*given.values(), **keywords),
                 eps,
-                # The condition of a matrix that the function makes shows in no operand.
-                10 * math.sqrt(eps) if graph and graph.problems else 0,
+                _tolerance_of(graph, eps) if graph else 0,
                 lambda outputs, given: outputs,
                 lambda ours, given: tuple(
                     unpacked(self.in_python(list(map(np.asanyarray, given.values())), True))
@@ -135,6 +137,13 @@ def _is_ours(function: Any) -> bool:
 def _as_floats(array: Any) -> Any:
     floats = nan_filled(np.asanyarray(array))
     return floats.astype(np.promote_types(floats.dtype, np.float32))
+
+
+def _tolerance_of(graph: Graph, eps: float) -> float:
+    """For what shows in no operand: where a search for a minimum stops, and the condition of a
+    matrix that the function makes."""
+    has_search = any(x.kind == "detached" and x.detail for x in graph.every_step())
+    return max(_OF_A_MINIMUM * has_search, 10 * math.sqrt(eps) * bool(graph.problems))
 
 
 def _doubt_of_order(graph: Graph | None, ours: Answer, loops: Answer, given: Operands) -> str:

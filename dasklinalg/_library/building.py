@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dasklinalg._frontend.tracers.aliasing import note_copy
 from dasklinalg._frontend.tracers.arranging import broadcast_to, is_contiguous, shaped_like
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.elementwise import common_type
@@ -18,6 +19,7 @@ from dasklinalg._frontend.tracers.ragged import (
     Extent,
     aligned,
     counting,
+    data_of,
     lengths_in,
     parts,
     ragged,
@@ -215,7 +217,10 @@ def _meshgrid(*vectors: Any, indexing: str = "xy", sparse: bool = False) -> Any:
 
 @implements(np.broadcast_arrays, padding=Padding.OWN)
 def _broadcast_arrays(*args: Any) -> Any:
-    arrays, extents = aligned([_asarray(x) for x in args])
+    arrays, extents = aligned(given := [_asarray(x) for x in args])
+    for x, original in zip(arrays, map(data_of, given), strict=True):
+        if x is not original:
+            note_copy(x, original)
     shape = np.broadcast_shapes(*(x.shape for x in arrays))
     arrays = [x.copy().as_array() if x.is_scalar else x for x in arrays]
     return tuple(ragged(x if x.shape == shape else broadcast_to(x, shape), extents) for x in arrays)

@@ -138,6 +138,13 @@ def a_locked_array_is_written_to(x, y, k):
     return own[1]
 
 
+@refused
+def a_broadcast_selection_is_written_to(x, y, k):
+    own = x[x > 0]
+    np.broadcast_arrays(own, y[y > 0])[0][...] = 1
+    return own.sum()
+
+
 @modelled
 def signs_are_mended_by_recursion(x, y, k):
     def product(a, b):

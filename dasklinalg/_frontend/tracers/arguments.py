@@ -9,6 +9,7 @@ import functools
 import inspect
 from collections.abc import Mapping, Sequence
 from inspect import Parameter
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,18 @@ _NOT_GIVEN = inspect.signature(np.sum).parameters["keepdims"].default
 _HINTS = "overwrite_", "check_finite", "subok", "workers"
 #: These count as defaults also where the original has no signature, as in an older NumPy.
 _USUAL = {"device": (None, "cpu"), "like": (None,), "out": (None,)}
-#: The array API's names for NumPy's arguments.
-_SYNONYMS = {"correction": "ddof"}
+_VARIANCES = np.var, np.std, np.nanvar, np.nanstd
+
+
+def _parameters_of(function: Any) -> Mapping[str, Parameter]:
+    if isinstance(function, MethodType):
+        # The cache must not keep its object, which may hold a whole trace.
+        return dict(list(_declared_by(function.__func__).items())[1:])
+    return _declared_by(function)
 
 
 @functools.lru_cache(maxsize=1024)
-def _parameters_of(function: Any) -> Mapping[str, Parameter]:
+def _declared_by(function: Any) -> Mapping[str, Parameter]:
     try:
         return inspect.signature(function).parameters
     except (TypeError, ValueError):
@@ -88,6 +95,7 @@ def fitted(
         is_taken = name in ours or Parameter.VAR_KEYWORD in kinds
         if value is _NOT_GIVEN or (not is_taken and _says_nothing(name, value, theirs.get(name))):
             del named[name]
-        elif not is_taken and name in theirs and _SYNONYMS.get(name, name) not in named:
-            named[_SYNONYMS[name]] = named.pop(name)
+    if "correction" in named and function in _VARIANCES and _is_equal(named.get("ddof", 0), 0):
+        # That is the array API's name for it.
+        named["ddof"] = named.pop("correction")
     return arguments, named, out

@@ -272,10 +272,12 @@ def broadcast_to(array: Any, shape: Any) -> Any:
 
 @implements(np.broadcast_to, padding=Padding.OWN, takes_sequences=True)
 def _broadcast_to(array: Any, shape: Any) -> Any:
-    x, (capacities, extents) = any_length(array), room_for(shape)
+    given = x = any_length(array)
+    capacities, extents = room_for(shape)
     for back in range(1, min(x.ndim, len(extents)) + 1):
         x = stretched(x, x.ndim - back, extents[-back] or capacities[-back])
-    data = data_of(x)
+    if (data := data_of(x)) is not data_of(given):
+        note_copy(data, data_of(given))
     shape = np.broadcast_to(shaped_like(data), capacities).shape
     found = View(data, lambda: spread(data, shape))
     found.is_read_only = True

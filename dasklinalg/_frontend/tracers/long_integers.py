@@ -57,9 +57,9 @@ class Long(Value):
     def as_python(self, where: Any = True) -> Value:
         return self if where is True else super().as_python(where)
 
-    def astype(self, dtype: Any, *, casting: str = "unsafe", copy: bool = True) -> Any:
+    def astype(self, dtype: Any, *others: Any, **options: Any) -> Any:
         exact = self.as_float() if np.dtype(dtype).kind in "fc" else self.copy()
-        return exact.astype(dtype, casting=casting)
+        return exact.astype(dtype, *others, **options)
 
     def as_float(self) -> Any:
         fail_where(np.isinf(self.beyond), OverflowError, "int too large to convert to float")

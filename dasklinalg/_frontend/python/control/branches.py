@@ -146,7 +146,8 @@ def _limit_recursion(frame: _Frame) -> None:
     depth = len({x.execution_mask for x in callers})
     if depth > paths.deepest_recursion:
         paths.has_cut_recursion = True
-        give_up_where(True, f"a recursion goes deeper than {paths.deepest_recursion} calls")
+        cause = f"a recursion goes deeper than {depth - 1} calls. Write it as a while loop"
+        give_up_where(True, cause)
         trace.execution_mask.has_failed = True
     may_be_shallower = paths.has_cut_recursion and paths.deepest_recursion > LEAST_RECURSION
     if may_be_shallower and depth > 1 and trace.weight - callers[0].weight > _WEIGHT_OF_RECURSION:

@@ -188,9 +188,7 @@ class Paths:
         """Call this before a place is changed."""
         if (place := self.places.get(key := (id(holder), name))) is None:
             place = self.places[key] = kind(holder, name)
-            # An object's ``__dict__`` is as old as the object.
-            owner = self.namespaces.get(id(holder), (holder,))[0]
-            place.made_at, place.is_outer = made_at(owner), is_outer(holder)
+            place.made_at, place.is_outer = made_at(holder), is_outer(holder)
             # Functions are not noted when they are read, since few have attributes that change.
             place.is_outer |= type(holder) is FunctionType and not is_rewritten(holder.__code__)
         if place.is_outer and self._trace.is_conditional and place not in self.flags:

@@ -38,7 +38,7 @@ def small_band_pivot(problem: Problem) -> float:
     """The same for a band, whose steps are too many to count: each would raise a false alarm."""
     if not problem.is_first_pass:
         return 0.0
-    return 2.0**-16 if problem.is_single or problem.options["is_single"] else 2.0**-27
+    return 2.0**-16 if problem.is_single or problem.options["is_single"] else 2.0**-34
 
 
 def joins_pivots(problem: Problem) -> bool:

@@ -49,7 +49,8 @@ def _cholesky(options: Options, outputs: Sequence[Any], ab: Any, dab: Any) -> li
 
 def _toeplitz_times(c: Any, r: Any, x: Any) -> Any:
     """Column by column, so that the matrix takes no memory."""
-    diagonals, rows = np.concatenate([r[:0:-1], c]), positions(len(c), np.int64) + (len(c) - 1)
+    diagonals: Any = np.concatenate([r[:0:-1], c])
+    rows = positions(len(c), np.int64) + (len(c) - 1)
 
     def add_column(j: Any, product: Any) -> list[Any]:
         column = taken(diagonals, unchecked("subtract", rows, j), 0)

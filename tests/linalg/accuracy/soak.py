@@ -43,6 +43,7 @@ SIMD_TRIALS = {trial.name: trial for trial in TRIALS}
 EXTRA_OPTIONS = {
     "svd": [{"full_matrices": True}],
     "eigh": [{"generalized": True}],
+    "solve_banded": [{"below": 3, "above": 2}],
     "lstsq": [{"weighted": True, "omit": True}],
 }
 

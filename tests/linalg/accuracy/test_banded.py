@@ -169,6 +169,14 @@ def test_series_with_gaps(backend):
     assert_allclose(in_python.result, found, rtol=1e-12)
 
 
+def test_the_derivative_of_a_banded_factor_is_refused():
+    def slope(ab):
+        return dl.jacobian(lambda x: scipy.linalg.cholesky_banded(x).sum())(ab)
+
+    with pytest.raises(TypeError, match="The derivative of cholesky_banded"):
+        eager.vectorize(slope, signature="(m,n)->(m,n)")(diffusion(2, 5)[:, :2])
+
+
 def test_dimensions_in_xarray():
     depth = {"depth": np.arange(20) * 5.0}
     ab = xr.DataArray(diffusion(4, 20), depth, ("site", "band", "depth")).T

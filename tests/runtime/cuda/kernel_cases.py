@@ -34,7 +34,8 @@ def motley(call, setting):
     name, stack = next(iter(operands.items()))
     families = matrices.GENERAL.standard | matrices.GENERAL.awkward
     families |= {"NaN": lambda source: np.nan, "Inf": lambda source: np.inf}
-    stack[25:] = matrices.mix(families, matrices.Source(rng, *stack[25:].shape, stack.dtype))[0]
+    awkward = np.atleast_3d(stack[25:])
+    awkward[...] = matrices.mix(families, matrices.Source(rng, *awkward.shape, stack.dtype))[0]
     return operands | {name: stack}
 
 

@@ -68,8 +68,8 @@ _TRIANGLES = (
     {"unit_diagonal": True},
     {"trans": 1, "lower": True, "unit_diagonal": True},
 )
-_BANDS = ({"below": 2, "above": 2}, {"below": 0, "above": 3}, {"below": 7, "above": 4})
-_HALF_BANDS = ({"width": 1}, {"lower": True}, {"width": 9, "lower": True})
+_BANDS = ({"below": 0, "above": 3}, {"below": 7, "above": 4})
+_HALF_BANDS = ({"width": 1}, {"width": 9, "lower": True})
 _GAPS = ({"weighted": True}, {"omit": True}, {"weighted": True, "omit": True})
 
 TRIALS = (

@@ -16,7 +16,7 @@ from dasklinalg._api.common import ArrayLike, Keywords, as_matrices, look_up, pu
 from dasklinalg._common.dtypes import DOUBLE_EPS, given_epsilon, is_single
 from dasklinalg._frontend.tracers.arranging import adjoint, identity
 from dasklinalg._frontend.tracers.calls import call
-from dasklinalg._frontend.tracers.constants import literal
+from dasklinalg._frontend.tracers.constants import constant, literal
 from dasklinalg._frontend.tracers.elementwise import ldexp
 from dasklinalg._frontend.tracers.failure import Verdict
 from dasklinalg._frontend.tracers.loops import for_each, iterate
@@ -72,7 +72,7 @@ def _by_doubling(is_discrete: bool, options: PrecisionOptions, a: Any, q: Any) -
     """The solution, and whether it is sure."""
     most = _MOST_DOUBLINGS_IN_SINGLE if options["is_single"] else _MOST_DOUBLINGS
     # About the size of the eigenvalues, in any units. Its sign serves an a that is wholly unstable.
-    shift = np.copysign(np.sqrt(abs(a * a.T).sum() / len(a)), -a.trace().real)
+    shift = np.copysign(np.sqrt(abs(a * a.T).sum() / constant(float(len(a)))), -a.trace().real)
 
     def step(x: Any, is_sure: Any, residual: Any) -> list[Any]:
         form = adjoint(a), None, residual

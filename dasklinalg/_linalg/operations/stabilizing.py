@@ -3,7 +3,10 @@
 What any ``x`` lacks of the solution solves a Riccati equation too, of the closed loop and the
 residual at ``x``. So one loop finds the solution, refines it, and estimates its error by the last
 correction. From zero, doubling misses an unstable mode that ``q`` does not see, and cannot begin
-if ``r`` is singular. From a definite start it does neither, so those come next.
+if ``r`` is singular. From a definite start it does neither, so that comes next.
+
+Where continuous control is very cheap, the rounding errors of ``b @ inv(r) @ b.H`` swamp the states
+that no input acts on. So both starts are tried again in a basis where that has exact zeros there.
 """
 
 from __future__ import annotations
@@ -14,14 +17,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._frontend.tracers.arranging import adjoint, identity
-from dasklinalg._frontend.tracers.constants import literal
+from dasklinalg._frontend.tracers.calls import call
+from dasklinalg._frontend.tracers.constants import constant, literal, positions
 from dasklinalg._frontend.tracers.elementwise import exponent_of, ldexp, times_real
 from dasklinalg._frontend.tracers.loops import branch, iterate
 from dasklinalg._frontend.tracers.reductions import largest_part
 from dasklinalg._linalg.operations.conditioning import one_norm
+from dasklinalg._linalg.operations.decompositions import QR
 from dasklinalg._linalg.operations.doubling import (
     NEGLIGIBLE,
     TOLERABLE,
+    Doubled,
     cayley,
     doubled,
     hermitian_part,
@@ -35,10 +41,8 @@ _SMALL_POWER = 2.0**-18
 _MOST_CORRECTIONS, _MOST_BALANCING_STEPS = 8, 40
 #: Beside the terms of the equation that are not linear in x.
 _SMALL_RESIDUAL, _ROUNDING = 2.0**-36, 2.0**-42
-#: Each start is this multiple of the one before. An indefinite equation may need either sign.
-_STARTS, _NEXT_START = 4, -(2.0**-10)
-#: It keeps the shift from the eigenvalues of the closed loop.
-_SHIFT_MARGIN = 1.25
+#: It keeps a shift from the poles, and a start from cancelling a round entry of an indefinite r.
+_MARGIN = 2**0.25
 
 
 class Equation(NamedTuple):
@@ -81,16 +85,32 @@ def defect_of(equation: Equation, x: Any) -> Defect:
     return Defect(gain, closed, b @ weighted, residual, scale)
 
 
-def _refined(equation: Equation, start: Any) -> list[Any]:
+def _correction(equation: Equation, defect: Defect, basis: Any, is_turned: Any) -> Doubled:
+    """If it ``is_turned``, it is found in the basis, whose first vectors span the inputs."""
+
+    def turned() -> list[Any]:
+        a, g, h = (adjoint(basis) @ x @ basis for x in terms)
+        is_reached = positions(len(a)) < constant(len(equation.r), np.int32)
+        return [a, np.where(is_reached[:, None] & is_reached, g, 0), h]
+
+    terms = [defect.closed_loop, defect.reach, defect.residual]
+    a, g, h = terms if basis is None else branch(is_turned, turned, terms)
+    if not equation.is_discrete:
+        size = one_norm(a) + np.sqrt(largest_part(g)) * np.sqrt(largest_part(h))
+        a, g, h = cayley(a, g, h, np.where(size > 0, size * _MARGIN, 1))
+    found = doubled(a, g, h, _SMALL_POWER, _MOST_DOUBLINGS)
+    if basis is None:
+        return found
+    (x,) = branch(is_turned, lambda: [hermitian_part(basis @ found.x @ adjoint(basis))], [found.x])
+    return found._replace(x=x)
+
+
+def _refined(equation: Equation, start: Any, basis: Any, is_turned: Any) -> list[Any]:
     """The last ``x``, and whether it is the solution."""
     least_change = largest_part(equation.q) * _ROUNDING
 
     def corrected(x: Any, defect: Defect, last: Any) -> list[Any]:
-        a, g, h = defect.closed_loop, defect.reach, defect.residual
-        if not equation.is_discrete:
-            size = one_norm(a) + np.sqrt(largest_part(g)) * np.sqrt(largest_part(h))
-            a, g, h = cayley(a, g, h, np.where(size > 0, size * _SHIFT_MARGIN, 1))
-        found = doubled(a, g, h, _SMALL_POWER, _MOST_DOUBLINGS)
+        found = _correction(equation, defect, basis, is_turned)
         change = largest_part(found.x)
         return [x + found.x, change, change * 2 >= last, found.is_stable, found.is_bounded]
 
@@ -163,11 +183,15 @@ def stabilizing_solution(equation: Equation, balances: bool) -> tuple[Any, Any]:
         is_discrete,
     )
 
-    def attempt(x: Any, is_solved: Any, size: Any) -> list[Any]:
-        x, is_solved = _refined(equation, times_real(identity(len(a), len(a), a.dtype), size))
-        following = np.where(size == 0, _likely_size(equation), size * _NEXT_START)
-        return [~is_solved, x, is_solved, following]
+    size, basis = _likely_size(equation) * _MARGIN, None
+    if not is_discrete and len(r) < len(a):
+        basis = call(QR, {"mode": "complete"}, a=equation.b)[0]
 
-    state = [np.zeros_like(a), literal(False, bool), literal(0, np.float64)]
-    x, is_solved, _ = iterate(_STARTS, attempt, state, np.isfinite(_likely_size(equation)))
+    def attempt(number: Any, x: Any, is_solved: Any) -> list[Any]:
+        start = times_real(identity(len(a), len(a), a.dtype), size * (number % 2))
+        x, is_solved = _refined(equation, start, basis, number >= 2)
+        return [~is_solved, number + 1, x, is_solved]
+
+    state = [literal(0, np.float64), np.zeros_like(a), literal(False, bool)]
+    _, x, is_solved = iterate(2 if basis is None else 4, attempt, state, np.isfinite(size))
     return ldexp(x, -down - states), is_solved

@@ -196,6 +196,14 @@ def test_units_decide_nothing(time):
         assert_near(x / states / down / cost, lyapunov(time, a, q).result, 1e-12)
 
 
+def test_very_cheap_control():
+    a, b, q, r = regulators()
+    x, info = riccati("continuous", a, b, q, r * 1e-20)
+    assert not info.any()
+    # It tends to its limit as the root of r.
+    assert_near(x, scipys("solve_continuous_are", a, b, q, r * 1e-10), 1e-4)
+
+
 @TIMES
 def test_a_cross_term_that_cancels_q(time):
     a, b, _, r = regulators()

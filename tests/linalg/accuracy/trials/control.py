@@ -44,8 +44,12 @@ def solve_discrete_lyapunov(bench):
     return _lyapunov(bench, dl.solve_discrete_lyapunov, is_discrete=True)
 
 
-def _riccati(bench, function, is_discrete, generalized):
-    """The inputs reach every state, and the cost is definite, so there is a solution."""
+def _riccati(bench, function, is_discrete):
+    """The inputs reach every state, and the cost is definite, so there is a solution.
+
+    Equations of odd order have ``e`` and ``s``.
+    """
+    generalized = bench.n % 2 == 1
     n, a = bench.n, _systems(bench).astype(bench.dtype)
     b, weights = bench.gaussian(n, n + 1), bench.gaussian(2 * n + 1, 3 * n + 2)
     cost = matrices.hermitian_from_lower(weights @ adjoint(weights) / n).astype(bench.dtype)
@@ -73,9 +77,9 @@ def _riccati(bench, function, is_discrete, generalized):
     }
 
 
-def solve_continuous_are(bench, generalized=False):
-    return _riccati(bench, dl.solve_continuous_are, False, generalized)
+def solve_continuous_are(bench):
+    return _riccati(bench, dl.solve_continuous_are, is_discrete=False)
 
 
-def solve_discrete_are(bench, generalized=False):
-    return _riccati(bench, dl.solve_discrete_are, True, generalized)
+def solve_discrete_are(bench):
+    return _riccati(bench, dl.solve_discrete_are, is_discrete=True)

@@ -93,6 +93,8 @@ class Call:
     arrange: Callable = lambda **arguments: ((), arguments)
     #: Turns a setting into one that the function takes.
     adapt: Callable = lambda setting: setting
+    #: Of the choices of shared operands, one in so many is tried, where each is slow to compile.
+    sharing_stride: int = 1
 
     def __str__(self):
         return label(self.function, self.options | dict.fromkeys(list(self.operands)[1:], True))
@@ -290,8 +292,8 @@ CALLS = (
     Call("polar", _A),
     Call("solve_continuous_lyapunov", {"a": Operand("nn", _stable(1)), "q": Operand("nn")}),
     Call("solve_discrete_lyapunov", {"a": Operand("nn", _stable(0)), "q": Operand("nn")}),
-    Call("solve_continuous_are", _REGULATOR),
-    Call("solve_discrete_are", _REGULATOR),
+    Call("solve_continuous_are", _REGULATOR, sharing_stride=5),
+    Call("solve_discrete_are", _REGULATOR, sharing_stride=5),
     Call(
         "solve_banded",
         {"ab": Band("mn", matrices.gaussian, "band", above=1)} | _B,

@@ -89,6 +89,7 @@ def _assert_sharing_equals_repeating(call, operands, shared_names, backend, matr
 def test_a_shared_operand_equals_a_repeated_one(backend, call):
     sizes = {1, len(call.operands) - 1}
     choices = (names for size in sizes for names in itertools.combinations(call.operands, size))
+    choices = itertools.islice(choices, 0, None, call.sharing_stride)
     # Each choice is a kernel of its own, so the settings take turns over them.
     for names, setting in zip(choices, itertools.cycle((SETTINGS[1], SETTINGS[0]))):
         _assert_sharing_equals_repeating(call, call.draw(setting, COUNT), names, backend)

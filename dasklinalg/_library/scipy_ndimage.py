@@ -10,71 +10,70 @@ import numpy as np
 import scipy.ndimage as theirs
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dasklinalg._frontend.tracers.arranging import axes_of
-from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
-from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged, resized
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, known_array, lifted
+from dasklinalg._frontend.tracers.dispatch import apply
+from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._library.common import in_double_precision
+from dasklinalg._library.common import in_double_precision, private
 from dasklinalg._library.convolution import sliding_sums
 from dasklinalg._library.delegation import by_numpy, may_delegate
+from dasklinalg._library.windows import (
+    along_each,
+    extended,
+    extremes,
+    long_ranks,
+    margins,
+    means,
+    of_windows,
+)
 
-#: NumPy's names for the ways to go on beyond an edge.
-_MODES: dict[str, Any] = {
-    "reflect": "symmetric",
-    "mirror": "reflect",
-    "nearest": "edge",
-    "wrap": "wrap",
-    "constant": "constant",
-    "grid-mirror": "symmetric",
-    "grid-wrap": "wrap",
-    "grid-constant": "constant",
-}
 #: Of all windows together. SciPy updates a heap instead, which is faster on more.
 _MOST_SORTED = 1 << 16
 _NO_ORDER = "complex numbers have no order"
 
 
-def _of_windows(
-    reduce: Callable[[Any], Any], x: Any, size: int, axis: int, mode: str, cval: Any, origin: int
-) -> Any:
-    """``reduce`` takes lines with margins, and gives an entry for each window in them."""
-    if mode not in _MODES:
-        refuse(f"The mode {mode!r}", f"Give one of {list(_MODES)}.")
-    if holds_tracer([size, origin]):
-        refuse("A size or an origin that depends on the data", "Loop over slices.")
-    fail_where(size < 1, RuntimeError, "a window must have an entry")
-    fail_where(not 0 <= (before := size // 2 + origin) < size, ValueError, "invalid origin")
-    last = x.ndim - 1
-    data, extents = parts(packed(x.swapaxes(axis, -1), last))
-    if not data.size:
-        return x.copy()
-    # An empty selection has no entry to repeat, and no result to spoil.
-    lines = data[..., : np.maximum(extents[-1].count, 1)] if extents[-1] else data
-    filling = cval if _MODES[mode] == "constant" else None
-    widths = [(0, 0)] * last + [(before, size - 1 - before)]
-    padded = packed(np.pad(lines, widths, _MODES[mode], constant_values=filling), last)
-    found = reduce(resized(parts(padded)[0], last, data.shape[-1] + size - 1))
-    return ragged(found, extents).swapaxes(axis, -1)
-
-
-def _along_each(function: Any, x: Any, axes: Any, **options: Any) -> Any:
-    """A separable filter, whose options are for all axes or for each."""
-    x = any_length(x).copy()
-    axes = axes_of(x, axes)
-    per_axis = (
-        own if isinstance(own, list | tuple | np.ndarray) else [own] * len(axes)
-        for own in options.values()
-    )
-    for axis, *values in zip(axes, *per_axis, strict=True):
-        x = function(x, axis=axis, **dict(zip(options, values, strict=True)))
-    return x
-
-
 def _refuse_output(output: Any) -> None:
     if output is not None:
         refuse("The option output", "Convert the input with astype, or assign the result.")
+
+
+def _dtype_of_sums(x: Any, weights: Any) -> Any:
+    if x.dtype.kind not in "fc":
+        # SciPy cuts each sum off, so its last bit would decide between two integers.
+        refuse("An array of integers", "Convert it with astype(float).")
+    return np.result_type(x.dtype, np.complex64) if weights.dtype.kind == "c" else x.dtype
+
+
+def _weighted(
+    is_reversed: bool,
+    input: Any,
+    weights: Any,
+    *,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+) -> Any:
+    """A term for each weight. SciPy leaves out those that are nearly zero, even against NaN."""
+    x, weights = lifted(input), known_array(weights)
+    fail_where(weights.ndim != x.ndim, RuntimeError, "the weights must have the axes of the input")
+    widths = list(map(margins, weights.shape, np.broadcast_to(origin, x.ndim).tolist()))
+    weights = np.flip(weights) if is_reversed else weights.conj()
+    dtype, x = _dtype_of_sums(x, weights), in_double_precision(x)
+    total = np.zeros_like(x)
+    padded = extended(x, [own[:: -1 if is_reversed else 1] for own in widths], mode, cval)
+    for place in np.ndindex(weights.shape):
+        counts = abs(weights[place]) > np.finfo(float).eps
+        if holds_tracer(counts) or counts:
+            window = padded[tuple(slice(i, i + n) for i, n in zip(place, x.shape, strict=True))]
+            term = window * weights[place]
+            total = total + (np.where(counts, term, 0) if holds_tracer(counts) else term)
+    return total.astype(dtype)
+
+
+implements(theirs.correlate)(functools.partial(_weighted, False))
+implements(theirs.convolve)(functools.partial(_weighted, True))
 
 
 @implements(theirs.correlate1d, padding=Padding.OWN)
@@ -90,12 +89,9 @@ def correlate1d(
     _refuse_output(output)
     x, weights = any_length(input), lifted(in_double_precision(weights)).conj()
     fail_where(weights.ndim != 1, RuntimeError, "the weights must be a vector")
-    if x.dtype.kind not in "fc":
-        # SciPy cuts each sum off, so its last bit would decide between two integers.
-        refuse("An array of integers", "Convert it with astype(float).")
-    dtype = np.result_type(x.dtype, np.complex64) if weights.dtype.kind == "c" else x.dtype
+    dtype = _dtype_of_sums(x, weights)
     sums = functools.partial(sliding_sums, weights=weights)
-    return _of_windows(sums, x, len(weights), axis, mode, cval, origin).astype(dtype)
+    return of_windows(sums, x, len(weights), axis, mode, cval, origin).astype(dtype)
 
 
 @implements(theirs.convolve1d, padding=Padding.OWN)
@@ -112,20 +108,6 @@ def _convolve1d(
     return correlate1d(input, weights, axis, output, mode, cval, len(weights) % 2 - 1 - origin)
 
 
-def _means(lines: Any, size: int) -> Any:
-    """From a running total, as in SciPy, where a NaN therefore spoils all that follows it."""
-    first = lines[..., :size].sum(-1, keepdims=True)
-    return np.concatenate([first, lines[..., size:] - lines[..., :-size]], -1).cumsum(-1) / size
-
-
-def _extremes(choose: np.ufunc, lines: Any, size: int) -> Any:
-    """Each pass doubles the windows."""
-    covered = 1
-    while step := min(covered, size - covered):
-        lines, covered = choose(lines[..., :-step], lines[..., step:]), covered + step
-    return lines
-
-
 def _register_separable(name: str, reduce: Callable[..., Any]) -> None:
     @implements(getattr(theirs, f"{name}_filter1d"), padding=Padding.OWN)
     def along_one(
@@ -140,7 +122,7 @@ def _register_separable(name: str, reduce: Callable[..., Any]) -> None:
         _refuse_output(output)
         x, own = any_length(input), functools.partial(reduce, size=size)
         fail_where(name != "uniform" and x.dtype.kind == "c", TypeError, _NO_ORDER)
-        return _of_windows(own, in_double_precision(x), size, axis, mode, cval, origin).astype(
+        return of_windows(own, in_double_precision(x), size, axis, mode, cval, origin).astype(
             x.dtype
         )
 
@@ -158,20 +140,24 @@ def _register_separable(name: str, reduce: Callable[..., Any]) -> None:
         axes: Any = None,
     ) -> Any:
         fail_where(size is None, RuntimeError, "no size is given")
-        return _along_each(if_wide, input, axes, size=size, mode=mode, cval=cval, origin=origin)
+        return along_each(if_wide, input, axes, size=size, mode=mode, cval=cval, origin=origin)
 
 
-_register_separable("uniform", _means)
-_register_separable("maximum", functools.partial(_extremes, np.maximum))
-_register_separable("minimum", functools.partial(_extremes, np.minimum))
+_register_separable("uniform", means)
+_register_separable("maximum", functools.partial(extremes, np.maximum))
+_register_separable("minimum", functools.partial(extremes, np.minimum))
 
 
-def _long_ranks(line: np.ndarray, rank: int, size: int) -> np.ndarray:
-    """SciPy leaves open what NaN does, so it is not shown any."""
-    if not (is_nan := np.isnan(line)).any():
-        return theirs.rank_filter(line, rank, size)[size // 2 :][: len(line) - size + 1]
-    found = _long_ranks(np.where(is_nan, 0, line), rank, size)
-    return np.where(_extremes(np.maximum, is_nan, size), np.nan, found)
+@implements(*private(theirs, "_filters._min_or_max_filter"), padding=Padding.OWN)
+def _eroded_or_dilated(input: Any, size: Any, *others: Any, axes: Any = None) -> Any:
+    """For `grey_opening` and its like, whose own Python is traced."""
+    footprint, structure, output, mode, cval, origin, is_minimum = others
+    if not (footprint is structure is output is None):
+        refuse("A footprint, a structure or an output", "Give a size alone.")
+    function = theirs.minimum_filter if is_minimum else theirs.maximum_filter
+    return apply(
+        function, [input, size], {"mode": mode, "cval": cval, "origin": origin, "axes": axes}
+    )
 
 
 @implements(theirs.rank_filter, padding=Padding.OWN)
@@ -186,12 +172,12 @@ def _rank_filter(
 
     def ranked(line: Any) -> Any:
         if len(line) * size > _MOST_SORTED and x.dtype.char in "fd" and may_delegate():
-            function = functools.partial(_long_ranks, rank=rank, size=size)
+            function = functools.partial(long_ranks, rank=rank, size=size)
             return by_numpy("ndimage.rank_filter", function, [line], len(line) - size + 1, x.dtype)
         ordered = np.sort(sliding_window_view(line, size))
         return np.where(np.isnan(ordered[:, -1]), ordered[:, -1], ordered[:, rank])
 
-    return _of_windows(ranked, x, size, 0, mode, cval, origin)
+    return of_windows(ranked, x, size, 0, mode, cval, origin)
 
 
 @implements(theirs.median_filter, padding=Padding.OWN)
@@ -251,4 +237,4 @@ def _gaussian_filter(
             _gaussian_filter1d(x, sigma, cval=cval, truncate=truncate, **options) if is_wide else x
         )
 
-    return _along_each(if_wide, input, axes, sigma=sigma, order=order, mode=mode, radius=radius)
+    return along_each(if_wide, input, axes, sigma=sigma, order=order, mode=mode, radius=radius)

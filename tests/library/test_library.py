@@ -106,7 +106,7 @@ def test_every_registered_function_has_a_case():
     called |= {x.__func__ for x in called if hasattr(x, "__func__")}
     called |= {operator.getitem, operator.setitem, type(np.r_).__getitem__}
     called |= {np.ndarray.item, np.ndarray.flat, np.vectorize.__call__}
-    tested_elsewhere = "dasklinalg", "scipy.optimize", "np.ma.", "scipy.signal._"
+    tested_elsewhere = "dasklinalg", "scipy.optimize", "np.ma.", "scipy.signal._", "scipy.ndimage._"
     tested_elsewhere += "scipy.stats._", "scipy._lazy", "scipy.apply_where", "scipy.stats.fit"
     tested_elsewhere += "scipy.stats.weibull_min.fit", "scipy.interpolate._"
     tested_elsewhere += tuple(f"scipy.interpolate.{x}" for x in ("evaluate", "integrate", "fix_"))

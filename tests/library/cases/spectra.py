@@ -71,10 +71,16 @@ TABLES = {
         ndimage.correlate1d(1.0 * a, q[0], 0, mode="mirror"), ndimage.gaussian_filter1d(1.0 * x, 2)
         signal.savgol_filter(x.real, 5, 2)
     """, takes_selections=True, is_finite=True),
+    "weights along several axes": Table(NUMBERS, """
+        ndimage.convolve(1.0 * a, q[:2], origin=(0, 1))
+        ndimage.correlate(1.0 * a, [[1, 0], [0, 2]], mode="constant", cval=2)
+        ndimage.correlate(1.0 * x, V + 1j, origin=-1), ndimage.convolve(1.0 * x, W[:4], origin=1)
+    """, is_finite=True),
     "moving ranks": Table(REALS, """
         ndimage.maximum_filter1d(x, 5, origin=1, mode="constant", cval=s)
         ndimage.minimum_filter1d(a, 4, 0), ndimage.minimum_filter(a, size=2)
         ndimage.maximum_filter(a, (3, 1), mode="nearest"), ndimage.median_filter(x, 3)
         ndimage.rank_filter(x, -2, 4, mode="constant"), signal.medfilt(x, 5)
+        ndimage.grey_opening(x, [4]), ndimage.grey_closing(a, (2, 3), mode="nearest")
     """, takes_selections=True, is_finite=True),
 }  # fmt: skip

@@ -90,3 +90,21 @@ def test_a_method_jumps_where_numpys_does(method, dtype):
     backend = "simd" if dtype is np.float64 and "averaged" in method else "lapack"
     found = eager.vectorize(quantiles, signature="(n)->(k)")(x, backend=backend)
     assert_array_equal(found, [quantiles(row) for row in x])
+
+
+@pytest.mark.parametrize("backend", ["lapack", "python"])
+def test_the_gaps_of_a_masked_operand_are_omitted(backend):
+    def statistics(t, y):
+        slopes = stats.theilslopes(y, t).slope, stats.mstats.theilslopes(y, t).low_slope
+        return np.array([*slopes, stats.kendalltau(t, y).pvalue, stats.skew(y, nan_policy="raise")])
+
+    t, y = gappy_series(20)
+    compare(statistics, t[6:10], np.ma.masked_invalid(y[6:10]), backend=backend)
+
+
+@pytest.mark.parametrize("function", [stats.kendalltau, stats.theilslopes, stats.spearmanr])
+@pytest.mark.parametrize("part", [lambda x: x[:5], lambda x: x[x < 5]])
+def test_samples_of_two_lengths_are_an_error(function, part):
+    mismatched = eager.vectorize(lambda x: function(x, part(x))[0], signature="(n)->()")
+    with pytest.raises((ValueError, dl.BatchError), match="differ"):
+        mismatched(np.arange(9.0)[None], backend="lapack")

@@ -53,6 +53,8 @@ class Masks(enum.Enum):
     WIDENED = enum.auto()
     #: A ufunc that sees the gaps as NaN. This is how a function finds them, or gets rid of them.
     SEEN = enum.auto()
+    #: It leaves the gaps out by itself, so the plain loop hands it NumPy's masked arrays.
+    OMITTED = enum.auto()
 
 
 class Labels(enum.Enum):

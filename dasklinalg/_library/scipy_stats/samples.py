@@ -12,11 +12,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from dasklinalg._frontend.python.calls.functions import like_a_users
-from dasklinalg._frontend.tracers.constants import any_length
+from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.elementwise import common_type
+from dasklinalg._frontend.tracers.masked import mask_of
 from dasklinalg._frontend.tracers.ragged import aligned, matched, ragged
-from dasklinalg._frontend.tracers.status import missing_where
-from dasklinalg._library.common import number_or_array, with_ndim
+from dasklinalg._frontend.tracers.status import missing_where, the_status
+from dasklinalg._library.common import check_lengths, number_or_array, with_ndim
 
 
 class Test(NamedTuple):
@@ -49,13 +50,12 @@ def along_axis(
     test: Test, samples: Sequence[Any], axis: Any, nan_policy: str, keepdims: bool
 ) -> list[Any]:
     """Each of the test's numbers, for all lines of the samples."""
-    dtype = common_type(*map(number_or_array, samples))
+    samples, nan_policy = _with_gaps_as_nan(list(map(number_or_array, samples)), nan_policy)
+    dtype = common_type(*samples)
     samples = [with_ndim(any_length(x, dtype), 1) for x in samples]
-    check_nan_policy(nan_policy, samples)
     ndim = max(x.ndim for x in samples)
     if axis is None:
         axes, lines = tuple(range(ndim)), [x.ravel() for x in samples]
-        lines = matched(lines, [0] * len(lines)) if test.is_paired else lines
     else:
         axes = normalize_axis_tuple(axis, ndim)
         samples = _broadcast(samples) if test.is_paired else samples
@@ -67,6 +67,23 @@ def along_axis(
         lines = [_broadcast([x, leading])[0] for x in lines]
         found = np.moveaxis(_of_each_line(test, lines, nan_policy), -1, 0)
     return [np.expand_dims(any_length(x), axes) if keepdims else x for x in found]
+
+
+def _with_gaps_as_nan(samples: list[Any], nan_policy: str) -> tuple[list[Any], str]:
+    """SciPy omits the gaps of a masked array under any policy, which is for the other NaNs."""
+    masks = {i: mask for i, x in enumerate(samples) if (mask := mask_of(x)) is not None}
+    present = [np.where(masks[i], 0, x) if i in masks else x for i, x in enumerate(samples)]
+    check_nan_policy(nan_policy, present := list(map(any_length, present)))
+    if masks and nan_policy == "propagate":
+        the_status().mark_missing(lifted(has_nan(present), bool))
+    samples = [np.where(masks[i], math.nan, x) if i in masks else x for i, x in enumerate(samples)]
+    return samples, "omit" if masks else nan_policy
+
+
+def paired(x: Any, y: Any) -> list[Any]:
+    """Two vectors of one length, with their entries in the same places."""
+    check_lengths(x.shape, y.shape, "x and y differ in length")
+    return matched([x, y], [0, 0])
 
 
 def _broadcast(arrays: Sequence[Any]) -> list[Any]:

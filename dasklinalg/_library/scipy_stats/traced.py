@@ -14,7 +14,7 @@ from typing import Any
 import scipy.stats as theirs
 
 from dasklinalg._frontend.python.calls.routing import call
-from dasklinalg._frontend.tracers.registry import Padding, implements
+from dasklinalg._frontend.tracers.registry import Masks, Padding, implements
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.scipy_stats.samples import Test, along_axis
 
@@ -80,11 +80,11 @@ def _decorated(function: Any, own: Any, /, *arguments: Any, **keywords: Any) -> 
 
 
 def on_vectors(function: Any) -> Callable[[Any], Any]:
-    """Register our work on vectors, for a function with that decorator whose own is untraceable."""
-    register = implements(function, padding=Padding.OWN)
+    """Register a function that has the decorator, with our work on vectors or else None."""
+    register = implements(function, padding=Padding.OWN, masks=Masks.OMITTED)
     return lambda own: register(functools.partial(_decorated, function, own))
 
 
 for _name in _TRACED.split():
     if _settings_of(_function := getattr(theirs, _name)):
-        implements(_function, padding=Padding.OWN)(functools.partial(_decorated, _function, None))
+        on_vectors(_function)(None)

@@ -13,8 +13,8 @@ import scipy.stats as theirs
 from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.integers import INT64
 from dasklinalg._frontend.tracers.loops import branch
-from dasklinalg._frontend.tracers.ragged import Ragged, counting, filled, matched, parts
-from dasklinalg._frontend.tracers.registry import Padding, implements
+from dasklinalg._frontend.tracers.ragged import Ragged, counting, filled, parts
+from dasklinalg._frontend.tracers.registry import Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.bisection import entries_at
@@ -22,7 +22,7 @@ from dasklinalg._library.delegation import by_numpy, may_delegate
 from dasklinalg._library.order_statistics import entries_from
 from dasklinalg._library.ranking import Ties, following, inversions, padded_last, starts_of_runs
 from dasklinalg._library.scipy_stats.correlations import significance
-from dasklinalg._library.scipy_stats.samples import Test, along_axis, p_value
+from dasklinalg._library.scipy_stats.samples import Test, along_axis, p_value, paired
 
 #: Up to this length, SciPy's ``auto`` takes the exact distribution for any count of inversions.
 _LONGEST_ALWAYS_EXACT = 33
@@ -101,6 +101,7 @@ def _exact_p_value(x: Any, discordant: Any, pairs: Any, method: str, alternative
 def _kendall(method: str, variant: str, alternative: str, x: Any, y: Any) -> tuple[Any, Any]:
     if method not in ("auto", "exact", "asymptotic") or variant not in ("b", "c"):
         raise ValueError("method must be 'auto', 'exact' or 'asymptotic', and variant 'b' or 'c'")
+    x, y = paired(x, y)
     discordant, both, x_ties, y_ties = _discordance(x, y)
     n = lifted(x.size, float)
     pairs = n * (n - 1) / 2
@@ -131,7 +132,7 @@ def _dtype_of(function: Any, *dtypes: np.dtype[Any]) -> Any:
     return function(*(np.array([0, 1, 1], dtype) for dtype in dtypes))[0].dtype
 
 
-@implements(theirs.kendalltau, padding=Padding.OWN)
+@implements(theirs.kendalltau, padding=Padding.OWN, masks=Masks.OMITTED)
 def _kendalltau(
     x: Any,
     y: Any,
@@ -198,7 +199,7 @@ def _theil_sen(alpha: Any, method: str, y: Any, x: Any = None) -> Any:
     if method not in ("separate", "joint"):
         raise ValueError("method must be 'separate' or 'joint'")
     x = counting(y.shape[0]) if x is None else x
-    x, y = matched([any_length(x, float), y.astype(float)], [0, 0])
+    x, y = paired(any_length(x, float), y.astype(float))
     n, x_ties = lifted(y.size, float), Ties.of(x)
     count = n * (n - 1) / 2 - x_ties.pairs
     # Sen's interval: the slopes whose removal from the data leaves Kendall's test silent.
@@ -227,7 +228,7 @@ def _class_of_slopes() -> Any:
     return type(theirs.theilslopes([0.0, 1.0]))
 
 
-@implements(theirs.theilslopes, padding=Padding.OWN)
+@implements(theirs.theilslopes, padding=Padding.OWN, masks=Masks.OMITTED)
 def _theilslopes(
     y: Any,
     x: Any = None,
@@ -245,6 +246,6 @@ def _theilslopes(
     return _class_of_slopes()(*(any_length(field, dtype) for field in fields))
 
 
-@implements(theirs.mstats.theilslopes, padding=Padding.OWN)
+@implements(theirs.mstats.theilslopes, padding=Padding.OWN, masks=Masks.OMITTED)
 def _masked_theilslopes(y: Any, x: Any = None, alpha: Any = 0.95, method: str = "separate") -> Any:
-    return _theilslopes(y, x if x is None else any_length(x, float), alpha, method)
+    return _theilslopes(y, x, alpha, method)

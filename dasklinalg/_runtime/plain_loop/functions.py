@@ -20,6 +20,7 @@ import numpy as np
 from dasklinalg._common.authors import Author, author_of_module, is_users_function
 from dasklinalg._common.caches import LRU
 from dasklinalg._frontend.python.rewriting.source import NoSource, compiled, source_of
+from dasklinalg._frontend.tracers.registry import Masks, record_of
 from dasklinalg._runtime.plain_loop.gaps import as_masked_array, by_the_rules, holds_gaps
 from dasklinalg._runtime.plain_loop.integers import holds_integers, widening, widening_list
 from dasklinalg._runtime.plain_loop.linalg import with_our_rules
@@ -189,7 +190,10 @@ def _for_library(callee: Any, has_special_operands: bool) -> Any:
     if not has_special_operands:
         return own
     is_vectorized = hasattr(type(callee), "traced_parts")
-    if callee is isinstance or is_vectorized or f"{module}.".startswith("numpy.ma."):
+    knows_masks = f"{module}.".startswith("numpy.ma.") or (
+        type(callee) in _ROUTINES and record_of(callee).masks is Masks.OMITTED
+    )
+    if callee is isinstance or is_vectorized or knows_masks:
         return functools.partial(_on_masked_arrays, callee)
     is_function = isinstance(callee, (*_ROUTINES, type))
     if is_function and module.partition(".")[0] in ("numpy", "scipy", "dasklinalg"):

@@ -36,7 +36,8 @@ class Field:
     #: What the axes mean, where `dasklinalg.xarray` cannot tell from their letters: m is the rows
     #: and n the columns, p and q count the vectors of a factor that may be full, k those of a thin
     #: one, s is the rows once they are swapped, and t the columns. A matrix that is square over
-    #: the columns r of a right side has the roles r and u.
+    #: the columns r of a right side has the roles r and u, and one that is square over k has
+    #: k and l.
     roles: str | None = None
     #: For a matrix without rows or columns, whether this output is the identity or 1, and not 0.
     is_unit_if_empty: bool = False

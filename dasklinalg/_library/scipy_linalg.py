@@ -78,6 +78,29 @@ def _in_double(a: Any) -> Any:
     return a.astype(np.result_type(a.dtype, np.float64))
 
 
+@_means(theirs.sqrtm)
+def _sqrtm(A: Any) -> Any:
+    return ours(dl.sqrtm, A)
+
+
+@_means(theirs.logm)
+def _logm(A: Any) -> Any:
+    check_finite(A)
+    return ours(dl.logm, A)
+
+
+@_means(theirs.schur)
+def _schur(a: Any, output: str = "real", *, sort: Any = None) -> Any:
+    if callable(sort):
+        refuse("A function as the argument sort", "Pass 'lhp', 'rhp', 'iuc' or 'ouc'.")
+    return ours(dl.schur, a, output, sort=sort)
+
+
+@_means(theirs.solve_sylvester)
+def _solve_sylvester(a: Any, b: Any, q: Any) -> Any:
+    return ours(dl.solve_sylvester, *map(known_array, (a, b, q)))
+
+
 @_means(theirs.det)
 def _det(a: Any) -> Any:
     return ours(dl.det, _in_double(a))

@@ -41,6 +41,9 @@ from dasklinalg._linalg.operations.products import matrix_power as matrix_power
 from dasklinalg._linalg.operations.regression import regress as regress
 from dasklinalg._linalg.operations.riccati import solve_continuous_are as solve_continuous_are
 from dasklinalg._linalg.operations.riccati import solve_discrete_are as solve_discrete_are
+from dasklinalg._linalg.operations.roots import logm as logm
+from dasklinalg._linalg.operations.roots import sqrtm as sqrtm
+from dasklinalg._linalg.operations.schur import schur as schur
 from dasklinalg._linalg.operations.singular_values import matrix_rank as matrix_rank
 from dasklinalg._linalg.operations.singular_values import pinv as pinv
 from dasklinalg._linalg.operations.singular_values import svd as svd
@@ -50,6 +53,7 @@ from dasklinalg._linalg.operations.solvers import inv as inv
 from dasklinalg._linalg.operations.solvers import lu_solve as lu_solve
 from dasklinalg._linalg.operations.solvers import solve as solve
 from dasklinalg._linalg.operations.solvers import solve_triangular as solve_triangular
+from dasklinalg._linalg.operations.sylvester import solve_sylvester as solve_sylvester
 from dasklinalg._linalg.operations.toeplitz import solve_toeplitz as solve_toeplitz
 
 # A type checker goes by the imports, and would take a computed list for an empty one.

@@ -40,6 +40,7 @@ class Naming:
         self.dims = rows, columns
         self._names = {"m": rows, "n": columns, "k": new_dim, "r": rhs_dim}
         self._names |= {"s": f"{rows}_permuted", "t": f"{columns}_permuted", "u": f"{rhs_dim}_2"}
+        self._names["l"] = f"{new_dim}_2"
         self._full = f"{new_dim}_full"
         self._roles: dict[tuple[str, str], str] = {}
         if operation.operands[0].axes == "nn":

@@ -31,6 +31,7 @@ STEPS = {
         for name in (
             *("cho_factor", "cholesky", "det", "eig", "eigh", "eigvals", "eigvalsh", "expm", "inv"),
             *("lu", "lu_factor", "norm", "pinv", "polar", "qr", "svd", "svdvals"),
+            *("logm", "schur"),
         )
     },
     "np.norm 2": lambda a: np.linalg.norm(a, 2),

@@ -193,6 +193,22 @@ def _equation(name: str, options: _Options, start: Any = None, **operands: Any) 
     return getattr(scipy.linalg, name)(**operands | costs, balanced=is_balanced) * size
 
 
+def _schur_product(outputs: Any, options: _Options, a: Any) -> Any:
+    t, z, *count = outputs
+    return z @ t @ _adjoint(z), _adjoint(z) @ z, np.tril(t, -2), *count
+
+
+def _in_kind(function: Any, a: Any) -> Any:
+    """SciPy's result is complex where ours fails, and beside a zero eigenvalue by rounding."""
+    # Its logm never returns from some matrices with Inf.
+    x = function(np.asarray_chkfinite(a))
+    if np.iscomplexobj(a):
+        return x
+    if abs(x.imag).max(initial=0) > np.finfo(a.dtype).eps ** (1 / 3) * abs(x).max(initial=0):
+        raise ValueError("the result is not real")
+    return x.real
+
+
 def _numpy(name: str, *comparable: Any) -> Namesake:
     """For a function of one matrix whose keywords are our options."""
     call = lambda o, a: getattr(np.linalg, name)(a, **o)  # noqa: E731
@@ -263,6 +279,14 @@ NAMESAKES = {
         "numpy.linalg.matrix_power", lambda o, a: np.linalg.matrix_power(a, o["exponent"])
     ),
     "expm": Namesake("scipy.linalg.expm", lambda o, a: scipy.linalg.expm(a)),
+    "schur": Namesake(
+        "scipy.linalg.schur", lambda o, a: scipy.linalg.schur(a, **o), _schur_product
+    ),
+    "sqrtm": Namesake("scipy.linalg.sqrtm", lambda o, a: _in_kind(scipy.linalg.sqrtm, a)),
+    "logm": Namesake("scipy.linalg.logm", lambda o, a: _in_kind(scipy.linalg.logm, a)),
+    "solve_sylvester": Namesake(
+        "scipy.linalg.solve_sylvester", lambda o, a, b, q: scipy.linalg.solve_sylvester(a, b, q)
+    ),
     "sqrtmh": Namesake(_FORMULA, lambda o, a: _of_eigenvalues(np.sqrt, a)),
     "logmh": Namesake(_FORMULA, lambda o, a: _of_eigenvalues(np.log, a)),
     "powmh": Namesake(_FORMULA, lambda o, a, t: _of_eigenvalues(np.power, a, t)),

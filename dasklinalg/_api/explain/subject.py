@@ -114,7 +114,9 @@ class Subject:
         title, function, comparable, tolerance, restarts = namesake
         # No namesake takes a limit on the condition, holds factors against one, or confirms a fit.
         # Where a matrix equation has no solution, SciPy may give that of a nearby one.
-        is_stricter = not self.is_operation or name.endswith(("_solve", "_lyapunov", "_are"))
+        is_stricter = not self.is_operation or name.endswith(
+            ("_solve", "_lyapunov", "_are", "_sylvester", "sqrtm", "logm")
+        )
         return Reference(
             *(title, lambda given: function(options, **given), eps, tolerance),
             lambda outputs, given: comparable(outputs, options, **given),
@@ -152,6 +154,8 @@ def _doubt_of_order(graph: Graph | None, ours: Answer, loops: Answer, given: Ope
     kinds = {x.detail.name if x.kind == "call" else x.kind for x in graph.every_step()}
     if kinds & {"eig", "eigvals"}:
         return "eig may give another order and other signs than NumPy's"
+    if "schur" in kinds:
+        return "schur may give another order and other signs than SciPy's"
     if "argsort" in kinds and any(np.unique(x).size < x.size for x in given.values()):
         return "NumPy's argsort may put equal values in another order"
     is_reordered = all(

@@ -96,6 +96,18 @@ class Library(Protocol):
         LAPACK, with the real part in one column and the imaginary part in the next.
         """
 
+    def schur(self, a: Array) -> tuple[Array, ...]:
+        """T and Z of LAPACK's Schur form, and the status."""
+
+    def reorder_schur(self, t: Array, z: Array, chosen: Array) -> tuple[Array, ...]:
+        """The same with the eigenvalues first whose int32 flag is set. No operand is shared."""
+
+    def sylvester(self, r: Array, s: Array, c: Array) -> tuple[Array, ...]:
+        """The ``x`` of ``r @ x + x @ s = c`` for upper triangles, of which none is shared.
+
+        The status tells that a small pivot was changed, or that ``x`` was scaled.
+        """
+
 
 def redo_failures(
     results: tuple[Array, ...], redo: Callable[[Array], tuple[Array, ...]]

@@ -1,5 +1,5 @@
 """The derivative of each operation, written on tracers."""
 
-from dasklinalg._linalg.derivatives import banded, control, elimination, formulas, spectra
+from dasklinalg._linalg.derivatives import banded, control, elimination, formulas, schur, spectra
 
-__all__ = ["banded", "control", "elimination", "formulas", "spectra"]
+__all__ = ["banded", "control", "elimination", "formulas", "schur", "spectra"]

@@ -152,9 +152,11 @@ def eigenvalue_rounding(a: Any, t: Any, z: Any, given_eps: float) -> Any:
     """How far rounding errors move each eigenvalue of ``a``, if that is well conditioned.
 
     A tiny one is well determined if its Schur vector lies where the matrix is tiny, and one that
-    was read off the diagonal is exact.
+    was read off the diagonal is exact. Where the iteration has lost such a one, its Rayleigh
+    quotient shows that.
     """
     sizes, of_iteration = abs(z), 2 * len(a) * float(np.finfo(a.dtype).eps)
     scales = np.minimum((sizes * (abs(a) @ sizes)).sum(axis=0), largest_part(t))
     eps = constant(_ENTRY_ERROR * given_eps + of_iteration, sizes.dtype)
-    return np.where((sizes > 0).sum(axis=0) > 1, scales * eps, 0)
+    lost = abs((z.conj() * (a @ z)).sum(axis=0) - t.diagonal())
+    return np.where((sizes > 0).sum(axis=0) > 1, scales * eps + 2 * lost, 0)

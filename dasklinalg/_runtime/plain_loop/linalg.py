@@ -31,10 +31,10 @@ _WITH_CODES = (
     *_EQUATIONS,
     *("cholesky", "cho_factor", "cho_solve", "cond", "det", "eig", "eigvals", "eigvalsh", "expm"),
     *("inv", "lstsq", "lu", "lu_factor", "lu_solve", "matrix_norm", "matrix_rank", "pinv", "polar"),
-    *("qr", "slogdet", "solve", "solve_triangular", "svdvals", "cholesky_banded"),
+    *("qr", "schur", "slogdet", "solve", "solve_triangular", "svdvals", "cholesky_banded", "sqrtm"),
 )
 #: Nothing that these return would show a matrix that ours fails or treats with more care.
-_ALWAYS_OURS = ("solve_banded", "solveh_banded", "solve_toeplitz")
+_ALWAYS_OURS = ("solve_banded", "solveh_banded", "solve_toeplitz", "solve_sylvester", "logm")
 _DOUBLE = np.dtype(np.float64)
 _MOST_SQUARED_CONDITION = 1 / float(np.finfo(_DOUBLE).eps)
 #: Up to this length, Python's lists find the sign of a vector sooner than NumPy does.
@@ -54,7 +54,7 @@ def with_our_rules(function: Any) -> Callable[..., Any] | None:
 def _step(theirs: Any, ours: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     name = theirs.__name__
     may_serve = _is_real_matrix(*arguments) if name in _WITH_SIGNS else name not in _ALWAYS_OURS
-    if may_serve and _is_finite(arguments):
+    if may_serve and _is_finite(arguments) and (name != "sqrtm" or _has_plain_root(*arguments)):
         # An operand that was overwritten would be of no use to ours.
         options = {key: x for key, x in keywords.items() if not key.startswith("overwrite")}
         try:
@@ -156,6 +156,12 @@ def _is_finite(x: Any) -> bool:
 
 def _is_real_matrix(a: Any = None, *others: Any) -> bool:
     return not others and type(a) is ndarray and a.dtype is _DOUBLE and a.ndim == 2
+
+
+def _has_plain_root(a: Any = None, *others: Any) -> bool:
+    """A definite symmetric part keeps all eigenvalues clear of zero and of the negative axis."""
+    is_square = _is_real_matrix(a, *others) and 0 < len(a) == len(a.T)
+    return is_square and gufuncs.eigvalsh_lo(a + a.T)[0] > SMALL_VALUE * _square(a) ** 0.5 > 0
 
 
 def _has_a_small_value(values: ndarray) -> bool:

@@ -301,6 +301,13 @@ CALLS = (
     ),
     Call("solveh_banded", {"ab": Band("mn", matrices.gaussian, "band", above=-1)} | _B),
     Call("solve_toeplitz", {"c": Operand("n", _decaying)} | _B, arrange=_column_first),
+    Call("schur", {"a": Operand("nn")}),
+    Call("sqrtm", _SQUARE),
+    Call("logm", _SQUARE),
+    Call(
+        "solve_sylvester",
+        _SQUARE | {"b": Operand("rr", matrices.definite), "q": Operand("nr", matrices.gaussian)},
+    ),
 )
 
 

@@ -26,7 +26,7 @@ WIDE = [(9, 12), (4, 32), (1, 9), (17, 40)]
 #: The factorizations that the other functions are built from get every dtype at each large size.
 FOUNDATIONS = {"svd", "lu_factor", "cholesky", "qr", "eigh", "eig"}
 #: Their reference costs an SVD per eigenvalue, or many wide products.
-LARGEST_SIZE = {"eigvals": 17, "matrix_power": 33, "expm": 17, "regress": 17}
+LARGEST_SIZE = {"eigvals": 17, "matrix_power": 33, "expm": 17, "regress": 17, "logm": 17}
 #: Beyond 4 x 4, one kernel serves every size.
 LARGEST_SIZE |= {x.name: 10 for x in TRIALS if x.name.endswith(("_lyapunov", "_are"))}
 

@@ -116,7 +116,9 @@ MORE_CALLS = [
     "setting", [Setting(4, 3, "float64"), Setting(3, 4, "complex128")], ids=str
 )
 @pytest.mark.parametrize(
-    "call", [x for x in (*CALLS, *MORE_CALLS) if x.function != "matrix_rank"], ids=str
+    "call",
+    [x for x in (*CALLS, *MORE_CALLS) if x.function not in ("matrix_rank", "schur")],
+    ids=str,
 )
 def test_operations(call, setting):
     starts = {name: x[0] for name, x in call.draw(setting, 1).items()}
@@ -152,6 +154,7 @@ TURN = np.linalg.qr(draw((3, 3), float))[0]
     [
         "dl.sqrtmh(a)",
         "dl.logmh(a)",
+        "dl.sqrtm(a), dl.logm(a)",
         "dl.powmh(a, -0.3 * a[0, 0])",
         "dl.expm(a / 4)",
         "*dl.polar(a)",

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Protocol, cast
+import math
 
 import numpy as np
 
 from dasklinalg._codegen.arrays.arithmetic import diagonal, identity_like, transpose
 from dasklinalg._codegen.arrays.layout import copy_by_rows
-from dasklinalg._codegen.arrays.scaling import expanded, norm_shift, scale_down, scale_up
+from dasklinalg._codegen.arrays.library import Library
+from dasklinalg._codegen.arrays.scaling import (
+    expanded,
+    frexp_exponent,
+    is_tiny,
+    norm_shift,
+    scale_down,
+    scale_up,
+)
 from dasklinalg._codegen.arrays.slab import Slab
 from dasklinalg._common.devices import Array
 
-
-class SchurRoutines(Protocol):
-    """What LAPACK has beyond a `Library`. A GPU leaves a program that needs these to its host."""
-
-    def schur(self, a: Array) -> tuple[Array, ...]:
-        """T and Z of the Schur form, and the status."""
-
-    def reorder_schur(self, t: Array, z: Array, chosen: Array) -> tuple[Array, ...]:
-        """The same with the eigenvalues first whose int32 flag is set. No operand is shared."""
+#: LAPACK's trsyl has no blocks, so it is slow on longer sides.
+_LARGEST_LEAF = 80
 
 
 def schur_form(slab: Slab) -> None:
     a, largest = slab.read("a")
     shift = expanded(norm_shift(slab.library, largest), 2)
-    t, z, status = cast(SchurRoutines, slab.library).schur(scale_down(a, shift))
+    t, z, status = slab.library.schur(scale_down(a, shift))
     slab.report((status != 0).astype(np.int32))
     if shift is not None:
         # Scaling may have flushed small entries, and a triangular matrix is its own Schur form.
@@ -36,43 +37,73 @@ def schur_form(slab: Slab) -> None:
     slab.store(t, z)
 
 
+def _unshared(slab: Slab, *stacks: Array) -> list[Array]:
+    count = max(map(len, stacks))
+    return [slab.xp.broadcast_to(x, (count, *x.shape[1:])) for x in stacks]
+
+
 def reorder_schur(slab: Slab) -> None:
-    given = slab.read("t").values, slab.operands["z"], slab.operands["chosen"].astype(np.int32)
-    count = max(map(len, given))
-    t, z, status = cast(SchurRoutines, slab.library).reorder_schur(
-        *(slab.xp.broadcast_to(x, (count, *x.shape[1:])) for x in given)
-    )
+    (t, largest), chosen = slab.read("t"), slab.operands["chosen"].astype(np.int32)
+    # LAPACK takes tiny blocks for zero, but has no trouble with huge ones.
+    shift = (frexp_exponent(largest) * is_tiny(largest))[:, None, None]
+    given = _unshared(slab, scale_down(t, shift), slab.operands["z"], chosen)
+    t, z, status = slab.library.reorder_schur(*given)
     slab.report(status)
-    slab.store(t, z)
+    slab.store(scale_up(t, shift), z)
 
 
-def _solved_with_diagonal(slab: Slab, upper: Array, pivots: Array, side: Array) -> Array:
-    """For one vector each. The pivots are written to the C-contiguous triangle."""
-    upper.reshape(len(upper), -1)[:, :: upper.shape[1] + 1] = pivots
-    return slab.library.solve_triangular(upper, side[:, :, None], False, 0)[:, :, 0]
+def _by_columns(library: Library, r: Array, s: Array, c: Array, for_zero: float) -> Array:
+    """Bartels and Stewart's substitution, which takes the pivots as they are but for a zero."""
+    xp, shifted, values = library.xp, copy_by_rows(library, r), diagonal(r)
+    # Each row of these is a column of the solution, or of s.
+    x, factors, places = copy_by_rows(library, transpose(c)), transpose(s), xp.arange(r.shape[1])
+    for j in range(s.shape[1]):
+        if j:
+            x[:, j] -= library.matmul(factors[:, j : j + 1, :j], x[:, :j])[:, 0]
+        pivots = values + s[:, j, j, None]
+        shifted[:, places, places] = xp.where(pivots == 0, for_zero, pivots)
+        x[:, j] = library.solve_triangular(shifted, x[:, j, :, None], False, 0)[:, :, 0]
+    return transpose(x)
+
+
+def _sylvester(library: Library, r: Array, s: Array, c: Array, for_zero: float) -> Array:
+    """By halves, as Jonsson and Kågström do it, so that products are most of the work."""
+    _, m, n = c.shape
+    if max(m, n) <= _LARGEST_LEAF:
+        x, status = library.sylvester(r, s, c)
+        if (changed := status != 0).any():
+            x[changed] = _by_columns(library, r[changed], s[changed], c[changed], for_zero)
+        return x
+    first, last = slice(max(m, n) // 2), slice(max(m, n) // 2, None)
+    if m > n:
+        lower = _sylvester(library, r[:, last, last], s, c[:, last], for_zero)
+        rest = c[:, first] - library.matmul(r[:, first, last], lower)
+        upper = _sylvester(library, r[:, first, first], s, rest, for_zero)
+        return library.xp.concatenate([upper, lower], axis=1)
+    left = _sylvester(library, r, s[:, first, first], c[:, :, first], for_zero)
+    rest = c[:, :, last] - library.matmul(left, s[:, first, last])
+    right = _sylvester(library, r, s[:, last, last], rest, for_zero)
+    return library.xp.concatenate([left, right], axis=2)
 
 
 def triangular_sylvester(slab: Slab) -> None:
-    """Bartels and Stewart's substitution. LAPACK's trsyl would change the small pivots."""
-    library, (r, s, c) = slab.library, (slab.operands[name] for name in "rsc")
-    count = max(len(r), len(s), len(c))
-    shifted, values = copy_by_rows(library, r, count), diagonal(r)
-    # Each row of these is a column of the solution, or of s.
-    x, factors = copy_by_rows(library, transpose(c), count), transpose(s)
-    for j in range(s.shape[1]):
-        side = x[:, j] - library.matmul(factors[:, j : j + 1, :j], x[:, :j])[:, 0] if j else x[:, j]
-        x[:, j] = _solved_with_diagonal(slab, shifted, values + s[:, j, j, None], side)
-    slab.store(transpose(x))
+    operands = _unshared(slab, *(slab.operands[name] for name in "rsc"))
+    slab.store(_sylvester(slab.library, *operands, math.nan))
+
+
+def _root(library: Library, t: Array) -> Array:
+    """Deadman, Higham and Ralha's recursion. The halves of all matrices make one stack."""
+    xp, (count, n, _) = library.xp, t.shape
+    if n == 1:
+        # The sum makes a negative zero positive, which settles the branch.
+        return xp.sqrt(t + 0j)
+    # They share their middle row if n is odd.
+    k, u = (n + 1) // 2, xp.zeros(t.shape, t.dtype)
+    roots = _root(library, xp.concatenate([t[:, :k, :k], t[:, -k:, -k:]]))
+    u[:, -k:, -k:], u[:, :k, :k] = roots[count:], roots[:count]
+    u[:, :k, k:] = _sylvester(library, u[:, :k, :k], u[:, k:, k:], t[:, :k, k:], for_zero=1)
+    return u
 
 
 def triangular_root(slab: Slab) -> None:
-    """Björck and Hammarling's recurrence, a column at a time."""
-    xp, u = slab.xp, copy_by_rows(slab.library, slab.operands["t"])
-    # The sum makes a negative zero positive, which settles the branch.
-    roots, places = xp.sqrt(diagonal(u) + 0j), xp.arange(u.shape[1])
-    for j in range(1, u.shape[1]):
-        # From row j on the side is zero, so the columns that are still to come have no effect.
-        side, pivots = xp.where(places < j, u[:, :, j], 0), roots + roots[:, j, None]
-        u[:, :, j] = _solved_with_diagonal(slab, u, xp.where(pivots == 0, 1, pivots), side)
-    u[:, places, places] = roots
-    slab.store(u)
+    slab.store(_root(slab.library, slab.operands["t"]))

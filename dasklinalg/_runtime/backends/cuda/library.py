@@ -11,13 +11,13 @@ from dasklinalg._codegen.arrays.layout import by_columns, by_rows, copy_by_colum
 from dasklinalg._codegen.arrays.library import Vectors, redo_failures
 from dasklinalg._common.devices import Array
 from dasklinalg._runtime.backends.cuda import elimination, householder, spectral, thresholds
-from dasklinalg._runtime.backends.cuda.bands import BandsOnHost
 from dasklinalg._runtime.backends.cuda.bindings import LOWER, UPPER
 from dasklinalg._runtime.backends.cuda.device import cupy
+from dasklinalg._runtime.backends.cuda.on_host import OnHost
 from dasklinalg._runtime.backends.cuda.self_checks import Routine, run_checked
 
 
-class Cusolver(BandsOnHost):
+class Cusolver(OnHost):
     # Jacobi's methods sum squares, and NVIDIA documents no scaling of its own.
     tolerates_wide_range = False
     # CuPy compiles all its kernels so.

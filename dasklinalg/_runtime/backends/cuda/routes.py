@@ -12,7 +12,6 @@ from dasklinalg._codegen.lanes.fallback import UNFINISHED
 from dasklinalg._common.devices import Array, to_host
 from dasklinalg._common.forks import delaying_forks
 from dasklinalg._common.metering import metered
-from dasklinalg._ir.costs import SCHUR
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Codes, Solver
 from dasklinalg._runtime.backends.cuda.device import cupy
@@ -27,7 +26,6 @@ def by_vendor(program: Program) -> Solver:
     """Array code around cuSOLVER. What it lacks, or CuPy's flushing may spoil, goes to the CPU."""
     on_device = ArraySolver(program, Cusolver())
     needs_geev = any(problem.name in ("eig", "eigvals") for problem in program.graph.problems)
-    lacks_routine = any(problem.name in SCHUR for problem in program.graph.problems)
     # An item that flushing has spoilt is run again, which a user's function could notice.
     may_repeat = program.graph.calls_python and any(
         step.dtype.char in "fF" for step in program.graph.every_step()
@@ -45,7 +43,7 @@ def by_vendor(program: Program) -> Solver:
 
     def solve(operands: Sequence[Array], outputs: Sequence[Array], info: Array) -> None:
         program.check_pivots(operands)
-        if may_repeat or lacks_routine or (needs_geev and not has_geev()):
+        if may_repeat or (needs_geev and not has_geev()):
             on_host(operands, outputs, info)
             return
         on_device(operands, outputs, info)

@@ -246,6 +246,13 @@ class Lapack(Bands):
         arguments = ("N", "V", *form, count, unused, unused)
         return t, z, self._call_with_work("trsen", t, arguments, *scratch, size=n)
 
+    def sylvester(self, r: Array, s: Array, c: Array) -> tuple[Array, ...]:
+        (count, m, n), x = c.shape, copy_by_columns(self, c)
+        scales, status = np.empty(count, real_dtype(c)), np.empty(count, np.int32)
+        triangles = by_columns(self, r), m, by_columns(self, s), n
+        call("trsyl", c.dtype, "N", "N", 1, m, n, *triangles, x, m, scales, status)
+        return x, status | (scales != 1)
+
     def _room_for_values(self, a: Array) -> list[Array]:
         """For eigenvalues that are not wanted. Those of a real matrix come in two parts."""
         return [self._scratch(a.shape[1], a.dtype) for _ in range(1 if is_complex(a) else 2)]

@@ -18,6 +18,7 @@ from tests.linalg.accuracy.trials import (
     least_squares,
     matrix_functions,
     regression,
+    schur_forms,
     singular_values,
     systems,
 )
@@ -70,6 +71,7 @@ _TRIANGLES = (
 )
 _BANDS = ({"below": 0, "above": 3}, {"below": 7, "above": 4})
 _HALF_BANDS = ({"width": 1}, {"width": 9, "lower": True})
+_FORMS = ({"output": "complex"}, {"sort": "lhp"})
 _GAPS = ({"weighted": True}, {"omit": True}, {"weighted": True, "omit": True})
 
 TRIALS = (
@@ -113,6 +115,10 @@ TRIALS = (
     Trial(banded.solve_banded, LINEAR, square=True, variants=_BANDS),
     Trial(banded.solveh_banded, LINEAR, square=True, variants=_HALF_BANDS),
     Trial(banded.solve_toeplitz, LINEAR, square=True, variants=_HERMITIAN),
+    Trial(schur_forms.schur, LINEAR, square=True, variants=_FORMS),
+    Trial(schur_forms.sqrtm, LINEAR, square=True),
+    Trial(schur_forms.logm, LINEAR, square=True),
+    Trial(schur_forms.solve_sylvester, LINEAR, square=True),
 )
 
 

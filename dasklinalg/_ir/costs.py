@@ -159,7 +159,17 @@ def unrolled(
     return found[::-1]
 
 
+#: An option of a call that is one of many in a long definition, which must not unroll them all.
+AMONG_MANY = {"is_among_many": True}
+
+
+def is_among_many(problem: Problem) -> bool:
+    return AMONG_MANY.keys() <= problem.options.keys()
+
+
 def longest_unrolled(*problems: Problem) -> int:
+    if any(map(is_among_many, problems)):
+        return _LONGEST_UNROLLED_CALL
     is_slow = any(p.name in ITERATIVE or p.dtype.kind == "c" for p in problems)
     return _LONGEST_UNROLLED_CALL if is_slow else _LONGEST_UNROLLED_ELIMINATION
 

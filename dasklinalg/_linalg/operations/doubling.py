@@ -17,6 +17,7 @@ from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.elementwise import over_real, times_real
 from dasklinalg._frontend.tracers.loops import iterate
 from dasklinalg._frontend.tracers.reductions import largest_part
+from dasklinalg._ir.costs import AMONG_MANY
 from dasklinalg._linalg.operations.conditioning import UNCHECKED
 from dasklinalg._linalg.operations.solvers import INV, SOLVE
 
@@ -25,6 +26,7 @@ from dasklinalg._linalg.operations.solvers import INV, SOLVE
 NEGLIGIBLE, TOLERABLE = 2.0**-30, 2.0**-13
 #: Poles on the boundary make the powers grow like a polynomial, which stays below this.
 _DIVERGED = 2.0**200
+_OPTIONS = {**UNCHECKED, **AMONG_MANY}
 
 
 def in_double(x: Any) -> Any:
@@ -38,12 +40,12 @@ def hermitian_part(a: Any) -> Any:
 
 def inverse(a: Any) -> Any:
     """NaN for a zero pivot."""
-    return call(INV, UNCHECKED, "settled", a=a)[0]
+    return call(INV, _OPTIONS, "settled", a=a)[0]
 
 
 def solved(a: Any, *sides: Any) -> list[Any]:
     """For each right side, with one factorization. NaN for a zero pivot."""
-    x = call(SOLVE, UNCHECKED, "settled", a=a, b=np.concatenate(sides, axis=1))[0]
+    x = call(SOLVE, _OPTIONS, "settled", a=a, b=np.concatenate(sides, axis=1))[0]
     return np.split(x, len(sides), axis=1)
 
 

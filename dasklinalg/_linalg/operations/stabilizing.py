@@ -22,6 +22,7 @@ from dasklinalg._frontend.tracers.constants import constant, literal, positions
 from dasklinalg._frontend.tracers.elementwise import exponent_of, ldexp, times_real
 from dasklinalg._frontend.tracers.loops import branch, iterate
 from dasklinalg._frontend.tracers.reductions import largest_part
+from dasklinalg._ir.costs import AMONG_MANY
 from dasklinalg._linalg.operations.conditioning import one_norm
 from dasklinalg._linalg.operations.decompositions import QR
 from dasklinalg._linalg.operations.doubling import (
@@ -185,7 +186,7 @@ def stabilizing_solution(equation: Equation, balances: bool) -> tuple[Any, Any]:
 
     size, basis = _likely_size(equation) * _MARGIN, None
     if not is_discrete and len(r) < len(a):
-        basis = call(QR, {"mode": "complete"}, a=equation.b)[0]
+        basis = call(QR, {"mode": "complete", **AMONG_MANY}, a=equation.b)[0]
 
     def attempt(number: Any, x: Any, is_solved: Any) -> list[Any]:
         start = times_real(identity(len(a), len(a), a.dtype), size * (number % 2))

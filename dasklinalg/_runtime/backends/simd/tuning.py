@@ -130,6 +130,8 @@ def most_unrolled(graph: Graph) -> int:
     """Entries of one array. Larger arrays do not stay in registers anyway, so a long function saves
     its compile time there."""
     is_long = costs.total_code(graph) > MOST_INSTRUCTIONS // 2
+    if is_long and any(map(costs.is_among_many, graph.problems)):
+        return _FEW_NUMBERS
     return _FEW_ENTRIES if is_long else costs.MOST_UNROLLED_ENTRIES
 
 

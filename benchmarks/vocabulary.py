@@ -258,13 +258,14 @@ CASES = (
 #: Why a function has no case, with the modules or the functions for which that holds.
 WITHOUT_CASES = {
     "It takes single numbers or Python's objects, so it has no length.": """
-        math builtins operator copy functools
+        math cmath builtins operator copy functools
         object.__getattribute__ object.__setattr__ object.__delattr__
         np.ndarray.item np.bool np.int8 np.int16 np.int64 np.longlong np.uint8 np.uint16 np.uint32
         np.uint64 np.ulonglong np.float16 np.float64 np.complex64 np.complex128""",
     "It only looks at shapes and types.": """
         np.shape np.ndim np.size np.result_type np.iscomplexobj np.isrealobj np.isscalar np.iterable
-        np.ma.isMaskedArray np.can_cast np.broadcast_shapes np.finfo np.iinfo""",
+        np.ma.isMaskedArray np.can_cast np.broadcast_shapes np.finfo np.iinfo
+        np.may_share_memory np.shares_memory""",
     "It has the steps of a namesake that has a case.": """
         np.ma.prod np.ma.var np.ma.min np.ma.ptp np.ma.argmin np.ma.cumsum np.ma.cumprod np.ma.all
         np.ma.any np.ma.getmask np.ma.is_masked np.ndarray.flat np.trapz

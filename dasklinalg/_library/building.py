@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._frontend.tracers.aliasing import note_copy
+from dasklinalg._frontend.tracers.aliasing import alias_set, note_copy
 from dasklinalg._frontend.tracers.arranging import broadcast_to, is_contiguous, shaped_like
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.elementwise import common_type
@@ -279,6 +279,15 @@ def _iscomplexobj(x: Any) -> bool:
 @implements(np.isrealobj, padding=Padding.OWN)
 def _isrealobj(x: Any) -> bool:
     return not _iscomplexobj(x)
+
+
+@implements(np.may_share_memory, np.shares_memory, padding=Padding.OWN)
+def _shares_memory(a: Any, b: Any) -> Any:
+    if a is b and np.ndim(a):
+        return a.size > 0
+    if not alias_set(data_of(a)).keys().isdisjoint(alias_set(data_of(b))):
+        refuse("Two parts of one array", "Compare their indices.")
+    return False
 
 
 @implements(np.can_cast, padding=Padding.OWN)

@@ -1,7 +1,8 @@
-"""Python's own numbers, and `math`. They raise where NumPy would give NaN or Inf."""
+"""Python's own numbers, `math` and `cmath`. They raise where NumPy would give NaN or Inf."""
 
 from __future__ import annotations
 
+import cmath
 import functools
 import math
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from dasklinalg._frontend.tracers.constants import any_length, lifted
 from dasklinalg._frontend.tracers.elementwise import from_parts
 from dasklinalg._frontend.tracers.integers import INT64, bounds_of, check_fits, exactly_as
+from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.long_integers import Long, long_of, pieces_of
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
@@ -162,6 +164,51 @@ _as_in_numpy("log2 log10 log1p atanh", for_nan=_DOMAIN_ERROR, for_inf=_DOMAIN_ER
 _as_in_numpy("exp exp2 expm1 sinh cosh", for_inf=_RANGE_ERROR)
 
 
+def _nearest_remainder(x: Any, y: Any) -> Any:
+    """IEEE 754's, for the nearest quotient and the even one of a tie. Each step is exact."""
+    size, period = abs(x), abs(y)
+    below = np.fmod(size, period)
+    above = period - below
+    is_odd = np.fmod(size, 2 * period) >= period
+    is_up = (below > above) | ((below == above) & is_odd)
+    return np.where(is_up, -above, below)[()] * np.copysign(1.0, x)
+
+
+implements(math.remainder)(functools.partial(_as_in_math, _nearest_remainder, _DOMAIN_ERROR, None))
+_as_in_numpy("nextafter")
+
+
+@implements(math.modf)
+def _modf(x: Any) -> Any:
+    whole = np.trunc(x := _real(x))
+    return np.copysign(np.where(np.isinf(x), 0, x - whole), x).as_python(), whole.as_python()
+
+
+@implements(math.frexp)
+def _frexp(x: Any) -> Any:
+    mantissa, exponent = np.frexp(_real(x))
+    return mantissa.as_python(), exponent.astype(INT64).as_python()
+
+
+def _integer(x: Any) -> Any:
+    if (x := _number(x)).dtype.kind not in "biu":
+        raise modelled(TypeError(f"{x.dtype} cannot be interpreted as an integer"))
+    return _int(x)
+
+
+@implements(math.ldexp)
+def _ldexp(x: Any, i: Any) -> Any:
+    # Unlike the others, it takes none of NumPy's integers.
+    is_python = type(i) is int or (i.dtype.kind in "bi" and getattr(i, "is_python", False))
+    fail_where(np.logical_not(is_python), TypeError, "Expected an int as second argument to ldexp.")
+    return _as_in_math(lambda own: np.ldexp(own, _integer(i)), None, _RANGE_ERROR, x)
+
+
+@implements(math.gcd)
+def _gcd(*integers: Any) -> Any:
+    return abs(functools.reduce(np.gcd, map(_integer, integers))).as_python()
+
+
 @implements(math.log)
 def _log(x: Any, base: Any = None) -> Any:
     logarithm = _as_in_math(np.log, _DOMAIN_ERROR, _DOMAIN_ERROR, x)
@@ -227,3 +274,26 @@ def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
     a, b = _real(a), _real(b)
     tolerance = np.maximum(rel_tol * np.maximum(abs(a), abs(b)), abs_tol)
     return ((a == b) | np.isfinite(a) & np.isfinite(b) & (abs(a - b) <= tolerance)).as_python()
+
+
+def _as_in_cmath(function: Any, for_inf: Any, z: Any, /) -> Any:
+    z = _number(z).astype(complex)
+    give_up_where(np.isinf(z), "a function of cmath is given an infinite number")
+    result = function(z)
+    fail_where(np.isinf(result) & np.isfinite(z), *for_inf)
+    return result.as_python()
+
+
+for _names, _error in (
+    ("sqrt exp sin cos tan sinh cosh tanh asin acos asinh acosh", _RANGE_ERROR),
+    ("log log10 atan atanh", _DOMAIN_ERROR),
+):
+    for _name in _names.split():
+        implements(getattr(cmath, _name))(
+            functools.partial(_as_in_cmath, getattr(np, _name), _error)
+        )
+
+
+@implements(cmath.phase)
+def _phase(z: Any) -> Any:
+    return np.angle(_number(z).astype(complex)).as_python()

@@ -7,6 +7,7 @@ length of ``x``, and ``W`` and ``V`` are plain vectors as long as ``x`` and as a
 """
 
 import ast
+import cmath
 import itertools
 import linecache
 import math
@@ -33,7 +34,7 @@ from tests.frontend.oracle import draw
 
 SAMPLES = 16
 _OF_SCIPY = "fft", "integrate", "interpolate", "linalg", "ndimage", "signal", "special", "stats"
-MODULES = {"math": math, "np": np, "la": np.linalg, "P": np.polynomial.polynomial}
+MODULES = {"math": math, "cmath": cmath, "np": np, "la": np.linalg, "P": np.polynomial.polynomial}
 MODULES |= {name: getattr(scipy, name) for name in _OF_SCIPY} | {"distance": scipy.spatial.distance}
 MODULES["bn"] = bottleneck
 MODULES |= {"fftpack": scipy.fftpack}

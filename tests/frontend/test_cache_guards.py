@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import scipy
 import scipy.sparse
+import scipy.stats
 from scipy import constants, special, stats
 from scipy.sparse import load_npz
 
@@ -138,3 +139,12 @@ def test_traces_with_large_constants_are_kept_as_far_as_they_fit(monkeypatch):
         for length in 1100, 1100, 1101, 1100, 1500, 1500:
             lazy(np.zeros((2, length)))
     assert [programs.index(x) for x in programs] == [0, 0, 2, 3, 4, 5]
+
+
+def test_a_distribution_is_told_from_others_by_its_parameters():
+    def key(distribution):
+        return key_of(lambda x: distribution.cdf(x) + scipy.stats.gamma.fit(x)[0])
+
+    keys = [key(x) for x in (scipy.stats.t(3), scipy.stats.t(4), scipy.stats.chi2(3))]
+    assert None not in keys and len(set(keys)) == 3 and keys[0] == key(scipy.stats.t(3))
+    assert key(scipy.stats.rv_histogram(([1], [0, 1]))) is None

@@ -2,6 +2,8 @@
 
 import dataclasses
 import enum
+import inspect
+import runpy
 import warnings
 
 import numpy as np
@@ -146,6 +148,11 @@ def a_broadcast_selection_is_written_to(x, y, k):
 
 
 @modelled
+def attributes_are_looked_up_statically(x, y, k):
+    return [inspect.getattr_static(x, name, None) is None for name in ("columns", "shape")]
+
+
+@modelled
 def signs_are_mended_by_recursion(x, y, k):
     def product(a, b):
         if a < 0:
@@ -236,6 +243,15 @@ def test_a_librarys_own_check_for_nan_makes_missing_data(route):
     found, info = answers(lambda x: np.asarray_chkfinite(x)[1], x, route)
     assert_array_equal(found, [2, np.nan, np.nan])
     assert kinds(info) == [0, -1, -1]
+
+
+def test_a_mistake_on_a_path_of_a_package_fails_only_the_items_that_take_it(tmp_path):
+    file = tmp_path / "site-packages" / "careless.py"
+    file.parent.mkdir()
+    file.write_text("def doubled(x):\n    return 2 * x if x > 0 else x * None\n")
+    found, info = answers(runpy.run_path(str(file))["doubled"], np.array([1.0, -1]), "lapack")
+    assert_array_equal(found, [2, np.nan])
+    assert kinds(info) == [0, "TypeError"]
 
 
 def test_emath_is_complex_for_all_items_if_it_may_be_for_one():

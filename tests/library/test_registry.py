@@ -1,5 +1,7 @@
 """The one record of a function, and what follows from it."""
 
+import inspect
+
 import dask
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose
 
 from dasklinalg import eager
 from dasklinalg._frontend.tracers import registry
+from dasklinalg._frontend.tracers.arguments import fitted
 from dasklinalg._frontend.tracers.registry import Padding, implements, interprets, record_of
 from tests.frontend.expressions import assert_as_plain_loop, traced
 from tests.frontend.oracle import draw
@@ -89,3 +92,20 @@ def test_a_padding_rule_gives_the_true_shapes_beside_the_codes(call):
     found = eager.vectorize(sizes, signature="(m,n)->()")(a, backend="lapack")
     with dask.config.set({"dasklinalg.backend": "lapack"}):
         assert_allclose(found, [sizes(each) for each in a])
+
+
+def test_every_function_takes_every_keyword_at_its_default():
+    checked = 0
+    for function, record in registry.RECORDS.items():
+        if record.implementation is None or not isinstance(function, type(np.sum)):
+            continue
+        try:
+            parameters = inspect.signature(function).parameters.values()
+        except ValueError:  # An older NumPy has none for what is written in C.
+            continue
+        named = [x for x in parameters if x.kind in (x.POSITIONAL_OR_KEYWORD, x.KEYWORD_ONLY)]
+        defaults = {x.name: x.default for x in named if x.default is not x.empty}
+        _, keywords, out = fitted(function, record, [], defaults)
+        assert out is None and "keyword" not in (record.lacking(0, keywords) or ""), function
+        checked += 1
+    assert checked > 150

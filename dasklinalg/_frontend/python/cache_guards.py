@@ -26,6 +26,7 @@ from dasklinalg._frontend.python.purity import (
     is_prange,
     is_pure,
     offers_only_pure,
+    state_of_distribution,
 )
 from dasklinalg._frontend.python.rewriting.source import codes_in, numba_source
 
@@ -179,6 +180,8 @@ class _Walk:
             return x, len(getattr(x, "overloads", ())), self._key(function)
         if hasattr(type(x), "traced_parts"):
             return self._each(x.traced_parts())
+        if state := state_of_distribution(x):
+            return self._each(state)
         return self._named(x)
 
     def _function(self, function: FunctionType) -> Hashable:
@@ -196,8 +199,9 @@ class _Walk:
     def _named(self, x: Any) -> Hashable:
         """A module, a class, an instance, or a function of a library."""
         module = x.__name__ if isinstance(x, ModuleType) else getattr(x, "__module__", None)
+        is_modelled = module == "numba" or str(module).partition(".")[0] == "bottleneck"
         if (
-            not (isinstance(x, np.ufunc) or module == "numba" or is_prange(x))
+            not (isinstance(x, np.ufunc) or is_modelled or is_prange(x))
             and author_of_module(module) >= Author.PACKAGE
         ):
             return self._users(x)

@@ -16,7 +16,7 @@ from dasklinalg._frontend.tracers.registry import implementation_of
 
 _STANDARD = "math|cmath|_?operator|_?functools|itertools|_?collections|typing|dataclasses|copy|abc"
 #: The modules that code may hold. What it takes from them is judged thing by thing.
-_LIBRARIES = re.compile(rf"(numpy|scipy|dasklinalg|{_STANDARD})(\..+)?|numba")
+_LIBRARIES = re.compile(rf"(numpy|scipy|bottleneck|dasklinalg|{_STANDARD})(\..+)?|numba")
 #: By where a thing is defined, which is often not where it is exported.
 _PURE_MODULES = re.compile(
     rf"""
@@ -36,7 +36,7 @@ _PURE_MODULES = re.compile(
     | scipy\.sparse\._(construct|coo|csc|csr|dia)
     | scipy\.stats\._(
         continuous_distns|discrete_distns|entropy|morestats|mstats_basic|stats_mstats_common
-        |stats_py|variation
+        |stats_py|variation|fit
     )
     """,
     re.VERBOSE,
@@ -119,3 +119,15 @@ def _is_defined_as_pure(x: Any) -> bool:
         return not isinstance(x, BuiltinFunctionType) or name in _PURE_BUILTINS
     is_listed = _PURE_MODULES.fullmatch(module) and name not in _IMPURE_IN_NUMPY
     return bool(is_listed) and author_of_module(module) <= Author.LIBRARY
+
+
+def state_of_distribution(x: Any) -> tuple[Any, ...] | None:
+    """All that tells one of SciPy's own distributions, frozen or not, from others."""
+    if not type(x).__module__.startswith("scipy.stats."):
+        return None
+    family = getattr(x, "dist", x)
+    is_listed = type(family).__module__.endswith(("._continuous_distns", "._discrete_distns"))
+    if not is_listed or type(family).__name__ == "rv_histogram":
+        return None
+    settings = (getattr(family, name, None) for name in ("a", "b", "xtol", "badvalue"))
+    return type(family), *settings, *(() if x is family else (x.args, x.kwds))

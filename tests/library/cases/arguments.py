@@ -42,10 +42,22 @@ TABLES["arguments of fixed shapes"] = Table(REALS, is_finite=True, text="""
     x[i > 4] = y; x
     q[0, 1, None][0] = s; q
     x.partition(3); x[3]
+    np.may_share_memory(x, x), np.shares_memory(x[1:], x + 1), x.__array__(complex)
     np.fromiter((2 * v for v in x), float), float(s).is_integer(), np.geomspace(1, 2 + abs(s), 4)
     np.emath.sqrt(x) + 0j, np.emath.log(1 + abs(x)).real, np.emath.power(x, 2) + 0j
     a.flags.c_contiguous, a.T.flags.f_contiguous, a[:, 0].flags.contiguous, (2 * a).flags.fortran
     np.broadcast_to(x, (2, len(x))).flags.writeable, la.matrix_rank(A=q), np.finfo(s * 0.5).bits
     np.multiply(x, y, where=m)[m], np.add(x, 1, dtype=int, casting="unsafe")
     {0: s, 1: u, "a": 3}.get(k[0], s + u), {0: x, 1: y, 2: -x}[k[0]]
+""")  # fmt: skip
+
+TABLES["more of math"] = Table(REALS, roundings=0, text="""
+    math.remainder(s, u), math.remainder(i, 2), math.remainder(s, 0.5), math.modf(s), math.frexp(s)
+    math.ldexp(s, 300 * int(i)), math.gcd(i, 12, k[0]), math.gcd(-i), math.nextafter(s, u)
+""")  # fmt: skip
+
+TABLES["cmath"] = Table(NUMBERS, is_finite=True, text="""
+    cmath.sqrt(s), cmath.exp(900 * s), cmath.log(s * k[0]), cmath.log10(s), cmath.phase(s)
+    cmath.sin(s), cmath.cos(s), cmath.tan(s), cmath.sinh(s), cmath.cosh(s), cmath.tanh(s)
+    cmath.asin(s), cmath.acos(s), cmath.atan(s), cmath.asinh(s), cmath.acosh(s), cmath.atanh(s)
 """)  # fmt: skip

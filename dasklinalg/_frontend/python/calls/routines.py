@@ -7,6 +7,7 @@ rightly or refuse. Any other might look at the class, and go on with a wrong ide
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 import math
 import operator
@@ -22,6 +23,7 @@ from dasklinalg._frontend.python.control.branches import in_each_case, not_
 from dasklinalg._frontend.python.control.special import advancing, call, followed, iterable, special
 from dasklinalg._frontend.python.merging.uncertain import ARITHMETIC, COMPARISONS, Perhaps
 from dasklinalg._frontend.python.objects import attributes, items, operators
+from dasklinalg._frontend.python.objects.classes import answer
 from dasklinalg._frontend.tracers.ragged import Ragged
 from dasklinalg._frontend.tracers.registry import interprets, record_of
 from dasklinalg._inputs.forms import Tracer
@@ -127,6 +129,8 @@ def replacement(function: Any, arguments: Any, keywords: Any) -> Callable[..., A
         return followed(np.linalg.solve)
     is_of_pandas = _module_of(function) in ("pandas", "pandas.core.dtypes.missing")
     is_of_data = arguments and isinstance(arguments[0], Tracer)
+    if function is inspect.getattr_static and is_of_data:
+        return lambda x, *others: answer(lambda own: function(own, *others), x)
     return _of_pandas(function) if is_of_pandas and is_of_data else None
 
 

@@ -40,6 +40,7 @@ _SPECIAL_METHODS = frozenset(
 _ABOUT_THE_ARRAY: dict[str, Callable[[Array], Any]] = {
     "flags": Flags,
     "setflags": lambda x: functools.partial(set_flags, x),
+    "__array__": lambda x: followed(np.asarray, x),
     "__array_wrap__": lambda x: functools.partial(_wrapped_like, x),
     "__array_namespace__": lambda x: np.empty(0).__array_namespace__,
 }

@@ -316,10 +316,19 @@ class Paths:
                 if handler.fault and not is_about_missing_data(reason):
                     handler.fault.assign(self._fault_of(reason))
                 self.wait_at(handler.catch(reason))
-            elif reason in self.raised or isinstance(reason, _ERRORS_OF_DATA):
+            elif self._is_of_its_items(reason):
                 self.fail(reason, line_of(reason))
             else:
                 raise reason
+
+    def _is_of_its_items(self, error: Exception) -> bool:
+        """Otherwise it is a mistake, which the user should see at once, on whichever path."""
+        if error in self.raised or isinstance(error, _ERRORS_OF_DATA):
+            return True
+        # A package's path may be one that no data can take.
+        line = line_of(error)
+        is_a_packages = line is not None and author_of(line[0]) is Author.PACKAGE
+        return is_a_packages and self.is_modelled(error)
 
     def fail(self, error: Exception, line: Line | None, fault: Fault | None = None) -> None:
         """All items of this path."""

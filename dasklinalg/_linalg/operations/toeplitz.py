@@ -8,7 +8,7 @@ import numpy as np
 
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import ArrayLike, Keywords, given, public
-from dasklinalg._common.dtypes import given_epsilon, is_single
+from dasklinalg._common.dtypes import DOUBLE_EPS, given_epsilon, is_single
 from dasklinalg._frontend.tracers.calls import call
 from dasklinalg._frontend.tracers.constants import constant, lifted, literal, positions
 from dasklinalg._frontend.tracers.elementwise import ldexp, unit_exponent
@@ -21,10 +21,8 @@ from dasklinalg._linalg.operations.conditioning import report_ill
 from dasklinalg._linalg.operations.fields import RIGHT_SIDE, SOLUTION
 from dasklinalg._linalg.operations.solvers import solver_call
 
-#: The backward error that a solution may have, in units of eps.
-_MOST_ERROR = 4
-#: From a singular matrix, in the same units.
-_LEAST_DISTANCE = 2
+#: The backward error that a solution may have, as a share of the matrix.
+_MOST_ERROR = 2 * DOUBLE_EPS
 #: Each gains the digits that the recursion does not lose, so these make up for the loss of 12.
 _MOST_SOLVES = 5
 
@@ -41,16 +39,16 @@ def first_row(c: Any, r: Any) -> Any:
     return np.where(positions(len(c)) == 0, c, c.conj() if r is None else r)
 
 
-#: ``edges`` are the first column and the first row. Only the leading block of that ``order``
+#: ``x`` is ``start`` plus the solution for ``b``, and ``product`` is the matrix times ``x``.
+#: ``edges`` are the first column and the first row, and only the leading block of that ``order``
 #: counts. Nothing is screened or scaled.
 #:
 #: For each leading block in turn, the recursion has the solution, and the first and the last column
-#: of the inverse, scaled to start and to end with 1. The block takes those to a pivot in that
-#: place, and zeros. Near a singular matrix, their product over the pivot is the inverse, and
-#: ``size`` is its norm. ``product`` is the matrix times ``x``.
+#: of the inverse, which are scaled to start and to end with 1. The pivot undoes that scaling. Near
+#: a singular matrix, the inverse is their outer product over the pivot, whose norm is ``size``.
 LEVINSON = Operation[NoOptions](
     "levinson",
-    (Field("edges", "mn"), RIGHT_SIDE, Field("order", "", "real")),
+    (Field("edges", "mn"), RIGHT_SIDE, Field("start", "nr"), Field("order", "", "real")),
     (SOLUTION, Field("product", "nr"), Field("size", "", "real")),
 )
 
@@ -66,15 +64,17 @@ def _solve_toeplitz(
     exponent = unit_exponent(verdict.screen(edges))
     verdict.mark_lost_columns(is_lost := ~np.isfinite(sizes := largest_part(b, axis=0)))
     edges, b = ldexp(edges, -exponent), ldexp(b, -unit_exponent(sizes))
-    rounding = abs(edges).sum() * constant(given_epsilon(options["is_single"]))
+    norm = abs(edges).sum()
+    # Neither the matrix's own rounding nor that error may come near a singular matrix.
+    least_distance = norm * constant(2 * max(2 * _MOST_ERROR, given_epsilon(options["is_single"])))
 
     def refine(x: Any, residual: Any, is_wrong: Any, _: Any) -> list[Any]:
-        change, product, size, code = call(LEVINSON, {}, edges=edges, b=residual, order=order)
-        is_ill = (code == 0) & (order > 0) & ~(_LEAST_DISTANCE * rounding * size < 1)
+        new, product, size, code = call(LEVINSON, {}, edges=edges, b=residual, start=x, order=order)
+        is_ill = (code == 0) & (order > 0) & ~(least_distance * size < 1)
         code = np.where(is_ill, n + 1, code)
-        x = np.where(is_wrong, x + change, x)
-        residual = np.where(positions(len(c))[:, None] < order, residual - product, 0)
-        allowed = _MOST_ERROR * rounding * abs(x).sum(axis=0)
+        x = np.where(is_wrong, new, x)
+        residual = np.where(positions(len(c))[:, None] < order, b - product, 0)
+        allowed = _MOST_ERROR * norm * abs(x).sum(axis=0)
         is_wrong = is_wrong & ~(abs(residual).sum(axis=0) <= allowed)
         return [is_wrong.any() & (code == 0), x, residual, is_wrong, code]
 

@@ -134,6 +134,15 @@ def test_a_small_leading_minor_is_repaired_or_fails(backend):
         assert_allclose(x[i], np.linalg.solve(scipy.linalg.toeplitz(c[i], r[i]), b[i]), atol=1e-12)
 
 
+def test_a_toeplitz_solution_that_succeeds_has_a_small_residual(cpu_backend):
+    c, r = normal(2, 4000, 3) * 10.0 ** np.random.default_rng(1).uniform(-25, 25, (2, 4000, 3))
+    a = np.stack(list(map(scipy.linalg.toeplitz, c, r)))
+    b = a @ normal(4000, 3, 1, seed=2)
+    x, info = eager.solve_toeplitz((c, r), b, return_info=True, backend=cpu_backend)
+    errors = abs(b - a @ x).sum((1, 2)) / abs(a).sum((1, 2)) / abs(x).sum((1, 2))
+    assert 0.2 < (info == 0).mean() < 0.9 and errors[info == 0].max() < 4e-15
+
+
 def test_a_singular_toeplitz_matrix_fails(backend):
     # The autocorrelation of a sinusoid has rank 2.
     c = np.cos(np.outer(np.linspace(0.1, 3, 30), np.arange(3)))

@@ -40,6 +40,7 @@ def levinson(slab: Slab) -> None:
         missed = b[..., k : k + 1] - _dot(row, x[..., : k + 1])
         x[..., : k + 1] += multiply(xp.where(counts, missed / pivot, 0), g)
     slab.report(first_place(pivots[:, 0] == 0))
+    x = x + transpose(slab.operands["start"])
     rows = [_dot(diagonals[..., n - 1 - k : 2 * n - 1 - k], x) for k in range(n)]
     squares = row_sums(squared_magnitude(first)) * row_sums(squared_magnitude(last))
     size = xp.sqrt(squares[:, 0]) / magnitude(pivot[:, 0, 0])

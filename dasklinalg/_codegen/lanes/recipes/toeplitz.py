@@ -47,5 +47,8 @@ def levinson(pack: Pack) -> None:
             for c in span(sides):
                 x[i, c] = entry = x[i, c] + steps[c] * g
                 reached[c] += below * entry
+    start = pack.view("start")
+    for index in x.indices():
+        x[index] += start[index]
     size = sqrt(sum_of_squares(first) * sum_of_squares(last)) / abs(pivot.value)
     pack.write(x, store_product(a, x, b.new(n, sides)), size)

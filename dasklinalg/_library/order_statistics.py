@@ -176,7 +176,7 @@ def _quantile(
     if not skips_nan or a.dtype.kind != "f":
         fail_where(lines.count == 0, IndexError, "an array without entries has no quantiles")
     shares, count = shares[(..., *[None] * lines.ndim)], lines.count
-    count = count.astype(shares.dtype) if holds_tracer(count) else count
+    count = lifted(count, shares.dtype) if holds_tracer(count) else count
     if method in _CHOICES:
         return lines.finished(lines.at(_CHOICES[method](shares, count)), keepdims)
     below, share = _neighbours(method, shares, count)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dasklinalg._frontend.tracers.arranging import broadcast_to, full
 from dasklinalg._frontend.tracers.constants import converted, lifted, literal, positions
 from dasklinalg._frontend.tracers.integers import INT64, unchecked
 from dasklinalg._frontend.tracers.loops import for_each
@@ -61,7 +62,7 @@ def ranks_of(x: Any, method: str) -> Any:
         is_last = np.roll(is_first, -1, -1)
         greatest = _at_starts(ranks[::-1], is_last[..., ::-1])[..., ::-1]
         ranks = {"min": least, "max": greatest, "average": (least + greatest) / 2}[method]
-    ranks = order.put_into(np.zeros_like(padded, float), np.broadcast_to(ranks, order.shape), None)
+    ranks = order.put_into(full(order.shape, 0, float), broadcast_to(ranks, order.shape), None)
     return ragged(resized(ranks, x.ndim - 1, data.shape[-1]), extents)
 
 

@@ -35,9 +35,9 @@ CASES = {
     signal.sawtooth: lambda x, p, a: (9 * x, 0.3),
     signal.vectorstrength: lambda x, p, a: (x, 2.0),
     spatial.procrustes: lambda x, p, a: (a, a @ a),
-    stats.sem: lambda x, p, a: (x,),
+    stats.kstatvar: lambda x, p, a: (x,),
     stats.zmap: lambda x, p, a: (x, p),
-    stats.trim_mean: lambda x, p, a: (x, 0.2),
+    stats.tmax: lambda x, p, a: (x, 9.0),
 }
 OPERANDS = draw((7, 6), float), abs(draw((7, 6), float, 1)) + 0.1, draw((7, 3, 3), float, 2)
 

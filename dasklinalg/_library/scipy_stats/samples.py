@@ -24,8 +24,8 @@ class Test(NamedTuple):
     """A statistic or a test, as a function of vectors that gives a sequence of numbers."""
 
     function: Callable[..., Sequence[Any]]
-    #: Of those numbers.
-    count: int
+    #: How many numbers it gives.
+    outputs: int
     #: Of the list of vectors. If it holds, all the numbers are NaN.
     is_undefined: Callable[[Any], Any]
     #: Whether the entries of the vectors belong together, and so are omitted together.
@@ -119,7 +119,7 @@ def _of_vectors(test: Test, vectors: Sequence[Any], nan_policy: str) -> Any:
 @like_a_users
 def _where_defined(test: Test, vectors: Sequence[Any], is_spoiled: Any, nan: Any) -> Any:
     if test.is_undefined(vectors) or is_spoiled:
-        return (nan,) * test.count
+        return (nan,) * test.outputs
     return tuple(test.function(*vectors))
 
 

@@ -25,6 +25,8 @@ _TRACED = """
     ttest_1samp ttest_ind ttest_rel f_oneway ranksums brunnermunzel bartlett levene
     jarque_bera skewtest kurtosistest normaltest chisquare power_divergence pointbiserialr
     combine_pvalues"""
+#: A flat series has none, but a mean that is rounded would give it one.
+_OF_SHAPE = "skew kurtosis skewtest kurtosistest normaltest jarque_bera"
 _SETTINGS = """
     hypotest_fun_in n_samples kwd_samples n_outputs paired default_axis is_too_small
     result_to_tuple tuple_to_result override"""
@@ -69,8 +71,7 @@ def _decorated(function: Any, own: Any, /, *arguments: Any, **keywords: Any) -> 
 
     def is_undefined(vectors: Any) -> Any:
         is_small = call(settings["is_too_small"], vectors, options)
-        # A mean that is rounded would give a flat series a shape.
-        is_shape = function in (theirs.skew, theirs.kurtosis)
+        is_shape = function.__name__ in _OF_SHAPE.split()
         return is_small | (vectors[0] == vectors[0][:1]).all() if is_shape else is_small
 
     propagates = settings["override"]["nan_propagation"]

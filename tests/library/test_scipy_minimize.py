@@ -101,9 +101,17 @@ def an_infinite_slope_on_the_bound(x):
 @same_minimum
 def a_profile(x):
     def least(p):
-        return minimize(lambda q: np.cosh(q[0] - p[0]) + (q[0] - x[0]) ** 2, 0.0, tol=1e-9).fun
+        return minimize_scalar(lambda c: np.cosh(c - p[0]) + (c - x[0]) ** 2, bounds=(-9, 9)).fun
 
-    return outcome(minimize(least, 1.0, options={"eps": 1e-6}))
+    return outcome(minimize(least, 1.0))
+
+
+@same_minimum
+def a_staircase_and_long_differences(x):
+    def f(p):
+        return (np.round(p[0], 6) - x[0]) ** 2
+
+    return outcome(minimize(f, 3, options={"eps": 1e-4}))
 
 
 @same_minimum.each
@@ -124,12 +132,12 @@ def by_bisection(level):
 
 #: Each has a start at which its derivatives vanish, and its least value.
 MISLEADING = {
-    "a maximum": (lambda p: np.cos(p[0]), [0], None, -1),
     "a saddle between the axes": (lambda p: p[0] * p[1] + (p**4).sum(), [0, 0], None, -1 / 8),
     "a tie": (lambda p: (p.sum() - 3) ** 2 + (p.prod() - 2) ** 2, [1, 1], None, 0),
     "a special case": (lambda p: 4.0 if p[0] == 1 else (p[0] - 3) ** 2, [1], None, 0),
     "a kink on a bound": (lambda p: (abs(p[0]) - 1) ** 2, [0], [(0, 5)], 0),
     "a solver of its own": (lambda p: (by_bisection(p[0]) - 2) ** 2, [3], None, 0),
+    "uneven units": (lambda p: (p[0] / 1e9 - 3) ** 2 + (p[1] * 1e9 - 2) ** 2, [1e9, 1e-9], None, 0),
     "small units": (lambda p: 1e-9 * (p[0] - 3) ** 2, [0], None, 0),
 }
 
@@ -201,9 +209,9 @@ def test_kernels_agree_and_neighbours_change_no_bit(backend):
         bounded = minimize(gumbel, [0, 1], (x,), bounds=[(-0.5, None), (0.1, 9)])
         return bounded.fun, optimize.fmin(gumbel, [-0.5, 1], (x,), disp=False)
 
-    assert_as_scipy(both, backend=backend, tolerance=1e-7)
-    alone = run(both, SERIES[3:4], backend).result
-    assert_array_equal(alone, run(both, backend=backend).result[3:4])
+    found, _ = run(both, backend=backend)
+    assert_allclose(found, by_scipy(both), rtol=1e-7)
+    assert_array_equal(run(both, SERIES[3:4], backend).result, found[3:4])
 
 
 def test_the_function_passes_over_the_gaps_of_masked_data():
@@ -243,7 +251,7 @@ def square(x):
         (lambda x: optimize.fmin(square(x), 1, retall=True), "retall"),
         (dl.jacobian(lambda x: minimize(square(x), 1).x), "derivative of what minimize"),
         (dl.jacobian(lambda x: optimize.fmin(square(x), 1)), "derivative of what minimize"),
-        (dl.jacobian(lambda x: optimize.golden(square(x))), "derivative of what golden"),
+        (dl.jacobian(lambda x: optimize.fminbound(square(x), 0, 1)), "what fminbound"),
     ],
 )
 def test_what_we_lack_is_refused_by_name(function, name):

@@ -114,10 +114,12 @@ def _solve_ivp(
     def slope(t: Any, y: Any) -> Any:
         state = y[:, None].copy() if vectorized else y.copy()
         found = lifted(returned_by(fun, t, state, *(() if args is None else args)), y.dtype)
-        return np.broadcast_to(found.ravel() if vectorized else found, y.shape).copy()
+        is_a_row = vectorized or found.shape == (1, len(y))
+        return np.broadcast_to(found.ravel() if is_a_row else found, y.shape).copy()
 
     rtol = np.maximum(lifted(rtol, np.float64), 100 * DOUBLE_EPS)
-    problem = Integration(slope, tableau, start, end, rtol, atol, first_step, max_step)
+    problem = Integration(slope, tableau, start, end, rtol, atol, first_step, as_number(max_step))
+    extent: Extent | None
     if t_eval is None:
         found = integrated(problem, y, None, min(the_paths().max_iterations, _MOST_KEPT_STEPS) + 1)
         times, extent = found.times, Extent.first(found.filled, len(found.times))

@@ -63,10 +63,11 @@ def a_forcing_and_a_branch(x):
 
 
 @cases
-def nothing_to_do(x):
+def other_shapes_and_nothing_to_do(x):
+    row = solve_ivp(lambda t, y: [np.ravel(-y)], (0, 1), x[:1])
     still = solve_ivp(lambda t, y: 0, (0, 9), x[:2].astype(np.float32))
     columns = solve_ivp(lambda t, y: y[::-1, :], (0, 1), x[:2], vectorized=True)
-    return still.y[:, -1], len(still.t), hunt(x, (1, 1)).y[:, -1], columns.y[:, -1]
+    return still.y[:, -1], len(still.t), hunt(x, (1, 1)).y[:, -1], columns.y[:, -1], row.t[-1]
 
 
 @cases

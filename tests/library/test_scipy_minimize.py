@@ -166,7 +166,8 @@ def test_the_inverse_hessian_of_a_parabola():
         def f(p):
             return ((x - p[0]) ** 2).sum() / 2
 
-        return minimize(f, 9).hess_inv[0], minimize(f, 9, bounds=[(-9, 9)]).hess_inv.todense()[0]
+        operator = minimize(f, 9, bounds=[(-9, 9)]).hess_inv
+        return minimize(f, 9).hess_inv[0], operator.todense()[0], operator * np.ones(1)
 
     assert_allclose(run(spread).result, 1 / 20)
 

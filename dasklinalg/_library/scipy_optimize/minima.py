@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.optimize as theirs
@@ -44,7 +45,7 @@ def _underived(function: str, x: Any, value: Any) -> tuple[Any, Any]:
     if not order():
         return x, value
     x = lifted(x)
-    both = detached(np.append(x, value), function)
+    both = detached(lifted(np.append(x, value)), function)
     return both[:-1].reshape(x.shape).astype(x.dtype)[()], both[-1]
 
 
@@ -144,7 +145,8 @@ def _objective(
     return quasi_newton.Objective(problem, derivatives if is_exact else None, may_mislead, steps)
 
 
-class _InverseHessian(NamedTuple):
+@dataclass
+class _InverseHessian:
     """L-BFGS-B gives an operator."""
 
     matrix: Any
@@ -155,7 +157,7 @@ class _InverseHessian(NamedTuple):
     def dot(self, x: Any) -> Any:
         return self.matrix @ x
 
-    matvec = matmat = __matmul__ = dot
+    matvec = matmat = __matmul__ = __mul__ = dot
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -194,7 +196,7 @@ def _by_gradients(
     x = emit("detached", [x], x.shape, x.dtype, "minimize")
     gradient, inverse = (_underived("minimize", z, value)[0] for z in (gradient, inverse))
     counts = {"nit": found.iterations, "nfev": found.evaluations, "njev": found.evaluations}
-    inverse = _InverseHessian(inverse) if is_limited else inverse
+    inverse = hooks.made(_InverseHessian(inverse)) if is_limited else inverse
     return _result(x, value, status, counts, jac=gradient, hess_inv=inverse)
 
 

@@ -117,14 +117,13 @@ def integrated(problem: Integration, y: Any, times: Any, count: Any) -> Solution
     if not is_dense:
         times = np.zeros_like(t, shape=count)
         times[0], states[0], filled = t, y, filled + 1
-    is_going, was_rejected, has_failed = t == t, t != t, t != t
+    was_rejected = has_failed = np.zeros_like(t, bool)[()]
+    is_going, longest = ~has_failed, detached(problem.max_step)
 
     while is_going:
         least = 10 * _spacing(detached(t), sign)
         if not was_rejected:
-            size = detached(
-                np.where(size > problem.max_step, problem.max_step, np.maximum(size, least))
-            )[()]
+            size = np.where(size > longest, longest, np.maximum(size, least))[()]
         has_failed = ~(size >= least) & (t != end)
         if has_failed:
             break
@@ -134,7 +133,7 @@ def integrated(problem: Integration, y: Any, times: Any, count: Any) -> Solution
         slopes, state = _with_stages(problem, slopes, range(1, stages), t, y, h)
         evaluations = evaluations + np.where(h == 0, 0, stages - 1)[()]
         scale = problem.atol + np.maximum(abs(y), abs(state)) * problem.rtol
-        error = detached(np.where(h == 0, 0, _error(tableau, slopes[:stages], h, scale)))
+        error = np.where(h == 0, 0, detached(_error(tableau, slopes[:stages], h, scale)))
         factor = np.fmax(_SAFETY * error ** (-1 / (tableau.error_order + 1)), _LEAST_FACTOR)
         size = detached(abs(h)) * np.minimum(factor, np.where(was_rejected, 1, _MOST_FACTOR))
         was_rejected = ~(error < 1)

@@ -25,6 +25,9 @@ ONE_IN = {
     "tests/library/test_flat_series.py": 2,
     "tests/library/test_library.py": 3,
     "tests/frontend/test_random_control_flow.py": 4,
+    "tests/library/test_scipy_integrate.py": 4,
+    "tests/library/test_scipy_minimize.py": 6,
+    "tests/library/test_scipy_roots.py": 4,
     "tests/library/test_searching.py": 3,
     "tests/library/test_vocabulary.py": 3,
 }

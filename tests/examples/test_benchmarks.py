@@ -162,6 +162,11 @@ def test_the_short_gpu_benchmark_names_the_thresholds(capsys):
     assert re.search(r"KERNEL_ORDER +\| +8.0 \| +[0-3]\.", capsys.readouterr().out)
 
 
+def test_the_benchmark_of_equations_checks_its_results(capsys):
+    run("equations --only discrete_lyapunov --sizes 2")
+    assert "| solve_discrete_lyapunov |" in capsys.readouterr().out
+
+
 def test_the_banded_benchmark_checks_its_results(capsys):
     run("banded --only xarray --sizes 30")
     assert "| solve_banded, tridiagonal, per item, xarray" in capsys.readouterr().out

@@ -35,7 +35,8 @@ def _riccati(is_discrete: bool, options: Options, outputs: Sequence[Any], *given
     """The gain is optimal, so its own change has no effect. ``cross`` is half of a sum."""
     names, (x,) = "abqr" + "e" * options["has_e"] + "s", outputs
     values, tangents = given[: len(given) // 2], given[len(given) // 2 :]
-    a, b, q, r, e, s = map(dict(zip(names, values, strict=False)).get, "abqres")
+    a, b, q, r = values[:4]
+    e, s = map(dict(zip(names, values, strict=False)).get, "es")
     slopes = dict(zip(names, map(or_zero, tangents, values), strict=False))
     mass = identity(len(a), len(a), a.dtype) if e is None else e
     defect = defect_of(standard_form(is_discrete, a, b, q, r, e, s), adjoint(mass) @ x @ mass)

@@ -12,7 +12,7 @@ TRIANGULAR = ("diagonal", "upper triangular", "lower triangular")
 _MIRRORED = ("symmetric", "hermitian", "positive definite")
 
 #: By SciPy's names. It finds the width of a band from the zeros, so it reads all of that matrix.
-STRUCTURES = {
+STRUCTURES: dict[str | None, str] = {
     **dict.fromkeys((None, "general", "gen", "banded"), "general"),
     **{name: name for name in (*_MIRRORED, *TRIANGULAR, "tridiagonal")},
     **{name[:3]: name for name in _MIRRORED},

@@ -63,7 +63,9 @@ def _step(theirs: Any, ours: Callable[..., Any], /, *arguments: Any, **keywords:
             pass
         else:
             if name not in _WITH_SIGNS:
-                if not _may_be_singular(name, result, arguments):
+                # The matrix as a whole tells nothing of a band or a triangle of it.
+                is_part = str(keywords.get("assume_a")).endswith(("diagonal", "triangular"))
+                if not (is_part or _may_be_singular(name, result, arguments)):
                     return result
             elif keywords.keys() <= {"full_matrices", "UPLO", "lower"} and _made_canonical(result):
                 return result

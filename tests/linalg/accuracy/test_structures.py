@@ -81,6 +81,14 @@ def test_errors_name_the_structure():
         dl.solve(np.eye(2), [1, 1], assume_a="sparse")
 
 
+def test_the_plain_loop_judges_only_the_part_that_is_read():
+    def job(a):
+        return scipy.linalg.solve(a, a[0], assume_a="upper triangular")
+
+    found = eager.vectorize(job, signature="(n,n)->(n)")(np.ones((2, 2)), backend="python")
+    assert_array_equal(found, [0, 1])
+
+
 def test_a_band_of_selected_rows_is_that_of_the_selection():
     def job(a, b):
         kept = b > 0

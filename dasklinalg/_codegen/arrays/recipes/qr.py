@@ -35,9 +35,11 @@ _PANEL_BYTES = 1 << 21
 
 def qr(slab: Slab) -> None:
     library, (a, largest) = slab.library, slab.read("a")
-    *wanted_q, r, order = (*slab.outputs, None)[: 2 + (slab.options["mode"] != "r")]
+    is_pivoted = bool(slab.options.get("pivoting"))
+    *wanted_q, r = slab.outputs[: len(slab.outputs) - is_pivoted]
+    order = slab.outputs[-1] if is_pivoted else None
     chosen, columns = is_extreme(largest) | (not library.tolerates_wide_range), None
-    if order is not None:
+    if is_pivoted:
         columns = expanded(norm_shift(library, largest), 2)
     elif chosen.any():
         # Q does not depend on the scale of the columns, so each may have its own shift.

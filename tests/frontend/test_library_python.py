@@ -119,3 +119,10 @@ def test_the_gap_of_a_masked_operand_flows_through_it_as_nan(function, backend):
     found = eager.vectorize(function, signature="(n)->()")(x, backend=backend)
     assert_allclose(found, [function(row) for row in x.filled(np.nan)])
     assert 0 < np.isnan(found).sum() < len(x)
+
+
+def test_an_attribute_that_a_module_lacks_has_its_default():
+    def scaled(x):
+        return x * getattr(np, "no_such_name", 2) + hasattr(np, "no_such_name")
+
+    assert eager.vectorize(scaled, signature="()->()")([3.0], backend="lapack") == [6]

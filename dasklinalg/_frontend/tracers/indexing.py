@@ -20,7 +20,14 @@ from dasklinalg._frontend.tracers.constants import (
     lifted,
     positions,
 )
-from dasklinalg._frontend.tracers.integers import INT64, as_index, bounds_of, exactly_as, unchecked
+from dasklinalg._frontend.tracers.integers import (
+    INT64,
+    as_index,
+    bounds_of,
+    exactly_as,
+    is_whole_or_not_finite,
+    unchecked,
+)
 from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.masked import GAPS
 from dasklinalg._frontend.tracers.parts import Part
@@ -161,6 +168,8 @@ def _index_array(key: Any) -> Any:
         key = key.for_numpy()
     if key is None or key is ... or isinstance(key, slice):
         return key
+    if isinstance(key, Ragged) and is_whole_or_not_finite(key.data):
+        return Ragged(as_index(key.data, IndexError, validity(key.extents)), key.extents)
     array = as_index(known_array(key), IndexError) if holds_tracer(key) else np.asarray(key)
     if isinstance(key, list | tuple) and not key:
         return array.astype(np.intp)

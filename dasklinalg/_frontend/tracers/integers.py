@@ -112,19 +112,20 @@ def check_fits_a_float(x: Any, where: Any) -> None:
         give_up_where(is_rounded if where is None else is_rounded & where, cause)
 
 
-def as_index(x: Any, error_class: type[Exception]) -> Any:
-    """An integer, for a number that is one unless it is NaN or Inf. All else stays as it is."""
+def as_index(x: Any, error_class: type[Exception], counts: Any = True) -> Any:
+    """An integer, for what is one unless it is NaN or Inf. All else stays as it is."""
     if not is_whole_or_not_finite(x):
         return x
-    fail_where(x - np.floor(x) != 0, error_class, "a float is used in place of an integer")
-    whole: Any = np.where(np.isfinite(x), x, 0)
-    return converted(whole, INT64).as_python(x.is_python)
+    is_float = (x - np.floor(x) != 0).any(where=counts)
+    fail_where(is_float, error_class, "a float is used in place of an integer")
+    whole: Any = converted(np.where(np.isfinite(x), x, 0), INT64)
+    return whole if x.shape else whole.as_python(x.is_python)
 
 
 def is_whole_or_not_finite(x: Any) -> bool:
     """Whether it comes, by arithmetic that keeps integers, of a variable such as a place that is
     NaN where there is none."""
-    if not (isinstance(x, Value) and x.dtype.kind == "f" and not x.shape):
+    if not (isinstance(x, Value) and x.dtype.kind == "f"):
         return False
     trace, waiting, seen = the_trace(), [x.number], set[int]()
     marked = trace.integers.whole_or_not_finite

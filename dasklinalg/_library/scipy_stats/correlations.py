@@ -12,10 +12,10 @@ import scipy.stats as theirs
 
 from dasklinalg._frontend.tracers.arranging import with_axis
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
-from dasklinalg._frontend.tracers.ragged import matched
+from dasklinalg._frontend.tracers.ragged import data_of, matched
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import missing_where
-from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._library.common import check_lengths, with_ndim
 from dasklinalg._library.ranking import ranks_of
 from dasklinalg._library.scipy_stats.samples import check_nan_policy, has_nan, p_value
@@ -40,7 +40,11 @@ def _rankdata(
         gaps = np.isnan(lines)
         gaps = gaps if nan_policy == "omit" else gaps.any(-1, keepdims=True)
         ranks = np.where(gaps, math.nan, ranks)
-    return ranks.swapaxes(axis, -1).astype(dtype)
+    ranks = ranks.swapaxes(axis, -1).astype(dtype)
+    if dtype != _dtype_of_ranks(a.dtype, method, False):
+        # Without NaN they are integers, and may serve as indices.
+        the_trace().integers.whole_or_not_finite.add(data_of(ranks).number)
+    return ranks
 
 
 @functools.cache

@@ -22,7 +22,12 @@ from dasklinalg._library.common import (
     floating,
     is_rejected,
 )
-from dasklinalg._library.scipy_stats.samples import check_alternative, check_nan_policy
+from dasklinalg._library.scipy_stats.samples import (
+    Test,
+    along_axis,
+    check_alternative,
+    check_nan_policy,
+)
 from dasklinalg._library.scipy_stats.traced import on_vectors
 from dasklinalg._linalg.operations.student import two_sided_p_values
 
@@ -54,10 +59,28 @@ def _dtype_of_line(*dtypes: np.dtype[Any]) -> Any:
 
 
 @implements(theirs.linregress, padding=Padding.OWN)
-def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
+def _linregress(
+    x: Any,
+    y: Any,
+    alternative: str = "two-sided",
+    *,
+    axis: Any = 0,
+    nan_policy: str = "propagate",
+    keepdims: bool = False,
+) -> Any:
     check_alternative(alternative)
-    if np.ndim(x) != 1 or np.ndim(y) != 1:
-        refuse("Anything but two vectors", "Write a loop over the series.")
+    of_vectors = functools.partial(_fields_of_line, alternative)
+    if (np.ndim(x), np.ndim(y), axis, nan_policy, keepdims) == (1, 1, 0, "propagate", False):
+        fields = of_vectors(x, y)
+    else:
+        test = Test(of_vectors, 6, lambda vectors: vectors[0].size < 2, is_paired=True)
+        fields = along_axis(test, [x, y], axis, nan_policy, keepdims)
+    line = _Line(fields[:-1])
+    line.intercept_stderr = fields[-1]
+    return line
+
+
+def _fields_of_line(alternative: str, x: Any, y: Any) -> list[Any]:
     check_lengths(np.shape(x), np.shape(y), "x and y differ in length")
     x, y = floating(x), floating(y)
     dtype = _dtype_of_line(x.dtype, y.dtype)
@@ -80,9 +103,8 @@ def _linregress(x: Any, y: Any, alternative: str = "two-sided") -> Any:
         p, error = np.where(count == 2, yy == 0, p), np.where(count == 2, 0, error)
     else:
         p, error = (np.where(count == 2, math.nan, x) for x in (p, error))
-    line = _Line(field.astype(dtype) for field in (slope, y.mean() - slope * x.mean(), r, p, error))
-    line.intercept_stderr = (error * np.sqrt(xx + x.mean() ** 2)).astype(dtype)
-    return line
+    intercept, its_error = y.mean() - slope * x.mean(), error * np.sqrt(xx + x.mean() ** 2)
+    return [field.astype(dtype) for field in (slope, intercept, r, p, error, its_error)]
 
 
 def _omits_nan(nan_policy: str, x: Any) -> bool:

@@ -69,3 +69,11 @@ TABLES["tests of samples"] = Table(REALS, takes_selections=True, text="""
     stats.kurtosistest(x), stats.normaltest(x), stats.chisquare(k + 1)
     stats.power_divergence(k + 1, lambda_=0), stats.combine_pvalues(1 / (2 + x * x))
 """)  # fmt: skip
+
+TABLES["ranks as indices"] = Table(REALS, takes_selections=True, text="""
+    np.sort(y)[stats.rankdata(x, "ordinal") - 1], y[len(y) - stats.rankdata(x, "max")]
+""")  # fmt: skip
+
+TABLES["lines along an axis"] = Table(("f8",), takes_selections=True, text="""
+    stats.linregress(x, y, nan_policy="omit")[:2], stats.linregress(a, b, keepdims=True).slope
+""")  # fmt: skip

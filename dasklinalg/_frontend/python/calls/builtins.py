@@ -8,6 +8,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,8 @@ def _with_attribute(holder: Any, name: str, use: Callable[[Any], Any], default: 
     try:
         found = attribute(holder, name)
     except AttributeError as error:
-        if not the_paths().is_modelled(error):
+        # A module's own ``__getattr__`` meets no data.
+        if not (type(holder) is ModuleType or the_paths().is_modelled(error)):
             raise
         return default
     return use(found)

@@ -75,7 +75,6 @@ for _name in "gammaincinv", "gammainccinv", "betaincinv", "chdtri", "fdtri", "st
     _register(_name, functools.partial(_inverse, _name), padding=_with_nan)
 _register("expm1", np.expm1)
 _register("log1p", np.log1p)
-_register("xlog1py", lambda x, y: _times_logarithm(x, y, np.log1p))
 
 
 @of_floats(theirs.expit)
@@ -93,6 +92,9 @@ def _logit(p: Any) -> Any:
 def _times_logarithm(x: Any, y: Any, logarithm: Any = np.log) -> Any:
     product = x * logarithm(y)
     return np.where(x == 0, np.where(np.isnan(product) & ~np.isnan(y), 0, product + 0), product)
+
+
+_register("xlog1py", lambda x, y: _times_logarithm(x, y, np.log1p))
 
 
 @implements(theirs.logsumexp, padding=Padding.OWN)

@@ -27,7 +27,7 @@ from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import modelled, refuse
 from dasklinalg._library.common import in_double_precision
 from dasklinalg._library.scipy_stats.distribution_formulas import formula, private
-from dasklinalg._library.scipy_stats.distributions import Member
+from dasklinalg._library.scipy_stats.distributions import Member, shape_names
 from dasklinalg._library.solving import limit_of
 from dasklinalg._linalg.fits.nelder_mead import Rules, final_simplex, vertices_around
 from dasklinalg._linalg.operations.special import gamma
@@ -56,7 +56,7 @@ def _request(family: Any, data: Any, given: Sequence[Any], named: dict[str, Any]
         refuse(f"The option method={method!r}")
     if "optimizer" in named:
         refuse("The option optimizer")
-    shapes, fixed = (family.shapes or "").replace(",", " ").split(), []
+    shapes, fixed = shape_names(family), []
     if len(given) > len(shapes):
         raise modelled(TypeError("there are more guesses than shape parameters"))
     for names in (
@@ -134,9 +134,9 @@ def _by_simplex(family: Any, request: _Request, start: Sequence[Any]) -> tuple[A
     most = limit_of("maxfun", _MOST_TRIALS * len(free))
     largest = np.where(np.less(free, 2) & (family.name == "f"), _MOST_FREEDOM, math.inf)
     rules = Rules(1e-4, _TOLERANCE, most, most, False, -math.inf, largest)
-    start = np.stack([lifted(start[i], float) for i in free])
+    first = np.stack([lifted(start[i], float) for i in free])
     may_have_pole = np.equal(free, len(fixed) - 2) & (family.a == 0)
-    found = detached(_minimum(misfit, gap, start, rules, may_have_pole, data.min()), _A_FIT)
+    found = detached(_minimum(misfit, gap, first, rules, may_have_pole, data.min()), _A_FIT)
     fail_where(~member_at(found).is_valid, theirs.FitError, _NO_FIT)
     return tuple(parameters(found))
 

@@ -85,7 +85,7 @@ def _extreme_value(z: Any, c: Any) -> Any:
 
 
 #: A fit works these out hundreds of times.
-_LOG_DENSITIES = {
+_LOG_DENSITIES: dict[type, Callable[..., Any]] = {
     type(theirs.t): _student,
     type(theirs.f): _fisher,
     type(theirs.weibull_min): _weibull,
@@ -97,10 +97,13 @@ def _refuse_search(*arguments: Any) -> None:
     refuse("A distribution for which SciPy integrates, sums or searches", _PLAIN_LOOP)
 
 
-# What a distribution inherits if it has no formula. Both classes have the same _ppf.
-implements(theirs.rv_continuous._cdf, theirs.rv_discrete._cdf, theirs.rv_continuous._ppf)(
-    _refuse_search
-)
+# What a distribution inherits if it has no formula.
+_inherited = [
+    getattr(x, y, None)
+    for x in (theirs.rv_continuous, theirs.rv_discrete)
+    for y in ("_cdf", "_ppf")
+]
+implements(*filter(None, _inherited))(_refuse_search)
 
 
 def _log_of_tail(tail: Callable[..., Any], other: Callable[..., Any], *arguments: Any) -> Any:
@@ -112,6 +115,7 @@ def formula(family: Any, method: str) -> Callable[..., Any]:
     """A function of the point and the shape parameters."""
     if (own := _LOG_DENSITIES.get(type(family))) and method == "logpdf":
         return own
+    # Weibull's density would magnify the rounding of the exponent.
     if own and method == "pdf" and own is not _weibull:
         return lambda *arguments: np.exp(own(*arguments))
     method_of_family = private(family, f"_{method}")

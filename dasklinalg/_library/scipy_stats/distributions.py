@@ -38,6 +38,10 @@ def _parsed(parser: Callable[..., Any], given: Sequence[Any], named: Mapping[str
         raise modelled(error) from None
 
 
+def shape_names(family: Any) -> list[str]:
+    return str(family.shapes or "").replace(",", " ").split()
+
+
 def _real(x: Any) -> Any:
     if (x := in_double_precision(x)).dtype.kind == "c":
         refuse("A complex argument")
@@ -145,16 +149,29 @@ def _stats(family: Any, /, *given: Any, **named: Any) -> Any:
 
 @functools.cache
 def _frozen_class(is_discrete: bool) -> Any:
-    return type(theirs.poisson(1) if is_discrete else theirs.norm())
+    """SciPy's, but for parameters in one form, so that those of two paths can be merged."""
+
+    def forwarding(name: str) -> Callable[..., Any]:
+        return lambda frozen, *x, **named: call(
+            getattr(frozen.dist, name), *x, **frozen.parameters, **named
+        )
+
+    base = type(theirs.poisson(1) if is_discrete else theirs.norm())
+    names = (name for name in (*_OUTSIDE, "ppf", "isf") if hasattr(base, name))
+    return type(base.__name__, (base,), {name: forwarding(name) for name in names})
 
 
 @implements(theirs.rv_continuous.freeze, padding=Padding.OWN)
 def _freeze(family: Any, /, *given: Any, **named: Any) -> Any:
-    """SciPy's own object, whose methods are traced. It only lacks a copy of the family."""
-    shapes, _, _ = _parsed(private(family, "_parse_args"), given, named)
-    frozen = object.__new__(_frozen_class(isinstance(family, theirs.rv_discrete)))
+    shapes, loc, scale = _parsed(private(family, "_parse_args"), given, named)
+    is_discrete, names = isinstance(family, theirs.rv_discrete), shape_names(family)
+    if len(names) != len(shapes):
+        refuse("A distribution with a vector for a parameter")
+    frozen = object.__new__(_frozen_class(is_discrete))
     frozen.dist, frozen.args, frozen.kwds = family, given, named
     frozen.a, frozen.b = call(private(family, "_get_support"), *shapes)
+    frozen.parameters = dict(zip(names, shapes, strict=True), loc=loc)
+    frozen.parameters |= {} if is_discrete else {"scale": scale}
     return frozen
 
 

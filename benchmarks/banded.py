@@ -56,18 +56,39 @@ CASES = [Case(*x) for x in itertools.product((False, True), (1, 2), (False, True
 CASES += [Case(False, 1, False, "lazy"), Case(False, 1, False, "xarray")]
 
 
-def _ours(case: Case, ab: np.ndarray, b: np.ndarray) -> Callable[[], Any]:
+def _in_one_block(*arrays: np.ndarray) -> list[da.Array]:
+    return [da.from_array(x, -1, name=False).persist(scheduler="sync") for x in arrays]
+
+
+def _runner(case: Case, ab: np.ndarray, b: np.ndarray, expert: Any = None) -> Callable[[], Any]:
+    """Of ours, or of the expert's function by the same way through dask or xarray."""
     if case.mode == "eager":
-        return functools.partial(case.of(dl.eager), ab, b, vector=True)
-    ab, b = (da.from_array(x, -1, name=False).persist(scheduler="sync") for x in (ab, b))
+        solve = expert or functools.partial(case.of(dl.eager), vector=True)
+        return lambda: solve(ab, b)
+    operands: Any = _in_one_block(ab, b)
     if case.mode == "lazy":
-        return lambda: case.of(dl)(ab, b, vector=True).compute(scheduler="sync")
+        solve = functools.partial(case.of(dl), vector=True)
+        if expert:
+            solve = da.gufunc(expert, signature="(m,n),(n)->(n)", output_dtypes=float)
+        return lambda: solve(*operands).compute(scheduler="sync")
     import xarray as xr
 
     import dasklinalg.xarray as dlx
 
-    operands = xr.DataArray(ab, dims=("item", "band", "z")), xr.DataArray(b, dims=("item", "z"))
-    return lambda: case.of(dlx)(*operands, dims=("band", "z")).compute(scheduler="sync").values
+    cores = [("band", "z"), ("z",)]
+    pairs = zip(operands, cores, strict=True)
+    operands = [xr.DataArray(x, dims=("item", *core)) for x, core in pairs]
+    solve = functools.partial(case.of(dlx), dims=cores[0])
+    if expert:
+        solve = functools.partial(
+            xr.apply_ufunc,
+            expert,
+            input_core_dims=cores,
+            output_core_dims=cores[1:],
+            dask="parallelized",
+            output_dtypes=[float],
+        )
+    return lambda: solve(*operands).compute(scheduler="sync").values
 
 
 def _row(case: Case, n: int, block_bytes: float, budget: float) -> tuple[list[str], bool]:
@@ -78,7 +99,7 @@ def _row(case: Case, n: int, block_bytes: float, budget: float) -> tuple[list[st
 
     (ab, b), theirs = case.operands(n, block_bytes), case.of(scipy.linalg)
     few, sides = ab[:_SAMPLE], b[:_SAMPLE]
-    ours, x = timed(_ours(case, ab, b))
+    ours, x = timed(_runner(case, ab, b))
     loop, expected = timed(lambda: np.stack(list(map(theirs, itertools.cycle(few), sides))), 0)
     batched = expert = math.nan
     if case.is_shared:  # SciPy is at its best if the items are the columns of one right side.
@@ -89,7 +110,7 @@ def _row(case: Case, n: int, block_bytes: float, budget: float) -> tuple[list[st
     if importlib.util.find_spec("numba"):
         from benchmarks.banded_expert import solver
 
-        expert, found = timed(functools.partial(solver(n, *case[:3]), ab, b))
+        expert, found = timed(_runner(case, ab, b, solver(n, *case[:3])))
         is_right &= np.abs(x - found).max() < _MOST_ERROR
     cells = [
         figure(1e9 * ours) if is_right else "WRONG",

@@ -206,7 +206,8 @@ def _ldexp(x: Any, i: Any) -> Any:
 
 @implements(math.gcd)
 def _gcd(*integers: Any) -> Any:
-    return abs(functools.reduce(np.gcd, map(_integer, integers))).as_python()
+    divisor: Any = functools.reduce(np.gcd, map(_integer, integers))
+    return abs(divisor).as_python()
 
 
 @implements(math.log)

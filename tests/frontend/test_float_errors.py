@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 import scipy.optimize
+import scipy.stats
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dasklinalg import eager
@@ -94,3 +95,12 @@ def test_the_warnings_of_a_library_are_refused(step):
 
     with pytest.raises(TypeError, match="where a handler waits for its"):
         run(careful, "lapack")
+
+
+def test_a_distribution_outside_its_support_raises_no_flag():
+    def likelihood(x):
+        with np.errstate(all="raise"):
+            return scipy.stats.gamma.logpdf(x, 2)
+
+    found = eager.vectorize(likelihood, signature="()->()")([-1.0, 1], backend="lapack")
+    np.testing.assert_allclose(found, [-np.inf, -1])

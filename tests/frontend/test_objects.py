@@ -506,7 +506,7 @@ def test_what_is_not_modelled_is_refused(function):
         (lambda x, z, k: scipy.stats.foldnorm.ppf(x[0], 1), r"scipy\.stats\.foldnorm\.ppf"),
         (lambda x, z, k: scipy.linalg.hankel(x)[0], r"scipy\.linalg\.hankel"),
         (lambda x, z, k: np.fft.fftshift(np.packbits(k))[0], r"np\.packbits"),
-        (lambda x, z, k: np.may_share_memory(x, z), r"np\.may_share_memory"),
+        (lambda x, z, k: np.may_share_memory(x, x[1:]), r"np\.may_share_memory"),
     ],
 )
 def test_a_refusal_names_what_the_user_wrote(function, name):

@@ -130,7 +130,7 @@ def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
         return None
     if isinstance(x, tuple):
         # SciPy's results keep further fields as attributes.
-        own = contents(x) if getattr(x, "__dict__", None) else {}
+        own = contents(x) if hasattr(x, "__dict__") else {}
         return (*range(len(x)), *own) if own else None, [*x, *own.values()]
     if type(x) is list:
         return None, list(contents(x))

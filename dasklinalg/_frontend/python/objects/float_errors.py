@@ -22,14 +22,15 @@ _WITH_POLES = np.log, np.log2, np.log10, np.log1p, np.arctanh
 _UNDERFLOWING = np.multiply, np.divide, np.square, np.power, np.reciprocal, np.exp, np.exp2
 #: Their results show all that their steps have met.
 _SUMS = frozenset({"sum", "mean", "cumsum", "diff", "trace", "dot", "matmul", "prod", "std", "var"})
-#: These do no arithmetic, or keep NumPy's error state from it.
+#: These do no arithmetic, or keep NumPy's error state from it. A distribution fills in its NaN
+#: and Inf, which raises no flag.
 _QUIET = frozenset(
     "array asarray asanyarray copy astype stack hstack vstack column_stack concatenate append "  # noqa: SIM905
     "reshape ravel flatten transpose squeeze atleast_1d atleast_2d take flip roll diag tile repeat "
     "where clip sort argsort nonzero flatnonzero count_nonzero any all max min argmax argmin item "
     "tolist fill zeros ones full empty zeros_like ones_like full_like empty_like shape size ndim "
     "real imag interp searchsorted inv solve cholesky eigh eigvalsh svd qr lstsq float64 "
-    "float32".split()
+    "float32 pdf logpdf cdf logcdf sf logsf ppf isf pmf logpmf stats".split()
 )
 
 

@@ -232,7 +232,7 @@ class Paths:
             place = self.places.get((id(holder), None))
             return holder if place is None else path.held_in(place)
         # The path that is running may lack attributes that this one has set.
-        attributes = dict(vars(holder))
+        attributes = dict(self._contents(path, vars(holder)))
         for place in self.places.values():
             name = place.name if place.holder is holder else None
             if name and (name in attributes or not hasattr(type(holder), name)):

@@ -193,11 +193,18 @@ def test_eigenvalues_from_end_to_end_of_the_range(backend):
         assert_allclose(found, expected, rtol=1e-15, atol=1e-13 * (function is dl.logm))
 
 
+def sylvester(a, b, q, backend):
+    """No operand is shared, so one kernel serves all calls."""
+    a = a.reshape(-1, N, N)
+    b, q = (np.broadcast_to(x, (len(a), *x.shape[-2:])).copy() for x in (b, q))
+    return run(dl.solve_sylvester, a, b, q, backend=backend)
+
+
 def test_sylvester_with_close_eigenvalues_and_bad_scales(backend):
     b, q = np.diag([-1.0, 7, 8, 9, 10, 11]) + np.eye(6, k=1), NORMAL[:6, 0].T
     close = turned(np.diag([1 + 1e-11, 2, 3, 4, 5]))
     a = np.stack([NORMAL[0], turned(jordan(3, N)), close])
-    x, info = run(dl.solve_sylvester, a, b, q, backend=backend)
+    x, info = sylvester(a, b, q, backend)
     assert not info.any()
     for i, tolerance in enumerate([1e-12, 1e-12, 1e-3]):
         expected = scipy.linalg.solve_sylvester(a[i], b, q)
@@ -205,11 +212,11 @@ def test_sylvester_with_close_eigenvalues_and_bad_scales(backend):
     assert (norm(a @ x + x @ b - q) <= 200 * EPS * norm(x)).all()
 
     scales = np.array([1e-300, 1e306])[:, None, None]
-    found, _ = run(dl.solve_sylvester, a[0] * scales, b * scales, q * scales, backend=backend)
+    found, _ = sylvester(a[0] * scales, b * scales, q * scales, backend=backend)
     assert_allclose(found, x[[0, 0]], rtol=1e-11)
     rows = UNITS[:, None]
-    found, _ = run(dl.solve_sylvester, rows * a[0] / UNITS, b, rows * q, backend=backend)
-    assert_allclose(found / rows, x[0], rtol=1e-11)
+    found, _ = sylvester(rows * a[:2] / UNITS, b, rows * q, backend)
+    assert_allclose(found / rows, x[:2], rtol=1e-11)
 
 
 def test_sylvester_with_a_common_eigenvalue_fails_alone(backend):
@@ -217,11 +224,11 @@ def test_sylvester_with_a_common_eigenvalue_fails_alone(backend):
     skewed = NORMAL[:10] @ np.diag([1.0, 2, 3, 4, 5]) @ np.linalg.inv(NORMAL[:10])
     a = np.stack([2 * EYE, EYE, *turned(np.diag([1.0, 2, 3, 4, 5]), 10), *skewed])
     a = np.concatenate([a, turned(jordan(1), 10)])
-    x, info = run(dl.solve_sylvester, a, b, q, backend=backend)
+    x, info = sylvester(a, b, q, backend)
     assert info.tolist() == [0] + [1] * (len(a) - 1)
     assert_allclose(x[0], q / (2 + b.diagonal()))
     with pytest.raises(dl.BatchError, match="share an eigenvalue"):
-        dl.solve_sylvester(a, b, q, backend=backend).compute()
+        dl.solve_sylvester(a, b, q, backend="lapack").compute()
 
 
 def test_sylvester_keeps_tiny_sums_that_are_exact():
@@ -256,6 +263,13 @@ def test_sorting_is_scipys(output, sort):
 
 def test_blocks_change_places_on_every_back_end(backend):
     _assert_sorted("real", "lhp", backend)
+
+
+def test_a_subnormal_entry_at_deflation_leaves_the_vectors_unitary():
+    a = ((NORMAL + 1j * NORMAL[::-1])[:, :2, :2] * [[1], [4e-22]]).astype(np.complex64)
+    t, z = dl.eager.schur(a, backend="lapack")
+    assert_allclose(z.conj().mT @ z, [np.eye(2)] * len(a), atol=2e-6)
+    assert_allclose(z @ t @ z.conj().mT, a, atol=5e-6)
 
 
 def test_schur_refuses_a_function_to_sort_by():

@@ -6,7 +6,15 @@ import math
 
 import numpy as np
 
-from dasklinalg._codegen.arrays.arithmetic import diagonal, identity_like, transpose
+from dasklinalg._codegen.arrays.arithmetic import (
+    diagonal,
+    divide,
+    identity_like,
+    is_complex,
+    row_sums,
+    squared_magnitude,
+    transpose,
+)
 from dasklinalg._codegen.arrays.layout import copy_by_rows
 from dasklinalg._codegen.arrays.library import Library
 from dasklinalg._codegen.arrays.scaling import (
@@ -24,11 +32,23 @@ from dasklinalg._common.devices import Array
 _LARGEST_LEAF = 80
 
 
+def _with_unit_columns(slab: Slab, t: Array, z: Array) -> tuple[Array, Array]:
+    """LAPACK turns the last vector of a complex block by the phase of the entry that deflates it.
+    If that is subnormal, the phase is of another length than 1."""
+    lengths = slab.xp.sqrt(row_sums(squared_magnitude(transpose(z))))[:, None]
+    is_diagonal = identity_like(z).real == 1
+    return divide(t, slab.xp.where(is_diagonal, 1, lengths * transpose(lengths))), divide(
+        z, lengths
+    )
+
+
 def schur_form(slab: Slab) -> None:
     a, largest = slab.read("a")
     shift = expanded(norm_shift(slab.library, largest), 2)
     t, z, status = slab.library.schur(scale_down(a, shift))
     slab.report((status != 0).astype(np.int32))
+    if is_complex(a):
+        t, z = _with_unit_columns(slab, t, z)
     if shift is not None:
         # Scaling may have flushed small entries, and a triangular matrix is its own Schur form.
         is_upper = (slab.library.largest_part(slab.triangle(a, True, "none")) == 0)[:, None, None]
@@ -87,8 +107,8 @@ def _sylvester(library: Library, r: Array, s: Array, c: Array, for_zero: float) 
 
 
 def triangular_sylvester(slab: Slab) -> None:
-    operands = _unshared(slab, *(slab.operands[name] for name in "rsc"))
-    slab.store(_sylvester(slab.library, *operands, math.nan))
+    r, s, c = _unshared(slab, *(slab.operands[name] for name in "rsc"))
+    slab.store(_sylvester(slab.library, r, s, c, for_zero=math.nan))
 
 
 def _root(library: Library, t: Array) -> Array:

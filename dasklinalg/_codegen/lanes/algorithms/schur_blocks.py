@@ -52,7 +52,9 @@ def _equalize_diagonals(t: LaneArray, z: LaneArray) -> None:
     for k in span(t.rows - 1):
         a, b, c, d = t[k, k], t[k, k + 1], t[k + 1, k], t[k + 1, k + 1]
         gap, total = a - d, b + c
-        is_uneven = (gap * gap * 0.25 + b * c < 0) & (gap != 0)
+        # It is rounded as in `eigenvalues`, so that the two agree on what is a pair.
+        half_gap = rounded(gap * 0.5)
+        is_uneven = (half_gap * half_gap + rounded(b * c) < 0) & (gap != 0)
         for _ in when(is_uneven.any()):
             along = sqrt(gap * gap + total * total) + abs(total)
             _turn(t, z, k, (k, k + 2), *_direction(along, where(total < 0, gap, -gap), is_uneven))

@@ -20,7 +20,8 @@ def is_in_schur_form(t):
 
 def schur(bench, output="real", sort=None):
     """The tests of LAPACK's drves. A subnormal block can round to one that is not standard."""
-    a = bench.draw(matrices.GENERAL)
+    # LAPACK may refuse to swap blocks whose entries span the whole range.
+    a = bench.draw(matrices.GENERAL.without("wide-ranging") if sort else matrices.GENERAL)
     t, z, *sdim, info = bench.run(dl.schur, a, output, sort=sort)
     scaled, unit = Scaled(a), bench.n * bench.ulp
     error = norm(bench.residual(scaled.values, z, scaled.alike(t), adjoint(z)))

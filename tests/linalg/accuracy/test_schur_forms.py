@@ -276,9 +276,16 @@ def test_schur_refuses_a_function_to_sort_by():
     with pytest.raises(ValueError, match="sort must be one of"):
         dl.schur(EYE, sort=lambda x, y: x > 0)
 
+    @dl.vectorize(signature="(n,n)->(n,n)")
+    def sorted_form(a):
+        return scipy.linalg.schur(a, sort=lambda x, y: x > 0)[0]
+
+    with pytest.raises(TypeError, match="function as the argument sort"):
+        sorted_form(EYE)
+
 
 def test_schur_has_no_derivative():
-    with pytest.raises(Exception, match="derivative of schur"):
+    with pytest.raises(TypeError, match="derivative of schur"):
         dl.jacobian(lambda a: dl.schur(a).T)(ORDINARY)
 
 

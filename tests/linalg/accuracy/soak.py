@@ -42,6 +42,7 @@ SIMD_TRIALS = {trial.name: trial for trial in TRIALS}
 #: Options that run an algorithm of their own, and so are soaked beside the defaults.
 EXTRA_OPTIONS = {
     "svd": [{"full_matrices": True}],
+    "schur": [{"sort": "lhp"}],
     "eigh": [{"generalized": True}],
     "solve_banded": [{"below": 3, "above": 2}],
     "lstsq": [{"weighted": True, "omit": True}],

@@ -23,8 +23,8 @@ special.betaincinv(2.5, 4, p)
 
 CASES = {case: case for case in _ENTRYWISE.strip().splitlines()} | {
     "stats.norm.ppf(stats.gamma.cdf(p, *stats.gamma.fit(p, floc=0)))": None,
-    "stats.weibull_min.fit(p, floc=0)[0]": None,
-    "stats.lognorm.nnlf(stats.lognorm.fit(z := np.exp(x / 2), floc=0), z)": None,
+    "stats.weibull_min.nnlf(stats.weibull_min.fit(p, floc=0), p)": None,
+    "stats.lognorm.fit(p, floc=0)[0]": None,
     "stats.genextreme.nnlf(stats.genextreme.fit(x), x)": None,
 }
 

@@ -197,7 +197,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 return int(not correct)
             case "families":
                 grid = options.only, options.sizes or family_targets.LENGTHS, options.budget / 5
-                text, correct = family_targets.families(*grid, options.backend)
+                text, correct = family_targets.families(*grid, options.backend, options.details)
                 print(results.describe_machine([]), text, sep="\n\n")
                 return int(not correct)
             case "packages":

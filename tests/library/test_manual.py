@@ -13,10 +13,12 @@ START, END = "<!-- vocabulary -->\n", "<!-- end of vocabulary -->"
 MODULES = [
     "numpy",
     "numpy.linalg",
+    "numpy.fft",
     "numpy.polynomial.polynomial",
     "numpy.lib.stride_tricks",
     "numpy.ma",
     "math",
+    "cmath",
 ]
 
 

@@ -98,6 +98,7 @@ SETTINGS = Settings(2.0)
         lambda x: scipy.optimize.curve_fit(np.polyval, x, scipy.signal.detrend(x)),
         lambda x: np.fft.rfft(scipy.linalg.expm(x)) * np.finfo(x.dtype).eps * SETTINGS.gain,
         lambda x: scipy.stats.skew(x),
+        lambda x: stats.t.sf(np.abs(np.log(np.exp(x))), 3),
         lambda x: dl.solve(x, functools.reduce(np.maximum, x)),
     ],
 )

@@ -49,6 +49,8 @@ _PURE_BUILTINS = {
 }
 #: NumPy's classes and compiled functions all give ``numpy`` as their module.
 _IMPURE_IN_NUMPY = {"fromfile", "memmap", "datetime64"}
+#: In `scipy.stats` these only transform a random variable, and code that names them means NumPy's.
+_NAMED_AS_IN_NUMPY = {"exp", "log", "abs"}
 #: Of things that are pure otherwise, such as arrays, distributions and modules.
 IMPURE_ATTRIBUTES = frozenset(
     ("tofile", "dump", "rvs", "random", "random_state", "__dict__", "__globals__")
@@ -117,6 +119,8 @@ def _is_defined_as_pure(x: Any) -> bool:
     name = getattr(x, "__name__", None)
     if module == "builtins":
         return not isinstance(x, BuiltinFunctionType) or name in _PURE_BUILTINS
+    if module.startswith("scipy.stats.") and name in _NAMED_AS_IN_NUMPY:
+        return True
     is_listed = _PURE_MODULES.fullmatch(module) and name not in _IMPURE_IN_NUMPY
     return bool(is_listed) and author_of_module(module) <= Author.LIBRARY
 

@@ -116,7 +116,7 @@ def as_index(x: Any, error_class: type[Exception], counts: Any = True) -> Any:
     """An integer, for what is one unless it is NaN or Inf. All else stays as it is."""
     if not is_whole_or_not_finite(x):
         return x
-    is_float = (x - np.floor(x) != 0).any(where=counts)
+    is_float = np.any(x - np.floor(x) != 0, where=counts)
     fail_where(is_float, error_class, "a float is used in place of an integer")
     whole: Any = converted(np.where(np.isfinite(x), x, 0), INT64)
     return whole if x.shape else whole.as_python(x.is_python)

@@ -27,7 +27,7 @@ from dasklinalg._library.solving import (
     refuse_others,
     returned_by,
 )
-from dasklinalg._linalg.fits.runge_kutta import Integration, Tableau, integrated
+from dasklinalg._linalg.iterative.runge_kutta import Integration, Tableau, integrated
 
 _METHODS = "RK45", "RK23", "DOP853"
 #: Without ``t_eval``, each item has room for so many, and takes the time to fill it.

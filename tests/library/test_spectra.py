@@ -14,8 +14,8 @@ from scipy import ndimage, signal
 import dasklinalg as dl
 from dasklinalg import eager
 from dasklinalg._library.fourier import _Transform
-from dasklinalg._library.peaks import _OfPeaks, _Thinning
-from dasklinalg._library.recursive_filters import _Cascade
+from dasklinalg._library.scipy_signal.peaks import _OfPeaks, _Thinning
+from dasklinalg._library.scipy_signal.recursive_filters import _Cascade
 from tests.frontend.expressions import (
     assert_as_plain_loop,
     assert_raises_as_plain_loop,

@@ -33,8 +33,8 @@ from dasklinalg._library.solving import (
     part_of,
     refuse_others,
 )
-from dasklinalg._linalg.fits import nelder_mead, quasi_newton
 from dasklinalg._linalg.fits.problem import LeastSquares
+from dasklinalg._linalg.iterative import nelder_mead, quasi_newton
 
 #: These print, which no item does, or bound the memory and the effort of L-BFGS-B's own search.
 _WITHOUT_EFFECT = ("disp", "iprint", "maxcor", "maxls")

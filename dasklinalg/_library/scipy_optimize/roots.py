@@ -31,10 +31,10 @@ from dasklinalg._library.solving import (
     refuse_others,
     returned_by,
 )
-from dasklinalg._linalg.fits import brent, dogleg
 from dasklinalg._linalg.fits.calls import count_option
 from dasklinalg._linalg.fits.problem import FORWARD_STEP
 from dasklinalg._linalg.fits.triangles import solved, triangularized
+from dasklinalg._linalg.iterative import brent, dogleg
 
 _BRACKETING = {"brentq": brent.by_brent, "bisect": brent.by_bisection}
 

@@ -29,7 +29,7 @@ from dasklinalg._library.common import in_double_precision
 from dasklinalg._library.scipy_stats.distribution_formulas import formula, private
 from dasklinalg._library.scipy_stats.distributions import Member, shape_names
 from dasklinalg._library.solving import limit_of
-from dasklinalg._linalg.fits.nelder_mead import Rules, final_simplex, vertices_around
+from dasklinalg._linalg.iterative.nelder_mead import Rules, final_simplex, vertices_around
 from dasklinalg._linalg.operations.special import gamma
 
 #: What SciPy charges for each value that a trial leaves outside the support.

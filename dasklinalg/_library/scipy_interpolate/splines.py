@@ -17,9 +17,9 @@ from dasklinalg._frontend.tracers.constants import any_length
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where, missing_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._library import piecewise
 from dasklinalg._library.common import check_lengths, in_double_precision
 from dasklinalg._library.linear_algebra import ours
+from dasklinalg._library.scipy_interpolate import piecewise
 from dasklinalg._linalg import solve_banded
 
 #: A condition at an end is one of these, or the order of a derivative and its value.

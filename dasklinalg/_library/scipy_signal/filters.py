@@ -1,4 +1,4 @@
-"""Of `scipy.signal`."""
+"""Smoothing, detrending and convolution."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from dasklinalg._frontend.tracers.ragged import counting, parts
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import modelled
-from dasklinalg._library import peaks, recursive_filters, welch  # noqa: F401
 from dasklinalg._library.common import floating, is_rejected
 from dasklinalg._library.fourier import transformed
 from dasklinalg._library.scipy_linalg import check_finite

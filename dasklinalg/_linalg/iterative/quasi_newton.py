@@ -15,7 +15,9 @@ import numpy as np
 
 from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._linalg.fits.confirmation import irregular
-from dasklinalg._linalg.fits.line_search import (
+from dasklinalg._linalg.fits.linearization import central, magnitudes_of
+from dasklinalg._linalg.fits.problem import LeastSquares
+from dasklinalg._linalg.iterative.line_search import (
     NOISE,
     Point,
     is_blocked,
@@ -23,8 +25,6 @@ from dasklinalg._linalg.fits.line_search import (
     next_trial,
     search_from,
 )
-from dasklinalg._linalg.fits.linearization import central, magnitudes_of
-from dasklinalg._linalg.fits.problem import LeastSquares
 
 #: SciPy's numbers for the status.
 CONVERGED, TOO_LONG, NO_PROGRESS, NOT_FINITE = range(4)

@@ -1,0 +1,3 @@
+"""Of `scipy.interpolate`."""
+
+from dasklinalg._library.scipy_interpolate import piecewise, splines  # noqa: F401

@@ -1,0 +1,1 @@
+"""Methods for roots, minima and differential equations. Each is compiled as a user's would be."""

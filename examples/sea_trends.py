@@ -3,7 +3,8 @@
 Each cell's series is smoothed by a banded solve, and then tested for a trend with Kendall's tau.
 The function is the one that you would write for a single series with SciPy. A cell that cannot
 be tested raises, and the lower map shows why. The record covers only 2006 to 2010, so its trends
-are those of El Niño and La Niña, and not of the climate.
+are not those of the climate. In the Pacific, El Niño and La Niña each last so long that the record
+holds too few independent values for any test.
 
 The data is the Met Office's OSTIA analysis, from the package iris-sample-data. It contains public
 sector information licensed under the UK Open Government Licence.

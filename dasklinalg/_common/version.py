@@ -1,3 +1,3 @@
 """The release. Its pickles and compiled kernels serve no other."""
 
-VERSION = "0.5.0"
+VERSION = "0.6.0"

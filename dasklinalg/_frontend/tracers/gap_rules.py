@@ -85,7 +85,7 @@ class GapRules:
             is_by_nan = (known := self.known(x)) is not None and known.gaps is None
             moved = None if is_by_nan else own(gaps, *others, **keywords)
             return self._noted(result, self.has_mask(x), moved)
-        if gaps is not None and (rule is Masks.CONVERTED or isinstance(function, type)):
+        if gaps is not None and (rule is Masks.CONVERTED or _is_class_of_numbers(function)):
             if x.dtype.kind in "fc" and getattr(result, "dtype", x.dtype).kind in "biu":
                 self.end_as_missing(gaps.any())
             if not hasattr(result, "dtype") or result is x:
@@ -178,6 +178,10 @@ class GapRules:
         is_lost = is_empty | (np.isnan(x) & ~gaps).any(**along)
         found = np.where(is_lost, math.nan, skipping(lines, *others, **keywords))[()]
         return self._noted(found, self.has_mask(x), is_empty | np.zeros_like(found, bool))
+
+
+def _is_class_of_numbers(function: Any) -> bool:
+    return isinstance(function, type) and issubclass(function, int | float | complex | np.generic)
 
 
 def _filled(x: Any, gaps: Any, filling: int) -> Any:

@@ -24,7 +24,7 @@ from dasklinalg._frontend.python.objects.examples import example
 from dasklinalg._frontend.tracers.aliasing import may_be_one
 from dasklinalg._frontend.tracers.constants import HasLabels
 from dasklinalg._frontend.tracers.masked import mask_of
-from dasklinalg._frontend.tracers.trace import active_trace, refuse
+from dasklinalg._frontend.tracers.trace import active_trace, refuse, the_trace
 from dasklinalg._frontend.tracers.unrewritten import asking_frame
 from dasklinalg._frontend.tracers.values import Array, Proxy, Value
 
@@ -65,7 +65,9 @@ def answer(question: Callable[[Any], Any], x: Any) -> Any:
         is_python = getattr(x, "is_python", False)
         return either(is_python, lambda: agreed(np.ndarray.item), lambda: agreed(lambda a: a[()]))
 
-    return either(mask is not None and mask, lambda: question(np.ma.masked), of_a_number)
+    # A library has taken the masks off by the time that it computes a number.
+    is_gap = mask is not None and the_trace().gaps.are_followed and mask
+    return either(is_gap, lambda: question(np.ma.masked), of_a_number)
 
 
 _showing: list[None] = []

@@ -137,11 +137,11 @@ def _with_one_open_length(a: Ragged, shape: tuple[Any, ...]) -> Any:
         fail_where(a.size != shape[axis] * (outer * inner), ValueError, _OTHER_SIZE)
     elif is_cut_across:
         fail_where(a.size % (outer * inner) != 0, ValueError, _OTHER_SIZE)
-    if is_cut_across and outer == 1 and not a.is_window:
+    if is_cut_across and outer == 1:
         rows = -(-a.data.size // inner)
         data = resized(packed(a.ravel(), 0).data, 0, rows * inner).reshape(*before, rows, *after)
         note_copy(data, a.data)
-        own = Extent.first(a.size // inner, rows)
+        own = Extent.first(a.size // inner, rows, a.is_window and rows * inner == a.data.size)
         return Ragged(data, [own if i == axis else None for i in range(len(shape))])
     if is_cut_across:
         return a.fixed().reshape(*before, -1, *after)
@@ -363,7 +363,8 @@ def _end_to_end(arrays: list[Any], axis: int) -> tuple[list[Any], list[Extent | 
     if any(joined):
         pairs = zip(joined, arrays, strict=True)
         masks = [own.valid if own else np.ones(x.shape[axis], bool) for own, x in pairs]
-        extents[axis] = Extent(np.concatenate(masks))
+        is_window = all(own.is_window for own in joined if own)
+        extents[axis] = Extent(np.concatenate(masks), is_window=is_window)
     return list(map(data_of, arrays)), extents
 
 

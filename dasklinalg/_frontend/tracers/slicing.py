@@ -67,8 +67,13 @@ def cut(key: slice, extent: Extent | None, capacity: int) -> Cut:
             if not room:
                 return Cut(0, 1, 0)
             # A selection may be known to reach the end of the slice.
-            own = None if isinstance(high, int) else Extent.first(_between(first, high), room)
-            return Cut(first, 1, room, own)
+            if isinstance(high, int):
+                return Cut(first, 1, room)
+            is_window = isinstance(stop, int) and stop == first + room
+            return Cut(first, 1, room, Extent.first(_between(first, high), room, is_window))
+    if extent and extent.start is not None and step == 1 and _is_short(start, stop, capacity):
+        own = Extent.first(_between(low, high), width := stop - (start or 0), True)
+        return Cut(0, 1, width, own, lifted(extent.place_of(low), INT64))
     if extent is None or extent.start is not None:
         low, high = (_from_start(extent, end) for end in (low, high))
         whole = _side_by_side(low, high, capacity)
@@ -84,6 +89,13 @@ def cut(key: slice, extent: Extent | None, capacity: int) -> Cut:
             valid &= _side_by_side(first, unchecked("add", last, 1), capacity).valid
     valid = valid if step == 1 else valid & (unchecked("subtract", ranks, low) % step == 0)
     return Cut(0, 1, capacity, Extent(valid))
+
+
+def _is_short(start: Any, stop: Any, capacity: int) -> bool:
+    """Whether a slice has fixed ends, and so few places that a copy of them pays."""
+    if not (isinstance(start, int | None) and isinstance(stop, int)) or the_trace().avoids_copies:
+        return False
+    return 0 <= (start or 0) < stop <= min(capacity // 2, LONGEST_WHOLE_AXIS)
 
 
 def _from_start(extent: Extent | None, index: Any) -> Any:

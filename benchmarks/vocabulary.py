@@ -277,11 +277,13 @@ WITHOUT_CASES = {
         fft.next_fast_len signal.csd signal.lfilter_zi ndimage.correlate1d ndimage.rank_filter
         ndimage.uniform_filter ndimage.maximum_filter ndimage.minimum_filter
         ndimage.minimum_filter1d fftpack.fft fftpack.ifft fftpack.dct fftpack.idct
-        signal.convolve signal.correlate ndimage.correlate
+        signal.convolve signal.correlate ndimage.correlate ndimage.percentile_filter
         np.asfortranarray""",
     "It is a part of a function of SciPy's that is traced, and has a case.": """
         signal._signaltools._validate_pad signal._peak_finding._local_maxima_1d
         signal._peak_finding._select_by_peak_distance signal._peak_finding._peak_prominences
-        signal._peak_finding._peak_widths ndimage._filters._min_or_max_filter""",
+        signal._peak_finding._peak_widths ndimage._filters._min_or_max_filter
+        ndimage._morphology._binary_erosion
+        stats._kde.gaussian_kernel_estimate[float] stats._kde.gaussian_kernel_estimate[double]""",
     "No plain loop can call it but through us. The commands table and fits time it.": "dasklinalg",
 }

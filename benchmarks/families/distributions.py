@@ -24,6 +24,7 @@ special.betaincinv(2.5, 4, p)
 CASES = {case: case for case in _ENTRYWISE.strip().splitlines()} | {
     "stats.norm.ppf(stats.gamma.cdf(p, *stats.gamma.fit(p, floc=0)))": None,
     "stats.weibull_min.nnlf(stats.weibull_min.fit(p, floc=0), p)": None,
+    "stats.gumbel_r.fit(x)[0]": None,
     "stats.lognorm.fit(p, floc=0)[0]": None,
     "stats.genextreme.nnlf(stats.genextreme.fit(x), x)": None,
 }

@@ -13,7 +13,7 @@ _OF_ONE = "skew kurtosis sem variation iqr kstat tmean tvar tstd circmean circva
 _OF_POSITIVE = "gmean hmean entropy"
 _TESTS_OF_ONE = "jarque_bera skewtest kurtosistest normaltest"
 _TESTS_OF_TWO = """pearsonr pointbiserialr ttest_ind ttest_rel f_oneway ranksums mannwhitneyu
-    kruskal brunnermunzel bartlett levene"""
+    kruskal brunnermunzel bartlett levene wilcoxon"""
 _CALLS = [
     *(f"{name}(x{{}})" for name in _OF_ONE.split()),
     *(f"{name}(p{{}})" for name in _OF_POSITIVE.split()),
@@ -24,4 +24,4 @@ _CALLS = [
     "combine_pvalues(p{}).pvalue",
 ]
 CASES |= {f"stats.{x.format('')}": f"stats.{x.format(', axis=-1')}" for x in _CALLS}
-CASES["stats.percentileofscore(x, 0.3)"] = None
+CASES["stats.percentileofscore(x, 0.3)"] = CASES["stats.gaussian_kde(x)(y[:9])"] = None

@@ -34,6 +34,7 @@ CASES = {x.strip(): x.strip() for x in _ALONG_THE_LAST_AXIS.strip().splitlines()
     "signal.find_peaks(x, distance=5)[0].sum()": None,
     "signal.find_peaks(x, prominence=1, width=1)[0].sum()": None,
     "ndimage.convolve(a, np.ones((3, 3)))": "ndimage.convolve(a, np.ones((1, 3, 3)))",
+    "ndimage.binary_closing(x > 0)": "ndimage.binary_closing(x > 0, np.ones((1, 3)))",
     "ndimage.label(x > 0)[0]": None,
     "ndimage.median_filter(x, 5)": "ndimage.median_filter(x, (1, 5))",
 }

@@ -10,13 +10,14 @@ import numpy as np
 import scipy.ndimage as theirs
 from numpy.lib.stride_tricks import sliding_window_view
 
+from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, known_array, lifted
 from dasklinalg._frontend.tracers.dispatch import apply
 from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
-from dasklinalg._library.common import in_double_precision, private
+from dasklinalg._library.common import check_lengths, in_double_precision, private
 from dasklinalg._library.convolution import sliding_sums
 from dasklinalg._library.delegation import by_numpy, may_delegate
 from dasklinalg._library.windows import (
@@ -160,6 +161,47 @@ def _eroded_or_dilated(input: Any, size: Any, *others: Any, axes: Any = None) ->
     )
 
 
+@like_a_users
+def _repeated(once: Callable[[Any], Any], x: Any, count: int) -> Any:
+    """A count below 1 means until nothing changes."""
+    for _ in range(max(count, 1)):
+        before, x = x, once(x)
+    while count < 1 and (x != before).any():
+        before, x = x, once(x)
+    return x
+
+
+@implements(*private(theirs, "_morphology._binary_erosion"), padding=Padding.OWN)
+def _binary_erosion(input: Any, structure: Any, iterations: int, mask: Any, *others: Any) -> Any:
+    """For `binary_closing` and its like, whose own Python is traced."""
+    (output, border, origin, is_dilation, _, axes), x = others, any_length(input)
+    _refuse_output(output)
+    if holds_tracer(structure) or axes not in (None, tuple(range(x.ndim))):
+        refuse("A structure that depends on the data, or a choice of axes,", "Loop over slices.")
+    if structure is None:
+        structure = theirs.generate_binary_structure(x.ndim, 1)
+    structure = np.asarray(structure, bool)
+    fail_where(x.dtype.kind == "c", TypeError, "complex numbers have no morphology")
+    fail_where(structure.ndim != x.ndim, RuntimeError, "the structure must have the input's axes")
+    if mask is not None:
+        check_lengths(any_length(mask).shape, x.shape, "the mask has another shape", RuntimeError)
+    widths = list(map(margins, structure.shape, np.broadcast_to(origin, x.ndim).tolist()))
+
+    def once(x: Any) -> Any:
+        for axis in range(x.ndim):
+            x = packed(x, axis)
+        padded = np.pad(filled(x, bool(border)), widths, constant_values=bool(border))
+        data, extents = parts(x)
+        found = np.full_like(data, not is_dilation)
+        for place in np.argwhere(structure):
+            window = padded[tuple(map(slice, place, place + data.shape))]
+            found = found | window if is_dilation else found & window
+        found = ragged(found, extents)
+        return found if mask is None else np.where(mask, found, x)
+
+    return _repeated(once, x != 0, iterations)
+
+
 @implements(theirs.rank_filter, padding=Padding.OWN)
 def _rank_filter(
     input: Any, rank: int, size: Any, *, mode: str = "reflect", cval: Any = 0.0, origin: int = 0
@@ -185,6 +227,16 @@ def _median_filter(
     input: Any, size: Any, *, mode: str = "reflect", cval: Any = 0.0, origin: int = 0
 ) -> Any:
     return _rank_filter(input, np.prod(size) // 2, size, mode=mode, cval=cval, origin=origin)
+
+
+@implements(theirs.percentile_filter, padding=Padding.OWN)
+def _percentile_filter(
+    input: Any, percentile: Any, size: Any, *, mode: str = "reflect", cval: Any = 0, origin: int = 0
+) -> Any:
+    percentile, count = percentile + 100 * (percentile < 0), np.prod(size)
+    fail_where((percentile < 0) | (percentile > 100), RuntimeError, "invalid percentile")
+    rank = np.minimum(np.trunc(count * percentile / 100), count - 1).astype(int)
+    return _rank_filter(input, rank, size, mode=mode, cval=cval, origin=origin)
 
 
 @implements(theirs.label, padding=Padding.OWN)

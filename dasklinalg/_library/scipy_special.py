@@ -98,23 +98,27 @@ _register("xlog1py", lambda x, y: _times_logarithm(x, y, np.log1p))
 
 
 @implements(theirs.logsumexp, padding=Padding.OWN)
-def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
+def _logsumexp(
+    a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
+) -> Any:
     a = floating(a)
     counted = a if b is None else np.where(np.equal(b, 0), -math.inf, a)
     largest = counted.real.max(axis, keepdims=True, initial=-math.inf)
     shift = np.where(np.isfinite(largest), largest, 0)
     terms = np.exp(a - shift)
-    if b is None and a.dtype.kind == "c":
-        result = np.log(terms.sum(axis, keepdims=True)) + shift
-    elif b is None:
+    if b is not None:
+        terms = b * np.where(np.equal(b, 0) & ~np.isfinite(terms), 0, terms)
+    total = terms.sum(axis, keepdims=True)
+    if b is None and a.dtype.kind != "c":
         # The largest term is 1, which would swamp the digits of the others.
         is_largest = (a == largest) & np.isfinite(largest)
         others = np.where(is_largest, terms - 1, terms).sum(axis, keepdims=True)
         result = np.log1p(others + (is_largest.sum(axis, a.dtype, keepdims=True) - 1)) + shift
     else:
-        terms = np.where(np.equal(b, 0) & ~np.isfinite(terms), 0, terms)
-        result = np.log((b * terms).sum(axis, keepdims=True)) + shift
-    return result if keepdims else np.squeeze(result, axes_of(counted, axis))[()]
+        result = np.log(abs(total) if return_sign else total) + shift
+    found = [result, np.sign(total)] if return_sign else [result]
+    found = found if keepdims else [np.squeeze(x, axes_of(counted, axis))[()] for x in found]
+    return tuple(found) if return_sign else found[0]
 
 
 @implements(theirs.softmax, padding=Padding.OWN)

@@ -16,6 +16,9 @@ MODULES = {"operator": "_operator", "functools": "_functools"}
 
 
 def resolved(name):
+    if name.endswith("]"):  # A function of Cython's, for one dtype.
+        name, _, dtype = name[:-1].partition("[")
+        return resolved(name)[dtype]
     first, _, rest = name.partition(".")
     try:
         found = (vars(builtins) | lengths.namespace())[first]

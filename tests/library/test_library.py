@@ -108,8 +108,14 @@ def test_every_registered_function_has_a_case():
     called |= {np.ndarray.item, np.ndarray.flat, np.vectorize.__call__}
     tested_elsewhere = "dasklinalg", "scipy.optimize", "np.ma.", "scipy.signal._", "scipy.ndimage._"
     tested_elsewhere += "scipy.stats._", "scipy._lazy", "scipy.apply_where", "scipy.stats.fit"
-    tested_elsewhere += "scipy.stats.weibull_min.fit", "scipy.interpolate._"
-    tested_elsewhere += tuple(f"scipy.interpolate.{x}" for x in ("evaluate", "integrate", "fix_"))
+    tested_elsewhere += (
+        "scipy.stats.weibull_min.fit",
+        "scipy.stats.gumbel_r.fit",
+        "scipy.interpolate._",
+    )
+    tested_elsewhere += tuple(
+        f"scipy.interpolate.{x}" for x in ("evaluate", "integrate", "fix_", "_")
+    )
     theirs = [
         x for x in RECORDS if implementation_of(x) and not name_of(x).startswith(tested_elsewhere)
     ]

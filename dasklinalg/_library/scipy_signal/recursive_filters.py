@@ -10,9 +10,11 @@ import numpy as np
 import scipy.signal as theirs
 
 from dasklinalg._frontend.tracers.constants import any_length, lifted
+from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.loops import for_each
 from dasklinalg._frontend.tracers.parts import Part
 from dasklinalg._frontend.tracers.ragged import (
+    filled,
     moved,
     packed,
     parts,
@@ -111,9 +113,22 @@ def _example(x: Any) -> np.ndarray:
     return np.ones([min(length, 2) for length in parts(x)[0].shape], x.dtype)
 
 
+def _with_zeros_behind(coefficients: Any, x: Any) -> Any:
+    """For a filter whose order the data choose."""
+    if not any(parts(coefficients)[1]):
+        return coefficients
+    fail_where(coefficients.size == 0, ValueError, "a filter must have coefficients")
+    padded = filled(packed(coefficients, 0), 0)
+    # The zeros would carry a NaN further than the filter reaches.
+    is_unsure = (coefficients.size < padded.size) & ~np.isfinite(x).all()
+    give_up_where(is_unsure, "NaN or Inf meets a filter whose order depends on the data")
+    return padded
+
+
 @implements(theirs.lfilter, padding=Padding.OWN)
 def _lfilter(b: Any, a: Any, x: Any, axis: int = -1, zi: Any = None) -> Any:
-    b, a, x = lifted(with_ndim(b, 1)), lifted(with_ndim(a, 1)), any_length(x)
+    b, a, x = with_ndim(b, 1), with_ndim(a, 1), any_length(x)
+    b, a = (lifted(_with_zeros_behind(own, x) if zi is None else own) for own in (b, a))
     if zi is not None:
         x = x.astype(np.result_type(x.dtype, (zi := any_length(zi)).dtype))
     # SciPy checks the axes, and has a rule of its own for the dtype.

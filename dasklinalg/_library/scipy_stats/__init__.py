@@ -2,6 +2,7 @@
 
 from dasklinalg._library.scipy_stats import (  # noqa: F401
     correlations,
+    densities,
     distribution_fits,
     distributions,
     rank_tests,

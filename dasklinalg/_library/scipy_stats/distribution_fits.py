@@ -210,6 +210,12 @@ def _fit_weibull(data: Any, *given: Any, **named: Any) -> tuple[Any, ...]:
     return np.where(is_regular, c, other[0])[()], loc, np.where(is_regular, scale, other[2])[()]
 
 
+@implements(theirs.gumbel_r.fit, padding=Padding.OWN)
+def _fit_gumbel(data: Any, *given: Any, **named: Any) -> Any:
+    """SciPy doubles its guess until that brackets a root, which an integer would not survive."""
+    return call(type(theirs.gumbel_r).fit, theirs.gumbel_r, data, *given, **{"scale": 1.0} | named)
+
+
 def _lognormal_profile(request: _Request, loc: Any) -> tuple[Any, Any, Any]:
     """The best shape and scale for this location, and the log-likelihood of a value."""
     (s, _, scale), logs = request.fixed, np.log(request.data - loc)

@@ -11,9 +11,9 @@ import scipy.stats as theirs
 
 from dasklinalg._frontend.tracers.constants import lifted, positions
 from dasklinalg._frontend.tracers.elementwise import common_type
-from dasklinalg._frontend.tracers.integers import INT64
-from dasklinalg._frontend.tracers.loops import branch
-from dasklinalg._frontend.tracers.ragged import filled, parts, ragged, resized
+from dasklinalg._frontend.tracers.integers import INT64, unchecked
+from dasklinalg._frontend.tracers.loops import branch, for_each
+from dasklinalg._frontend.tracers.ragged import filled, packed, parts, ragged, resized
 from dasklinalg._frontend.tracers.trace import refuse
 from dasklinalg._library.bisection import entries_at
 from dasklinalg._library.ranking import ranks_of
@@ -22,6 +22,8 @@ from dasklinalg._library.scipy_stats.traced import on_vectors
 
 #: If either sample is no longer, SciPy's ``auto`` takes the exact distribution of U.
 _LONGEST_EXACT = 8
+#: The same for signed ranks, with and without ties or zeros.
+_LONGEST_TIED, _LONGEST_SIGNED = 13, 50
 
 
 def _rank_sums(samples: Any) -> tuple[list[Any], Any]:
@@ -88,3 +90,43 @@ def _mannwhitneyu(
         (p,) = branch(is_exact, lambda: [_chance_of_at_most(low, m, n, room)], [p])
     p, dtype = np.minimum(2 * p if alternative == "two-sided" else p, 1), common_type(x, 1.0)
     return u.astype(dtype), p.astype(dtype)
+
+
+def _chance_of_a_sum(most: Any, ranks: Any) -> Any:
+    """That the ranks which a coin chooses sum to at most so much. Each is a whole or a half."""
+    longest = min(len(parts(ranks)[0]), _LONGEST_SIGNED)
+    tied, units = min(longest, _LONGEST_TIED), np.where(ranks.size <= _LONGEST_TIED, 2, 1)
+    places = positions(max(tied * (tied + 1) // 2, longest * (longest + 1) // 4) + 1, INT64)
+    steps, most = (units * filled(packed(ranks, 0), 0)).astype(int), (units * most).astype(int)
+
+    def with_rank(i: Any, chances: Any) -> list[Any]:
+        before = unchecked("subtract", places, entries_at(steps, i))
+        return [(chances + np.where(before >= 0, entries_at(chances, before), 0)) / 2]
+
+    (chances,) = for_each(longest, with_rank, [np.ones_like(places, float)])
+    is_low = 2 * most <= steps.sum()
+    place = np.where(is_low, most, steps.sum() - most - 1)
+    chance = np.where(place < 0, 0, entries_at(chances, place))
+    return np.where(is_low, chance, 1 - chance)
+
+
+@on_vectors(theirs.wilcoxon)
+def _wilcoxon(x: Any, y: Any = None, alternative: str = "two-sided", method: Any = "auto") -> Any:
+    check_alternative(alternative := alternative.lower())
+    if method not in ("auto", "asymptotic"):
+        refuse(f"method={method!r}", "Give 'auto' or 'asymptotic'.")
+    d = x if y is None else x - y
+    signed = d[(d != 0) & ~np.isnan(d)]
+    ranks, n = ranks_of(abs(signed).astype(float), "average"), lifted(d.size, float)
+    total, squares = ranks.sum(), np.square(ranks).sum()
+    plus = np.where(signed > 0, ranks, 0).sum()
+    low = {"less": plus, "greater": total - plus}.get(alternative, np.minimum(plus, total - plus))
+    z = (2 * low - total) / np.sqrt(squares)
+    p = scipy.special.ndtr(z)
+    if method == "auto" and (parts(d)[1][0] or len(d) <= _LONGEST_SIGNED):
+        # Ties and zeros both lessen the sum of the squares.
+        is_plain = (6 * squares == n * (n + 1) * (2 * n + 1)) & (n <= _LONGEST_SIGNED)
+        (p,) = branch(is_plain | (n <= _LONGEST_TIED), lambda: [_chance_of_a_sum(low, ranks)], [p])
+    found = [low, np.minimum(2 * p, 1)] if alternative == "two-sided" else [plus, p]
+    found += [-z if alternative == "greater" else z] * (method == "asymptotic")
+    return [own.astype(common_type(d, 1.0)) for own in found]

@@ -61,6 +61,8 @@ class Refusal(BaseException):
     """Not an `Exception`, so that a user's ``except`` lets it pass. The call raises `error`."""
 
     error_class: type[Exception] = TypeError
+    #: What has stopped the trace inside a library's Python, if all of the call is refused for it.
+    cause = ""
 
     def __init__(self, what: str, way_round: str = "", line: Line | None = None) -> None:
         self.what, self.way_round, self.line = what, way_round, line or users_line()
@@ -74,9 +76,15 @@ class Refusal(BaseException):
         if type(self) in (Refusal, Unknown) and not self.what.startswith(called):
             self.what = f"{called}, with {self.what[0].lower()}{self.what[1:].rstrip(',')},"
 
+    def as_cause(self) -> str:
+        """The innermost one. To wrap a call inside a library is no way round for its user."""
+        way_round = "" if isinstance(self, Unknown) else self.way_round
+        return self.cause or f"{self.what.rstrip(',')}. {way_round}".rstrip()
+
     def error(self, function: str) -> Exception:
         sentences = [
             self.complaint(function),
+            self.cause and f"The obstacle inside it: {self.cause}",
             self.way_round,
             'With backend="python", any function runs as a plain loop.',
         ]

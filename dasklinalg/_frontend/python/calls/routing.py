@@ -291,11 +291,11 @@ def _unknown_on_data(function: Any, arguments: list[Any], keywords: dict[str, An
             return run_python(arguments, keywords)
         except Refusal as refusal:
             if refusal.line == line and not isinstance(refusal, Aliased):
-                _refuse(function)
+                _refuse(function, refusal.as_cause())
             raise
         except Exception as error:
             if line_of(error) == line and not the_paths().is_modelled(error):
-                _refuse(function)
+                _refuse(function, f"{type(error).__name__}: {str(error).rstrip('.')}.")
             raise
     given = [function, *arguments, *keywords.values()]
     if type(function) is _CACHED and not holds_tracer(given):
@@ -322,10 +322,12 @@ def _lets_nan_flow(function: Any, given: Sequence[Any]) -> bool:
     return GAPS.reaches(given) and not any(map(is_followed, reachable(given)))
 
 
-def _refuse(function: Any) -> NoReturn:
+def _refuse(function: Any, cause: str = "") -> NoReturn:
     name = name_of(function)
     is_writable = all(map(str.isidentifier, name.split(".")))
-    the_trace().stop(Unknown(name, name) if is_writable else Unknown(name))
+    refusal = Unknown(name, name) if is_writable else Unknown(name)
+    refusal.cause = cause
+    the_trace().stop(refusal)
 
 
 def where(function: Any, condition: Any, *choices: Block) -> Any:

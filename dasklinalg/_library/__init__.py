@@ -26,6 +26,7 @@ from dasklinalg._library import (  # noqa: F401
     polynomials,
     searching,
     statistics,
+    tapers,
     tensors,
     ufunc_methods,
 )

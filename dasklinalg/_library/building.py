@@ -243,6 +243,25 @@ def _broadcast_shapes(*args: Any) -> tuple[Any, ...]:
     return tuple(functools.reduce(_broadcast_length, lengths) for lengths in axes)[::-1]
 
 
+class _Broadcast:
+    """The lengths of an ``np.broadcast``, which is what libraries make one for."""
+
+    def __init__(self, shape: tuple[Any, ...], count: int) -> None:
+        self.shape, self.size, self.numiter = shape, math.prod(shape), count
+        self.ndim = self.nd = len(shape)
+
+    def __iter__(self) -> Any:
+        refuse("Iterating an np.broadcast of the data", "Use np.broadcast_arrays.")
+
+    iters = index = reset = property(__iter__)
+    __next__ = __iter__
+
+
+@implements(np.broadcast, padding=Padding.OWN)
+def _broadcast(*arrays: Any) -> _Broadcast:
+    return _Broadcast(_broadcast_shapes(*map(np.shape, arrays)), len(arrays))
+
+
 @implements(np.diagflat)
 def _diagflat(v: Any, k: int = 0) -> Any:
     return np.diag(v.ravel(), k)

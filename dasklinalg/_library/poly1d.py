@@ -139,6 +139,8 @@ class Polynomial(np.poly1d):
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
         if function is np.polyval and not keywords:
             return Polynomial(arguments[0])(arguments[1])
+        if function is np.polymul:
+            return apply(function, arguments, keywords)
         if function in _CLOSED:
             return Polynomial(apply(function, list(map(padded_coefficients, arguments)), keywords))
         return apply(function, [x.coeffs if x is self else x for x in arguments], keywords)

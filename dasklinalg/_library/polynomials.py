@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import operator
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, lifted
 from dasklinalg._frontend.tracers.elementwise import common_type
 from dasklinalg._frontend.tracers.limits import give_up_where
-from dasklinalg._frontend.tracers.ragged import parts
+from dasklinalg._frontend.tracers.ragged import parts, ragged
 from dasklinalg._frontend.tracers.registry import Masks, Padding, implements
 from dasklinalg._frontend.tracers.status import fail_where
 from dasklinalg._frontend.tracers.trace import refuse
@@ -196,6 +197,25 @@ def _termwise(ufunc: np.ufunc, a1: Any, a2: Any) -> Any:
 
 implements(np.polyadd)(functools.partial(_termwise, np.add))
 implements(np.polysub)(functools.partial(_termwise, np.subtract))
+
+
+@implements(np.polymul)
+def _polymul(a1: Any, a2: Any) -> Any:
+    if isinstance(a1, np.poly1d) or isinstance(a2, np.poly1d):
+        return Polynomial(a1) * Polynomial(a2)
+    data, (extent,) = parts(np.convolve(Polynomial(a1).coeffs, Polynomial(a2).coeffs))
+    # Only a leading zero makes it shorter, so it may serve where a fixed shape is needed.
+    return ragged(data, [extent and dataclasses.replace(extent, is_window=True)])
+
+
+@implements(np.trim_zeros, padding=Padding.OWN, takes_sequences=True)
+def _trim_zeros(filt: Any, trim: str = "fb") -> Any:
+    if isinstance(filt, list | tuple) or filt.ndim != 1:
+        refuse("Anything but an array with one axis", "Make one with np.ravel.")
+    np.trim_zeros(np.ones(1), trim)  # type: ignore[call-overload]  # It checks the letters.
+    front, back = (((x != 0).cumsum() == 0).sum() for x in (filt, filt[::-1]))
+    ends = trim.lower()
+    return filt[front if "f" in ends else None : filt.size - back if "b" in ends else None]
 
 
 @implements(np.roots)

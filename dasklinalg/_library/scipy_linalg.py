@@ -13,10 +13,10 @@ import scipy.linalg as theirs
 from dasklinalg import _linalg as dl
 from dasklinalg._api.call import Call, Policy
 from dasklinalg._api.common import result_of_call
-from dasklinalg._frontend.tracers.constants import holds_tracer, known_array, lifted
+from dasklinalg._frontend.tracers.constants import any_length, holds_tracer, known_array
 from dasklinalg._frontend.tracers.elementwise import ldexp, unit_exponent
 from dasklinalg._frontend.tracers.loops import branch
-from dasklinalg._frontend.tracers.ragged import filled, packed, ragged
+from dasklinalg._frontend.tracers.ragged import counting, filled, packed, ragged
 from dasklinalg._frontend.tracers.reductions import largest_part
 from dasklinalg._frontend.tracers.registry import Padding, implements
 from dasklinalg._frontend.tracers.trace import active_trace, refuse
@@ -289,11 +289,27 @@ def _block_diag(*arrs: Any) -> Any:
     return np.concatenate(rows)
 
 
-@implements(theirs.toeplitz)
-def _toeplitz(c: Any, r: Any = None) -> Any:
-    c = lifted(c)
-    r = c.conj() if r is None else lifted(r)
-    if c.ndim != 1 or r.ndim != 1:
+def _vector(x: Any) -> Any:
+    if (x := any_length(x)).ndim != 1:
         refuse("Anything but vectors")
-    diagonals = np.concatenate([r[:0:-1], c])
-    return diagonals[np.arange(len(c))[:, None] + np.arange(len(r))[::-1]]
+    return x
+
+
+@implements(theirs.toeplitz, padding=Padding.OWN)
+def _toeplitz(c: Any, r: Any = None) -> Any:
+    c = _vector(c)
+    r = c.conj() if r is None else _vector(r)
+    return np.concatenate([r[:0:-1], c])[counting(c.size)[:, None] + counting(r.size)[::-1]]
+
+
+@implements(theirs.hankel, padding=Padding.OWN)
+def _hankel(c: Any, r: Any = None) -> Any:
+    c = _vector(c)
+    r = np.zeros_like(c) if r is None else _vector(r)
+    return np.concatenate([c, r[1:]])[counting(c.size)[:, None] + counting(r.size)]
+
+
+@implements(theirs.circulant, padding=Padding.OWN)
+def _circulant(c: Any) -> Any:
+    places = counting((c := _vector(c)).size)
+    return c[places[:, None] - places]

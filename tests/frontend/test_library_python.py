@@ -94,15 +94,46 @@ def test_only_the_flag_that_does_not_depend_on_memory_is_known():
 
 
 def test_a_refusal_shows_how_to_wrap_the_call(cpu_backend):
-    remedy = r'dl\.vectorize\(scipy\.linalg\.hankel, signature=\.\.\.\)\(x, backend="python"\)'
+    remedy = r'dl\.vectorize\(scipy\.linalg\.hessenberg, signature=\.\.\.\)\(x, backend="python"\)'
+    square = "(n,n)->(n,n)"
     with pytest.raises(TypeError, match=remedy):
-        eager.vectorize(lambda x: linalg.hankel(x) + 1, signature="(n)->(n,n)")(OPERANDS[0])
+        eager.vectorize(lambda x: linalg.hessenberg(x) + 1, signature=square)(OPERANDS[2])
 
     def wrapped(x):
-        return dl.vectorize(linalg.hankel, signature="(n)->(n,n)")(x, backend="python") + 1
+        return dl.vectorize(linalg.hessenberg, signature=square)(x, backend="python") + 1
 
-    found = eager.vectorize(wrapped, signature="(n)->(n,n)")(OPERANDS[0], backend=cpu_backend)
-    assert_allclose(found, by_numpy(linalg.hankel, "(n)->(n,n)", OPERANDS[0])[0] + 1)
+    found = eager.vectorize(wrapped, signature=square)(OPERANDS[2], backend=cpu_backend)
+    assert_allclose(found, by_numpy(linalg.hessenberg, square, OPERANDS[2])[0] + 1)
+
+
+def test_a_refusal_names_the_option_that_stopped_the_trace():
+    def spectrum(x):
+        return signal.welch(x, nperseg=4, detrend=lambda part: part)[1]
+
+    message = r"^scipy\.signal\.welch cannot .* a function as detrend\. Give 'constant'"
+    with pytest.raises(TypeError, match=message):
+        eager.vectorize(spectrum, signature="(n)->(3)")(OPERANDS[0])
+
+
+def test_an_assigned_shape_is_refused_where_others_would_not_see_it():
+    def under_a_view(x):
+        row = (y := x + 1)[:3]
+        y.shape = 2, 3
+        return row[0]
+
+    def in_a_branch(x):
+        y = x + 1
+        if x[0] > 0:
+            y.shape = 2, 3
+        return y.ndim
+
+    for function in under_a_view, in_a_branch:
+        with pytest.raises(TypeError, match=r"shape.* Use reshape"):
+            eager.vectorize(function, signature="(n)->()")(OPERANDS[0])
+
+
+def test_a_product_of_polynomials_can_be_an_output(cpu_backend):
+    assert_as_numpy(lambda x, p: np.polymul(x, p[:2]), *OPERANDS[:2], backend=cpu_backend)
 
 
 @pytest.mark.parametrize(

@@ -504,7 +504,7 @@ def test_what_is_not_modelled_is_refused(function):
     ("function", "name"),
     [
         (lambda x, z, k: scipy.stats.foldnorm.ppf(x[0], 1), r"scipy\.stats\.foldnorm\.ppf"),
-        (lambda x, z, k: scipy.linalg.hankel(x)[0], r"scipy\.linalg\.hankel"),
+        (lambda x, z, k: scipy.linalg.hessenberg(np.diag(x))[0], r"scipy\.linalg\.hessenberg"),
         (lambda x, z, k: np.fft.fftshift(np.packbits(k))[0], r"np\.packbits"),
         (lambda x, z, k: np.may_share_memory(x, x[1:]), r"np\.may_share_memory"),
     ],

@@ -320,7 +320,7 @@ def test_what_would_be_the_same_for_all_items_is_refused(function):
 
 def test_attributes_that_cannot_be_assigned_and_matrices_are_refused():
     def reshaped(x):
-        b = x * 2
+        b = (x * 2)[:]
         b.shape = (3, 2)
         return b
 

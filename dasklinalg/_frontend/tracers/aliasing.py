@@ -35,6 +35,7 @@ class View(Value):
 
     def __init__(self, base: Any, read: Callable[[], Value], part: Part | None = None) -> None:
         self.base, self._read, self._part = base, read, part
+        self._base_shapes = [x.shape for x in self.bases]
         first = read()
         super().__init__(the_trace(), first.number, first.shape, first.dtype)
         self.is_scalar, self._read_at = False, self._trace.clock
@@ -44,8 +45,13 @@ class View(Value):
         self._check_trace()
         trace = self._trace
         if self._read_at != trace.clock or not trace.is_valid(self._number):
+            self.check_bases()
             self._number, self._read_at = self._read().number, trace.clock
         return self._number
+
+    def check_bases(self) -> None:
+        if self._base_shapes != [x.shape for x in self.bases]:
+            refuse("A view of an array whose shape has since been assigned", "Use reshape.")
 
     @property
     def bases(self) -> Sequence[Any]:
@@ -144,6 +150,7 @@ def write(
         target = writable(target)
     values = values.copy()
     if isinstance(target, View):
+        target.check_bases()
         target.write(part, values, mask)
         return
     trace = the_trace()

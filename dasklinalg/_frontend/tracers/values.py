@@ -354,7 +354,20 @@ class Value(Array):
         self.made_for: ExecutionMask | None = trace.execution_mask
         self.made_at = trace.clock
 
-    shape = _fixed("shape", lambda self: self._shape)
+    def _assign_shape(self, shape: Any) -> None:
+        trace = self._trace
+        is_own = type(self) is Value and self.origin is None and not trace.may_alias.get(id(self))
+        if not is_own or self.is_scalar or self.made_for is not trace.execution_mask:
+            refuse(
+                "Assignment to the attribute shape, of a view or in a branch or a loop,",
+                "Use reshape.",
+            )
+        new = self.reshape(shape).fixed()
+        self.replace_entries(new.number)
+        before, self._shape = self._shape, new.shape
+        trace.note_change(self, lambda: setattr(self, "_shape", before))
+
+    shape = property(lambda self: self._shape, _assign_shape)
     dtype = _fixed("dtype", lambda self: self._dtype)
 
     @property

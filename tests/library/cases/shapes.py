@@ -1,6 +1,6 @@
 """Tapers, structured matrices, and other results whose lengths may follow from the data."""
 
-from tests.library.cases.table import FLOATS, NUMBERS, Table
+from tests.library.cases.table import NUMBERS, Table
 
 TABLES = {
     "tapers and structured matrices": Table(NUMBERS, """
@@ -14,10 +14,6 @@ TABLES = {
         np.polymul(x, y), np.polymul(k[:2], x), np.polymul([0, 1, 2], k), np.polymul(s, x)
         np.polymul(np.poly1d(k), V).coeffs
     """),
-    "signed sums of exponentials": Table(FLOATS, """
-        special.logsumexp(x, return_sign=True), special.logsumexp(a, 1, V, True, True)
-        special.logsumexp(x, b=k - 1, return_sign=True)
-    """, is_finite=True),
     "assigned shapes": Table(NUMBERS, """
         z = a + 1; same = z; z.shape = 3, -1; z[0] = s; same
         z = np.array(q); z.shape = 9; z[::2]

@@ -48,6 +48,20 @@ def has_handlers(code: CodeType) -> bool:
     return "CHECK_EXC_MATCH" in names or ("PUSH_EXC_INFO", "POP_TOP") in itertools.pairwise(names)
 
 
+def would_catch(frame: FrameType) -> bool:
+    """Whether an ``except`` clause lies around the place where a generator is waiting."""
+    code, place = dis.Bytecode(frame.f_code), frame.f_lasti
+    entries = code.exception_entries  # type: ignore[attr-defined]
+    # Each handler lies in the range of the next one out.
+    while entry := next((x for x in entries if x.start <= place < x.end), None):
+        place = entry.target
+        first, *others = (x.opname for x in code if x.offset >= place)
+        clause = list(itertools.takewhile("PUSH_EXC_INFO".__ne__, others))
+        if first == "PUSH_EXC_INFO" and (clause[0] == "POP_TOP" or "CHECK_EXC_MATCH" in clause):
+            return True
+    return False
+
+
 def unfollowed_handler(outermost: FrameType | None) -> FrameType | None:
     """A running frame of the user's, inside that one, whose ``try`` we know nothing of."""
     frame: FrameType | None = sys._getframe(1)

@@ -17,7 +17,7 @@ from dasklinalg._frontend.python.state.function_trace import the_effects, the_pa
 from dasklinalg._frontend.python.state.paths import Ended, Jump
 from dasklinalg._frontend.tracers.refusals import Refusal
 from dasklinalg._frontend.tracers.trace import modelled, refuse, the_trace
-from dasklinalg._frontend.tracers.unrewritten import has_handlers, may_return_truth
+from dasklinalg._frontend.tracers.unrewritten import may_return_truth, would_catch
 
 
 def _method(manager: Any, name: str) -> Callable[..., Any]:
@@ -41,7 +41,7 @@ def _generator_of(manager: Any) -> Any:
 
 def _may_suppress(manager: Any) -> bool:
     if generator := _generator_of(manager):
-        return has_handlers(generator.gi_code)
+        return would_catch(generator.gi_frame)
     leave = declared(type(manager), "__exit__")
     return is_followed(leave, manager) and may_return_truth(leave.__code__)
 

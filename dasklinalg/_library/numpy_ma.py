@@ -1,15 +1,18 @@
-"""Of `numpy.ma`: asking for the gaps of a masked operand, and getting rid of them."""
+"""Of `numpy.ma`: making gaps, asking for them, and getting rid of them."""
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
+from dasklinalg._frontend.tracers.aliasing import alias_set, link_aliases
 from dasklinalg._frontend.tracers.constants import any_length, lifted
+from dasklinalg._frontend.tracers.gap_rules import Gapped
 from dasklinalg._frontend.tracers.masked import GAPS, mask_of
 from dasklinalg._frontend.tracers.registry import Padding, implements
-from dasklinalg._frontend.tracers.trace import refuse
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
 
 
 @implements(np.ma.getmaskarray, padding=Padding.OWN)
@@ -61,6 +64,29 @@ def _unmasked(x: Any) -> Any:
     GAPS.note(x, None)
     return x
 
+
+@implements(np.ma.masked_where)
+def _masked_where(condition: Any, a: Any, copy: bool = True) -> Any:
+    x, gaps = lifted(a), lifted(_filled(condition, True), bool)
+    if x.dtype != np.float64 or not x.ndim or gaps.shape not in ((), x.shape):
+        refuse("Anything but an array of float64 and a mask of its shape", "Use np.where.")
+    # A constant of its own keeps this step apart from an np.where of the user's.
+    masked = np.where(gaps := gaps | _mask(x), np.array(np.nan), x)
+    the_trace().gaps.has_masks = the_trace().gaps.hides_numbers = True
+    GAPS.note(masked, Gapped(True, gaps))
+    link_aliases(masked, () if copy else (alias_set(a) | alias_set(condition)).values())
+    return masked
+
+
+def _masked_by(comparison: np.ufunc, x: Any, value: Any, copy: bool = True) -> Any:
+    return _masked_where(comparison(x, value), x, copy)
+
+
+implements(np.ma.masked_invalid)(lambda a, copy=True: _masked_where(~np.isfinite(a), a, copy))
+for _function in np.ma.array, np.ma.masked_array, np.ma.asarray:
+    implements(_function)(lambda data, *, mask=False, copy=False: _masked_where(mask, data, copy))
+for _test in np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal:
+    implements(getattr(np.ma, f"masked_{_test.__name__}"))(functools.partial(_masked_by, _test))
 
 _REDUCTIONS = "sum prod mean var std max min ptp median argmax argmin cumsum cumprod all any"
 for _name in _REDUCTIONS.split():

@@ -354,6 +354,8 @@ def _item(x: Any, key: Any) -> Any:
 
 
 @implements(operator.setitem)
-def _assign(x: Any, key: Any, values: Any) -> None:
+def _assign(x: Any, key: Any, values: Any) -> Any:
+    if the_trace().gaps.hides_numbers:
+        return GAPS.applied(operator.setitem, _setitem, (x, key, values), {})
     with the_trace().gaps.ignored():
         _setitem(x, key, values)

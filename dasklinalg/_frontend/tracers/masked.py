@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from dasklinalg._frontend.tracers.gap_rules import Gapped, GapRules
+from dasklinalg._frontend.tracers.limits import give_up_where
 from dasklinalg._frontend.tracers.ragged import Ragged, parts, ragged
 from dasklinalg._frontend.tracers.state import GapTable
 from dasklinalg._frontend.tracers.status import the_status
-from dasklinalg._frontend.tracers.trace import the_trace
+from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._frontend.tracers.values import Value
 from dasklinalg._ir.kinds import KINDS
 
 #: Kinds of step that keep the mask of their first input.
 _MOVING = {"put", "take", "astype", *(name for name, x in KINDS.items() if x.family == "view")}
+#: What these make of a NaN or an Inf that is not masked depends on how they are called.
+_FINITE_ONLY = {np.divide, np.square, np.sqrt, np.log, np.log10, np.mean, np.var, np.std}
+_BLIND_TO_GAPS = {np.add, np.subtract, np.multiply, np.negative, np.absolute, np.exp, *_FINITE_ONLY}
+_BLIND_TO_GAPS |= {np.sum, np.prod, np.max, np.min, np.argmax, np.argmin, operator.getitem}
 
 
 class Gaps(GapRules):
@@ -44,10 +50,34 @@ class Gaps(GapRules):
         with gaps.ignored():
             if not are_followed:
                 return own(*given, **keywords)
-            if self.reaches(given) or self.reaches(list(keywords.values())):
+            if self.follows(function, [*given, *keywords.values()]):
                 return self.result_of(function, own, given, keywords)
             self.note(result := own(*given, **keywords), None)
             return result
+
+    def follows(self, function: Any, given: Sequence[Any]) -> bool:
+        """Whether the rules apply. What could see a number that NaN has replaced is refused."""
+        if not the_trace().gaps.hides_numbers:
+            return self.reaches(given)
+        name, masked = getattr(function, "__name__", ""), list(self._masked_in(given))
+        is_of_ma = getattr(np.ma, name, None) is function and name != "getmask"
+        is_followed = any(is_of_ma or x.ndim for x in masked)
+        for x in masked:
+            # Where paths have met, it is no longer known which NaNs are gaps.
+            is_known = getattr(self.known(x), "gaps", None) is not None
+            if x.ndim and not (is_known and (is_of_ma or function in _BLIND_TO_GAPS)):
+                refuse("This use of what np.ma has masked", "Take x.filled(np.nan) first.")
+            if not is_followed and (gap := self.gaps_of(x)) is not None:
+                self.end_as_missing(gap)
+        if any(x.ndim for x in masked) and getattr(np, name, None) in _FINITE_ONLY:
+            is_seen = sum(map(self.gaps_of, masked)) == 0
+            for x in given[: getattr(function, "nin", 1)]:
+                give_up_where((~np.isfinite(x) & is_seen).any(), "a NaN or an Inf is not masked")
+        return is_followed
+
+    def _masked_in(self, given: Sequence[Any]) -> Iterator[Any]:
+        for x in given:
+            yield from self._masked_in(x) if isinstance(x, list | tuple) else [x] * self.has_mask(x)
 
     def reaches(self, x: Any) -> bool:
         return any(map(self.reaches, x)) if isinstance(x, list | tuple) else bool(self.known(x))

@@ -32,6 +32,8 @@ class GapTable:
 
     has_masks: bool = False
     is_ignoring: bool = False
+    #: Whether the function has masked data itself, so that the plain loop has numbers in the gaps.
+    hides_numbers: bool = False
     #: What the rules have found for some steps.
     noted: dict[int, Gapped | None] = field(default_factory=dict)
     #: What its inputs suggest, for each step so far.

@@ -165,7 +165,7 @@ class Array(Tracer):
         refuse_unknown(f"The attribute {name}")
 
     def _attribute_of_masked(self, name: str, mask: Array) -> Any:
-        if name == "mask":
+        if name == "mask" and not the_trace().gaps.hides_numbers:
             return np.broadcast_to(mask, mask.shape) if isinstance(mask, Value) else mask
         if name not in ("count", "filled", "compressed"):
             refuse(f"The attribute {name} of a masked array")

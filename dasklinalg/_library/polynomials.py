@@ -212,7 +212,7 @@ def _polymul(a1: Any, a2: Any) -> Any:
 def _trim_zeros(filt: Any, trim: str = "fb") -> Any:
     if isinstance(filt, list | tuple) or filt.ndim != 1:
         refuse("Anything but an array with one axis", "Make one with np.ravel.")
-    np.trim_zeros(np.ones(1), trim)  # type: ignore[call-overload]  # It checks the letters.
+    np.trim_zeros(np.ones(1), trim)  # type: ignore[arg-type]  # It checks the letters.
     front, back = (((x != 0).cumsum() == 0).sum() for x in (filt, filt[::-1]))
     ends = trim.lower()
     return filt[front if "f" in ends else None : filt.size - back if "b" in ends else None]

@@ -118,7 +118,8 @@ def as_index(x: Any, error_class: type[Exception], counts: Any = True) -> Any:
         return x
     is_float = np.any(x - np.floor(x) != 0, where=counts)
     fail_where(is_float, error_class, "a float is used in place of an integer")
-    whole: Any = converted(np.where(np.isfinite(x), x, 0), INT64)
+    finite: Any = np.where(np.isfinite(x), x, 0)
+    whole = converted(finite, INT64)
     return whole if x.shape else whole.as_python(x.is_python)
 
 

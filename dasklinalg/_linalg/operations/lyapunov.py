@@ -7,6 +7,7 @@ products. The second takes any other, by Bartels and Stewart's method.
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -19,7 +20,7 @@ from dasklinalg._frontend.tracers.calls import call
 from dasklinalg._frontend.tracers.constants import constant, literal
 from dasklinalg._frontend.tracers.elementwise import ldexp
 from dasklinalg._frontend.tracers.failure import Verdict
-from dasklinalg._frontend.tracers.loops import for_each, iterate
+from dasklinalg._frontend.tracers.loops import branch, for_each, iterate
 from dasklinalg._frontend.tracers.reductions import largest_part
 from dasklinalg._ir.operations import VALUE_ERRORS, Field, Operation, always
 from dasklinalg._linalg.operations.doubling import (
@@ -48,7 +49,14 @@ _MOST_DOUBLINGS, _MOST_DOUBLINGS_IN_SINGLE = 30, 20
 _SMALL_POWER = 2.0**-28
 #: Beside a bound on the terms of each entry.
 _SMALL_RESIDUAL = 3 * DOUBLE_EPS
+#: If doubling may leave more in double precision, the Schur form does better.
+_MOST_ERROR = 2.0**-34
 _MOST_SOLUTIONS = 3
+#: Up to this order a discrete equation is solved column by column at once.
+_MOST_COLUMNS = 16
+#: A point of the unit circle at which no common system has a pole.
+_PIVOT = complex(np.exp(2j))
+_SUBSTITUTION = {"lower": False, "unit_diagonal": False, "passes": (0,)}
 
 
 def _residual(is_discrete: bool, a: Any, q: Any, x: Any) -> Any:
@@ -71,6 +79,7 @@ def _terms(is_discrete: bool, a: Any, x: Any) -> Any:
 def _by_doubling(is_discrete: bool, options: PrecisionOptions, a: Any, q: Any) -> list[Any]:
     """The solution, and whether it is sure."""
     most = _MOST_DOUBLINGS_IN_SINGLE if options["is_single"] else _MOST_DOUBLINGS
+    most_error = NEGLIGIBLE**0.5 if options["is_single"] else _MOST_ERROR
     # About the size of the eigenvalues, in any units. Its sign serves an a that is wholly unstable.
     shift = np.copysign(np.sqrt(abs(a * a.T).sum() / constant(float(len(a)))), -a.trace().real)
 
@@ -81,7 +90,7 @@ def _by_doubling(is_discrete: bool, options: PrecisionOptions, a: Any, q: Any) -
         x = x + found.x
         residual, terms = _residual(is_discrete, a, q, x), _terms(is_discrete, a, x)
         # The rounding errors of an ill-conditioned equation can outweigh its right side.
-        is_sound = found.is_stable & (terms.max() * DOUBLE_EPS <= largest_part(q) * NEGLIGIBLE**0.5)
+        is_sound = found.is_stable & (terms.max() * DOUBLE_EPS <= largest_part(q) * most_error)
         is_exact = (abs(residual) <= terms * _SMALL_RESIDUAL).all()
         return [is_sound & ~is_exact, x, is_sound & is_exact, residual]
 
@@ -93,41 +102,65 @@ def _triangular_solution(is_discrete: bool, t: Any, f: Any) -> Any:
     s, f = adjoint(t)[::-1, ::-1], f[:, ::-1]
     if not is_discrete:
         return triangular_sylvester(t, s, f)[:, ::-1]
-    n, options = len(t), {"lower": False, "unit_diagonal": False, "passes": (0,)}
+    n = len(t)
 
     def with_column(j: Any, y: Any) -> list[Any]:
         side, matrix = f[:, j] + t @ (y @ s[:, j]), identity(n, n, t.dtype) - t * s[j, j]
-        y[:, j] = call(SUBSTITUTE, options, a=matrix, b=side[:, None])[0][:, 0]
+        y[:, j] = call(SUBSTITUTE, _SUBSTITUTION, a=matrix, b=side[:, None])[0][:, 0]
         return [y]
 
     return for_each(n, with_column, [np.zeros_like(f)])[0][:, ::-1]
 
 
+def _bilinear_solver(t: Any) -> Callable[[Any], Any]:
+    """Of the discrete equation by a continuous one. It is fast, but fails for a pole near ours."""
+    unit = identity(len(t), len(t), t.dtype)
+    factor = call(SUBSTITUTE, _SUBSTITUTION, a=t - unit * _PIVOT, b=unit)[0]
+    form = unit + factor * (2 * _PIVOT)
+    return lambda f: _triangular_solution(False, form, factor @ (f * -2) @ adjoint(factor))
+
+
 def _by_schur_form(is_discrete: bool, options: PrecisionOptions, a: Any, q: Any) -> list[Any]:
-    """The solution, and whether there is just one. Its last correction tells its error."""
+    """The solution, and whether there is just one."""
     of_time = 0 if is_discrete else excess_exponent(largest_part(a))
     of_side = excess_exponent(largest_part(q))
     a, states = balanced(ldexp(a, -of_time))
     exponents = states[:, None] + states + of_side
     q, (t, z, code) = ldexp(q, -exponents), triangular_form(a)
-    poles, rounding = (
-        t.diagonal(),
-        eigenvalue_rounding(a, t, z, given_epsilon(options["is_single"])),
-    )
+    poles, sizes = t.diagonal(), abs(z)
+    rounding = eigenvalue_rounding(a, t, z, given_epsilon(options["is_single"]))
+    noise = np.where(rounding[:, None] + rounding > 0, sizes.T @ abs(a) @ sizes, 0)
+    # Errors of half a last place, whose signs mostly cancel.
+    noise = noise * constant(DOUBLE_EPS / (4 * len(a)))
     if is_discrete:
         gaps, rounding = poles[:, None] * poles.conj() - 1, rounding[:, None] * abs(poles)
     else:
         gaps, rounding = poles[:, None] + poles.conj(), rounding[:, None]
     is_regular = (code == 0) & (abs(gaps) > rounding + rounding.T).all()
 
-    def step(x: Any, change: Any) -> list[Any]:
-        side = adjoint(z) @ _residual(is_discrete, a, q, x) @ z
-        correction = transformed_back(z, _triangular_solution(is_discrete, t, side), z, a.dtype)
-        x, change = x + correction, largest_part(correction)
-        return [change > largest_part(x) * NEGLIGIBLE, x, change]
+    # In this basis the rounding of the residual is like a change of a. In another it is far worse.
+    turned, side = t + adjoint(z) @ (a @ z - z @ t), adjoint(z) @ q @ z
 
-    x, change = iterate(_MOST_SOLUTIONS, step, [np.zeros_like(q), largest_part(q)], is_regular)
-    is_settled, x = change <= largest_part(x) * TOLERABLE, ldexp(x, exponents - of_time)
+    def refined(solution: Callable[[Any], Any]) -> list[Any]:
+        def step(y: Any, change: Any) -> list[Any]:
+            correction = solution(_residual(is_discrete, turned, side, y))
+            y, change = y + correction, largest_part(correction)
+            return [change > largest_part(y) * NEGLIGIBLE, y, change]
+
+        y, change = iterate(_MOST_SOLUTIONS, step, [np.zeros_like(t), largest_part(t)])
+        # No correction shows what the rounding of a itself does.
+        moved = noise @ (y @ adjoint(t) if is_discrete else y)
+        return [y, change, largest_part(solution(moved + (t @ y if is_discrete else y) @ noise.T))]
+
+    solvers = [functools.partial(_triangular_solution, is_discrete, t)]
+    if is_discrete and len(a) > _MOST_COLUMNS:
+        solvers.insert(0, _bilinear_solver(t))
+    found, is_open = [np.zeros_like(t), largest_part(t), largest_part(t)], is_regular
+    for solver in solvers:
+        y, change, spread = found = branch(is_open, functools.partial(refined, solver), found)
+        is_open = is_open & ~(change <= largest_part(y) * NEGLIGIBLE)
+    is_settled = np.maximum(change, spread) <= largest_part(y) * TOLERABLE
+    x = ldexp(transformed_back(z, y, z, a.dtype), exponents - of_time)
     return [x, is_regular & is_settled & np.isfinite(largest_part(x))]
 
 

@@ -71,8 +71,9 @@ def _riccati(
     verdict.report(np.where(functools.reduce(np.logical_or, flaws), _INVALID, 0))
     equation = standard_form(is_discrete, a, b, q, r, e, s)
     x, is_solved = stabilizing_solution(equation, options["balanced"])
-    verdict.report(np.where(is_solved, 0, _NO_SOLUTION))
-    return [from_standard_form(x, e)]
+    x = from_standard_form(x, e)
+    verdict.report(np.where(is_solved & np.isfinite(largest_part(x)), 0, _NO_SOLUTION))
+    return [x]
 
 
 def _operation(name: str, is_discrete: bool) -> Operation[RiccatiOptions]:

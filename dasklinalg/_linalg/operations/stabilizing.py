@@ -7,6 +7,9 @@ if ``r`` is singular. From a definite start it does neither, so that comes next.
 
 Where continuous control is very cheap, the rounding errors of ``b @ inv(r) @ b.H`` swamp the states
 that no input acts on. So both starts are tried again in a basis where that has exact zeros there.
+
+A large discrete ``a`` makes ``x`` far larger in some directions than in others, whose share of the
+residual is then lost to rounding. So there the later tries take those directions for their axes.
 """
 
 from __future__ import annotations
@@ -16,6 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dasklinalg._common.dtypes import DOUBLE_EPS
 from dasklinalg._frontend.tracers.arranging import adjoint, identity
 from dasklinalg._frontend.tracers.calls import call
 from dasklinalg._frontend.tracers.constants import constant, literal, positions
@@ -44,6 +48,9 @@ _MOST_CORRECTIONS, _MOST_BALANCING_STEPS = 8, 40
 _SMALL_RESIDUAL, _ROUNDING = 2.0**-36, 2.0**-42
 #: It keeps a shift from the poles, and a start from cancelling a round entry of an indefinite r.
 _MARGIN = 2**0.25
+_MOST_DISCRETE_TRIES = 6
+#: Of a discrete solution: no other basis is worth trying.
+_SMALL_ERROR = 2.0**-36
 
 
 class Equation(NamedTuple):
@@ -107,13 +114,18 @@ def _correction(equation: Equation, defect: Defect, basis: Any, is_turned: Any) 
 
 
 def _refined(equation: Equation, start: Any, basis: Any, is_turned: Any) -> list[Any]:
-    """The last ``x``, and whether it is the solution."""
+    """The last finite ``x``, whether it is the solution, and its last correction."""
     least_change = largest_part(equation.q) * _ROUNDING
 
     def corrected(x: Any, defect: Defect, last: Any) -> list[Any]:
         found = _correction(equation, defect, basis, is_turned)
         change = largest_part(found.x)
-        return [x + found.x, change, change * 2 >= last, found.is_stable, found.is_bounded]
+        x = np.where(np.isfinite(change), x + found.x, x)
+        if equation.is_discrete:
+            # A change that is small beside x may still be large in the weight of some input.
+            of_weight = abs((defect.reach.T * found.x).sum())
+            change = np.maximum(change, of_weight * largest_part(x))
+        return [x, change, change * 2 >= last, found.is_stable, found.is_bounded]
 
     def step(count: Any, is_solved: Any, *state: Any) -> list[Any]:
         x, change, has_stalled, is_stable, is_bounded = state
@@ -133,8 +145,76 @@ def _refined(equation: Equation, start: Any, basis: Any, is_turned: Any) -> list
 
     no, unknown = literal(False, bool), literal(math.inf, np.float64)
     state = [literal(0, np.float64), no, start, unknown, no, no, ~no]
-    _, is_solved, x, *_ = iterate(_MOST_CORRECTIONS + 1, step, state)
-    return [x, is_solved]
+    _, is_solved, x, change, *_ = iterate(_MOST_CORRECTIONS + 1, step, state)
+    return [x, is_solved, change]
+
+
+def _start(equation: Equation, number: Any) -> Any:
+    """Zero and a definite one take turns."""
+    n, size = len(equation.a), _likely_size(equation) * _MARGIN
+    return times_real(identity(n, n, equation.a.dtype), np.where(number % 2 == 1, size, 0))
+
+
+def _continuous_solution(equation: Equation) -> list[Any]:
+    basis = None
+    if len(equation.r) < len(equation.a):
+        basis = call(QR, {"mode": "complete", **AMONG_MANY}, a=equation.b)[0]
+
+    def attempt(number: Any, x: Any, is_solved: Any) -> list[Any]:
+        x, is_solved, _ = _refined(equation, _start(equation, number), basis, number >= 2)
+        return [~is_solved, number + 1, x, is_solved]
+
+    state = [literal(0, np.float64), np.zeros_like(equation.a), literal(False, bool)]
+    return iterate(2 if basis is None else 4, attempt, state)[1:]
+
+
+def _turned(equation: Equation, x: Any) -> list[Any]:
+    """A basis in which ``x`` is graded, and the operands in it, with the inputs graded as well.
+
+    They share their products, each of which takes long to compile.
+    """
+    a, b, q, r, s, _ = equation
+    n, options = len(a), {"mode": "complete", "pivoting": True, **AMONG_MANY}
+    states, inputs = (call(QR, options, a=y)[0] for y in (x, r + adjoint(b) @ x @ b))
+    square = np.concatenate([a, q]) @ states
+    oblong = np.concatenate([r, b] if s is None else [r, b, s]) @ inputs
+    r, oblong = adjoint(inputs) @ oblong[: len(r)], oblong[len(r) :]
+    parts = [square[:n], square[n:], oblong[:n]] + ([] if s is None else [oblong[n:]])
+    both = adjoint(states) @ np.concatenate(parts, axis=1)
+    a, q, b, s = np.split(both, [n, 2 * n, 2 * n + len(r)], axis=1)
+    return [states, a, b, q, r] + ([s] if s.size else [])
+
+
+def _discrete_solution(equation: Equation) -> list[Any]:
+    """That of the try with the least error, and whether that is tolerable."""
+    a, b, q, r, s, _ = equation
+    unit = identity(len(a), len(a), a.dtype)
+    given = [unit, a, b, q, r] + ([] if s is None else [s])
+
+    def turned_back(x: Any, basis: Any, last: Any, error: Any) -> list[Any]:
+        """Turning rounds the operands, so the last try must confirm that this decides nothing.
+
+        Both may still agree on an input that reaches a mode by rounding alone.
+        """
+        x = hermitian_part(basis @ x @ adjoint(basis))
+        cancellation = (abs(x).max(axis=0) * abs(b).max(axis=1)).max() / largest_part(x @ b)
+        doubt = np.fmax(largest_part(x - last) / largest_part(x), cancellation * DOUBLE_EPS)
+        return [x, np.maximum(error, doubt)]
+
+    def attempt(number: Any, last: Any, best: Any, least_error: Any) -> list[Any]:
+        is_turned = number >= 2
+        basis, *terms = branch(is_turned, lambda: _turned(equation, last), given)
+        own = Equation(*terms[:4], None if s is None else terms[4], True)
+        x, is_solved, change = _refined(own, _start(own, number), None, False)
+        found = [x, np.where(change == 0, 0, np.fmin(change / largest_part(x), TOLERABLE))]
+        x, error = branch(is_turned, lambda: turned_back(found[0], basis, last, found[1]), found)
+        is_better = is_solved & (error <= least_error)
+        best, least_error = np.where(is_better, x, best), np.where(is_better, error, least_error)
+        return [least_error > _SMALL_ERROR, number + 1, x, best, least_error]
+
+    state = [literal(0, np.float64), unit, unit, literal(math.inf, np.float64)]
+    *_, x, error = iterate(_MOST_DISCRETE_TRIES, attempt, state)
+    return [x, error <= TOLERABLE]
 
 
 def _input_exponents(equation: Equation) -> Any:
@@ -184,15 +264,5 @@ def stabilizing_solution(equation: Equation, balances: bool) -> tuple[Any, Any]:
         is_discrete,
     )
 
-    size, basis = _likely_size(equation) * _MARGIN, None
-    if not is_discrete and len(r) < len(a):
-        basis = call(QR, {"mode": "complete", **AMONG_MANY}, a=equation.b)[0]
-
-    def attempt(number: Any, x: Any, is_solved: Any) -> list[Any]:
-        start = times_real(identity(len(a), len(a), a.dtype), size * (number % 2))
-        x, is_solved = _refined(equation, start, basis, number >= 2)
-        return [~is_solved, number + 1, x, is_solved]
-
-    state = [literal(0, np.float64), np.zeros_like(a), literal(False, bool)]
-    _, x, is_solved = iterate(2 if basis is None else 4, attempt, state, np.isfinite(size))
+    x, is_solved = (_discrete_solution if is_discrete else _continuous_solution)(equation)
     return ldexp(x, -down - states), is_solved

@@ -95,12 +95,15 @@ class Call:
     adapt: Callable = lambda setting: setting
     #: Of the choices of shared operands, one in so many is tried, where each is slow to compile.
     sharing_stride: int = 1
+    #: Where each kernel takes seconds to compile, the one setting that stands for all `SETTINGS`.
+    only: Setting | None = None
 
     def __str__(self):
         return label(self.function, self.options | dict.fromkeys(list(self.operands)[1:], True))
 
     def draw(self, setting, count, seed=0):
         rng, setting = np.random.default_rng(seed), self.adapt(setting)
+        setting = self.only if self.only and any(setting is x for x in SETTINGS) else setting
         sizes = {"m": setting.m, "n": setting.n, "k": min(setting.m, setting.n), "r": 2}
         return {
             name: operand.draw(rng, count, sizes, setting.dtype)
@@ -135,6 +138,10 @@ def _with_gaps(source):
     stack = matrices.gaussian(source)
     stack[range(source.count), source.rng.integers(1, source.m - 1, source.count)] = np.nan
     return stack
+
+
+def _system(shift):
+    return {"a": Operand("nn", _stable(shift)), "q": Operand("nn")}
 
 
 def _stable(shift):
@@ -290,10 +297,10 @@ CALLS = (
     Call("logmh", _DEFINITE),
     Call("powmh", _DEFINITE | {"t": Operand("", _uniform(-1, 1), kind="real")}),
     Call("polar", _A),
-    Call("solve_continuous_lyapunov", {"a": Operand("nn", _stable(1)), "q": Operand("nn")}),
-    Call("solve_discrete_lyapunov", {"a": Operand("nn", _stable(0)), "q": Operand("nn")}),
-    Call("solve_continuous_are", _REGULATOR, sharing_stride=5),
-    Call("solve_discrete_are", _REGULATOR, sharing_stride=5),
+    Call("solve_continuous_lyapunov", _system(1), sharing_stride=2, only=SETTINGS[0]),
+    Call("solve_discrete_lyapunov", _system(0), sharing_stride=2, only=SETTINGS[2]),
+    Call("solve_continuous_are", _REGULATOR, sharing_stride=8, only=SETTINGS[0]),
+    Call("solve_discrete_are", _REGULATOR, sharing_stride=8, only=SETTINGS[0]),
     Call(
         "solve_banded",
         {"ab": Band("mn", matrices.gaussian, "band", above=1)} | _B,
@@ -317,3 +324,8 @@ def for_calls(condition=lambda call: True):
 
 
 for_settings = pytest.mark.parametrize("setting", SETTINGS, ids=str)
+for_all_kernels = pytest.mark.parametrize(
+    ("call", "setting"),
+    [(call, setting) for call in CALLS for setting in SETTINGS if call.only in (None, setting)],
+    ids=str,
+)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dasklinalg as dl
-from tests.linalg.accuracy.calls import CALLS, SETTINGS, for_calls, for_settings
+from tests.linalg.accuracy.calls import CALLS, SETTINGS, for_all_kernels, for_calls, for_settings
 from tests.linalg.accuracy.running import assert_filled, assert_same, fields_of, one_block
 from tests.linalg.accuracy.trials import TRIALS
 
@@ -59,8 +59,7 @@ def test_every_function_has_a_row_and_a_trial():
     assert {call.function for call in CALLS} == {trial.name for trial in TRIALS} == functions
 
 
-@for_settings
-@for_calls()
+@for_all_kernels
 def test_non_finite_input_fills_its_own_matrix(backend, call, setting):
     clean = call.draw(setting, COUNT)
     operands = _copy(clean)
@@ -73,8 +72,7 @@ def test_non_finite_input_fills_its_own_matrix(backend, call, setting):
     _assert_only_these_differ(call, backend, results, clean, spoiled)
 
 
-@for_settings
-@for_calls()
+@for_all_kernels
 def test_inputs_are_not_written(backend, call, setting):
     operands = call.draw(setting, COUNT)
     # An extreme scale invites rescaling in place, as NaN invites overwriting.

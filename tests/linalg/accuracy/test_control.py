@@ -1,5 +1,7 @@
 """Hard Lyapunov and Riccati equations, against their closed forms and against SciPy."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -194,6 +196,85 @@ def test_units_decide_nothing(time):
         assert_near(x / states / down / cost, riccati(time, a, b, q, r).result, 1e-12)
         x, _ = lyapunov(time, a * down / states, weights[0])
         assert_near(x / states / down / cost, lyapunov(time, a, q).result, 1e-12)
+
+
+def exactly(x):
+    return np.vectorize(Fraction, otypes=[object])(x)
+
+
+def exact_solution(a, b):
+    """By Gauss-Jordan elimination, for fractions."""
+    both = np.hstack([a, b])
+    for k in range(len(a)):
+        pivot = k + abs(both[k:, k]).argmax()
+        both[[k, pivot]] = both[[pivot, k]]
+        row = both[k] / both[k, k]
+        both -= np.outer(both[:, k], row)
+        both[k] = row
+    return both[:, len(a) :]
+
+
+def exact_recursion(*operands):
+    """Of the discrete equation. Where ``a`` is large the closed loop is fast, and it settles."""
+    a, b, q, r = map(exactly, operands)
+    x, rounded = q, np.vectorize(lambda v: Fraction(round(v * 2**200), 2**200), otypes=[object])
+    for _ in range(30):
+        coupling = b.T @ x @ a
+        x = rounded(q + a.T @ x @ a - coupling.T @ exact_solution(r + b.T @ x @ b, coupling))
+    return x.astype(float)
+
+
+@pytest.mark.parametrize("pole", [1e3, 1e5])
+def test_a_large_discrete_pole(pole):
+    a, b, q, r = regulators()
+    u = np.linalg.qr(a).Q
+    a = u * [pole, 0.5, -0.3, 0.2] @ u.mT
+    x, _ = riccati("discrete", a, b, q, r)
+    for found, *operands in zip(x, a, b, q, r, strict=True):
+        assert_near(found, exact_recursion(*operands), 1e-9)
+
+
+def test_rounding_that_swamps_an_input_gives_no_wrong_solution():
+    a, b, q, r = regulators()
+    a = np.concatenate([np.triu(a, 1) * size + a * np.eye(4) / 4 for size in (1e4, 1e8)])
+    b, q, r = (np.concatenate([y, y]) for y in (b, q, r))
+    x, info = riccati("discrete", a, b, q, r)
+    assert not info[:5].any()
+    for i in np.flatnonzero(info == 0):
+        assert_near(x[i], exact_recursion(a[i], b[i], q[i], r[i]), 1e-4)
+
+
+@pytest.mark.parametrize("pole", [1, 1 + 1e-8, -2, 1e5])
+def test_no_turn_of_the_axes_reaches_an_uncontrollable_mode(pole):
+    a, b, q, r = regulators(100, 2, 1)
+    a[:, 0], b[:, 0], u = [pole, 0], 0, np.linalg.qr(normal(100, 2, 2, seed=1)).Q
+    assert (riccati("discrete", u @ a @ u.mT, u @ b, q, r).info == 1).all()
+
+
+def test_a_solution_beyond_the_range():
+    """It is rounded to Inf in single precision, as that of `solve` is."""
+    x, info = riccati("discrete", *np.float32([1e30, 1, 1, 1]))
+    assert (x, info) == (np.inf, 0)
+    assert riccati("continuous", -1e-200, 0, 1, 1, 1e-200).info == 1
+
+
+def test_a_lyapunov_equation_far_from_normal():
+    u, q = np.linalg.qr(normal(5, 4, 4)).Q, gram(normal(4, 5))
+    a = u @ (np.eye(4, k=1) - np.eye(4) / 100) @ u.mT
+    unit = np.eye(4, dtype=object)
+    for x, exact in zip(lyapunov("continuous", a, q).result, exactly(a), strict=True):
+        system = np.kron(exact, unit) + np.kron(unit, exact)
+        expected = exact_solution(system, exactly(q).reshape(16, 1)).astype(float)
+        assert_near(x, expected.reshape(4, 4), 1e-7)
+
+
+def test_a_pole_on_which_the_bilinear_transformation_fails():
+    a, q = np.triu(normal(2, 20, 20, dtype="complex128")) / 4, gram(normal(20, 20))
+    a[:, 0, 0], a[:, 1, 1] = np.exp(2j) * np.array([1.5, 1 + 1e-9]), 3
+    x, info = lyapunov("discrete", a, q)
+    assert not info.any()
+    for found, matrix in zip(x, a, strict=True):
+        assert_near(found, scipy.linalg.solve_discrete_lyapunov(matrix, q, "direct"), 1e-6)
 
 
 def test_very_cheap_control():

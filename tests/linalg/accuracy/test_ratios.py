@@ -27,8 +27,14 @@ WIDE = [(9, 12), (4, 32), (1, 9), (17, 40)]
 FOUNDATIONS = {"svd", "lu_factor", "cholesky", "qr", "eigh", "eig"}
 #: Their reference costs an SVD per eigenvalue, or many wide products.
 LARGEST_SIZE = {"eigvals": 17, "matrix_power": 33, "expm": 17, "regress": 17, "logm": 17}
-#: Beyond 4 x 4, one kernel serves every size.
-LARGEST_SIZE |= {x.name: 10 for x in TRIALS if x.name.endswith(("_lyapunov", "_are"))}
+#: Their kernels take seconds to compile, so only array code gets all of their cases.
+ONLY_KERNEL = {
+    "solve_continuous_lyapunov": ((3, 3), np.dtype("float32")),
+    "solve_discrete_lyapunov": ((10, 10), np.dtype("complex64")),
+    "solve_continuous_are": ((6, 6), np.dtype("float64")),
+    "solve_discrete_are": ((5, 5), np.dtype("complex128")),
+}
+LARGEST_SIZE |= dict.fromkeys(ONLY_KERNEL, 17)
 
 
 def _default_cases(trial, offset):
@@ -64,11 +70,18 @@ def _variant_cases(square, offset):
 
 def _cases():
     for offset, trial in enumerate(TRIALS):
-        for shape, dtype in _default_cases(trial, offset):
+        only = ONLY_KERNEL.get(trial.name)
+        for shape, dtype in [only] if only else _default_cases(trial, offset):
             yield trial, {}, shape, dtype
         for index, options in enumerate(trial.variants):
             for shape, dtype in _variant_cases(trial.needs_square(options), offset + index):
                 yield trial, options, shape, dtype
+
+
+def _cases_without_kernels():
+    for offset, trial in enumerate(TRIALS):
+        if trial.name in ONLY_KERNEL:
+            yield from ((trial, {}, *case) for case in _default_cases(trial, offset))
 
 
 def _name(trial, options, shape, dtype):
@@ -91,6 +104,11 @@ def _assert_passes(backend, trial, options, shape, dtype, *, count, awkward):
 def test_ratios(backend, case):
     # The awkward families need more range than float16 has.
     _assert_passes(backend, *case, count=COUNT, awkward=case[-1] != np.float16)
+
+
+@pytest.mark.parametrize("case", list(_cases_without_kernels()), ids=lambda case: _name(*case))
+def test_ratios_of_array_code(case):
+    _assert_passes("lapack", *case, count=COUNT, awkward=True)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def _motley(call, setting, seed):
     return operands
 
 
-@for_calls()
+@for_calls(lambda call: not call.only)
 @quick
 @given(setting=any_setting, seed=seeds, cuts=st.lists(st.integers(1, COUNT - 1), max_size=3))
 def test_chunks_do_not_matter(cpu_backend, call, setting, seed, cuts):
@@ -60,7 +60,7 @@ def test_chunks_do_not_matter(cpu_backend, call, setting, seed, cuts):
     assert_same(actual, call.run(operands, cpu_backend), cpu_backend)
 
 
-@for_calls()
+@for_calls(lambda call: not call.only)
 @quick
 @given(setting=any_setting, seed=seeds, kept=st.integers(1, COUNT))
 def test_position_and_neighbours_do_not_matter(cpu_backend, call, setting, seed, kept):
@@ -95,7 +95,7 @@ def test_a_shared_operand_equals_a_repeated_one(backend, call):
         _assert_sharing_equals_repeating(call, call.draw(setting, COUNT), names, backend)
 
 
-@for_calls(lambda call: len(call.operands) > 1)
+@for_calls(lambda call: len(call.operands) > 1 and not call.only)
 @quick
 @given(seed=seeds, matrix=st.integers(0, COUNT - 1))
 def test_an_awkward_shared_matrix_equals_a_repeated_one(cpu_backend, call, seed, matrix):
@@ -103,7 +103,16 @@ def test_an_awkward_shared_matrix_equals_a_repeated_one(cpu_backend, call, seed,
     _assert_sharing_equals_repeating(call, operands, list(operands)[:-1], cpu_backend, matrix)
 
 
-@for_calls()
+@for_calls(lambda call: call.only)
+def test_one_example_of_each_property_where_examples_are_costly(cpu_backend, call):
+    test_chunks_do_not_matter.hypothesis.inner_test(cpu_backend, call, call.only, 0, [])
+    test_position_and_neighbours_do_not_matter.hypothesis.inner_test(
+        cpu_backend, call, call.only, 0, COUNT // 2
+    )
+    _assert_sharing_equals_repeating(call, _motley(call, call.only, 0), ["a"], cpu_backend)
+
+
+@for_calls(lambda call: call.only in (None, SETTINGS[0]))
 def test_float16_is_float32_rounded(backend, call):
     def cast(arrays, old, new):
         return [x.astype(new) if x.dtype == old else x for x in arrays]

@@ -102,14 +102,13 @@ def _triangular_solution(is_discrete: bool, t: Any, f: Any) -> Any:
     s, f = adjoint(t)[::-1, ::-1], f[:, ::-1]
     if not is_discrete:
         return triangular_sylvester(t, s, f)[:, ::-1]
-    n = len(t)
 
     def with_column(j: Any, y: Any) -> list[Any]:
-        side, matrix = f[:, j] + t @ (y @ s[:, j]), identity(n, n, t.dtype) - t * s[j, j]
+        side, matrix = f[:, j] + t @ (y @ s[:, j]), identity(len(t), len(t), t.dtype) - t * s[j, j]
         y[:, j] = call(SUBSTITUTE, _SUBSTITUTION, a=matrix, b=side[:, None])[0][:, 0]
         return [y]
 
-    return for_each(n, with_column, [np.zeros_like(f)])[0][:, ::-1]
+    return for_each(len(t), with_column, [np.zeros_like(f)])[0][:, ::-1]
 
 
 def _bilinear_solver(t: Any) -> Callable[[Any], Any]:
@@ -152,7 +151,7 @@ def _by_schur_form(is_discrete: bool, options: PrecisionOptions, a: Any, q: Any)
         moved = noise @ (y @ adjoint(t) if is_discrete else y)
         return [y, change, largest_part(solution(moved + (t @ y if is_discrete else y) @ noise.T))]
 
-    solvers = [functools.partial(_triangular_solution, is_discrete, t)]
+    solvers: list[Any] = [functools.partial(_triangular_solution, is_discrete, t)]
     if is_discrete and len(a) > _MOST_COLUMNS:
         solvers.insert(0, _bilinear_solver(t))
     found, is_open = [np.zeros_like(t), largest_part(t), largest_part(t)], is_regular

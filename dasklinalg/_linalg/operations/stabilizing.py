@@ -43,12 +43,11 @@ from dasklinalg._linalg.operations.doubling import (
 _MOST_DOUBLINGS = 50
 #: Each solution is corrected, so it needs only two thirds of its digits.
 _SMALL_POWER = 2.0**-18
-_MOST_CORRECTIONS, _MOST_BALANCING_STEPS = 8, 40
+_MOST_CORRECTIONS, _MOST_BALANCING_STEPS, _MOST_DISCRETE_TRIES = 8, 40, 6
 #: Beside the terms of the equation that are not linear in x.
 _SMALL_RESIDUAL, _ROUNDING = 2.0**-36, 2.0**-42
 #: It keeps a shift from the poles, and a start from cancelling a round entry of an indefinite r.
 _MARGIN = 2**0.25
-_MOST_DISCRETE_TRIES = 6
 #: Of a discrete solution: no other basis is worth trying.
 _SMALL_ERROR = 2.0**-36
 
@@ -169,13 +168,11 @@ def _continuous_solution(equation: Equation) -> list[Any]:
 
 
 def _turned(equation: Equation, x: Any) -> list[Any]:
-    """A basis in which ``x`` is graded, and the operands in it, with the inputs graded as well.
-
-    They share their products, each of which takes long to compile.
-    """
+    """A basis in which ``x`` is graded, and the operands in it, with the inputs graded as well."""
     a, b, q, r, s, _ = equation
     n, options = len(a), {"mode": "complete", "pivoting": True, **AMONG_MANY}
     states, inputs = (call(QR, options, a=y)[0] for y in (x, r + adjoint(b) @ x @ b))
+    # They share their products, each of which takes long to compile.
     square = np.concatenate([a, q]) @ states
     oblong = np.concatenate([r, b] if s is None else [r, b, s]) @ inputs
     r, oblong = adjoint(inputs) @ oblong[: len(r)], oblong[len(r) :]
@@ -204,7 +201,7 @@ def _discrete_solution(equation: Equation) -> list[Any]:
     def attempt(number: Any, last: Any, best: Any, least_error: Any) -> list[Any]:
         is_turned = number >= 2
         basis, *terms = branch(is_turned, lambda: _turned(equation, last), given)
-        own = Equation(*terms[:4], None if s is None else terms[4], True)
+        own = equation._replace(**dict(zip("abqrs", terms, strict=False)))
         x, is_solved, change = _refined(own, _start(own, number), None, False)
         found = [x, np.where(change == 0, 0, np.fmin(change / largest_part(x), TOLERABLE))]
         x, error = branch(is_turned, lambda: turned_back(found[0], basis, last, found[1]), found)

@@ -31,8 +31,8 @@ LARGEST_SIZE = {"eigvals": 17, "matrix_power": 33, "expm": 17, "regress": 17, "l
 ONLY_KERNEL = {
     "solve_continuous_lyapunov": ((3, 3), np.dtype("float32")),
     "solve_discrete_lyapunov": ((10, 10), np.dtype("complex64")),
-    "solve_continuous_are": ((6, 6), np.dtype("float64")),
-    "solve_discrete_are": ((5, 5), np.dtype("complex128")),
+    "solve_continuous_are": ((2, 2), np.dtype("complex128")),
+    "solve_discrete_are": ((9, 9), np.dtype("float64")),
 }
 LARGEST_SIZE |= dict.fromkeys(ONLY_KERNEL, 17)
 

@@ -17,6 +17,8 @@ from tests.linalg.accuracy.running import run
 COUNT = 64 + 7
 
 _SETTINGS = [Setting(4, 3, dtype) for dtype in ("float32", "float64", "complex64", "complex128")]
+#: For the matrix equations. At 3 x 3 a Riccati kernel spills, and takes very long to assemble.
+_COSTLY = Setting(2, 2, "float64")
 _LARGEST = {
     "cholesky": Setting(8, 8, "float64"),
     "solve-b": Setting(8, 8, "float32"),
@@ -64,7 +66,8 @@ def _run_vocabulary(backend):
 
 def _cases():
     for number, call in enumerate(CALLS):
-        for setting in filter(None, [_SETTINGS[number % 4], _LARGEST.get(str(call))]):
+        usual = _COSTLY if call.only else _SETTINGS[number % 4]
+        for setting in filter(None, [usual, _LARGEST.get(str(call))]):
             yield f"{call}-{setting}", functools.partial(_run_call, call, setting)
     for job in JOBS:
         # The two that are left out hold far more than fits the registers.

@@ -32,7 +32,7 @@ ONLY_KERNEL = {
     "solve_continuous_lyapunov": ((3, 3), np.dtype("float32")),
     "solve_discrete_lyapunov": ((10, 10), np.dtype("complex64")),
     "solve_continuous_are": ((2, 2), np.dtype("complex128")),
-    "solve_discrete_are": ((9, 9), np.dtype("float64")),
+    "solve_discrete_are": ((3, 3), np.dtype("float64")),
 }
 LARGEST_SIZE |= dict.fromkeys(ONLY_KERNEL, 17)
 

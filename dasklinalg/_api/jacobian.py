@@ -10,6 +10,7 @@ import numpy as np
 
 from dasklinalg._api.vectorize import MAX_ITERATIONS, EagerVectorized
 from dasklinalg._frontend.derivatives.functions import Differentiable, result_of
+from dasklinalg._frontend.derivatives.rules import derivatives_as_results
 from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.ragged import ragged
 from dasklinalg._frontend.tracers.trace import active_trace, the_trace
@@ -96,7 +97,8 @@ def _traced(function: Callable[[Any], Any], x: Any) -> Any:
     if x.dtype.kind == "c":
         raise TypeError("jacobian: the argument must be real. Pass its two parts instead.")
     x = x.copy() if x.dtype.kind == "f" else x.astype(np.float64)
-    differentiable = Differentiable(function, x)
+    with derivatives_as_results():
+        differentiable = Differentiable(function, x)
     if differentiable.can_fail or the_trace().gaps.are_followed:
         function(x.copy())  # For what it raises, which the caller may catch.
     values, derivatives = differentiable.with_derivatives(x)

@@ -146,6 +146,9 @@ KINDS: dict[str, Kind] = {
     # Its input, as a constant to any derivative. With a detail, which names what has made it, a
     # derivative is refused instead.
     **_entrywise("detached", rounding="moved"),
+    # tangent_error(worst, error, allowed, floor) is `worst`. A derivative raises that, in each
+    # direction, to the tangent of `error` over the sum of `floor` and the tangent of `allowed`.
+    **_entrywise("tangent_error", rounding="moved"),
     # The detail is (start, step) per axis. Step 0 drops the axis, and a negative start counts from
     # the end.
     "slice": Kind("view", _sliced, rounding="moved"),

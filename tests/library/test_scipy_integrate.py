@@ -111,6 +111,25 @@ def test_the_derivatives_by_a_rate_a_start_and_an_end():
     assert_allclose(found, np.exp(-1) * np.array([[-6, 1, -1.5]]), rtol=1e-7)
 
 
+@pytest.mark.parametrize(("method", "rtol"), [("RK45", 1e-8), ("RK23", 1e-3), ("DOP853", 1e-3)])
+def test_the_derivative_of_a_solution_at_rest_meets_the_tolerance(method, rtol):
+    def swing(start):
+        options = {"method": method, "t_eval": 5 * TIMES, "rtol": rtol, "atol": rtol / 1000}
+        return solve_ivp(lambda t, y: [y[1], -4 * y[0]], (0, 20), [start, 0], **options).y[0]
+
+    found, _ = run(lambda x: [dl.jacobian(swing)(x[0])], np.array([[0], [1e-9], [1]]))
+    assert_allclose(found, np.tile(np.cos(10 * TIMES), (3, 1)), atol=30 * rtol)
+
+
+def test_the_second_derivative_of_a_solution_whose_first_is_at_rest():
+    def end(p):
+        return solve_ivp(lambda t, y: [y[1], -4 * y[0]], (0, 20), [p * p, 0], rtol=1e-6).y[0, -1]
+
+    second = dl.jacobian(dl.jacobian(end))
+    found, _ = run(lambda x: [second(x[0])], np.zeros((1, 1)), max_iterations=400)
+    assert_allclose(found, 2 * np.cos(40), atol=1e-3)
+
+
 def test_a_fit_of_a_differential_equation():
     def model(t, rate, start):
         return solve_ivp(lambda _, y: -rate * y, (0, 4), [start], t_eval=t).y[0]

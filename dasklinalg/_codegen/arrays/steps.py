@@ -55,7 +55,7 @@ def _elementwise(xp: Any, step: Step, *inputs: Array) -> Array:
             return arithmetic.quotient_and_remainder(x, last)[0]
         case "remainder" if xp is not np and step.dtype.kind == "f":
             return arithmetic.quotient_and_remainder(x, last)[1]
-        case "detached":
+        case "detached" | "tangent_error":
             return x
         case "alike":
             return x[:1] if len(x) > 1 and (x == x[:1]).all() else x

@@ -228,7 +228,7 @@ class Evaluation:
                 return spans.Positions(step.shape, step.dtype, lambda index: kind(index[0]))
             case "pick":
                 return inputs[0][step.detail]
-            case "alike" | "detached":
+            case "alike" | "detached" | "tangent_error":
                 return inputs[0]
             case "take":
                 return indexed.take(storage, step, inputs[0], self._places(step, inputs, 1))

@@ -14,6 +14,7 @@ from dasklinalg._frontend.derivatives.rules import (
     STEP_RULES,
     or_zero,
     to_be_differentiated,
+    with_tangent_error,
 )
 from dasklinalg._frontend.derivatives.subgraphs import Subgraph, subgraph_of
 from dasklinalg._frontend.tracers.arranging import spread
@@ -84,6 +85,8 @@ def _replayed(graph: Graph, operands: Sequence[Dual]) -> list[Dual]:
                 found.append([Dual(x, tangents or [None] * directions) for x, tangents in results])
             case "loop":
                 found.append(_loop(step.detail, inputs))
+            case "tangent_error":
+                found.append(_tangent_error(*inputs))
             case _:
                 found.append(_step(step, inputs, directions))
     return [found[number] for number in graph.results]
@@ -106,6 +109,17 @@ def _step(step: Step, inputs: Sequence[Dual], directions: int) -> Dual:
         return STEP_RULES[step.kind](step, values, [x.tangent(direction) for x in inputs], result)
 
     return _dual(result, list(map(tangent, range(directions))))
+
+
+def _tangent_error(worst: Dual, error: Dual, allowed: Dual, floor: Dual) -> Dual:
+    directions = range(len(error.tangents))
+    found = with_tangent_error(worst.value, error.value, allowed.value, floor.value)
+    for direction in directions:
+        if (own := error.tangent(direction)) is not None:
+            room = or_zero(allowed.tangent(direction), allowed.value)
+            found = np.fmax(found, abs(own) / (floor.value + abs(room)))
+            found = with_tangent_error(found, own, room, floor.value)
+    return Dual(found, [None for _ in directions])
 
 
 def _call(problem: Problem, operands: Sequence[Dual], picked: Collection[int]) -> list[Dual]:

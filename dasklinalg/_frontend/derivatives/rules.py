@@ -56,6 +56,26 @@ def detached(x: Value, refused_for: str | None = None) -> Any:
     return emit("detached", [x], x.shape, x.dtype, refused_for) if order() else x
 
 
+@contextlib.contextmanager
+def derivatives_as_results() -> Iterator[None]:
+    trace = the_trace()
+    before, trace.are_derivatives_results = trace.are_derivatives_results, True
+    try:
+        yield
+    finally:
+        trace.are_derivatives_results = before
+
+
+def with_tangent_error(worst: Any, error: Any, allowed: Any, floor: Any) -> Any:
+    """For a method that adapts to ``worst``, so that it adapts to its derivatives' errors too.
+
+    A fit must not get this. It needs the slopes of the very values that its trials compute.
+    """
+    if not (order() and the_trace().are_derivatives_results):
+        return worst
+    return emit("tangent_error", [worst, error, allowed, floor], worst.shape, worst.dtype)
+
+
 def total(*terms: Any) -> Any:
     present = [term for term in terms if term is not None]
     return functools.reduce(operator.add, present) if present else None

@@ -77,6 +77,8 @@ class Trace:
         self.line: Line | None = None
         #: How many times it is going to be differentiated.
         self.derivative_order = 0
+        #: Whether those derivatives are results, and not only a solver's guide.
+        self.are_derivatives_results = False
 
         # Its size.
         self.steps_left = MOST_STEPS if self.is_users else math.inf

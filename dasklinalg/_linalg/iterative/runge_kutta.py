@@ -1,7 +1,8 @@
 """Embedded Runge-Kutta pairs, with the step control of Hairer, Nørsett and Wanner, as in SciPy.
 
 No derivative flows through the choice of a step. So the derivative of a solution is what the same
-steps give for the equations of its sensitivity.
+steps give for the equations of its sensitivity. Under `jacobian` the steps are kept short enough for
+those too, which matters where the solution itself is at rest.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasklinalg._frontend.derivatives.rules import detached
+from dasklinalg._frontend.derivatives.rules import detached, with_tangent_error
 from dasklinalg._frontend.python.calls.functions import like_a_users
 from dasklinalg._frontend.tracers.elementwise import exponent_of, ldexp
 from dasklinalg._frontend.tracers.limits import give_up_where
@@ -88,8 +89,11 @@ def _with_stages(
     return slopes, state
 
 
-def _error(tableau: Tableau, slopes: Any, h: Any, scale: Any) -> Any:
-    squares = _mean_square((tableau.errors @ slopes) * h / scale)
+def _error(problem: Integration, slopes: Any, h: Any, y: Any, state: Any) -> Any:
+    """Of the step from ``y`` to ``state``, as a share of what is allowed."""
+    errors = (problem.tableau.errors @ slopes) * h
+    shares = abs(errors) / (problem.atol + np.maximum(abs(y), abs(state)) * problem.rtol)
+    squares = _mean_square(with_tangent_error(shares, errors, state * problem.rtol, problem.atol))
     if len(squares) == 1:
         return np.sqrt(squares[0])
     return np.where((squares == 0).all(), 0, squares[0] / np.sqrt(squares[0] + 0.01 * squares[1]))
@@ -132,8 +136,7 @@ def integrated(problem: Integration, y: Any, times: Any, count: Any) -> Solution
         slopes[0] = slope
         slopes, state = _with_stages(problem, slopes, range(1, stages), t, y, h)
         evaluations = evaluations + np.where(h == 0, 0, stages - 1)[()]
-        scale = problem.atol + np.maximum(abs(y), abs(state)) * problem.rtol
-        error = np.where(h == 0, 0, detached(_error(tableau, slopes[:stages], h, scale)))
+        error = np.where(h == 0, 0, detached(_error(problem, slopes[:stages], h, y, state)))
         factor = np.fmax(_SAFETY * error ** (-1 / (tableau.error_order + 1)), _LEAST_FACTOR)
         size = detached(abs(h)) * np.minimum(factor, np.where(was_rejected, 1, _MOST_FACTOR))
         was_rejected = ~(error < 1)

@@ -36,7 +36,7 @@ soak: $(VENV)/has-test
 	$(BIN)/python -m tests.linalg.accuracy.soak $(ARGS)
 
 # PyTorch and JAX join the comparison if you install them into the environment.
-benchmark: $(VENV)/has-demo
+benchmark: $(VENV)/has-examples
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # The short form, which prints the thresholds. ARGS="table --gpu" gives the long one.

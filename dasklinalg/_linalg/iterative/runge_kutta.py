@@ -1,8 +1,8 @@
 """Embedded Runge-Kutta pairs, with the step control of Hairer, Nørsett and Wanner, as in SciPy.
 
 No derivative flows through the choice of a step. So the derivative of a solution is what the same
-steps give for the equations of its sensitivity. Under `jacobian` the steps are kept short enough for
-those too, which matters where the solution itself is at rest.
+steps give for the equations of its sensitivity. Under `jacobian` the steps are kept short enough
+for those too, which matters where the solution itself is at rest.
 """
 
 from __future__ import annotations

@@ -150,6 +150,8 @@ def differences(cases, dtype, kinds, backend="lapack", roundings=300, **options)
     for name, i in by_class.items():
         with pytest.raises(dl.BatchError) as failure:
             function(*(x[i : i + 1] for x in operands), backend=backend)
+        # SciPy's FitDataError is a private subclass.
+        right = [name, "ValueError"] if name == "FitDataError" else [name]
         # A step of linear algebra tells its own cause.
-        if name != "LinAlgError" and name not in str(failure.value):
+        if name != "LinAlgError" and not any(x in str(failure.value) for x in right):
             yield f"{names[i]}: no {name}, but {failure.value}"

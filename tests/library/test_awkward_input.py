@@ -26,6 +26,17 @@ OPEN = {
     r"linregress\(x, y\)\[": {"huge", "tiny"},
     # Releases of SciPy differ on Inf with the weight 0.
     r"logsumexp\(x, b=k": {"all Inf"},
+    # With a row and a column of unlike sizes, the matrix is singular to working precision.
+    r"solve_toeplitz\(\(": {"large", "small"},
+    # For a flat series, SciPy fits its own rounding errors, or returns a number for a matrix.
+    r"lognorm\.fit\(x, floc": {"constant", "zeros", "small", "tiny"},
+    r"spearmanr\(a": {"constant", "zeros", "all Inf"},
+    # SciPy gives up, and returns an empty list.
+    r"solve_ivp\(lambda time, z: q": {"large"},
+    # A straight line of integers has no power at the highest frequency, but for rounding.
+    r"coherence": {"falling"},
+    # SciPy takes any weights that are small enough for symmetric ones.
+    r"ndimage\.correlate1d\(.*q\[0\]": {"small", "tiny"},
 }
 
 

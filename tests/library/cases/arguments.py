@@ -8,7 +8,7 @@ TABLES["arguments"] = Table(NUMBERS, takes_selections=True, text="""
     np.broadcast_arrays(x, s), np.broadcast_arrays(a, x[:, None], V), np.broadcast_to(s, x.shape)
     np.broadcast_to(x, (2, len(y))), np.broadcast_to(V, a.shape)
     np.broadcast_shapes(a.shape, (len(x), 1), 3), np.broadcast_shapes(x.shape, i, ())
-    np.broadcast_shapes(x.shape, (1, 5)), x.shape == y.shape, a.shape != (3, 3), None in x.shape
+    np.broadcast_shapes(x.shape, (1, 7)), x.shape == y.shape, a.shape != (3, 3), None in x.shape
     np.require(x, complex, ["C", "A", "W"]), np.require(a, requirements="F"), np.rollaxis(a, 1)
     np.asfortranarray(a), np.can_cast(x, "f4"), x.itemsize, a.nbytes, x.view(), a.view(np.ndarray)
     np.sum(x, 0, None, None, True), np.mean(a=x), np.var(x, correction=1), np.any(x, None, None)

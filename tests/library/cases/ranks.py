@@ -65,7 +65,7 @@ TABLES["tests of samples"] = Table(REALS, takes_selections=True, text="""
     stats.f_oneway(x, y, a[:, 0]), stats.kruskal(x, k, y[k > 0]), stats.ranksums(x, y, "less")
     stats.mannwhitneyu(x, y), stats.mannwhitneyu(x, k, False, "less", nan_policy="omit")
     stats.mannwhitneyu(x[:3], y, alternative="greater"), stats.brunnermunzel(x, y)
-    stats.bartlett(x, y), stats.levene(x, y), stats.jarque_bera(x), stats.skewtest(x)
+    stats.bartlett(1.0 * x, y), stats.levene(x, y), stats.jarque_bera(x), stats.skewtest(x)
     stats.kurtosistest(x), stats.normaltest(x), stats.chisquare(k + 1)
     stats.power_divergence(k + 1, lambda_=0), stats.combine_pvalues(1 / (2 + x * x))
 """)  # fmt: skip

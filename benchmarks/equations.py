@@ -84,6 +84,7 @@ def _lazy_calls(name: str, operands: Sequence[np.ndarray]) -> list[Callable[[], 
 
 def _row(name: str, n: int, block_bytes: float, budget: float) -> tuple[list[str], bool]:
     def timed(run: Callable[[], Any], seconds: float) -> tuple[float, np.ndarray]:
+        run()  # Another layout of the operands may need another kernel.
         timing, x = best_of(run, seconds, time.thread_time)
         return timing.seconds / len(x), np.asarray(x)
 

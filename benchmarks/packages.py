@@ -28,8 +28,10 @@ from benchmarks.package_jobs.operands import OPERANDS
 from benchmarks.timing import best_of, once
 from dasklinalg import eager
 
-#: The plain loop runs on so many items. We get them so many times over.
-_ITEMS, _REPEATS = 48, 32
+#: The plain loop runs on so many items.
+_ITEMS = 48
+#: We get them over and over, up to these bytes or to what would take the loop these seconds.
+_MOST_BYTES, _MOST_LOOP_SECONDS = 16 << 20, 10
 _LEAST_PERCENT = 85
 #: Of the largest magnitude in an item's output. The iterations of some packages stop early.
 _TOLERANCE = 1e-7
@@ -44,6 +46,8 @@ class Outcome(NamedTuple):
     verdict: str
     speed_up: float = math.nan
     first_call_seconds: float = math.nan
+    #: Of a call on the loop's few items. It is mostly tracing, since a package may have changed.
+    later_call_seconds: float = math.nan
     #: The first line of a refusal.
     reason: str = ""
 
@@ -92,7 +96,6 @@ def attempt(field: str, call: str, seconds: float, backend: str) -> Outcome:
     except ModuleNotFoundError:
         return Outcome(field, call, "not installed")
     operands = [np.array([OPERANDS[name](rng) for _ in range(_ITEMS)]) for name in names]
-    loop = best_of(lambda: _plain_loop(function, operands), seconds, time.process_time)[0]
     # NumPy's default orders equal values differently on each kind of processor.
     with mock.patch.object(np, "argsort", functools.partial(np.argsort, kind="stable")):
         expected = _plain_loop(function, operands)
@@ -100,17 +103,26 @@ def attempt(field: str, call: str, seconds: float, backend: str) -> Outcome:
     signature = "->".join(
         ",".join(f"({','.join(map(str, np.shape(x)))})" for x in side) for side in sides
     )
-    block = [np.concatenate([x] * _REPEATS) for x in operands]
-    ours = eager.vectorize(function, signature=signature)
-    run = functools.partial(ours, *block, backend=backend, return_info=True)
+
+    def timed(run: Callable[..., Any], *arguments: Any) -> float:
+        return best_of(lambda: run(*arguments), seconds, time.process_time)[0].seconds
+
+    loop = timed(_plain_loop, function, operands)
+    repeats = min(_MOST_BYTES // sum(x.nbytes for x in operands), _MOST_LOOP_SECONDS / loop)
+    block = [np.concatenate([x] * math.ceil(repeats)) for x in operands]
+    ours = functools.partial(
+        eager.vectorize(function, signature=signature), backend=backend, return_info=True
+    )
     try:
-        first_call_seconds, (found, info) = once(run)
+        first_call, (found, info) = once(lambda: ours(*block))
     except (TypeError, ValueError) as refusal:
         return Outcome(field, call, "refused", reason=str(refusal).partition("\n")[0])
     found = found if isinstance(found, tuple) else (found,)
     is_right = all(map(_agrees, zip(*found, strict=True), info, expected))
-    speed_up = loop.seconds * _REPEATS / best_of(run, seconds, time.process_time)[0].seconds
-    return Outcome(field, call, "right" if is_right else "WRONG", speed_up, first_call_seconds)
+    speed_up = loop * math.ceil(repeats) / timed(ours, *block)
+    ours(*operands)  # So few items may get another kernel.
+    verdict = "right" if is_right else "WRONG"
+    return Outcome(field, call, verdict, speed_up, first_call, timed(ours, *operands))
 
 
 def _summary(outcomes: Sequence[Outcome]) -> str:
@@ -128,7 +140,7 @@ def _summary(outcomes: Sequence[Outcome]) -> str:
 
 
 def _line(outcome: Outcome) -> list[str]:
-    times = outcome.speed_up, outcome.first_call_seconds
+    times = outcome.speed_up, outcome.first_call_seconds, outcome.later_call_seconds
     figures = ["" if math.isnan(x) else figure(x) for x in times]
     return [f"`{outcome.call}`", outcome.field, outcome.verdict, *figures]
 
@@ -142,6 +154,6 @@ def packages(words: Sequence[str], seconds: float, backend: str) -> tuple[str, b
             with warnings.catch_warnings(action="ignore"):
                 outcomes.append(attempt(field, call, seconds, backend))
             print(*_line(outcomes[-1]), outcomes[-1].reason, sep=" | ", file=sys.stderr)
-    header = ["Call", "field", "outcome", "speed-up", "first call, s"]
+    header = ["Call", "field", "outcome", "speed-up", "first call, s", "later call on a few, s"]
     text = "\n".join([_summary(outcomes), table(header, map(_line, outcomes))])
     return text, all(x.verdict != "WRONG" for x in outcomes)

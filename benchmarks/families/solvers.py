@@ -21,7 +21,7 @@ def pull(x):
 """
 
 CASES = {
-    "optimize.minimize(gumbel_misfit, [0, 1], (x,)).fun": None,
+    "optimize.minimize(gumbel_misfit, [-0.5, 1], (x,)).fun": None,
     "optimize.minimize(gumbel_misfit, [0, 1], (x,), bounds=[(-0.5, 1), (0.1, None)]).fun": None,
     "optimize.minimize(gumbel_misfit, [-0.5, 1], (x,), method='Nelder-Mead').fun": None,
     "optimize.fmin(gumbel_misfit, [-0.5, 1], (x,), disp=False)": None,

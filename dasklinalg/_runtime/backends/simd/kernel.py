@@ -6,6 +6,7 @@ import ctypes
 import functools
 import hashlib
 import math
+import mmap
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -133,6 +134,7 @@ class Kernel:
             tables = (program.constants[program.graph.steps[i].detail] for i in code.tables)
             self._tables = [np.require(table, None, ["C", "A"]) for table in tables]
             self._memory = np.empty(alignment + code.workspace_bytes + len(constants), np.uint8)
+            _map_pages(self._memory)
             start = _address(self._memory)
             end = len(self._memory) - len(constants)
             self._memory.data[end:] = constants
@@ -140,6 +142,12 @@ class Kernel:
             self._exchange = Exchange(program, code.lane_count) if program.graph.callbacks else None
             self._code, self._shared = code, None
         return self._code
+
+
+def _map_pages(memory: np.ndarray) -> None:
+    """A masked load maps no page if its mask is empty, and takes hundreds of cycles on a page
+    that is not mapped. That is how the results of a branch are read if no item has taken it."""
+    memory[:: mmap.PAGESIZE].tobytes()
 
 
 def _is_stack(x: Array) -> bool:

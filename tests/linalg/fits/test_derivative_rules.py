@@ -31,7 +31,8 @@ def along_a_line(text, **starts):
 
 def test_every_kind_and_every_operation_has_a_rule():
     whole = """less less_equal equal not_equal isnan isfinite bitwise_and bitwise_or bitwise_xor
-        invert left_shift right_shift argmax argmin argsort call loop branch callback pick"""
+        invert left_shift right_shift argmax argmin argsort call loop branch callback pick
+        tangent_error"""
     kinds = {name for name, kind in KINDS.items() if kind.family != "source"}
     assert kinds - STEP_RULES.keys() == set(whole.split())
     inner = {"scaled_qr", "scaled_svd", "project", "levinson"}

@@ -32,7 +32,8 @@ def way_of(function, length):
     ],
 )
 def test_the_way_follows_from_the_work_for_each_entry(function, ways):
-    assert [way_of(function, length) for length in (100, 20_000, 200_000)] == ways
+    # For longer items it would matter how wide the processor's vectors are.
+    assert [way_of(function, length) for length in (100, 20_000, 100_000)] == ways
 
 
 def test_one_lane_on_a_stack_has_the_bits_of_a_pack_on_a_cube():

@@ -29,7 +29,9 @@ def _lyapunov(bench, function, is_discrete):
     # Rounding moves a defective eigenvalue far.
     is_excused = (info == 1) & (abs(gaps).min((1, 2)) < bench.ulp ** (1 / max(bench.n, 2)))
     # The solution for a long Jordan block is beyond the range of single precision.
-    is_excused |= ~everywhere(~np.isinf(x)) & (bench.families == "Jordan block") & (bench.n > 16)
+    if bench.dtype.char in "fF" and np.isinf(x).any():
+        rounded = bench.run(function, double(a), double(q))[0].astype(bench.dtype)
+        is_excused |= ~everywhere(~np.isinf(x)) & everywhere(np.isinf(x) == np.isinf(rounded))
     return {
         "residual": np.where(is_excused, 0, norm(residual) / size / norm(double(x)) / bench.ulp),
         "only singular equations have info": (info == 0) | is_excused,

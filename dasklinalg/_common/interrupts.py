@@ -10,9 +10,12 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from collections.abc import Iterator
+import traceback
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from types import FrameType
+
+from dasklinalg._common.stacks import frames_by_thread
 
 #: How long work may go on before it looks whether it is still wanted.
 SECONDS_BETWEEN_LOOKS = 0.1
@@ -58,7 +61,8 @@ def _has_lost_its_scheduler() -> bool:
     """Whether this thread runs a task of dask's threaded scheduler, which has since raised."""
     if threading.current_thread() is threading.main_thread():
         return False
-    for frame in _frames_of(sys._getframe(), "batch_execute_tasks"):
+    own = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    for frame in _calls_of("batch_execute_tasks", own):
         job = frame.f_back
         while job and job.f_globals.get("__name__") == "concurrent.futures.thread":
             future = getattr(job.f_locals.get("self"), "future", None)
@@ -74,14 +78,13 @@ def _is_awaited(future: Future[object]) -> bool:
     queues = [x for x in owners if hasattr(x, "put")]
     return not queues or any(
         frame.f_locals.get("queue", queues[0]) in queues
-        for innermost in sys._current_frames().values()
-        for frame in _frames_of(innermost, "get_async")
+        for frames in frames_by_thread().values()
+        for frame in _calls_of("get_async", frames)
     )
 
 
-def _frames_of(frame: FrameType | None, function: str) -> Iterator[FrameType]:
-    """The calls of a function of dask's local schedulers, from this frame outwards."""
-    while frame:
+def _calls_of(function: str, frames: Iterable[FrameType]) -> Iterator[FrameType]:
+    """Of a function of dask's local schedulers."""
+    for frame in frames:
         if frame.f_code.co_name == function and frame.f_globals.get("__name__") == "dask.local":
             yield frame
-        frame = frame.f_back

@@ -6,14 +6,13 @@ import atexit
 import contextlib
 import contextvars
 import ctypes
-import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator
 
 from dasklinalg._common.interrupts import Abandoned
 from dasklinalg._common.metering import Activity, watching
+from dasklinalg._common.stacks import frames_by_thread
 
 _SECONDS_BETWEEN_LOOKS = 0.02
 #: For a thread to unwind. One that waits in a library ends by itself, once that returns.
@@ -94,6 +93,5 @@ class Clock:
 
 
 def _is_importing(thread: threading.Thread) -> bool:
-    innermost = sys._current_frames().get(thread.ident or 0)
-    frames = traceback.walk_stack(innermost) if innermost else ()
-    return any(frame.f_globals.get("__name__") == "importlib._bootstrap" for frame, _ in frames)
+    frames = frames_by_thread().get(thread.ident or 0, ())
+    return any(frame.f_globals.get("__name__") == "importlib._bootstrap" for frame in frames)

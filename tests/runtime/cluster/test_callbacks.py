@@ -1,9 +1,7 @@
 """Callbacks on dask's threads and on worker processes."""
 
 import os
-import sys
 import threading
-import traceback
 
 import dask
 import dask.array as da
@@ -13,6 +11,7 @@ from numpy.testing import assert_array_equal
 from scipy import special
 
 import dasklinalg as dl
+from dasklinalg._common.stacks import frames_by_thread
 from tests.runtime.cluster.clusters import PATIENCE, gather, worker_processes
 
 # What runs on a worker is out of the witness's sight.
@@ -155,8 +154,8 @@ def test_a_cancelled_future_frees_its_worker(client):
 
 
 def _is_in_a_callback():
-    stacks = map(traceback.extract_stack, sys._current_frames().values())
-    return any(frame.name == "run_for_active" for stack in stacks for frame in stack)
+    stacks = frames_by_thread().values()
+    return any(frame.f_code.co_name == "run_for_active" for stack in stacks for frame in stack)
 
 
 def forking(x):

@@ -149,8 +149,10 @@ def test_blocks_that_share_a_large_function_draw_numbers_of_their_own(client):
 
 def test_the_shuffle_of_daily_fields_is_dasks_own(client):
     cube = da.moveaxis(da.zeros((3650, 360, 720), chunks=(1, -1, -1)), 0, -1)
-    params = dl.regress(np.ones((3650, 1)), cube).params
-    by_dask = cube.rechunk((*params.chunks[:2], -1))
+    # Dask's default, which importing the package dask-array changes.
+    with dask.config.set({"array.rechunk.threshold": 4}):
+        params = dl.regress(np.ones((3650, 1)), cube).params
+        by_dask = cube.rechunk((*params.chunks[:2], -1))
     assert params.npartitions > 20
     assert by_dask.name in params.dask.layers
     assert len(params.dask) < 4 * cube.npartitions

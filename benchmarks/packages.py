@@ -108,8 +108,9 @@ def attempt(field: str, call: str, seconds: float, backend: str) -> Outcome:
         return best_of(lambda: run(*arguments), seconds, time.process_time)[0].seconds
 
     loop = timed(_plain_loop, function, operands)
-    repeats = min(_MOST_BYTES // sum(x.nbytes for x in operands), _MOST_LOOP_SECONDS / loop)
-    block = [np.concatenate([x] * math.ceil(repeats)) for x in operands]
+    fitting = _MOST_BYTES // sum(x.nbytes for x in operands)
+    repeats = min(fitting, math.ceil(_MOST_LOOP_SECONDS / loop))
+    block = [np.concatenate([x] * repeats) for x in operands]
     ours = functools.partial(
         eager.vectorize(function, signature=signature), backend=backend, return_info=True
     )
@@ -119,7 +120,7 @@ def attempt(field: str, call: str, seconds: float, backend: str) -> Outcome:
         return Outcome(field, call, "refused", reason=str(refusal).partition("\n")[0])
     found = found if isinstance(found, tuple) else (found,)
     is_right = all(map(_agrees, zip(*found, strict=True), info, expected))
-    speed_up = loop * math.ceil(repeats) / timed(ours, *block)
+    speed_up = loop * repeats / timed(ours, *block)
     ours(*operands)  # So few items may get another kernel.
     verdict = "right" if is_right else "WRONG"
     return Outcome(field, call, verdict, speed_up, first_call, timed(ours, *operands))

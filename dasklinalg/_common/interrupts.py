@@ -10,12 +10,11 @@ from __future__ import annotations
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from types import FrameType
 
-from dasklinalg._common.stacks import frames_by_thread
+from dasklinalg._common.stacks import frames_by_thread, outwards
 
 #: How long work may go on before it looks whether it is still wanted.
 SECONDS_BETWEEN_LOOKS = 0.1
@@ -61,8 +60,7 @@ def _has_lost_its_scheduler() -> bool:
     """Whether this thread runs a task of dask's threaded scheduler, which has since raised."""
     if threading.current_thread() is threading.main_thread():
         return False
-    own = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    for frame in _calls_of("batch_execute_tasks", own):
+    for frame in _calls_of("batch_execute_tasks", outwards(sys._getframe())):
         job = frame.f_back
         while job and job.f_globals.get("__name__") == "concurrent.futures.thread":
             future = getattr(job.f_locals.get("self"), "future", None)

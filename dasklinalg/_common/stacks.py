@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 import threading
+from collections.abc import Iterator
 from types import FrameType
 
 from dasklinalg._common.forks import hold_during_forks
@@ -24,14 +25,14 @@ def frames_by_thread() -> dict[int, list[FrameType]]:
         was_enabled = gc.isenabled()
         try:
             gc.disable()
-            return {thread: _outwards(x) for thread, x in sys._current_frames().items()}
+            return {thread: list(outwards(x)) for thread, x in sys._current_frames().items()}
         finally:
             if was_enabled:
                 gc.enable()
 
 
-def _outwards(innermost: FrameType) -> list[FrameType]:
-    frames = [innermost]
-    while caller := frames[-1].f_back:
-        frames.append(caller)
-    return frames
+def outwards(frame: FrameType | None) -> Iterator[FrameType]:
+    """A frame and its callers. For another thread's, use `frames_by_thread`."""
+    while frame:
+        yield frame
+        frame = frame.f_back

@@ -1,6 +1,5 @@
 """Compiling a user's function is bounded, and holds nobody else up."""
 
-import os
 import signal
 import subprocess
 import threading
@@ -14,6 +13,7 @@ from dasklinalg._codegen import llvm
 from dasklinalg._codegen.llvm import cache, objects
 from dasklinalg._runtime.backends.simd import kernel
 from tests.frontend.oracle import draw
+from tests.platforms import IS_WINDOWS
 
 
 @pytest.fixture
@@ -69,9 +69,15 @@ def test_the_last_resort_is_logged_once_and_leaves_no_file(children, monkeypatch
 
 def test_a_compiler_that_is_always_killed_ends_in_an_error(children, monkeypatch):
     monkeypatch.setattr(objects, "_CHILD", "import os; os.kill(os.getpid(), 9)")
-    with pytest.raises(RuntimeError, match="failed 3 times, at last with the status -9"):
+    with pytest.raises(RuntimeError, match="failed 3 times, at last with the status -?9"):
         eager.vectorize(written_out, signature="(n)->(k)")(draw((20, 200), "f8"))
     assert len(children) == 3
+
+
+def test_a_compiler_that_aborts_is_not_taken_for_a_slow_one(children, monkeypatch):
+    monkeypatch.setattr(objects, "_CHILD", "raise SystemExit(3)")  # As `abort` ends on Windows.
+    with pytest.raises(RuntimeError, match="failed 3 times, at last with the status 3"):
+        eager.vectorize(written_out, signature="(n)->(k)")(draw((20, 200), "f8"))
 
 
 def test_an_interrupt_ends_the_compiler(children, request):
@@ -83,12 +89,12 @@ def test_an_interrupt_ends_the_compiler(children, request):
         while not children:
             threading.Event().wait(0.05)
         threading.Event().wait(0.2)
-        os.kill(os.getpid(), signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
 
     threading.Thread(target=interrupt_once_started, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         eager.vectorize(written_out, signature="(n)->(k)")(draw((20, 200), "f8"))
-    assert children[0].wait(5) == -signal.SIGKILL
+    assert children[0].wait(5) == (1 if IS_WINDOWS else -signal.SIGKILL)
 
 
 def test_a_thread_waits_only_for_its_own_kernel(tmp_path, monkeypatch):

@@ -24,7 +24,8 @@ from dasklinalg._common.interrupts import SECONDS_BETWEEN_LOOKS, stop_if_abandon
 MOST_SECONDS = 180.0
 #: The slowest module of this size that we know takes about a second.
 _MOST_INSTRUCTIONS_IN_PROCESS = 6000
-_OUT_OF_TIME = 3
+#: Not 3, which is the status of a process that aborts on Windows.
+_OUT_OF_TIME = 75
 #: The system may kill a process for want of memory, and so may a user.
 _ATTEMPTS = 3
 

@@ -6,7 +6,7 @@ CUDA ?= cuda13
 #: Passed on to pytest, the soak or the benchmark.
 ARGS ?=
 
-.PHONY: demo test test-all test-gpu lint docs soak benchmark benchmark-gpu
+.PHONY: demo test test-all test-gpu test-windows lint docs soak benchmark benchmark-gpu
 
 demo: $(VENV)/has-demo
 	$(BIN)/python examples/demo.py
@@ -22,6 +22,11 @@ test-all: $(VENV)/has-test
 test-gpu: $(VENV)/has-test $(VENV)/has-toolkit
 	$(BIN)/python -m pytest --require-gpu -n 4 -m first_tier $(ARGS)
 	$(BIN)/python -m pytest --require-gpu -n 4 -m "gpu and not first_tier" $(ARGS)
+
+# The tests of `make test`, on Python for Windows. It needs Wine and micromamba.
+test-windows: $(VENV)/has-uv
+	PATH="$(abspath $(BIN)):$$PATH" tools/wine-python .venv-windows \
+		-m pytest -n 2 --dist worksteal --sample $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
@@ -45,6 +50,10 @@ benchmark-gpu: $(VENV)/has-demo $(VENV)/has-toolkit
 
 $(VENV)/has-toolkit: $(VENV)/has-$(CUDA)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check "cupy-$(CUDA)x[ctk]"
+	touch $@
+
+$(VENV)/has-uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 	touch $@
 
 $(BIN)/python:

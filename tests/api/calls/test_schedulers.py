@@ -14,12 +14,14 @@ from distributed import Client, get_task_stream
 
 import dasklinalg as dl
 from tests.api.calls.helpers import assert_same, lazy, stack
+from tests.platforms import skip_without_clusters
 
 A = stack(8, 3, 3)
 
 
 @pytest.fixture(scope="module")
 def client():
+    skip_without_clusters()
     with Client(
         n_workers=2,
         threads_per_worker=1,

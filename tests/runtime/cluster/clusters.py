@@ -7,12 +7,15 @@ from unittest import mock
 import dask
 from distributed import Client, LocalCluster
 
+from tests.platforms import skip_without_clusters
+
 #: Seconds. It only turns a hang into a failure, so a slow machine should never reach it.
 PATIENCE = 300
 
 
 @contextlib.contextmanager
 def worker_processes(count, **worker_options):
+    skip_without_clusters()
     # Nannies put their workers' thread limits into our own environment.
     with (
         mock.patch.dict(os.environ),

@@ -32,7 +32,13 @@ def _folder_of(file: str) -> str:
 
 _OURS = _folder_of(os.path.dirname(__file__))
 _SCIENTIFIC = _folder_of(numpy.__file__), _folder_of(scipy.__file__)
-_STANDARD = sysconfig.get_path("stdlib") + os.sep, _folder_of(os.__file__), "<frozen "
+_STANDARD = (
+    sysconfig.get_path("stdlib") + os.sep,
+    _folder_of(os.__file__),
+    # Windows keeps the compiled modules of the standard library beside its folder.
+    os.path.join(sys.base_exec_prefix, "DLLs", ""),
+    "<frozen ",
+)
 #: Compiled modules give the relative names of their sources.
 _CYTHON = ".pyx", ".pxd", ".pxi"
 

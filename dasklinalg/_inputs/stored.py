@@ -20,7 +20,7 @@ from dasklinalg._inputs.wrappers import plain_block
 #: The netCDF C library is not thread-safe, and the sections of a FITS file share one position.
 _ONE_READER = SerializableLock("dasklinalg-one-reader")
 #: What NetCDF puts where nothing was written, if a variable has no fill value of its own.
-_UNWRITTEN = {"h": -32767, "i": -2147483647, "f": 15 * 2.0**119, "d": 15 * 2.0**119}
+_UNWRITTEN = {"i2": -32767, "i4": -2147483647, "f4": 15 * 2.0**119, "f8": 15 * 2.0**119}
 #: Of the blocks in which an array is decoded. Those of a call are planned from them.
 _DECODED_BYTES = 2**23
 
@@ -70,9 +70,10 @@ def _scipy_netcdf(variable: Any) -> Any:
     # SciPy decodes only on request, and then heeds one fill value of several.
     raw, attributes = Reader(snapshot(variable.data), variable.data.dtype).lazy(), vars(variable)
     values = decoded(raw, attributes)
-    if attributes.keys() & {"_FillValue", "_Unsigned"} or raw.dtype.char not in _UNWRITTEN:
+    unwritten = _UNWRITTEN.get(f"{raw.dtype.kind}{raw.dtype.itemsize}")
+    if attributes.keys() & {"_FillValue", "_Unsigned"} or unwritten is None:
         return values
-    return da.ma.masked_where(raw == _UNWRITTEN[raw.dtype.char], values)
+    return da.ma.masked_where(raw == unwritten, values)
 
 
 def _netcdf4(variable: Any) -> Reader:

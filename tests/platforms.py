@@ -3,13 +3,22 @@
 import ctypes
 import sys
 
+import numpy as np
 import pytest
 
 IS_WINDOWS = sys.platform == "win32"
 IS_WINE = IS_WINDOWS and hasattr(ctypes.WinDLL("ntdll"), "wine_get_version")
+#: On Windows and on Apple's processors, `numpy.longdouble` is no wider than `numpy.float64`.
+HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant >= 63
 
 
 def skip_without_clusters():
     """Before Python 3.13, distributed waits for Windows' coarse clock to repeat a reading."""
     if IS_WINE:
         pytest.skip("distributed's clock hangs under Wine")
+
+
+def skip_without_wider_type(dtype):
+    """For a test whose reference needs more digits than this dtype has."""
+    if np.finfo(dtype).bits == 64 and not HAS_LONG_DOUBLE:
+        pytest.skip("this platform has no wider precision")

@@ -69,7 +69,7 @@ def test_the_last_resort_is_logged_once_and_leaves_no_file(children, monkeypatch
 
 def test_a_compiler_that_is_always_killed_ends_in_an_error(children, monkeypatch):
     monkeypatch.setattr(objects, "_CHILD", "import os; os.kill(os.getpid(), 9)")
-    with pytest.raises(RuntimeError, match="failed 3 times, at last with the status -?9"):
+    with pytest.raises(RuntimeError, match=r"failed 3 times, at last with the status -?9"):
         eager.vectorize(written_out, signature="(n)->(k)")(draw((20, 200), "f8"))
     assert len(children) == 3
 

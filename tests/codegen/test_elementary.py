@@ -7,14 +7,11 @@ import scipy.special
 
 from dasklinalg import eager
 from tests.frontend.oracle import as_list
+from tests.platforms import skip_without_wider_type
 
 UNARY = "sqrt exp expm1 log log1p log2 log10 sin cos tan tanh arcsin arccos arctan".split()  # noqa: SIM905
 COMPOSED = "sinh cosh arcsinh arccosh arctanh".split()  # noqa: SIM905
 COUNT = 40_000
-
-pytestmark = pytest.mark.skipif(
-    np.finfo(np.longdouble).nmant < 63, reason="this platform has no wider precision"
-)
 
 
 def arguments(dtype, seed=0):
@@ -38,6 +35,7 @@ def arguments(dtype, seed=0):
 
 def worst_ulps(function, *operands):
     """Of a complex result, in ulps of its magnitude. NaN, Inf and signed zeros must be NumPy's."""
+    skip_without_wider_type(operands[0].dtype)
     signature = ",".join(["()"] * len(operands)) + "->()"
     (found,) = as_list(eager.vectorize(function, signature=signature)(*operands, backend="simd"))
     wider = np.result_type(found, np.longdouble)

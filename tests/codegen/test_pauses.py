@@ -1,6 +1,7 @@
 """A pause changes no bit, runs the handlers of signals, and passes on what they raise."""
 
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from dasklinalg._codegen.llvm import pauses
 from dasklinalg._runtime.backends.lapack import loop
 from dasklinalg._runtime.backends.simd import kernel
 from tests.frontend.oracle import draw
-from tests.runtime.cluster.interrupting import counting
+from tests.runtime.cluster.interrupting import counting, interrupt_after
 
 TRANSITION = draw((3, 3), "f8") / 4
 
@@ -63,11 +64,11 @@ def test_a_handler_runs_during_a_kernel_and_may_call_it_and_raise(request):
         found.append(count_to(np.array([3.0, 4.0]), backend="simd")[0])
         if len(found) == 3:
             raise TimeoutError
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+        interrupt_after(0.05, time.process_time)
 
-    inherited = signal.signal(signal.SIGVTALRM, handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGVTALRM, inherited))
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+    inherited = signal.signal(signal.SIGINT, handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+    interrupt_after(0.05, time.process_time)
     with pytest.raises(TimeoutError):
         count_to(np.array([1e9, 1e9]), backend="simd")
     assert found == [2, 3, 3]

@@ -6,13 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.platforms import IS_WINDOWS
 from tests.runtime.cluster.clusters import PATIENCE
 
 PROJECT = Path(__file__).parents[3]
 
 
 def run_interpreter(*arguments, cwd=PROJECT, **environment):
-    """Its output. If it hangs, it is killed together with its children."""
+    """Its output. If it hangs, it is killed, and so are its children except on Windows."""
     with subprocess.Popen(
         [sys.executable, *map(str, arguments)],
         cwd=cwd,
@@ -24,7 +25,9 @@ def run_interpreter(*arguments, cwd=PROJECT, **environment):
         try:
             output, _ = process.communicate(timeout=PATIENCE)
         finally:
-            if process.poll() is None:
+            if process.poll() is None and IS_WINDOWS:
+                process.kill()
+            elif process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
     assert process.returncode == 0, output
     return output

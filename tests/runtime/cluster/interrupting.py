@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 import dasklinalg as dl
+from tests.platforms import IS_WINDOWS
 
 POOL = ThreadPoolExecutor(1)
 ROUTES = "eager", "in place", "graph"
@@ -65,19 +66,28 @@ def prepared(job, route, operand):
     return (result if route == "in place" else result + 0).compute
 
 
-def interrupt(compute, clock):
-    """Returns the clock's time at the signal, which comes once the work is under way."""
+def interrupt_after(seconds, clock):
+    """Sends Ctrl-C from another thread. Returns a list that gets the clock's time at the signal."""
     start, times = clock(), []
 
     def wait_and_signal():
-        while clock() < start + 0.3:
+        while clock() < start + seconds:
             time.sleep(0.02)
         times.append(clock())
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        if IS_WINDOWS:  # There, a real Ctrl-C does not arrive in the main thread either.
+            signal.raise_signal(signal.SIGINT)
+        else:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
+    threading.Thread(target=wait_and_signal, daemon=True).start()
+    return times
+
+
+def interrupt(compute, clock):
+    """Returns the clock's time at the signal, which comes once the work is under way."""
     # A shell starts its background jobs with interrupts ignored.
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=wait_and_signal, daemon=True).start()
+    times = interrupt_after(0.3, clock)
     try:
         compute()
     except KeyboardInterrupt:

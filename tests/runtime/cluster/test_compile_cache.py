@@ -85,6 +85,7 @@ def obey_file_modes():
         assert libc.capset(header, sets) == 0
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ignores the mode of a folder")
 def test_a_read_only_folder(filled_together, tmp_path):
     cache = shutil.copytree(filled_together, tmp_path / "kernels")
     for file in sorted(cache.iterdir())[::2]:

@@ -1,11 +1,11 @@
 """Workers that die, run short of memory, or have an error to send home."""
 
 import os
-import signal
 
 import dask
 import dask.array as da
 import numpy as np
+import psutil
 import pytest
 from distributed import WorkerPlugin
 
@@ -27,7 +27,7 @@ class KillOneWorker(WorkerPlugin):
                     file.write(str(os.getpid()))
             except FileExistsError:
                 return
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
 
 
 def test_a_killed_worker_changes_no_bit(tmp_path):

@@ -82,6 +82,7 @@ def address():
         yield client.scheduler.address
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="this system has no named pipes in folders")
 def test_killed_and_started_again(job, address, capsys):
     # Reading a named pipe never ends, so the job cannot finish before it is killed.
     stalled = job.source / "c/3/0/0/0"

@@ -130,6 +130,13 @@ def test_bits_do_not_depend_on_the_lanes(dtype, monkeypatch):
     assert_array_equal(results[2], results[0])
 
 
+def by_normal_equations(a, b):
+    """For nearly orthogonal columns. NumPy's `lstsq` loses four digits of so many rows on Windows,
+    while its pairwise sums lose none."""
+    products = np.array([[(u.conj() * v).sum() for v in (*a.T, b)] for u in a.T])
+    return np.linalg.solve(products[:, :-1], products[:, -1])
+
+
 @pytest.mark.parametrize(("dtype", "scale"), [("f4", 2.0**100), ("c8", 2.0**-90), ("f8", 2.0**900)])
 def test_the_tallest_least_squares_problem_of_a_kernel(dtype, scale):
     # All parts are just below a power of two, which gives the largest sums of squares.
@@ -137,7 +144,7 @@ def test_the_tallest_least_squares_problem_of_a_kernel(dtype, scale):
     parts = rng.choice([-1.999, 1.999], (2, 3, rows, 2))
     a = (parts[0] + 1j * parts[1] if dtype == "c8" else parts[0]).astype(dtype)
     b = (a @ [1.0, -2.0] + rng.normal(size=(3, rows))).astype(dtype)
-    expected = [np.linalg.lstsq(a[i].astype(complex), b[i])[0] for i in (0, 2)]
+    expected = [by_normal_equations(a[i].astype(complex), b[i]) for i in (0, 2)]
     a[1, -1, 0] = np.nan
     found = eager.lstsq(a * scale, b[..., None] * scale, backend="simd", on_error="nan").x[..., 0]
     assert_allclose(found[::2], expected, 20 * np.finfo(dtype).eps)

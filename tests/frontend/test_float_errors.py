@@ -9,6 +9,7 @@ import scipy.stats
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dasklinalg import eager
+from tests.platforms import IS_WINDOWS
 
 VALUES = [0.0, 1.0, -1.0, 2.5, 1e300, 1e-300, np.inf, np.nan]
 X = np.array([[a, b] for a in VALUES for b in VALUES])
@@ -42,7 +43,12 @@ def test_each_flag_reaches_its_handler(step, cpu_backend):
                 found += 2**bit
         return found
 
-    assert_array_equal(run(flags, cpu_backend).result, list(map(flags, X)))
+    expected = np.array(list(map(flags, X)))
+    if IS_WINDOWS and step is STEPS["power"]:
+        # Microsoft's `pow` raises no flag when it underflows to zero. Ours does on every system.
+        with np.errstate(all="ignore"):
+            expected[(step(X.T) == 0) & (X[:, 0] != 0) & np.isfinite(X).all(1)] |= 4
+    assert_array_equal(run(flags, cpu_backend).result, expected)
 
 
 def test_without_a_handler_the_item_fails(backend):

@@ -31,7 +31,7 @@ class Executable:
     ) -> None:
         """Each operand has one of the ``shapes``, whose first axes broadcast to the batch."""
         self._request, self.count, self.shared = request, request.item_count, request.shared
-        self.shapes, self.batch = shapes, batch
+        self.shapes, self.batch, self.is_resident = shapes, batch, request.is_resident
         self.has_two_passes = any(map(has_two_passes, program.graph.problems))
         #: As it was traced, and its first pass in primitives.
         self.unexpanded, self.program = program, expanded(program)
@@ -56,7 +56,7 @@ class Executable:
         """Hold on to the kernel between runs, as loading it can take longer than running it."""
         counts = {math.prod(shape[: len(self.batch)]) for shape in self.shapes}
         self.is_kept = (
-            self.choice.backend == "simd"
+            self.choice.backend == ("cuda" if self.is_resident else "simd")
             and counts <= {1, self.count}
             and self.count * self.program.item_bytes > 0
             and costs.peak_bytes(self.program.graph) <= _MOST_KEPT_PEAK_BYTES
@@ -71,6 +71,10 @@ class Executable:
 
     def solve_kept(self, *slab: Any) -> Codes:
         """The same for a block in one slab, with a kernel that is at hand."""
+        if self.is_resident:
+            # Its solver is not kept, since it holds memory of the device that is current now.
+            with self.solver(self.count) as solve:
+                return solve(*slab)
         try:
             first = self._idle.pop()
         except IndexError:

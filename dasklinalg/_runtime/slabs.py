@@ -6,6 +6,7 @@ import itertools
 import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -42,11 +43,17 @@ def solve_block(executable: Executable, blocks: Sequence[Array], results: Sequen
     return codes
 
 
+def is_ready(x: Array, dtype: np.dtype[Any]) -> bool:
+    """Whether a solver takes it without a copy. CuPy's arrays are always aligned."""
+    flags = x.flags
+    return x.dtype == dtype and (flags.carray if type(x) is np.ndarray else flags.c_contiguous)
+
+
 def solve_whole(executable: Executable, blocks: Sequence[Array], results: Sequence[Array]) -> Codes:
     """Likewise in one slab, with an executable that is kept."""
     operands, count = [], executable.count
     for x, step in zip(blocks, executable.program.operands, strict=True):
-        if x.dtype != step.dtype or not x.flags.carray:
+        if not is_ready(x, step.dtype):
             with np.errstate(over="ignore"):
                 x = np.array(x, step.dtype, order="C")
         operands.append(x.reshape(1 if step.detail in executable.shared else count, *step.shape))

@@ -25,7 +25,7 @@ from dasklinalg._runtime.executable import Executable
 from dasklinalg._runtime.failures import Failures, raise_failures
 from dasklinalg._runtime.masks import chosen_by, solve_chosen
 from dasklinalg._runtime.origins import running_block
-from dasklinalg._runtime.slabs import solve_block, solve_whole
+from dasklinalg._runtime.slabs import is_ready, solve_block, solve_whole
 
 
 class OutputLayout(NamedTuple):
@@ -126,15 +126,17 @@ class BlockTask:
         """The executable to `repeat`, if it is worth keeping for arrays like these."""
         pairs = zip(self.outputs, self.program.outputs, strict=True)
         is_converted = any(layout.dtype != step.dtype for layout, step in pairs)
-        if is_converted or any(type(x) is not np.ndarray for x in arrays):
+        plain = array_module(*arrays).ndarray
+        if is_converted or any(type(x) is not plain for x in arrays):
             return None
         executable = self.prepared(*arrays)
         return executable if executable.keep() else None
 
     def repeat(self, kept: Executable, arrays: Sequence[np.ndarray]) -> Any:
         """Run plain arrays like those that an executable was prepared for, which need no checks."""
-        views = list(map(np.ndarray.reshape, arrays, kept.shapes))
-        return self._results(Block(views, kept.batch, (0,) * len(kept.batch), None, np, (), kept))
+        xp = array_module(arrays[0]) if kept.is_resident else np
+        views = list(map(xp.ndarray.reshape, arrays, kept.shapes))
+        return self._results(Block(views, kept.batch, (0,) * len(kept.batch), None, xp, (), kept))
 
     def _block(
         self, place: tuple[slice, ...] | None, blocks: Sequence[Any], into: Sequence[np.ndarray]
@@ -205,16 +207,14 @@ class BlockTask:
             else xp.empty(batch + core, dtype)
             for number, (core, dtype) in enumerate(self._rooms)
         ]
-        if executable.is_kept and executable.is_small:
+        if executable.is_kept and executable.is_small and xp is np:
             return results, solve_whole(executable, arrays, results)
         if 0 in batch:
             return results, Codes(0)
         if chosen is None:
             # Slabs only bound the copies, and planning them takes as long as megabytes of `det`.
             pairs = zip(arrays, self.program.operands, strict=True)
-            is_whole = executable.is_kept and all(
-                x.dtype == y.dtype and x.flags.carray for x, y in pairs
-            )
+            is_whole = executable.is_kept and all(is_ready(x, y.dtype) for x, y in pairs)
             solve = solve_whole if is_whole else solve_block
             with metered(executable.choice.backend, executable.count):
                 return results, solve(executable, arrays, results)

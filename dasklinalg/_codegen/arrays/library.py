@@ -41,8 +41,12 @@ class Library(Protocol):
     def matmul(self, a: Array, b: Array, out: Array | None = None) -> Array:
         """``a @ b``, written to the C-contiguous ``out`` if that is given."""
 
-    def lu(self, a: Array, pivot: bool) -> tuple[Array, Array]:
-        """The packed factors and the 0-based swaps. A zero pivot stays on the diagonal."""
+    def lu(self, a: Array, pivot: bool, is_result: bool) -> tuple[Array, Array]:
+        """The packed factors and the 0-based swaps. A zero pivot stays on the diagonal.
+
+        If the user gets them, as ``is_result`` says, the pivots must be those that LAPACK chooses,
+        and the factors must be right beyond a zero pivot too.
+        """
 
     def permutation(self, swaps: Array, rows: int) -> Array:
         """``arange(rows)`` after each matrix's successive swaps."""

@@ -96,6 +96,10 @@ def _reduce(library: Library, step: Step, x: Array) -> Array:
         for i in range(1, lines.shape[-1]):
             product = arithmetic.multiply(product, lines[..., i])
         return product
+    if step.kind in ("argmax", "argmin") and library.xp is not np and arithmetic.is_complex(x):
+        # CuPy gives any of several complex NaNs, and NumPy the first.
+        gaps, place = library.xp.isnan(lines), getattr(lines, step.kind)(axis=-1)
+        return library.xp.where(gaps.any(axis=-1), gaps.argmax(axis=-1), place).astype(step.dtype)
     on_booleans = {"sum": "any", "prod": "all"} if step.dtype.kind == "b" else {}
     result = getattr(lines, on_booleans.get(step.kind, step.kind))(axis=-1)
     return result if result.dtype == step.dtype else result.astype(step.dtype)

@@ -11,7 +11,8 @@ import dasklinalg as dl
 from dasklinalg import eager
 from dasklinalg._frontend.tracers.expansion import expanded, program_of
 from dasklinalg._ir.operations import Problem
-from dasklinalg._runtime.backends.cuda.slicing import MOST_MATRICES, slice_length
+from dasklinalg._runtime.backends.cuda.bindings import MOST_MATRICES
+from dasklinalg._runtime.backends.cuda.slicing import slice_length
 from tests.api.calls.helpers import stack
 from tests.linalg.accuracy.running import run
 

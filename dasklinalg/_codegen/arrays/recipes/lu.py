@@ -62,16 +62,16 @@ def _are_ordinary(slab: Slab, largest: Array, pivots: Array) -> bool:
     return bool(((sizes > 1 / limit) & (sizes < limit) & is_clear[:, None]).all())
 
 
-def factorize(slab: Slab, a: Screened, *, pivot: bool = True, shift_rows: bool = True) -> Factors:
+def factorize(slab: Slab, a: Screened, *, pivot: bool = True, is_result: bool = False) -> Factors:
     """Factorize as is, which the pivots nearly always justify, and else again after balancing."""
-    lu, swaps = slab.library.lu(a.values, pivot)
+    lu, swaps = slab.library.lu(a.values, pivot, is_result)
     pivots = diagonal(lu)
     if _are_ordinary(slab, a.largest, pivots):
         return Factors(lu, swaps, Balance())
-    shifts = balance(a.values, a.largest, pivots, rows=shift_rows)
+    shifts = balance(a.values, a.largest, pivots, rows=not is_result)
     if shifts.chosen is not None:
         a = slab.measure(scale_down(a.values, shifts.rows, shifts.columns))
-        lu, swaps = slab.library.lu(a.values, pivot)
+        lu, swaps = slab.library.lu(a.values, pivot, is_result)
         pivots = diagonal(lu)
     if slab.problem.is_first_pass:
         slab.doubt(_are_in_doubt(slab, a.largest, pivots))
@@ -87,7 +87,7 @@ def upper_shift(slab: Slab, lu: Array, columns: Shift) -> Shift:
 
 
 def _packed_factors(slab: Slab, pivot: bool) -> tuple[Array, Array]:
-    lu, swaps, shifts = factorize(slab, slab.read("a"), pivot=pivot, shift_rows=False)
+    lu, swaps, shifts = factorize(slab, slab.read("a"), pivot=pivot, is_result=True)
     return scale_up(lu, upper_shift(slab, lu, shifts.columns)), swaps
 
 

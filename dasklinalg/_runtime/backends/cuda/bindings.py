@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,6 +20,10 @@ NON_UNIT_DIAGONAL = 0
 
 #: cudaDataType, by the dtype's character.
 DATA_TYPES = {"f": 0, "d": 1, "F": 4, "D": 5}
+
+
+#: Some batched routines go wrong from 65,535 matrices on, where a grid dimension ends.
+MOST_MATRICES = 1 << 15
 
 
 def _address(argument: Array | int) -> int:
@@ -40,11 +44,20 @@ def addresses(stack: Array, count: int) -> Array:
     return cupy().arange(first, first + count * step, step, dtype=np.int64)
 
 
-def cublas(routine: str, dtype: Any, *arguments: Array | int) -> None:
+def _in_batches(function: Any, handle: int, count: int, arguments: Sequence[Array | int]) -> None:
+    """The routine's last parameter is the length of its batch."""
+    places = [(_address(argument), _step(argument)) for argument in arguments]
+    for i in range(0, count, MOST_MATRICES):
+        length = min(MOST_MATRICES, count - i)
+        function(handle, *(first + i * step for first, step in places), length)
+
+
+def cublas_batched(routine: str, dtype: Any, count: int, *arguments: Array | int) -> None:
+    """An array has an entry for each matrix, or one that all of them share."""
     # Handles belong to one thread and one device, so they are never kept.
     cuda = cupy().cuda
     function = getattr(cuda.cublas, routine_name(routine, dtype))
-    function(cuda.device.get_cublas_handle(), *map(_address, arguments))
+    _in_batches(function, cuda.device.get_cublas_handle(), count, arguments)
 
 
 def _cusolver_function(routine: str, dtype: Any) -> Any:
@@ -56,6 +69,11 @@ def _cusolver_function(routine: str, dtype: Any) -> Any:
 def cusolver(routine: str, dtype: Any, *arguments: Array | int) -> Any:
     handle = cupy().cuda.device.get_cusolver_handle()
     return _cusolver_function(routine, dtype)(handle, *map(_address, arguments))
+
+
+def cusolver_batched(routine: str, dtype: Any, count: int, *arguments: Array | int) -> None:
+    handle = cupy().cuda.device.get_cusolver_handle()
+    _in_batches(_cusolver_function(routine, dtype), handle, count, arguments)
 
 
 def cusolver_for_each(routine: str, dtype: Any, count: int, *arguments: Array | int) -> None:

@@ -18,6 +18,7 @@ from dasklinalg._common.devices import Array
 from dasklinalg._runtime.backends.cuda.bindings import cusolver_for_each, workspace
 from dasklinalg._runtime.backends.cuda.device import cupy
 from dasklinalg._runtime.backends.cuda.elimination import new_status
+from dasklinalg._runtime.backends.cuda.products import matmul
 
 
 def geqrf_looped(a: Array, columns: int) -> Array | None:
@@ -49,7 +50,7 @@ def _reflector(column: Array) -> tuple[Array, Array, Array]:
 
 
 def _reflect(target: Array, v: Array, tau: Array) -> None:
-    target -= tau * v * cupy().matmul(adjoint(v), target)
+    target -= tau * v * matmul(adjoint(v), target)
 
 
 def _lead_with_longest(a: Array, order: Array, j: int) -> None:

@@ -6,11 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._codegen.arrays.arithmetic import components, identity_like, transpose
+from dasklinalg._codegen.arrays.arithmetic import (
+    components,
+    diagonal,
+    identity_like,
+    is_complex,
+    transpose,
+)
 from dasklinalg._codegen.arrays.layout import by_columns, by_rows, copy_by_columns, copy_by_rows
 from dasklinalg._codegen.arrays.library import Vectors, redo_failures
 from dasklinalg._common.devices import Array
-from dasklinalg._runtime.backends.cuda import elimination, householder, spectral, thresholds
+from dasklinalg._runtime.backends.cuda import (
+    elimination,
+    householder,
+    products,
+    spectral,
+    thresholds,
+)
 from dasklinalg._runtime.backends.cuda.bindings import LOWER, UPPER
 from dasklinalg._runtime.backends.cuda.device import cupy
 from dasklinalg._runtime.backends.cuda.on_host import OnHost
@@ -37,16 +49,35 @@ class Cusolver(OnHost):
         return parts.max(axis=1) if parts.size else self.xp.zeros(len(a), parts.dtype)
 
     def matmul(self, a: Array, b: Array, out: Array | None = None) -> Array:
-        return self.xp.matmul(a, b, out=out)
+        return products.matmul(a, b, out)
 
-    def lu(self, a: Array, pivot: bool) -> tuple[Array, Array]:
+    def lu(self, a: Array, pivot: bool, is_result: bool) -> tuple[Array, Array]:
         count, m, n = a.shape
+        batched = m == n and thresholds.batches_elimination(n, count)
+        # cuBLAS chooses a complex pivot by its modulus, and LAPACK by the sum of its parts.
+        is_unlike_lapack = batched and is_result and is_complex(a)
+        if pivot and (is_unlike_lapack or (m != n and thresholds.batches_qr(m, n, count))):
+            return self._eliminated(a)
         lu, pivots = copy_by_columns(self, a), self.empty((count, min(m, n)), np.int32)
         if not pivot:
             pivots[...] = self.xp.arange(1, min(m, n) + 1)
-        batched = m == n and thresholds.batches_elimination(n, count)
         routine = elimination.getrf_batched if batched else elimination.getrf_looped
         run_checked(routine, lu, pivots if pivot else None)
+        swaps = pivots - 1
+        if not pivot:
+            return lu, swaps
+        # cuBLAS's factors are wrong beyond a zero pivot, and a tiny complex one can give NaN.
+        sound = self.xp.isfinite(lu) if is_result else self.xp.isfinite(diagonal(lu))
+        spoilt = ~sound.reshape(count, -1).all(axis=1)
+        if is_result:
+            spoilt |= (diagonal(lu) == 0).any(axis=1)
+        if spoilt.any():
+            lu[spoilt], swaps[spoilt] = self._eliminated(a[spoilt])
+        return lu, swaps
+
+    def _eliminated(self, a: Array) -> tuple[Array, Array]:
+        lu, pivots = copy_by_rows(self, a), self.empty((len(a), min(a.shape[1:])), np.int32)
+        elimination.eliminate_batched(lu, pivots)
         return lu, pivots - 1
 
     def permutation(self, swaps: Array, rows: int) -> Array:

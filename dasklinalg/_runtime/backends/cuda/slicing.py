@@ -15,9 +15,7 @@ from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Codes, Solver
 from dasklinalg._runtime.backends.cuda import device
 
-#: Some batched routines go wrong from 65,535 matrices on, where a grid dimension ends.
-MOST_MATRICES = 1 << 15
-#: Others index the whole batch with 32 bits, and go wrong from 2^29 entries on.
+#: Some batched routines index the whole batch with 32 bits, and go wrong from 2^29 entries on.
 _MOST_BYTES = 1 << 29
 #: Room for the recipes' temporaries, as a multiple of operands plus outputs.
 _TEMPORARIES = 8
@@ -43,7 +41,7 @@ def slice_length(program: Program, free_bytes: int, in_one_launch: bool = False)
         return max(1, free_bytes // 2 // (_TEMPORARIES * own))
     itemsize = max(step.dtype.itemsize for step in program.graph.steps)
     needed = _TEMPORARIES * own + _WORKSPACE_ENTRIES * itemsize
-    return max(1, min(MOST_MATRICES, _MOST_BYTES // own, free_bytes // 2 // needed))
+    return max(1, min(_MOST_BYTES // own, free_bytes // 2 // needed))
 
 
 def _longest_slice(program: Program) -> int:

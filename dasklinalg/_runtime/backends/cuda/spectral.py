@@ -9,7 +9,9 @@ from dasklinalg._codegen.arrays.library import SVD_JOBS, Vectors
 from dasklinalg._common.devices import Array
 from dasklinalg._runtime.backends.cuda.bindings import (
     DATA_TYPES,
+    MOST_MATRICES,
     cusolver,
+    cusolver_batched,
     cusolver_for_each,
     parameters,
     workspace,
@@ -33,8 +35,8 @@ def gesvdj_batched(a: Array, vectors: Vectors) -> tuple[Array, ...]:
     u, v = _new_vectors(a, m, m), _new_vectors(a, n, n)
     problem = (vectors != "none", m, n, a, m, s, u, m, v, n)
     with parameters("GesvdjInfo") as settings:
-        work = workspace("gesvdjBatched", a.dtype, *problem, settings, count)
-        cusolver("gesvdjBatched", a.dtype, *problem, *work, status, settings, count)
+        work = workspace("gesvdjBatched", a.dtype, *problem, settings, min(count, MOST_MATRICES))
+        cusolver_batched("gesvdjBatched", a.dtype, count, *problem, *work, status, settings)
     return u if vectors == "full" else u[:, :, :n], s, adjoint(v), status
 
 
@@ -62,8 +64,8 @@ def syevj_batched(a: Array, uplo: int, vectors: bool) -> tuple[Array, ...]:
     (count, n, _), values, status = a.shape, _values(a), new_status(len(a))
     problem = (vectors, uplo, n, a, n, values)
     with parameters("SyevjInfo") as settings:
-        work = workspace("syevjBatched", a.dtype, *problem, settings, count)
-        cusolver("syevjBatched", a.dtype, *problem, *work, status, settings, count)
+        work = workspace("syevjBatched", a.dtype, *problem, settings, min(count, MOST_MATRICES))
+        cusolver_batched("syevjBatched", a.dtype, count, *problem, *work, status, settings)
     return values, a, status
 
 

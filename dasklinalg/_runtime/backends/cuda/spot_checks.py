@@ -14,7 +14,7 @@ import numpy as np
 from dasklinalg._codegen.lanes.fallback import UNFINISHED
 from dasklinalg._codegen.llvm.cpu import host
 from dasklinalg._common.devices import Array, to_host
-from dasklinalg._common.errors import TooSlow
+from dasklinalg._common.errors import IN_DOUBT, TooSlow
 from dasklinalg._ir.graph import Graph
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import simd
@@ -45,8 +45,11 @@ def agrees_with_the_cpu(
     except TooSlow:
         return None
     is_finished = expected_codes != UNFINISHED
-    pairs = zip((*found, codes), (*expected, expected_codes), strict=True)
-    if not all(_close(x[is_finished], y[is_finished]) for x, y in pairs):
+    if (codes != expected_codes)[is_finished].any():
+        return False
+    # What a first pass leaves of an item in doubt means nothing, and is replaced.
+    is_final = is_finished & (expected_codes != IN_DOUBT)
+    if not all(_close(x[is_final], y[is_final]) for x, y in zip(found, expected, strict=True)):
         return False
     if _has_paths(program.as_traced):
         return None

@@ -87,7 +87,7 @@ class Lapack(Bands):
             call("gemm", a.dtype, "N", "N", n, m, k, 1.0, b, n, a, k, 0.0, out, n)
         return out
 
-    def lu(self, a: Array, pivot: bool) -> tuple[Array, Array]:
+    def lu(self, a: Array, pivot: bool, is_result: bool) -> tuple[Array, Array]:
         count, m, n = a.shape
         lu, swaps = copy_by_columns(self, a), np.empty((count, min(m, n)), np.int32)
         if pivot:

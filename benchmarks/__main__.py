@@ -21,7 +21,8 @@ dirty      NaN, rank-deficient and graded matrices against clean ones; hard desi
 units      single precision in mixed units against the same matrices without
 eigen      det and inv up to 4 x 4 beside Eigen's fixed-size matrices, on one core
 latency    calls on NumPy arrays, and the first result in a new process
-gpu        in a few minutes, our kernels beside cuSOLVER and CuPy, and the thresholds to set
+gpu        eager calls on a GPU beside CuPy, PyTorch and JAX, and the thresholds to set
+gpu-jobs   functions with loops, and fits, on a GPU beside JAX and one core
 scaling    large graphs, large batches and more worker processes
 """
 
@@ -41,7 +42,8 @@ from benchmarks import (
     equations,
     family_targets,
     fits,
-    gpu_thresholds,
+    gpu_calls,
+    gpu_jobs,
     lengths,
     loops,
     peers,
@@ -99,6 +101,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "latency",
         "scaling",
         "gpu",
+        "gpu-jobs",
     ]
     add("command", nargs="?", default="table", choices=commands)
     add("--functions", nargs="+", choices=CASES, metavar="NAME", help=", ".join(CASES))
@@ -144,8 +147,6 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 def _table(options: argparse.Namespace, cases: list[Case], effort: Effort) -> list[results.Cell]:
     libraries = options.peers or list(peers.ON_GPU if options.gpu else peers.ON_CPU)
-    # JAX would take most of the device's memory for itself.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     machine = results.describe_machine(libraries)
     places = [results.CPU]
     if options.gpu:
@@ -171,6 +172,8 @@ def _table(options: argparse.Namespace, cases: list[Case], effort: Effort) -> li
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 1 if one of our results was wrong. A missed target is only marked."""
     options = _parse(arguments)
+    # JAX would take most of a GPU's memory for itself.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     effort = Effort(options.block_mb * 2**20, options.budget)
     default_functions = CASES if options.command == "table" else targets.HEADLINE_FUNCTIONS
     cases = [CASES[name] for name in options.functions or default_functions]
@@ -256,10 +259,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
             case "latency":
                 print(latency(options.scale, options.budget))
             case "gpu":
-                names = options.functions or gpu_thresholds.FUNCTIONS
-                grid = names, options.sizes or gpu_thresholds.SIZES, options.dtypes
-                print(peers.gpu_name(), end="\n\n")
-                print(gpu_thresholds.gpu_thresholds(*grid, options.scale, options.budget))
+                names = options.functions or gpu_calls.FUNCTIONS
+                grid = names, options.sizes or gpu_calls.SIZES, options.dtypes
+                libraries = options.peers or list(peers.ON_GPU)
+                print(peers.gpu_name(), results.describe_machine(libraries), sep="; ", end="\n\n")
+                text, correct = gpu_calls.gpu_calls(*grid, libraries, options.scale, options.budget)
+                print(text)
+                return int(not correct)
+            case "gpu-jobs":
+                libraries = options.peers or ["jax"]
+                print(peers.gpu_name(), results.describe_machine(libraries), sep="; ", end="\n\n")
+                effort = options.scale, options.budget
+                text, correct = gpu_jobs.gpu_jobs(options.only, "jax" in libraries, *effort)
+                print(text)
+                return int(not correct)
             case "scaling":
                 print(scaling(options.scale, effort.block_bytes, options.budget))
     return 0

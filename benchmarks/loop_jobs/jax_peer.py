@@ -24,7 +24,7 @@ def has(job):
     return job.function.__name__ in globals()
 
 
-def on_blocks(job, batched):
+def on_blocks(job, batched, on_gpu=False):
     """A function of one block's operands, which waits for its outputs."""
     function = globals()[job.function.__name__]
 
@@ -32,7 +32,7 @@ def on_blocks(job, batched):
         return lax.map(lambda item: function(*item), block, batch_size=_GROUP)
 
     whole = jax.vmap(function, [0 if b else None for b in batched])
-    compiled = jax.jit(in_groups if job.name in _IN_GROUPS else whole)
+    compiled = jax.jit(in_groups if job.name in _IN_GROUPS and not on_gpu else whole)
     return lambda *block: jax.block_until_ready(compiled(*block))
 
 

@@ -154,12 +154,18 @@ def test_the_other_commands_report(command, expected, capsys):
     assert expected in capsys.readouterr().out
 
 
-def test_the_short_gpu_benchmark_names_the_thresholds(capsys):
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("gpu --functions cholesky --sizes 2 3", r"KERNEL_ORDER +\| +24 \| +[0-3]\."),
+        ("gpu-jobs --only flash", r"\| flash +\| +\d"),
+    ],
+)
+def test_the_gpu_benchmarks_report(command, expected, capsys):
     with emulated_gpu(kernels=True):
-        sys.modules["cupy"].linalg = SimpleNamespace(cholesky=lambda a: np.linalg.cholesky(a.get()))
-        sys.modules["cupy"].cuda.Device = lambda: SimpleNamespace(id=0)
-        run("gpu --functions cholesky --sizes 2 3 --scale 1e-5")
-    assert re.search(r"KERNEL_ORDER +\| +8.0 \| +[0-3]\.", capsys.readouterr().out)
+        sys.modules["cupy"].cuda.Device = lambda: SimpleNamespace(id=0, synchronize=lambda: None)
+        run(f"{command} --scale 1e-5")
+    assert re.search(expected, capsys.readouterr().out)
 
 
 def test_the_benchmark_of_equations_checks_its_results(capsys):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import sys
 import weakref
 from collections.abc import Iterator
@@ -40,11 +41,18 @@ def refuse_as_a_block(task: BlockTask) -> None:
 
 
 def _block_task() -> FrameType | None:
-    """The call of the innermost task of dask's, if that makes a block of a collection."""
-    for frame in _callers():
-        is_dasks = frame.f_globals.get("__name__") == "dask._task_spec"
-        if is_dasks and (key := getattr(frame.f_locals.get("self"), "key", None)) is not None:
-            return frame if isinstance(key, tuple) else None
+    """The call of the innermost task of dask's, if that makes a block of a collection.
+
+    The parts of a fused task have names for keys, so the task around them counts.
+    """
+
+    def is_dasks(frame: FrameType) -> bool:
+        return frame.f_globals.get("__name__") == "dask._task_spec"
+
+    frames = itertools.dropwhile(lambda frame: not is_dasks(frame), _callers())
+    for frame in itertools.takewhile(is_dasks, frames):
+        if isinstance(getattr(frame.f_locals.get("self"), "key", None), tuple):
+            return frame
     return None
 
 

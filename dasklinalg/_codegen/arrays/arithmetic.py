@@ -91,6 +91,14 @@ def quotient_and_remainder(x: Array, y: Array) -> tuple[Array, Array]:
     return quotient, xp.where(rest == 0, xp.copysign(zero, y), xp.where(wraps, rest + y, rest))
 
 
+def hypot_to_the_limit(x: Array, y: Array) -> Array:
+    """CUDA's ``hypot`` may round the largest number up to Inf, however small the other side is."""
+    xp = array_module(x)
+    larger, smaller = xp.maximum(abs(x), abs(y)), xp.minimum(abs(x), abs(y))
+    is_negligible = smaller < larger * (np.finfo(x.dtype).eps ** 0.5 / 2)
+    return xp.where(is_negligible, larger, xp.hypot(x, y))
+
+
 def magnitude(a: Array) -> Array:
     return array_module(a).hypot(a.real, a.imag) if is_complex(a) else abs(a)
 

@@ -49,6 +49,10 @@ def _elementwise(xp: Any, step: Step, *inputs: Array) -> Array:
             return arithmetic.partwise(xp.ldexp, x, last.astype(np.int32)) if last.any() else x
         case "exponent":
             return (xp.frexp(x)[1] - 1).astype(step.dtype)
+        case "hypot" if xp is not np:
+            return arithmetic.hypot_to_the_limit(x, last)
+        case "absolute" if xp is not np and arithmetic.is_complex(x):
+            return arithmetic.hypot_to_the_limit(x.real, x.imag)
         case "absolute":
             return arithmetic.magnitude(x)
         case "floor_divide" if xp is not np and step.dtype.kind == "f":

@@ -73,6 +73,13 @@ def test_a_lazy_result_is_refused_among_several_outputs(scheduler):
         dask.compute(*pair, scheduler=scheduler)
 
 
+@pytest.mark.parametrize("after", [lambda x: x, lambda x: x * 2], ids=["last", "between"])
+def test_a_lazy_result_is_refused_in_a_fused_task(after):
+    inverse = (lazy(A, 2) + 1).map_blocks(dl.inv, dtype=float)
+    with pytest.raises(TypeError, match="inv is lazy"):
+        after(inverse).compute()
+
+
 def test_a_block_function_is_not_slowed_once_its_result_is_computed():
     def is_watched(a):
         result = dl.det(a)

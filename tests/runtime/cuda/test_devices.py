@@ -10,7 +10,7 @@ import dasklinalg as dl
 from dasklinalg import eager
 from dasklinalg._common.caches import LRU
 from dasklinalg._runtime import chooser
-from dasklinalg._runtime.backends.cuda import kernel, offload, slicing, thresholds
+from dasklinalg._runtime.backends.cuda import kernel, offload, slicing
 from tests.api.calls.helpers import stack
 from tests.runtime.cuda.emulation.memory import RESIDENT_THREADS
 
@@ -35,15 +35,16 @@ def halvings(x):
 
 
 def test_a_fit_whose_frame_is_too_large_is_not_launched(gpu):
-    x, truth = np.linspace(-3, 3, 88), [[2, 0.5, 1.2], [1.5, 0.8, 0.7]]
+    x, truth = np.linspace(-3, 3, 400), [[2, 0.5, 1.2], [1.5, 0.8, 0.7]]
     y = np.array([gaussian(x, *parameters) for parameters in truth])
     assert_allclose(eager.curve_fit(gaussian, x, y).popt, truth, rtol=1e-6)
     assert not gpu.launches
 
 
 @pytest.mark.parametrize("excess", [0, 1])
-def test_the_frame_is_the_one_that_the_driver_reports(gpu, excess):
-    gpu.spilled_bytes = thresholds.FRAME_BYTES + excess
+@pytest.mark.parametrize(("free", "largest"), [(1 << 20, 32_768), (80_000, 20_000), (9000, 8192)])
+def test_the_frame_that_the_driver_reports_must_suit_the_free_memory(gpu, free, largest, excess):
+    gpu.spilled_bytes, gpu.reported_free = largest + excess, free * RESIDENT_THREADS
     assert_allclose(eager.det(A), np.linalg.det(A))
     assert bool(gpu.launches) == (not excess)
 

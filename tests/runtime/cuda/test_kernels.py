@@ -55,7 +55,7 @@ def assert_the_bits_of_simd(case, monkeypatch):
 
     monkeypatch.setattr(routes, "redo", noting)
     # A device with less to spare would leave the largest of these kernels to cuSOLVER.
-    monkeypatch.setattr(thresholds, "FRAME_BYTES", 4 * thresholds.FRAME_BYTES)
+    monkeypatch.setattr(thresholds, "largest_frame", lambda *device: thresholds.FRAME_BYTES)
     found = CASES[case]("cuda")
     with rounding_as_on_a_gpu():
         expected = CASES[case]("simd")
@@ -192,9 +192,9 @@ def test_the_interpreter_faults(gpu, harm, message):
     ("function", "shape", "dtype", "expected"),
     [
         (dl.svd, (100, 3, 3), "f8", False),
-        (dl.svd, (20_000, 3, 3), "f4", True),
-        (dl.eigh, (20_000, 3, 3), "f8", True),
-        (dl.eigvals, (4_000, 4, 4), "f8", True),
+        (dl.svd, (60_000, 3, 3), "f4", True),
+        (dl.eigh, (25_000, 4, 4), "f8", True),
+        (dl.eigvals, (8_000, 4, 4), "f8", True),
         (dl.inv, (200_000, 3, 3), "f4", False),
         (dl.det, (20_000, 8, 8), "f8", False),
     ],

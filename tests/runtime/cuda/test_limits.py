@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 
 import dasklinalg as dl
 from dasklinalg import eager
-from dasklinalg._frontend.tracers.expansion import expanded, program_of
+from dasklinalg._frontend.tracers.expansion import program_of
 from dasklinalg._ir.operations import Problem
-from dasklinalg._runtime.backends.cuda.bindings import MOST_MATRICES
+from dasklinalg._runtime.backends.cuda import bindings
 from dasklinalg._runtime.backends.cuda.slicing import slice_length
 from tests.api.calls.helpers import stack
 from tests.linalg.accuracy.running import run
@@ -25,11 +25,12 @@ def test_a_long_batch_is_right_to_its_last_matrix(gpu, count):
     assert_allclose(run(dl.eigvalsh, a)[0], np.linalg.eigvalsh(a), rtol=1e-14)
 
 
-def test_millions_of_small_matrices_stay_within_the_workspace_limit():
-    problem = Problem(
-        "eigvalsh", ("a",), {"n": 4}, np.dtype("complex64"), {"lower": True, "subset": None}
-    )
-    assert slice_length(program_of(problem), AMPLE) == MOST_MATRICES
+@pytest.mark.parametrize("function", [dl.inv, dl.cholesky, dl.svdvals, dl.eigvalsh])
+def test_a_routine_takes_a_long_slice_in_several_batches(gpu, function, monkeypatch):
+    monkeypatch.setattr(bindings, "MOST_MATRICES", 7)
+    a = stack(20, 3, 3)
+    assert_allclose(run(function, a)[0], run(function, a, backend="lapack")[0], atol=1e-14)
+    assert [count for _, count in gpu.calls[-3:]] == [7, 7, 6]
 
 
 @pytest.mark.parametrize("size", [128, 1024, 16384])
@@ -70,11 +71,6 @@ def test_one_matrix_that_does_not_fit_is_refused(gpu):
         run(dl.inv, stack(3, 40, 40))
     gpu.capacity = None
     run(dl.inv, stack(3, 40, 40))
-
-
-def test_array_code_without_a_vendor_routine_is_not_held_to_their_batch_limit():
-    problem = Problem("matmul", ("a", "b"), dict.fromkeys("mnr", 9), np.dtype("float32"), {})
-    assert slice_length(expanded(program_of(problem)), AMPLE) > 100 * MOST_MATRICES
 
 
 @pytest.mark.parametrize(

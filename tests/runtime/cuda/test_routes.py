@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import dask.array as da
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+import scipy.linalg
+from numpy.testing import assert_allclose, assert_array_equal
 
 import dasklinalg as dl
+from dasklinalg._runtime.backends.cuda import thresholds
 from tests.api.calls.helpers import stack
 from tests.linalg.accuracy.running import assert_same, run
 
@@ -36,20 +38,21 @@ def thin_svd(a, **keywords):
 
 
 ROUTES = [
-    (dl.lu_factor, (2, 130, 130), {"getrfBatched"}),
+    (dl.det, (2, 130, 130), {"getrfBatched"}),
     (dl.lu_factor, (1, 130, 130), {"getrf"}),
     (dl.lu, (3, 10, 9), {"getrf"}),
+    (dl.lu, (72, 10, 9), set()),
     (dl.cholesky, (2, 130, 130), {"potrfBatched"}),
     (dl.cholesky, (1, 130, 130), {"potrf"}),
     (solve_with_itself, (3, 9, 9), {"getrfBatched", "getrsBatched"}),
     (dl.inv, (1, 130, 130), {"getrf", "getrs"}),
     (dl.qr, (3, 10, 9), {"geqrf", "orgqr"}),
-    (dl.qr, (9, 10, 9), set()),
-    (dl.qr, (9, 9, 10), set()),
+    (dl.qr, (72, 10, 9), set()),
+    (dl.qr, (72, 9, 10), set()),
     (thin_svd, (2, 32, 32), {"gesvdjBatched"}),
     (thin_svd, (2, 33, 32), {"gesvdj"}),
-    (thin_svd, (9, 54, 9), {"gesvdjBatched"}),
-    (dl.svdvals, (9, 9, 54), {"gesvdjBatched"}),
+    (thin_svd, (72, 54, 9), {"gesvdjBatched"}),
+    (dl.svdvals, (9, 9, 54), {"geqrf", "orgqr", "gesvdjBatched"}),
     (thin_svd, (1, 3, 1025), {"gesvd"}),
     (dl.eigh, (3, 9, 9), {"syevjBatched"}),
     (dl.eigh, (1, 130, 130), {"syevd"}),
@@ -74,8 +77,31 @@ def test_route(gpu, function, shape, routines, dtype):
 @pytest.mark.first_tier
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 @pytest.mark.parametrize(("function", "shape"), [route[:2] for route in ROUTES])
-def test_route_on_hardware(function, shape, dtype):
+def test_route_on_hardware(function, shape, dtype, monkeypatch):
+    monkeypatch.setattr(thresholds, "has_kernel", lambda graph: False)
     assert_as_on_the_cpu(function, matrices(shape, dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("count", [3, 208])
+def test_lu_has_lapacks_pivots_and_goes_on_beyond_a_zero_pivot(backend, count, dtype):
+    parts = np.random.default_rng(0).normal(size=(2, count, 26, 26))
+    a = parts[0] + 1j * parts[1] if dtype == "complex128" else parts[0]
+    a[1, :, 0], a[2, :, 5] = 0, 0
+    lu, pivots, _ = run(dl.lu_factor, a, backend=backend)
+    getrf = scipy.linalg.get_lapack_funcs("getrf", (a,))
+    expected = [getrf(matrix) for matrix in a]
+    assert_array_equal(pivots, [x[1] for x in expected])
+    assert_allclose(lu, [x[0] for x in expected], atol=1e-11)
+
+
+def test_eigenvalues_of_a_batch_do_not_drift_with_its_size(backend):
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 128, 128))).Q
+    exact = np.repeat([-1, 0.5, 1, 2], 32)
+    values, vectors, _ = run(dl.eigh, basis * exact @ basis.mT, backend=backend)
+    assert (np.diff(values) >= 0).all()
+    assert_allclose(values, np.tile(exact, (4, 1)), rtol=0, atol=150 * np.finfo(float).eps)
+    assert_allclose(np.linalg.norm(vectors, axis=1), 1, rtol=0, atol=50 * np.finfo(float).eps)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +147,7 @@ def test_device_blocks_stay_on_the_device(gpu, requested):
         (dl.det, (40, 256, 256), True),
         (dl.svdvals, (40, 32, 32), False),
         (dl.svdvals, (600, 32, 32), True),
-        (dl.eigh, (2000, 16, 16), True),
+        (dl.eigh, (3000, 16, 16), True),
         (dl.svdvals, (600, 33, 33), False),
         (dl.svdvals, (2, 256, 256), True),
         (dl.eigvals, (600, 32, 32), False),

@@ -82,3 +82,11 @@ def test_the_tolerance(fuses, monkeypatch):
     assert not close([1e4, -2], [1e4, 0.5])
     assert not close([1, 3], [1, np.inf])
     assert close([1, 1e-7], [1, 0]) == (not fuses)
+
+
+def test_items_that_the_first_pass_leaves_in_doubt_are_no_fault(gpu):
+    channels = np.random.default_rng(0).normal(size=(200, 3, 50))
+    channels -= channels.mean(axis=1, keepdims=True)
+    _, info = eager.eigvalsh(np.eye(3), b=channels @ channels.mT, return_info=True)
+    assert (info > 0).mean() > 0.98
+    assert len(gpu.launches) == 2

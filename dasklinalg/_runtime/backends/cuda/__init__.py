@@ -44,7 +44,8 @@ def objection(
         steps = enumerate(program.graph.every_step())
         place, step = next((i, x) for i, x in steps if x.kind == "callback")
         return Objection(f"the callback {step.detail.name} runs on the CPU", place)
-    # The data decide how long a loop or a fit takes, and no GPU has been timed on one.
+    # The data decide how long a loop or a fit takes. Our estimate can be off a hundredfold, and
+    # most such blocks gain less over one core than a few cores would.
     if program.graph.has_loop and not is_resident:
         return Objection("the time of a loop cannot be foreseen")
     # The estimate comes first, since most blocks need not start CUDA.

@@ -28,6 +28,7 @@ _cuda_process: int | None = None
 _fatal_error: str | None = None
 
 
+@functools.cache
 def cupy() -> Any:
     return importlib.import_module("cupy")
 
@@ -113,6 +114,12 @@ def free_bytes() -> int:
     return int(min(free, limit - pool.used_bytes()) if limit else free)
 
 
+def resident_threads() -> int:
+    """How many the current device can hold at a time."""
+    properties = cupy().cuda.runtime.getDeviceProperties(number())
+    return int(properties["multiProcessorCount"] * properties["maxThreadsPerMultiProcessor"])
+
+
 def takes_our_kernels() -> bool:
     """Whether the current device is of the generation that their PTX is for, or of a later one."""
     return _capability(number()) >= KERNEL_CAPABILITY
@@ -142,8 +149,8 @@ def description() -> str:
         cupy().cuda.device.get_cublas_handle(), cupy().cuda.device.get_cusolver_handle()
     except (ImportError, RuntimeError) as error:
         raise BackendError(
-            f"cuBLAS or cuSOLVER cannot be loaded ({error}), so only matrices up to 8 x 8 can use "
-            "the GPU; install the CUDA toolkit, or CuPy with its ctk extra"
+            f"cuBLAS or cuSOLVER cannot be loaded ({error}), so only matrices up to 24 x 24 can "
+            "use the GPU; install the CUDA toolkit, or CuPy with its ctk extra"
         ) from error
     properties = runtime.getDeviceProperties(number())
     major, minor = divmod(runtime.runtimeGetVersion() // 10, 100)

@@ -22,7 +22,9 @@ from dasklinalg._runtime.backends.cuda import threads, thresholds
 from dasklinalg._runtime.backends.cuda.device import (
     check_context,
     cupy,
+    free_bytes,
     is_out_of_memory,
+    resident_threads,
     with_room,
 )
 from dasklinalg._runtime.backends.cuda.spot_checks import agrees_with_the_cpu
@@ -55,7 +57,7 @@ class _Loaded:
             return
         driver = cupy().cuda.driver
         frame = driver.funcGetAttribute(driver.CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function.ptr)
-        if frame <= thresholds.FRAME_BYTES:
+        if frame <= thresholds.largest_frame(free_bytes(), resident_threads()):
             self.function = function
         else:
             self.give_up(f"needs {frame} bytes for each thread that the device can hold")

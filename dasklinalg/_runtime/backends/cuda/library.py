@@ -53,10 +53,10 @@ class Cusolver(OnHost):
 
     def lu(self, a: Array, pivot: bool, is_result: bool) -> tuple[Array, Array]:
         count, m, n = a.shape
-        batched = m == n and thresholds.batches_elimination(n, count)
         # cuBLAS chooses a complex pivot by its modulus, and LAPACK by the sum of its parts.
-        is_unlike_lapack = batched and is_result and is_complex(a)
-        if pivot and (is_unlike_lapack or (m != n and thresholds.batches_qr(m, n, count))):
+        suits_cublas = m == n and not (pivot and is_result and is_complex(a))
+        batched = suits_cublas and thresholds.batches_elimination(n, count)
+        if pivot and not batched and thresholds.batches_by_columns(m, n, count):
             return self._eliminated(a)
         lu, pivots = copy_by_columns(self, a), self.empty((count, min(m, n)), np.int32)
         if not pivot:
@@ -67,10 +67,12 @@ class Cusolver(OnHost):
         if not pivot:
             return lu, swaps
         # cuBLAS's factors are wrong beyond a zero pivot, and a tiny complex one can give NaN.
-        sound = self.xp.isfinite(lu) if is_result else self.xp.isfinite(diagonal(lu))
-        spoilt = ~sound.reshape(count, -1).all(axis=1)
         if is_result:
-            spoilt |= (diagonal(lu) == 0).any(axis=1)
+            spoilt = (diagonal(lu) == 0).any(axis=1) | ~self.xp.isfinite(lu).all(axis=(1, 2))
+        elif is_complex(a):
+            spoilt = ~self.xp.isfinite(diagonal(lu)).all(axis=1)
+        else:
+            return lu, swaps
         if spoilt.any():
             lu[spoilt], swaps[spoilt] = self._eliminated(a[spoilt])
         return lu, swaps
@@ -122,7 +124,7 @@ class Cusolver(OnHost):
             # cuSOLVER has no QR with pivoting.
             order[...] = self.xp.arange(n)
             return run_checked(householder.reflect_batched, packed, columns, order), packed
-        batched = thresholds.batches_qr(m, n, count)
+        batched = thresholds.batches_by_columns(m, n, count)
         routine = householder.reflect_batched if batched else householder.geqrf_looped
         return run_checked(routine, packed, columns), packed
 
@@ -130,7 +132,7 @@ class Cusolver(OnHost):
         count, m, n = a.shape
         if m <= thresholds.BATCHED_JACOBI_SIZE:
             return self._iterate(spectral.gesvdj_batched, spectral.gesvd_looped, a, vectors)
-        if thresholds.batches_qr(m, n, count):
+        if thresholds.batches_svd(m, n, count):
             return self._svd_of_r(a, vectors)
         if m <= thresholds.LOOPED_JACOBI_SIZE:
             return self._iterate(spectral.gesvdj_looped, spectral.gesvd_looped, a, vectors)

@@ -1,7 +1,4 @@
-"""Whether a block in host memory is worth taking to the GPU.
-
-The GPU's times are estimates, hence the wide margin.
-"""
+"""Whether a block in host memory is worth taking to the GPU. The figures are from an H100."""
 
 from __future__ import annotations
 
@@ -10,13 +7,14 @@ from dasklinalg._ir.graph import bytes_of
 from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends.cuda import thresholds
 
-#: The CPU must be expected to take this many times as long as the way to the GPU and back.
-MARGIN = 3
-#: From pageable memory over PCIe, of which 17 to 19 have been published for its fourth generation.
-BYTES_PER_NANOSECOND = 12
+#: One core must be expected to take this many times as long as the way to the GPU and back, since
+#: the threads of a worker have a core each, but share that way.
+MARGIN = 2
+#: From and to pageable memory, where the host's own copying sets the pace.
+BYTES_PER_NANOSECOND = 6
 #: Python's part of a block: for our own kernel, and for each call and other step of array code.
-KERNEL_NANOSECONDS = 100_000
-_CALL_NANOSECONDS, _STEP_NANOSECONDS = 1_000_000, 20_000
+KERNEL_NANOSECONDS = 300_000
+_CALL_NANOSECONDS, _STEP_NANOSECONDS = 2_500_000, 30_000
 #: A smaller matrix cannot occupy a GPU by itself.
 _LEAST_LOOPED_SIZE = 256
 

@@ -52,6 +52,13 @@ def _longest_slice(program: Program) -> int:
     return max(1, int(_WATCHED_NANOSECONDS / max(each, 1)))
 
 
+def _uploaded(stack: np.ndarray) -> Array:
+    """``asarray`` would first copy all of it to pinned memory, which takes half as long again."""
+    copy = device.cupy().empty(stack.shape, stack.dtype)
+    copy.set(stack)
+    return copy
+
+
 class SlicingSolver:
     """Wraps a solver of device arrays into one that takes host arrays too, of any length."""
 
@@ -69,6 +76,9 @@ class SlicingSolver:
             try:
                 self._length = self._length or self._first_length(on_device(info))
                 rows = slice(start, min(start + self._length, len(info)))
+                if rows == slice(0, len(info)) and on_device(info):
+                    found = self._solve_on_device(operands, outputs, info)
+                    return Codes.ANY if found is None else found
                 codes |= self._solve_rows(
                     operands, [result[rows] for result in (*outputs, info)], rows
                 )
@@ -119,7 +129,7 @@ class SlicingSolver:
 
     def _on_device(self, number: int, operand: Array, rows: slice) -> Array:
         if len(operand) > 1:
-            return device.cupy().asarray(operand[rows])
+            return operand[rows] if on_device(operand) else _uploaded(operand[rows])
         # A shared operand is sent once, and stays the same object so that it is factorized once.
         if number not in self._lone or self._lone[number][0] is not operand:
             self._lone.pop(number, None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from dasklinalg._codegen.arrays.arithmetic import adjoint, real_dtype, transpose
+from dasklinalg._codegen.arrays.arithmetic import adjoint, real_dtype, squared_magnitude, transpose
 from dasklinalg._codegen.arrays.library import SVD_JOBS, Vectors
 from dasklinalg._common.devices import Array
 from dasklinalg._runtime.backends.cuda.bindings import (
@@ -60,12 +60,23 @@ def gesvd_looped(a: Array, vectors: Vectors) -> tuple[Array, ...]:
 
 
 def syevj_batched(a: Array, uplo: int, vectors: bool) -> tuple[Array, ...]:
-    """The values, ``a`` itself with the vectors if they are wanted, and the status."""
-    (count, n, _), values, status = a.shape, _values(a), new_status(len(a))
-    problem = (vectors, uplo, n, a, n, values)
+    """The values, the vectors if they are wanted, and the status."""
+    (count, n, _), values, status, xp = a.shape, _values(a), new_status(len(a)), cupy()
+    problem = (True, uplo, n, a, n, values)
     with parameters("SyevjInfo") as settings:
         work = workspace("syevjBatched", a.dtype, *problem, settings, min(count, MOST_MATRICES))
         cusolver_batched("syevjBatched", a.dtype, count, *problem, *work, status, settings)
+    # Its rotations are not quite unitary, which puts the values off by 800 roundings at n = 128.
+    # They stretch each vector alike, so its length tells how far its value has drifted.
+    rows = transpose(a)
+    stretch = squared_magnitude(rows).sum(axis=2)
+    values /= stretch
+    if vectors:
+        rows /= xp.sqrt(stretch)[:, :, None]
+    # Values that are all but equal may have changed places.
+    if (values[:, 1:] < values[:, :-1]).any():
+        order = xp.arange(count)[:, None], xp.argsort(values, axis=1, kind="stable")
+        values, a = values[order], transpose(rows[order]) if vectors else a
     return values, a, status
 
 

@@ -7,7 +7,7 @@ so a kernel is trusted for good only if it has one path, and ordinary items have
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -63,19 +63,24 @@ def agrees_with_the_cpu(
 def _sample(stacks: Sequence[Array], spread: int) -> Array:
     """The rows of evenly spread items, and of those that stand out, as a lake does in land."""
     count = len(stacks[-1])
-    rows = [cupy().asarray(np.linspace(0, count - 1, min(count, spread), dtype=np.int64))]
-    if count > spread:
-        rows += [row.reshape(1) for x in stacks if len(x) > 1 for row in _standing_out(x)]
-    return cupy().concatenate(rows)
+    rows = cupy().asarray(np.linspace(0, count - 1, min(count, spread), dtype=np.int64))
+    if count <= spread:
+        return rows
+    return cupy().concatenate([rows, _standing_out([x for x in stacks if len(x) > 1])])
 
 
-def _standing_out(stack: Array) -> Iterator[Array]:
+def _standing_out(stacks: Sequence[Array]) -> Array:
+    """For each stack, the items whose sum is least, greatest and not finite.
+
+    They are found together, since each launch takes longer than its work.
+    """
     xp = cupy()
-    sums = stack.reshape(len(stack), -1).sum(axis=1).real.astype(np.float64)
+    sums = xp.empty((len(stacks), len(stacks[0])), np.float64)
+    for number, x in enumerate(stacks):
+        sums[number] = (x if x.ndim == 1 else x.reshape(len(x), -1).sum(axis=1)).real
     is_finite = xp.isfinite(sums)
-    yield xp.where(is_finite, sums, np.inf).argmin()
-    yield xp.where(is_finite, sums, -np.inf).argmax()
-    yield is_finite.argmin()
+    least, greatest = xp.where(is_finite, sums, np.inf), xp.where(is_finite, sums, -np.inf)
+    return xp.concatenate([least.argmin(axis=1), greatest.argmax(axis=1), is_finite.argmin(axis=1)])
 
 
 @functools.lru_cache(maxsize=256)
@@ -92,6 +97,8 @@ def _close(found: np.ndarray, expected: np.ndarray) -> bool:
     """Each entry by its own size, since the outputs of a function need not be of one scale."""
     if found.dtype.kind not in "fc":
         return bool((found == expected).all())
+    if np.array_equal(found, expected):
+        return True
     eps = np.finfo(found.dtype).eps
     with np.errstate(all="ignore"):
         sizes = np.where(np.isfinite(expected), abs(expected), 0)

@@ -1,7 +1,6 @@
 """When to use our own kernel, when to batch, and when to loop.
 
-None of these figures has been measured by us. Those between batched and looped routines follow
-CuPy, JAX and TensorFlow, and those of the kernels follow the assembler's counts of registers.
+The figures are from an H100 with CUDA 13.
 """
 
 from __future__ import annotations
@@ -14,17 +13,24 @@ from dasklinalg._ir.operations import Problem
 
 #: gesvdjBatched refuses more rows or columns than this.
 BATCHED_JACOBI_SIZE = 32
-#: From 400 on, gesvdj is reported to take five times as long as gesvd on graded spectra.
+#: Beside gesvd, gesvdj takes half the time on random matrices. On graded spectra it falls behind
+#: as they grow, to 1.4 times at this size.
 LOOPED_JACOBI_SIZE = 384
 
-_SIZE_PER_BATCHED_MATRIX = 128
+_SIZE_PER_BATCHED_MATRIX = 96
 _BATCHED_EIGH_SIZE = 128
+#: Array code takes as long for one column of a batch as a looped routine for so many matrices.
+_MATRICES_PER_COLUMN = 8
+_MOST_COLUMNS_IN_ARRAY_CODE = 128
 
-#: The largest ``min(m, n)`` that one thread factorizes.
-KERNEL_ORDER = 8
+#: The largest ``min(m, n)`` that one thread factorizes. Even from local memory, that is faster than
+#: array code around the vendor's routines.
+KERNEL_ORDER = 24
 #: What does not fit in registers is in a thread's frame, which the driver reserves for every thread
-#: that the device can hold: about 2 GB at this size, on an H100.
-FRAME_BYTES = 1 << 13
+#: that the device can hold: about 9 GB at this size, on an H100.
+FRAME_BYTES = 1 << 15
+#: Frames beyond this size must leave most of the free memory to the user.
+_SMALL_FRAME_BYTES, _SHARE_FOR_LARGE_FRAMES = 1 << 13, 0.25
 #: About ten seconds of compiling, here and in the driver.
 _KERNEL_INSTRUCTIONS = 100_000
 
@@ -32,6 +38,12 @@ _KERNEL_INSTRUCTIONS = 100_000
 def fits_a_frame(graph: Graph) -> bool:
     sizes = [step.nbytes for step in graph.every_step() if step.kind != "constant"]
     return 0 not in sizes and max(*sizes, costs.peak_bytes(graph)) <= FRAME_BYTES
+
+
+def largest_frame(free_bytes: int, threads: int) -> int:
+    """On a device that can hold so many threads."""
+    affordable = int(_SHARE_FOR_LARGE_FRAMES * free_bytes / threads)
+    return min(FRAME_BYTES, max(_SMALL_FRAME_BYTES, affordable))
 
 
 @functools.lru_cache(maxsize=256)
@@ -54,8 +66,13 @@ def batches_eigh(size: int) -> bool:
     return size <= _BATCHED_EIGH_SIZE
 
 
-def batches_qr(m: int, n: int, count: int) -> bool:
-    """Reflecting the whole batch takes launches per column, and the loop takes them per matrix."""
+def batches_by_columns(m: int, n: int, count: int) -> bool:
+    """For QR and LU in array code, which launches per column where a loop does so per matrix."""
+    return min(m, n) <= min(_MOST_COLUMNS_IN_ARRAY_CODE, count // _MATRICES_PER_COLUMN)
+
+
+def batches_svd(m: int, n: int, count: int) -> bool:
+    """Of the factor R, if the matrix itself is too tall for the batched routine."""
     return min(m, n) <= min(BATCHED_JACOBI_SIZE, count)
 
 
@@ -63,8 +80,10 @@ def would_loop(problem: Problem, count: int) -> bool:
     name, (m, n) = problem.name, problem.shape_of(problem.operands[0])
     if name in ("eigh", "eigvalsh") or problem.options.get("hermitian"):
         return not batches_eigh(n)
-    if name in ("qr", "scaled_qr", "svd", "svdvals", "scaled_svd"):
-        return not batches_qr(m, n, count)
+    if name in ("qr", "scaled_qr"):
+        return not batches_by_columns(m, n, count)
+    if name in ("svd", "svdvals", "scaled_svd"):
+        return not batches_svd(m, n, count)
     if name in costs.BANDED:
         return True
     if name in ("lu", "lu_factor"):

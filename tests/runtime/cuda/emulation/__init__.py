@@ -16,6 +16,7 @@ _HAS_KERNEL = thresholds.has_kernel
 
 
 def _forget_device():
+    device.cupy.cache_clear()
     device.absence.cache_clear()
     device._capability.cache_clear()
     device._has_watchdog.cache_clear()

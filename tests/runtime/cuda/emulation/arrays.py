@@ -217,6 +217,12 @@ class ndarray:
     def flags(self):
         return SimpleNamespace(c_contiguous=self._values.flags.c_contiguous)
 
+    def set(self, arr):
+        GPU.check_context()
+        require((arr.shape, arr.dtype) == (self.shape, self.dtype), "another shape or dtype")
+        GPU.uploaded_bytes += arr.nbytes
+        self._values[...] = arr
+
     def get(self, *, out=None):
         GPU.check_context()
         GPU.synchronizations += 1

@@ -9,7 +9,7 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 
 from tests.runtime.cuda.emulation import arrays, ptx, routines
-from tests.runtime.cuda.emulation.memory import GPU, require
+from tests.runtime.cuda.emulation.memory import GPU, RESIDENT_THREADS, require
 
 _PREFIXES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
 _numbers = itertools.count(1)
@@ -89,7 +89,10 @@ def _device_count():
 
 def _device_properties(number):
     major, minor = GPU.capability
-    return {"name": b"Emulated GPU", "totalGlobalMem": 1 << 34, "major": major, "minor": minor}
+    return {
+        **{"name": b"Emulated GPU", "totalGlobalMem": 1 << 34, "major": major, "minor": minor},
+        **{"multiProcessorCount": RESIDENT_THREADS // 2048, "maxThreadsPerMultiProcessor": 2048},
+    }
 
 
 class Module:

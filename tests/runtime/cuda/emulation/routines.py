@@ -80,6 +80,20 @@ def _lu(a, pivots, info):
     _integers(pivots, len(swaps))[...] = swaps + 1
 
 
+def _lu_of_cublas(a, pivots, info):
+    """It goes by the modulus of complex entries, and its factors are wrong after a zero pivot."""
+    if not pivots or a.dtype.kind != "c":
+        _lu(a, pivots, info)
+    else:
+        for j in range(len(a)):
+            row = j + abs(a[j:, j]).argmax()
+            _integers(pivots, len(a))[j], a[[j, row]] = row + 1, a[[row, j]]
+            a[j + 1 :, j] /= a[j, j] or 1
+            a[j + 1 :, j + 1 :] -= np.outer(a[j + 1 :, j], a[j, j + 1 :])
+    if pivots and (zeros := np.flatnonzero(a.diagonal() == 0)).size:
+        a[zeros[0], zeros[0] + 1 :] = 0
+
+
 def _lu_solve(trans, lu, pivots, b):
     swaps = _integers(pivots, len(lu))
     require(((swaps >= 1) & (swaps <= len(lu))).all(), "pivots are 1-based")
@@ -126,7 +140,7 @@ class Cublas:
     def getrfBatched(dtype, n, Aarray, lda, PivotArray, infoArray, batchSize):
         for i, A in enumerate(_pointers(Aarray, batchSize)):
             pivots = PivotArray and PivotArray + 4 * n * i
-            _lu(_matrix(A, dtype, n, n, lda), pivots, infoArray + 4 * i)
+            _lu_of_cublas(_matrix(A, dtype, n, n, lda), pivots, infoArray + 4 * i)
 
     def getrsBatched(dtype, trans, n, nrhs, Aarray, lda, devIpiv, Barray, ldb, info, batchSize):
         on_host(info, np.int32, 1)[0] = 0
@@ -201,7 +215,12 @@ class Cusolver:
         _use_work(work, dtype, lwork)
         require(("SyevjInfo", params) in GPU.open_parameters, "not a syevjInfo")
         a, values = _stack(A, dtype, n, n, lda, batchSize), _reals(W, dtype, batchSize, n)
-        _stall(_eigh(a, values, uplo, jobz), info, n + 1, a, values)
+        given = _eigh(a, values, uplo, jobz)
+        # Its rotations stretch each vector, and with it the value.
+        stretch = 1 + 3 * n * np.finfo(dtype).eps * (np.arange(n) % 3)
+        values *= stretch
+        a *= np.sqrt(stretch)
+        _stall(given, info, n + 1, a, values)
 
 
 #: The parameters of each routine's workspace query.

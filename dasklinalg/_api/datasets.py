@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import xarray as xr
 
 
-def as_dataset(fields: Mapping[str, Any]) -> xr.Dataset:
+def as_dataset(fields: Iterable[tuple[str, Any]]) -> xr.Dataset:
+    """The names of the fields that lie beside ``info`` begin with ``result.``."""
     variables: dict[Hashable, xr.DataArray] = {}
     attributes = {}
-    for name, field in fields.items():
+    for name, field in fields:
         if isinstance(field, xr.Dataset):
-            # The named outputs of a vectorized function lie beside info, and need no suffix.
-            variables |= {
-                key if name == "result" else f"{key}_{name}": array
-                for key, array in field.data_vars.items()
-            }
+            for key, array in field.data_vars.items():
+                # The only result beside info needs no suffix.
+                title = key if name == "result" else f"{key}_{name.removeprefix('result.')}"
+                while title in variables:
+                    title = f"{title}_"
+                variables[title] = array
             attributes = field.attrs
         elif isinstance(field, xr.DataArray):
             variables[field.name] = field

@@ -45,7 +45,7 @@ class Result:
         """The fields of a result of `dasklinalg.xarray`, as the variables of one Dataset."""
         from dasklinalg._api.datasets import as_dataset  # It needs xarray, which is optional.
 
-        return as_dataset({name.rpartition(".")[2]: x for name, x in _arrays_in(self)})
+        return as_dataset(_arrays_in(self))
 
     def __getstate__(self) -> None:
         """Pickle the fields alone: the plan would carry the operands a second time."""

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._api.call import Policy
+from dasklinalg._api.fills import filled, gap_marker, with_room_for
 from dasklinalg._api.inner_calls import trace_for_each
 from dasklinalg._api.raise_statements import completed, foreseen_in
 from dasklinalg._common.caches import LRU
@@ -19,13 +20,12 @@ from dasklinalg._common.errors import IN_DOUBT, NON_FINITE
 from dasklinalg._common.parcels import Portable
 from dasklinalg._frontend.python import hooks
 from dasklinalg._frontend.python.cache_guards import key_of
-from dasklinalg._frontend.python.merging.uncertain import assignable, resolved
+from dasklinalg._frontend.python.merging.uncertain import as_outputs, assignable, resolved
 from dasklinalg._frontend.python.retracing import trace_function
 from dasklinalg._frontend.python.rewriting.source import receive, sources_to_send
 from dasklinalg._frontend.python.state.function_trace import the_effects, the_paths
 from dasklinalg._frontend.python.state.paths import Border
 from dasklinalg._frontend.tracers.constants import any_length, lifted, literal
-from dasklinalg._frontend.tracers.failure import filling
 from dasklinalg._frontend.tracers.masked import GAPS
 from dasklinalg._frontend.tracers.nesting import graph_of
 from dasklinalg._frontend.tracers.ragged import Ragged
@@ -84,6 +84,8 @@ class UserFunction(Portable):
     #: The core axes of each output, by the signature.
     outputs: Sequence[tuple[str, ...]]
     max_iterations: int = 10_000
+    #: For integers and booleans, in place of -1 and false.
+    fill_value: int | None = None
 
     def traced(
         self,
@@ -93,7 +95,8 @@ class UserFunction(Portable):
         policy: Policy,
     ) -> TracedFunction:
         cache_guards = self.cache_guards(keywords)
-        key = cache_guards, forms, tuple(sizes.items()), policy.raises, policy.return_info
+        options = policy.raises, policy.return_info, self.fill_value
+        key = cache_guards, forms, tuple(sizes.items()), options
         if cache_guards is None or (found := _recent.get(key)) is None:
             found, is_pure = trace_function(
                 self.name, lambda: self._trace(forms, dict(sizes), keywords, policy)
@@ -147,19 +150,23 @@ class UserFunction(Portable):
         # The line of this call would outlast it, in a trace that later calls use too.
         with at_one_line(the_paths().last_return):
             is_missing = GAPS.conclude(outputs)
-            failure = status.failure.copy()
+            if (chosen := self.fill_value) is not None:
+                outputs = [with_room_for(self.name, chosen, x) for x in outputs]
+            markers, failure = [gap_marker(x, chosen) for x in outputs], status.failure.copy()
             if is_missing is not None:
-                outputs = [np.where(is_missing, filling(x.dtype), x) for x in outputs]
+                outputs = filled(outputs, is_missing, chosen)
                 failure = np.where(is_missing, 0, failure)
             if not policy.raises:
-                outputs = _filled(outputs, failure > 0) if status.can_fail else outputs
+                outputs = filled(outputs, failure > 0, chosen) if status.can_fail else outputs
                 info = status.info if policy.return_info else literal(0, np.int32)
                 if is_missing is not None and policy.return_info:
                     info = np.where(is_missing, NON_FINITE, info)
                 failure = np.where(failure == IN_DOUBT, failure, info)
             graph = graph_of(trace, [result.number for result in (*outputs, failure)])
+        may_be_filled = is_missing is not None or (status.can_fail and not policy.raises)
         layouts = (
-            OutputLayout(name, x.shape, x.dtype) for name, x in zip(names, outputs, strict=True)
+            OutputLayout(name, x.shape, x.dtype, marker, may_be_filled)
+            for name, x, marker in zip(names, outputs, markers, strict=True)
         )
         foreseen, sites = foreseen_in(status.untraced if policy.return_info else ())
         blames = [*status.blames, *completed(status.foreseen * policy.return_info, foreseen)]
@@ -185,10 +192,10 @@ class UserFunction(Portable):
                 with the_paths().inside(Border(lets_failures_pass=policy.raises)):
                     names[:], outputs = self._run_once(own, sizes, keywords)
                 if (is_missing := status.take_back_missing(*before)) is not None:
-                    outputs = _filled(outputs, is_missing)
+                    outputs = filled(outputs, is_missing)
                 if policy.raises:
                     return [*outputs, literal(0, np.int32)]
-                return [*_filled(outputs, status.failure > 0), status.info.copy()]
+                return [*filled(outputs, status.failure > 0), status.info.copy()]
 
         def for_one_item(*arrays: Any) -> list[Any]:
             if where is None:
@@ -197,7 +204,7 @@ class UserFunction(Portable):
             hooks.if_(
                 is_chosen := lifted(arrays[-1], bool), lambda: found.extend(run(arrays[:-1])), None
             )
-            return _filled(found, ~is_chosen)
+            return filled(found, ~is_chosen)
 
         masks = [] if where is None else [Operand(Field("where", ""), lifted(where), ())]
         return trace_for_each(self.name, [*operands, *masks], for_one_item, names, policy)
@@ -208,14 +215,15 @@ class UserFunction(Portable):
         paths = the_paths()
         outer_limit, paths.max_iterations = paths.max_iterations, self.max_iterations
         try:
-            returned = resolved(assignable(hooks.call(self.pyfunc, *arrays, **keywords)))
+            returned = hooks.call(self.pyfunc, *arrays, **keywords)
+            returned = resolved(as_outputs(assignable(returned)))
         finally:
             paths.max_iterations = outer_limit
         if returned is None:
             raise paths.error_for_all() or TypeError(
                 f"{self.name} returned None, and not its outputs"
             )
-        names, values = named_outputs(returned)
+        names, values = named_outputs(returned, len(self.outputs))
         outputs = [self._output(x) for x in values]
         check_count(self.name, outputs, self.outputs)
         sizes.update(measured(self.name, outputs, self.outputs, sizes))
@@ -233,7 +241,3 @@ class UserFunction(Portable):
             refusal.line = the_paths().last_return or refusal.line
             raise
         return x.fixed().copy()
-
-
-def _filled(outputs: Sequence[Any], failed: Any) -> list[Any]:
-    return [np.where(failed, filling(output.dtype), output) for output in outputs]

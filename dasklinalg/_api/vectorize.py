@@ -60,8 +60,8 @@ def vectorize(
     ----------
     pyfunc : callable
         It runs at the call, on tracers that have a shape and a dtype but no values, and what it
-        closes over is read then. If it returns a named tuple or a dictionary, the results have
-        those names. It may be a method.
+        closes over is read then. If it returns a named tuple, a dataclass, a dictionary or a result
+        of SciPy's, the results have those names. It may be a method.
     signature : str
         The core axes of the operands and outputs, as in ``"(m,n),(m)->(n),()"``. A number is a
         length. An output axis that no operand has takes its length from the function.
@@ -110,7 +110,7 @@ class Vectorized(Portable):
 
     @classmethod
     def decorating(
-        cls, pyfunc: Callable[..., Any] | None, signature: str, max_iterations: int
+        cls, pyfunc: Callable[..., Any] | None, signature: str, max_iterations: int, **options: Any
     ) -> Any:
         inputs, outputs = cls._parsed(signature)
         if isinstance(max_iterations, bool) or not isinstance(max_iterations, numbers.Integral):
@@ -120,7 +120,7 @@ class Vectorized(Portable):
                 f"vectorize: max_iterations must be positive and fit int64, but is {max_iterations}"
             )
         decorator = functools.partial(
-            cls, inputs=inputs, outputs=outputs, max_iterations=int(max_iterations)
+            cls, inputs=inputs, outputs=outputs, max_iterations=int(max_iterations), **options
         )
         return decorator if pyfunc is None else decorator(pyfunc)
 
@@ -204,6 +204,16 @@ class Vectorized(Portable):
     def _call(
         self, values: Sequence[Any], where: Any, keywords: Mapping[str, Any], policy: Policy
     ) -> Any:
+        return self._call_on_arrays(values, where, keywords, policy)
+
+    def _call_on_arrays(
+        self,
+        values: Sequence[Any],
+        where: Any,
+        keywords: Mapping[str, Any],
+        policy: Policy,
+        lazy_task: Callable[[VectorizedCall, Sequence[Any]], BlockTask] | None = None,
+    ) -> Any:
         name, is_step = self.__name__, is_in_a_loop()
         # The configuration is for the outermost call, and makes no callback of an inner one.
         calls_back = policy.backend == "python" and active_trace() is not None and can_call_back()
@@ -227,7 +237,8 @@ class Vectorized(Portable):
         if is_traced(call.every_operand, is_eager):
             return call.inlined()
         if not is_eager:
-            return modes.run_lazily(task_of(call, units)[0], call.every_operand)
+            task = lazy_task(call, units) if lazy_task else task_of(call, units)[0]
+            return modes.run_lazily(task, call.every_operand)
         modes.check_in_memory(name, call.every_operand)
         if policy.backend == "python":
             check_arithmetic(name, units)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import collections
+import dataclasses
+import functools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +17,7 @@ class GivenName(str):
 
 
 class FieldName(GivenName):
-    """Of a named tuple."""
+    """Of a named tuple or a dataclass."""
 
 
 class KeyName(GivenName):
@@ -26,14 +29,36 @@ def output_names(count: int) -> tuple[str, ...]:
     return tuple(f"out{number}" for number in range(count))
 
 
-def named_outputs(returned: Any) -> tuple[tuple[str, ...], list[Any]]:
-    """The names and values in what a function returned. The names also say what held them."""
+def named_outputs(returned: Any, count: int = 0) -> tuple[tuple[str, ...], list[Any]]:
+    """The names and values in what a function returned. The names also say what held them.
+
+    ``count`` is the number of outputs in the signature.
+    """
     if isinstance(returned, Mapping):
         return _names(KeyName, returned), list(returned.values())
     if isinstance(returned, tuple) and hasattr(returned, "_fields"):
-        return _names(FieldName, returned._fields), list(returned)
+        # SciPy's results have further fields that do not unpack, such as the df of a t-test.
+        further = getattr(returned, "_extra_fields", ())[: max(0, count - len(returned))]
+        values = [*returned, *(getattr(returned, name) for name in further)]
+        return _names(FieldName, [*returned._fields, *further]), values
+    if dataclasses.is_dataclass(type(returned)):
+        fields = [x.name for x in dataclasses.fields(returned) if not x.name.startswith("_")]
+        return _names(FieldName, fields), [getattr(returned, name) for name in fields]
     values = list(returned) if isinstance(returned, tuple) else [returned]
     return output_names(len(values)), values
+
+
+def under_names(names: Sequence[str], values: Sequence[Any]) -> Any:
+    """What `named_outputs` takes apart into these names and values."""
+    given = tuple(name.given for name in names if isinstance(name, GivenName))
+    if isinstance(names[0], KeyName):
+        return dict(zip(given, values, strict=True))
+    return _tuple_with(given)(*values) if given else tuple(values)
+
+
+@functools.cache
+def _tuple_with(fields: tuple[str, ...]) -> Any:
+    return collections.namedtuple("Outputs", fields, rename=True)
 
 
 def _names(kind: type[GivenName], keys: Iterable[Hashable]) -> tuple[str, ...]:

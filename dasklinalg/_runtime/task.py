@@ -34,6 +34,10 @@ class OutputLayout(NamedTuple):
     name: str
     core: tuple[int, ...]
     dtype: np.dtype[Any]
+    #: Of a vectorized function's integers: their fill, if it can mean nothing but a gap.
+    gap_marker: int | None = None
+    #: Whether its function can leave an item without a result, and not raise.
+    may_be_filled: bool = False
 
 
 class Block(NamedTuple):
@@ -220,7 +224,7 @@ class BlockTask:
                 return results, solve(executable, arrays, results)
         # Codes that nobody asked for are read only for failures, which missing data can be.
         fills = [
-            *(fill_value(x.dtype) for x in self.outputs),
+            *(fill_value(x.dtype) if x.gap_marker is None else x.gap_marker for x in self.outputs),
             NON_FINITE if self.return_info else 0,
         ]
         with metered(executable.choice.backend, int(np.count_nonzero(chosen))):

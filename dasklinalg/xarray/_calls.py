@@ -19,6 +19,7 @@ from dasklinalg._api.meaning import (
     reads_a_part,
 )
 from dasklinalg._api.results import unpacked, with_arrays
+from dasklinalg._frontend.tracers.failure import fill_value
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.labels import check_one_order
 from dasklinalg._inputs.units import collecting_units
@@ -53,7 +54,7 @@ def _call(
         return for_each_variable(
             name,
             arguments["b"],
-            Naming(RECORDS[name], dims, rhs_dim, new_dim, False).dims[0],
+            Naming(RECORDS[name], dims, rhs_dim, new_dim, False).dims[:1],
             lambda b: _call(function, arguments | {"b": b}, dims, rhs_dim, new_dim),
         )
     operation = _operation(name, arguments)
@@ -109,6 +110,8 @@ def _call(
         title = f"{name}_{field.name}" if is_taken else field.name
         output = with_labels(title, data, batch + core, kept)
         output = output.assign_attrs(flags(result.causes) if field.name == "info" else attributes)
+        if field.kind == "count":
+            output.encoding["_FillValue"] = fill_value(output.dtype)
         outputs.append(with_projection(output, sources))
     return with_arrays(result, iter(outputs))
 

@@ -93,7 +93,7 @@ def curve_fit(
             given = (_of_variable(y, variable.name) for y in (p0, sigma, absolute_sigma, bounds))
             return curve_fit(f, x, variable, dim, *given, param_names=param_names, **options)
 
-        return for_each_variable("curve_fit", data, dims[0], fit)
+        return for_each_variable("curve_fit", data, dims[:1], fit)
     if not isinstance(data, xr.DataArray):
         raise TypeError(f"curve_fit: data must be a DataArray, not {type(data).__name__}")
     if not set(dims) <= set(data.dims):

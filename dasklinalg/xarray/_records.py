@@ -16,7 +16,9 @@ class _Outline(Operation[Any]):
 
 
 def _outline(name: str, **outputs: str) -> tuple[str, Operation[Any]]:
-    fields = tuple(map(Field, outputs, outputs.values()))
+    fields = tuple(
+        Field(key, axes, "count" if key == "nobs" else "working") for key, axes in outputs.items()
+    )
     return name, _Outline(name, (Field("a", "mn"), Field("b", "m")), fields)
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import numbers
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import xarray as xr
@@ -12,10 +14,12 @@ from dasklinalg._api.call import Policy
 from dasklinalg._api.datasets import merged
 from dasklinalg._api.lazy.coordinates import labelling
 from dasklinalg._api.results import Result, unpacked, with_arrays
-from dasklinalg._api.vectorize import MAX_ITERATIONS, Vectorized, check_mask_dtype
+from dasklinalg._api.vectorize import MAX_ITERATIONS, Vectorized, check_mask_dtype, task_of
+from dasklinalg._api.vectorized_call import VectorizedCall
 from dasklinalg._inputs.forms import as_array
 from dasklinalg._inputs.labels import check_one_order, labels_of
 from dasklinalg._inputs.units import check_arithmetic, collecting_units
+from dasklinalg._runtime import BlockTask
 from dasklinalg._runtime.names import output_names
 from dasklinalg.xarray._alignment import (
     Cores,
@@ -26,6 +30,7 @@ from dasklinalg.xarray._alignment import (
     merged_labels,
 )
 from dasklinalg.xarray._arrays import inherited_attributes, unlabelled, with_labels
+from dasklinalg.xarray._datasets import for_each_variable, variable_of
 from dasklinalg.xarray._failures import flags, labels_along
 from dasklinalg.xarray._naming import check_not_repeated
 from dasklinalg.xarray._projections import with_projection
@@ -36,8 +41,9 @@ def vectorize(
     *,
     signature: str,
     max_iterations: int = MAX_ITERATIONS,
+    fill_value: int | None = None,
 ) -> Any:
-    """`dasklinalg.vectorize` for DataArrays, whose core dimensions may lie anywhere.
+    """`dasklinalg.vectorize` for DataArrays and Datasets, whose core dimensions may lie anywhere.
 
     Parameters
     ----------
@@ -49,6 +55,13 @@ def vectorize(
         is new, and takes its length from the function.
     max_iterations : int, default 10000
         As in `dasklinalg.vectorize`.
+    fill_value : int, optional
+        What integer and boolean outputs hold for an item that has no result. It is saved as their
+        ``_FillValue``, so such items are read back as gaps. Booleans become integers, a dtype that
+        cannot hold the value is widened, and an item that returns the value fails.
+
+        By default they hold -1 or false. Then -1 is saved as the ``_FillValue`` only of outputs
+        that cannot be negative otherwise, such as indices and counts.
 
     Returns
     -------
@@ -58,7 +71,12 @@ def vectorize(
         those of `dasklinalg.vectorize`, and ``where`` is a DataArray.
 
         Results are lazy, have the batch dimensions first, and keep their coordinates. A function
-        that returns a named tuple or a dictionary gives a Dataset.
+        that returns a named tuple, a dataclass, a dictionary or a result of SciPy's gives a
+        Dataset.
+
+        An operand may be a Dataset. The function then runs on each variable that has the core
+        dimensions, and each output is a Dataset of those variables. Several Datasets are paired by
+        the names of their variables.
 
     Examples
     --------
@@ -71,7 +89,12 @@ def vectorize(
     array([2., 1.])
     Dimensions without coordinates: site
     """
-    return LabelledVectorized.decorating(pyfunc, signature, max_iterations)
+    if fill_value is not None:
+        if isinstance(fill_value, bool) or not isinstance(fill_value, numbers.Integral):
+            raise TypeError(f"vectorize: fill_value must be an integer, not {fill_value!r}")
+        if not -(2**63) <= (fill_value := int(fill_value)) < 2**63:
+            raise ValueError(f"vectorize: fill_value must fit int64, but is {fill_value}")
+    return LabelledVectorized.decorating(pyfunc, signature, max_iterations, fill_value=fill_value)
 
 
 vectorize.__module__ = "dasklinalg.xarray"
@@ -79,6 +102,10 @@ vectorize.__module__ = "dasklinalg.xarray"
 
 class LabelledVectorized(Vectorized):
     _AXIS = r".+"
+
+    def __init__(self, *arguments: Any, fill_value: int | None, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._fill_value = fill_value
 
     @classmethod
     def _parsed(cls, signature: str) -> list[list[tuple[str, ...]]]:
@@ -95,6 +122,45 @@ class LabelledVectorized(Vectorized):
         cores: Cores = dict(zip(arguments, map(list, self._inputs), strict=True))
         if where is not None:
             arguments["where"], cores["where"] = where, []
+        datasets = {key: x for key, x in arguments.items() if isinstance(x, xr.Dataset)}
+        if not datasets:
+            result = self._on_data_arrays(arguments, cores, keywords, policy)
+            if policy.return_info:
+                return result._make([self._gathered(result.result), result.info])
+            return self._gathered(result)
+
+        def on_variable(variable: xr.DataArray) -> Any:
+            own = {key: variable_of(name, key, x, variable.name) for key, x in datasets.items()}
+            return self._on_data_arrays(arguments | own, cores, keywords, policy)
+
+        # One without core dimensions holds settings or masks, and does not say which are the data.
+        first = next((key for key in datasets if cores[key]), next(iter(datasets)))
+        return for_each_variable(name, datasets[first], cores[first], on_variable)
+
+    @staticmethod
+    def _gathered(outputs: Any) -> Any:
+        """Outputs that the function has named are the variables of a Dataset."""
+        is_lone = isinstance(outputs, xr.DataArray)
+        keys = () if is_lone else tuple(outputs._asdict())
+        if keys == output_names(len(keys)):
+            return outputs
+        return merged({array.name: array for array in unpacked(outputs)}, {})
+
+    def _on_data_arrays(
+        self, arguments: dict[str, Any], cores: Cores, keywords: Mapping[str, Any], policy: Policy
+    ) -> Any:
+        name, encodings = self.__name__, [dict[str, int]() for _ in self._outputs]
+
+        def lazy_task(call: VectorizedCall, units: Sequence[Any]) -> BlockTask:
+            function = replace(call.function, fill_value=self._fill_value)
+            task, _ = task_of(replace(call, function=function), units)
+            for encoding, x in zip(encodings, task.outputs, strict=True):
+                # With a fill value, integers are read back as floats. So it is set only at need.
+                is_wanted = x.may_be_filled or call.mask or self._fill_value is not None
+                if is_wanted and x.gap_marker is not None:
+                    encoding["_FillValue"] = x.gap_marker
+            return task
+
         with collecting_units() as units:
             for key, value in arguments.items():
                 self._check_operand(key, value, cores[key])
@@ -105,19 +171,24 @@ class LabelledVectorized(Vectorized):
             mask = arguments.pop("where", None)
             labels = merged_labels(list(arrays.values()))
             with labelling(labels_along(batch, labels, arrays.values())):
-                result = super()._call(list(arguments.values()), mask, keywords, policy)
+                values = list(arguments.values())
+                result = self._call_on_arrays(values, mask, keywords, policy, lazy_task)
         check_arithmetic(name, units)
         sources = [array for key, array in given.items() if key != "where"]
-        return self._labelled(result, policy.return_info, batch, labels, sources)
+        result = self._labelled(result, policy.return_info, batch, labels, sources)
+        for array, encoding in zip(unpacked(result), encodings, strict=False):
+            array.encoding.update(encoding)
+        return result
 
     def _check_operand(self, key: str, value: Any, core: list[Any]) -> None:
         name = self.__name__
         if not isinstance(value, xr.DataArray):
-            is_labelled = isinstance(value, xr.Dataset | xr.Variable) or labels_of(value)
+            is_labelled = isinstance(value, xr.Variable) or labels_of(value)
             if is_labelled or as_array(value).ndim > len(core):
                 raise TypeError(
-                    f"{name}: {key} must be a DataArray, not {type(value).__name__}. Only what the "
-                    f"whole batch shares may be plain, with just the axes ({', '.join(core)})."
+                    f"{name}: {key} must be a DataArray or a Dataset, not {type(value).__name__}. "
+                    "Only what the whole batch shares may be plain, with just the axes "
+                    f"({', '.join(core)})."
                 )
             return
         _check_names(name, key, core)
@@ -159,10 +230,7 @@ class LabelledVectorized(Vectorized):
         for key, data, core in zip(keys, unpacked(outputs), self._outputs, strict=True):
             others = [other for other in keys if other != key]
             arrays.append(labelled(key, data, core, others).assign_attrs(attributes))
-        if not is_lone and keys != output_names(len(keys)):
-            outputs = merged({array.name: array for array in arrays}, {})
-        else:
-            outputs = with_arrays(outputs, iter(arrays))
+        outputs = with_arrays(outputs, iter(arrays))
         if not has_info:
             return outputs
         info = labelled("info", result.info, (), keys).assign_attrs(flags(result.causes))

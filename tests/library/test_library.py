@@ -189,7 +189,6 @@ def test_graphs_grow_with_no_more_than_the_logarithm_of_the_length():
         ("np.histogram(x, 'auto')", "a rule for the number of bins"),
         ("(np.poly1d(x) / np.poly1d(V))[0].c", "Long division with an np.poly1d"),
         ("ndimage.gaussian_filter(k, 1)", "an array of integers"),
-        ("stats.linregress(x, y)._asdict()['slope']", "Take its fields one by one"),
         ("np.var(k, dtype=int)", "Leave the dtype out"),
         ("np.pad(x, 1, 'linear_ramp')", "join them with np.concatenate"),
         ("np.r_['r', x]", "which makes an np.matrix"),

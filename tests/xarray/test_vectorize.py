@@ -93,7 +93,7 @@ def test_operands_are_matched_by_label():
 def test_plain_operands_are_shared():
     scaled = dlx.vectorize(lambda s, w, k: k * (s @ w[:, 0]), signature="(time),(time,2),()->()")
     assert_equal(scaled(CUBE, np.ones((5, 2)), 3), 3 * CUBE.sum("time"))
-    for unnamed in np.ones((4, 5)), pd.Series(np.ones(5)), CUBE.to_dataset(name="a"):
+    for unnamed in np.ones((4, 5)), pd.Series(np.ones(5)), CUBE.variable:
         with pytest.raises(TypeError, match="operand 2 must be a DataArray"):
             weighted(CUBE, unnamed)
 

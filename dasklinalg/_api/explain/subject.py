@@ -26,6 +26,7 @@ from dasklinalg._inputs.forms import nan_filled
 from dasklinalg._ir.graph import Graph
 from dasklinalg._ir.shapes import batch_shape
 from dasklinalg._runtime import BlockTask
+from dasklinalg._runtime.names import named_outputs
 from dasklinalg._runtime.plain_loop.closures import Closure
 
 #: SciPy's searches stop at a slope of 1e-5, or at a gain of 2e-9, which leaves about this.
@@ -94,9 +95,10 @@ class Subject:
     def reference(self, eps: float, graph: Graph | None) -> Reference:
         if self.is_users:
             pyfunc, keywords = self._call.function.pyfunc, self._call.keywords
+            count = len(self._call.function.outputs)
             return Reference(
                 self.name,
-                lambda given: pyfunc(*given.values(), **keywords),
+                lambda given: tuple(named_outputs(pyfunc(*given.values(), **keywords), count)[1]),
                 eps,
                 _tolerance_of(graph, eps) if graph else 0,
                 lambda outputs, given: outputs,

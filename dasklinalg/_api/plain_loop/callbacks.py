@@ -27,6 +27,7 @@ from dasklinalg._frontend.python.state.paths import Ended
 from dasklinalg._frontend.tracers.callbacks import call_back
 from dasklinalg._frontend.tracers.masked import GAPS
 from dasklinalg._frontend.tracers.refusals import users_line
+from dasklinalg._frontend.tracers.signs import note_avoids_fill
 from dasklinalg._frontend.tracers.status import the_status
 from dasklinalg._frontend.tracers.trace import refuse, the_trace
 from dasklinalg._ir.blame import Blame
@@ -186,6 +187,9 @@ class _LoopStep:
         callback = LoopCallback(loop, closure, layouts, are_assumed=key in loops.unreached)
         types = [(x.core, x.dtype) for x in layouts]
         outputs = call_back(name, "python", callback, inputs, types, users_function=pyfunc)
+        for layout, output in zip(layouts, outputs, strict=True):
+            if layout.gap_marker is not None:
+                note_avoids_fill(output)
         return packed({x.name: output for x, output in zip(layouts, outputs, strict=True)})
 
 

@@ -126,7 +126,7 @@ def run_plain_loop(call: VectorizedCall) -> Any:
     xp, rows, layouts = array_module(rows), to_host(rows), run.layouts()
     is_in_order = np.array_equal(np.ravel(rows), np.arange(rows.size))
     results = {}
-    for (name, core, dtype), values in zip(layouts, run.returns.arrays(layouts), strict=True):
+    for (name, core, dtype, *_), values in zip(layouts, run.returns.arrays(layouts), strict=True):
         values[-1] = fill_value(dtype)
         own = values[:-1].reshape(rows.shape + core) if is_in_order else values[rows]
         results[name] = xp.asarray(own)[()]

@@ -13,7 +13,7 @@ import numpy as np
 from dasklinalg._frontend.tracers.constants import any_length, holds_tracer
 from dasklinalg._frontend.tracers.ragged import Extent, Ragged, taken
 from dasklinalg._frontend.tracers.status import fail_where
-from dasklinalg._runtime.names import named_outputs
+from dasklinalg._runtime.names import named_outputs, under_names
 
 Axes = tuple[str, ...]
 
@@ -73,13 +73,11 @@ class Caller(NamedTuple):
         keywords = {name: x.item() if is_python else x for (name, is_python), x in pairs}
         operands = (_taken(x, axes, masks) for x, axes in zip(given, self.operands, strict=False))
         returned = function(*operands, **keywords)
-        values = named_outputs(returned)[1]
+        names, values = named_outputs(returned, len(self.outputs))
         if not masks or len(values) != len(self.outputs):
             return returned
         values = [_spread(x, axes, masks) for x, axes in zip(values, self.outputs, strict=True)]
-        if isinstance(returned, Mapping):
-            return dict(zip(returned, values, strict=True))
-        return getattr(type(returned), "_make", tuple)(values)
+        return under_names(names, values)
 
 
 def _along(axis: int, mask: np.ndarray) -> Any:

@@ -41,6 +41,9 @@ class IntegerFacts:
         self.may_overflow: set[int] = set()
         #: Floats that the plain loop has as integers, wherever they are finite.
         self.whole_or_not_finite: set[int] = set()
+        #: Steps that are negative, or the largest of an unsigned dtype, only for an item that has
+        #: no result. See `signs`.
+        self.filled: set[int] = set()
         #: What each scalar is at least, and at most.
         self._floors: dict[int, Linear] = {}
         self._ceilings: dict[int, Linear] = {}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 from typing import Any
 
 import numpy as np
@@ -30,18 +29,6 @@ from dasklinalg._library.scipy_stats.samples import (
 )
 from dasklinalg._library.scipy_stats.traced import on_vectors
 from dasklinalg._linalg.operations.student import two_sided_p_values
-
-
-class _Line(tuple[Any, ...]):
-    """As in SciPy, the last field is not among those that unpack."""
-
-    slope, intercept, rvalue, pvalue, stderr = map(property, map(operator.itemgetter, range(5)))
-    intercept_stderr: Any
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or not hasattr(_flat_line(), name):
-            raise AttributeError(f"the result of linregress has no attribute {name!r}")
-        refuse(f"The attribute {name} of linregress's result", "Take its fields one by one.")
 
 
 @functools.cache
@@ -75,9 +62,8 @@ def _linregress(
     else:
         test = Test(of_vectors, 6, lambda vectors: vectors[0].size < 2, is_paired=True)
         fields = along_axis(test, [x, y], axis, nan_policy, keepdims)
-    line = _Line(fields[:-1])
-    line.intercept_stderr = fields[-1]
-    return line
+    # SciPy does not export the class of its result.
+    return type(_flat_line())(*fields[:-1], intercept_stderr=fields[-1])
 
 
 def _fields_of_line(alternative: str, x: Any, y: Any) -> list[Any]:

@@ -135,21 +135,23 @@ class Returns:
         """
         if returned is None:
             raise TypeError(f"{self._function} returned None, and not its outputs")
-        names, given = named_outputs(returned)
+        names, given = named_outputs(returned, len(self._axes))
         check_count(self._function, given, self._axes)
         order = self._order(names)
         labels = [f"{self._function}: output {number + 1}" for number in range(len(order))]
         arrays = [_numbers(label, given[place]) for label, place in zip(labels, order, strict=True)]
         self._sizes = measured(self._function, arrays, self._axes, self._sizes)
+        # A path that returns a plain tuple, as for a gap, must not cost the others their names.
+        if not (self._names and isinstance(self._names[0], GivenName)):
+            self._names = names
         if not self._columns:
-            self._names = self._names or names
             self._columns = list(map(_Column, labels, [self._count] * len(arrays), arrays))
         takers = list[Any](given)
         for column, place, array in zip(self._columns, order, arrays, strict=True):
             takers[place] = column.put(row, given[place], array)
         if type(returned) is tuple and _NUMBERS.issuperset(map(type, given)):
             return self._takes_numbers
-        return takers[0] if given[0] is returned else _taking_all(returned, takers)
+        return takers[0] if given[0] is returned else _taking_all(returned, names, takers)
 
     def _takes_numbers(self, returned: Any) -> bool:
         if type(returned) is not tuple or len(returned) != len(self._columns):
@@ -225,15 +227,19 @@ def _numbers(label: str, value: Any) -> np.ndarray:
     return array
 
 
-def _taking_all(earlier: Any, takers: Sequence[Taker]) -> Taker:
-    """For outputs that come in a tuple or a dictionary like this one."""
+def _taking_all(earlier: Any, names: Sequence[Any], takers: Sequence[Taker]) -> Taker:
+    """For outputs that come in a tuple, a dictionary or a dataclass like this one."""
     kind, count = type(earlier), len(takers)
     keys = list(earlier) if isinstance(earlier, Mapping) else None
+    unpacks = isinstance(earlier, tuple | Mapping) and len(earlier) == count
+    attributes = [] if unpacks else [name.given for name in names]
 
     def takes(returned: Any) -> bool:
-        if type(returned) is not kind or len(returned) != count:
+        if type(returned) is not kind:
             return False
-        if keys and list(returned) != keys:
+        if attributes:
+            returned = [getattr(returned, name) for name in attributes]
+        if len(returned) != count or (keys and list(returned) != keys):
             return False
         place = 0
         for value in returned.values() if keys else returned:

@@ -10,7 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasklinalg._frontend.python.merging.places import declared
-from dasklinalg._frontend.python.merging.uncertain import Alternatives, Unusable
+from dasklinalg._frontend.python.merging.uncertain import (
+    Alternatives,
+    PartlyNamed,
+    Unusable,
+    as_outputs,
+)
 from dasklinalg._frontend.tracers.aliasing import is_spoiled
 from dasklinalg._frontend.tracers.constants import WEAK_TYPES
 from dasklinalg._frontend.tracers.provenance import birth_of
@@ -126,6 +131,8 @@ def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
     """The keys and the elements of a container."""
     if isinstance(x, Alternatives):
         return None, list(x.cases)
+    if isinstance(x, PartlyNamed):
+        return None, [as_outputs(x)]
     if isinstance(x, Array | Unusable | ListRows):
         return None
     if isinstance(x, tuple):
@@ -143,7 +150,7 @@ def _opened(x: Any, contents: Contents) -> tuple[Any, list[Any]] | None:
 def changeables(x: Any) -> Iterator[Any]:
     """The arrays and containers in a frozen thing."""
     if isinstance(x, Box):
-        if x.keys is not None or not issubclass(x.kind, tuple | Alternatives):
+        if x.keys is not None or not issubclass(x.kind, tuple | Alternatives | PartlyNamed):
             yield x.origin
         for item in x.items:
             yield from changeables(item)

@@ -16,7 +16,12 @@ import numpy as np
 from dasklinalg._frontend.python.merging.boxes import Box, is_same
 from dasklinalg._frontend.python.merging.messages import BLANK, OneOf, Text
 from dasklinalg._frontend.python.merging.places import UNBOUND
-from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, Unusable
+from dasklinalg._frontend.python.merging.uncertain import (
+    ArrayOrNumber,
+    PartlyNamed,
+    Perhaps,
+    Unusable,
+)
 from dasklinalg._frontend.tracers.arranging import full, spread
 from dasklinalg._frontend.tracers.constants import lifted
 from dasklinalg._frontend.tracers.integers import INT64, check_fits_a_float
@@ -186,6 +191,31 @@ class Tree(TreeDef):
         if self.keys is not None:
             return super().stacked(columns)
         return np.stack([child.stacked(columns) for child in self.children], 1)
+
+
+@dataclass(frozen=True)
+class Tuples(TreeDef):
+    """Those of a `PartlyNamed`."""
+
+    named: TreeDef
+    clash: Clash
+
+    @property
+    def slots(self) -> list[Slot]:
+        return self.named.slots
+
+    def leaves(self, x: Box) -> list[Any]:
+        return self.named.leaves(tuple_in(x))
+
+    def built(self, leaves: Iterator[Any]) -> Any:
+        return PartlyNamed(self.named.built(leaves), self.clash.refusal)
+
+    def stacked(self, columns: Iterator[Any]) -> Any:
+        return self.clash.stacked(columns)
+
+
+def tuple_in(x: Any) -> Any:
+    return x.items[0] if isinstance(x, Box) and x.kind is PartlyNamed else x
 
 
 def items_for(keys: tuple[Any, ...] | None, x: Box) -> Sequence[Any]:

@@ -124,3 +124,17 @@ class Unusable(Deferring):
 
     def resolved(self) -> NoReturn:
         the_trace().stop(self.refusal())
+
+
+class PartlyNamed(Deferring):
+    """A named tuple on some paths and a plain one on others. It can serve only as the outputs."""
+
+    def __init__(self, named: tuple[Any, ...], refusal: Callable[[], Refusal]) -> None:
+        self._named, self._refusal = named, refusal
+
+    def resolved(self) -> NoReturn:
+        the_trace().stop(self._refusal())
+
+
+def as_outputs(x: Any) -> Any:
+    return x._named if isinstance(x, PartlyNamed) else x

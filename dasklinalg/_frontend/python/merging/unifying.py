@@ -30,11 +30,18 @@ from dasklinalg._frontend.python.merging.trees import (
     Slot,
     Tree,
     TreeDef,
+    Tuples,
     cases_of,
     clash,
     items_for,
+    tuple_in,
 )
-from dasklinalg._frontend.python.merging.uncertain import ArrayOrNumber, Perhaps, Unusable
+from dasklinalg._frontend.python.merging.uncertain import (
+    ArrayOrNumber,
+    PartlyNamed,
+    Perhaps,
+    Unusable,
+)
 from dasklinalg._frontend.tracers.aliasing import Either, note_copy
 from dasklinalg._frontend.tracers.trace import the_trace
 from dasklinalg._frontend.tracers.values import Array, Value, emit
@@ -64,6 +71,8 @@ def treedef_of(things: Sequence[Any], meeting: Meeting = "branch") -> TreeDef:
         if arrays and numbers:
             return Choice(ArrayOrNumber, treedef_of(arrays, inner), treedef_of(numbers, inner))
         return treedef_of_data(data, meeting)
+    if meeting != "element" and (tuples := _of_named_and_plain(things, meeting)):
+        return tuples
     if all(isinstance(x, Box) and x.kind is first.kind for x in things):
         return _of_containers(things, meeting)
     if meeting != "element" and (options := _options_among(things)):
@@ -71,6 +80,22 @@ def treedef_of(things: Sequence[Any], meeting: Meeting = "branch") -> TreeDef:
     kinds = dict.fromkeys("array" if _is_data(x) else type(identity(x)).__name__ for x in things)
     what = f"A variable that the data make one of several things ({', '.join(kinds)})"
     return clash(what, is_text=all(type(x) in (str, Text, OneOf) for x in things))
+
+
+def _of_named_and_plain(things: Sequence[Any], meeting: Meeting) -> TreeDef | None:
+    """For a function that returns SciPy's result, say, or else a plain tuple of NaN."""
+    kinds = {x.kind if isinstance(x, Box) else None for x in things}
+    if None in kinds or not (PartlyNamed in kinds or (tuple in kinds and len(kinds) == 2)):
+        return None
+    boxes = sorted(map(tuple_in, things), key=lambda x: x.kind is tuple)
+    kind = boxes[0].kind
+    if not (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+        return None
+    what = f"A variable that the data make one of several things (tuple, {kind.__name__})"
+    length = len(kind._fields)
+    if any(x.kind is not kind and (x.kind is not tuple or x.length != length) for x in boxes):
+        return clash(what)
+    return Tuples(_of_containers(boxes, meeting), clash(what))
 
 
 def _options_among(things: Sequence[Any]) -> tuple[Same, ...]:

@@ -19,7 +19,13 @@ from dasklinalg._frontend.python.control.branches import (
 )
 from dasklinalg._frontend.python.merging.boxes import PYTHON_NUMBERS, identity
 from dasklinalg._frontend.python.merging.messages import OneOf, Text
-from dasklinalg._frontend.python.merging.uncertain import Alternatives, Perhaps, Unusable, resolved
+from dasklinalg._frontend.python.merging.uncertain import (
+    Alternatives,
+    PartlyNamed,
+    Perhaps,
+    Unusable,
+    resolved,
+)
 from dasklinalg._frontend.python.objects.examples import example
 from dasklinalg._frontend.tracers.aliasing import may_be_one
 from dasklinalg._frontend.tracers.constants import HasLabels
@@ -96,7 +102,7 @@ def showing_classes() -> Iterator[None]:
 
 
 def is_(left: Any, right: Any) -> Any:
-    left, right = (x.resolved() if type(x) is Unusable else x for x in (left, right))
+    left, right = (x.resolved() if type(x) in (Unusable, PartlyNamed) else x for x in (left, right))
     if isinstance(right, Alternatives) or not isinstance(left, Array | Proxy):
         left, right = right, left
     if isinstance(left, Perhaps) and right is None:

@@ -32,7 +32,10 @@ def test_the_tour_runs_and_shows_what_it_says(monkeypatch):
     assert "digits() did not compile" in refused and "len(str(tile.sum()))" in refused
     assert backends.count("lapack") == 2
     assert sum("image/png" in data for data in shown) == 2
-    assert "[0, 0, -1, 0, 0, 2, 0, 0]" in [data["text/plain"] for data in shown]
+    assert "[ 0  0 -1  0  0  2  0  0]" in printed
+    assert any("-1: 'missing data'" in data["text/plain"] for data in shown)
     assert "(5,)" in printed
     assert 0.1 < float(re.search(r"error of a slope: (\S+)", printed)[1]) < 0.14
+    assert "The dashboard is at http://127.0.0.1:" in printed
+    assert 8 < float(re.search(r"noisy copies are off by (\S+)", printed)[1]) < 9
     assert "bit for bit: True" in printed

@@ -41,7 +41,7 @@ def named_outputs(returned: Any, count: int = 0) -> tuple[tuple[str, ...], list[
         further = getattr(returned, "_extra_fields", ())[: max(0, count - len(returned))]
         values = [*returned, *(getattr(returned, name) for name in further)]
         return _names(FieldName, [*returned._fields, *further]), values
-    if dataclasses.is_dataclass(type(returned)):
+    if dataclasses.is_dataclass(kind := type(returned)) and not hasattr(kind, "__array__"):
         fields = [x.name for x in dataclasses.fields(returned) if not x.name.startswith("_")]
         return _names(FieldName, fields), [getattr(returned, name) for name in fields]
     values = list(returned) if isinstance(returned, tuple) else [returned]

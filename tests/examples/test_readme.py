@@ -1,26 +1,34 @@
 """The README's program, run from a file as its reader would."""
 
-import re
 import runpy
-from pathlib import Path
 
+import dask
 import numpy as np
+import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
 
-README = Path(__file__).parents[2] / "README.md"
+from tests.examples.pages import promised_output, python_blocks
 
 
-def test_the_program_gives_what_a_plain_loop_gives(tmp_path, capsys):
-    blocks = re.findall(r"```python\n(.*?)```", README.read_text(encoding="utf-8"), re.DOTALL)
+def test_the_program_prints_what_it_says_and_gives_what_a_plain_loop_gives(tmp_path, capsys):
+    program = "\n".join(python_blocks("README.md"))
     script = tmp_path / "first.py"
-    script.write_text("\n".join(blocks), encoding="utf-8")
+    script.write_text(program, encoding="utf-8")
 
     names = runpy.run_path(str(script))
 
-    assert f"# {capsys.readouterr().out}" in blocks[0]
+    assert capsys.readouterr().out.splitlines() == promised_output(program)
+    wanted = ["a", "U", "S", "Vh", "lu", "pivots", "det", "L"]
+    a, U, S, Vh, lu, pivots, det, L = dask.compute(*(names[name][:20] for name in wanted))
+    assert_allclose(U * S[:, None] @ Vh, a, atol=1e-12)
+    assert_allclose(det, np.linalg.det(a), atol=1e-12)
+    assert np.isnan(L[1]).all()
+    for i in 0, *range(2, 20):
+        assert_allclose(L[i], np.linalg.cholesky(a[i]), atol=1e-12)
+        expected_lu, expected_pivots = scipy.linalg.lu_factor(a[i])
+        assert_allclose(lu[i], expected_lu, atol=1e-12)
+        assert_array_equal(pivots[i], expected_pivots)
+
     pixels = names["scenes"][0, :20].compute()
     plain = names["geometric_median"].__wrapped__
     assert_allclose(names["composite"][0, :20], [plain(x) for x in pixels], atol=1e-6)
-    assert_allclose(names["S"][0, :20], np.linalg.svdvals(pixels[:, :6]), atol=1e-13)
-    assert_allclose(names["inverse"][0, :20], np.linalg.inv(pixels[:, :6]), rtol=1e-6, atol=1e-9)
-    assert_array_equal(names["info"][0, :20], 0)

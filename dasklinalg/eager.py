@@ -1,8 +1,9 @@
 """Every function of `dasklinalg`, and `vectorize`, for arrays in memory.
 
-They have the same signatures and give the same bits. NumPy arrays give NumPy arrays, and CuPy
-arrays CuPy arrays. They run in the calling thread and build no graph, so they are what to call
-inside ``map_blocks``, ``xarray.apply_ufunc`` or an iteration. A lazy operand raises `TypeError`.
+These functions have the same signatures as the lazy ones, and give identical results. They return
+NumPy arrays for NumPy input, and CuPy arrays for CuPy input. They run in the calling thread and
+build no graph, so use them inside ``map_blocks``, ``xarray.apply_ufunc`` or a loop. A lazy operand
+raises `TypeError`.
 
 Examples
 --------

@@ -37,15 +37,17 @@ _COMMON_KEYWORDS = """\
 Other Parameters
 ----------------
 on_error : {"raise", "nan"}
-    Whether a matrix that fails raises `BatchError` when it is computed, or gives NaN.
-    NaN or Inf in the part of a matrix that is read is missing data, and is no failure.
+    With ``"raise"``, an item that fails raises `BatchError` when it is computed.
+    With ``"nan"``, its results are NaN. NaN or Inf in the input is missing data, which
+    gives NaN and is not a failure.
 return_info : bool
-    Return the named tuple ``(result, info)``, and give NaN in place of raising. ``info`` is
-    int32 with the batch shape: 0 if fine, -1 for non-finite input, and positive for the
-    1-based place of a breakdown.
+    Return the named tuple ``(result, info)``. An item that fails then gives NaN and does not
+    raise. ``info`` holds an int32 code for each item: 0 for success, -1 for missing data,
+    and a positive number that the tuple's attribute ``causes`` explains.
 backend : {"auto", "cpu", "simd", "lapack", "cuda"}, optional
     The default is dask's configuration key ``dasklinalg.backend``, or else ``"auto"``.
-    A forced back end that cannot serve the call raises `BackendError` when it is computed.
+    If the back end that you name cannot run the call, the result raises
+    `BackendError` when it is computed.
 
 """
 

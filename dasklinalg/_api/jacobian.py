@@ -23,25 +23,29 @@ def jacobian(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callabl
     Parameters
     ----------
     f : callable
-        It returns one real array or number, and may do all that a vectorized function may, but for
-        changing what lies outside it.
+        A function that returns one real array or number. It may use whatever `vectorize` supports,
+        but it must not change anything outside itself.
     argnums : int or sequence of int
-        The places of the real arguments to differentiate by.
+        The positions of the arguments with respect to which ``f`` is differentiated. These
+        arguments must be real.
 
     Returns
     -------
     callable
-        It takes the arguments of ``f``. Its result has the axes of ``f``'s and then those of the
-        argument, as in JAX, and is a tuple if ``argnums`` is one. ``jacobian(jacobian(f))`` gives
-        a Hessian. Outside a vectorized function, it works on the arrays of one item.
+        A function that takes the same arguments as ``f``. As in JAX, its result has the axes of the
+        result of ``f``, followed by the axes of the argument. If ``argnums`` is a sequence, the
+        result is a tuple. ``jacobian(jacobian(f))`` gives a Hessian. Outside a vectorized function,
+        it takes the arrays of a single item.
 
     Notes
     -----
-    Derivatives go forward, so they take about one evaluation of ``f`` for each entry of the
-    argument. They follow the branches and the iterations that ``f`` takes. At a kink, such as that
-    of ``abs``, they are those from the right. An eigenvector or a singular vector whose value is
-    repeated has NaN; `sqrtmh`, `logmh`, `powmh`, `polar`, `pinv` and `expm` have their derivative
-    there. An item fails where ``f`` would.
+    Derivatives are computed in forward mode, so they cost about one evaluation of ``f`` for each
+    entry of the argument. They follow the branches and the iterations that ``f`` takes. At a kink,
+    such as that of ``abs`` at 0, the result is the derivative from the right.
+
+    The derivative of an eigenvector or a singular vector is NaN if its value is repeated. `sqrtmh`,
+    `logmh`, `powmh`, `polar`, `pinv` and `expm` have correct derivatives even at repeated values.
+    An item fails wherever ``f`` itself would fail.
 
     Examples
     --------

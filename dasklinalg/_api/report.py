@@ -44,8 +44,8 @@ def backends(client: Any = None) -> BackendReport:
     Parameters
     ----------
     client : distributed.Client, optional
-        The cluster to ask. By default this is the one that dask would compute on or, without
-        one, this process.
+        The cluster to ask. The default is the cluster on which dask would compute. If there is
+        none, the report describes this process.
 
     Returns
     -------

@@ -39,7 +39,7 @@ class BatchError(LinAlgError):
 
 
 class BackendError(RuntimeError):
-    """The back end that was asked for cannot serve the call."""
+    """The back end that was asked for cannot run the call."""
 
     __module__ = "dasklinalg"
 

@@ -19,8 +19,8 @@ def explain(function: Callable[..., Any], /, *operands: Any, **keywords: Any) ->
     function : callable
         A vectorized function, or any operation or fit, in its lazy, eager or xarray form.
     *operands, **keywords
-        The arguments of the call. Of a dask array or a file, only the blocks that the sample needs
-        are computed or read. No operand is changed. Of a Dataset, the first variable is taken.
+        The arguments of the call, which are not changed. Only the blocks that the sample needs are
+        computed from a dask array or read from a file. For a Dataset, the first variable is used.
 
     Returns
     -------
@@ -29,27 +29,28 @@ def explain(function: Callable[..., Any], /, *operands: Any, **keywords: Any) ->
 
         backend : str or None
             The back end that would run the call's real blocks in this process. It is None if the
-            function does not compile, or a forced back end cannot serve it.
+            function does not compile, or if the back end that you named cannot run it.
         reason : str
-            Why, with the line that decided it.
+            The reason for that back end or for the refusal, with the line of source that caused it.
         seconds, loop_seconds : float or None
-            The time per item: ours, without compiling and without the fixed cost of a call, and
-            that of a plain Python loop. They are None if no item has been run to its end.
+            The time per item of the call and of a plain Python loop. Compiling and the fixed cost
+            of a call are not included. They are None if no item has run to its end.
         matches_loop : bool or None
             Whether the sample agrees with the plain loop, or None if nothing could be compared.
         graph : str or None
-            The steps that were traced, printed.
+            A listing of the steps that were traced.
 
         The report adds the largest difference, the compile time, the items that failed, the
         callbacks, the blocks and tasks, and each line's estimated share of the work.
 
     Notes
     -----
-    The plain loop calls your own function, or else the namesake in NumPy or SciPy. Rounding, signs
-    and the other documented differences do not count as disagreement.
+    For a vectorized function, the plain loop calls your own Python function. For an operation or a
+    fit, it calls the equivalent in NumPy or SciPy. Rounding, signs and the other documented
+    differences do not count as disagreement.
 
-    Beyond compiling and computing a block, this takes under two seconds. A run that would take
-    longer is interrupted, so your function is called from another thread.
+    Apart from compiling and computing a block, this takes under two seconds. Your function is
+    called from another thread, so that a run which would take longer can be interrupted.
 
     Examples
     --------

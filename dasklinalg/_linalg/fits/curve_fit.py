@@ -201,48 +201,62 @@ def curve_fit(
     Parameters
     ----------
     f : callable
-        The model ``f(x, *params)``, as written for SciPy. It may do all that a function in
-        `vectorize` may. With ``backend="python"`` it may do anything, in a plain loop.
+        The model ``f(x, *params)``, as you would write it for SciPy. It may use whatever
+        `vectorize` supports. With ``backend="python"``, the fits run in a plain Python loop, and
+        the model may be any function.
     xdata : (m,) or (k, m) array_like
-        Shared by all series. The model gets all of it, as float64, whatever gaps a series has.
+        The predictor, which all series share. The model receives all of it, as float64, even if a
+        series has gaps.
     ydata : (..., m) array_like
         Real observations.
     p0 : (..., n) array_like, optional
-        The first guess. The default is 1 for each argument of ``f``, or else inside the bounds.
+        The first guess. By default, each parameter starts at 1. With bounds it starts midway
+        between them, or at a distance of 1 from its only bound, as in SciPy.
     sigma : (..., m) array_like, optional
         The standard deviations of the observations.
     absolute_sigma : bool
-        If false, ``pcov`` is scaled by the cost per degree of freedom.
+        If false, ``pcov`` is scaled by the sum of the squared weighted residuals per degree of
+        freedom.
     bounds : pair of (..., n) array_like or numbers
         The lower and the upper bounds of the parameters.
     loss : {"linear", "soft_l1", "huber", "cauchy", "arctan"}
-        Those of ``scipy.optimize.least_squares``. All but the first give outliers less weight.
+        The loss functions of ``scipy.optimize.least_squares``. All but ``"linear"`` give outliers
+        less weight.
     f_scale : float
         The residual, in units of ``sigma``, at which a loss starts to flatten.
     nan_policy : {"omit", "propagate"}
         Whether each series drops the points that have a NaN in ``xdata``, ``ydata`` or ``sigma``.
     max_nfev : int, optional
-        The most evaluations of the model with its derivatives on the way from ``p0``; by default
-        ``200 * (n + 1)``. Those that test the end come on top.
+        The limit on the evaluations of the model and its derivatives. The default is
+        ``200 * (n + 1)``. Evaluations that only test whether the result is a minimum do not count.
 
     Returns
     -------
     popt : (..., n) dask array
         The parameters at a local minimum of the cost.
     pcov : (..., n, n) dask array
-        Their covariance. It is Inf in the rows and columns of parameters that the data cannot tell
-        apart, and everywhere if no degree of freedom is left to scale it by.
+        The covariance of the parameters. It is Inf in the rows and columns of parameters that the
+        data do not determine. Without ``absolute_sigma``, all of it is Inf if a series has exactly
+        as many points as parameters.
 
     Notes
     -----
-    A series with fewer points than parameters is missing data. The codes of failure are 1 if the
-    fit has not converged, 2 if the model is not finite at ``p0``, 3 if ``p0`` is not within proper
-    bounds, 4 if no parameter changes the model at ``p0``, and 5 if a parameter runs away.
+    A series with fewer points than parameters is missing data. A fit fails with one of these info
+    codes:
 
-    The method is Levenberg and Marquardt's, in double precision. Derivatives are exact, unless they
-    fail to predict the model, as through a bisection; then they are differences. An end that may be
-    a saddle, a tie or a plateau is tested from other points. The results are float32 only if
-    ``xdata`` and ``ydata`` both are.
+    - 1: the fit has not converged within ``max_nfev`` evaluations.
+    - 2: the model is not finite at ``p0``, or an entry of ``sigma`` is zero.
+    - 3: ``p0`` is outside the bounds, or a lower bound is not below its upper bound.
+    - 4: no parameter changes the model at ``p0``.
+    - 5: a parameter grows without limit, or has lost its effect on the model.
+
+    The method is Levenberg-Marquardt, in double precision. Derivatives are exact. If they do not
+    predict how the model changes, as when the model contains a bisection, finite differences
+    replace them. If the fit ends at what may be a saddle point or a plateau, it is tested from
+    other starting points.
+
+    The results are float32 if ``xdata`` and ``ydata`` are both float32 or float16, and otherwise
+    float64.
 
     Examples
     --------

@@ -91,23 +91,26 @@ def nnls(
     Parameters
     ----------
     a : (..., m, n) array_like
-        Real, of any shape and rank. What depends on it alone is done once if all share it.
+        A real matrix of any shape and rank. If all vectors share one matrix, the work that depends
+        only on the matrix is done once.
     b : (..., m) array_like
         Real vectors.
     maxiter : int, optional
-        The most least-squares problems to solve on the way; by default ``10 * (n + 3)``.
+        The limit on the number of iterations, each of which solves a least-squares problem. The
+        default is ``10 * (n + 3)``.
 
     Returns
     -------
     x : (..., n) dask array
-        With exact zeros. Of several that are equally good, it is one that uses independent columns.
+        The solution. Entries at the bound are exactly zero. If several solutions are equally good,
+        the columns of ``a`` that this one uses are independent.
     rnorm : (...) dask array
-        ``|a @ x - b|``.
+        The 2-norm of ``a @ x - b``.
 
     Notes
     -----
-    The method is Lawson and Hanson's, in double precision. A vector fails with the code 1 if it
-    needs more than ``maxiter`` iterations.
+    The method is that of Lawson and Hanson, in double precision. A problem fails with the info code
+    1 if it needs more than ``maxiter`` iterations.
 
     Examples
     --------

@@ -141,16 +141,18 @@ def robust_regress(
     Parameters
     ----------
     a : (..., m, n) array_like
-        Real, with one column per term. No constant is added. The units of a column do not matter.
+        The real design matrix, with one column per term. No constant column is added. The units of
+        a column do not affect the fit.
     b : (..., m) array_like
         Real observations.
     norm : {"huber", "bisquare"}
-        Huber's weights fall off beyond 1.345 scales. Tukey's reach zero at 4.685.
+        The weight function. Huber's weights fall off for residuals beyond 1.345 times ``scale``.
+        Tukey's bisquare weights reach zero at 4.685 times ``scale``.
     nan_policy : {"omit", "propagate"}
         Whether each series drops the rows that have a NaN in ``a`` or ``b``.
     min_count : int, optional
-        A series with fewer rows is missing data: it gives NaN, but a true ``nobs``. The default is
-        ``n + 1``.
+        A series with fewer usable rows than this is missing data. Its results are NaN, but ``nobs``
+        still counts its rows. The default is ``n + 1``.
 
     Returns
     -------
@@ -161,23 +163,28 @@ def robust_regress(
     tvalues : (..., n) dask array
         ``params / bse``.
     pvalues : (..., n) dask array
-        Two-sided, from the normal distribution.
+        Two-sided p-values, from the normal distribution.
     scale : (...) dask array
-        The median magnitude of the residuals, over that of a standard normal variable.
+        A robust estimate of the noise's standard deviation: the median magnitude of the residuals,
+        divided by 0.6745.
     weights : (..., m) dask array
-        From 0 to 1, and NaN for the rows that were dropped.
+        The weight of each row, from 0 to 1. It is NaN for a row that was dropped.
     nobs : (...) dask array of int64
-        The rows that were used.
+        The number of rows that were used.
 
     Notes
     -----
-    These are the results of statsmodels' ``RLM`` with its defaults, where that converges. It stops
-    after 50 iterations regardless; here a series goes on, or fails with the code ``n + 1``. It also
-    fails if a column depends on earlier ones, with the number of that column from 1. So it does if
-    only outliers tell a column from those, as when all rows of a dummy variable get the weight 0.
+    The results are those of statsmodels' ``RLM`` with its defaults, wherever ``RLM`` converges.
+    ``RLM`` stops after 50 iterations even if it has not converged. Here a series may take 2,000
+    iterations, and then fails with the info code ``n + 1``.
 
-    If over half of the rows are fitted exactly, ``scale`` and ``bse`` are 0, and the other rows
-    have the weight 0. A flat series has NaN for ``tvalues`` and ``pvalues``.
+    A series also fails if a column depends on earlier columns, or if only outliers distinguish it
+    from them. For example, all rows of a dummy variable may get the weight 0. The info code is then
+    the number of that column, counted from 1.
+
+    If more than half of the rows are fitted exactly, ``scale`` and ``bse`` are 0, and the other
+    rows have the weight 0. If all values of a series are equal, ``tvalues`` and ``pvalues`` are
+    NaN.
 
     Examples
     --------

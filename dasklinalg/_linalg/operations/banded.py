@@ -161,26 +161,28 @@ def solve_banded(
     l_and_u : (int, int)
         How many diagonals lie below and above the main one.
     ab : (..., l + u + 1, n) array_like
-        The diagonals, the highest first: ``ab[u + i - j, j]`` is ``a[i, j]``. The two corners
-        that this leaves are not read.
+        The diagonals as rows, with the highest diagonal first, so that ``ab[u + i - j, j]`` is
+        ``a[i, j]``. The unused entries in two corners of ``ab`` are not read.
     b : (..., n, r) or (n,) array_like
         Right-hand sides. As in NumPy 2, only a one-dimensional ``b`` is a vector.
     vector : bool
         Read ``b`` as a stack of vectors, along its last axis.
     rcond : {None, 0}
-        With 0, only a zero pivot fails.
+        With 0, a matrix fails only if a pivot is exactly zero.
 
     Returns
     -------
     x : (..., n, r) dask array
-        Or ``(..., n)`` for vectors.
+        If ``b`` holds vectors, the shape is ``(..., n)``.
 
     Notes
     -----
-    Time and memory are linear in ``n``, and a matrix that a whole block shares is factorized once.
-    A matrix fails if a pivot is zero, and its info is then the 1-based place of that pivot. It
-    fails with ``n + 1`` if a pivot is small and it proves to be singular to working precision.
-    NaN in ``b`` costs only its own column.
+    Time and memory are linear in ``n``. A matrix that is shared by a whole block is factorized only
+    once. NaN or Inf in a column of ``b`` makes only that column of ``x`` NaN.
+
+    A matrix fails if a pivot is zero, and the info code is the number of that pivot, counted from
+    1. A matrix that has a small pivot is examined further, and fails with the code ``n + 1`` if it
+    is singular to working precision.
 
     Examples
     --------
@@ -210,8 +212,9 @@ def solveh_banded(
     Parameters
     ----------
     ab : (..., u + 1, n) array_like
-        The diagonals of the upper half, the highest first: ``ab[u + i - j, j]`` is ``a[i, j]``.
-        The corner that this leaves is not read, nor is the main diagonal's imaginary part.
+        The diagonals of the upper half as rows, with the highest diagonal first, so that
+        ``ab[u + i - j, j]`` is ``a[i, j]``. The unused corner of ``ab`` and the imaginary part of
+        the main diagonal are not read.
     b : (..., n, r) or (n,) array_like
         Right-hand sides. As in NumPy 2, only a one-dimensional ``b`` is a vector.
     lower : bool
@@ -219,17 +222,18 @@ def solveh_banded(
     vector : bool
         Read ``b`` as a stack of vectors, along its last axis.
     rcond : {None, 0}
-        With 0, only a pivot that is not positive fails.
+        With 0, a matrix fails only if a pivot is not positive.
 
     Returns
     -------
     x : (..., n, r) dask array
-        Or ``(..., n)`` for vectors.
+        If ``b`` holds vectors, the shape is ``(..., n)``.
 
     Notes
     -----
-    A matrix fails if it is not positive definite, and its info is then the order of the first
-    leading minor that is not. All else is as in `solve_banded`.
+    A matrix that is not positive definite fails. Its info code is the order of the first leading
+    minor that is not positive. As in `solve_banded`, a matrix that has a small pivot fails with the
+    code ``n + 1`` if it is singular to working precision.
 
     Examples
     --------

@@ -66,15 +66,16 @@ def lu_factor(a: ArrayLike, *, pivot: bool = True, **keywords: Unpack[Keywords])
     Returns
     -------
     lu : (..., m, n) dask array
-        ``U`` in the upper triangle, and below it ``L`` without its unit diagonal.
+        The upper triangle holds ``U``. The part below the diagonal holds ``L``, whose diagonal of
+        ones is not stored.
     piv : (..., min(m, n)) dask array of int32
         At step ``i``, row ``i`` was swapped with row ``piv[i]``, counted from 0 as in SciPy.
 
     Notes
     -----
-    With pivoting, a singular matrix is no failure: its factors are valid, and its info names the
-    first zero pivot. Without pivoting, a zero pivot is a failure. Where ``lu`` is NaN, ``piv``
-    swaps nothing.
+    With pivoting, a singular matrix is not a failure. Its factors are valid, and its info code is
+    the number of the first zero pivot, counted from 1. Without pivoting, a zero pivot is a failure.
+    If a matrix fails or is missing data, its ``lu`` is NaN and its ``piv`` swaps no rows.
 
     Examples
     --------
@@ -139,7 +140,8 @@ def lu(
 
     Notes
     -----
-    A singular matrix is no failure: its factors are valid, and its info names the first zero pivot.
+    A singular matrix is not a failure. Its factors are valid, and its info code is the number of
+    the first zero pivot, counted from 1.
 
     Examples
     --------
@@ -160,7 +162,7 @@ LU_UNPACK = Operation[LuOptions](
 
 @public
 def lu_unpack(lu: ArrayLike, piv: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
-    """Expand what `lu_factor` gives into the factors of ``a = P @ L @ U``.
+    """Expand the result of `lu_factor` into the factors of ``a = P @ L @ U``.
 
     Parameters
     ----------
@@ -179,7 +181,8 @@ def lu_unpack(lu: ArrayLike, piv: ArrayLike, **keywords: Unpack[Keywords]) -> An
 
     Notes
     -----
-    A pivot outside ``range(m)`` raises `ValueError` when it is computed, whatever ``on_error`` is.
+    A pivot index outside ``range(m)`` raises `ValueError` when it is computed, whatever
+    ``on_error`` is.
 
     Examples
     --------
@@ -207,24 +210,25 @@ CHOLESKY = Operation[CholeskyOptions](
 
 @public
 def cholesky(a: ArrayLike, *, upper: bool = False, **keywords: Unpack[Keywords]) -> Any:
-    """Cholesky factor of each Hermitian positive definite matrix: ``a = L @ Lh``.
+    """Cholesky factor of each Hermitian positive definite matrix: ``a = L @ L.H``.
 
     Parameters
     ----------
     a : (..., n, n) array_like
     upper : bool
-        Read the upper triangle in place of the lower, and return ``U`` with ``a = Uh @ U``.
+        Read the upper triangle instead of the lower one, and return ``U`` with ``a = U.H @ U``.
 
     Returns
     -------
     factor : (..., n, n) dask array
-        Its other triangle is zero.
+        The triangular factor, with zeros in the other triangle.
 
     Notes
     -----
-    The default is the lower factor, as in NumPy and unlike in ``dask.array.linalg``. A matrix that
-    is not positive definite fails, and its info is the order of the first leading minor that is not
-    positive.
+    The default is the lower factor, as in NumPy. In ``dask.array.linalg`` it is the upper factor.
+
+    A matrix that is not positive definite fails. Its info code is the order of the first leading
+    minor that is not positive.
 
     Examples
     --------
@@ -253,25 +257,27 @@ CHO_FACTOR = Operation[CholeskyOptions](
 
 @public
 def cho_factor(a: ArrayLike, lower: bool = False, **keywords: Unpack[Keywords]) -> Any:
-    """Cholesky factor of each Hermitian positive definite matrix, as `cho_solve` takes it.
+    """Cholesky factor of each Hermitian positive definite matrix, in the form for `cho_solve`.
 
     Parameters
     ----------
     a : (..., n, n) array_like
     lower : bool
-        Read the lower triangle in place of the upper, and give the lower factor.
+        Read the lower triangle instead of the upper one, and return the lower factor.
 
     Returns
     -------
     c : (..., n, n) dask array
-        The factor. Its other triangle is zero.
+        The triangular factor, with zeros in the other triangle.
     lower : bool
-        As it was given.
+        The argument ``lower``, which holds for the whole stack.
 
     Notes
     -----
-    The default is the upper factor, as in SciPy. A matrix that is not positive definite fails, and
-    its info is the order of the first leading minor that is not positive.
+    The default is the upper factor, as in SciPy.
+
+    A matrix that is not positive definite fails. Its info code is the order of the first leading
+    minor that is not positive.
 
     Examples
     --------
@@ -322,7 +328,8 @@ def qr(
     ----------
     a : (..., m, n) array_like
     mode : {"reduced", "complete", "r"}
-        Whether ``Q`` has ``k = min(m, n)`` columns, has ``m`` columns, or is left out.
+        With ``"reduced"``, ``Q`` has ``k = min(m, n)`` columns, and with ``"complete"`` it has
+        ``m`` columns. With ``"r"``, ``Q`` is not returned.
     pivoting : bool
         Take the columns in the order that makes the diagonal of ``R`` descend in magnitude, which
         reveals the rank. Then ``a[:, P] = Q @ R``.
@@ -334,13 +341,13 @@ def qr(
     R : (..., k, n) or (..., m, n) dask array
         Upper triangular.
     P : (..., n) dask array of int32
-        Only with ``pivoting``.
+        The order of the columns. It is returned only with ``pivoting``.
 
     Notes
     -----
-    The signs are LAPACK's, so the diagonal of ``R`` may be negative. NumPy's mode ``"raw"`` does
-    not exist here. No finite matrix fails. Among columns that are equally long but for rounding,
-    the pivots may differ from SciPy's.
+    The signs follow LAPACK, so the diagonal of ``R`` may be negative. NumPy's mode ``"raw"`` is not
+    supported. With pivoting, columns whose norms are equal up to rounding may come in a different
+    order than in SciPy. A finite matrix never fails.
 
     Examples
     --------

@@ -101,22 +101,25 @@ def eigh(
     b : (..., n, n) array_like, optional
         Positive definite matrices, for the generalized problem ``a @ v = w * b @ v``.
     subset_by_index : (int, int), optional
-        The first and the last eigenvalue to give, counted from 0 in ascending order. The last axis
-        of the results is then that much shorter.
+        The indices of the first and the last eigenvalue to return, counted from 0 in ascending
+        order. The last axis of each result then has one entry for each of these eigenvalues.
 
     Returns
     -------
     eigenvalues : (..., n) dask array
-        Real, and ascending.
+        The eigenvalues, which are real, in ascending order.
     eigenvectors : (..., n, n) dask array
-        Orthonormal columns; with ``b``, in the inner product that ``b`` defines.
+        The eigenvectors, as orthonormal columns. With ``b``, they are normalized so that
+        ``v.H @ b @ v`` is the identity.
 
     Notes
     -----
-    Unlike NumPy's, the signs are canonical: in each eigenvector, the first entry within 1 % of the
-    largest magnitude is real and positive. The vectors of repeated eigenvalues are still not
-    unique. A matrix fails if ``b`` is not positive definite to working precision, or if the
-    iteration does not converge.
+    The signs of the vectors are fixed by a rule, which NumPy does not have. In each eigenvector,
+    the first entry whose magnitude is within 1 % of the largest is real and positive. The vectors
+    of repeated eigenvalues are still not unique.
+
+    A matrix fails if ``b`` is not positive definite to working precision, or if the iteration does
+    not converge.
 
     Examples
     --------
@@ -150,17 +153,17 @@ def eigvalsh(
     b : (..., n, n) array_like, optional
         Positive definite matrices, for the generalized problem ``a @ v = w * b @ v``.
     subset_by_index : (int, int), optional
-        The first and the last eigenvalue to give, counted from 0 in ascending order. The last axis
-        of the results is then that much shorter.
+        The indices of the first and the last eigenvalue to return, counted from 0 in ascending
+        order. The last axis of each result then has one entry for each of these eigenvalues.
 
     Returns
     -------
     eigenvalues : (..., n) dask array
-        Real, and ascending.
+        The eigenvalues, which are real, in ascending order.
 
     Notes
     -----
-    This is cheaper than `eigh`, and fails where that does.
+    This is cheaper than `eigh`. A matrix fails for the same reasons as in `eigh`.
 
     Examples
     --------
@@ -182,12 +185,12 @@ def eig(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     Returns
     -------
     eigenvalues : (..., n) dask array
-        Complex, and in no particular order, except that a triangular matrix keeps that of its
-        diagonal. Those of a real matrix are exactly real, or exact conjugate pairs side by side,
-        with the positive imaginary part first.
+        The eigenvalues are complex and in no particular order, except that a triangular matrix
+        keeps the order of its diagonal. The eigenvalues of a real matrix are exactly real or exact
+        conjugate pairs. A pair stands side by side, with the positive imaginary part first.
     eigenvectors : (..., n, n) dask array
-        Complex columns of unit length. In each, the first entry within 1 % of the largest magnitude
-        is real and positive.
+        The eigenvectors, as complex columns of unit length. In each, the first entry whose
+        magnitude is within 1 % of the largest is real and positive.
 
     Notes
     -----
@@ -215,14 +218,14 @@ def eigvals(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     Returns
     -------
     eigenvalues : (..., n) dask array
-        Complex, and in no particular order, except that a triangular matrix keeps that of its
-        diagonal. Those of a real matrix are exactly real, or exact conjugate pairs side by side,
-        with the positive imaginary part first.
+        The eigenvalues are complex and in no particular order, except that a triangular matrix
+        keeps the order of its diagonal. The eigenvalues of a real matrix are exactly real or exact
+        conjugate pairs. A pair stands side by side, with the positive imaginary part first.
 
     Notes
     -----
-    This is cheaper than `eig`, and fails where that does. Unlike in NumPy, the result is complex
-    even if every eigenvalue is real.
+    This is cheaper than `eig`. Unlike in NumPy, the result is complex even if every eigenvalue is
+    real. A matrix fails if the iteration does not converge.
 
     Examples
     --------

@@ -135,9 +135,9 @@ def expm(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
 
     Notes
     -----
-    The method is scaling and squaring, with the scaling chosen for each matrix, so defective and
-    stiff matrices are fine. No finite matrix fails. An entry that overflows is Inf, or NaN if its
-    sign is lost on the way, and the other entries keep their values.
+    The method is scaling and squaring, with the scaling chosen for each matrix. It handles
+    defective and stiff matrices, and a finite matrix never fails. An entry that overflows is Inf,
+    or NaN if its sign cannot be determined. The other entries keep their values.
 
     Examples
     --------

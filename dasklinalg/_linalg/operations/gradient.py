@@ -131,25 +131,31 @@ def svd_vjp(
     Vh : (..., k, n) or (..., n, n) array_like
         The thin or full factors that `svd` gave, with ``k = min(m, n)``.
     dU, dS, dVh : array_like, optional
-        Cotangents, shaped like the factors. One that is left out is zero.
+        The cotangents: the gradients of the loss with respect to the factors, in the shapes of the
+        factors. One that is left out is zero.
 
     Returns
     -------
     gradient : (..., m, n) dask array
-        With ``dS`` alone, ``U @ diag(dS) @ Vh``.
+        With ``dS`` alone, it is ``U @ diag(dS) @ Vh``.
 
     Notes
     -----
-    Complex gradients follow PyTorch's convention: the derivative by the real part, plus ``1j``
-    times that by the imaginary part. The phase of a complex pair of vectors counts as fixed by the
-    entry of ``U`` that makes it canonical, so the loss may depend on it.
+    Complex gradients follow PyTorch's convention: the derivative with respect to the real part,
+    plus ``1j`` times the derivative with respect to the imaginary part. The sign rule of `svd`
+    fixes the phase of complex singular vectors, so the loss may depend on that phase.
 
-    A singular vector that is not unique has no derivative. So a matrix fails, with info ``j``, if
-    pair ``j`` (counted from 1) has a nonzero cotangent in ``dU`` or ``dVh`` and shares its singular
-    value with another pair; or has singular value zero while its phase or its part outside the thin
-    factors matters; or is one of the extra vectors of full factors. Values within ``eps * max(m, n)
-    * S[0]`` count as equal. Such a matrix raises or gives NaN, never a wrong number. With ``dS``
-    alone, the gradient is finite at repeated values too.
+    A singular vector that is not unique has no derivative. A matrix therefore fails with the info
+    code ``j`` if its ``j``-th pair of vectors (counted from 1) has a nonzero cotangent in ``dU`` or
+    ``dVh``, and one of the following holds:
+
+    - The pair shares its singular value with another pair. Values count as equal if they are within
+      ``eps * max(m, n) * S[0]`` of each other.
+    - Its singular value is zero, and the loss depends on its phase or on a direction outside the
+      thin factors.
+    - It is one of the extra vectors that only the full factors have.
+
+    With ``dS`` alone, the gradient is finite even at repeated singular values.
 
     Examples
     --------

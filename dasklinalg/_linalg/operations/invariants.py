@@ -51,9 +51,11 @@ def det(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
 
     Notes
     -----
-    Unlike in NumPy, nothing overflows or underflows unless the result does. A singular matrix is no
-    failure. If a pivot is exactly zero it gives 0, and its info names the first such pivot. Up to
-    4 x 4, a closed form takes the place of LU wherever it is as accurate.
+    Unlike in NumPy, no intermediate value overflows or underflows unless the determinant itself
+    does. Up to 4 x 4, a closed formula replaces the LU factorization wherever it is as accurate.
+
+    A singular matrix is not a failure. If a pivot is exactly zero, the determinant is 0, and the
+    info code is the number of the first such pivot, counted from 1.
 
     Examples
     --------
@@ -84,14 +86,14 @@ def slogdet(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     Returns
     -------
     sign : (...) dask array
-        Of magnitude 1, or 0.
+        A number of magnitude 1, or 0 if the determinant is 0.
     logabsdet : (...) dask array
-        Real.
+        The natural logarithm of the determinant's magnitude.
 
     Notes
     -----
-    A singular matrix is no failure. If a pivot is exactly zero it gives ``(0, -inf)``, and its info
-    names the first such pivot.
+    A singular matrix is not a failure. If a pivot is exactly zero, the result is ``(0, -inf)``, and
+    the info code is the number of the first such pivot, counted from 1.
 
     Examples
     --------
@@ -151,8 +153,8 @@ def cond(a: ArrayLike, p: Order = None, **keywords: Unpack[Keywords]) -> Any:
     ----------
     a : (..., m, n) array_like
     p : {"fro", "nuc", 1, -1, 2, -2, inf, -inf}, optional
-        The norm. The default, 2, and -2 are ratios of the extreme singular values. The others need
-        square matrices.
+        The norm. The default is 2, which gives the largest singular value divided by the smallest,
+        and -2 gives the reciprocal of that. The other norms need square matrices.
 
     Returns
     -------
@@ -161,8 +163,9 @@ def cond(a: ArrayLike, p: Order = None, **keywords: Unpack[Keywords]) -> Any:
 
     Notes
     -----
-    A singular matrix is no failure, and gives ``inf`` where NumPy does, as does one that holds Inf.
-    A matrix fails if its SVD does not converge. Empty matrices raise ``LinAlgError`` at the call.
+    A singular matrix is not a failure. Its condition number is ``inf`` wherever NumPy's is. A
+    matrix that holds Inf also gives ``inf``. A matrix fails only if its SVD does not converge.
+    Empty matrices raise ``LinAlgError`` at the call.
 
     Examples
     --------
@@ -210,8 +213,9 @@ def matrix_norm(
     keepdims : bool
         Leave the two matrix axes in the result, with length 1.
     ord : {"fro", "nuc", 1, -1, 2, -2, inf, -inf}
-        The Frobenius norm; the sum of the singular values; or the largest (if negative, the
-        smallest) column sum (1), singular value (2) or row sum (inf).
+        ``"fro"`` is the Frobenius norm, and ``"nuc"`` is the sum of the singular values. 1 is the
+        largest column sum of magnitudes, 2 the largest singular value, and ``inf`` the largest row
+        sum of magnitudes. The negative orders give the smallest instead of the largest.
 
     Returns
     -------
@@ -220,8 +224,8 @@ def matrix_norm(
 
     Notes
     -----
-    A matrix that holds Inf but no NaN has an infinite norm, with the info code -1. A matrix fails
-    if the norm needs its SVD and that does not converge.
+    A matrix that holds Inf but no NaN has the info code -1. Its norm is infinite, unless ``ord`` is
+    negative. A matrix fails if the norm needs its SVD and the SVD does not converge.
 
     Examples
     --------

@@ -148,33 +148,36 @@ def lstsq(
     b : (..., m, r) or (m,) array_like
         Observations. As in NumPy 2, only a one-dimensional ``b`` is a vector.
     rcond : float, optional
-        Singular values up to ``rcond * s_max`` count as zero, and a negative value means ``eps``.
-        The default is NumPy's: ``max(m, n)`` times the ``eps`` of float64, where ``m`` counts the
-        rows that are used. If ``a`` is in single precision, it also drops a dependence among the
-        columns that holds within 4 ``eps`` once they are scaled.
+        Singular values up to ``rcond`` times the largest count as zero. A negative value means
+        ``eps``. The default is NumPy's: ``max(m, n)`` times the ``eps`` of float64, where ``m``
+        counts the rows that are used. If ``a`` is in single precision, the default also treats
+        columns as dependent if they are dependent within 4 ``eps`` after they have been scaled.
     weights : (..., m) array_like, optional
-        They multiply the squared residuals. A row of weight zero is dropped, whatever it holds.
+        The weights multiply the squared residuals. A row whose weight is zero is dropped, even if
+        it holds NaN.
     nan_policy : {"propagate", "omit"}
-        With ``"omit"``, each matrix drops the rows that have a NaN in ``a``, ``b`` or ``weights``.
-        If no row is left, it gives NaN and rank 0.
+        With ``"omit"``, each problem drops the rows that have a NaN in ``a``, ``b`` or ``weights``.
+        If no row is left, the solution is NaN and the rank is 0.
     vector : bool
         Read ``b`` as a stack of vectors, along its last axis.
 
     Returns
     -------
     x : (..., n, r) dask array
-        Or ``(..., n)`` for vectors.
+        If ``b`` holds vectors, the shape is ``(..., n)``.
     residuals : (..., r) dask array
-        Weighted sums of squared residuals; ``(..., 1)`` for vectors.
+        The weighted sums of squared residuals. If ``b`` holds vectors, the shape is ``(..., 1)``.
     rank : (...) dask array of int64
     s : (..., min(m, n)) dask array
         The singular values of the weighted rows of ``a`` that were kept.
 
     Notes
     -----
-    Unlike NumPy's, this takes stacks, which broadcast, and gives residuals whatever the rank. A
-    matrix fails if one of its weights is negative or its SVD does not converge. NaN that is not
-    omitted costs only its own column of ``b``.
+    Unlike NumPy's ``lstsq``, this function takes stacks, whose batch axes broadcast, and returns
+    the residuals whatever the rank is. A NaN in ``b`` that is not omitted makes only its own column
+    of ``x`` NaN.
+
+    A matrix fails if one of its weights is negative, or if its SVD does not converge.
 
     Examples
     --------

@@ -209,19 +209,20 @@ def solve_continuous_lyapunov(a: ArrayLike, q: ArrayLike, **keywords: Unpack[Key
     Parameters
     ----------
     a : (..., n, n) array_like
-        It need not be stable, but is solved faster if it is.
+        The matrix need not be stable, but the solver is faster if it is.
     q : (..., n, n) array_like
 
     Returns
     -------
     x : (..., n, n) dask array
-        Exactly Hermitian where ``q`` is.
+        The solution, which is exactly Hermitian if ``q`` is.
 
     Notes
     -----
-    It is computed in double precision. There is one solution unless an eigenvalue of ``a`` and the
-    conjugate of one add up to 0, as on the imaginary axis. An equation in which they do, to working
-    precision, fails with the info 1. SciPy solves a nearby equation in its place.
+    The solution is computed in double precision. It is unique unless two eigenvalues of ``a``
+    satisfy ``w[i] + conj(w[j]) = 0``, as an eigenvalue on the imaginary axis does with itself. If
+    that holds to working precision, the equation fails with the info code 1, whereas SciPy solves a
+    nearby equation.
 
     Examples
     --------
@@ -245,21 +246,21 @@ def solve_discrete_lyapunov(
     Parameters
     ----------
     a : (..., n, n) array_like
-        It need not be stable, but is solved faster if it is.
+        The matrix need not be stable, but the solver is faster if it is.
     q : (..., n, n) array_like
     method : {"direct", "bilinear"}, optional
-        In SciPy it trades accuracy for time. Here both get the same refined solution.
+        Accepted for compatibility with SciPy. Both values give the same result.
 
     Returns
     -------
     x : (..., n, n) dask array
-        Exactly Hermitian where ``q`` is.
+        The solution, which is exactly Hermitian if ``q`` is.
 
     Notes
     -----
-    It is computed in double precision. There is one solution unless an eigenvalue of ``a`` and the
-    conjugate of one multiply to 1, as on the unit circle. An equation in which they do, to working
-    precision, fails with the info 1.
+    The solution is computed in double precision. It is unique unless two eigenvalues of ``a``
+    satisfy ``w[i] * conj(w[j]) = 1``, as an eigenvalue on the unit circle does with itself. If that
+    holds to working precision, the equation fails with the info code 1.
 
     Examples
     --------

@@ -146,8 +146,8 @@ def sqrtmh(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
 
     Notes
     -----
-    An eigenvalue that differs from zero only by rounding counts as zero. A matrix fails, with info
-    1, if one is below ``-(8 + 2 n) eps`` times the largest.
+    An eigenvalue that differs from zero only by rounding counts as zero. A matrix fails with the
+    info code 1 if an eigenvalue is below ``-(8 + 2 * n) * eps`` times the largest.
 
     Examples
     --------
@@ -175,7 +175,8 @@ def logmh(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
 
     Notes
     -----
-    A matrix fails, with info 1, if an eigenvalue is negative, or zero but for rounding.
+    A matrix fails with the info code 1 if an eigenvalue is negative, or differs from zero only by
+    rounding.
 
     Examples
     --------
@@ -205,8 +206,9 @@ def powmh(a: ArrayLike, t: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
 
     Notes
     -----
-    An eigenvalue that differs from zero only by rounding counts as zero. A matrix fails, with info
-    1, if one is below ``-(8 + 2 n) eps`` times the largest, or if one is zero and ``t < 0``.
+    An eigenvalue that differs from zero only by rounding counts as zero. A matrix fails with the
+    info code 1 if an eigenvalue is below ``-(8 + 2 * n) * eps`` times the largest. With ``t < 0``,
+    it also fails with the code 1 if an eigenvalue is zero.
 
     Examples
     --------
@@ -262,10 +264,11 @@ def polar(
     Returns
     -------
     u : (..., m, n) dask array
-        The nearest matrix with orthonormal columns, or rows if ``m < n``. It may be a reflection,
-        and is not unique unless ``a`` has full rank.
+        The matrix nearest to ``a`` that has orthonormal columns, or orthonormal rows if ``m < n``.
+        It may be a reflection, and it is unique only if ``a`` has full rank.
     p : (..., n, n) dask array
-        Hermitian positive semidefinite; ``(..., m, m)`` on the left side.
+        The Hermitian positive semidefinite factor. With ``side="left"``, its shape is
+        ``(..., m, m)``.
 
     Notes
     -----

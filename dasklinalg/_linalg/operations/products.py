@@ -54,8 +54,8 @@ def matmul(
 
     Notes
     -----
-    Unlike in NumPy, integers become float64. NaN and Inf reach only their own rows and columns of
-    the product, as in NumPy, and give the info code -1. No matrix fails.
+    Unlike in NumPy, integers become float64. As in NumPy, NaN and Inf affect only their own rows
+    and columns of the product. They give the info code -1. A product never fails.
 
     Examples
     --------
@@ -115,8 +115,8 @@ def matrix_power(a: ArrayLike, n: int, **keywords: Unpack[Keywords]) -> Any:
 
     Notes
     -----
-    Unlike in NumPy, integers become float64. With a negative exponent, a matrix fails where
-    it does in `inv`.
+    Unlike in NumPy, integers become float64. With a negative exponent, a matrix fails if it would
+    fail in `inv`.
 
     Examples
     --------

@@ -197,16 +197,18 @@ def regress(
     Parameters
     ----------
     a : (..., m, n) array_like
-        Real, with one column per term. No constant is added. The units of a column do not matter.
+        The real design matrix, with one column per term. No constant column is added. The units of
+        a column do not affect the fit.
     b : (..., m) array_like
         Real observations.
     weights : (..., m) array_like, optional
-        They multiply the squared residuals. A row of weight zero is dropped, whatever it holds.
+        The weights multiply the squared residuals. A row whose weight is zero is dropped, even if
+        it holds NaN.
     nan_policy : {"omit", "propagate"}
         Whether each series drops the rows that have a NaN in ``a``, ``b`` or ``weights``.
     min_count : int, optional
-        A series with fewer rows is missing data: it gives NaN, but a true ``nobs``. The default,
-        ``n + 1``, is the least that leaves a residual.
+        A series with fewer usable rows than this is missing data. Its results are NaN, but ``nobs``
+        still counts its rows. The default is ``n + 1``, which leaves one degree of freedom.
 
     Returns
     -------
@@ -218,19 +220,23 @@ def regress(
     tvalues : (..., n) dask array
         ``params / bse``.
     pvalues : (..., n) dask array
-        Two-sided, from Student's t with ``nobs - n`` degrees of freedom.
+        Two-sided p-values, from Student's t distribution with ``nobs - n`` degrees of freedom.
     rsquared : (...) dask array
-        About the weighted mean if the columns span a constant, and else about zero.
+        The share of the sum of squares that the fit explains. The squares are taken about the
+        weighted mean if the columns span a constant, and otherwise about zero.
     nobs : (...) dask array of int64
-        The rows that were used.
+        The number of rows that were used.
 
     Notes
     -----
-    These are the results of statsmodels' ``WLS`` on the rows that are used. But a series fails if a
-    column depends on earlier ones over those rows, and its info is the number of that column, from
-    1. It also fails if a weight is negative. A series that is flat, in a model with a constant, has
-    NaN for ``tvalues``, ``pvalues`` and ``rsquared``. In a fit that is exact but for rounding, a
-    coefficient that is zero but for rounding has a t-value of 0.
+    The results are those of statsmodels' ``WLS`` on the rows that are used.
+
+    A series fails if a column depends on earlier columns over those rows. The info code is the
+    number of that column, counted from 1. A series also fails if a weight is negative.
+
+    If the model has a constant and all values of a series are equal, ``tvalues``, ``pvalues`` and
+    ``rsquared`` are NaN. If a fit is exact up to rounding, a coefficient that is only rounding
+    error has a t-value of 0.
 
     Examples
     --------

@@ -128,27 +128,29 @@ def solve_continuous_are(
     a : (..., n, n) array_like
     b : (..., n, m) array_like
     q : (..., n, n) array_like
-        Hermitian. It need not be definite.
+        It must be Hermitian, but need not be definite.
     r : (..., m, m) array_like
-        Hermitian and regular.
+        It must be Hermitian and nonsingular.
     e : (..., n, n) array_like, optional
-        Regular. The default is the identity.
+        It must be nonsingular. The default is the identity.
     s : (..., n, m) array_like, optional
         The default is zero.
     balanced : bool
-        First scale the states by powers of two, so that their units decide nothing.
+        Scale the states by powers of two first, so that the result does not depend on their units.
 
     Returns
     -------
     x : (..., n, n) dask array
-        Hermitian.
+        The solution, which is Hermitian.
 
     Notes
     -----
-    The method is doubling with defect correction, always in double precision. An equation fails
-    with the info 1 if it has no stabilizing solution, or one so ill-conditioned that fewer than
-    about four digits settle. Where the best solution leaves poles on the imaginary axis, that one
-    is returned. The info is 2 if ``q`` or ``r`` is not Hermitian, or ``r`` or ``e`` is singular.
+    The method is doubling with defect correction, in double precision. If the best solution leaves
+    poles on the imaginary axis, that solution is returned.
+
+    An equation fails with the info code 1 if it has no stabilizing solution, or if the solution is
+    so ill-conditioned that fewer than about four of its digits can be determined. It fails with the
+    code 2 if ``q`` or ``r`` is not Hermitian, or if ``r`` or ``e`` is singular.
 
     Examples
     --------
@@ -184,27 +186,29 @@ def solve_discrete_are(
         It may be singular.
     b : (..., n, m) array_like
     q : (..., n, n) array_like
-        Hermitian. It need not be definite.
+        It must be Hermitian, but need not be definite.
     r : (..., m, m) array_like
-        Hermitian. It may be singular, if ``w`` is not.
+        It must be Hermitian. It may be singular, as long as ``w`` is not.
     e : (..., n, n) array_like, optional
-        Regular. The default is the identity.
+        It must be nonsingular. The default is the identity.
     s : (..., n, m) array_like, optional
         The default is zero.
     balanced : bool
-        First scale the states by powers of two, so that their units decide nothing.
+        Scale the states by powers of two first, so that the result does not depend on their units.
 
     Returns
     -------
     x : (..., n, n) dask array
-        Hermitian.
+        The solution, which is Hermitian.
 
     Notes
     -----
-    The method is doubling with defect correction, always in double precision. An equation fails
-    with the info 1 if it has no stabilizing solution, or one so ill-conditioned that fewer than
-    about four digits settle. Where the best solution leaves poles on the unit circle, that one is
-    returned. The info is 2 if ``q`` or ``r`` is not Hermitian, or ``e`` is singular.
+    The method is doubling with defect correction, in double precision. If the best solution leaves
+    poles on the unit circle, that solution is returned.
+
+    An equation fails with the info code 1 if it has no stabilizing solution, or if the solution is
+    so ill-conditioned that fewer than about four of its digits can be determined. It fails with the
+    code 2 if ``q`` or ``r`` is not Hermitian, or if ``e`` is singular.
 
     Examples
     --------

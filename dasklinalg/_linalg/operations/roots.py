@@ -223,14 +223,17 @@ def sqrtm(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     Returns
     -------
     root : (..., n, n) dask array
-        With ``root @ root = a``, and no eigenvalue of negative real part. Real if ``a`` is.
+        The matrix with ``root @ root = a`` whose eigenvalues have no negative real part. It is real
+        if ``a`` is real.
 
     Notes
     -----
-    A real matrix with a negative eigenvalue fails with info 1: pass it as a complex matrix. An
-    eigenvalue that differs from zero only by rounding counts as zero, so a singular covariance has
-    a real root. A matrix without a root, such as a nilpotent one, fails with info 2.
-    For Hermitian semidefinite matrices, `sqrtmh` is faster.
+    A real matrix with a negative eigenvalue has no real principal root, and fails with the info
+    code 1. To get its complex root, pass it as a complex matrix. A matrix that has no root, such as
+    a nonzero nilpotent one, fails with the code 2.
+
+    An eigenvalue that differs from zero only by rounding counts as zero, so a singular covariance
+    matrix has a real root. For Hermitian semidefinite matrices, `sqrtmh` is faster.
 
     Examples
     --------
@@ -254,14 +257,16 @@ def logm(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     Returns
     -------
     logarithm : (..., n, n) dask array
-        With ``expm(logarithm) = a``, and the imaginary parts of its eigenvalues in ``(-pi, pi]``.
-        Real if ``a`` is.
+        The matrix with ``expm(logarithm) = a`` whose eigenvalues have imaginary parts in
+        ``(-pi, pi]``. It is real if ``a`` is real.
 
     Notes
     -----
-    A real matrix with a negative eigenvalue, such as a rotation by 180 degrees, fails with info 1:
-    pass it as a complex matrix. A matrix that is singular to working precision fails with info 2.
-    For Hermitian definite matrices, `logmh` is faster.
+    A real matrix with a negative eigenvalue, such as a rotation by 180 degrees, fails with the info
+    code 1. To get its complex logarithm, pass it as a complex matrix. A matrix that is singular to
+    working precision fails with the code 2.
+
+    For Hermitian positive definite matrices, `logmh` is faster.
 
     Examples
     --------

@@ -95,24 +95,29 @@ def schur(
     output : {"real", "complex"}
         Whether a real matrix gets real factors. Those of a complex matrix are always complex.
     sort : {"lhp", "rhp", "iuc", "ouc"}, optional
-        Which eigenvalues come first: those with ``real < 0``, ``real >= 0``, ``abs <= 1`` or
-        ``abs > 1``. Unlike in SciPy, it cannot be a function.
+        Which eigenvalues come first: those with ``real < 0`` (``"lhp"``), ``real >= 0``
+        (``"rhp"``), ``abs <= 1`` (``"iuc"``) or ``abs > 1`` (``"ouc"``). Unlike in SciPy, ``sort``
+        cannot be a function.
 
     Returns
     -------
     T : (..., n, n) dask array
-        Upper triangular, with the eigenvalues on the diagonal. A real one has a block
-        ``[[x, b], [c, x]]`` with ``b * c < 0`` for each pair of eigenvalues ``x +- sqrt(b * c)``.
+        Upper triangular, with the eigenvalues on the diagonal. If ``T`` is real, each pair of
+        complex eigenvalues ``x +- sqrt(b * c)`` appears as a diagonal block ``[[x, b], [c, x]]``
+        with ``b * c < 0``.
     Z : (..., n, n) dask array
         Unitary.
     sdim : (...) dask array
-        Only with ``sort``: how many eigenvalues meet its condition.
+        The number of eigenvalues that meet the condition of ``sort``. It is returned only with
+        ``sort``.
 
     Notes
     -----
-    The factors are not unique: the order of the eigenvalues and the signs of the vectors may differ
-    from SciPy's, and between back ends. A matrix fails with info 1 if the iteration does not
-    converge, and with info 2 if blocks that must change places have nearly the same eigenvalues.
+    The factors are not unique. The order of the eigenvalues and the signs of the vectors may differ
+    from SciPy's, and between back ends.
+
+    A matrix fails with the info code 1 if the iteration does not converge. It fails with the code 2
+    if sorting must swap two diagonal blocks that have nearly the same eigenvalues.
 
     Examples
     --------

@@ -64,20 +64,22 @@ def svd(
     compute_uv : bool
         If false, return ``S`` alone.
     hermitian : bool
-        Take the matrices as Hermitian, and read only their lower triangles.
+        Assume that the matrices are Hermitian, and read only their lower triangles.
 
     Returns
     -------
     U : (..., m, m) or (..., m, k) dask array
     S : (..., k) dask array
-        Real, and descending.
+        The singular values, which are real, in descending order.
     Vh : (..., n, n) or (..., k, n) dask array
 
     Notes
     -----
-    Unlike NumPy's, the signs are canonical: in each column of ``U``, the first entry within 1 % of
-    the largest magnitude is real and positive. The vectors of repeated singular values are still
-    not unique. A matrix fails if the iteration does not converge.
+    The signs of the vectors are fixed by a rule, which NumPy does not have. In each column of
+    ``U``, the first entry whose magnitude is within 1 % of the largest is real and positive. The
+    vectors of repeated singular values are still not unique.
+
+    A matrix fails if the iteration does not converge.
 
     Examples
     --------
@@ -109,7 +111,7 @@ def svdvals(a: ArrayLike, **keywords: Unpack[Keywords]) -> Any:
     Returns
     -------
     S : (..., min(m, n)) dask array
-        Real, and descending.
+        The singular values, which are real, in descending order.
 
     Notes
     -----
@@ -169,11 +171,12 @@ def matrix_rank(
     ----------
     a : (..., m, n) array_like
     tol : (...) array_like, optional
-        Absolute tolerance. It may be lazy, and broadcasts with the batch.
+        The absolute tolerance. It may be lazy, and broadcasts with the batch axes.
     hermitian : bool
-        Take the matrices as Hermitian, and read only their lower triangles.
+        Assume that the matrices are Hermitian, and read only their lower triangles.
     rtol : (...) array_like, optional
-        Relative tolerance, likewise. With neither tolerance, it is ``eps * max(m, n)``.
+        The tolerance relative to the largest singular value. It broadcasts like ``tol``. If neither
+        tolerance is given, ``rtol`` is ``eps * max(m, n)``.
 
     Returns
     -------
@@ -181,8 +184,11 @@ def matrix_rank(
 
     Notes
     -----
-    Unlike in NumPy, both tolerances may be given. An integer cannot hold NaN, so here alone
-    non-finite input is a failure: it raises, or gives -1 under ``on_error="nan"``.
+    Unlike in NumPy, both tolerances may be given.
+
+    A matrix with NaN or Inf is a failure in this function, because an integer result cannot be NaN.
+    Such a matrix raises `BatchError` by default, and has the rank -1 with ``on_error="nan"`` or
+    ``return_info=True``.
 
     Examples
     --------
@@ -262,15 +268,16 @@ def pinv(
     rtol: ArrayLike = None,
     **keywords: Unpack[Keywords],
 ) -> Any:
-    """Moore-Penrose pseudo-inverse of each matrix: ``V @ diag(1 / S) @ Uh``.
+    """Moore-Penrose pseudo-inverse of each matrix: ``V @ diag(1 / S) @ U.H``.
 
     Parameters
     ----------
     a : (..., m, n) array_like
     rcond : (...) array_like, optional
-        Singular values up to ``rcond * s_max`` count as zero. Broadcasts with the batch.
+        Singular values up to ``rcond`` times the largest count as zero. It broadcasts with the
+        batch axes.
     hermitian : bool
-        Take the matrices as Hermitian, and read only their lower triangles.
+        Assume that the matrices are Hermitian, and read only their lower triangles.
     rtol : (...) array_like, optional
         Another name for ``rcond``. Give at most one of them.
 
@@ -280,9 +287,11 @@ def pinv(
 
     Notes
     -----
-    The default cut-off is NumPy's, 1e-15 in every precision. The default also drops a dependence
-    among the columns that holds within rounding once they are scaled, where NumPy may invert the
-    rounding error. A matrix fails if its SVD does not converge.
+    The default cut-off is NumPy's, which is 1e-15 in every precision. By default, ``pinv`` also
+    treats columns as dependent if they are dependent up to rounding after they have been scaled.
+    NumPy may invert the rounding error in that case.
+
+    A matrix fails if its SVD does not converge.
 
     Examples
     --------

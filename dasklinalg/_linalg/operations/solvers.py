@@ -82,37 +82,43 @@ def solve(
     b : (..., n, r) or (n,) array_like
         Right-hand sides. As in NumPy 2, only a one-dimensional ``b`` is a vector.
     lower : bool
-        Of a symmetric, Hermitian or definite matrix, read the lower triangle in place of the upper.
+        If ``assume_a`` is symmetric, Hermitian or positive definite, read the lower triangle
+        instead of the upper one.
     assume_a : str, optional
-        The structure of ``a``, which says what part of it is read: all of it for ``"general"``
-        (``"gen"``) and ``"banded"``; one triangle for ``"symmetric"`` (``"sym"``), ``"hermitian"``
-        (``"her"``) and ``"positive definite"`` (``"pos"``); and the part that they name for
-        ``"diagonal"``, ``"tridiagonal"``, ``"upper triangular"`` and ``"lower triangular"``.
+        The structure of ``a``, which decides what part of it is read. ``"general"`` (or ``"gen"``)
+        and ``"banded"`` read the whole matrix. ``"symmetric"`` (``"sym"``), ``"hermitian"``
+        (``"her"``) and ``"positive definite"`` (``"pos"``) read one triangle. ``"diagonal"``,
+        ``"tridiagonal"``, ``"upper triangular"`` and ``"lower triangular"`` read the part that they
+        name. The default is ``"general"``.
     transposed : bool
         Solve ``a.T @ x = b``, without conjugation.
     vector : bool
         Read ``b`` as a stack of vectors, along its last axis.
     rcond : (...) array_like, optional
-        In place of the default rule, a matrix fails if its reciprocal condition number in the
-        1-norm, as it stands, is below this. It broadcasts with the batch, and the check costs an
-        inverse. With 0, only a zero pivot fails.
+        Replaces the default test for a singular matrix. A matrix then fails if its reciprocal
+        condition number in the 1-norm, without scaling, is below ``rcond``. That test computes an
+        inverse. With 0, a matrix fails only if a pivot is exactly zero. It broadcasts with the
+        batch axes.
 
     Returns
     -------
     x : (..., n, r) dask array
-        Or ``(..., n)`` for vectors.
+        If ``b`` holds vectors, the shape is ``(..., n)``.
 
     Notes
     -----
-    The batches of ``a`` and ``b`` broadcast, and a matrix that a whole block shares is factorized
-    once. A matrix fails if it is singular to working precision: once its rows and columns are
-    scaled, its reciprocal condition number is below the ``eps`` of its dtype. For ``n < 7`` the
-    limit is ``7 / n`` times that, and at most twice in single precision. Its info is then
-    ``n + 1``, or the 1-based place of a zero pivot. NaN in ``b`` costs only its own column.
+    The batch axes of ``a`` and ``b`` broadcast. A matrix that is shared by a whole block is
+    factorized only once. NaN or Inf in a column of ``b`` makes only that column of ``x`` NaN.
 
-    A diagonal or triangular matrix is solved by substitution, and without ``rcond`` only a zero
-    pivot fails. A definite one is solved by Cholesky's factorization, and also fails at a leading
-    minor that is not positive.
+    A matrix fails if it is singular to working precision. That means that its reciprocal condition
+    number is below the ``eps`` of its dtype, even after its rows and columns have been scaled. For
+    ``n < 7`` the limit is ``7 / n`` times ``eps``, but at most ``2 * eps`` in single precision. The
+    info code is the number of the first zero pivot, counted from 1, or ``n + 1`` if no pivot is
+    exactly zero.
+
+    If ``assume_a`` says that the matrix is diagonal or triangular, it is solved by substitution,
+    and by default it fails only if a diagonal entry is exactly zero. A positive definite matrix is
+    solved by Cholesky factorization, and also fails if a leading minor is not positive.
 
     Examples
     --------
@@ -160,9 +166,9 @@ def inv(a: ArrayLike, *, rcond: ArrayLike = None, **keywords: Unpack[Keywords]) 
     ----------
     a : (..., n, n) array_like
     rcond : (...) array_like, optional
-        In place of the default rule, a matrix fails if its reciprocal condition number in the
-        1-norm, as it stands, is below this. It broadcasts with the batch. With 0, only a zero pivot
-        fails.
+        Replaces the default test for a singular matrix. A matrix then fails if its reciprocal
+        condition number in the 1-norm, without scaling, is below ``rcond``. With 0, a matrix fails
+        only if a pivot is exactly zero. It broadcasts with the batch axes.
 
     Returns
     -------
@@ -170,8 +176,8 @@ def inv(a: ArrayLike, *, rcond: ArrayLike = None, **keywords: Unpack[Keywords]) 
 
     Notes
     -----
-    A matrix fails if it is singular to working precision, as in `solve`. Its info is ``n + 1``, or
-    the 1-based place of a zero pivot. Unlike NumPy's, the error says which matrix it was.
+    A matrix fails if it is singular to working precision, as in `solve`. The info code is the
+    number of the first zero pivot, counted from 1, or ``n + 1`` if no pivot is exactly zero.
 
     Examples
     --------
@@ -288,18 +294,20 @@ def lu_solve(
     vector : bool
         Read ``b`` as a stack of vectors, along its last axis.
     rcond : (...) array_like, optional
-        As in `solve`, for the matrix of the system. With 0, only a zero pivot fails.
+        As in `solve`. It applies to the matrix of the system, not to its factors. With 0, a matrix
+        fails only if a pivot is exactly zero.
 
     Returns
     -------
     x : (..., n, r) dask array
-        Or ``(..., n)`` for vectors.
+        If ``b`` holds vectors, the shape is ``(..., n)``.
 
     Notes
     -----
-    A matrix fails if it is singular to working precision, as in `solve`. Its info is ``n + 1``, or
-    the 1-based place of a zero pivot. A pivot index outside ``range(n)`` raises `ValueError` when
-    it is computed.
+    A matrix fails if it is singular to working precision, as in `solve`. The info code is the
+    number of the first zero pivot, counted from 1, or ``n + 1`` if no pivot is exactly zero.
+
+    A pivot index outside ``range(n)`` raises `ValueError` when it is computed.
 
     Examples
     --------
@@ -373,17 +381,19 @@ def cho_solve(
     vector : bool
         Read ``b`` as a stack of vectors, along its last axis.
     rcond : (...) array_like, optional
-        As in `solve`, for ``a``. With 0, only a zero on the factor's diagonal fails.
+        As in `solve`. It applies to ``a``, not to its factor. With 0, a matrix fails only if the
+        factor has a zero on its diagonal.
 
     Returns
     -------
     x : (..., n, r) dask array
-        Or ``(..., n)`` for vectors.
+        If ``b`` holds vectors, the shape is ``(..., n)``.
 
     Notes
     -----
-    A matrix fails if it is singular to working precision, as in `solve`. Its info is ``n + 1``, or
-    the 1-based place of a zero on the factor's diagonal.
+    A matrix fails if it is singular to working precision, as in `solve`. The info code is the
+    position of the first zero on the factor's diagonal, counted from 1, or ``n + 1`` if there is no
+    such zero.
 
     Examples
     --------
@@ -490,20 +500,21 @@ def solve_triangular(
     trans : {0, 1, 2, "N", "T", "C"}
         Solve with ``a`` itself, its transpose or its conjugate transpose.
     lower : bool
-        Read the lower triangle in place of the upper.
+        Read the lower triangle instead of the upper one.
     unit_diagonal : bool
-        Take the diagonal as ones, without reading it.
+        Assume that the diagonal holds ones, and do not read it.
     vector : bool
         Read ``b`` as a stack of vectors, along its last axis.
 
     Returns
     -------
     x : (..., n, r) dask array
-        Or ``(..., n)`` for vectors.
+        If ``b`` holds vectors, the shape is ``(..., n)``.
 
     Notes
     -----
-    A matrix fails if it has a zero on the diagonal, and its info is the 1-based place of that zero.
+    A matrix fails only if a diagonal entry is exactly zero. The info code is the position of that
+    entry, counted from 1.
 
     Examples
     --------

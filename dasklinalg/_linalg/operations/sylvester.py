@@ -94,8 +94,8 @@ def solve_sylvester(a: ArrayLike, b: ArrayLike, q: ArrayLike, **keywords: Unpack
 
     Notes
     -----
-    There is one solution unless ``a`` and ``-b`` share an eigenvalue. An equation in which they do,
-    to working precision, fails with info 1. SciPy solves a nearby equation in its place.
+    The solution is unique unless ``a`` and ``-b`` share an eigenvalue. If they share one to working
+    precision, the equation fails with the info code 1, whereas SciPy solves a nearby equation.
 
     Examples
     --------

@@ -138,15 +138,17 @@ def solve_toeplitz(
     Returns
     -------
     x : (..., n, r) dask array
-        Or ``(..., n)`` for vectors.
+        If ``b`` holds vectors, the shape is ``(..., n)``.
 
     Notes
     -----
-    It takes a time of the order of ``n**2``, and memory of the order of ``n``. The recursion
-    cannot pivot, so a matrix fails if a leading minor is singular, and its info is the order of
-    that minor. Each solution is refined until its residual is as small as that of `solve`. A matrix
-    fails with ``n + 1`` if that does not succeed, or if it is singular to working precision.
-    NaN in ``b`` costs only its own column.
+    The time grows as ``n**2``, and the memory as ``n``. NaN or Inf in a column of ``b`` makes only
+    that column of ``x`` NaN.
+
+    The recursion cannot pivot, so a matrix fails if a leading minor is singular. The info code is
+    the order of that minor. Each solution is refined until its residual is as small as that of
+    `solve`. A matrix fails with the code ``n + 1`` if the refinement does not succeed, or if the
+    matrix is singular to working precision.
 
     Examples
     --------

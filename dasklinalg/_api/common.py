@@ -46,7 +46,7 @@ return_info : bool
     and a positive number that the tuple's attribute ``causes`` explains.
 backend : {"auto", "cpu", "simd", "lapack", "cuda"}, optional
     The default is dask's configuration key ``dasklinalg.backend``, or else ``"auto"``.
-    If the back end that you name cannot run the call, the result raises
+    If you name a back end that cannot run the call, the call raises
     `BackendError` when it is computed.
 
 """

@@ -1,15 +1,17 @@
-"""The manual's list of the vocabulary is made from the code. Run this module to write it anew."""
+"""The manual's lists of functions are made from the code. Run this module to write them anew."""
 
 import builtins
 import importlib
+import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from dasklinalg._frontend.tracers.registry import ON_IMPORT, RECORDS
 
-PAGE = Path(__file__).parents[2] / "docs" / "vectorize.md"
-START, END = "<!-- vocabulary -->\n", "<!-- end of vocabulary -->"
+DOCS = Path(__file__).parents[2] / "docs"
+START, END = "<!-- functions -->\n", "<!-- end of functions -->"
 MODULES = [
     "numpy",
     "numpy.linalg",
@@ -22,12 +24,12 @@ MODULES = [
 ]
 
 
-def table():
+def names_by_module():
+    """Each registered function comes once, under the first module that has it."""
     for ours in ON_IMPORT.values():
         importlib.import_module(ours)
-    known = set(map(id, RECORDS))
-    rows, listed = ["| From | Functions |", "|---|---|"], set()
-    for module in map(importlib.import_module, [*MODULES, *ON_IMPORT, builtins.__name__]):
+    known, listed, names = set(map(id, RECORDS)), set(), {}
+    for module in map(importlib.import_module, [*MODULES, *sorted(ON_IMPORT), builtins.__name__]):
         found = {}
         for name, function in sorted(vars(module).items()):
             is_type = isinstance(function, type) and issubclass(function, np.generic)
@@ -37,20 +39,29 @@ def table():
                 found[id(function)] = name
         listed |= found.keys()
         # Only some versions of NumPy still have the last.
-        names = sorted(set(found.values()) - {"trapz"})
-        title = "Python" if module is builtins else f"`{module.__name__}`"
-        rows.append(f"| {title} | {' '.join(names)} |")
-    return "\n".join(rows) + "\n"
+        names[module.__name__] = sorted(set(found.values()) - {"trapz"})
+    return names
 
 
-def with_table(text):
-    return text[: text.index(START) + len(START)] + table() + text[text.index(END) :]
+def list_for(page):
+    return "".join(
+        textwrap.fill(f"- **`{module}`:** {', '.join(names)}", 100, subsequent_indent="  ") + "\n"
+        for module, names in names_by_module().items()
+        if module.startswith("scipy") == (page == "scipy.md")
+    )
 
 
-def test_the_manual_lists_the_vocabulary():
-    assert "median" in table() and "savgol_filter" in table()
-    assert PAGE.read_text() == with_table(PAGE.read_text())
+def renewed(page):
+    text = (DOCS / page).read_text(encoding="utf-8")
+    return text[: text.index(START) + len(START)] + list_for(page) + text[text.index(END) :]
+
+
+@pytest.mark.parametrize(("page", "example"), [("numpy.md", "median"), ("scipy.md", "sosfilt")])
+def test_the_manual_lists_the_functions(page, example):
+    assert example in list_for(page)
+    assert (DOCS / page).read_text(encoding="utf-8") == renewed(page)
 
 
 if __name__ == "__main__":
-    PAGE.write_text(with_table(PAGE.read_text()))
+    for page in "numpy.md", "scipy.md":
+        (DOCS / page).write_text(renewed(page), encoding="utf-8", newline="\n")

@@ -10,7 +10,7 @@ import dasklinalg as dl
 from dasklinalg import eager
 from dasklinalg._common.caches import LRU
 from dasklinalg._runtime import chooser
-from dasklinalg._runtime.backends.cuda import kernel, offload, slicing
+from dasklinalg._runtime.backends.cuda import kernel, offload, slicing, thresholds
 from tests.api.calls.helpers import stack
 from tests.runtime.cuda.emulation.memory import RESIDENT_THREADS
 
@@ -103,6 +103,14 @@ def test_a_loop_on_the_device_stays_there(gpu):
     found = halvings(sys.modules["cupy"].asarray(np.array([8.0, 3])), backend="auto")
     assert_array_equal(found.get(), [3, 2])
     assert gpu.launches
+
+
+@pytest.mark.parametrize(("count", "stays"), [(2, False), (2_000_000, True)])
+def test_a_loop_without_a_kernel_leaves_the_device_unless_the_block_is_long(gpu, count, stays):
+    gpu.spilled_bytes = thresholds.FRAME_BYTES + 1
+    found = halvings(sys.modules["cupy"].asarray(np.resize([4.0, 2], count)), backend="auto")
+    assert_array_equal(found.get()[-2:], [2, 1])
+    assert bool(gpu.array_launches) == stays
 
 
 def test_under_a_watchdog_each_iteration_of_a_loop_is_a_launch(gpu):

@@ -43,7 +43,8 @@ def test_every_name_exists():
     assert_has_names(cupy.cuda.Module, EMULATED.cuda.Module)
     assert hasattr(cupy.cuda.Function, "ptr")
     assert_has_names(cupy.cuda.MemoryPool, EMULATED.get_default_memory_pool())
-    assert_has_names(cupy.cuda.Stream, EMULATED.cuda.get_current_stream())
+    assert_has_names(cupy.cuda.Stream.null, EMULATED.cuda.get_current_stream())
+    assert issubclass(cupy.cuda.cusolver.CUSOLVERError, RuntimeError)
     assert issubclass(cupy.cuda.memory.OutOfMemoryError, MemoryError)
 
 

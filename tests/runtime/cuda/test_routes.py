@@ -10,7 +10,7 @@ import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dasklinalg as dl
-from dasklinalg._runtime.backends.cuda import thresholds
+from dasklinalg._runtime.backends.cuda import bindings, spectral, thresholds
 from tests.api.calls.helpers import stack
 from tests.linalg.accuracy.running import assert_same, run
 
@@ -50,12 +50,13 @@ ROUTES = [
     (dl.qr, (72, 10, 9), set()),
     (dl.qr, (72, 9, 10), set()),
     (thin_svd, (2, 32, 32), {"gesvdjBatched"}),
-    (thin_svd, (2, 33, 32), {"gesvdj"}),
+    (thin_svd, (2, 33, 32), {"gesvd"}),
     (thin_svd, (72, 54, 9), {"gesvdjBatched"}),
     (dl.svdvals, (9, 9, 54), {"geqrf", "orgqr", "gesvdjBatched"}),
     (thin_svd, (1, 3, 1025), {"gesvd"}),
     (dl.eigh, (3, 9, 9), {"syevjBatched"}),
-    (dl.eigh, (1, 130, 130), {"syevd"}),
+    (dl.eigh, (3, 33, 33), {"syevBatched"}),
+    (dl.eigh, (1, 257, 257), {"syevd"}),
     (solve_triangular_with_itself, (3, 9, 9), {"trsmBatched"}),
     (sorted_eigenvalues, (3, 9, 9), {"geev"}),
 ]
@@ -95,18 +96,20 @@ def test_lu_has_lapacks_pivots_and_goes_on_beyond_a_zero_pivot(backend, count, d
     assert_allclose(lu, [x[0] for x in expected], atol=1e-11)
 
 
-def test_eigenvalues_of_a_batch_do_not_drift_with_its_size(backend):
-    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 128, 128))).Q
-    exact = np.repeat([-1, 0.5, 1, 2], 32)
+@pytest.mark.parametrize("n", [32, 128])
+def test_eigenvalues_do_not_drift_with_the_size(backend, n, monkeypatch):
+    monkeypatch.setattr(spectral, "_SYEV_WORKSPACE_BYTES", 6_000_000)  # For three at a time.
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(4, n, n))).Q
+    exact = np.repeat([-1, 0.5, 1, 2], n // 4)
     values, vectors, _ = run(dl.eigh, basis * exact @ basis.mT, backend=backend)
     assert (np.diff(values) >= 0).all()
-    assert_allclose(values, np.tile(exact, (4, 1)), rtol=0, atol=150 * np.finfo(float).eps)
-    assert_allclose(np.linalg.norm(vectors, axis=1), 1, rtol=0, atol=50 * np.finfo(float).eps)
+    assert_allclose(values, np.tile(exact, (4, 1)), rtol=0, atol=100 * np.finfo(float).eps)
+    assert_allclose(np.linalg.norm(vectors, axis=1), 1, rtol=0, atol=30 * np.finfo(float).eps)
 
 
 @pytest.mark.parametrize(
     ("function", "size", "sure"),
-    [(thin_svd, 4, "gesvd"), (dl.svdvals, 40, "gesvd"), (dl.eigh, 4, "syevd")],
+    [(thin_svd, 4, "gesvd"), (dl.svdvals, 30, "gesvd"), (dl.eigh, 4, "syevd")],
 )
 def test_only_unconverged_matrices_are_redone(gpu, function, size, sure):
     a = stack(5, size, size)
@@ -116,6 +119,12 @@ def test_only_unconverged_matrices_are_redone(gpu, function, size, sure):
     gpu.calls.clear()
     run(function, a)
     assert gpu.batches(sure) == [1]
+
+
+def test_eigh_loops_where_cusolver_has_no_batches_of_its_size(gpu, monkeypatch):
+    monkeypatch.setattr(bindings, "_cusolver_library", object)
+    assert_as_on_the_cpu(dl.eigh, stack(3, 33, 33))
+    assert {name for name, _ in gpu.calls} == {"query", "syevd"}
 
 
 def test_a_shared_matrix_is_sent_and_factorized_once(gpu):

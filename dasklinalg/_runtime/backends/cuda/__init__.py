@@ -35,7 +35,7 @@ def for_kernel(program: Program) -> Program:
 def objection(
     program: Program, count: int, is_resident: bool, shared: frozenset[int]
 ) -> Objection | None:
-    """Why "auto" does not take this block to the GPU. One that is resident there stays.
+    """Why "auto" does not take this block to the GPU. One that is resident there mostly stays.
 
     But a callback runs on the host, so each of its calls would cost two transfers and a wait.
     """
@@ -57,7 +57,25 @@ def objection(
     with suppress(BackendError):
         if not (is_resident or device.takes_our_kernels()):
             return None if offload.repays_transfer(program, count, shared, False) else _NOT_WORTH_IT
+        is_stepwise = program.graph.has_loop and not _is_one_launch(program)
+        if is_stepwise and not offload.repays_launches(program, count, shared):
+            return Objection("no kernel holds its loops, and a launch for each step takes longer")
     return None
+
+
+def _has_kernel(program: Program) -> bool:
+    if not (thresholds.has_kernel(program.graph) and device.takes_our_kernels()):
+        return False
+    # Nothing bounds the time of a kernel with a loop. Array code launches each iteration anew.
+    return not (program.graph.has_loop and device.has_watchdog())
+
+
+def _is_one_launch(program: Program) -> bool:
+    """It loads the kernel, since only the driver knows whether the frame fits."""
+    with delaying_forks():
+        from dasklinalg._runtime.backends.cuda import kernel
+
+    return _has_kernel(program) and kernel.loaded(program).function is not None
 
 
 @contextmanager
@@ -67,10 +85,7 @@ def solver(program: Program, count: int) -> Iterator[Solver]:
         from dasklinalg._runtime.backends.cuda import routes
 
     own = for_kernel(program)
-    has_kernel = thresholds.has_kernel(own.graph) and device.takes_our_kernels()
-    # Nothing bounds the time of a kernel with a loop. Array code launches each iteration anew.
-    may_be_killed = own.graph.has_loop and device.has_watchdog()
-    yield routes.by_kernel(own) if has_kernel and not may_be_killed else routes.by_vendor(program)
+    yield routes.by_kernel(own) if _has_kernel(own) else routes.by_vendor(program)
 
 
 def describe() -> str:

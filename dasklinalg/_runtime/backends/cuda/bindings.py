@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
+import importlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -44,12 +47,13 @@ def addresses(stack: Array, count: int) -> Array:
     return cupy().arange(first, first + count * step, step, dtype=np.int64)
 
 
-def _in_batches(function: Any, handle: int, count: int, arguments: Sequence[Array | int]) -> None:
+def _in_batches(
+    function: Any, handle: int, count: int, length: int, arguments: Sequence[Array | int]
+) -> None:
     """The routine's last parameter is the length of its batch."""
     places = [(_address(argument), _step(argument)) for argument in arguments]
-    for i in range(0, count, MOST_MATRICES):
-        length = min(MOST_MATRICES, count - i)
-        function(handle, *(first + i * step for first, step in places), length)
+    for i in range(0, count, length):
+        function(handle, *(first + i * step for first, step in places), min(length, count - i))
 
 
 def cublas_batched(routine: str, dtype: Any, count: int, *arguments: Array | int) -> None:
@@ -57,7 +61,7 @@ def cublas_batched(routine: str, dtype: Any, count: int, *arguments: Array | int
     # Handles belong to one thread and one device, so they are never kept.
     cuda = cupy().cuda
     function = getattr(cuda.cublas, routine_name(routine, dtype))
-    _in_batches(function, cuda.device.get_cublas_handle(), count, arguments)
+    _in_batches(function, cuda.device.get_cublas_handle(), count, MOST_MATRICES, arguments)
 
 
 def _cusolver_function(routine: str, dtype: Any) -> Any:
@@ -73,7 +77,31 @@ def cusolver(routine: str, dtype: Any, *arguments: Array | int) -> Any:
 
 def cusolver_batched(routine: str, dtype: Any, count: int, *arguments: Array | int) -> None:
     handle = cupy().cuda.device.get_cusolver_handle()
-    _in_batches(_cusolver_function(routine, dtype), handle, count, arguments)
+    _in_batches(_cusolver_function(routine, dtype), handle, count, MOST_MATRICES, arguments)
+
+
+@functools.cache
+def _cusolver_library() -> Any:
+    """The one that CuPy has loaded, by the finder that it depends on."""
+    finder = importlib.import_module("cuda.pathfinder")
+    return ctypes.CDLL(finder.load_nvidia_dynamic_lib("cusolver").abs_path)
+
+
+def unbound_batched(routine: str, count: int, length: int, *arguments: Array | int) -> None:
+    """A routine of cuSOLVER's that CuPy does not bind, on batches of at most this length."""
+    cuda, function = cupy().cuda, getattr(_cusolver_library(), f"cusolverDn{routine}")
+
+    def call(*integers: int) -> None:
+        if status := function(*map(ctypes.c_int64, integers)):
+            raise cuda.cusolver.CUSOLVERError(status)
+
+    handle = cuda.device.get_cusolver_handle()
+    cuda.cusolver.setStream(handle, cuda.get_current_stream().ptr)
+    _in_batches(call, handle, count, length, arguments)
+
+
+def has_unbound(routine: str) -> bool:
+    return hasattr(_cusolver_library(), f"cusolverDn{routine}")
 
 
 def cusolver_for_each(routine: str, dtype: Any, count: int, *arguments: Array | int) -> None:

@@ -89,13 +89,16 @@ class _Loaded:
 LOADED: LRU[tuple[int, str], _Loaded] = LRU(128)
 
 
+def loaded(program: Program) -> _Loaded:
+    key = cupy().cuda.runtime.getDevice(), threads.kernel_name(program.title, program.graph)
+    return LOADED.get(key) or LOADED.setdefault(key, _Loaded(program))
+
+
 class Kernel:
     """Takes slabs on the device through one launch each."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program
-        key = cupy().cuda.runtime.getDevice(), threads.kernel_name(program.title, program.graph)
-        self._loaded = LOADED.get(key) or LOADED.setdefault(key, _Loaded(program))
+        self._program, self._loaded = program, loaded(program)
         constants = np.frombuffer(constant_bytes(program), np.uint8)
         self._constants = cupy().asarray(constants) if constants.size else np.int64(0)
 

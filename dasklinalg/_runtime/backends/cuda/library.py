@@ -23,7 +23,7 @@ from dasklinalg._runtime.backends.cuda import (
     spectral,
     thresholds,
 )
-from dasklinalg._runtime.backends.cuda.bindings import LOWER, UPPER
+from dasklinalg._runtime.backends.cuda.bindings import LOWER, UPPER, has_unbound
 from dasklinalg._runtime.backends.cuda.device import cupy
 from dasklinalg._runtime.backends.cuda.on_host import OnHost
 from dasklinalg._runtime.backends.cuda.self_checks import Routine, run_checked
@@ -134,8 +134,6 @@ class Cusolver(OnHost):
             return self._iterate(spectral.gesvdj_batched, spectral.gesvd_looped, a, vectors)
         if thresholds.batches_svd(m, n, count):
             return self._svd_of_r(a, vectors)
-        if m <= thresholds.LOOPED_JACOBI_SIZE:
-            return self._iterate(spectral.gesvdj_looped, spectral.gesvd_looped, a, vectors)
         return tuple(run_checked(spectral.gesvd_looped, copy_by_columns(self, a), vectors))
 
     def _svd_of_r(self, a: Array, vectors: Vectors) -> tuple[Array, ...]:
@@ -149,8 +147,10 @@ class Cusolver(OnHost):
 
     def eigh(self, a: Array, lower: bool, vectors: bool) -> tuple[Array, ...]:
         options = (LOWER if lower else UPPER, vectors)
-        if thresholds.batches_eigh(a.shape[1]):
+        if a.shape[1] <= thresholds.BATCHED_JACOBI_SIZE:
             return self._iterate(spectral.syevj_batched, spectral.syevd_looped, a, *options)
+        if thresholds.batches_eigh(a.shape[1]) and has_unbound("XsyevBatched"):
+            return self._iterate(spectral.syev_batched, spectral.syevd_looped, a, *options)
         return tuple(run_checked(spectral.syevd_looped, copy_by_columns(self, a), *options))
 
     def eig(self, a: Array, vectors: bool) -> tuple[Array, ...]:

@@ -113,9 +113,9 @@ TRIALS: dict[Routine, Callable[[Routine, np.ndarray], bool]] = {
     householder.geqrf_looped: _factorizes_qr,
     householder.reflect_batched: _factorizes_qr,
     spectral.gesvdj_batched: _factorizes_svd,
-    spectral.gesvdj_looped: _factorizes_svd,
     spectral.gesvd_looped: _factorizes_svd,
     spectral.syevj_batched: _diagonalizes_hermitian,
+    spectral.syev_batched: _diagonalizes_hermitian,
     spectral.syevd_looped: _diagonalizes_hermitian,
     spectral.geev_looped: _diagonalizes,
 }

@@ -14,10 +14,13 @@ from dasklinalg._runtime.backends.cuda.bindings import (
     cusolver_batched,
     cusolver_for_each,
     parameters,
+    unbound_batched,
     workspace,
 )
 from dasklinalg._runtime.backends.cuda.device import cupy
 from dasklinalg._runtime.backends.cuda.elimination import new_status
+
+_SYEV_WORKSPACE_BYTES = 1 << 30
 
 
 def _new_vectors(a: Array, rows: int, columns: int) -> Array:
@@ -29,7 +32,7 @@ def _values(a: Array) -> Array:
 
 
 def gesvdj_batched(a: Array, vectors: Vectors) -> tuple[Array, ...]:
-    """U, S, Vh and the status, for m >= n as in all three. Unwanted vectors are undefined."""
+    """U, S, Vh and the status, for m >= n as in both routines. Unwanted vectors are undefined."""
     (count, m, n), s, status = a.shape, _values(a), new_status(len(a))
     # The routine knows only full factors, and uses them as scratch for values alone.
     u, v = _new_vectors(a, m, m), _new_vectors(a, n, n)
@@ -40,17 +43,8 @@ def gesvdj_batched(a: Array, vectors: Vectors) -> tuple[Array, ...]:
     return u if vectors == "full" else u[:, :, :n], s, adjoint(v), status
 
 
-def gesvdj_looped(a: Array, vectors: Vectors) -> tuple[Array, ...]:
-    (count, m, n), s, status = a.shape, _values(a), new_status(len(a))
-    u, v = _new_vectors(a, m, m if vectors == "full" else n), _new_vectors(a, n, n)
-    problem = (vectors != "none", vectors != "full", m, n, a, m, s, u, m, v, n)
-    with parameters("GesvdjInfo") as settings:
-        work = workspace("gesvdj", a.dtype, *problem, settings)
-        cusolver_for_each("gesvdj", a.dtype, count, *problem, *work, status, settings)
-    return u, s, adjoint(v), status
-
-
 def gesvd_looped(a: Array, vectors: Vectors) -> tuple[Array, ...]:
+    """gesvdj can be twice as fast, but its values are off by 500 roundings at n = 384."""
     (count, m, n), s, status = a.shape, _values(a), new_status(len(a))
     u, vh = _new_vectors(a, m, m if vectors == "full" else n), _new_vectors(a, n, n)
     job, work, no_rwork = ord(SVD_JOBS[vectors]), workspace("gesvd", a.dtype, m, n), 0
@@ -66,7 +60,7 @@ def syevj_batched(a: Array, uplo: int, vectors: bool) -> tuple[Array, ...]:
     with parameters("SyevjInfo") as settings:
         work = workspace("syevjBatched", a.dtype, *problem, settings, min(count, MOST_MATRICES))
         cusolver_batched("syevjBatched", a.dtype, count, *problem, *work, status, settings)
-    # Its rotations are not quite unitary, which puts the values off by 800 roundings at n = 128.
+    # Its rotations are not quite unitary, which puts the values off by 50 roundings at n = 32.
     # They stretch each vector alike, so its length tells how far its value has drifted.
     rows = transpose(a)
     stretch = squared_magnitude(rows).sum(axis=2)
@@ -78,6 +72,40 @@ def syevj_batched(a: Array, uplo: int, vectors: bool) -> tuple[Array, ...]:
         order = xp.arange(count)[:, None], xp.argsort(values, axis=1, kind="stable")
         values, a = values[order], transpose(rows[order]) if vectors else a
     return values, a, status
+
+
+def syev_batched(a: Array, uplo: int, vectors: bool) -> tuple[Array, ...]:
+    """LAPACK's method, which cuSOLVER has for batches from CUDA 12.6.2."""
+    (count, n, _), values, status, xp = a.shape, _values(a), new_status(len(a)), cupy()
+    length = max(1, min(count, _SYEV_WORKSPACE_BYTES // (a.itemsize * _syev_workspace_entries(n))))
+    kind, sizes = DATA_TYPES[a.dtype.char], np.zeros(2, np.uintp)
+    with parameters("Params") as settings:
+        problem = (
+            settings,
+            vectors,
+            uplo,
+            n,
+            kind,
+            a,
+            n,
+            DATA_TYPES[values.dtype.char],
+            values,
+            kind,
+        )
+        unbound_batched("XsyevBatched_bufferSize", length, length, *problem, sizes[:1], sizes[1:])
+        device_bytes, host_bytes = map(int, sizes)
+        on_device = xp.empty((1, device_bytes), np.uint8)
+        on_host = np.empty((1, host_bytes), np.uint8)
+        work = (on_device, device_bytes, on_host, host_bytes)
+        unbound_batched("XsyevBatched", count, length, *problem, *work, status)
+        # The host workspace has to outlive the queued work.
+        xp.cuda.get_current_stream().synchronize()
+    return values, a, status
+
+
+def _syev_workspace_entries(n: int) -> int:
+    """About what the routine asks for each matrix, however small that is."""
+    return 66_000 + 770 * n + 3 * n * n
 
 
 def syevd_looped(a: Array, uplo: int, vectors: bool) -> tuple[Array, ...]:

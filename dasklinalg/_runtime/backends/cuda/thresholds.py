@@ -11,14 +11,11 @@ from dasklinalg._ir import costs
 from dasklinalg._ir.graph import Graph
 from dasklinalg._ir.operations import Problem
 
-#: gesvdjBatched refuses more rows or columns than this.
+#: gesvdjBatched refuses more rows or columns than this, and syevjBatched loses accuracy beyond it.
 BATCHED_JACOBI_SIZE = 32
-#: Beside gesvd, gesvdj takes half the time on random matrices. On graded spectra it falls behind
-#: as they grow, to 1.4 times at this size.
-LOOPED_JACOBI_SIZE = 384
 
 _SIZE_PER_BATCHED_MATRIX = 96
-_BATCHED_EIGH_SIZE = 128
+_BATCHED_EIGH_SIZE = 256
 #: Array code takes as long for one column of a batch as a looped routine for so many matrices.
 _MATRICES_PER_COLUMN = 8
 _MOST_COLUMNS_IN_ARRAY_CODE = 128

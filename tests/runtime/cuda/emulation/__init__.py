@@ -8,11 +8,11 @@ wrong. It flushes subnormals and divides as CuPy does, and interprets the PTX of
 import sys
 from contextlib import contextmanager
 
-from dasklinalg._runtime.backends.cuda import device, kernel, self_checks, thresholds
+from dasklinalg._runtime.backends.cuda import bindings, device, kernel, self_checks, thresholds
 from tests.runtime.cuda.emulation.memory import GPU
-from tests.runtime.cuda.emulation.module import build_module
+from tests.runtime.cuda.emulation.module import build_module, build_unbound_routines
 
-_HAS_KERNEL = thresholds.has_kernel
+_HAS_KERNEL, _CUSOLVER_LIBRARY = thresholds.has_kernel, bindings._cusolver_library
 
 
 def _forget_device():
@@ -24,7 +24,7 @@ def _forget_device():
     self_checks.VERDICTS.clear()
     self_checks.has_geev.cache_clear()
     kernel.LOADED.clear()
-    thresholds.has_kernel = _HAS_KERNEL
+    thresholds.has_kernel, bindings._cusolver_library = _HAS_KERNEL, _CUSOLVER_LIBRARY
 
 
 def install(kernels=True):
@@ -37,6 +37,7 @@ def install(kernels=True):
     if not kernels:
         thresholds.has_kernel = lambda graph: False
     sys.modules["cupy"] = build_module()
+    bindings._cusolver_library = build_unbound_routines
     return GPU
 
 

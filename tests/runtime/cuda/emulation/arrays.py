@@ -234,7 +234,7 @@ class ndarray:
         return out
 
 
-for _name in ("shape", "dtype", "ndim", "size", "nbytes", "strides"):
+for _name in ("shape", "dtype", "ndim", "size", "itemsize", "nbytes", "strides"):
     setattr(ndarray, _name, property(lambda self, name=_name: getattr(self._values, name)))
 for _name in ("real", "imag"):
     setattr(ndarray, _name, property(lambda self, name=_name: _wrap(getattr(self._values, name))))

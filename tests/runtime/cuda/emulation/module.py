@@ -65,10 +65,29 @@ def _libraries():
     problem, work = routines.GEEV_PROBLEM, routines.GEEV_WORK
     cusolver["xgeev"] = _binding("cusolver", "geev", routines.geev, f"{problem}, {work}")
     cusolver["xgeev_bufferSize"] = _binding("cusolver", "query", routines.geev_buffer_size, problem)
+    cusolver["setStream"] = lambda handle, stream: None
     for kind in ("GesvdjInfo", "SyevjInfo", "Params"):
         cusolver[f"create{kind}"] = functools.partial(_create, kind)
         cusolver[f"destroy{kind}"] = lambda n, kind=kind: GPU.open_parameters.remove((kind, n))
     return _typed_bindings("cublas", routines.Cublas), cusolver
+
+
+def build_unbound_routines():
+    """What ctypes finds in cuSOLVER's library."""
+
+    def taking_c_integers(function):
+        def call(handle, *arguments):
+            require(handle.value == _handle("cusolver"), "the handle is another thread's")
+            GPU.check_context()
+            function(*(argument.value for argument in arguments))
+            return 0
+
+        return call
+
+    return SimpleNamespace(
+        cusolverDnXsyevBatched=taking_c_integers(routines.syev_batched),
+        cusolverDnXsyevBatched_bufferSize=taking_c_integers(routines.syev_buffer_size),
+    )
 
 
 @functools.cache
@@ -161,7 +180,7 @@ def build_module():
             get_cublas_handle=lambda: _handle("cublas"),
             get_cusolver_handle=lambda: _handle("cusolver"),
         ),
-        get_current_stream=lambda: SimpleNamespace(synchronize=GPU.check_context),
+        get_current_stream=lambda: SimpleNamespace(synchronize=GPU.check_context, ptr=0),
         driver=SimpleNamespace(
             CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES=_LOCAL_SIZE_BYTES,
             funcGetAttribute=_function_attribute,

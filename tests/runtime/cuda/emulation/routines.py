@@ -125,12 +125,12 @@ def _eigh(a, values, uplo, jobz):
     return given
 
 
-def _jacobi_svd(dtype, jobz, econ, m, n, A, lda, S, U, ldu, V, ldv, info, params, count):
+def _jacobi_svd(dtype, jobz, m, n, A, lda, S, U, ldu, V, ldv, info, params, count):
     require(("GesvdjInfo", params) in GPU.open_parameters, "not a gesvdjInfo")
     k = min(m, n)
     a, s = _stack(A, dtype, m, n, lda, count), _reals(S, dtype, count, k)
-    u = _stack(U, dtype, m, k if econ else m, ldu, count)
-    v = _stack(V, dtype, n, k if econ else n, ldv, count)
+    u = _stack(U, dtype, m, m, ldu, count)
+    v = _stack(V, dtype, n, n, ldv, count)
     given = _svd(a, s, u, v.mT, jobz)
     v[...] = v.conj()
     _stall(given, info, k + 1, s, u, v)
@@ -195,16 +195,12 @@ class Cusolver:
         _svd(a, _reals(S, dtype, 1, n), u, vh, chr(jobu) != "N")
         _integers(devInfo)[0] = 0
 
-    def gesvdj(dtype, jobz, econ, m, n, A, lda, S, U, ldu, V, ldv, work, lwork, info, params):
-        _use_work(work, dtype, lwork)
-        _jacobi_svd(dtype, jobz, econ, m, n, A, lda, S, U, ldu, V, ldv, info, params, 1)
-
     def gesvdjBatched(
         dtype, jobz, m, n, A, lda, S, U, ldu, V, ldv, work, lwork, info, params, batchSize
     ):
         _use_work(work, dtype, lwork)
         require(max(m, n) <= 32, "gesvdjBatched ends at 32 x 32")
-        _jacobi_svd(dtype, jobz, False, m, n, A, lda, S, U, ldu, V, ldv, info, params, batchSize)
+        _jacobi_svd(dtype, jobz, m, n, A, lda, S, U, ldu, V, ldv, info, params, batchSize)
 
     def syevd(dtype, jobz, uplo, n, A, lda, W, work, lwork, info):
         _use_work(work, dtype, lwork)
@@ -230,7 +226,6 @@ BUFFER_SIZES = {
     "geqrf": "m, n, A, lda",
     "orgqr": "m, n, k, A, lda, tau",
     "gesvd": "m, n",
-    "gesvdj": "jobz, econ, m, n, A, lda, S, U, ldu, V, ldv, params",
     "gesvdjBatched": "jobz, m, n, A, lda, S, U, ldu, V, ldv, params, batchSize",
     "syevd": "jobz, uplo, n, A, lda, W",
     "syevjBatched": "jobz, uplo, n, A, lda, W, params, batchSize",
@@ -267,3 +262,19 @@ def geev(params, jobvl, jobvr, n, A, lda, W, VR, ldvr, info, **given):
     GPU.on_device(W, value_dtype, n)[...] = values
     _matrix(VR, dtype, n, n, ldvr)[...] = vectors * _phase(dtype) if jobvr else np.nan
     a[...], _integers(info)[0] = np.nan, 0
+
+
+def syev_buffer_size(params, jobz, uplo, n, type_a, A, lda, type_w, W, kind, device, host, count):
+    on_host(device, np.uintp, 1)[0], on_host(host, np.uintp, 1)[0] = count * _WORK, 0
+
+
+def syev_batched(params, jobz, uplo, n, type_a, A, lda, type_w, W, kind, *work_and_status):
+    work, work_bytes, _, _, info, count = work_and_status
+    require(("Params", params) in GPU.open_parameters and kind == type_a, "bad params or type")
+    dtype = _DATA_TYPES[type_a]
+    require(_DATA_TYPES[type_w] == np.finfo(dtype).dtype, "the values are real")
+    require(work_bytes >= count * _WORK, "the workspace is too short")
+    GPU.on_device(work, np.uint8, work_bytes)
+    GPU.calls.append(("syevBatched", count))
+    _eigh(_stack(A, dtype, n, n, lda, count), _reals(W, dtype, count, n), uplo, jobz)
+    _integers(info, count)[...] = 0

@@ -53,6 +53,14 @@ def gesvd_looped(a: Array, vectors: Vectors) -> tuple[Array, ...]:
     return u, s, vh, status
 
 
+def _ascending(values: Array, basis: Array, vectors: bool) -> tuple[Array, Array]:
+    """The batched routines can leave values that are all but equal in the wrong order."""
+    if not (values[:, 1:] < values[:, :-1]).any():
+        return values, basis
+    order = cupy().arange(len(values))[:, None], cupy().argsort(values, axis=1, kind="stable")
+    return values[order], transpose(transpose(basis)[order]) if vectors else basis
+
+
 def syevj_batched(a: Array, uplo: int, vectors: bool) -> tuple[Array, ...]:
     """The values, the vectors if they are wanted, and the status."""
     (count, n, _), values, status, xp = a.shape, _values(a), new_status(len(a)), cupy()
@@ -67,11 +75,7 @@ def syevj_batched(a: Array, uplo: int, vectors: bool) -> tuple[Array, ...]:
     values /= stretch
     if vectors:
         rows /= xp.sqrt(stretch)[:, :, None]
-    # Values that are all but equal may have changed places.
-    if (values[:, 1:] < values[:, :-1]).any():
-        order = xp.arange(count)[:, None], xp.argsort(values, axis=1, kind="stable")
-        values, a = values[order], transpose(rows[order]) if vectors else a
-    return values, a, status
+    return *_ascending(values, a, vectors), status
 
 
 def syev_batched(a: Array, uplo: int, vectors: bool) -> tuple[Array, ...]:
@@ -100,7 +104,7 @@ def syev_batched(a: Array, uplo: int, vectors: bool) -> tuple[Array, ...]:
         unbound_batched("XsyevBatched", count, length, *problem, *work, status)
         # The host workspace has to outlive the queued work.
         xp.cuda.get_current_stream().synchronize()
-    return values, a, status
+    return *_ascending(values, a, vectors), status
 
 
 def _syev_workspace_entries(n: int) -> int:

@@ -277,4 +277,6 @@ def syev_batched(params, jobz, uplo, n, type_a, A, lda, type_w, W, kind, *work_a
     GPU.on_device(work, np.uint8, work_bytes)
     GPU.calls.append(("syevBatched", count))
     _eigh(_stack(A, dtype, n, n, lda, count), _reals(W, dtype, count, n), uplo, jobz)
+    values = _reals(W, dtype, count, n)
+    values[:, ::2] = np.nextafter(values[:, ::2], np.inf)  # So that ties are out of order.
     _integers(info, count)[...] = 0

@@ -49,6 +49,10 @@ def _elementwise(xp: Any, step: Step, *inputs: Array) -> Array:
             return arithmetic.partwise(xp.ldexp, x, last.astype(np.int32)) if last.any() else x
         case "exponent":
             return (xp.frexp(x)[1] - 1).astype(step.dtype)
+        case "hypot" if xp is not np:
+            return arithmetic.hypot_to_the_limit(x, last)
+        case "absolute" if xp is not np and arithmetic.is_complex(x):
+            return arithmetic.hypot_to_the_limit(x.real, x.imag)
         case "absolute":
             return arithmetic.magnitude(x)
         case "floor_divide" if xp is not np and step.dtype.kind == "f":
@@ -96,6 +100,10 @@ def _reduce(library: Library, step: Step, x: Array) -> Array:
         for i in range(1, lines.shape[-1]):
             product = arithmetic.multiply(product, lines[..., i])
         return product
+    if step.kind in ("argmax", "argmin") and library.xp is not np and arithmetic.is_complex(x):
+        # CuPy gives any of several complex NaNs, and NumPy the first.
+        gaps, place = library.xp.isnan(lines), getattr(lines, step.kind)(axis=-1)
+        return library.xp.where(gaps.any(axis=-1), gaps.argmax(axis=-1), place).astype(step.dtype)
     on_booleans = {"sum": "any", "prod": "all"} if step.dtype.kind == "b" else {}
     result = getattr(lines, on_booleans.get(step.kind, step.kind))(axis=-1)
     return result if result.dtype == step.dtype else result.astype(step.dtype)

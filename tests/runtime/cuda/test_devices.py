@@ -35,15 +35,16 @@ def halvings(x):
 
 
 def test_a_fit_whose_frame_is_too_large_is_not_launched(gpu):
-    x, truth = np.linspace(-3, 3, 88), [[2, 0.5, 1.2], [1.5, 0.8, 0.7]]
+    x, truth = np.linspace(-3, 3, 400), [[2, 0.5, 1.2], [1.5, 0.8, 0.7]]
     y = np.array([gaussian(x, *parameters) for parameters in truth])
     assert_allclose(eager.curve_fit(gaussian, x, y).popt, truth, rtol=1e-6)
     assert not gpu.launches
 
 
 @pytest.mark.parametrize("excess", [0, 1])
-def test_the_frame_is_the_one_that_the_driver_reports(gpu, excess):
-    gpu.spilled_bytes = thresholds.FRAME_BYTES + excess
+@pytest.mark.parametrize(("free", "largest"), [(1 << 20, 32_768), (80_000, 20_000), (9000, 8192)])
+def test_the_frame_that_the_driver_reports_must_suit_the_free_memory(gpu, free, largest, excess):
+    gpu.spilled_bytes, gpu.reported_free = largest + excess, free * RESIDENT_THREADS
     assert_allclose(eager.det(A), np.linalg.det(A))
     assert bool(gpu.launches) == (not excess)
 
@@ -102,6 +103,14 @@ def test_a_loop_on_the_device_stays_there(gpu):
     found = halvings(sys.modules["cupy"].asarray(np.array([8.0, 3])), backend="auto")
     assert_array_equal(found.get(), [3, 2])
     assert gpu.launches
+
+
+@pytest.mark.parametrize(("count", "stays"), [(2, False), (2_000_000, True)])
+def test_a_loop_without_a_kernel_leaves_the_device_unless_the_block_is_long(gpu, count, stays):
+    gpu.spilled_bytes = thresholds.FRAME_BYTES + 1
+    found = halvings(sys.modules["cupy"].asarray(np.resize([4.0, 2], count)), backend="auto")
+    assert_array_equal(found.get()[-2:], [2, 1])
+    assert bool(gpu.array_launches) == stays
 
 
 def test_under_a_watchdog_each_iteration_of_a_loop_is_a_launch(gpu):

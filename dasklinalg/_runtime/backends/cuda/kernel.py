@@ -22,7 +22,9 @@ from dasklinalg._runtime.backends.cuda import threads, thresholds
 from dasklinalg._runtime.backends.cuda.device import (
     check_context,
     cupy,
+    free_bytes,
     is_out_of_memory,
+    resident_threads,
     with_room,
 )
 from dasklinalg._runtime.backends.cuda.spot_checks import agrees_with_the_cpu
@@ -55,7 +57,7 @@ class _Loaded:
             return
         driver = cupy().cuda.driver
         frame = driver.funcGetAttribute(driver.CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function.ptr)
-        if frame <= thresholds.FRAME_BYTES:
+        if frame <= thresholds.largest_frame(free_bytes(), resident_threads()):
             self.function = function
         else:
             self.give_up(f"needs {frame} bytes for each thread that the device can hold")
@@ -87,13 +89,16 @@ class _Loaded:
 LOADED: LRU[tuple[int, str], _Loaded] = LRU(128)
 
 
+def loaded(program: Program) -> _Loaded:
+    key = cupy().cuda.runtime.getDevice(), threads.kernel_name(program.title, program.graph)
+    return LOADED.get(key) or LOADED.setdefault(key, _Loaded(program))
+
+
 class Kernel:
     """Takes slabs on the device through one launch each."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program
-        key = cupy().cuda.runtime.getDevice(), threads.kernel_name(program.title, program.graph)
-        self._loaded = LOADED.get(key) or LOADED.setdefault(key, _Loaded(program))
+        self._program, self._loaded = program, loaded(program)
         constants = np.frombuffer(constant_bytes(program), np.uint8)
         self._constants = cupy().asarray(constants) if constants.size else np.int64(0)
 

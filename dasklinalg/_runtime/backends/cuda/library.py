@@ -6,12 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from dasklinalg._codegen.arrays.arithmetic import components, identity_like, transpose
+from dasklinalg._codegen.arrays.arithmetic import (
+    components,
+    diagonal,
+    identity_like,
+    is_complex,
+    transpose,
+)
 from dasklinalg._codegen.arrays.layout import by_columns, by_rows, copy_by_columns, copy_by_rows
 from dasklinalg._codegen.arrays.library import Vectors, redo_failures
 from dasklinalg._common.devices import Array
-from dasklinalg._runtime.backends.cuda import elimination, householder, spectral, thresholds
-from dasklinalg._runtime.backends.cuda.bindings import LOWER, UPPER
+from dasklinalg._runtime.backends.cuda import (
+    elimination,
+    householder,
+    products,
+    spectral,
+    thresholds,
+)
+from dasklinalg._runtime.backends.cuda.bindings import LOWER, UPPER, has_unbound
 from dasklinalg._runtime.backends.cuda.device import cupy
 from dasklinalg._runtime.backends.cuda.on_host import OnHost
 from dasklinalg._runtime.backends.cuda.self_checks import Routine, run_checked
@@ -37,16 +49,37 @@ class Cusolver(OnHost):
         return parts.max(axis=1) if parts.size else self.xp.zeros(len(a), parts.dtype)
 
     def matmul(self, a: Array, b: Array, out: Array | None = None) -> Array:
-        return self.xp.matmul(a, b, out=out)
+        return products.matmul(a, b, out)
 
-    def lu(self, a: Array, pivot: bool) -> tuple[Array, Array]:
+    def lu(self, a: Array, pivot: bool, is_result: bool) -> tuple[Array, Array]:
         count, m, n = a.shape
+        # cuBLAS chooses a complex pivot by its modulus, and LAPACK by the sum of its parts.
+        suits_cublas = m == n and not (pivot and is_result and is_complex(a))
+        batched = suits_cublas and thresholds.batches_elimination(n, count)
+        if pivot and not batched and thresholds.batches_by_columns(m, n, count):
+            return self._eliminated(a)
         lu, pivots = copy_by_columns(self, a), self.empty((count, min(m, n)), np.int32)
         if not pivot:
             pivots[...] = self.xp.arange(1, min(m, n) + 1)
-        batched = m == n and thresholds.batches_elimination(n, count)
         routine = elimination.getrf_batched if batched else elimination.getrf_looped
         run_checked(routine, lu, pivots if pivot else None)
+        swaps = pivots - 1
+        if not pivot:
+            return lu, swaps
+        # cuBLAS's factors are wrong beyond a zero pivot, and a tiny complex one can give NaN.
+        if is_result:
+            spoilt = (diagonal(lu) == 0).any(axis=1) | ~self.xp.isfinite(lu).all(axis=(1, 2))
+        elif is_complex(a):
+            spoilt = ~self.xp.isfinite(diagonal(lu)).all(axis=1)
+        else:
+            return lu, swaps
+        if spoilt.any():
+            lu[spoilt], swaps[spoilt] = self._eliminated(a[spoilt])
+        return lu, swaps
+
+    def _eliminated(self, a: Array) -> tuple[Array, Array]:
+        lu, pivots = copy_by_rows(self, a), self.empty((len(a), min(a.shape[1:])), np.int32)
+        elimination.eliminate_batched(lu, pivots)
         return lu, pivots - 1
 
     def permutation(self, swaps: Array, rows: int) -> Array:
@@ -91,7 +124,7 @@ class Cusolver(OnHost):
             # cuSOLVER has no QR with pivoting.
             order[...] = self.xp.arange(n)
             return run_checked(householder.reflect_batched, packed, columns, order), packed
-        batched = thresholds.batches_qr(m, n, count)
+        batched = thresholds.batches_by_columns(m, n, count)
         routine = householder.reflect_batched if batched else householder.geqrf_looped
         return run_checked(routine, packed, columns), packed
 
@@ -99,10 +132,8 @@ class Cusolver(OnHost):
         count, m, n = a.shape
         if m <= thresholds.BATCHED_JACOBI_SIZE:
             return self._iterate(spectral.gesvdj_batched, spectral.gesvd_looped, a, vectors)
-        if thresholds.batches_qr(m, n, count):
+        if thresholds.batches_svd(m, n, count):
             return self._svd_of_r(a, vectors)
-        if m <= thresholds.LOOPED_JACOBI_SIZE:
-            return self._iterate(spectral.gesvdj_looped, spectral.gesvd_looped, a, vectors)
         return tuple(run_checked(spectral.gesvd_looped, copy_by_columns(self, a), vectors))
 
     def _svd_of_r(self, a: Array, vectors: Vectors) -> tuple[Array, ...]:
@@ -116,8 +147,10 @@ class Cusolver(OnHost):
 
     def eigh(self, a: Array, lower: bool, vectors: bool) -> tuple[Array, ...]:
         options = (LOWER if lower else UPPER, vectors)
-        if thresholds.batches_eigh(a.shape[1]):
+        if a.shape[1] <= thresholds.BATCHED_JACOBI_SIZE:
             return self._iterate(spectral.syevj_batched, spectral.syevd_looped, a, *options)
+        if thresholds.batches_eigh(a.shape[1]) and has_unbound("XsyevBatched"):
+            return self._iterate(spectral.syev_batched, spectral.syevd_looped, a, *options)
         return tuple(run_checked(spectral.syevd_looped, copy_by_columns(self, a), *options))
 
     def eig(self, a: Array, vectors: bool) -> tuple[Array, ...]:

@@ -15,9 +15,7 @@ from dasklinalg._ir.program import Program
 from dasklinalg._runtime.backends import Codes, Solver
 from dasklinalg._runtime.backends.cuda import device
 
-#: Some batched routines go wrong from 65,535 matrices on, where a grid dimension ends.
-MOST_MATRICES = 1 << 15
-#: Others index the whole batch with 32 bits, and go wrong from 2^29 entries on.
+#: Some batched routines index the whole batch with 32 bits, and go wrong from 2^29 entries on.
 _MOST_BYTES = 1 << 29
 #: Room for the recipes' temporaries, as a multiple of operands plus outputs.
 _TEMPORARIES = 8
@@ -43,7 +41,7 @@ def slice_length(program: Program, free_bytes: int, in_one_launch: bool = False)
         return max(1, free_bytes // 2 // (_TEMPORARIES * own))
     itemsize = max(step.dtype.itemsize for step in program.graph.steps)
     needed = _TEMPORARIES * own + _WORKSPACE_ENTRIES * itemsize
-    return max(1, min(MOST_MATRICES, _MOST_BYTES // own, free_bytes // 2 // needed))
+    return max(1, min(_MOST_BYTES // own, free_bytes // 2 // needed))
 
 
 def _longest_slice(program: Program) -> int:
@@ -52,6 +50,13 @@ def _longest_slice(program: Program) -> int:
     # Each thread repeats the work on a shared operand.
     each = costs.nanoseconds(program.graph)
     return max(1, int(_WATCHED_NANOSECONDS / max(each, 1)))
+
+
+def _uploaded(stack: np.ndarray) -> Array:
+    """``asarray`` would first copy all of it to pinned memory, which takes half as long again."""
+    copy = device.cupy().empty(stack.shape, stack.dtype)
+    copy.set(stack)
+    return copy
 
 
 class SlicingSolver:
@@ -71,6 +76,9 @@ class SlicingSolver:
             try:
                 self._length = self._length or self._first_length(on_device(info))
                 rows = slice(start, min(start + self._length, len(info)))
+                if rows == slice(0, len(info)) and on_device(info):
+                    found = self._solve_on_device(operands, outputs, info)
+                    return Codes.ANY if found is None else found
                 codes |= self._solve_rows(
                     operands, [result[rows] for result in (*outputs, info)], rows
                 )
@@ -121,7 +129,7 @@ class SlicingSolver:
 
     def _on_device(self, number: int, operand: Array, rows: slice) -> Array:
         if len(operand) > 1:
-            return device.cupy().asarray(operand[rows])
+            return operand[rows] if on_device(operand) else _uploaded(operand[rows])
         # A shared operand is sent once, and stays the same object so that it is factorized once.
         if number not in self._lone or self._lone[number][0] is not operand:
             self._lone.pop(number, None)

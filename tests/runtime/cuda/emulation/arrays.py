@@ -217,6 +217,12 @@ class ndarray:
     def flags(self):
         return SimpleNamespace(c_contiguous=self._values.flags.c_contiguous)
 
+    def set(self, arr):
+        GPU.check_context()
+        require((arr.shape, arr.dtype) == (self.shape, self.dtype), "another shape or dtype")
+        GPU.uploaded_bytes += arr.nbytes
+        self._values[...] = arr
+
     def get(self, *, out=None):
         GPU.check_context()
         GPU.synchronizations += 1
@@ -228,7 +234,7 @@ class ndarray:
         return out
 
 
-for _name in ("shape", "dtype", "ndim", "size", "nbytes", "strides"):
+for _name in ("shape", "dtype", "ndim", "size", "itemsize", "nbytes", "strides"):
     setattr(ndarray, _name, property(lambda self, name=_name: getattr(self._values, name)))
 for _name in ("real", "imag"):
     setattr(ndarray, _name, property(lambda self, name=_name: _wrap(getattr(self._values, name))))

@@ -80,6 +80,20 @@ def _lu(a, pivots, info):
     _integers(pivots, len(swaps))[...] = swaps + 1
 
 
+def _lu_of_cublas(a, pivots, info):
+    """It goes by the modulus of complex entries, and its factors are wrong after a zero pivot."""
+    if not pivots or a.dtype.kind != "c":
+        _lu(a, pivots, info)
+    else:
+        for j in range(len(a)):
+            row = j + abs(a[j:, j]).argmax()
+            _integers(pivots, len(a))[j], a[[j, row]] = row + 1, a[[row, j]]
+            a[j + 1 :, j] /= a[j, j] or 1
+            a[j + 1 :, j + 1 :] -= np.outer(a[j + 1 :, j], a[j, j + 1 :])
+    if pivots and (zeros := np.flatnonzero(a.diagonal() == 0)).size:
+        a[zeros[0], zeros[0] + 1 :] = 0
+
+
 def _lu_solve(trans, lu, pivots, b):
     swaps = _integers(pivots, len(lu))
     require(((swaps >= 1) & (swaps <= len(lu))).all(), "pivots are 1-based")
@@ -111,12 +125,12 @@ def _eigh(a, values, uplo, jobz):
     return given
 
 
-def _jacobi_svd(dtype, jobz, econ, m, n, A, lda, S, U, ldu, V, ldv, info, params, count):
+def _jacobi_svd(dtype, jobz, m, n, A, lda, S, U, ldu, V, ldv, info, params, count):
     require(("GesvdjInfo", params) in GPU.open_parameters, "not a gesvdjInfo")
     k = min(m, n)
     a, s = _stack(A, dtype, m, n, lda, count), _reals(S, dtype, count, k)
-    u = _stack(U, dtype, m, k if econ else m, ldu, count)
-    v = _stack(V, dtype, n, k if econ else n, ldv, count)
+    u = _stack(U, dtype, m, m, ldu, count)
+    v = _stack(V, dtype, n, n, ldv, count)
     given = _svd(a, s, u, v.mT, jobz)
     v[...] = v.conj()
     _stall(given, info, k + 1, s, u, v)
@@ -126,7 +140,7 @@ class Cublas:
     def getrfBatched(dtype, n, Aarray, lda, PivotArray, infoArray, batchSize):
         for i, A in enumerate(_pointers(Aarray, batchSize)):
             pivots = PivotArray and PivotArray + 4 * n * i
-            _lu(_matrix(A, dtype, n, n, lda), pivots, infoArray + 4 * i)
+            _lu_of_cublas(_matrix(A, dtype, n, n, lda), pivots, infoArray + 4 * i)
 
     def getrsBatched(dtype, trans, n, nrhs, Aarray, lda, devIpiv, Barray, ldb, info, batchSize):
         on_host(info, np.int32, 1)[0] = 0
@@ -181,16 +195,12 @@ class Cusolver:
         _svd(a, _reals(S, dtype, 1, n), u, vh, chr(jobu) != "N")
         _integers(devInfo)[0] = 0
 
-    def gesvdj(dtype, jobz, econ, m, n, A, lda, S, U, ldu, V, ldv, work, lwork, info, params):
-        _use_work(work, dtype, lwork)
-        _jacobi_svd(dtype, jobz, econ, m, n, A, lda, S, U, ldu, V, ldv, info, params, 1)
-
     def gesvdjBatched(
         dtype, jobz, m, n, A, lda, S, U, ldu, V, ldv, work, lwork, info, params, batchSize
     ):
         _use_work(work, dtype, lwork)
         require(max(m, n) <= 32, "gesvdjBatched ends at 32 x 32")
-        _jacobi_svd(dtype, jobz, False, m, n, A, lda, S, U, ldu, V, ldv, info, params, batchSize)
+        _jacobi_svd(dtype, jobz, m, n, A, lda, S, U, ldu, V, ldv, info, params, batchSize)
 
     def syevd(dtype, jobz, uplo, n, A, lda, W, work, lwork, info):
         _use_work(work, dtype, lwork)
@@ -201,7 +211,12 @@ class Cusolver:
         _use_work(work, dtype, lwork)
         require(("SyevjInfo", params) in GPU.open_parameters, "not a syevjInfo")
         a, values = _stack(A, dtype, n, n, lda, batchSize), _reals(W, dtype, batchSize, n)
-        _stall(_eigh(a, values, uplo, jobz), info, n + 1, a, values)
+        given = _eigh(a, values, uplo, jobz)
+        # Its rotations stretch each vector, and with it the value.
+        stretch = 1 + 3 * n * np.finfo(dtype).eps * (np.arange(n) % 3)
+        values *= stretch
+        a *= np.sqrt(stretch)
+        _stall(given, info, n + 1, a, values)
 
 
 #: The parameters of each routine's workspace query.
@@ -211,7 +226,6 @@ BUFFER_SIZES = {
     "geqrf": "m, n, A, lda",
     "orgqr": "m, n, k, A, lda, tau",
     "gesvd": "m, n",
-    "gesvdj": "jobz, econ, m, n, A, lda, S, U, ldu, V, ldv, params",
     "gesvdjBatched": "jobz, m, n, A, lda, S, U, ldu, V, ldv, params, batchSize",
     "syevd": "jobz, uplo, n, A, lda, W",
     "syevjBatched": "jobz, uplo, n, A, lda, W, params, batchSize",
@@ -248,3 +262,21 @@ def geev(params, jobvl, jobvr, n, A, lda, W, VR, ldvr, info, **given):
     GPU.on_device(W, value_dtype, n)[...] = values
     _matrix(VR, dtype, n, n, ldvr)[...] = vectors * _phase(dtype) if jobvr else np.nan
     a[...], _integers(info)[0] = np.nan, 0
+
+
+def syev_buffer_size(params, jobz, uplo, n, type_a, A, lda, type_w, W, kind, device, host, count):
+    on_host(device, np.uintp, 1)[0], on_host(host, np.uintp, 1)[0] = count * _WORK, 0
+
+
+def syev_batched(params, jobz, uplo, n, type_a, A, lda, type_w, W, kind, *work_and_status):
+    work, work_bytes, _, _, info, count = work_and_status
+    require(("Params", params) in GPU.open_parameters and kind == type_a, "bad params or type")
+    dtype = _DATA_TYPES[type_a]
+    require(_DATA_TYPES[type_w] == np.finfo(dtype).dtype, "the values are real")
+    require(work_bytes >= count * _WORK, "the workspace is too short")
+    GPU.on_device(work, np.uint8, work_bytes)
+    GPU.calls.append(("syevBatched", count))
+    _eigh(_stack(A, dtype, n, n, lda, count), _reals(W, dtype, count, n), uplo, jobz)
+    values = _reals(W, dtype, count, n)
+    values[:, ::2] = np.nextafter(values[:, ::2], np.inf)  # So that ties are out of order.
+    _integers(info, count)[...] = 0

@@ -11,11 +11,15 @@ IS_WINE = IS_WINDOWS and hasattr(ctypes.WinDLL("ntdll"), "wine_get_version")
 #: On Windows and on Apple's processors, `numpy.longdouble` is no wider than `numpy.float64`.
 HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant >= 63
 
+# Before Python 3.13, distributed waits for Windows' coarse clock to repeat a reading.
+_NO_CLUSTERS = "distributed's clock hangs under Wine"
+needs_cluster = pytest.mark.skipif(IS_WINE, reason=_NO_CLUSTERS)
+
 
 def skip_without_clusters():
-    """Before Python 3.13, distributed waits for Windows' coarse clock to repeat a reading."""
+    """For a fixture, which takes no marks."""
     if IS_WINE:
-        pytest.skip("distributed's clock hangs under Wine")
+        pytest.skip(_NO_CLUSTERS)
 
 
 def skip_without_wider_type(dtype):

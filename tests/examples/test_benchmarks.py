@@ -19,6 +19,7 @@ from benchmarks.peers import Peer
 from benchmarks.report import entry
 from benchmarks.timing import Timing
 from benchmarks.whole_jobs import whole_jobs
+from tests.platforms import needs_cluster
 from tests.runtime.cuda.emulation import emulated_gpu
 
 TINY = "--block-mb 0.002 --budget 0 --dtypes float64 --peers numpy scipy dask"
@@ -146,7 +147,7 @@ def test_dask_reads_the_very_blocks_that_the_peers_read():
         ("eager", "| svdvals "),
         ("tiles --scale 0.001", "| inv, 3 x 3, float64 "),
         ("latency --scale 0.001", "filled compile cache"),
-        ("scaling --scale 0.01", "speed-up of two workers"),
+        pytest.param("scaling --scale 0.01", "speed-up of two workers", marks=needs_cluster),
     ],
 )
 def test_the_other_commands_report(command, expected, capsys):

@@ -7,11 +7,13 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
+from tests.platforms import needs_cluster
 from tests.runtime.cluster.clusters import PATIENCE
 
 ROOT = Path(__file__).parents[2]
 
 
+@needs_cluster
 def test_the_tour_runs_and_shows_what_it_says(monkeypatch):
     notebook = nbformat.read(ROOT / "examples" / "tour.ipynb", as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"

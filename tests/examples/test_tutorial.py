@@ -12,6 +12,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 from tests.examples.pages import ROOT, promised_output, python_blocks
+from tests.platforms import needs_cluster
 from tests.runtime.cluster.clusters import PATIENCE
 
 *LAPTOP_BLOCKS, CLUSTER_SCRIPT = python_blocks("docs/tutorial.md")
@@ -63,6 +64,7 @@ def test_the_tutorial_prints_what_it_says_and_saves_the_map_of_a_plain_loop(lapt
             assert {name: float(cell[name]) for name in expected} == pytest.approx(expected)
 
 
+@needs_cluster
 def test_the_tutorial_saves_the_same_maps_on_a_cluster(laptop, tmp_path):
     output_of(CLUSTER_SCRIPT, tmp_path / "trends_on_cluster.py")
 
@@ -72,6 +74,7 @@ def test_the_tutorial_saves_the_same_maps_on_a_cluster(laptop, tmp_path):
     xr.testing.assert_equal(*(x.assign(info=x["info"] > 0) for x in (alone, together)))
 
 
+@needs_cluster
 def test_the_guide_to_clusters_saves_the_singular_values(tmp_path):
     program, _for_a_gpu = python_blocks("docs/guides/scale-out.md")
 

@@ -119,6 +119,7 @@ TABLES["integers"] = Table(("i8",), takes_selections=True, text="""
     np.bitwise_and(x, y), np.bitwise_or(x, 3), np.bitwise_xor(x, y), np.invert(x)
     np.left_shift(x, k), np.right_shift(x, 1), np.int8(x), np.int16(x), np.int32(x), np.int64(x)
     np.longlong(x), np.ulonglong(k), np.uint8(k), np.uint16(k), np.uint32(k), np.uint64(k)
+    np.intc(x), np.uintc(k)
     np.bitwise_or.reduce(x)
     np.bitwise_and.reduce(a), np.bitwise_xor.accumulate(x), np.unravel_index(k * (i % 9), (3, 4))
     np.ravel_multi_index((k, k + i), (3, 50)), np.unwrap(x, period=4), np.unwrap(x, period=5)

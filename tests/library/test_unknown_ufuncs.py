@@ -41,7 +41,8 @@ def loops_of(ufunc):
 
 @pytest.mark.parametrize("ufunc", SPECIAL + OF_NUMPY, ids=lambda x: x.__name__)
 def test_every_loop_of_every_ufunc(ufunc):
-    loops = [x for x in loops_of(ufunc) if ufunc in SPECIAL or set(x) <= set("dl")]
+    widest = {"d", np.dtype(np.int64).char}
+    loops = [x for x in loops_of(ufunc) if ufunc in SPECIAL or set(x) <= widest]
     assert loops
     for codes in loops:
         operands = operands_for(ufunc, codes)

@@ -17,6 +17,8 @@ KERNEL_NANOSECONDS = 300_000
 _CALL_NANOSECONDS, _STEP_NANOSECONDS = 2_500_000, 30_000
 #: A smaller matrix cannot occupy a GPU by itself.
 _LEAST_LOOPED_SIZE = 256
+#: At 512 x 512, gesvd is still no faster than one core.
+_LEAST_LOOPED_SIZES = dict.fromkeys(("svd", "svdvals", "scaled_svd"), 1024)
 
 
 def repays_transfer(
@@ -29,7 +31,9 @@ def repays_transfer(
     if with_kernels and thresholds.has_kernel(graph):
         return True
     if any(
-        p.order < _LEAST_LOOPED_SIZE and thresholds.would_loop(p, count) for p in graph.problems
+        p.order < _LEAST_LOOPED_SIZES.get(p.name, _LEAST_LOOPED_SIZE)
+        and thresholds.would_loop(p, count)
+        for p in graph.problems
     ):
         return False
     return saved > _launches(graph)

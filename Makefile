@@ -11,7 +11,7 @@ ARGS ?=
 demo: $(VENV)/has-demo
 	$(BIN)/python examples/demo.py
 
-# Every test function, with a sample of the costly cases.
+# Without the slowest tests, and with a sample of the costly cases.
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -n 2 --dist worksteal --sample $(ARGS)
 

@@ -41,6 +41,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--sample"):
         left_out = sampling.left_out(item.nodeid for item in items)
+        left_out |= {item.nodeid for item in items if item.get_closest_marker("slow")}
         config.hook.pytest_deselected(items=[item for item in items if item.nodeid in left_out])
         items[:] = [item for item in items if item.nodeid not in left_out]
     for item in items:

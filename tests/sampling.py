@@ -1,6 +1,7 @@
 """The share of the tests that ``make test`` runs. Nearly every case compiles a kernel of its own.
 
-Each test function keeps at least one case, on every back end. The choice depends on names alone.
+Each test function keeps at least one case, on every back end, unless it is marked ``slow``. The
+choice depends on names alone.
 """
 
 import math
@@ -11,25 +12,24 @@ from collections import defaultdict
 #: One in so many cases is run, by how the id of their function starts. The first match counts.
 ONE_IN = {
     "tests/linalg/accuracy/test_hard_cases.py": 1,
-    "tests/linalg/accuracy/": 8,
-    "tests/runtime/cuda/test_kernels.py::test_a_kernel_gives": 8,
-    "tests/runtime/cuda/test_devices.py::test_auto_keeps": 2,
+    "tests/linalg/accuracy/test_ratios.py": 24,
+    "tests/linalg/accuracy/": 16,
+    "tests/linalg/fits/test_derivative_rules.py": 3,
+    "tests/linalg/fits/": 6,
+    "tests/api/test_eager.py": 4,
+    "tests/api/explain/test_agreement.py": 2,
+    "tests/codegen/test_elementary.py": 3,
+    "tests/examples/test_benchmarks.py": 4,
+    "tests/frontend/test_jobs.py": 2,
+    "tests/library/test_awkward_input.py": 10,
+    "tests/library/test_library.py": 5,
+    "tests/library/test_scipy_minimize.py": 6,
+    "tests/library/": 4,
     "tests/runtime/cluster/test_forks.py": 4,
     "tests/runtime/cluster/test_zarr_job.py": 3,
-    "tests/examples/test_benchmarks.py": 4,
-    "tests/linalg/fits/test_curve_fit.py": 4,
-    "tests/linalg/fits/test_minima.py": 4,
-    "tests/linalg/fits/": 2,
-    "tests/library/test_awkward_input.py": 6,
-    "tests/codegen/test_elementary.py": 3,
-    "tests/library/test_flat_series.py": 2,
-    "tests/library/test_library.py": 3,
-    "tests/frontend/test_random_control_flow.py": 4,
-    "tests/library/test_scipy_integrate.py": 4,
-    "tests/library/test_scipy_minimize.py": 6,
-    "tests/library/test_scipy_roots.py": 4,
-    "tests/library/test_searching.py": 3,
-    "tests/library/test_vocabulary.py": 3,
+    "tests/runtime/cuda/test_kernels.py::test_a_kernel_gives": 16,
+    "tests/runtime/cuda/test_devices.py::test_auto_keeps": 2,
+    "tests/runtime/simd/": 2,
 }
 
 _BACKEND = re.compile(r"(^|-)(simd|lapack|cuda-emulated|cuda)(?=-|$)")

@@ -83,7 +83,7 @@ def vectorize(
     Notes
     -----
     The function may branch, loop, assign and index by its data, catch exceptions, and call much of
-    NumPy, `math` and SciPy. The manual's page on whole jobs lists all that. Anything else raises
+    NumPy, `math` and SciPy. The manual's reference lists all that. Anything else raises
     `TypeError` at the call.
 
     NaN flows as in NumPy. An exception, or a linear algebra step that fails, makes its whole item

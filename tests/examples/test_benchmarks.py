@@ -29,6 +29,7 @@ def run(command, *arguments):
     assert main([*command.split(), *TINY.split(), *map(str, arguments)]) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     np.lib.NumpyVersion(scipy.__version__) < "1.16.0", reason="this SciPy takes no stacks"
 )
@@ -138,6 +139,7 @@ def test_dask_reads_the_very_blocks_that_the_peers_read():
     assert a.dask[a.name, 1, 0, 0] is blocks[1][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
@@ -179,6 +181,7 @@ def test_the_banded_benchmark_checks_its_results(capsys):
     assert "| solve_banded, tridiagonal, per item, xarray" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_duels_check_their_results(capsys):
     run("duels --only regress eigh matmul 16 54")
     table = capsys.readouterr().out

@@ -10,6 +10,7 @@ SMALL = ["curve_fit decay, 2 x 16", "nnls 8 x 3, shared a", "robust_regress 40 x
 DECAYS = "nnls decays with a penalty, 32 x 40, a per vector"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SMALL)
 def test_each_function_is_timed_and_right(name, capsys, monkeypatch):
     monkeypatch.setattr(fits, "first_call_cell", lambda *_: f"{fits.first_call_here(name):.1f}")

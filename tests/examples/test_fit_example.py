@@ -24,6 +24,7 @@ def anomaly():
     return el_nino_pulse.load().compute()
 
 
+@pytest.mark.slow
 def test_the_central_pacific_warms_most_and_the_other_oceans_follow(maps, picture):
     pacific, indian, atlantic = (
         maps.sel(longitude=slice(*span)).median() for span in [(190, 240), (65, 90), (320, 340)]

@@ -262,6 +262,7 @@ def test_the_derivative_of_python_on_arrays():
     assert_allclose(found, 2 * v**3 / np.sqrt((v**4).sum()), 1e-7, 900 * 1e-10)
 
 
+@pytest.mark.slow
 def test_a_model_with_an_unknown_ufunc_is_fitted(cpu_backend):
     def peak(t, area, sigma, gamma):
         return area * special.voigt_profile(t, sigma, gamma)

@@ -15,7 +15,9 @@ SEEDS = {
 }
 
 
-@pytest.mark.parametrize("backend", SEEDS)
+@pytest.mark.parametrize(
+    "backend", [x if x == "lapack" else pytest.param(x, marks=pytest.mark.slow) for x in SEEDS]
+)
 def test_random_programs_mean_what_the_plain_loop_means(backend):
     kinds = []
     for seed in SEEDS[backend]:

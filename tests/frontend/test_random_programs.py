@@ -5,6 +5,7 @@ import warnings
 import dask
 import dask.array as da
 import numpy as np
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -123,6 +124,7 @@ def check_program(seed):
             np.testing.assert_array_equal(piece, one, strict=True)
 
 
+@pytest.mark.slow
 @settings(
     max_examples=25,
     derandomize=True,

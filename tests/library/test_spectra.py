@@ -55,6 +55,7 @@ def kernel_backend(request):
         yield "cuda" if is_ptx else "simd"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KERNELS)
 def test_kernels_agree_without_calling_scipy(name, kernel_backend, monkeypatch):
     for routine in _Transform, _Cascade, _OfPeaks:

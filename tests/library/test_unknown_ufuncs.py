@@ -49,6 +49,7 @@ def test_every_loop_of_every_ufunc(ufunc):
         assert_as_numpy(lambda *items: ufunc(*items), *operands, backend="lapack")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", range(8))
 def test_every_special_function_in_a_kernel(part):
     ufuncs = [x for x in SPECIAL[part::8] if "d" * x.nin in loops_of(x)]

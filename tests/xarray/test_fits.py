@@ -32,6 +32,7 @@ def test_as_xarrays_curvefit():
     assert found["info"].dims == ("y", "x") and not found["info"].any()
 
 
+@pytest.mark.slow
 def test_the_forms_of_a_guess_and_of_x():
     first = dlx.curve_fit(decay, DATA.t, DATA, "t").popt.compute()
     assert_allclose(first.values.reshape(6, 3), eager.curve_fit(decay, TIMES, Y).popt)

@@ -101,7 +101,7 @@ class Unknown(Refusal):
             what,
             f'Wrap that call alone, as dl.vectorize({function}, signature=...)(x, backend="python")'
             ", and the rest stays compiled. Or write it with the functions that the manual lists "
-            "under whole jobs.",
+            "for vectorize.",
         )
 
 

@@ -38,6 +38,7 @@ def forms(draw, array):
     return da.from_array(array, chunks=draw(chunkings(array.shape)))
 
 
+@pytest.mark.slow
 @quick
 @given(st.data())
 def test_any_shapes_chunks_and_slabs(data):

@@ -225,6 +225,7 @@ def trace(a):
 """
 
 
+@pytest.mark.slow
 def test_a_function_from_a_notebook_cell_runs_on_a_cluster_under_its_name():
     cell = {"__name__": "__main__", "dl": dl, "np": np}
     exec(CELL, cell)

@@ -151,6 +151,7 @@ def hard_regulators(time):
     return a, b, q, r
 
 
+@pytest.mark.slow
 @TIMES
 def test_a_riccati_equation_is_solved_or_fails_alone(backend, time):
     operands = hard_regulators(time)

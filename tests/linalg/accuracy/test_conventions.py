@@ -74,6 +74,7 @@ def _around_the_default_cutoff(shape, dtype):
     return 8 * a, [k - 1, k]
 
 
+@pytest.mark.slow
 @for_shapes
 def test_the_default_cutoff(backend, shape, dtype):
     a, ranks = _around_the_default_cutoff(shape, dtype)

@@ -41,6 +41,7 @@ def test_a_triangular_matrix_keeps_the_order_of_its_diagonal(backend, n, triangl
     assert_allclose(a @ vectors, vectors * values[:, None], atol=1e-13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f8", "c8"])
 @pytest.mark.parametrize("n", SIZES)
 def test_cyclic_shifts_and_jordan_blocks_converge(backend, n, dtype):

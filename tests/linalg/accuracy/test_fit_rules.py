@@ -29,6 +29,7 @@ def assert_same_fit(found, expected, dtype):
         assert_allclose(ours, theirs, *[np.finfo(dtype).eps ** 0.6] * 2)
 
 
+@pytest.mark.slow
 @for_both_precisions
 @pytest.mark.parametrize("fit", [regress, lstsq])
 def test_a_zero_weight_a_nan_and_a_removed_row_give_the_same_fit(backend, fit, dtype):
@@ -71,6 +72,7 @@ WITH_A_CONSTANT = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", WITH_A_CONSTANT)
 @pytest.mark.parametrize(("dtype", "level"), [("float32", -5e6), ("float64", 6.6e13)])
 def test_a_constant_added_to_the_data_changes_only_the_intercept(backend, design, dtype, level):
@@ -119,6 +121,7 @@ def test_scaling_a_column_changes_only_its_coefficient(backend, column, dtype):
     assert_allclose(by_pinv * units[:, 0], expected.params, atol=2 * np.finfo(dtype).eps ** 0.5)
 
 
+@pytest.mark.slow
 def test_a_predictor_in_tiny_units(backend):
     a = np.stack([np.ones(30), 1e-8 * (1 + np.cos(T))], axis=1).astype("f4")
     b = a @ np.float32([2, 1e8])
@@ -129,6 +132,7 @@ def test_a_predictor_in_tiny_units(backend):
     assert_allclose([fit.x[1], fit.x[0] + fit.x[2], fit.x[0] + fit.x[3]], [1e8, 2, 2], rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_pinv_keeps_what_numpy_keeps(backend):
     years = (LINE + np.array([0, 1990])).astype("f4")
     assert_allclose(eager.pinv(years, backend=backend) @ (5 + 0.2 * T), [-393, 0.2], rtol=1e-4)

@@ -82,6 +82,7 @@ def test_a_duplicate_beside_an_offset_costs_only_the_duplicate(backend):
     assert_allclose(x, [-390, 0.125, 0.125], rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_given_cutoff_is_taken_at_its_word(backend):
     _, _, rank, _ = _fit(backend, _line(YEARS), YEARS, rcond=1e-5)
     assert rank == 1
@@ -137,6 +138,7 @@ def test_a_polynomial_of_degree_ten_far_from_the_origin(backend):
     assert_allclose(x, coefficients, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scale", [1e40, 1e-46])
 def test_weights_may_have_more_range_than_the_data(backend, scale):
     rng = np.random.default_rng(0)

@@ -78,6 +78,7 @@ def _low_rank(dtype, count=50):
     return x @ x.mT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_eigenvalues_that_are_rounding_errors_count_as_zero(backend, dtype):
     a = _low_rank(dtype)

@@ -51,6 +51,7 @@ def every_result(a, b, backend):
     return [(*fields_of(result), info) for result, info in calls]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "dtype"), CASES)
 def test_units_cost_no_digits(backend, n, dtype):
     for a, rows, columns in in_mixed_units(*well_conditioned(n, dtype), dtype):
@@ -70,6 +71,7 @@ def test_units_cost_no_digits(backend, n, dtype):
         assert (abs(log - exact.logabsdet) < 1e-4 + allowed * abs(log)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "dtype"), CASES)
 def test_units_need_no_second_pass(n, dtype):
     for a, rows, _ in in_mixed_units(*well_conditioned(n, dtype), dtype):
@@ -79,6 +81,7 @@ def test_units_need_no_second_pass(n, dtype):
         assert not any(result[-1].any() for result in results)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "dtype"), CASES)
 def test_units_hide_no_singular_matrix(n, dtype):
     u, v = np.linalg.qr([normal(n, dtype), normal(n, dtype, 1)]).Q[..., 1:]

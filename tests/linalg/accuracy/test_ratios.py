@@ -111,6 +111,7 @@ def test_ratios_of_array_code(case):
     _assert_passes("lapack", *case, count=COUNT, awkward=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "trial", [trial for trial in TRIALS if trial.name in FOUNDATIONS], ids=lambda t: t.name
 )

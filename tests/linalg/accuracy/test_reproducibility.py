@@ -5,6 +5,7 @@ import itertools
 import dask
 import dask.array as da
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
@@ -44,6 +45,7 @@ def _motley(call, setting, seed):
     return operands
 
 
+@pytest.mark.slow
 @for_calls(lambda call: not call.only)
 @quick
 @given(setting=any_setting, seed=seeds, cuts=st.lists(st.integers(1, COUNT - 1), max_size=3))
@@ -103,6 +105,7 @@ def test_an_awkward_shared_matrix_equals_a_repeated_one(cpu_backend, call, seed,
     _assert_sharing_equals_repeating(call, operands, list(operands)[:-1], cpu_backend, matrix)
 
 
+@pytest.mark.slow
 @for_calls(lambda call: call.only)
 def test_one_example_of_each_property_where_examples_are_costly(cpu_backend, call):
     test_chunks_do_not_matter.hypothesis.inner_test(cpu_backend, call, call.only, 0, [])

@@ -142,6 +142,7 @@ def test_a_fit_agrees_with_double_precision_to_three_digits(backend, design, has
     assert_allclose(fit.residuals, expected.residuals, rtol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rounded_to", ["float32", "float16"])
 def test_a_design_keeps_its_own_precision_beside_double_data(backend, rounded_to):
     exact, b = np.stack([np.ones(30), T / 30, 1 - T / 30], axis=1), 20 + T / 10 + np.cos(7 * T)

@@ -103,6 +103,7 @@ def factors_and_solvers(a, backend):
         yield (lower[info == 0].conj().mT.copy(), False), dl.cho_solve
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n", "dtype"), [(4, "float64"), (40, "float64"), (4, "float32"), (3, "complex128")]
 )
@@ -117,6 +118,7 @@ def test_so_do_their_factors_unless_rcond_is_zero(backend, n, dtype):
             assert_array_equal(run(solver, factors, b, rcond=0, backend=backend)[1] > 0, has_zero)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [4, 40])
 def test_the_factors_of_a_badly_scaled_or_conditioned_matrix_do_not_fail(backend, n):
     q = np.linalg.qr(normal(20, n, n)).Q
@@ -239,6 +241,7 @@ def test_the_second_pass_leaves_the_neighbours_alone(backend):
     assert_same(*([np.delete(x, [5, 6], 0) for x in both] for both in (mixed, alone)), backend)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("n", [3, 12])
 def test_covariances_of_channels_without_their_mean_are_not_definite(backend, n, dtype):

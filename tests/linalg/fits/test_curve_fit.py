@@ -38,6 +38,7 @@ def assert_as_scipy(model, x, y, p0, backend="lapack", **options):
         assert_allclose((pcov[i] - covariance) / np.outer(errors, errors), 0, atol=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_bounded", [False, True], ids=["free", "bounded"])
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.model.__name__)
 def test_as_many_converge_as_with_scipy_and_no_worse_in_any_unit(family, is_bounded):
@@ -145,6 +146,7 @@ def test_every_back_end_gives_the_same(backend):
     assert_allclose(popt[5] / [1e200, 1, 1e200], popt[0], 1e-5)
 
 
+@pytest.mark.slow
 def test_bad_series_cost_only_themselves_and_chunks_change_no_bit():
     y, p0 = Y.copy(), np.tile(GUESS, (12, 1))
     y[1], y[2, 2:], y[3, 5], y[4], p0[5, 1], p0[6, 0] = np.nan, np.nan, np.inf, 7, -900, np.nan

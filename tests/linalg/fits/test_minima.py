@@ -209,6 +209,7 @@ def test_a_parameter_that_the_minimum_does_not_need_is_no_failure(backend, model
     assert_allclose(popt[0], y @ STEPS / (STEPS @ STEPS))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "is_bounded", "loss"),
     [

@@ -175,6 +175,7 @@ def test_two_callbacks_may_fork_at_once(backend):
     assert_array_equal(found, doubled(np.where(X % 35 == 34, 4, X)))
 
 
+@pytest.mark.slow
 def test_a_callback_that_cannot_be_pickled_is_named(client):
     def shifted(x):
         return x + 1

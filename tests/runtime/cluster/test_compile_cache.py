@@ -52,6 +52,7 @@ def filled_together(tmp_path_factory):
     return cache
 
 
+@pytest.mark.slow
 def test_workers_that_start_together_leave_a_cache_that_serves_the_next(filled_together):
     before = identities(filled_together)
     assert len(before) >= len(VARIANTS)
@@ -62,6 +63,7 @@ def test_workers_that_start_together_leave_a_cache_that_serves_the_next(filled_t
     assert identities(filled_together) == before
 
 
+@pytest.mark.slow
 def test_truncated_files_are_compiled_anew(filled_together, tmp_path):
     cache = shutil.copytree(filled_together, tmp_path / "kernels")
     lengths = {}

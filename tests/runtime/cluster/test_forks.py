@@ -16,6 +16,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_parent_and_child_compute(scenario, tmp_path):
     run_interpreter("-m", "tests.runtime.cluster.forking", scenario, DASKLINALG_CACHE_DIR=tmp_path)

@@ -36,6 +36,7 @@ def bytecode(folder):
     return folder / "unpacked"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("install", [zipped_sources, zipped_bytecode, bytecode])
 def test_both_cpu_back_ends_compute_and_cache(install, tmp_path):
     place, cache = install(tmp_path), tmp_path / "kernels"

@@ -14,6 +14,7 @@ from tests.runtime.cluster.interpreters import run_interpreter
 from tests.runtime.cluster.interrupting import JOBS, ROUTES, interrupt, prepared
 
 
+@pytest.mark.slow
 def test_every_kind_of_work_stops_within_a_second():
     seconds = json.loads(run_interpreter("-m", "tests.runtime.cluster.interrupting"))
     assert {job: list(times) for job, times in seconds.items()} == {x: [*ROUTES] for x in JOBS}

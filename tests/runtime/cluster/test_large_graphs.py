@@ -168,6 +168,7 @@ def test_a_shuffle_keeps_masks_and_empty_blocks(client):
     np.testing.assert_allclose(gather(client, [result])[0], cube.sum(0).filled(np.nan))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(da, "array_expr_enabled"), reason="this dask cannot plan queries")
 def test_a_table_lies_in_the_graph_once_under_query_planning(tmp_path):
     script = """

@@ -62,6 +62,7 @@ def meet_shapes(count, most_bytes):
     return sum(isinstance(x, cpu.Compiled) for x in gc.get_objects())
 
 
+@pytest.mark.slow
 def test_many_shapes_leave_bounded_code_and_a_bounded_folder(client, folder):
     (folder / "notes.txt").write_text("not ours")
     (folder / f"det-{'0' * 32}.{'1' * 32}.draft").write_text("of a writer that was killed")

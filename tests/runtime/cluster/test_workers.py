@@ -45,6 +45,7 @@ def test_a_killed_worker_changes_no_bit(tmp_path):
         assert result.tobytes() == undisturbed.tobytes()
 
 
+@pytest.mark.slow
 def test_twice_the_memory_limit_streams_through():
     workers, limit, n = 2, 500 * 2**20, 16
     count = 2 * workers * limit // (n * n * 8)

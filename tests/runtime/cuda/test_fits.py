@@ -21,6 +21,7 @@ FITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FITS)
 def test_a_fit_is_one_kernel(name, gpu, texts, tmp_path):  # noqa: F811
     for ours, theirs in zip(FITS[name](), FITS[name](backend="lapack"), strict=True):

@@ -1,6 +1,7 @@
 """One graph on two worker processes, of which only one has a GPU."""
 
 import numpy as np
+import pytest
 from dask.graph_manipulation import clone
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -23,6 +24,7 @@ def kernels_launched():
     return len(GPU.launches)
 
 
+@pytest.mark.slow
 def test_results_from_a_gpu_worker_and_a_cpu_worker_fit_together():
     a = np.random.default_rng(0).normal(size=(1200, 4, 4))
     a[7, 0, 0], a[700, :, 2] = np.nan, 0

@@ -44,6 +44,7 @@ def test_the_qr_iteration_converges_on_every_family(fallen_back, n, dtype):
     assert fallen_back == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", [dl.cholesky, dl.lu_factor, dl.det, dl.inv])
 @pytest.mark.parametrize("n", [4, 9])
 def test_elimination_falls_back_only_for_extreme_scales(fallen_back, function, n):
@@ -91,6 +92,7 @@ def test_a_shape_beyond_the_kernels_is_refused_by_name(shape):
         dl.svdvals(np.ones((2, *shape)), backend="simd").compute()
 
 
+@pytest.mark.slow
 def test_kernels_for_a_generic_cpu_pass_the_ratios():
     environment = os.environ | {"DASKLINALG_CPU": "generic"}
     root = Path(__file__).parents[3]

@@ -64,7 +64,7 @@ def is_too_large(step: Step, inputs: Sequence[Step]) -> bool:
     """Whether it is a factorization or a product that LAPACK or BLAS should do."""
     if step.kind not in ("call", "matmul"):
         return False
-    is_long = step.kind == "call" and _is_too_long(step.detail)
+    is_long = step.kind == "call" and _too_many_entries(step.detail) is not None
     return is_long or _order(step, inputs, in_loop=True) > largest_order()
 
 
@@ -78,23 +78,23 @@ def _order(step: Step, inputs: Sequence[Step], in_loop: bool) -> int:
     return 1 if is_with_vector and in_loop else min(inputs[0].shape[-2:])
 
 
-def _is_too_long(problem: Problem) -> bool:
-    if (
-        problem.name in costs.BANDED
-    ):  # It takes no more room than its operands, and squares nothing.
-        return False
+def _too_many_entries(problem: Problem) -> str | None:
+    # A band takes no more room than its operands, and nothing in it is squared.
+    if problem.name in costs.BANDED:
+        return None
     shapes = [problem.shape_of(x) for x in (*problem.operands, *problem.outputs)]
     most = _MOST_ENTRIES
     if problem.name in _LEAST_SQUARES:
         columns = max(_FEW_COLUMNS, *(math.prod(shape[1:]) for shape in shapes))
         most = max(most, _MOST_ENTRIES_OF_FEW_COLUMNS * _FEW_COLUMNS // columns)
-    return max(map(math.prod, shapes)) > most
+    if math.prod(largest := max(shapes, key=math.prod)) <= most:
+        return None
+    return f"it takes up to {most} entries here, but an operand or result has the shape {largest}"
 
 
 @functools.lru_cache(maxsize=256)
 def obstacle(graph: Graph) -> Objection | None:
     """Why there can be no kernel with an item in each lane."""
-    limits = f"it takes min(m, n) up to {_MOST_PIVOTS} and up to {_MOST_ENTRIES} entries"
     for place, step in enumerate(graph.every_step()):
         if not step.size:
             return Objection("it does not take empty matrices", place)
@@ -102,9 +102,12 @@ def obstacle(graph: Graph) -> Objection | None:
             problem = step.detail
             if problem.name not in RECIPES:
                 return Objection(f"it has no kernel for {problem.name}", place)
-            if problem.order > _MOST_PIVOTS or _is_too_long(problem):
+            if problem.order > _MOST_PIVOTS:
+                limit = f"it takes min(m, n) up to {_MOST_PIVOTS}"
                 shape = problem.shape_of(problem.operands[0])
-                return Objection(f"{limits}, but a matrix has the shape {shape}", place)
+                return Objection(f"{limit}, but a matrix has the shape {shape}", place)
+            if excess := _too_many_entries(problem):
+                return Objection(excess, place)
     return None
 
 

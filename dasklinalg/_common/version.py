@@ -1,3 +1,3 @@
 """The release. Its pickles and compiled kernels serve no other."""
 
-VERSION = "0.6.0"
+VERSION = "0.7.0"

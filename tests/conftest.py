@@ -5,7 +5,7 @@ import gc
 
 import pytest
 
-from tests import sampling
+from tests import platforms, sampling
 
 pytest.register_assert_rewrite("tests.linalg.accuracy.running")
 pytest_plugins = ["tests.witness"]
@@ -34,6 +34,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    if platforms.IS_WINE:
+        platforms.keep_event_loops_awake()
     if config.getoption("--require-gpu") and why_no_gpu():
         raise pytest.UsageError(f"--require-gpu: {why_no_gpu()}")
 

@@ -1,5 +1,6 @@
 """What some systems lack, for the tests that need it."""
 
+import asyncio
 import ctypes
 import sys
 
@@ -26,3 +27,17 @@ def skip_without_wider_type(dtype):
     """For a test whose reference needs more digits than this dtype has."""
     if np.finfo(dtype).bits == 64 and not HAS_LONG_DOUBLE:
         pytest.skip("this platform has no wider precision")
+
+
+def keep_event_loops_awake():
+    """Under Wine, a loop may miss a wake-up from another thread, and zarr would wait for ever."""
+
+    def tick(loop):
+        loop.call_later(0.05, tick, loop)
+
+    class Policy(asyncio.DefaultEventLoopPolicy):
+        def new_event_loop(self):
+            tick(loop := super().new_event_loop())
+            return loop
+
+    asyncio.set_event_loop_policy(Policy())

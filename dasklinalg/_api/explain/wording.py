@@ -11,6 +11,7 @@ from dasklinalg._api.explain.explanation import Explanation, counted
 from dasklinalg._api.explain.investigation import Investigation
 from dasklinalg._api.explain.steps import placed_steps
 from dasklinalg._api.report import current_client
+from dasklinalg._common.cell_names import cell_name
 from dasklinalg._common.errors import BackendError
 from dasklinalg._frontend.tracers.refusals import quoted, users_line
 from dasklinalg._ir.graph import Line
@@ -206,15 +207,17 @@ def _shares(work: Counter[Line | None]) -> Iterator[str]:
     if not lines:
         return
     has_files = len({line.file for line in lines}) > 1
-    places = [
-        f"{os.path.basename(x.file)}:{x.number}" if has_files else f"line {x.number}" for x in lines
-    ]
+    places = [_short_place(x) if has_files else f"line {x.number}" for x in lines]
     yield "Each line's estimated share:"
     for line, place in zip(lines, places, strict=True):
         source = linecache.getline(*line).strip()
         yield f" {100 * work[line] / total:3.0f} %  {place:{max(map(len, places))}}  {source}"
     if (rest := 100 * (1 - sum(work[line] for line in lines) / total)) >= 0.5:
         yield f" {rest:3.0f} %  other lines, and our own steps"
+
+
+def _short_place(line: Line) -> str:
+    return f"{cell_name(line.file) or os.path.basename(line.file)}:{line.number}"
 
 
 def _named(found: Investigation, numbers: Sequence[int]) -> str:

@@ -101,7 +101,9 @@ def unpacked(x: Any) -> Any:
 
 
 def unknown(syntax: str) -> NoReturn:
-    refuse(syntax, "Write it with the statements that the manual lists under whole jobs.")
+    refuse(
+        syntax, 'Write it with the statements that the manual lists under "Vectorized functions".'
+    )
 
 
 def combined(combiner: Any, *arguments: Any, **keywords: Any) -> Any:

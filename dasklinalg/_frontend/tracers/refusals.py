@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from types import FrameType
 
 from dasklinalg._common.authors import Author, author_of, is_users
+from dasklinalg._common.cell_names import cell_name
 from dasklinalg._common.contexts import setting
 from dasklinalg._ir.graph import Line
 
@@ -54,7 +55,8 @@ def quoted(line: Line | None) -> str:
     if line is None:
         return ""
     text = linecache.getline(*line).strip()
-    return f"\n  {line}" + (f"\n    {text}" if text else "")
+    place = f"{cell}, line {line.number}" if (cell := cell_name(line.file)) else line
+    return f"\n  {place}" + (f"\n    {text}" if text else "")
 
 
 class Refusal(BaseException):
@@ -101,7 +103,7 @@ class Unknown(Refusal):
             what,
             f'Wrap that call alone, as dl.vectorize({function}, signature=...)(x, backend="python")'
             ", and the rest stays compiled. Or write it with the functions that the manual lists "
-            "under whole jobs.",
+            'under "NumPy inside a function" and "SciPy inside a function".',
         )
 
 

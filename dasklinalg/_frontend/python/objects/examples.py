@@ -95,7 +95,8 @@ def _judge(error: Exception, plain: Callable[..., Any], arguments: Any, keywords
     else:
         refuse(
             f"What has raised {described(error)!r}, where the plain loop would not,",
-            "Write this step with the functions that the manual lists under whole jobs.",
+            "Write this step with the functions that the manual lists under "
+            '"NumPy inside a function" and "SciPy inside a function".',
         )
 
 

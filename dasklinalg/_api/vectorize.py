@@ -83,8 +83,8 @@ def vectorize(
     Notes
     -----
     The function may branch, loop, assign and index by its data, catch exceptions, and call much of
-    NumPy, `math` and SciPy. The manual's page on whole jobs lists all that. Anything else raises
-    `TypeError` at the call.
+    NumPy, `math` and SciPy. The manual's page "Vectorized functions" has the rules. Anything else
+    raises `TypeError` at the call.
 
     NaN flows as in NumPy. An exception, or a linear algebra step that fails, makes its whole item
     fail. Failed outputs are NaN, -1 or false. Arithmetic on integers is in int64.
@@ -195,9 +195,11 @@ class Vectorized(Portable):
             # As in Class.method(instance, x), which is also how classmethod calls from Python 3.13.
             function, operands = self._of(types.MethodType(pyfunc, operands[0])), operands[1:]
         if len(operands) != len(self._inputs):
+            count = len(self._inputs)
+            advice = " Pass a setting that all items share as a keyword." * (len(operands) > count)
             raise TypeError(
-                f"{self.__name__} takes {len(self._inputs)} operands by position, as its signature "
-                f"says, but got {len(operands)}"
+                f"{self.__name__} takes {count} operand{'s' * (count != 1)} by position, as its "
+                f"signature says, but got {len(operands)}.{advice}"
             )
         return function._call(operands, where, keywords, Policy(on_error, return_info, backend))
 

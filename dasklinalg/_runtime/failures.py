@@ -99,16 +99,17 @@ def blame_for(error: Exception, code: int) -> Blame:
 def raise_failures(
     function: str,
     failures: Failures,
-    info: Array,
+    results: Sequence[Array],
     origin: tuple[int, ...],
     sizes_known: bool,
     raised: Sequence[Exception] = (),
 ) -> None:
     """Raise if an item failed.
 
-    ``info`` has the block's batch shape. ``origin`` is the batch index of its first item or,
-    where sizes are unknown, the block's place in the grid of blocks.
+    ``results`` are the outputs and then info, which has the block's batch shape. ``origin`` is the
+    batch index of its first item or, where sizes are unknown, its place in the grid of blocks.
     """
+    *outputs, info = results
     if not (has_failed := failures.failed(info)).any():
         return
 
@@ -126,7 +127,8 @@ def raise_failures(
     step = step and f", in its step {step}"
     at_least = "At least " * (error is not None and len(failed) >= MOST_LISTED)
     others = f" {at_least}{len(failed) - 1} more in the same block failed." * (len(failed) > 1)
-    filling = "-1" if failures.failed(NON_FINITE) else "NaN"
+    filling = "NaN" if any(x.dtype.kind in "fc" for x in outputs) else "a fill value"
+    filling = "-1" if failures.failed(NON_FINITE) else filling
     raise BatchError(
         f"{function} failed{place}{step}: {cause.text.rstrip('.')}.{others}{_ADVICE}'nan' to get "
         f"{filling} for such items, or return_info=True to get a code for each as well."

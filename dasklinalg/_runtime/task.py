@@ -173,7 +173,7 @@ class BlockTask:
             results, codes = self._solve(block)
         if codes and self.failures.may_be_among(codes):
             raise_failures(
-                self.function, self.failures, results[-1], block.origin, self.sizes_known, raised
+                self.function, self.failures, results, block.origin, self.sizes_known, raised
             )
         return results
 

@@ -191,7 +191,10 @@ def on_data_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
     )
 
     def labelled(*args: Any, **kwargs: Any) -> Any:
-        given = signature.bind(*args, **kwargs).arguments
+        try:
+            given = signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise TypeError(f"{name}: {error}") from None
         naming = {key: given.pop(key) for key in names if key in given}
         defaults = {key: parameter.default for key, parameter in plain.parameters.items()}
         return _call(function, defaults | given, **naming)

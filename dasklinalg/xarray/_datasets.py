@@ -30,7 +30,10 @@ def for_each_variable(
             raise
     if not results:
         wanted = f"the dimension {core[0]!r}" if len(core) == 1 else f"the dimensions {list(core)}"
-        raise ValueError(f"{function}: no variable of the data has {wanted}")
+        raise ValueError(
+            f"{function}: no variable of the data has {wanted}. "
+            f"The Dataset has the dimensions {list(data.sizes)}."
+        )
     attributes = data.attrs if xr.get_options()["keep_attrs"] is True else {}
     arrays = [unpacked(result) for result in results.values()]
     # A variable with the name of a new dimension would become its coordinate.

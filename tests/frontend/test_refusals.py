@@ -109,8 +109,10 @@ def test_shapes_that_do_not_fit(signature, function, message):
 
 def test_wrong_operands():
     double = dl.vectorize(lambda x: 2 * x, signature="()->()")
-    with pytest.raises(TypeError, match="takes 1 operands by position"):
+    with pytest.raises(TypeError, match=r"takes 1 operand by position.* got 0\.$"):
         double(x=A)
+    with pytest.raises(TypeError, match="Pass a setting that all items share as a keyword"):
+        double(A, 0.5)
     with pytest.raises(TypeError, match="operand 1 has dtype <U1"):
         double(["a"])
     with pytest.raises(ValueError, match="masked booleans"):

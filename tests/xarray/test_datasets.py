@@ -52,7 +52,14 @@ def test_a_dataset_is_fitted_variable_by_variable(function):
     assert len(merged) == 2 * (len(fit) + 1)
 
 
+def test_a_call_without_dims_names_the_function():
+    with pytest.raises(TypeError, match=r"cholesky: missing a required .*argument: 'dims'"):
+        dlx.cholesky(DESIGN)
+
+
 def test_a_dataset_that_cannot_be_fitted_says_why():
+    with pytest.raises(ValueError, match=r"The Dataset has the dimensions \['time'\]"):
+        dlx.regress(DESIGN.rename(time="day"), DATA.isel(x=0, y=0), dims=("day", "term"))
     with pytest.raises(ValueError, match="no variable of the data has the dimension 'time'"):
         dlx.regress(DESIGN, DATA[["crs"]], **FIT)
     with pytest.raises(TypeError, match="variable 'label'"):

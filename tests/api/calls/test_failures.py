@@ -90,6 +90,16 @@ def test_nan_and_info_fill_alike_and_info_never_raises():
     np.testing.assert_array_equal(inverse, filled)
 
 
+def _first_positive(x):
+    return np.flatnonzero(x > 0)[0]
+
+
+def test_the_advice_promises_nan_only_if_an_output_can_hold_it():
+    first_positive = dl.vectorize(_first_positive, signature="(n)->()")
+    assert "to get a fill value for" in str(failure(first_positive(np.zeros((2, 3)))))
+    assert "to get NaN for" in str(failure(dl.inv(np.zeros((2, 3, 3)))))
+
+
 def test_rank_alone_raises_on_missing_data():
     a = lazy(np.array([np.eye(2), np.eye(2), np.diag([np.inf, 1])]), 2)
     error = failure(dl.matrix_rank(a))

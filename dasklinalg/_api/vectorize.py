@@ -83,8 +83,8 @@ def vectorize(
     Notes
     -----
     The function may branch, loop, assign and index by its data, catch exceptions, and call much of
-    NumPy, `math` and SciPy. The manual's page "Vectorized functions" has the rules. Anything else
-    raises `TypeError` at the call.
+    NumPy, `math` and SciPy. The manual's reference lists all that. Anything else raises
+    `TypeError` at the call.
 
     NaN flows as in NumPy. An exception, or a linear algebra step that fails, makes its whole item
     fail. Failed outputs are NaN, -1 or false. Arithmetic on integers is in int64.

@@ -103,7 +103,7 @@ class Unknown(Refusal):
             what,
             f'Wrap that call alone, as dl.vectorize({function}, signature=...)(x, backend="python")'
             ", and the rest stays compiled. Or write it with the functions that the manual lists "
-            'under "NumPy inside a function" and "SciPy inside a function".',
+            "for vectorize.",
         )
 
 

@@ -4,9 +4,6 @@ import os
 import re
 from pathlib import Path
 
-import nbformat
-from nbclient import NotebookClient
-
 from tests.platforms import needs_cluster
 from tests.runtime.cluster.clusters import PATIENCE
 
@@ -15,6 +12,10 @@ ROOT = Path(__file__).parents[2]
 
 @needs_cluster
 def test_the_tour_runs_and_shows_what_it_says(monkeypatch):
+    # These cannot be imported under Wine 8, which lacks a library that they need.
+    import nbformat
+    from nbclient import NotebookClient
+
     notebook = nbformat.read(ROOT / "examples" / "tour.ipynb", as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)

@@ -10,7 +10,7 @@ import pytest
 IS_WINDOWS = sys.platform == "win32"
 IS_WINE = IS_WINDOWS and hasattr(ctypes.WinDLL("ntdll"), "wine_get_version")
 #: On Windows and on Apple's processors, `numpy.longdouble` is no wider than `numpy.float64`.
-HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant >= 63
+HAS_LONG_DOUBLE = np.dtype(np.longdouble).itemsize > 8
 
 # Before Python 3.13, distributed waits for Windows' coarse clock to repeat a reading.
 _NO_CLUSTERS = "distributed's clock hangs under Wine"

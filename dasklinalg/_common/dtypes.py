@@ -6,6 +6,11 @@ from typing import Any
 
 import numpy as np
 
+# Where longdouble equals float64, as on Windows, `np.finfo` answers for both in the type that it
+# was asked about first. Limits in longdouble would spread that type through every computation.
+if np.finfo(np.float64).dtype.char != "d":
+    getattr(np.finfo, "_finfo_cache", {}).clear()
+
 SINGLE_EPS, DOUBLE_EPS = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
 
 _FLOATING = "efdFD"

@@ -19,9 +19,10 @@ class Timing(NamedTuple):
 
 
 def once(run: Run, clock: Clock = time.perf_counter) -> tuple[float, Any]:
-    start = clock()
+    start, wall_start = clock(), time.perf_counter()
     result = run()
-    return clock() - start, result
+    # The processor clocks of Windows tick every 16 ms, so a short run may read as none.
+    return clock() - start or time.perf_counter() - wall_start, result
 
 
 def best_of(run: Run, budget: float, clock: Clock = time.perf_counter) -> tuple[Timing, Any]:

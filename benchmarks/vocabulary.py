@@ -261,7 +261,7 @@ WITHOUT_CASES = {
         math cmath builtins operator copy functools
         object.__getattribute__ object.__setattr__ object.__delattr__
         np.ndarray.item np.bool np.int8 np.int16 np.int64 np.longlong np.uint8 np.uint16 np.uint32
-        np.uint64 np.ulonglong np.float16 np.float64 np.complex64 np.complex128""",
+        np.uint64 np.ulonglong np.intc np.uintc np.float16 np.float64 np.complex64 np.complex128""",
     "It only looks at shapes and types.": """
         np.shape np.ndim np.size np.result_type np.iscomplexobj np.isrealobj np.isscalar np.iterable
         np.ma.isMaskedArray np.can_cast np.broadcast_shapes np.finfo np.iinfo

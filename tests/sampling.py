@@ -13,6 +13,7 @@ from collections import defaultdict
 ONE_IN = {
     "tests/linalg/accuracy/test_hard_cases.py": 1,
     "tests/linalg/accuracy/test_ratios.py": 24,
+    "tests/linalg/accuracy/test_reproducibility.py": 32,
     "tests/linalg/accuracy/": 16,
     "tests/linalg/fits/test_derivative_rules.py": 3,
     "tests/linalg/fits/": 6,

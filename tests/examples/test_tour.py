@@ -4,8 +4,12 @@ import os
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.platforms import needs_cluster
 from tests.runtime.cluster.clusters import PATIENCE
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 

@@ -102,7 +102,8 @@ SETTINGS = Settings(2.0)
         lambda x: dl.solve(x, functools.reduce(np.maximum, x)),
     ],
 )
-@pytest.mark.filterwarnings("error")
+# The collector may close the files of earlier tests at any time.
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_ordinary_numerical_code_keeps_its_key(function):
     assert key_of(function) == key_of(function) is not None
 

@@ -12,6 +12,8 @@ import dasklinalg as dl
 import dasklinalg.xarray as dlx
 from dasklinalg import eager
 
+pytestmark = pytest.mark.slow
+
 TIMES = pytest.mark.parametrize("time", ["continuous", "discrete"])
 EYE, ZERO = np.eye(2), np.zeros((2, 2))
 TURN = np.array([[0.6, 0.8], [-0.8, 0.6]])
@@ -151,7 +153,6 @@ def hard_regulators(time):
     return a, b, q, r
 
 
-@pytest.mark.slow
 @TIMES
 def test_a_riccati_equation_is_solved_or_fails_alone(backend, time):
     operands = hard_regulators(time)

@@ -8,6 +8,8 @@ from dasklinalg import eager
 from dasklinalg._common.metering import Activity, watching
 from tests.linalg.accuracy.running import assert_same, fields_of
 
+pytestmark = pytest.mark.slow
+
 COUNT = 203
 EPS = float(np.finfo(np.float32).eps)
 CASES = [(2, "float32"), (3, "float32"), (13, "float32"), (13, "complex64")]
@@ -51,7 +53,6 @@ def every_result(a, b, backend):
     return [(*fields_of(result), info) for result, info in calls]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("n", "dtype"), CASES)
 def test_units_cost_no_digits(backend, n, dtype):
     for a, rows, columns in in_mixed_units(*well_conditioned(n, dtype), dtype):
@@ -71,7 +72,6 @@ def test_units_cost_no_digits(backend, n, dtype):
         assert (abs(log - exact.logabsdet) < 1e-4 + allowed * abs(log)).all()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("n", "dtype"), CASES)
 def test_units_need_no_second_pass(n, dtype):
     for a, rows, _ in in_mixed_units(*well_conditioned(n, dtype), dtype):
@@ -81,7 +81,6 @@ def test_units_need_no_second_pass(n, dtype):
         assert not any(result[-1].any() for result in results)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("n", "dtype"), CASES)
 def test_units_hide_no_singular_matrix(n, dtype):
     u, v = np.linalg.qr([normal(n, dtype), normal(n, dtype, 1)]).Q[..., 1:]

@@ -17,6 +17,8 @@ from tests.linalg.accuracy.ratios import norm
 from tests.linalg.accuracy.running import run
 from tests.linalg.accuracy.trials.schur_forms import is_in_schur_form
 
+pytestmark = pytest.mark.slow
+
 N, EPS = 5, np.finfo(float).eps
 NORMAL = np.random.default_rng(0).normal(size=(40, N, N))
 TURNS, EYE = np.linalg.qr(NORMAL).Q, np.eye(N)
@@ -100,7 +102,6 @@ def references(request):
     return request.param, exact, allowed
 
 
-@pytest.mark.slow
 def test_hard_matrices_are_about_as_accurate_as_scipys(backend, references):
     name, exact, allowed = references
     found, info = run(getattr(dl, name), np.stack(list(HARD.values())), backend=backend)
@@ -139,7 +140,6 @@ def test_rounding_does_not_choose_the_branch_of_a_negative_eigenvalue(function, 
         assert_allclose(found, expected * np.conj(change), atol=1e-12)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("rank", [1, 3])
 def test_a_singular_covariance_has_a_real_root(backend, rank):
     a = NORMAL[..., :rank] @ NORMAL[..., :rank].mT
@@ -202,7 +202,6 @@ def sylvester(a, b, q, backend):
     return run(dl.solve_sylvester, a, b, q, backend=backend)
 
 
-@pytest.mark.slow
 def test_sylvester_with_close_eigenvalues_and_bad_scales(backend):
     b, q = np.diag([-1.0, 7, 8, 9, 10, 11]) + np.eye(6, k=1), NORMAL[:6, 0].T
     close = turned(np.diag([1 + 1e-11, 2, 3, 4, 5]))

@@ -10,6 +10,8 @@ from dasklinalg import eager
 from dasklinalg._linalg.fits import nnls
 from tests.frontend.oracle import draw
 
+pytestmark = pytest.mark.slow
+
 EPS = np.finfo(float).eps
 TALL, WIDE = (36, 19), (16, 37)
 
@@ -117,7 +119,6 @@ def mixed_problems():
     return [np.concatenate(arrays) for arrays in zip(*pairs, strict=True)]
 
 
-@pytest.mark.slow
 def test_every_back_end_with_bad_vectors(backend):
     a, b = (x[1::3].repeat(2, axis=0) for x in mixed_problems())
     a[0, 3, 17], b[2, 5], b[4] = np.inf, np.nan, 0
@@ -160,7 +161,6 @@ def test_scipys_name_on_single_precision_with_gaps():
     assert_allclose(misfit(b, backend="simd"), misfit(b, backend="python"), atol=1e-13)
 
 
-@pytest.mark.slow
 def test_the_derivative_is_that_of_least_squares_on_the_passive_columns():
     a, b = abs(draw((20, 15), float)), draw((3, 20), float, 1) + 1
 

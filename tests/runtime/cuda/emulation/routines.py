@@ -278,5 +278,5 @@ def syev_batched(params, jobz, uplo, n, type_a, A, lda, type_w, W, kind, *work_a
     GPU.calls.append(("syevBatched", count))
     _eigh(_stack(A, dtype, n, n, lda, count), _reals(W, dtype, count, n), uplo, jobz)
     values = _reals(W, dtype, count, n)
-    values[:, ::2] = np.nextafter(values[:, ::2], np.inf)  # So that ties are out of order.
+    values[:, ::2] *= 1 + 2 * np.finfo(dtype).eps  # So that ties are out of order.
     _integers(info, count)[...] = 0
